@@ -1,0 +1,110 @@
+"""The single point through which every operation on tensors passes.
+
+An `Op` pairs a function on NumPy arrays with its gradient. Calling it computes the value and
+tells whoever is listening. Listeners know a value by its array, never by the Tensor around it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mslab.listeners import Listener, active
+from mslab.tensor import Tensor, wrap
+
+Rule = Callable[..., Any]
+
+
+class Op:
+    """One primitive operation, called as `op(*inputs, **attrs)`.
+
+    Inputs are tensors or Python numbers. Attrs are fixed settings such as an axis, never tensors.
+
+    Args:
+        compute: `compute(*arrays, **attrs)` gives an array or a tuple of them. Any check that
+            looks at values belongs in here, so that it also runs in Graph mode.
+        rules: one gradient rule per input, `rule(g, out, *inputs, **attrs)`, written with ops.
+            None, or no rule, means no gradient. Autograd undoes broadcasting and promotion. With
+            several outputs, `g` and `out` are tuples, and `g` holds None where no gradient came.
+        joint: in place of `rules`, one rule that returns the gradients of all inputs.
+        writes: the positions of the inputs that `compute` changes in place.
+        effect: it draws random numbers or prints, so each call counts, in its order.
+        dynamic: the shape of the output depends on the values of the inputs.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        compute: Callable[..., Any],
+        *rules: Rule | None,
+        joint: Rule | None = None,
+        writes: tuple[int, ...] = (),
+        effect: bool = False,
+        dynamic: bool = False,
+    ) -> None:
+        self.name, self.compute, self.rules, self.joint = name, compute, rules, joint
+        self.writes, self.effect, self.dynamic = writes, effect, dynamic
+        # Overflow gives inf and 0 / 0 gives NaN without a warning, as in MindSpore.
+        self.quiet_compute = np.errstate(all="ignore")(compute)
+
+    def __call__(self, *inputs: Any, **attrs: Any) -> Any:
+        values = [x._data if isinstance(x, Tensor) else self._number(x) for x in inputs]
+        listeners = active.get()
+        if listeners:
+            return self._announce(listeners, Step(self, values, attrs))
+        result = self.quiet_compute(*values, **attrs)
+        if type(result) is tuple:
+            return tuple([wrap(_own_array(each, values)) for each in result])
+        return wrap(_own_array(result, values))
+
+    def _announce(self, listeners: tuple[Listener, ...], step: Step) -> Any:
+        for listener in listeners:
+            listener.before(step)
+        result = self.quiet_compute(*step.inputs, **step.attrs)
+        step.several = type(result) is tuple
+        step.outputs = [_own_array(x, step.inputs) for x in (result if step.several else (result,))]
+        for listener in listeners:
+            listener.after(step)
+        return step.result()
+
+    def _number(self, value: Any) -> Any:
+        if isinstance(value, np.generic):
+            return value.item()
+        if isinstance(value, int | float | complex):
+            return value
+        kind = "a NumPy array" if isinstance(value, np.ndarray) else type(value).__name__
+        raise TypeError(f"{self.name} takes Tensors, but got {kind}. Wrap it: Tensor(value).")
+
+    def __repr__(self) -> str:
+        return f"Op({self.name})"
+
+    def __deepcopy__(self, memo: dict) -> Op:
+        return self
+
+
+@dataclass(slots=True, eq=False)
+class Step:
+    """One call of an op, as listeners see it: arrays (or Python numbers) in, arrays out."""
+
+    op: Op
+    inputs: list[Any]
+    attrs: dict[str, Any]
+    outputs: Any = ()
+    several: bool = False
+
+    def result(self) -> Any:
+        """The outputs as the caller gets them: a tensor, or a tuple of tensors."""
+        return tuple(map(wrap, self.outputs)) if self.several else wrap(self.outputs[0])
+
+
+def _own_array(result: Any, inputs: list[Any]) -> np.ndarray:
+    """Each output needs an array object of its own, since that is how listeners tell it apart."""
+    if type(result) is not np.ndarray:
+        return np.asarray(result)
+    for each in inputs:
+        if each is result:
+            return result.view()
+    return result

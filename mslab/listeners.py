@@ -1,0 +1,59 @@
+"""Who is told about each operation: the autograd tape, the graph tracer, and their like."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from mslab.dispatch import Step
+
+
+class Listener:
+    """Override the events that interest you, and run code under `with listening(...)`."""
+
+    def before(self, step: Step) -> None:
+        """An op is about to run: `step.outputs` is still empty."""
+
+    def after(self, step: Step) -> None:
+        """An op has run."""
+
+    def created(self, array: np.ndarray) -> None:
+        """A tensor was built from Python or NumPy data, not by an op."""
+
+    def read(self, array: np.ndarray) -> None:
+        """A tensor's value left for Python: `asnumpy`, `item`, `if`, `print`..."""
+
+    def enter(self, cell: Any, args: tuple) -> None:
+        """A cell was called."""
+
+    def leave(self, cell: Any, output: Any) -> None:
+        """That cell returned."""
+
+
+# A context variable gives each thread its own listeners, so two threads can train at once.
+active: ContextVar[tuple[Listener, ...]] = ContextVar("listeners", default=())
+
+
+@contextmanager
+def only(listeners: tuple[Listener, ...]) -> Iterator[None]:
+    """Run a block with exactly these listeners."""
+    token = active.set(listeners)
+    try:
+        yield
+    finally:
+        active.reset(token)
+
+
+def listening(listener: Listener) -> Any:
+    """Run a block with one more listener."""
+    return only((*active.get(), listener))
+
+
+def muting(kind: type) -> Any:
+    """Run a block without the listeners of one kind."""
+    return only(tuple(each for each in active.get() if not isinstance(each, kind)))

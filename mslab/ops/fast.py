@@ -1,0 +1,138 @@
+"""The ops behind the common layers: each is a kernel, with its gradient.
+
+They check nothing. The public functions that call them check shapes and dtypes first.
+"""
+
+from typing import Any
+
+from mslab.autograd import is_recording
+from mslab.dispatch import Op
+from mslab.kernels import channels, convolution, elementwise, loss, matrix, pooling, update
+from mslab.tensor import Tensor
+
+# A convolution and its two gradients are closed under differentiation.
+conv2d: Op = Op(
+    "Conv2D",
+    convolution.conv2d,
+    lambda g, out, x, w, **how: conv2d_input_grad(g, w, size=x.shape[2:], **how),
+    lambda g, out, x, w, **how: conv2d_weight_grad(g, x, **how),
+)
+conv2d_input_grad: Op = Op(
+    "Conv2DBackpropInput",
+    convolution.conv2d_input_grad,
+    lambda g, out, dy, w, size, **how: conv2d(g, w, **how),
+    lambda g, out, dy, w, size, **how: conv2d_weight_grad(dy, g, **how),
+)
+conv2d_weight_grad: Op = Op(
+    "Conv2DBackpropFilter",
+    convolution.conv2d_weight_grad,
+    lambda g, out, dy, x, **how: conv2d(x, g, **how),
+    lambda g, out, dy, x, **how: conv2d_input_grad(dy, g, size=x.shape[2:], **how),
+)
+
+max_pool: Op = Op(
+    "MaxPool",
+    pooling.max_pool,
+    lambda g, out, x, window: max_pool_grad(g[0], out[1], window=window, size=x.shape[2:]),
+)
+max_pool_grad: Op = Op(
+    "MaxPoolGrad",
+    pooling.max_pool_grad,
+    lambda g, out, dy, which, window, size: _pool_pick(g, which, window=window),
+)
+_pool_pick: Op = Op(
+    "MaxPoolGradGrad",
+    pooling.pool_pick,
+    lambda g, out, x, which, window: max_pool_grad(g, which, window=window, size=x.shape[2:]),
+)
+sum_pool: Op = Op(
+    "AvgPool", pooling.sum_pool, lambda g, out, x, **how: sum_pool_grad(g, size=x.shape[2:], **how)
+)
+sum_pool_grad: Op = Op(
+    "AvgPoolGrad", pooling.sum_pool_grad, lambda g, out, dy, size, **how: sum_pool(g, **how)
+)
+
+
+def _matmul_grad_a(
+    g: Tensor, out: Tensor, a: Tensor, b: Tensor, transpose_a: bool, transpose_b: bool
+) -> Tensor:
+    if transpose_a:
+        return matmul(b, g, transpose_a=transpose_b, transpose_b=True)
+    return matmul(g, b, transpose_a=False, transpose_b=not transpose_b)
+
+
+def _matmul_grad_b(
+    g: Tensor, out: Tensor, a: Tensor, b: Tensor, transpose_a: bool, transpose_b: bool
+) -> Tensor:
+    if transpose_b:
+        return matmul(g, a, transpose_a=True, transpose_b=transpose_a)
+    return matmul(a, g, transpose_a=not transpose_a, transpose_b=False)
+
+
+matmul: Op = Op("MatMul", matrix.matmul, _matmul_grad_a, _matmul_grad_b)
+
+
+def _per_channel(values: Tensor, x: Tensor) -> Tensor:
+    return values.reshape((-1, *[1] * (x.ndim - 2)))
+
+
+bias_add: Op = Op(
+    "BiasAdd", channels.bias_add, lambda g, out, x, b: g, lambda g, out, x, b: channel_sum(g)
+)
+channel_sum: Op = Op("BiasAddGrad", channels.channel_sum, lambda g, out, x: _per_channel(g, x))
+
+relu: Op = Op("ReLU", elementwise.relu, lambda g, out, x: relu_grad(g, out))
+relu_grad: Op = Op("ReluGrad", elementwise.relu_grad, lambda g, out, dy, y: relu_grad(g, y))
+tanh: Op = Op("Tanh", elementwise.tanh, lambda g, out, x: tanh_grad(g, out))
+tanh_grad: Op = Op(
+    "TanhGrad",
+    elementwise.tanh_grad,
+    lambda g, out, dy, y: tanh_grad(g, y),
+    lambda g, out, dy, y: -2 * g * dy * y,
+)
+sigmoid: Op = Op("Sigmoid", elementwise.sigmoid, lambda g, out, x: sigmoid_grad(g, out))
+sigmoid_grad: Op = Op(
+    "SigmoidGrad",
+    elementwise.sigmoid_grad,
+    lambda g, out, dy, y: sigmoid_grad(g, y),
+    lambda g, out, dy, y: g * dy * (1 - 2 * y),
+)
+
+
+def _batch_norm_grads(g: Any, out: Any, x: Tensor, gamma: Tensor, beta: Tensor, eps: float) -> Any:
+    """Only the normalised output carries a gradient, not the mean and variance beside it."""
+    g = g[0]
+    if g is None:
+        return ()
+    if not is_recording():
+        return batch_norm_grad(g, x, gamma, out[1], out[2], eps=eps)
+    # The same in small ops, for which a second derivative exists.
+    count = x.size / x.shape[1]
+    centred = x - _per_channel(channel_sum(x), x) / count
+    scale = (channel_sum(centred * centred) / count + eps) ** -0.5
+    normal = centred * _per_channel(scale, x)
+    d_gamma, d_beta = channel_sum(g * normal), channel_sum(g)
+    shared = (_per_channel(d_beta, x) + normal * _per_channel(d_gamma, x)) / count
+    return (g - shared) * _per_channel(gamma * scale, x), d_gamma, d_beta
+
+
+batch_norm = Op("BatchNorm", channels.batch_norm, joint=_batch_norm_grads)
+batch_norm_grad = Op("BatchNormGrad", channels.batch_norm_grad)
+
+
+def _cross_entropy_grad(g: Any, out: Any, logits: Tensor, labels: Tensor) -> Tensor:
+    (g_loss, g_slope), slope = g, out[1]
+    first = 0 if g_loss is None else g_loss.reshape((-1, 1)) * slope
+    if g_slope is None:
+        return first  # type: ignore[return-value]
+    # A second derivative: the slope changes with the logits as the softmax does.
+    softmax = _plus_one_at(slope, labels)
+    weighted = g_slope * softmax
+    return first + weighted - softmax * weighted.sum(1).reshape((-1, 1))
+
+
+sparse_cross_entropy = Op("SoftmaxCrossEntropy", loss.sparse_cross_entropy, _cross_entropy_grad)
+_plus_one_at = Op("AddOneHot", loss.plus_one_at, lambda g, out, x, labels: g)
+
+momentum_update = Op("ApplyMomentum", update.momentum_update, writes=(0, 1))
+adam_update = Op("Adam", update.adam_update, writes=(0, 1, 2))

@@ -1,0 +1,42 @@
+"""Finding the learner's own line among the frames of a call."""
+
+from __future__ import annotations
+
+import linecache
+import os
+import sys
+from types import CodeType, FrameType
+from typing import NamedTuple
+
+_FRAMEWORK = os.path.dirname(__file__) + os.sep
+_STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
+
+
+class Line(NamedTuple):
+    """A place in a source file or a notebook cell."""
+
+    file: str
+    number: int
+
+    @property
+    def text(self) -> str:
+        return linecache.getline(self.file, self.number).strip()
+
+    def __str__(self) -> str:
+        return f"{os.path.basename(self.file)}:{self.number}"
+
+
+def is_learners(code: CodeType) -> bool:
+    """Whether this code belongs to neither mslab nor Python itself."""
+    file = code.co_filename
+    if file.startswith(_STANDARD_LIBRARY):
+        return "site-packages" in file and not file.startswith(_FRAMEWORK)
+    return not file.startswith((_FRAMEWORK, "<frozen "))
+
+
+def learners_line(frame: FrameType | None = None) -> Line | None:
+    """The innermost line of the learner's code that led to this call."""
+    frame = frame or sys._getframe(1)
+    while frame is not None and not is_learners(frame.f_code):
+        frame = frame.f_back
+    return Line(frame.f_code.co_filename, frame.f_lineno) if frame else None
