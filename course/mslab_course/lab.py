@@ -1,0 +1,127 @@
+"""`mslab lab`: hand out the lessons and open them in JupyterLab."""
+
+import argparse
+import errno
+import os
+import secrets
+import socket
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from jupyter_client.kernelspec import KernelSpecManager
+
+from mslab.notices import say
+from mslab_course.folder import hand_out
+from mslab_course.masters import lessons
+
+LOOPBACK = "127.0.0.1"
+
+
+class OwnKernel(KernelSpecManager):
+    """Offers only the Python that runs mslab: another `python3` kernel could not import it."""
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.kernel_dirs, self.ensure_native_kernel = [], True
+
+
+def main(argv: list[str] | None = None) -> int:
+    """Open the course in JupyterLab."""
+    options = _parse(argv)
+    folder = Path(options.folder).expanduser().resolve()
+    if options.port and (problem := _port_problem(options.port)):
+        say(f"port {options.port} {problem}. Choose another, or leave --port out.")
+        return 1
+    course = lessons()
+    try:
+        notes = hand_out(course, folder)
+    except OSError as error:
+        reason = "it is a file" if folder.is_file() else error.strerror
+        say(f"cannot keep the lessons in {folder} ({reason}). Name another folder: mslab lab DIR")
+        return 1
+    for note in notes:
+        say(note)
+
+    # The kernels compile while the learner reads the first page.
+    quiet = subprocess.DEVNULL
+    command = [sys.executable, "-m", "mslab.kernels"]
+    compiler = subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet)
+    try:
+        _serve(folder, next(iter(course)), options)
+    except KeyboardInterrupt:
+        pass
+    finally:
+        compiler.terminate()
+        compiler.wait()
+    return 0
+
+
+def _parse(argv: list[str] | None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="mslab lab", description=main.__doc__)
+    parser.add_argument(
+        "folder",
+        metavar="DIR",
+        nargs="?",
+        default="~/mslab-course",
+        help="where your copies of the lessons are kept (default: %(default)s)",
+    )
+    parser.add_argument("--no-browser", action="store_true", help="only print the address")
+    parser.add_argument("--port", type=int, metavar="N", help="default: a free one from 8888 on")
+    options = parser.parse_args(argv)
+    if options.port is not None and not 1 <= options.port <= 65535:
+        parser.error(f"--port must be from 1 to 65535, but got {options.port}")
+    return options
+
+
+def _port_problem(port: int) -> str | None:
+    try:
+        socket.create_server((LOOPBACK, port)).close()
+    except OSError as error:
+        return "is in use" if error.errno == errno.EADDRINUSE else "is not allowed on this system"
+    return None
+
+
+def _serve(folder: Path, lesson: str, options: argparse.Namespace) -> None:
+    """Run JupyterLab in this process, so that Ctrl-C stops it on every system."""
+    from jupyterlab.labapp import LabApp
+
+    # `!mslab ...` and `!pip ...` in a notebook should mean this environment's, activated or not.
+    os.environ["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
+    page, token = f"lab/tree/{quote(lesson)}", secrets.token_hex(24)
+    settings = {
+        "ServerApp.ip": LOOPBACK,
+        "IdentityProvider.token": token,
+        "ServerApp.root_dir": folder,
+        "ServerApp.kernel_spec_manager_class": "mslab_course.lab.OwnKernel",
+        "ServerApp.open_browser": not options.no_browser,
+        "ServerApp.allow_root": True,  # containers have no other user
+        "ServerApp.answer_yes": True,  # one Ctrl-C is enough
+        "ServerApp.log_level": "ERROR",
+        "LabApp.open_browser": not options.no_browser,
+        "LabApp.default_url": f"/{page}",
+        # Nothing below may reach for the internet.
+        "LabApp.news_url": None,
+        "LabApp.check_for_updates_class": "jupyterlab.NeverCheckForUpdate",
+        "LabApp.extension_manager": "readonly",
+        "ServerApp.tornado_settings": {"page_config_data": {"buildAvailable": False}},
+        "LanguageServerManager.autodetect": False,
+    }
+    if options.port:
+        settings |= {"ServerApp.port": options.port, "ServerApp.port_retries": 0}
+    server = LabApp.initialize_server([f"--{name}={value}" for name, value in settings.items()])
+    print(
+        f"Your lessons are in {folder}\n"
+        "The course is open at this address:\n\n"
+        f"    {server.connection_url}{page}?token={token}\n\n"
+        "Leave this window open while you work. To stop, save your notebook and press Ctrl-C here.",
+        flush=True,
+    )
+    server.start()
+
+
+if __name__ == "__main__":
+    sys.exit(main())
