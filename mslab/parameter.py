@@ -2,20 +2,163 @@
 
 from __future__ import annotations
 
+import itertools
+from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
+
+from mslab.dispatch import Op
+from mslab.initializer import initializer
 from mslab.tensor import Tensor
+
+__all__ = ["Parameter", "ParameterTuple"]
+
+UNNAMED = "Parameter#"  # how a name begins until a cell gives the parameter a real one
+_serial = itertools.count()
+
+
+def _overwrite(target: np.ndarray, values: Any) -> tuple[()]:
+    target[...] = values
+    return ()
+
+
+_set_data = Op("Assign", _overwrite, writes=(0,))
+_load = Op("Load", np.copy, lambda g, out, x: g)
 
 
 class Parameter(Tensor):
-    """A named tensor that belongs to a cell, and that an optimizer updates in place."""
+    """A named tensor that belongs to a cell, and that an optimizer updates in place.
+
+    Args:
+        default_input: the first values, which are copied: a Tensor, an array, a list or a number.
+        name: its name in checkpoints. A cell names it after the attribute that holds it.
+        requires_grad: False leaves it out of `trainable_params()`.
+
+    The other arguments only matter with several devices.
+    """
 
     def __init__(
-        self, default_input: Any, name: str | None = None, requires_grad: bool = True
+        self,
+        default_input: Any,
+        name: str | None = None,
+        requires_grad: bool = True,
+        layerwise_parallel: bool = False,
+        parallel_optimizer: bool = True,
+        storage_format: str = "",
+        device: str | None = None,
     ) -> None:
-        self._data = Tensor(default_input)._data.copy(order="C")
-        self.name, self.requires_grad = name or "Parameter", requires_grad
+        if isinstance(default_input, bool):
+            raise ValueError("A Parameter cannot start from a bool. Write Tensor(True) instead.")
+        if not isinstance(default_input, Tensor | np.ndarray | list | int | float):
+            raise TypeError(
+                "A Parameter starts from a Tensor, an array, a list or a number, but got "
+                f"{type(default_input).__name__}. To draw values, use initializer(init, shape)."
+            )
+        if not isinstance(name, str | None):
+            raise ValueError(f"A Parameter's name must be a str, but got {name!r}.")
+        values = default_input._read() if isinstance(default_input, Tensor) else default_input
+        super().__init__(values)
+        self.name = (name or "").strip() or f"{UNNAMED}{next(_serial)}"
+        self.requires_grad = requires_grad
+        self.layerwise_parallel, self.parallel_optimizer = layerwise_parallel, parallel_optimizer
+
+    @property
+    def requires_grad(self) -> bool:
+        """Set this to False before making the optimizer, to freeze the parameter."""
+        return self._requires_grad
+
+    @requires_grad.setter
+    def requires_grad(self, value: bool) -> None:
+        if not isinstance(value, bool):
+            raise TypeError(f"requires_grad must be True or False, but got {value!r}.")
+        self._requires_grad = value
+
+    @property
+    def data(self) -> Parameter:
+        """The parameter itself. Assigning to `data` is `set_data`."""
+        return self
+
+    @data.setter
+    def data(self, values: Any) -> None:
+        self.set_data(values)
+
+    def value(self) -> Tensor:
+        """The present values, as a plain tensor."""
+        return _load(self)
+
+    def set_data(self, data: Tensor | float, slice_shape: bool = False) -> Parameter:
+        """Overwrite the values. The dtype stays; the shape too, unless `slice_shape` is True."""
+        if not isinstance(data, Tensor | int | float):
+            raise TypeError(
+                f"set_data takes a Tensor or a number, but got {type(data).__name__}. "
+                "Wrap it: Tensor(values)."
+            )
+        if isinstance(data, float) and self._data.dtype.kind in "iu":
+            raise TypeError(f"{self.name} holds {self.dtype}, so it cannot take the float {data}.")
+        if not isinstance(data, Tensor) or data.shape == self.shape:
+            _set_data(self, data)
+        else:
+            self._data = Tensor(data._read(), self.dtype)._data
+        return self
+
+    def clone(self, init: Any = "same") -> Parameter:
+        """A new parameter with this one's name and shape, filled by `init` or with these values."""
+        same = isinstance(init, str) and init == "same"
+        values = self if same else initializer(init, self.shape, self.dtype)
+        return Parameter(values, self.name, self.requires_grad)
+
+    def copy(self) -> Parameter:
+        """A new parameter with the same name and values."""
+        return self.clone()
+
+    def init_data(self, layout: Any = None, set_sliced: bool = False) -> Parameter:
+        """The parameter itself: here its values exist from the start."""
+        return self
+
+    def __deepcopy__(self, memo: dict) -> Parameter:
+        return self.clone()
+
+    def __reduce_ex__(self, protocol: Any) -> tuple:
+        return Parameter, (self._read(), self.name, self.requires_grad)
+
+    def __repr__(self) -> str:
+        return (
+            f"Parameter (name={self.name}, shape={self.shape}, dtype={self.dtype}, "
+            f"requires_grad={self.requires_grad})"
+        )
+
+    __str__ = __repr__
 
 
-class ParameterTuple(tuple):
-    """A tuple of parameters."""
+class ParameterTuple(tuple[Parameter, ...]):
+    """A tuple of parameters with distinct names. A cell that holds one owns its parameters."""
+
+    def __new__(cls, iterable: Iterable[Parameter]) -> ParameterTuple:
+        parameters = tuple(iterable)
+        for each in parameters:
+            if not isinstance(each, Parameter):
+                raise TypeError(
+                    f"A ParameterTuple holds only Parameters, but got {type(each).__name__}. "
+                    "Build it from net.trainable_params()."
+                )
+        check_names(parameters)
+        return super().__new__(cls, parameters)
+
+    def clone(self, prefix: str, init: Any = "same") -> ParameterTuple:
+        """A clone of each parameter, named `prefix.name`: how optimizers make their state."""
+        clones = [each.clone(init) for each in self]
+        for each in clones:
+            each.name = f"{prefix}.{each.name}"
+        return ParameterTuple(clones)
+
+
+def check_names(parameters: Iterable[Parameter]) -> None:
+    """Checkpoints know a parameter by its name, so no two may share one."""
+    by_name: dict[str, Parameter] = {}
+    for each in parameters:
+        if by_name.setdefault(each.name, each) is not each:
+            raise ValueError(
+                f"Two different parameters are called {each.name!r}. Give each its own name, or "
+                "name a whole network's after their places: net.update_parameters_name('net.')."
+            )

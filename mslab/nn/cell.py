@@ -1,21 +1,340 @@
 """Cell: a piece of a network, with its parameters and its sub-cells."""
 
-from typing import Any
+from __future__ import annotations
 
+from collections import OrderedDict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, Self
+
+from mslab.dtype import Type, float16, float32
+from mslab.nested import map_leaves
 from mslab.nn.calling import call
+from mslab.nn.hooks import Hookable, run_hooked
+from mslab.parameter import UNNAMED, Parameter, ParameterTuple, check_names
+from mslab.source import learners_line
+from mslab.tensor import Tensor
+
+__all__ = ["Cell"]
+
+# What someone who comes from PyTorch or Keras tries first.
+_CALLED_HERE = {
+    "forward": "Call the cell itself, net(x), which runs its construct method.",
+    "train": "Use set_train(True) to switch modes, or Model(...).train to train.",
+    "eval": "Use set_train(False).",
+    "parameters": "Use trainable_params() or get_parameters().",
+    "named_parameters": "Use parameters_and_names().",
+    "children": "Use cells().",
+    "named_children": "Use name_cells().",
+    "modules": "Use cells_and_names().",
+    "named_modules": "Use cells_and_names().",
+    "add_module": "Use insert_child_to_cell(name, cell).",
+    "zero_grad": "Gradients are returned by grad and value_and_grad, so none need clearing.",
+}
 
 
-class Cell:
-    def __init__(self) -> None:
-        self.training = False
-        self.requires_grad = False
+class Cell(Hookable):
+    """The base of every layer and network.
+
+    Make the layers in `__init__`, after `super().__init__()`, and use them in `construct`.
+
+    Args:
+        auto_prefix: name each sub-cell's parameters after its attribute, as in `fc1.weight`.
+        flags: attributes to set, as `add_flags` does.
+    """
+
+    # The first call sets this. As a slot it is not among the `vars` that Graph mode watches.
+    __slots__ = ("_called",)
+
+    def __init__(self, auto_prefix: bool = True, flags: dict[str, Any] | None = None) -> None:
+        self._params: dict[str, Any] = OrderedDict()
+        self._cells: dict[str, Any] = OrderedDict()
+        self._hooks = []
+        self._auto_prefix, self._float_type, self._called = auto_prefix, None, False
+        self._made_at = learners_line()
+        self.training, self.requires_grad, self.phase = False, False, "train"
+        self.add_flags(**flags or {})
+
+    # Running
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if not self._called:
+            self.check_names_and_refresh_name()
+            self._called = True
         return call(self, args, kwargs)
 
     def _forward(self, *args: Any, **kwargs: Any) -> Any:
-        """`construct`, between the forward hooks."""
+        """`construct`, between the hooks."""
+        if self._float_type:
+            args, kwargs = map_leaves(self._cast, (args, kwargs))
+        if self._hooks:
+            return run_hooked(self, args, kwargs)
         return self.construct(*args, **kwargs)
 
     def construct(self, *args: Any, **kwargs: Any) -> Any:
-        raise NotImplementedError
+        """Compute the output from the inputs. Every cell defines its own."""
+        found = [name for name in ("forward", "call") if hasattr(type(self), name)]
+        raise AttributeError(
+            f"{self.cls_name} has no construct method, which is what calling a cell runs. "
+            + (f"Rename {found[0]} to construct." if found else "Add: def construct(self, x).")
+        )
+
+    def set_train(self, mode: bool = True) -> Self:
+        """Switch this cell and all below it to training, or (False) to evaluation."""
+        self.phase = "train" if mode else "predict"
+        return self.add_flags_recursive(training=mode)
+
+    def set_grad(self, requires_grad: bool = True) -> Self:
+        """Keep each forward pass, so that a gradient taken right after need not repeat it."""
+        self.requires_grad = requires_grad
+        return self
+
+    def to_float(self, dst_type: Type) -> Self:
+        """Compute in float16 or float32, here and below. The parameters keep their own dtype."""
+        if dst_type not in (float16, float32):
+            raise ValueError(f"to_float takes float16 or float32, but got {dst_type}.")
+        return self.add_flags_recursive(_float_type=dst_type)
+
+    def _cast(self, value: Any) -> Any:
+        """An input or a weight, in the dtype that `to_float` asked for."""
+        if self._float_type is None or value is None or value._data.dtype.kind != "f":
+            return value
+        return value if value.dtype is self._float_type else value.astype(self._float_type)
+
+    def add_flags(self, **flags: Any) -> Self:
+        """Set attributes on this cell."""
+        vars(self).update(flags)
+        return self
+
+    def add_flags_recursive(self, **flags: Any) -> Self:
+        """Set attributes on this cell and all below it."""
+        for _, cell in self.cells_and_names():
+            cell.add_flags(**flags)
+        return self
+
+    # Attributes: assigning a cell or a parameter is what makes it part of the network.
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        own = vars(self)
+        if isinstance(value, Cell):
+            if self._auto_prefix:
+                value.update_parameters_name(f"{name}.")
+            own.pop(name, None)
+            self.insert_child_to_cell(name, value)
+        elif isinstance(value, Parameter):
+            own.pop(name, None)
+            self.insert_param_to_cell(name, value)
+        elif isinstance(value, ParameterTuple):
+            for number, each in enumerate([p for p in value if p.name.startswith(UNNAMED)], 1):
+                each.name = f"Parameter${len(self._params) + number}"
+            self._params.update({each.name: each for each in value})
+            own[name] = value
+        elif own.get("_params", {}).get(name) is not None and isinstance(value, Tensor):
+            self._params[name].set_data(value)
+        elif name in own.get("_params", ()):
+            self.insert_param_to_cell(name, value)
+        elif name in own.get("_cells", ()):
+            self.insert_child_to_cell(name, value)
+        else:
+            object.__setattr__(self, name, value)
+
+    def __getattr__(self, name: str) -> Any:
+        own = self.__dict__
+        if "_cells" not in own:
+            raise AttributeError(
+                f"{type(self).__name__} was not set up as a Cell. Make super().__init__() the "
+                "first line of its __init__."
+            )
+        if name in own["_params"]:
+            return own["_params"][name]
+        if name in own["_cells"]:
+            return own["_cells"][name]
+        message = f"{type(self).__name__!r} object has no attribute {name!r}"
+        raise AttributeError(
+            f"{message}. {_CALLED_HERE[name]}" if name in _CALLED_HERE else message
+        )
+
+    def __delattr__(self, name: str) -> None:
+        for held in (self._params, self._cells):
+            if name in held:
+                del held[name]
+                return
+        object.__delattr__(self, name)
+
+    def __dir__(self) -> list[str]:
+        held = [*vars(self).get("_params", ()), *vars(self).get("_cells", ())]
+        return [*super().__dir__(), *filter(str.isidentifier, held)]
+
+    def __getstate__(self) -> tuple:
+        """A copy leaves behind what was only kept for speed."""
+        state = {key: value for key, value in vars(self).items() if not key.startswith("_kept")}
+        return state, {"_called": False}
+
+    def insert_child_to_cell(self, child_name: str, child_cell: Cell | None) -> None:
+        """Add or replace a sub-cell, and leave its parameters' names as they are."""
+        self._check_member(child_name, child_cell, Cell, self._cells)
+        self._cells[child_name] = child_cell
+
+    def insert_param_to_cell(
+        self, param_name: str, param: Parameter | None, check_name_contain_dot: bool = True
+    ) -> None:
+        """Add or replace a parameter."""
+        self._check_member(param_name, param, Parameter, self._params, check_name_contain_dot)
+        if param is not None and param.name.startswith(UNNAMED):
+            param.name = param_name
+        self._params[param_name] = param
+
+    def _check_member(
+        self, name: str, value: Any, kind: type, held: dict, no_dots: bool = True
+    ) -> None:
+        if not isinstance(name, str):
+            raise TypeError(f"The name of a {kind.__name__} must be a str, but got {name!r}.")
+        if not name or (no_dots and "." in name):
+            raise KeyError(f"A {kind.__name__} needs a name without dots, but got {name!r}.")
+        if name not in held and hasattr(self, name):
+            raise KeyError(f"{self.cls_name} already uses the name {name!r}. Choose another.")
+        if value is not None and not isinstance(value, kind):
+            raise TypeError(
+                f"{self.cls_name}.{name} must be a {kind.__name__}, but got {type(value).__name__}."
+            )
+
+    # Sub-cells
+
+    def name_cells(self) -> dict[str, Cell]:
+        """The cells directly below this one, by name."""
+        first_names = {id(cell): name for name, cell in reversed(self._cells.items())}
+        return OrderedDict(
+            (name, cell)
+            for name, cell in self._cells.items()
+            if cell is not None and first_names[id(cell)] == name
+        )
+
+    def cells(self) -> Iterable[Cell]:
+        """The cells directly below this one."""
+        return self.name_cells().values()
+
+    def cells_and_names(
+        self, cells: set[Cell] | None = None, name_prefix: str = ""
+    ) -> Iterator[tuple[str, Cell]]:
+        """This cell and every cell below it, once each, as (path, cell). `cells` are left out."""
+        seen = set() if cells is None else cells
+        if self not in seen:
+            seen.add(self)
+            yield name_prefix, self
+            for name, cell in self._cells.items():
+                if cell is not None:
+                    yield from cell.cells_and_names(seen, _path(name_prefix, name))
+
+    def get_sub_cell(self, target: str) -> Cell:
+        """The cell at a path such as `features.0`."""
+        cell = self
+        for name in filter(None, target.split(".")):
+            cell = getattr(cell, name)
+            if not isinstance(cell, Cell):
+                raise AttributeError(f"{name} in {target!r} is not a Cell.")
+        return cell
+
+    def apply(self, fn: Callable[[Cell], Any]) -> Self:
+        """Call `fn` on every cell below this one, and then on this one."""
+        for cell in self.cells():
+            cell.apply(fn)
+        fn(self)
+        return self
+
+    # Parameters
+
+    def parameters_and_names(
+        self, name_prefix: str = "", expand: bool = True
+    ) -> Iterator[tuple[str, Parameter]]:
+        """Each parameter once, as (path, parameter). `expand=False` leaves out the sub-cells."""
+        seen = set()
+        cells = self.cells_and_names(None, name_prefix) if expand else [(name_prefix, self)]
+        for path, cell in cells:
+            for name, parameter in cell._params.items():
+                if parameter is not None and id(parameter) not in seen:
+                    seen.add(id(parameter))
+                    yield _path(path, name), parameter
+
+    def get_parameters(self, expand: bool = True) -> Iterator[Parameter]:
+        """Every parameter, trainable or not."""
+        return (parameter for _, parameter in self.parameters_and_names(expand=expand))
+
+    def trainable_params(self, recurse: bool = True) -> list[Parameter]:
+        """The parameters to hand to an optimizer."""
+        return [each for each in self.get_parameters(recurse) if each.requires_grad]
+
+    def untrainable_params(self, recurse: bool = True) -> list[Parameter]:
+        """The frozen parameters, and those such as BatchNorm's statistics."""
+        return [each for each in self.get_parameters(recurse) if not each.requires_grad]
+
+    def parameters_dict(self, recurse: bool = True) -> dict[str, Parameter]:
+        """Every parameter, by its name."""
+        return OrderedDict((each.name, each) for each in self.get_parameters(recurse))
+
+    def state_dict(self, *, prefix: str = "") -> dict[str, Parameter]:
+        """Every parameter, by its path."""
+        return OrderedDict((prefix + path, each) for path, each in self.parameters_and_names())
+
+    def load_state_dict(
+        self, state_dict: Mapping[str, Tensor], strict: bool = True
+    ) -> tuple[list[str], list[str]]:
+        """Take the values of a `state_dict()`. Gives the missing and the unexpected paths."""
+        own = self.state_dict()
+        missing = [path for path in own if path not in state_dict]
+        unexpected = [path for path in state_dict if path not in own]
+        shared = [path for path in own if path in state_dict]
+        faults = [
+            f"{path} is {own[path].shape} here but {state_dict[path].shape} there"
+            for path in shared
+            if own[path].shape != state_dict[path].shape
+        ]
+        if strict:
+            faults += [f"{path} is missing" for path in missing]
+            faults += [f"{path} is not in the network" for path in unexpected]
+        if faults:
+            raise RuntimeError(f"Nothing was loaded into {self.cls_name}: {'; '.join(faults)}.")
+        for path in shared:
+            own[path].set_data(state_dict[path])
+        return missing, unexpected
+
+    def update_parameters_name(self, prefix: str = "", recurse: bool = True) -> None:
+        """Name each parameter `prefix` plus its path from this cell."""
+        for path, parameter in self.parameters_and_names(expand=recurse):
+            parameter.name = prefix + path
+
+    def check_names(self) -> None:
+        """Raise a ValueError if two parameters share a name."""
+        check_names(self.get_parameters())
+
+    def check_names_and_refresh_name(self) -> None:
+        """If two parameters share a name, name them all by their paths."""
+        if len(self.parameters_dict()) < len(list(self.get_parameters())):
+            self.update_parameters_name()
+
+    def init_parameters_data(self, auto_parallel_mode: bool = False) -> dict[Parameter, Parameter]:
+        """Each parameter mapped to itself: here their values exist from the start."""
+        return {each: each for each in self.get_parameters()}
+
+    # Printing
+
+    @property
+    def cls_name(self) -> str:
+        return type(self).__name__
+
+    def extend_repr(self) -> str:
+        """Override this to show a cell's settings when it is printed."""
+        return ""
+
+    def __repr__(self) -> str:
+        lines = self.extend_repr().splitlines()
+        if len(lines) <= 1 and not self._cells:
+            return f"{self.cls_name}({''.join(lines)})"
+        for name, cell in self._cells.items():
+            lines += f"({name}): {cell!r}".splitlines()
+        return "\n  ".join([f"{self.cls_name}(", *lines]) + "\n)"
+
+    def __bool__(self) -> bool:
+        return True
+
+
+def _path(parent: str, name: str) -> str:
+    return f"{parent}.{name}" if parent else name
