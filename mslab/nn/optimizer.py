@@ -1,0 +1,244 @@
+"""What all optimizers share: the parameters, the learning rate, weight decay and the step count."""
+
+import inspect
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from mslab.dispatch import Op
+from mslab.dtype import float32, int32
+from mslab.nested import tensors_in
+from mslab.nn.cell import Cell
+from mslab.nn.container import CellList
+from mslab.nn.groups import Member, StoredRate, as_decay, as_list, as_rate, members_of
+from mslab.ops.setting import check_number
+from mslab.parameter import Parameter, ParameterTuple
+from mslab.tensor import Tensor
+
+__all__ = ["Optimizer"]
+
+Gradients = Sequence[Tensor]
+
+_PYTORCH_KEYWORDS = {"lr": "learning_rate", "betas": "beta1 and beta2"}
+
+
+def _add_one(step: np.ndarray) -> tuple[()]:
+    step[0] += 1
+    return ()
+
+
+def _show(*gradients: np.ndarray, observers: tuple[Callable, ...]) -> tuple[()]:
+    for observer in observers:
+        observer(gradients)
+    return ()
+
+
+count_step = Op("CountStep", _add_one, writes=(0,))
+_observe = Op("Observe", _show, effect=True)
+
+
+class Optimizer(Cell):
+    """The base of all optimizers. `optimizer(gradients)` makes one step.
+
+    To write your own, define `construct(self, gradients)` and change `self.parameters` in it, with
+    the help of `get_lr`, `decay_weight` and `scale_grad`.
+
+    Args:
+        learning_rate: a number, a list with one rate per step, or a `LearningRateSchedule`.
+        parameters: the Parameters to train, or groups of them: dicts with the key `params`, and
+            any of `lr`, `weight_decay` and `grad_centralization`.
+        weight_decay: how strongly weights are pulled towards 0; a number, or a Cell that computes
+            it from the step. Without groups, names that contain `gamma` or `beta` are spared.
+        loss_scale: the factor by which the gradients arrive too large.
+    """
+
+    # Each is called at every step with the gradients' arrays, which it must not keep.
+    _observers: tuple[Callable[[Sequence[np.ndarray]], None], ...] = ()
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Any:
+        for word in kwargs.keys() & _PYTORCH_KEYWORDS.keys():
+            if cls.__init__.__module__.startswith("mslab."):
+                # MindSpore's Adam takes **kwargs, and refuses those it does not know by KeyError.
+                error = (
+                    KeyError
+                    if "kwargs" in inspect.signature(cls.__init__).parameters
+                    else TypeError
+                )
+                raise error(
+                    f"{cls.__name__} has no argument {word}: write {_PYTORCH_KEYWORDS[word]}."
+                )
+        return super().__new__(cls)
+
+    def __init__(
+        self,
+        learning_rate: Any,
+        parameters: Iterable,
+        weight_decay: float | Cell = 0.0,
+        loss_scale: float = 1.0,
+    ) -> None:
+        super().__init__(auto_prefix=False)
+        listed = as_list(parameters)
+        rate, decay = as_rate(learning_rate, "learning_rate"), as_decay(weight_decay)
+        self.is_group = isinstance(listed[0], dict)
+        self.is_group_lr = self.is_group and any("lr" in group for group in listed)
+        if self.is_group:
+            members = members_of(listed, rate, decay)
+        else:
+            members = [Member(w, rate, 0.0 if self._spares(w.name) else decay) for w in listed]
+
+        self.loss_scale = check_number("loss_scale", loss_scale, "(0, inf)")
+        self.global_step = Parameter(Tensor([0], int32), name="global_step")
+        self.global_step_increase_tensor = Tensor([1], int32)
+        self._keep_rates([member.rate for member in members])
+        self.parameters = ParameterTuple(member.weight for member in members)
+        self._keep_decays([member.decay for member in members], decay)
+        self.grad_centralization_flags = tuple(member.centralize for member in members)
+
+    @staticmethod
+    def _spares(name: str) -> bool:
+        """Normalisation layers' scales and shifts are not decayed."""
+        return "gamma" in name or "beta" in name
+
+    def _keep_rates(self, rates: list) -> None:
+        self.dynamic_lr = any(isinstance(rate, Cell) for rate in rates)
+        self.learning_rate: Any
+        if not self.is_group_lr:
+            self.learning_rate = rates[0]
+        elif self.dynamic_lr:
+            cells = [rate if isinstance(rate, Cell) else StoredRate(rate) for rate in rates]
+            self.learning_rate = CellList(cells, auto_prefix=False)
+        else:
+            self.learning_rate = ParameterTuple(rates)
+
+    def _keep_decays(self, decays: list, default: float | Cell) -> None:
+        def scaled(decay: float | Cell) -> Any:
+            return decay if isinstance(decay, Cell) else Tensor(decay * self.loss_scale, float32)
+
+        self._decays = tuple(decays)
+        self.decay_flags = tuple(decay != 0.0 for decay in decays)
+        self.dynamic_weight_decay = any(isinstance(decay, Cell) for decay in decays)
+        self.weight_decay = tuple(map(scaled, decays)) if self.is_group else scaled(default)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if self._observers:
+            gradients = tensors_in((args, kwargs))[: len(self.parameters)]
+            self._check(gradients)
+            _observe(*gradients, observers=self._observers)
+        return super().__call__(*args, **kwargs)
+
+    def get_lr(self) -> Any:
+        """This step's learning rate; a tuple with one per parameter if groups have their own."""
+        if not self.dynamic_lr:
+            return self.learning_rate
+        if self.is_group_lr:
+            return tuple(rate(self.global_step).reshape(()) for rate in self.learning_rate)
+        return self.learning_rate(self.global_step).reshape(())
+
+    def get_lr_parameter(self, param: Parameter | list[Parameter]) -> Any:
+        """What holds the learning rate of a parameter, or of each one in a list."""
+        if isinstance(param, list):
+            return [self.get_lr_parameter(each) for each in param]
+        if not isinstance(param, Parameter):
+            raise TypeError(f"param must be a Parameter or a list, not {type(param).__name__}.")
+        for index, weight in enumerate(self.parameters):
+            if weight is param:
+                rate = self.learning_rate[index] if self.is_group_lr else self.learning_rate
+                return rate.learning_rate if isinstance(rate, StoredRate) else rate
+        raise ValueError(f"{param.name} is not among the parameters of this optimizer.")
+
+    def get_weight_decay(self) -> Any:
+        """This step's weight decay, times `loss_scale`; with groups, one per parameter."""
+
+        def now(decay: Any) -> Tensor:
+            return decay(self.global_step) * self.loss_scale if isinstance(decay, Cell) else decay
+
+        return tuple(map(now, self.weight_decay)) if self.is_group else now(self.weight_decay)
+
+    def decay_weight(self, gradients: Gradients) -> Gradients:
+        """Add `weight_decay * weight` to each gradient."""
+        if not any(self.decay_flags):
+            return gradients
+        each = zip(gradients, self.parameters, self._each_decay(), self.decay_flags, strict=True)
+        return tuple(g + w * decay.astype(w.dtype) if flag else g for g, w, decay, flag in each)
+
+    def gradients_centralization(self, gradients: Gradients) -> Gradients:
+        """In groups that ask for it, give the gradient of each output channel a mean of 0."""
+        return tuple(
+            g - g.mean(tuple(range(1, g.ndim)), True) if flag and g.ndim > 1 else g
+            for g, flag in zip(gradients, self.grad_centralization_flags, strict=True)
+        )
+
+    def scale_grad(self, gradients: Gradients) -> Gradients:
+        """Divide each gradient by `loss_scale`."""
+        if self.loss_scale == 1.0:
+            return gradients
+        return tuple(g * (1 / self.loss_scale) for g in gradients)
+
+    def flatten_gradients(self, gradients: Gradients) -> Gradients:
+        """The gradients as they are: parameters are never fused into one block here."""
+        return gradients
+
+    def _each_rate(self) -> Sequence[Tensor]:
+        rate = self.get_lr()
+        return rate if self.is_group_lr else (rate,) * len(self.parameters)
+
+    def _each_decay(self) -> Sequence[Tensor]:
+        decay = self.get_weight_decay()
+        return decay if self.is_group else (decay,) * len(self.parameters)
+
+    def _prepare(self, gradients: Gradients) -> Gradients:
+        """The gradients as an update rule wants them."""
+        self._check(gradients)
+        return self.scale_grad(self.gradients_centralization(self.decay_weight(gradients)))
+
+    def _prepare_for_kernel(self, gradients: Gradients) -> tuple[Gradients, Sequence[float]]:
+        """The same, but a fixed weight decay is left to the kernel, which adds it for free."""
+        if self.dynamic_weight_decay or any(self.grad_centralization_flags):
+            return self._prepare(gradients), (0.0,) * len(self.parameters)
+        self._check(gradients)
+        return self.scale_grad(gradients), self._decays
+
+    def _check(self, gradients: Any) -> None:
+        weights = self.parameters
+        if not isinstance(gradients, tuple | list):
+            raise TypeError(
+                f"An optimizer takes a tuple of gradients, not a {type(gradients).__name__}. "
+                + _HOW_TO_GET_GRADIENTS
+            )
+        if len(gradients) != len(weights):
+            raise ValueError(
+                f"The optimizer has {len(weights)} parameters, but got {len(gradients)} gradients. "
+                + _HOW_TO_GET_GRADIENTS
+            )
+        for g, weight in zip(gradients, weights, strict=True):
+            if not isinstance(g, Tensor):
+                raise TypeError(
+                    f"The gradient of {weight.name} must be a Tensor, not a {type(g).__name__}. "
+                    + _HOW_TO_GET_GRADIENTS
+                )
+            if g._data.shape != weight._data.shape:
+                raise ValueError(
+                    f"{weight.name} has shape {weight.shape}, but its gradient has {g.shape}. "
+                    + _HOW_TO_GET_GRADIENTS
+                )
+            if g._data.dtype != weight._data.dtype or g._data.dtype.kind != "f":
+                raise TypeError(
+                    f"{weight.name} is {weight.dtype} and its gradient is {g.dtype}, but they "
+                    "must be of one float type. Use astype(mindspore.float32)."
+                )
+
+    def _state(self, prefix: str, start: float = 0.0) -> ParameterTuple:
+        """For each parameter, a tensor of its shape in which the optimizer remembers something."""
+        return ParameterTuple(
+            Parameter(
+                Tensor(np.full(w.shape, start), w.dtype), f"{prefix}.{w.name}", w.requires_grad
+            )
+            for w in self.parameters
+        )
+
+
+_HOW_TO_GET_GRADIENTS = (
+    "Get one per parameter, in order, with "
+    "loss, grads = value_and_grad(fn, None, optimizer.parameters)(*inputs)."
+)

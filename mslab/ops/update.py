@@ -1,0 +1,338 @@
+"""Optimizers' update rules as primitives. Each changes a weight and its state in place.
+
+The rules are written in NumPy, with MindSpore's names: `var` is the weight and `lr` the rate.
+"""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from mslab.dispatch import Op
+from mslab.ops.define import primitive
+from mslab.tensor import Tensor
+
+__all__ = [
+    "SGD",
+    "Adam",
+    "AdamWeightDecay",
+    "ApplyAdaMax",
+    "ApplyAdadelta",
+    "ApplyAdagrad",
+    "ApplyCenteredRMSProp",
+    "ApplyFtrl",
+    "ApplyGradientDescent",
+    "ApplyMomentum",
+    "ApplyProximalAdagrad",
+    "ApplyRMSProp",
+]
+
+Array = Any  # a NumPy array, or for a setting such as `lr` also a Python number
+
+
+def in_place(*changed: str) -> Callable[[Callable[..., None]], Op]:
+    """Make an Op of a NumPy function that changes the inputs named here, and returns nothing."""
+
+    def define(rule: Callable[..., None]) -> Op:
+        def compute(*arrays: Array, **settings: Any) -> tuple[()]:
+            rule(*arrays, **settings)
+            return ()
+
+        writes = tuple(map(list(inspect.signature(rule).parameters).index, changed))
+        return Op(rule.__name__.strip("_"), compute, writes=writes)
+
+    return define
+
+
+def _primitive(*changed: str, returns: int = 1) -> Callable[[Callable[..., None]], Any]:
+    """The same as a Primitive class, which checks its inputs and returns the first few of them."""
+
+    def define(rule: Callable[..., None]) -> Any:
+        op, signature = in_place(*changed)(rule), inspect.signature(rule)
+        names = [p.name for p in signature.parameters.values() if p.kind is not p.KEYWORD_ONLY]
+
+        @functools.wraps(rule)
+        def apply(*inputs: Any, **settings: Any) -> Any:
+            if len(inputs) != len(names):
+                bound = signature.bind(*inputs, **settings)
+                inputs, settings = bound.args, bound.kwargs
+            _check(op.name, dict(zip(names, inputs, strict=True)), changed)
+            op(*inputs, **settings)
+            return inputs[0] if returns == 1 else inputs[:returns]
+
+        return primitive(apply)
+
+    return define
+
+
+def _check(rule: str, inputs: dict[str, Any], changed: tuple[str, ...]) -> None:
+    weight = inputs[changed[0]]
+    for name, value in inputs.items():
+        if name not in changed and name not in ("grad", "gradient", "delta"):
+            if isinstance(value, Tensor) and value.size != 1:
+                raise ValueError(f"{rule}: {name} must be one number, but has shape {value.shape}.")
+        elif not isinstance(value, Tensor) or value._data.dtype.kind != "f":
+            got = value.dtype if isinstance(value, Tensor) else type(value).__name__
+            raise TypeError(f"{rule}: {name} must be a Tensor of floats, but got {got}.")
+        elif value.shape != weight.shape:
+            raise ValueError(
+                f"{rule}: {changed[0]} has shape {weight.shape}, but {name} has {value.shape}. "
+                f"The inputs are, in order: {', '.join(inputs)}."
+            )
+
+
+def _one(number: Array) -> float:
+    """A setting as a Python number, so that it changes neither a shape nor a dtype."""
+    return np.asarray(number).item()
+
+
+def _move(average: Array, towards: Array, keep: Array) -> None:
+    """One step of a running average, which keeps the share `keep` of its old value."""
+    average += (1 - _one(keep)) * (towards - average)
+
+
+@_primitive("var")
+def ApplyGradientDescent(var: Array, alpha: Array, delta: Array) -> None:
+    """`var -= alpha * delta`."""
+    var -= _one(alpha) * delta
+
+
+@_primitive("variable", "accumulation")
+def ApplyMomentum(
+    variable: Array,
+    accumulation: Array,
+    learning_rate: Array,
+    gradient: Array,
+    momentum: Array,
+    *,
+    use_nesterov: bool = False,
+    use_locking: bool = False,
+    gradient_scale: float = 1.0,
+) -> None:
+    """`accumulation = momentum * accumulation + gradient`, and a step along it."""
+    gradient, momentum = gradient * gradient_scale, _one(momentum)
+    accumulation[...] = momentum * accumulation + gradient
+    direction = gradient + momentum * accumulation if use_nesterov else accumulation
+    variable -= _one(learning_rate) * direction
+
+
+@_primitive("parameters", "accum", "stat")
+def SGD(
+    parameters: Array,
+    gradient: Array,
+    learning_rate: Array,
+    accum: Array,
+    momentum: Array,
+    stat: Array,
+    *,
+    dampening: float = 0.0,
+    weight_decay: float = 0.0,
+    nesterov: bool = False,
+) -> None:
+    """One step of `nn.SGD`. Where `stat` is above 0, the velocity `accum` starts afresh."""
+    g, momentum = gradient + weight_decay * parameters, _one(momentum)
+    if momentum > 0:
+        accum[...] = np.where(stat > 0, g, momentum * accum + (1 - dampening) * g)
+        stat[...] = 0
+        g = g + momentum * accum if nesterov else accum
+    parameters -= _one(learning_rate) * g
+
+
+@_primitive("var", "m", "v", returns=3)
+def Adam(
+    var: Array,
+    m: Array,
+    v: Array,
+    beta1_power: Array,
+    beta2_power: Array,
+    lr: Array,
+    beta1: Array,
+    beta2: Array,
+    epsilon: Array,
+    gradient: Array,
+    *,
+    use_locking: bool = False,
+    use_nesterov: bool = False,
+) -> None:
+    """One step of `nn.Adam`. At step t, `beta1_power` is `beta1 ** t`."""
+    rate = _one(lr * np.sqrt(1 - beta2_power) / np.subtract(1, beta1_power))
+    settings = {"beta1": _one(beta1), "beta2": _one(beta2), "eps": _one(epsilon), "decay": 0.0}
+    adam_variant.compute(var, m, v, v, gradient, rate, nesterov=use_nesterov, **settings)
+
+
+@in_place("var", "m", "v", "peak")
+def adam_variant(
+    var: Array,
+    m: Array,
+    v: Array,
+    peak: Array,
+    g: Array,
+    lr: Array,
+    *,
+    beta1: float,
+    beta2: float,
+    eps: float,
+    decay: float,
+    nesterov: bool,
+) -> None:
+    """Adam with Nesterov's look ahead, or as AMSGrad. For no AMSGrad, pass `v` as its `peak`."""
+    g = g + decay * var if decay else g
+    _move(m, g, beta1)
+    _move(v, g * g, beta2)
+    np.maximum(peak, v, out=peak)
+    direction = beta1 * m + (1 - beta1) * g if nesterov else m
+    var -= _one(lr) * direction / (np.sqrt(peak) + eps)
+
+
+@_primitive("var", "m", "v", returns=3)
+def AdamWeightDecay(
+    var: Array,
+    m: Array,
+    v: Array,
+    lr: Array,
+    beta1: Array,
+    beta2: Array,
+    epsilon: Array,
+    decay: Array,
+    gradient: Array,
+    *,
+    use_locking: bool = False,
+) -> None:
+    """One step of `nn.AdamWeightDecay`."""
+    _move(m, gradient, beta1)
+    _move(v, gradient * gradient, beta2)
+    var -= _one(lr) * (m / (np.sqrt(v) + _one(epsilon)) + _one(decay) * var)
+
+
+@_primitive("var", "m", "v", returns=3)
+def ApplyAdaMax(
+    var: Array,
+    m: Array,
+    v: Array,
+    beta1_power: Array,
+    lr: Array,
+    beta1: Array,
+    beta2: Array,
+    epsilon: Array,
+    grad: Array,
+) -> None:
+    """One step of `nn.AdaMax`."""
+    _move(m, grad, beta1)
+    np.maximum(_one(beta2) * v, np.abs(grad), out=v)
+    var -= _one(np.divide(lr, 1 - beta1_power)) * m / (v + _one(epsilon))
+
+
+@_primitive("var", "accum", returns=2)
+def ApplyAdagrad(
+    var: Array, accum: Array, lr: Array, grad: Array, *, update_slots: bool = True
+) -> None:
+    """`accum += grad ** 2`, then `var -= lr * grad / sqrt(accum)`."""
+    if update_slots:
+        accum += grad * grad
+    var -= _one(lr) * grad / np.sqrt(accum)
+
+
+@_primitive("var", "accum", returns=2)
+def ApplyProximalAdagrad(
+    var: Array,
+    accum: Array,
+    lr: Array,
+    l1: Array,
+    l2: Array,
+    grad: Array,
+    *,
+    use_locking: bool = False,
+) -> None:
+    """One step of `nn.ProximalAdagrad`."""
+    accum += grad * grad
+    rate = _one(lr) / np.sqrt(accum)
+    var[...] = _shrink(var - rate * grad, rate * _one(l1)) / (1 + rate * _one(l2))
+
+
+def _shrink(x: Array, by: Array) -> Array:
+    """Move towards 0, but not past it: this is what an L1 penalty does."""
+    return np.sign(x) * np.maximum(np.abs(x) - by, 0)
+
+
+@_primitive("var", "accum", "accum_update", returns=3)
+def ApplyAdadelta(
+    var: Array,
+    accum: Array,
+    accum_update: Array,
+    lr: Array,
+    rho: Array,
+    epsilon: Array,
+    grad: Array,
+) -> None:
+    """One step of `nn.Adadelta`."""
+    _move(accum, grad * grad, rho)
+    step = np.sqrt((accum_update + _one(epsilon)) / (accum + _one(epsilon))) * grad
+    _move(accum_update, step * step, rho)
+    var -= _one(lr) * step
+
+
+@_primitive("var", "mean_square", "moment")
+def ApplyRMSProp(
+    var: Array,
+    mean_square: Array,
+    moment: Array,
+    learning_rate: Array,
+    grad: Array,
+    decay: Array,
+    momentum: Array,
+    epsilon: Array,
+    *,
+    use_locking: bool = False,
+) -> None:
+    """One step of `nn.RMSProp`."""
+    _move(mean_square, grad * grad, decay)
+    step = _one(learning_rate) * grad / np.sqrt(mean_square + _one(epsilon))
+    moment[...] = _one(momentum) * moment + step
+    var -= moment
+
+
+@_primitive("var", "mean_gradient", "mean_square", "moment")
+def ApplyCenteredRMSProp(
+    var: Array,
+    mean_gradient: Array,
+    mean_square: Array,
+    moment: Array,
+    grad: Array,
+    learning_rate: Array,
+    decay: Array,
+    momentum: Array,
+    epsilon: Array,
+    *,
+    use_locking: bool = False,
+) -> None:
+    """One step of `nn.RMSProp(centered=True)`, which divides by the gradient's deviation."""
+    _move(mean_gradient, grad, decay)
+    _move(mean_square, grad * grad, decay)
+    variance = np.maximum(mean_square - mean_gradient**2, 0)  # rounding can take it below 0
+    step = _one(learning_rate) * grad / np.sqrt(variance + _one(epsilon))
+    moment[...] = _one(momentum) * moment + step
+    var -= moment
+
+
+@_primitive("var", "accum", "linear")
+def ApplyFtrl(
+    var: Array,
+    accum: Array,
+    linear: Array,
+    grad: Array,
+    lr: Array,
+    l1: Array,
+    l2: Array,
+    lr_power: Array,
+    *,
+    use_locking: bool = False,
+) -> None:
+    """One step of `nn.FTRL`."""
+    before = accum ** -_one(lr_power) / _one(lr)
+    accum += grad * grad
+    after = accum ** -_one(lr_power) / _one(lr)
+    linear += grad - (after - before) * var
+    pull = _shrink(linear, _one(l1))
+    var[...] = np.where(pull == 0, 0, -pull / (after + 2 * _one(l2)))
