@@ -7,6 +7,14 @@ from typing import Any
 
 import numpy as np
 
+__all__ = [
+    "Type", "bfloat16", "bool", "bool_", "byte", "cdouble", "cfloat", "complex64", "complex128",
+    "double", "dtype_to_nptype", "dtype_to_pytype", "float", "float16", "float32", "float64",
+    "float_", "get_py_obj_dtype", "half", "int", "int8", "int16", "int32", "int64", "int_", "intc",
+    "intp", "long", "pytype_to_dtype", "short", "single", "string", "ubyte", "uint", "uint8",
+    "uint16", "uint32", "uint64", "uintc", "uintp", "ushort",
+]  # fmt: skip
+
 _BY_NUMPY: dict[np.dtype, Type] = {}
 
 
@@ -39,6 +47,29 @@ complex64 = Type("Complex64", np.complex64)
 complex128 = Type("Complex128", np.complex128)
 string = Type("String", np.str_)
 
+# Other names for the same types. From here on, Python's own int and float need `builtins.`.
+bool, byte, ubyte, short, ushort = bool_, int8, uint8, int16, uint16
+int, intc, uintc, long, intp, int_ = int32, int32, uint32, int64, int64, int64
+uint, uintp = uint64, uint64
+half, float, single, double, float_ = float16, float32, float32, float64, float64
+cfloat, cdouble = complex64, complex128
+
+int_type = (int8, int16, int32, int64)
+uint_type = (uint8, uint16, uint32, uint64)
+float_type = (float16, float32, float64)
+complex_type = (complex64, complex128)
+number_type = (*int_type, *uint_type, *float_type, *complex_type)
+
+
+class _Unavailable:
+    """A dtype that can be named, as in `if dtype == bfloat16`, but that no tensor can have."""
+
+    def __repr__(self) -> str:
+        return "mindspore.bfloat16"
+
+
+bfloat16 = _Unavailable()
+
 
 def as_dtype(kind: Any) -> Type:
     """The dtype for a dtype, a NumPy type, a Python type or a name."""
@@ -46,8 +77,10 @@ def as_dtype(kind: Any) -> Type:
         return kind
     if kind is builtins.float:
         return float32
+    if kind is bfloat16 or (isinstance(kind, str) and kind == "bfloat16"):
+        raise TypeError("mslab has no bfloat16, because NumPy has none. Use float16 or float32.")
     try:
-        numpy_type = np.dtype(kind)
+        numpy_type = np.dtype(object if kind is None else kind)
         return string if numpy_type.kind in "US" else _BY_NUMPY[numpy_type]
     except (TypeError, KeyError):
         raise TypeError(f"{kind!r} is not a tensor dtype. Use one such as float32.") from None
@@ -56,3 +89,23 @@ def as_dtype(kind: Any) -> Type:
 def as_numpy(kind: Any) -> np.dtype:
     """NumPy's dtype for anything that `as_dtype` takes."""
     return as_dtype(kind)._numpy
+
+
+def dtype_to_nptype(type_: Type) -> type:
+    """The NumPy type for a dtype: `np.float32` for `float32`."""
+    return as_numpy(type_).type
+
+
+def dtype_to_pytype(type_: Type) -> type:
+    """The Python type for a dtype: `float` for `float32`."""
+    return type(np.zeros((), as_numpy(type_)).item())
+
+
+def pytype_to_dtype(obj: Any) -> Type:
+    """The dtype for a Python or NumPy type. Python's own numbers have 64 bits."""
+    return float64 if obj is builtins.float else as_dtype(obj)
+
+
+def get_py_obj_dtype(obj: Any) -> Type:
+    """The dtype of a tensor, an array or a number."""
+    return pytype_to_dtype(getattr(obj, "dtype", type(obj)))

@@ -1,30 +1,207 @@
 """Arithmetic on two tensors, with broadcasting."""
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from mslab.dispatch import Op, Rule
-from mslab.ops.define import method, primitive
+from mslab.ops.arguments import promoting
+from mslab.ops.comparison import where
+from mslab.ops.define import binary, method, operator, primitive
 from mslab.tensor import Tensor
 
+__all__ = [
+    "Add", "AddN", "Atan2", "Div", "DivNoNan", "FloorDiv", "FloorMod", "Lerp", "Maximum", "Minimum",
+    "Mod", "Mul", "Pow", "RealDiv", "SquaredDifference", "Sub", "TensorAdd", "TruncateDiv",
+    "TruncateMod", "Xlogy", "add", "addcdiv", "addcmul", "addn", "arctan2", "atan2", "div",
+    "divide", "floor_div", "floor_divide", "floor_mod", "fmod", "hypot", "lerp", "logaddexp",
+    "maximum", "minimum", "mul", "multiply", "pow", "remainder", "sub", "subtract", "tensor_add",
+    "tensor_div", "tensor_mul", "tensor_pow", "tensor_sub", "true_divide", "truncate_div", "xlogy",
+]  # fmt: skip
 
-def _binary(name: str, operator: str, compute: Any, *rules: Rule) -> Callable[..., Tensor]:
-    op = Op(name, compute, *rules)
-    method(f"__r{operator}__")(lambda input, other: op(other, input))
-    return method(f"__{operator}__")(lambda input, other: op(input, other))
+
+def _op(name: str, compute: Callable[..., Any], *rules: Rule, to_float: bool = False) -> Op:
+    return Op(name, promoting(compute, to_float), *rules)
 
 
-add = _binary("Add", "add", np.add, lambda g, out, a, b: g, lambda g, out, a, b: g)
-sub = _binary("Sub", "sub", np.subtract, lambda g, out, a, b: g, lambda g, out, a, b: -g)
-mul = _binary("Mul", "mul", np.multiply, lambda g, out, a, b: g * b, lambda g, out, a, b: g * a)
-div = _binary(
-    "Div", "truediv", np.divide, lambda g, out, a, b: g / b, lambda g, out, a, b: -g * out / b
+def _power(a: Any, b: Any) -> Any:
+    if np.result_type(a, b).kind == "i" and np.any(b < 0):  # NumPy refuses these
+        return np.float_power(a, b).astype(a.dtype)
+    return a**b
+
+
+def _power_grad_base(g: Tensor, out: Tensor, a: Any, b: Any) -> Tensor:
+    # a ** 0 is flat, even where a ** -1 is infinite.
+    return g * b * a ** (b - 1 + (b == 0))
+
+
+def _power_grad_exponent(g: Tensor, out: Tensor, a: Any, b: Any) -> Tensor:
+    return g * out * where(a > 0, a, 1).astype(out.dtype).log()
+
+
+def _real_div(a: Any, b: Any) -> Any:
+    return a / b if np.result_type(a, b).kind in "fc" else (a - np.fmod(a, b)) // b
+
+
+def _share(g: Tensor, wins: Any, ties: Any) -> Tensor:
+    """The winner of a comparison takes the gradient. A tie splits it."""
+    return where(ties, g / 2, where(wins, g, 0))
+
+
+_divide_rules = (lambda g, out, a, b: g / b, lambda g, out, a, b: -g * out / b)
+
+_add = _op("Add", np.add, lambda g, out, a, b: g, lambda g, out, a, b: g)
+_sub = _op("Sub", np.subtract, lambda g, out, a, b: g, lambda g, out, a, b: -g)
+_mul = _op("Mul", np.multiply, lambda g, out, a, b: g * b, lambda g, out, a, b: g * a)
+_div = _op("Div", np.divide, *_divide_rules, to_float=True)
+_pow = _op("Pow", _power, _power_grad_base, _power_grad_exponent)
+_floor_div = _op("FloorDiv", np.floor_divide)
+_floor_mod = _op("FloorMod", np.mod, lambda g, out, a, b: g, lambda g, out, a, b: -g * (a // b))
+_truncate_div = _op("TruncateDiv", lambda a, b: np.trunc(_real_div(a, b)))
+_mod = _op("Mod", np.fmod, lambda g, out, a, b: g, lambda g, out, a, b: -g * _truncate_div(a, b))
+_maximum = _op(
+    "Maximum",
+    np.maximum,
+    lambda g, out, a, b: _share(g, a > b, a == b),
+    lambda g, out, a, b: _share(g, b > a, a == b),
 )
-Add = primitive(add, "Add")
+_minimum = _op(
+    "Minimum",
+    np.minimum,
+    lambda g, out, a, b: _share(g, a < b, a == b),
+    lambda g, out, a, b: _share(g, b < a, a == b),
+)
+_atan2 = _op(
+    "Atan2",
+    np.arctan2,
+    lambda g, out, y, x: g * x / (x * x + y * y),
+    lambda g, out, y, x: -g * y / (x * x + y * y),
+    to_float=True,
+)
+_log_add_exp = _op(
+    "LogAddExp",
+    np.logaddexp,
+    lambda g, out, a, b: g * (a - out).exp(),
+    lambda g, out, a, b: g * (b - out).exp(),
+    to_float=True,
+)
+_hypot = _op(
+    "Hypot",
+    np.hypot,
+    lambda g, out, a, b: g * a / out,
+    lambda g, out, a, b: g * b / out,
+    to_float=True,
+)
 
-_neg = Op("Neg", np.negative, lambda g, out, x: -g)
-_pow = Op("Pow", np.power, lambda g, out, x, n: g * n * x ** (n - 1))
-method("__neg__")(lambda input: _neg(input))
-method("__pow__")(lambda input, exponent: _pow(input, exponent))
+operator("add", _add)
+operator("sub", _sub)
+operator("mul", _mul)
+operator("truediv", _div)
+operator("pow", _pow)
+operator("floordiv", _floor_div)
+operator("mod", _floor_mod)
+
+mul = multiply = tensor_mul = binary(_mul, "mul multiply", "`input * other`")
+true_divide = binary(_div, "true_divide", "`input / other`")
+floor_divide = floor_div = binary(_floor_div, "floor_divide", "`input // other`")
+remainder = floor_mod = binary(_floor_mod, "remainder", "The remainder, with the sign of `other`")
+fmod = binary(_mod, "fmod", "The remainder, with the sign of `input`")
+truncate_div = binary(_truncate_div, "truncate_div", "The quotient, rounded towards zero")
+maximum = binary(_maximum, "maximum", "The larger of the two")
+minimum = binary(_minimum, "minimum", "The smaller of the two")
+atan2 = arctan2 = binary(_atan2, "atan2 arctan2", "The angle of the point (other, input)")
+logaddexp = binary(_log_add_exp, "logaddexp", "`log(exp(input) + exp(other))` without overflow")
+hypot = binary(_hypot, "hypot", "`sqrt(input ** 2 + other ** 2)`")
+
+
+@method()
+def add(input: Any, other: Any, *, alpha: float = 1) -> Tensor:
+    """`input + alpha * other`, element by element."""
+    return _add(input, other if alpha == 1 else other * alpha)
+
+
+@method("sub", "subtract")
+def sub(input: Any, other: Any, *, alpha: float = 1) -> Tensor:
+    """`input - alpha * other`, element by element."""
+    return _sub(input, other if alpha == 1 else other * alpha)
+
+
+@method("div", "divide")
+def div(input: Any, other: Any, *, rounding_mode: str | None = None) -> Tensor:
+    """`input / other`, element by element. `rounding_mode` may be "floor" or "trunc"."""
+    ways = {None: _div, "floor": _floor_div, "trunc": _truncate_div}
+    if rounding_mode not in ways:
+        raise ValueError(f"rounding_mode must be None, 'floor' or 'trunc', not {rounding_mode!r}.")
+    return ways[rounding_mode](input, other)
+
+
+@method()
+def pow(input: Any, exponent: Any) -> Tensor:
+    """`input ** exponent`, element by element."""
+    return _pow(input, exponent)
+
+
+def addn(x: Sequence[Tensor]) -> Tensor:
+    """The sum of several tensors of one shape."""
+    if not isinstance(x, tuple | list):
+        raise TypeError(f"addn takes a list or tuple of Tensors, but got {type(x).__name__}.")
+    if len({each.shape for each in x}) != 1:
+        raise ValueError(f"addn needs tensors of one shape, but got {[each.shape for each in x]}.")
+    return functools.reduce(_add, x)
+
+
+@method()
+def lerp(input: Tensor, end: Tensor, weight: Any) -> Tensor:
+    """The point that lies a fraction `weight` of the way from `input` to `end`."""
+    return input + weight * (end - input)
+
+
+@method()
+def addcmul(input: Tensor, tensor1: Tensor, tensor2: Tensor, value: Any = 1) -> Tensor:
+    """`input + value * tensor1 * tensor2`."""
+    return input + value * tensor1 * tensor2
+
+
+@method()
+def addcdiv(input: Tensor, tensor1: Tensor, tensor2: Tensor, value: Any = 1) -> Tensor:
+    """`input + value * tensor1 / tensor2`."""
+    return input + value * tensor1 / tensor2
+
+
+@method()
+def xlogy(input: Any, other: Tensor) -> Tensor:
+    """`input * log(other)`, and 0 where `input` is 0."""
+    return input * where(input == 0, 1, other).log()
+
+
+def _div_no_nan(x: Tensor, y: Tensor) -> Tensor:
+    """`x / y`, and 0 where `y` is 0."""
+    return where(y == 0, 0, x / where(y == 0, 1, y))
+
+
+subtract = tensor_sub = sub
+divide = tensor_div = div
+tensor_add, tensor_pow = add, pow
+
+Add = primitive(_add)
+TensorAdd = Add
+Sub = primitive(_sub)
+Mul = primitive(_mul)
+Div = primitive(_div)
+RealDiv = primitive(_op("RealDiv", _real_div, *_divide_rules))
+DivNoNan = primitive(_div_no_nan, "DivNoNan")
+Pow = primitive(_pow)
+FloorDiv = primitive(_floor_div)
+FloorMod = primitive(_floor_mod)
+Mod = primitive(_mod)
+TruncateDiv = primitive(_truncate_div)
+TruncateMod = primitive(_mod, "TruncateMod")
+Maximum = primitive(_maximum)
+Minimum = primitive(_minimum)
+Atan2 = primitive(_atan2)
+AddN = primitive(addn, "AddN")
+Lerp = primitive(lerp, "Lerp")
+Xlogy = primitive(xlogy, "Xlogy")
+SquaredDifference = primitive(lambda x, y: (x - y) ** 2, "SquaredDifference")

@@ -6,6 +6,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from mslab.ops.arguments import as_tensor
 from mslab.tensor import Tensor
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -22,6 +23,37 @@ def method(*names: str) -> Callable[[F], F]:
     return attach
 
 
+def _publish(function: F, names: str, doc: str) -> F:
+    function.__name__ = function.__qualname__ = names.split()[0]
+    function.__doc__, function.__module__ = f"{doc}, element by element.", "mslab.ops"
+    return method(*names.split())(function)
+
+
+def unary(op: Callable[..., Tensor], names: str, doc: str) -> Callable[..., Tensor]:
+    """An op on one tensor as a function, and as a method under each of `names`."""
+    who = names.split()[0]
+
+    def function(input: Tensor) -> Tensor:
+        return op(as_tensor(input, who))
+
+    return _publish(function, names, doc)
+
+
+def binary(op: Callable[..., Tensor], names: str, doc: str) -> Callable[..., Tensor]:
+    """An op on two tensors or numbers as a function, and as a method under each of `names`."""
+
+    def function(input: Any, other: Any) -> Tensor:
+        return op(input, other)
+
+    return _publish(function, names, doc)
+
+
+def operator(name: str, op: Callable[..., Tensor]) -> None:
+    """Offer an op as a Python operator, with the tensor on either side. Lists count as tensors."""
+    method(f"__{name}__")(lambda x, y: op(x, Tensor(y) if type(y) in (list, tuple) else y))
+    method(f"__r{name}__")(lambda x, y: op(Tensor(y) if type(y) in (list, tuple) else y, x))
+
+
 class Primitive:
     """An op as an object: settings go to the constructor, tensors to the call."""
 
@@ -30,32 +62,48 @@ class Primitive:
     def __call__(self, *inputs: Any, **named: Any) -> Any:
         raise NotImplementedError
 
+    def add_prim_attr(self, name: str, value: Any) -> Primitive:
+        """Set one setting."""
+        setattr(self, name, value)
+        return self
+
+    def set_device(self, device_target: str) -> Primitive:
+        """Accepted, but every op runs on the CPU."""
+        return self
+
     def __repr__(self) -> str:
-        return f"Prim[{self.name}]"
+        settings = ", ".join(f"{key}={value}" for key, value in vars(self).items())
+        return f"Prim[{self.name}]<{settings}>" if settings else f"Prim[{self.name}]"
 
 
-def primitive(function: Callable[..., Any], name: str | None = None) -> Any:
-    """Make a Primitive class. The function's keyword-only parameters become its settings."""
-    name = name or function.__name__
+def primitive(function: Any, name: str | None = None, **defaults: Any) -> Any:
+    """Make a Primitive class from a function or an Op.
+
+    Its settings are the parameters named in `defaults`, or else the keyword-only ones.
+    """
+    name = name or getattr(function, "name", None) or function.__name__
+    if not defaults and inspect.isfunction(function):
+        parameters = inspect.signature(function).parameters.values()
+        defaults = {p.name: p.default for p in parameters if p.kind is p.KEYWORD_ONLY}
+    either_way = inspect.Parameter.POSITIONAL_OR_KEYWORD
     settings = inspect.Signature(
-        [
-            parameter.replace(kind=parameter.POSITIONAL_OR_KEYWORD)
-            for parameter in inspect.signature(function).parameters.values()
-            if parameter.kind is parameter.KEYWORD_ONLY
-        ]
+        [inspect.Parameter(key, either_way, default=value) for key, value in defaults.items()]
     )
 
     def __init__(self: Any, *args: Any, **kwargs: Any) -> None:
         try:
             bound = settings.bind(*args, **kwargs)
         except TypeError as error:
-            raise TypeError(f"{name}{settings}: {error}") from None
+            hint = f" Tensors go to a second call: {name}()(x)."
+            mixed_up = any(isinstance(arg, Tensor) for arg in args)
+            raise TypeError(f"{name}{settings}: {error}.{hint if mixed_up else ''}") from None
         bound.apply_defaults()
         vars(self).update(bound.arguments)
 
     def __call__(self: Any, *inputs: Any, **named: Any) -> Any:
-        return function(*inputs, **named, **{key: vars(self)[key] for key in settings.parameters})
+        return function(*inputs, **named, **{key: getattr(self, key) for key in defaults})
 
+    doc = function.__doc__ if inspect.isfunction(function) else None
     members = {"__init__": __init__, "__call__": __call__, "__signature__": settings}
-    about = {"name": name, "__doc__": function.__doc__, "__module__": "mslab.ops"}
+    about = {"name": name, "__doc__": doc or f"The {name} op.", "__module__": "mslab.ops"}
     return type(name, (Primitive,), members | about)

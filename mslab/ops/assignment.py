@@ -1,0 +1,120 @@
+"""Changing a tensor: `assign`, `x[key] = value`, `x += 1` and the methods that end in `_`."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from mslab.dispatch import Op
+from mslab.listeners import active
+from mslab.ops.arguments import as_tensor
+from mslab.ops.define import method, primitive
+from mslab.ops.keys import join_key, split_key
+from mslab.tensor import Tensor
+
+__all__ = ["Assign", "AssignAdd", "AssignSub", "assign", "assign_add", "assign_sub"]
+
+
+def _write(x: np.ndarray, value: Any, *indices: np.ndarray, key: tuple = ()) -> np.ndarray:
+    place = join_key(key, indices)
+    try:
+        x[place] = value
+    except ValueError:
+        raise ValueError(
+            f"A value of shape {np.shape(value)} does not fit a place of shape {x[place].shape}."
+        ) from None
+    return x
+
+
+def _replace_grads(g: Tensor, out: Tensor, x: Tensor, value: Any, *at: Tensor, key: tuple) -> Any:
+    place = join_key(key, at)  # type: ignore[arg-type]
+    return _replace(g, 0, *at, key=key), g[place]
+
+
+_assign = Op("Assign", _write, writes=(0,))
+_replace: Op = Op(
+    "IndexPut", lambda x, *rest, key: _write(x.copy(), *rest, key=key), joint=_replace_grads
+)
+
+
+def _operand(value: Any) -> Any:
+    return Tensor(value) if isinstance(value, list | tuple | np.ndarray) else value
+
+
+def assign(variable: Tensor, value: Any) -> Tensor:
+    """Overwrite a parameter with `value`, in place."""
+    if not as_tensor(variable, "assign")._data.flags.writeable:
+        variable._data = variable.copy()._data
+    _assign(variable, value)
+    return variable
+
+
+def assign_add(variable: Tensor, value: Any) -> Tensor:
+    """Add `value` to a parameter, in place."""
+    return assign(variable, variable + value)
+
+
+def assign_sub(variable: Tensor, value: Any) -> Tensor:
+    """Subtract `value` from a parameter, in place."""
+    return assign(variable, variable - value)
+
+
+@method("__setitem__")
+def _setitem(x: Tensor, key: Any, value: Any) -> None:
+    parts, indices = split_key(key)
+    if type(x) is not Tensor or (not active.get() and x._data.flags.writeable):
+        _assign(x, _operand(value), *indices, key=parts)
+        return
+    # A tape may still need the old values, so the tensor moves on to a changed copy. A Parameter
+    # (above) cannot: optimizers and graphs know it by its array.
+    x._data = _replace(x, _operand(value), *indices, key=parts)._data
+    if x._window:
+        whole, place = x._window
+        whole[place] = x
+
+
+def _in_place(name: str) -> Callable[..., Tensor]:
+    def change(self: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+        self[...] = getattr(self, name)(*args, **kwargs)
+        return self
+
+    change.__doc__ = f"Like `{name}`, but changes this tensor and returns it."
+    return change
+
+
+def _augmented(name: str) -> Callable[..., Tensor]:
+    def change(self: Tensor, other: Any) -> Tensor:
+        result = getattr(self, name)(other)
+        if type(self) is Tensor:
+            return result
+        return assign(self, result)
+
+    return change
+
+
+for _name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow"):
+    method(f"__i{_name}__")(_augmented(f"__{_name}__"))
+for _name in ("add", "sub", "mul", "div", "clamp", "exp", "log", "floor", "fill", "masked_fill"):
+    method(f"{_name}_")(_in_place(_name))
+
+
+@method("copy_", "assign_value")
+def _copy_from(self: Tensor, src: Tensor) -> Tensor:
+    """Take on the values of `src`, in place."""
+    self[...] = src
+    return self
+
+
+@method("set_dtype")
+def _set_dtype(self: Tensor, dtype: Any) -> Any:
+    """Convert this tensor itself to `dtype`."""
+    if dtype is not self.dtype:
+        self._data, self._window = self.astype(dtype)._data, None
+    return self.dtype
+
+
+method("zero_")(lambda x: x.fill_(0))
+
+Assign = primitive(assign, "Assign")
+AssignAdd = primitive(assign_add, "AssignAdd")
+AssignSub = primitive(assign_sub, "AssignSub")

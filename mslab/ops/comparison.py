@@ -1,0 +1,121 @@
+"""Comparisons, logic, and choosing between two tensors."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from mslab.dispatch import Op
+from mslab.ops.arguments import as_tensor, broadcast_shape, promote, promoting
+from mslab.ops.define import binary, method, operator, primitive, unary
+from mslab.tensor import Tensor
+
+__all__ = [
+    "BitwiseAnd", "BitwiseOr", "BitwiseXor", "Equal", "Greater", "GreaterEqual", "Invert",
+    "IsClose", "IsFinite", "IsInf", "IsNan", "Less", "LessEqual", "LogicalAnd", "LogicalNot",
+    "LogicalOr", "LogicalXor", "MaskedFill", "NotEqual", "Select", "allclose", "bitwise_and",
+    "bitwise_or", "bitwise_xor", "eq", "equal", "ge", "greater", "greater_equal", "gt", "invert",
+    "isclose", "isfinite", "isinf", "isnan", "le", "less", "less_equal", "logical_and",
+    "logical_not", "logical_or", "logical_xor", "lt", "masked_fill", "ne", "not_equal", "select",
+    "where",
+]  # fmt: skip
+
+
+def _pairwise(name: str, compute: Any, names: str, doc: str) -> tuple[Callable[..., Tensor], Any]:
+    op = Op(name, promoting(compute))
+    return binary(op, names, doc), primitive(op)
+
+
+def _test(name: str, compute: Any, names: str, doc: str) -> tuple[Callable[..., Tensor], Any]:
+    op = Op(name, compute)
+    return unary(op, names, doc), primitive(op)
+
+
+equal, Equal = _pairwise("Equal", np.equal, "equal eq", "`input == other`")
+not_equal, NotEqual = _pairwise("NotEqual", np.not_equal, "not_equal ne", "`input != other`")
+less, Less = _pairwise("Less", np.less, "less lt __lt__", "`input < other`")
+greater, Greater = _pairwise("Greater", np.greater, "greater gt __gt__", "`input > other`")
+less_equal, LessEqual = _pairwise(
+    "LessEqual", np.less_equal, "less_equal le __le__", "`input <= other`"
+)
+greater_equal, GreaterEqual = _pairwise(
+    "GreaterEqual", np.greater_equal, "greater_equal ge __ge__", "`input >= other`"
+)
+eq, ne, lt, gt, le, ge = equal, not_equal, less, greater, less_equal, greater_equal
+
+logical_and, LogicalAnd = _pairwise("LogicalAnd", np.logical_and, "logical_and", "Both are true")
+logical_or, LogicalOr = _pairwise("LogicalOr", np.logical_or, "logical_or", "Either is true")
+logical_xor, LogicalXor = _pairwise("LogicalXor", np.logical_xor, "logical_xor", "Just one is true")
+logical_not, LogicalNot = _test("LogicalNot", np.logical_not, "logical_not", "The opposite")
+bitwise_and, BitwiseAnd = _pairwise("BitwiseAnd", np.bitwise_and, "bitwise_and", "`input & other`")
+bitwise_or, BitwiseOr = _pairwise("BitwiseOr", np.bitwise_or, "bitwise_or", "`input | other`")
+bitwise_xor, BitwiseXor = _pairwise("BitwiseXor", np.bitwise_xor, "bitwise_xor", "`input ^ other`")
+invert, Invert = _test("Invert", np.invert, "invert", "Every bit flipped")
+
+isnan, IsNan = _test("IsNan", np.isnan, "isnan", "Whether it is NaN")
+isinf, IsInf = _test("IsInf", np.isinf, "isinf", "Whether it is infinite")
+isfinite, IsFinite = _test("IsFinite", np.isfinite, "isfinite", "Whether it is an ordinary number")
+
+operator("and", bitwise_and)
+operator("or", bitwise_or)
+operator("xor", bitwise_xor)
+method("__invert__")(lambda x: logical_not(x))
+
+# As in MindSpore, `x == None` and `x == [1, 2]` are plainly False.
+_COMPARABLE = (Tensor, int, float, np.number, np.bool_)
+method("__eq__")(lambda x, other: isinstance(other, _COMPARABLE) and equal(x, other))
+method("__ne__")(lambda x, other: not isinstance(other, _COMPARABLE) or not_equal(x, other))
+
+
+def _choose(condition: Any, a: Any, b: Any) -> np.ndarray:
+    if np.result_type(condition) != np.bool_:
+        raise TypeError("The condition must be a Bool tensor. Make one by comparing: x > 0.")
+    try:
+        return np.where(condition, *promote(a, b))
+    except ValueError:
+        broadcast_shape(np.shape(condition), np.shape(a), np.shape(b))
+        raise
+
+
+_select: Op = Op(
+    "Select",
+    _choose,
+    None,
+    lambda g, out, condition, a, b: _select(condition, g, 0),
+    lambda g, out, condition, a, b: _select(condition, 0, g),
+)
+_close = Op("IsClose", np.isclose)
+
+
+def where(condition: Any, input: Any, other: Any) -> Tensor:
+    """Elements of `input` where `condition` is true, and of `other` elsewhere."""
+    return _select(condition, input, other)
+
+
+@method()
+def masked_fill(input_x: Tensor, mask: Tensor, value: Any) -> Tensor:
+    """A copy that holds `value` wherever `mask` is true."""
+    return _select(mask, value, as_tensor(input_x, "masked_fill")).astype(input_x.dtype)
+
+
+@method()
+def isclose(
+    input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+) -> Tensor:
+    """Whether `|input - other| <= atol + rtol * |other|`, element by element."""
+    return _close(input, other, rtol=rtol, atol=atol, equal_nan=equal_nan)
+
+
+@method()
+def allclose(
+    input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+) -> bool:
+    """Whether `isclose` holds for every element."""
+    return bool(isclose(input, other, rtol, atol, equal_nan).all())
+
+
+select = where
+method("where")(lambda x, condition, y: where(condition, x, y))
+Select = primitive(_select)
+MaskedFill = primitive(masked_fill, "MaskedFill")
+IsClose = primitive(isclose, "IsClose", rtol=1e-5, atol=1e-8, equal_nan=True)
