@@ -1,0 +1,30 @@
+"""Data pipelines: a source, then stages such as `map`, `shuffle` and `batch`, then a loop.
+
+Read `pipeline.py` for what a dataset can do, and `recipe.py` for why it is fast.
+"""
+
+from mslab.dataset.pipeline import Dataset  # isort: skip  (first: the stages build on it)
+from mslab.dataset import config, samplers, transforms, vision
+from mslab.dataset.batching import BatchDataset, BatchInfo
+from mslab.dataset.folders import (
+    Cifar10Dataset,
+    Cifar100Dataset,
+    FashionMnistDataset,
+    ImageFolderDataset,
+    KMnistDataset,
+    MnistDataset,
+)
+from mslab.dataset.iterators import DictIterator, TupleIterator
+from mslab.dataset.mapping import MapDataset
+from mslab.dataset.samplers import *
+from mslab.dataset.sources import GeneratorDataset, NumpySlicesDataset, SourceDataset
+from mslab.dataset.stages import ConcatDataset, RepeatDataset, ShuffleDataset, ZipDataset
+
+
+def zip(datasets: tuple[Dataset, ...]) -> Dataset:
+    """The columns of several datasets side by side, for as long as all have rows."""
+    if not isinstance(datasets, tuple):
+        raise TypeError(f"`datasets` must be a tuple, (a, b), not a {type(datasets).__name__}.")
+    if len(datasets) < 2:
+        raise ValueError(f"zip needs at least two datasets, but got {len(datasets)}.")
+    return Dataset.zip(datasets[0], datasets[1:])

@@ -1,0 +1,139 @@
+"""MNIST, the handwritten digits of Yann LeCun, Corinna Cortes and Christopher J. C. Burges."""
+
+from __future__ import annotations
+
+import gzip
+import hashlib
+import os
+import zlib
+from pathlib import Path
+from typing import NamedTuple
+
+from mslab.dataset import idx
+from mslab.files import atomic_write
+
+SAMPLE = Path(__file__).parent / "sample"
+MIRRORS = [
+    "https://ossci-datasets.s3.amazonaws.com/mnist/",
+    "https://storage.googleapis.com/cvdf-datasets/mnist/",
+]
+
+
+class File(NamedTuple):
+    part: str
+    kind: str
+    name: str
+    md5: str
+    md5_packed: str  # of the published .gz
+
+
+FILES = [
+    File("train", "images", "train-images-idx3-ubyte",
+         "6bbc9ace898e44ae57da46a324031adb", "f68b3c2dcbeaaa9fbdd348bbdeb94873"),
+    File("train", "labels", "train-labels-idx1-ubyte",
+         "a25bea736e30d166cdddb491f175f624", "d53e105ee54ea40749a09fcbcd1e9432"),
+    File("test", "images", "t10k-images-idx3-ubyte",
+         "2646ac647ad5339dbf082846283269ea", "9fb629c4189551a2d022fa330f9573f3"),
+    File("test", "labels", "t10k-labels-idx1-ubyte",
+         "27ae3e4e09519cfbb04c329615203637", "ec29112dd5afa0611ce80d1b7f02629c"),
+]  # fmt: skip
+_LARGEST = 50_000_000  # bytes: more than any of them
+
+
+class Folder(str):
+    """A path as text, which also joins with `/` as a `Path` does."""
+
+    def __truediv__(self, name: str) -> Folder:
+        return Folder(os.path.join(self, name))
+
+
+def mnist(full: bool = False) -> Folder:
+    """A folder whose `train` and `test` subfolders are ready for `MnistDataset`.
+
+    By default it is the embedded sample of 5,000 and 1,000 digits. With `full=True` it is the whole
+    set of 60,000 and 10,000, which is downloaded (12 MB) the first time.
+    """
+    if not full:
+        return Folder(SAMPLE)
+    folder = _cache() / "mnist"
+    missing = [file for file in FILES if not _install(file, folder)]
+    for done, file in enumerate(missing):
+        if failures := _download(file, folder):
+            raise ConnectionError(_advice(missing[done:], folder, failures))
+    return Folder(folder)
+
+
+def _cache() -> Path:
+    import platformdirs
+
+    chosen = os.environ.get("MSLAB_DATA")
+    default = platformdirs.user_cache_path("mslab", appauthor=False) / "data"
+    return Path(chosen).expanduser().absolute() if chosen else default
+
+
+def _install(file: File, folder: Path) -> bool:
+    """Make sure of the unpacked file, from a copy in the folder if need be. Say if that worked."""
+    target = folder / file.part / file.name
+    for path in (target, *_copies(file, folder)):
+        content = _content(path)
+        if hashlib.md5(content, usedforsecurity=False).hexdigest() == file.md5:
+            if path != target:
+                target.parent.mkdir(exist_ok=True)
+                with atomic_write(target) as out:
+                    out.write(content)
+            return True
+    return False
+
+
+def _copies(file: File, folder: Path) -> list[Path]:
+    """Files that were downloaded or put there by hand, under any name that they go by."""
+    places = [place for place in (folder, folder / file.part) if place.is_dir()]
+    key = (file.part, file.kind)
+    return [path for place in places for found, path in idx.candidates(place) if found == key]
+
+
+def _content(path: Path) -> bytes:
+    try:
+        with open(path, "rb") as raw:
+            packed = raw.read(2) == b"\x1f\x8b"
+            raw.seek(0)
+            return (gzip.GzipFile(fileobj=raw) if packed else raw).read(_LARGEST)
+    except (OSError, EOFError, zlib.error):
+        return b""
+
+
+def _download(file: File, folder: Path) -> list[str]:
+    """Try each mirror in turn. Return what went wrong with each, if none worked."""
+    import pooch
+
+    name, failures = f"{file.name}.gz", []
+    folder.mkdir(parents=True, exist_ok=True)
+    for mirror in MIRRORS:
+        downloader = pooch.HTTPDownloader(progressbar=True, timeout=15)
+        try:
+            pooch.retrieve(mirror + name, f"md5:{file.md5_packed}", name, folder, None, downloader)
+        except ValueError:
+            failures.append(f"{mirror} sent a file with the wrong checksum")
+        except OSError as error:
+            if not type(error).__module__.startswith("requests"):
+                raise  # a full or read-only disk, which no other mirror would cure
+            status = getattr(getattr(error, "response", None), "status_code", None)
+            failures.append(f"{mirror} " + (f"answered {status}" if status else "is out of reach"))
+        else:
+            if _install(file, folder):
+                return []
+            failures.append(f"{mirror} sent a file that cannot be unpacked")
+    return failures
+
+
+def _advice(missing: list[File], folder: Path, failures: list[str]) -> str:
+    lines = [f"MNIST could not be downloaded: {', and '.join(failures)}."]
+    lines += ["On a computer that is online, fetch these files:"]
+    lines += [f"    {MIRRORS[0]}{file.name}.gz" for file in missing]
+    lines += ["Put them, unpacked or not, into this folder and try again:", f"    {folder}"]
+    lines += [
+        f"'{path}' is there, but is damaged or not the published file."
+        for file in missing
+        for path in _copies(file, folder)
+    ]
+    return "\n".join([*lines, "Meanwhile `mnist()`, without `full=True`, gives a sample offline."])

@@ -1,0 +1,109 @@
+"""What all built-in transforms have in common."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from mslab.dataset import config
+from mslab.tensor import Tensor
+
+
+class Transform:
+    """A built-in transform. Give it to `map`, or call it on one value to see what it does."""
+
+    _joint = False  # takes or gives several columns, through `_row`
+    _slow = False  # worth running ahead of the training step
+
+    def __call__(self, *values: Any) -> Any:
+        values = tuple(value if is_pil(value) else as_array(value) for value in values)
+        results = self._row(values, config.seeding().stream)
+        return results[0] if len(results) == 1 else results
+
+    def _one(self, value: Any, random: Generator) -> Any:
+        raise NotImplementedError
+
+    def _row(self, values: tuple[Any, ...], random: Generator) -> tuple[Any, ...]:
+        if len(values) != 1:
+            raise self._error(f"works on one column, but got {len(values)}. Map each on its own")
+        return (self._one(values[0], random),)
+
+    def _error(self, problem: str) -> RuntimeError:
+        return RuntimeError(f"{type(self).__name__} {problem}.")
+
+    def __repr__(self) -> str:
+        settings = (f"{key}={value!r}" for key, value in vars(self).items() if key[0] != "_")
+        return f"{type(self).__name__}({', '.join(settings)})"
+
+
+class Batchwise(Transform):
+    """A transform that handles many rows, stacked along a first axis, in one NumPy call."""
+
+    def _many(self, values: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+    def _one(self, value: Any, random: Generator) -> Any:
+        return self._many(np.asarray(value)[None])[0, ...]
+
+
+class Pointwise(Batchwise):
+    """A transform whose every result depends only on one value and on its channel."""
+
+    _needs: str | None = None  # "HWC" or "CHW", if it matters where the channels are
+    _gives: str | None = None  # "CHW", if it moves them
+
+
+def is_pil(value: Any) -> bool:
+    pil = sys.modules.get("PIL.Image")  # if nobody has imported Pillow, this is none of its images
+    return pil is not None and isinstance(value, pil.Image)
+
+
+def as_array(value: Any) -> Any:
+    """A fresh array of a value that the learner's code gave. A dict passes as it is."""
+    if isinstance(value, dict):
+        return dict(value)
+    if isinstance(value, bytes):  # not NumPy's own type for bytes, which drops zeros at the end
+        return np.frombuffer(value, np.uint8).copy()
+    array = np.array(value.asnumpy() if isinstance(value, Tensor) else value)
+    if array.dtype == object:
+        raise RuntimeError(
+            f"A dataset holds arrays, numbers and text, but was given {value!r:.60}."
+            + (" Is a `return` missing?" if value is None else "")
+        )
+    return array
+
+
+def callables(name: str, operations: Any) -> list[Callable[..., Any]]:
+    """A list of transforms or functions, from a list of them or a single one."""
+    found = list(operations) if isinstance(operations, list | tuple) else [operations]
+    if not found:
+        raise ValueError(f"`{name}` is empty. Give at least one transform or function.")
+    for operation in found:
+        if isinstance(operation, type) and issubclass(operation, Transform):
+            raise ValueError(f"Write {operation.__name__}(...), not just the name of the class.")
+        if not callable(operation):
+            raise TypeError(f"`{name}` must be transforms or functions, not {operation!r:.60}.")
+    return found
+
+
+def apply_all(
+    operations: Iterable[Callable[..., Any]], values: tuple[Any, ...], random: Generator
+) -> tuple[Any, ...]:
+    """Pass one row's values through transforms and functions, one after the other."""
+    for operation in operations:
+        if is_built_in(operation):
+            values = tuple(value if is_pil(value) else np.asarray(value) for value in values)
+            values = operation._row(values, random)  # type: ignore[attr-defined]
+        else:
+            result = operation(*values)
+            values = result if isinstance(result, tuple) else (result,)
+    return values
+
+
+def is_built_in(operation: Any) -> bool:
+    """A subclass with a `__call__` of its own counts as the learner's function."""
+    return type(operation).__call__ is Transform.__call__

@@ -1,0 +1,206 @@
+"""Where a pipeline starts: arrays, or the learner's own code."""
+
+from __future__ import annotations
+
+import copy
+import inspect
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice, tee
+from typing import Any
+
+import numpy as np
+
+from mslab.dataset import checks
+from mslab.dataset.base import as_array
+from mslab.dataset.batching import stack
+from mslab.dataset.epoch import Epoch
+from mslab.dataset.pipeline import Dataset, Names
+from mslab.dataset.recipe import Column, Recipe, Row
+from mslab.dataset.samplers import Sampler, choose_sampler
+from mslab.dtype import as_numpy
+
+
+class SourceDataset(Dataset):
+    """A source whose rows can be read in any order. Its items are row numbers."""
+
+    def __init__(self, recipe: Recipe, rows: int, sampler: Sampler) -> None:
+        super().__init__()
+        self._recipe, self._rows_stored = recipe, rows
+        self.use_sampler(sampler)
+
+    def use_sampler(self, new_sampler: Any) -> None:
+        """Let another sampler choose the rows."""
+        self.sampler = choose_sampler(None, None, new_sampler, None, None)
+        self._size = None
+        self._runs_learners_code |= type(self.sampler)._draw is Sampler._draw
+
+    def add_sampler(self, new_sampler: Sampler) -> None:
+        """Let another sampler choose among the rows that the present one chooses."""
+        new_sampler.add_child(self.sampler)
+        self.use_sampler(new_sampler)
+
+    def _items(self, epoch: Epoch) -> Iterator[Any]:
+        label = self._recipe.columns.get("label")
+        labels = label.origin if label and isinstance(label.origin, np.ndarray) else None
+        chosen = self.sampler._choose(self._rows_stored, epoch.stream(self, self._depth), labels)
+        return iter(chosen.data)  # plain ints, without a list of them all
+
+    def _count(self) -> int:
+        return self._count_by_reading()
+
+
+def in_memory(columns: dict[str, np.ndarray]) -> tuple[Recipe, int]:
+    """The recipe for arrays with one row each per item, and the number of rows."""
+    recipe = Recipe({name: Column(np.ascontiguousarray(x)) for name, x in columns.items()})
+    return recipe, len(next(iter(columns.values())))
+
+
+class NumpySlicesDataset(SourceDataset):
+    """Rows sliced from an array or list, or from a tuple or dict with one for each column.
+
+    The rows are shuffled unless `shuffle=False`. Arrays are read in place, not copied.
+    """
+
+    def __init__(
+        self,
+        data: Any,
+        column_names: Names | None = None,
+        num_samples: int | None = None,
+        num_parallel_workers: int = 1,
+        shuffle: bool | None = None,
+        sampler: Any = None,
+        num_shards: int | None = None,
+        shard_id: int | None = None,
+    ) -> None:
+        if isinstance(data, dict):
+            names, columns = list(data), list(data.values())
+        else:
+            columns = list(data) if isinstance(data, tuple) else [data]
+            names = [f"column_{place}" for place in range(len(columns))]
+        for column in columns:
+            listed = isinstance(data, dict) and hasattr(column, "__len__")  # a pandas Series, say
+            if not listed and not isinstance(column, list | np.ndarray):
+                raise TypeError(
+                    f"Each column must be a NumPy array or a list, not a {type(column).__name__}. "
+                    "Convert a Tensor with `.asnumpy()`, and anything else with `np.array(...)`."
+                )
+        lengths = [len(column) for column in columns]
+        if len(set(lengths)) != 1 or lengths[0] == 0:
+            raise ValueError(
+                f"All columns need the same number of rows, not 0, but have {lengths}."
+            )
+        names = checks.names("column_names", names if column_names is None else column_names)
+        if len(names) != len(columns):
+            raise ValueError(
+                f"There are {len(names)} names for {len(columns)} column(s). "
+                "Give several columns as a tuple, (x, y): a list is one column."
+            )
+        chooser = choose_sampler(num_samples, shuffle, sampler, num_shards, shard_id)
+        arrays = [_regular(column) for column in columns]
+        if all(isinstance(array, np.ndarray) for array in arrays):
+            super().__init__(*in_memory(dict(zip(names, arrays, strict=True))), chooser)
+        else:
+            recipe = Recipe.of_rows(names, lambda i: tuple([as_array(x[i]) for x in arrays]))
+            super().__init__(recipe, lengths[0], chooser)
+
+
+def _regular(column: Any) -> Any:
+    """One array for the column, or a list if its rows differ in shape."""
+    try:
+        array = np.asarray(column)
+    except ValueError:
+        return list(column)
+    return list(column) if array.dtype == object else array
+
+
+class GeneratorDataset(SourceDataset):
+    """Rows from your own code: a generator function, an iterable, or anything indexable.
+
+    Each row is a tuple with one value for each name. A source with `__getitem__` and `__len__`
+    is shuffled unless `shuffle=False`; the others keep their order.
+    """
+
+    _runs_learners_code = True
+
+    def __init__(
+        self,
+        source: Any,
+        column_names: Names | None = None,
+        column_types: Sequence[Any] | None = None,
+        schema: None = None,
+        num_samples: int | None = None,
+        num_parallel_workers: int = 1,
+        shuffle: bool | None = None,
+        sampler: Any = None,
+        num_shards: int | None = None,
+        shard_id: int | None = None,
+        python_multiprocessing: bool = True,
+        max_rowsize: int | None = None,
+        batch_sampler: Iterable[Sequence[int]] | None = None,
+        collate_fn: Callable[..., Any] | None = None,
+    ) -> None:
+        if schema is not None or column_names is None:
+            raise ValueError("Name the columns in `column_names`. mslab reads no `schema`.")
+        self.source, self.column_names = source, checks.names("column_names", column_names)
+        self._types = column_types and [as_numpy(kind) for kind in column_types]
+        self._batch_sampler, self._collate = batch_sampler, collate_fn
+        self._indexable = hasattr(source, "__getitem__") and hasattr(source, "__len__")
+        if not (callable(source) or isinstance(source, Iterable) or hasattr(source, "__getitem__")):
+            raise TypeError(f"`source` must be callable, iterable or indexable: {source!r:.60}.")
+        if not self._indexable and any(x is not None for x in (sampler, num_shards, batch_sampler)):
+            raise ValueError("Samplers and shards need a source with `__getitem__` and `__len__`.")
+        replaced = (num_samples, shuffle, sampler, num_shards)
+        if batch_sampler is not None and any(argument is not None for argument in replaced):
+            raise ValueError("`batch_sampler` replaces num_samples, shuffle, sampler and shards.")
+        if batch_sampler is None and collate_fn is not None:
+            raise ValueError("`collate_fn` needs a `batch_sampler`.")
+        fetch: Any = self._fetch if batch_sampler is None else self._fetch_batch
+        super().__init__(
+            Recipe.of_rows(self.column_names, fetch if self._indexable else None),
+            len(source) if self._indexable else 0,
+            choose_sampler(num_samples, shuffle, sampler, num_shards, shard_id),
+        )
+        self._may_be_endless = not hasattr(source, "__len__")
+        # A generator, `zip` or `map` object runs only once, so its rows are kept for later epochs.
+        once = isinstance(source, Iterator) and type(source).__module__ in ("builtins", "itertools")
+        self._kept = tee(map(self._as_row, source), 1)[0] if once else None
+
+    def _items(self, epoch: Epoch) -> Iterator[Any]:
+        if self._batch_sampler is not None:
+            return iter(self._batch_sampler)
+        if self._indexable:
+            return super()._items(epoch)
+        if self._kept is not None:
+            rows = copy.copy(self._kept)
+        else:
+            is_function = inspect.isroutine(self.source) or not isinstance(self.source, Iterable)
+            rows = self.source() if is_function and callable(self.source) else self.source
+        return map(self._as_row, islice(rows, self.sampler.num_samples or None))
+
+    def _count(self) -> int:
+        if self._indexable or self._may_be_endless:
+            return self._count_by_reading()
+        return min(len(self.source), self.sampler.num_samples or len(self.source))
+
+    def _fetch(self, index: int) -> Row:
+        return self._as_row(self.source[index])
+
+    def _fetch_batch(self, indices: Sequence[int]) -> Row:
+        if self._collate is not None:
+            return self._as_row(self._collate([self.source[index] for index in indices]))
+        columns = map(list, zip(*map(self._fetch, indices), strict=True))
+        return tuple(map(stack, self.column_names, columns))
+
+    def _as_row(self, given: Any) -> Row:
+        values = given if isinstance(given, tuple | list) else (given,)
+        row = tuple([as_array(value) for value in values])
+        if len(row) != len(self.column_names):
+            problem = f"{len(row)} value(s) for the columns {self.column_names}"
+            advice = "Give a tuple with one value for each."
+        elif self._types and [value.dtype for value in row] != self._types:
+            problem, advice = str([str(x.dtype) for x in row]), "`column_types` says otherwise."
+        else:
+            return row
+        error = RuntimeError(f"The source gave {problem}. {advice}")
+        self._blame(error)
+        raise error

@@ -1,0 +1,5 @@
+"""Transforms for images. Give them to `map`, or call one on an image to see what it does."""
+
+from mslab.dataset.vision.convert import *
+from mslab.dataset.vision.picture import Border, Inter
+from mslab.dataset.vision.resize import *

@@ -1,0 +1,138 @@
+"""Transforms that change how an image is stored: its format, range of values and order of axes."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from mslab.dataset import checks
+from mslab.dataset.base import Pointwise, Transform, is_pil
+from mslab.dataset.idx import what_else
+from mslab.dataset.transforms import TypeCast
+from mslab.dataset.vision.picture import require_image, to_pil
+from mslab.dtype import as_numpy
+
+__all__ = ["HWC2CHW", "Decode", "Normalize", "Rescale", "ToNumpy", "ToPIL", "ToTensor", "ToType"]
+
+
+class Rescale(Pointwise):
+    """Compute `image * rescale + shift`, in float32."""
+
+    def __init__(self, rescale: float, shift: float) -> None:
+        self.rescale, self.shift = checks.number("rescale", rescale), checks.number("shift", shift)
+
+    def _many(self, images: np.ndarray) -> np.ndarray:
+        # float64 in between rounds only once, as MindSpore's fused multiply-add does.
+        scaled = np.multiply(images, np.float32(self.rescale), dtype=np.float64)
+        return (scaled + np.float32(self.shift)).astype(np.float32)
+
+
+class Normalize(Pointwise):
+    """Compute `(image - mean) / std` for each channel, in float32. It does not divide by 255."""
+
+    def __init__(self, mean: Sequence[float], std: Sequence[float], is_hwc: bool = True) -> None:
+        self.mean = [checks.number("mean", x, 0, 255) for x in checks.sequence("mean", mean)]
+        self.std = [checks.number("std", x, 0, 255) for x in checks.sequence("std", std, len(mean))]
+        if 0 in self.std:
+            raise ValueError(f"`std` must be above 0, but got {std}.")
+        self.is_hwc = checks.of_type("is_hwc", is_hwc, bool)
+        self._needs = "HWC" if is_hwc else "CHW"
+
+    def _many(self, images: np.ndarray) -> np.ndarray:
+        require_image(self, images.shape[1:])
+        channels = 1 if images.ndim == 3 else images.shape[-1 if self.is_hwc else -3]
+        if len(self.mean) not in (1, channels):
+            raise self._error(
+                f"has {len(self.mean)} means, but an {self._needs} image of shape "
+                f"{images.shape[1:]} has {channels} channel(s). If the channels are at the other "
+                f"end, pass is_hwc={not self.is_hwc}"
+            )
+        shape = (-1,) if self.is_hwc else (-1, 1, 1)
+        mean, std = (np.array(x, np.float32).reshape(shape) for x in (self.mean, self.std))
+        return (images.astype(np.float32, copy=False) - mean) / std
+
+
+class HWC2CHW(Pointwise):
+    """Move the channels to the front, where Conv2d expects them: (H, W, C) becomes (C, H, W)."""
+
+    _needs, _gives = "HWC", "CHW"
+
+    def _many(self, images: np.ndarray) -> np.ndarray:
+        require_image(self, images.shape[1:], most_axes=3)
+        return images if images.ndim == 3 else np.ascontiguousarray(images.transpose(0, 3, 1, 2))
+
+
+class ToTensor(HWC2CHW):
+    """Divide by 255 and move the channels to the front. The result is still a NumPy array."""
+
+    def __init__(self, output_type: Any = np.float32) -> None:
+        self.output_type = as_numpy(output_type)
+
+    def _many(self, images: np.ndarray) -> np.ndarray:
+        images = super()._many(images[..., None] if images.ndim == 3 else images)
+        kind = np.float64 if self.output_type == np.float64 else np.float32
+        return (images.astype(kind) * kind(1 / 255)).astype(self.output_type, copy=False)
+
+
+class ToType(TypeCast):
+    """Convert to another dtype: the same as `transforms.TypeCast`."""
+
+
+class Decode(Transform):
+    """Turn the bytes of a picture file into (H, W, 3) RGB pixels, or into Pillow's Image."""
+
+    _slow = True
+
+    def __init__(self, to_pil: bool = False) -> None:
+        self.to_pil = checks.of_type("to_pil", to_pil, bool)
+
+    def _one(self, value: Any, random: Generator) -> Any:
+        if is_pil(value) or value.ndim > 1:
+            raise self._error("needs a file's bytes, but this image is decoded already")
+        picture = open_picture(value)
+        try:
+            if picture.mode.startswith("I"):  # 16 bits a pixel, which `convert` would only clip
+                picture = to_pil((np.asarray(picture) >> 8).astype(np.uint8))
+            picture = picture.convert("RGB")
+        except (OSError, SyntaxError, ValueError) as error:
+            raise RuntimeError(f"The picture is cut short or damaged ({error}).") from None
+        return picture if self.to_pil else np.array(picture)
+
+
+class ToPIL(Transform):
+    """Turn a uint8 array into Pillow's Image, for the transforms that follow in the same `map`."""
+
+    def _one(self, value: Any, random: Generator) -> Any:
+        if is_pil(value):
+            return value
+        require_image(self, value.shape, most_axes=3)
+        if value.ndim == 3 and (value.shape[2] > 4 or value.dtype != np.uint8):
+            raise TypeError(f"ToPIL needs a uint8 (H, W, C) image: {value.dtype} {value.shape}.")
+        return to_pil(value)
+
+
+class ToNumpy(Transform):
+    """Turn Pillow's Image into an array."""
+
+    def _one(self, value: Any, random: Generator) -> np.ndarray:
+        return np.array(value)
+
+
+def open_picture(data: np.ndarray) -> Any:
+    """Pillow's Image for the bytes of a file. Only its header has been read so far."""
+    from PIL import Image
+
+    content = data.tobytes()
+    try:
+        return Image.open(
+            io.BytesIO(content), formats=("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
+        )
+    except Image.DecompressionBombError as error:
+        raise RuntimeError(f"The picture is too large. {error}") from None
+    except (OSError, SyntaxError, ValueError):
+        cause = what_else(content[:500]) or "is not a JPEG, PNG, BMP, GIF, TIFF or WebP picture"
+        raise RuntimeError(f"The file {cause}.") from None

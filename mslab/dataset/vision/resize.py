@@ -1,0 +1,104 @@
+"""Resizing. As in MindSpore, arrays are resized in the way of OpenCV, and Images by Pillow."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import lru_cache
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from mslab.dataset import checks
+from mslab.dataset.base import Batchwise, is_pil
+from mslab.dataset.vision.picture import Inter, like, require_image, to_pil
+from mslab.kernels import images as kernels
+
+__all__ = ["Resize"]
+
+Size = int | Sequence[int]
+_PIL_FILTERS = {Inter.NEAREST: 0, Inter.ANTIALIAS: 1, Inter.LINEAR: 2, Inter.AREA: 4}
+_PIL_CUBIC = 3
+
+
+class Resize(Batchwise):
+    """Resize to (height, width). A single int sets the shorter side and keeps the proportions."""
+
+    def __init__(self, size: Size, interpolation: Inter = Inter.LINEAR) -> None:
+        if isinstance(size, list | tuple) and len(size) == 1:
+            size = size[0]
+        self.size = checks.integer("size", size) if isinstance(size, Integral) else size
+        self._pair = checks.pair("size", size)
+        self.interpolation = checks.of_type("interpolation", interpolation, Inter)
+
+    def _target(self, height: int, width: int) -> tuple[int, int]:
+        if not isinstance(self.size, int):
+            return self._pair
+        shorter = min(height, width)
+        return self.size * height // shorter, self.size * width // shorter
+
+    def _one(self, value: Any, random: Generator) -> Any:
+        if not is_pil(value):
+            return super()._one(value, random)
+        height, width = self._target(value.height, value.width)
+        return value.resize((width, height), _PIL_FILTERS.get(self.interpolation, _PIL_CUBIC))
+
+    def _many(self, images: np.ndarray) -> np.ndarray:
+        if images.ndim != 4:
+            require_image(self, images.shape[1:])
+            if images.ndim == 3:
+                return self._many(images[..., None])[..., 0]
+            frames = self._many(images.reshape(-1, *images.shape[-3:]))
+            return frames.reshape(*images.shape[:-3], *frames.shape[1:])
+        if images.size == 0:
+            raise self._error(f"got an image without pixels, of shape {images.shape[1:]}")
+        _, height, width, _ = images.shape
+        size, how = self._target(height, width), self.interpolation
+        if size == (height, width):
+            return images
+        if how == Inter.LINEAR and images.dtype == np.uint8:
+            return kernels.resize_bilinear(np.ascontiguousarray(images), size=size)
+        if how in (Inter.PILCUBIC, Inter.ANTIALIAS):
+            resized = [self._one(to_pil(image), None) for image in images]  # type: ignore[arg-type]
+            return np.array(resized).reshape(len(images), *size, -1)
+        shrinks = size[0] <= height and size[1] <= width
+        mixed = _mix(images, 2, *_taps(width, size[1], how, shrinks))
+        return like(_mix(mixed, 1, *_taps(height, size[0], how, shrinks)), images)
+
+
+def _mix(images: np.ndarray, axis: int, pixels: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Each new pixel along `axis` is a weighted sum of a few old ones."""
+    weights = weights.reshape(*weights.shape, *[1] * (3 - axis))
+    terms = (images.take(at, axis) * weight for at, weight in zip(pixels, weights, strict=True))
+    return sum(terms, np.zeros(()))
+
+
+@lru_cache(maxsize=256)
+def _taps(old: int, new: int, how: Inter, shrinks: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The old pixels that make up each new one, and their weights; both (taps, new)."""
+    scale = 1 / (new / old)
+    start = np.arange(new) * scale  # where each new pixel's left edge lies among the old ones
+    if how == Inter.NEAREST:
+        pixels, weights = np.floor(start)[None], np.ones((1, new))
+    elif how == Inter.AREA and shrinks:  # by how much of each old pixel the new one covers
+        pixels = np.floor(start) + np.arange(int(scale) + 2)[:, None]
+        weights = (np.minimum(pixels + 1, start + scale) - np.maximum(pixels, start)).clip(
+            0
+        ) / scale
+    elif how == Inter.AREA:
+        pixels = np.floor(start) + np.arange(2)[:, None]
+        share = (np.arange(new) + 1 - pixels[1] * (new / old)).astype(np.float32).clip(0) % 1
+        weights = np.array([1 - share, share])
+    else:
+        centre = start + scale / 2 - 0.5
+        reach = np.arange(2) if how == Inter.LINEAR else np.arange(-1, 3)
+        pixels = np.floor(centre) + reach[:, None]
+        distance = np.abs(pixels - centre)
+        weights = 1 - distance if how == Inter.LINEAR else cubic_weight(distance)
+    return pixels.clip(0, old - 1).astype(np.intp), weights
+
+
+def cubic_weight(x: np.ndarray) -> np.ndarray:
+    """Keys' cubic curve with a = -0.75, for distances up to 2."""
+    return np.where(x <= 1, (1.25 * x - 2.25) * x * x + 1, -0.75 * (((x - 5) * x + 8) * x - 4))
