@@ -3,6 +3,7 @@
 from mslab.nn.cell import Cell
 from mslab.nn.container import *
 from mslab.nn.loss import *
+from mslab.nn.metrics import *
 from mslab.nn.optim import *
 from mslab.nn.optimizer import *
 from mslab.nn.schedule import *

@@ -1,0 +1,90 @@
+"""`mslab run`: like `python`, except that `import mindspore` gives mslab."""
+
+from __future__ import annotations
+
+import argparse
+import builtins
+import os
+import pkgutil
+import runpy
+import sys
+from collections.abc import Callable
+from functools import partial
+from importlib.machinery import SourceFileLoader
+from types import ModuleType, TracebackType
+
+from mslab.compat import alias
+
+_INTERRUPTED = 130  # what a shell reports for Ctrl-C
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="mslab run",
+        usage="mslab run (SCRIPT | -m MODULE | -c CODE) [ARGS ...]",
+        description="Run a MindSpore program unchanged. To debug: mslab run -m pdb SCRIPT",
+    )
+    kind = parser.add_mutually_exclusive_group()
+    kind.add_argument("-m", action="store_true", help="run a module, as python -m does")
+    kind.add_argument("-c", action="store_true", help="run a line of code, as python -c does")
+    return parser
+
+
+def main(argv: list[str]) -> int:
+    """Run a MindSpore program unchanged."""
+    parser = _parser()
+    # Our own options end at the first word that is not one. The rest belongs to the program.
+    split = next((i for i, word in enumerate(argv) if not word.startswith("-")), len(argv))
+    options = parser.parse_args(argv[:split])
+    if split == len(argv):
+        parser.error("name the script to run")
+    target, *arguments = argv[split:]
+    if options.m:
+        program = partial(runpy.run_module, target, run_name="__main__", alter_sys=True)
+        return _run(program, ["-m", *arguments], os.getcwd())
+    if options.c:
+        return _run(partial(_execute, target, "<string>"), ["-c", *arguments], "")
+    path = os.path.abspath(target)
+    if target.endswith(".ipynb"):
+        parser.error("a notebook runs in JupyterLab: put `%load_ext mslab` in its first cell")
+    if pkgutil.get_importer(path) is not None:  # a folder or a zip file with a __main__.py
+        return _run(partial(runpy.run_path, path, run_name="__main__"), argv[split:], path)
+    try:
+        with open(path, "rb") as file:
+            source = file.read()
+    except OSError as error:
+        parser.exit(2, f"mslab run: cannot open {path}: {error.strerror}\n")
+    folder = os.path.dirname(os.path.realpath(path))
+    return _run(partial(_execute, source, path), argv[split:], folder)
+
+
+def _execute(source: str | bytes, path: str) -> None:
+    """Run source as `__main__`, which it stays until Python exits."""
+    module = sys.modules["__main__"] = ModuleType("__main__")
+    vars(module).update(__builtins__=builtins, __annotations__={})
+    if isinstance(source, bytes):
+        vars(module).update(__file__=path, __loader__=SourceFileLoader("__main__", path))
+    exec(compile(source, path, "exec", dont_inherit=True), vars(module))
+
+
+def _run(program: Callable[[], object], argv: list[str], folder: str) -> int:
+    sys.argv[:] = argv
+    if not sys.flags.safe_path:
+        sys.path[0] = folder
+    alias.install()
+    try:
+        program()
+    except SystemExit:
+        raise
+    except BaseException as error:
+        failure = error.with_traceback(_without_runner(error.__traceback__))
+    else:
+        return 0
+    sys.excepthook(type(failure), failure, failure.__traceback__)
+    return _INTERRUPTED if isinstance(failure, KeyboardInterrupt) else 1
+
+
+def _without_runner(frames: TracebackType | None) -> TracebackType | None:
+    while frames and frames.tb_frame.f_globals.get("__name__") in (__name__, "runpy"):
+        frames = frames.tb_next
+    return frames

@@ -1,0 +1,112 @@
+"""MindSpore's import paths and old spellings, and what each one means in mslab.
+
+A path is given without `mindspore.` or `mslab.` in front: it works below both.
+"""
+
+API_VERSION = "2.10.0"
+
+# The modules that the two frameworks share: MindSpore's path, and mslab's.
+SHARED = {
+    "": "",
+    "amp": "amp",
+    "context": "context",
+    "dataset": "dataset",
+    "dataset.config": "dataset.config",
+    "dataset.transforms": "dataset.transforms",
+    "dataset.vision": "dataset.vision",
+    "dtype": "dtype",
+    "common.dtype": "dtype",
+    "common.initializer": "initializer",
+    "nn": "nn",
+    "nn.metrics": "nn.metrics",
+    "numpy": "numpy",
+    "ops": "ops",
+    "train": "train",
+    "train.amp": "amp",
+}
+
+# MindSpore spreads its names over many modules. Each of these shows the names of the key.
+VIEWS = {
+    "": "common common.api common.parameter common.seed common.tensor",
+    "dataset": """dataset.engine dataset.engine.datasets dataset.engine.datasets_user_defined
+        dataset.engine.datasets_vision dataset.engine.iterators dataset.engine.samplers""",
+    "dataset.config": "dataset.core.config",
+    "dataset.transforms": "dataset.transforms.transforms",
+    "dataset.vision": "dataset.vision.transforms dataset.vision.utils dataset.transforms.vision",
+    "nn": """nn.cell nn.dynamic_lr nn.learning_rate_schedule nn.layer nn.layer.activation
+        nn.layer.basic nn.layer.container nn.layer.conv nn.layer.embedding nn.layer.normalization
+        nn.layer.padding nn.layer.pooling nn.layer.rnns nn.loss nn.loss.loss nn.optim
+        nn.optim.ada_grad nn.optim.adadelta nn.optim.adam nn.optim.adamax nn.optim.momentum
+        nn.optim.optimizer nn.optim.rmsprop nn.optim.sgd nn.wrap nn.wrap.cell_wrapper
+        nn.wrap.loss_scale""",
+    "nn.metrics": """nn.metrics.accuracy nn.metrics.metric train.metrics train.metrics.accuracy
+        train.metrics.metric""",
+    "ops": """ops.composite ops.composite.base ops.composite.clip_ops ops.function ops.functional
+        ops.operations ops.operations.array_ops ops.operations.math_ops ops.operations.nn_ops
+        ops.primitive""",
+    "train": """train.callback train.callback._callback train.dataset_helper
+        train.loss_scale_manager train.model train.serialization""",
+    "compat.one_device": """communication communication.management parallel parallel._utils
+        train.parallel_utils""",
+    "compat.log": "log",
+}
+
+# The transforms of 1.x: a dict in `dataset.legacy` has those that differ, a module has the rest.
+OLD_TRANSFORMS = {
+    "dataset.transforms.c_transforms": ("C_TRANSFORMS", "dataset.transforms"),
+    "dataset.transforms.py_transforms": ("PY_TRANSFORMS", "dataset.transforms"),
+    "dataset.vision.c_transforms": ("C_VISION", "dataset.vision"),
+    "dataset.vision.py_transforms": ("PY_VISION", "dataset.vision"),
+    "dataset.transforms.vision.c_transforms": ("C_VISION", "dataset.vision"),
+    "dataset.transforms.vision.py_transforms": ("PY_VISION", "dataset.vision"),
+}
+
+# Further spellings of one thing: for each module, the name and what it stands for.
+SPELLINGS = {
+    "": {
+        "ms_function": "jit",
+        "ms_class": "jit_class",
+        "ParallelMode": "compat.one_device.ParallelMode",
+        "get_auto_parallel_context": "compat.one_device.get_auto_parallel_context",
+        "reset_auto_parallel_context": "compat.one_device.reset_auto_parallel_context",
+        "set_auto_parallel_context": "compat.one_device.set_auto_parallel_context",
+    },
+    "context": {
+        "ParallelMode": "compat.one_device.ParallelMode",
+        "get_auto_parallel_context": "compat.one_device.get_auto_parallel_context",
+        "reset_auto_parallel_context": "compat.one_device.reset_auto_parallel_context",
+        "set_auto_parallel_context": "compat.one_device.set_auto_parallel_context",
+    },
+    "nn": {"_Loss": "nn.LossBase"},
+    "ops": {},
+    "train": {
+        "_InternalCallbackParam": "train.callback.RunArgs",
+        "ParallelMode": "compat.one_device.ParallelMode",
+    },
+}
+
+# Whole subjects that mslab leaves out, each with a pattern that finds its names.
+LEFT_OUT = {
+    "Sparse tensors are": r"^(COO|CSR|Row|Sparse)Tensor|^(coo|csr|sparse)(_|$)|_to_(coo|csr)$"
+    r"|^(Sparse|CSR)(?!Softmax)|^MapParameter$",
+    "MindRecord files are": r"^mindrecord$|MindDataset$",
+    "Training on several devices is": r"(?i)parallel|^All(Gather|Reduce|toAll)|^ReduceScatter"
+    r"|^Distributed|^SyncBatchNorm$|^shard$|^PipelineCell$",
+}
+
+# Where the most useful suggestion is not the name that looks most alike. Many are PyTorch's.
+INSTEAD = {
+    "mint": "ops",
+    "optim": "nn",
+    "cuda": "set_device",
+    "save": "save_checkpoint",
+    "load": "load_checkpoint",
+    "manual_seed": "set_seed",
+    "no_grad": "ops.stop_gradient",
+    "nn.Module": "nn.Cell",
+    "nn.Sequential": "nn.SequentialCell",
+    "nn.ModuleList": "nn.CellList",
+    "nn.Linear": "nn.Dense",
+    "nn.functional": "ops",
+    "dataset.DataLoader": "dataset.GeneratorDataset",
+}

@@ -1,0 +1,95 @@
+"""Callbacks that watch a run and report on it."""
+
+from __future__ import annotations
+
+import math
+import time
+from typing import Any
+
+from mslab.tensor import Tensor
+from mslab.train.callback import Callback, RunContext, check_count, loss_of
+
+__all__ = ["History", "LossMonitor", "TimeMonitor"]
+
+
+class LossMonitor(Callback):
+    """Print the loss every `per_print_times` steps (0: never). Stop if it is NaN or infinite."""
+
+    def __init__(self, per_print_times: int = 1) -> None:
+        self._per_print_times = check_count("per_print_times", per_print_times)
+
+    def step_end(self, run_context: RunContext) -> None:
+        args = run_context.original_args()
+        loss, step = loss_of(args["net_outputs"]), args["cur_step_num"]
+        broken = isinstance(loss, float) and not math.isfinite(loss)
+        if not broken and (not self._per_print_times or step % self._per_print_times):
+            return
+        place = f"epoch: {args.get('cur_epoch_num', 1)} step: {(step - 1) % args['batch_num'] + 1}"
+        if broken:
+            raise ValueError(
+                f"At {place} the loss is {loss}, so training cannot go on. Lower the learning "
+                "rate, scale the inputs to about 1, and check the data for NaN. Then build the "
+                "network again, as its weights may be spoilt."
+            )
+        first = args["net_outputs"]
+        if isinstance(first, tuple | list) and isinstance(first[0], Tensor):
+            loss = first[0]  # one of several outputs prints as the tensor that it is
+        print(f"{place}, loss is {loss!s}", flush=True)
+
+    def on_train_epoch_end(self, run_context: RunContext) -> None:
+        args = run_context.original_args()
+        if args.get("metrics"):
+            print(f"Eval result: epoch {args.cur_epoch_num}, metrics: {args.metrics}")
+
+
+class TimeMonitor(Callback):
+    """Print how long each epoch took.
+
+    Args:
+        data_size: steps in an epoch, used only if the run does not know.
+        data_time: also print how long a step waits for its batch.
+    """
+
+    def __init__(self, data_size: int | None = None, data_time: bool = False) -> None:
+        self.data_size, self.data_time = data_size, data_time
+        self._started: dict[str, float] = {}  # by kind of run: `fit` evaluates inside an epoch
+        self._waited = self._idle_since = 0.0
+
+    def epoch_begin(self, run_context: RunContext) -> None:
+        mode = run_context.original_args().get("mode", "")
+        self._started[mode] = self._idle_since = time.perf_counter()
+        if mode == "train":
+            self._waited = 0.0
+
+    def on_train_step_begin(self, run_context: RunContext) -> None:
+        self._waited += time.perf_counter() - self._idle_since
+
+    def on_train_step_end(self, run_context: RunContext) -> None:
+        self._idle_since = time.perf_counter()
+
+    def epoch_end(self, run_context: RunContext) -> None:
+        args = run_context.original_args()
+        mode, steps = args.get("mode", ""), args.get("batch_num") or self.data_size
+        ms = 1000 * (time.perf_counter() - self._started[mode])
+        line = f"{mode.title()} epoch time: {ms:.3f} ms, per step time: {ms / steps:.3f} ms"
+        if self.data_time and mode == "train":
+            line += f" (data time: {1000 * self._waited / steps:.3f} ms)"
+        print(line, flush=True)
+
+
+class History(Callback):
+    """Keep each epoch's last loss, and under `fit` its metrics, as lists in `history`."""
+
+    def __init__(self) -> None:
+        self.history: dict[str, list] = {}
+        self.epoch: Any = None
+
+    def begin(self, run_context: RunContext) -> None:
+        self.epoch = {"epoch": []}
+
+    def epoch_end(self, run_context: RunContext) -> None:
+        args = run_context.original_args()
+        self.epoch["epoch"].append(args.get("cur_epoch_num", 1))
+        values = {"net_output": loss_of(args.net_outputs), **args.get("metrics", {})}
+        for name, value in values.items():
+            self.history.setdefault(name, []).append(value)

@@ -1,0 +1,299 @@
+"""Saving a network's parameters to a file, and putting them back."""
+
+from __future__ import annotations
+
+import difflib
+import os
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mslab import nn
+from mslab.files import atomic_write
+from mslab.notices import say
+from mslab.parameter import Parameter
+from mslab.tensor import Tensor
+from mslab.train import ckpt_format
+
+__all__ = ["load_checkpoint", "load_param_into_net", "save_checkpoint"]
+
+# An optimizer names its state after the weight that it belongs to: `moments.fc.weight`.
+_OPTIMIZER_PREFIXES = (
+    *("moments.", "moment.", "moment1.", "moment2.", "vhat.", "adam_m.", "adam_v.", "accum."),
+    *("accum_update.", "stat.", "mean_square.", "mean_grad.", "linear."),
+)
+
+
+def save_checkpoint(
+    save_obj: Any,
+    ckpt_file_name: str,
+    integrated_save: bool = True,
+    async_save: bool | str = False,
+    append_dict: dict[str, Any] | None = None,
+    enc_key: bytes | None = None,
+    enc_mode: str = "AES-GCM",
+    choice_func: Callable[[str], bool] | None = None,
+    crc_check: bool = False,
+    format: str = "ckpt",
+) -> None:
+    """Write parameters to a `.ckpt` file. An older file is replaced only once the new is whole.
+
+    Args:
+        save_obj: a Cell, a list of Parameters or of `{"name": ..., "data": ...}`, or a dict.
+        append_dict: further numbers, texts or tensors to keep, such as `{"epoch_num": 3}`.
+        choice_func: given a parameter's name, says whether to save it.
+        crc_check: add a checksum, by which loading notices any damage.
+        integrated_save, async_save: tune other devices. The file is complete on return.
+    """
+    refuse_unsupported(format, enc_key=enc_key)
+    path = Path(os.path.realpath(check_path("ckpt_file_name", ckpt_file_name)))
+    if path.is_dir():
+        raise IsADirectoryError(f"{ckpt_file_name} is a folder. Add a file name such as net.ckpt.")
+    if not path.parent.is_dir():
+        raise FileNotFoundError(f"There is no folder {path.parent}. Make it with os.makedirs.")
+    values = {name: x for name, x in _named(save_obj) if not choice_func or choice_func(name)}
+    values |= check_appended({} if append_dict is None else append_dict)
+    arrays = {name: _plain(name, value) for name, value in values.items()}
+    if not arrays:
+        raise ValueError("There are no parameters to save. Are the layers in a plain list?")
+    with atomic_write(path if path.name.endswith("ckpt") else f"{path}.ckpt") as file:
+        ckpt_format.write(file, arrays, crc_check)
+
+
+def _named(save_obj: Any) -> Iterable[tuple[str, Any]]:
+    if isinstance(save_obj, nn.Cell):
+        save_obj = list(save_obj.get_parameters())
+    if isinstance(save_obj, dict):
+        return save_obj.items()
+    if isinstance(save_obj, list) and all(isinstance(x, Parameter) for x in save_obj):
+        names = [parameter.name for parameter in save_obj]
+        if len(set(names)) < len(set(map(id, save_obj))):
+            twice = next(name for name in names if names.count(name) > 1)
+            raise ValueError(f"Two parameters are called {twice!r}. Give each its own name.")
+        return zip(names, save_obj, strict=True)
+    if isinstance(save_obj, list) and all(
+        isinstance(x, dict) and {"name", "data"} <= x.keys() for x in save_obj
+    ):
+        return [(each["name"], each["data"]) for each in save_obj]
+    raise TypeError(
+        "save_checkpoint takes the network (a Cell), a dict, or a list of Parameters or of "
+        f"{{'name': ..., 'data': ...}}, but got {type(save_obj).__name__}."
+    )
+
+
+def _plain(name: Any, value: Any) -> np.ndarray | str:
+    if not isinstance(name, str) or not isinstance(value, Tensor | np.ndarray | str | int | float):
+        raise TypeError(
+            f"A checkpoint holds tensors by name, not {name!r}: {type(value).__name__}."
+        )
+    if isinstance(value, str | np.ndarray):
+        return value
+    return (value if isinstance(value, Tensor) else Tensor(value)).asnumpy()
+
+
+def load_checkpoint(
+    ckpt_file_name: str,
+    net: Any = None,
+    strict_load: bool = False,
+    filter_prefix: Any = None,
+    dec_key: bytes | None = None,
+    dec_mode: str = "AES-GCM",
+    specify_prefix: Any = None,
+    choice_func: Callable[[str], bool] | None = None,
+    crc_check: bool = False,
+    remove_redundancy: bool = False,
+    format: str = "ckpt",
+) -> dict[str, Any]:
+    """Read a `.ckpt` file into a dict of Parameters by name, and into `net` if one is given.
+
+    Args:
+        strict_load: see `load_param_into_net`.
+        filter_prefix, specify_prefix: leave out, or keep only, names that begin so.
+        choice_func: given a name, says whether to load it.
+        crc_check: say so if the file has no checksum. One that is there is always checked.
+    """
+    refuse_unsupported(format, dec_key=dec_key, remove_redundancy=remove_redundancy)
+    path = Path(check_path("ckpt_file_name", ckpt_file_name))
+    if not path.is_file() or not path.name.endswith("ckpt"):
+        raise ValueError(_no_such_checkpoint(path))
+    try:
+        with path.open("rb") as file:
+            values, has_crc = ckpt_format.read(file)
+    except ckpt_format.BadCheckpoint as reason:
+        raise ValueError(f"{path} {reason}") from None
+    if crc_check and not has_crc:
+        say(f"{path} was saved without crc_check=True, so it has no checksum to check.")
+    loaded = {
+        name: value if isinstance(value, str) else Parameter(Tensor.from_numpy(value), name=name)
+        for name, value in values.items()
+        if (specify_prefix is None or name.startswith(_prefixes(specify_prefix)))
+        and (filter_prefix is None or not name.startswith(_prefixes(filter_prefix)))
+        and (choice_func is None or choice_func(name))
+    }
+    if not loaded:
+        raise ValueError(f"The filters leave nothing of {path}, which holds {_some(values)}.")
+    if net is not None:
+        load_param_into_net(net, loaded, strict_load)
+    return loaded
+
+
+def _prefixes(given: Any) -> tuple[str, ...]:
+    return (given,) if isinstance(given, str) else tuple(given)
+
+
+def _no_such_checkpoint(path: Path) -> str:
+    folder = path if path.is_dir() else path.parent
+    if path.is_file():
+        return f"A checkpoint's name ends in .ckpt, but got {path}. If it is one, rename it."
+    if not folder.is_dir():
+        return f"There is no checkpoint {path}: the folder {folder.resolve()} does not exist."
+    there = sorted(each.name for each in folder.glob("*.ckpt"))
+    there = difflib.get_close_matches(path.name, there, n=6, cutoff=0)
+    return f"There is no checkpoint {path}. {folder.resolve()} holds {_some(there)}."
+
+
+def load_param_into_net(
+    net: Any,
+    parameter_dict: dict[str, Any],
+    strict_load: bool = False,
+    remove_redundancy: bool = False,
+) -> tuple[list[str], list[str]]:
+    """Copy values into the network's parameters, matching them by name.
+
+    Unless `strict_load`, a float or int of another width is converted, and a name may have a
+    further prefix in the checkpoint. If any shape differs, nothing is changed.
+
+    Returns:
+        The network's parameters that were not loaded, and the dict's names that it does not have.
+    """
+    refuse_unsupported(remove_redundancy=remove_redundancy)
+    _check_load(net, parameter_dict)
+    parameters = list(net.get_parameters())
+    names = [parameter.name for parameter in parameters]
+    saved = [name for name, value in parameter_dict.items() if isinstance(value, Tensor)]
+    source = _match(names, saved, strict_load)
+    pairs = [(p, parameter_dict[source[p.name]]) for p in parameters if p.name in source]
+    misfits = [why for pair in pairs if (why := _misfit(*pair, strict_load))]
+    if misfits:
+        raise RuntimeError(
+            f"The checkpoint does not fit, so nothing was loaded: {_some(misfits, '; ')}"
+            ". Build the network with the sizes that it was saved with (the number of classes, for "
+            "example), or leave those names out with load_checkpoint(..., choice_func=...)."
+        )
+    for parameter, value in pairs:
+        parameter.set_data(Tensor(value.asnumpy().reshape(parameter.shape), parameter.dtype))
+    missing = [name for name in names if name not in source]
+    if missing or not names:
+        spare = {name: parameter_dict[name] for name in saved if name not in source.values()}
+        say(_why_not_loaded(parameters, missing, spare))
+    return missing, [name for name in parameter_dict if source.get(name) != name]
+
+
+def _check_load(net: Any, parameter_dict: Any) -> None:
+    if not isinstance(net, nn.Cell):
+        raise TypeError(f"net must be the network (a Cell), but got {type(net).__name__}.")
+    if not isinstance(parameter_dict, dict):
+        raise TypeError(
+            "parameter_dict must be the dict that load_checkpoint(path) returns, but got "
+            f"{type(parameter_dict).__name__}."
+        )
+    for name, value in parameter_dict.items():
+        if not isinstance(name, str) or not isinstance(value, Parameter | str | list):
+            raise TypeError(
+                f"parameter_dict holds Parameters by name, but {name!r} is a "
+                f"{type(value).__name__}. Wrap it: Parameter(value)."
+            )
+
+
+def _match(names: list[str], saved: list[str], strict: bool) -> dict[str, str]:
+    """For each name in the network, its name in the checkpoint."""
+    available = set(saved)
+    source = {name: name for name in names if name in available}
+    for name in [] if strict else names:
+        if name in source:
+            continue
+        prefixes = (each.removesuffix(name) for each in saved if each.endswith(name))
+        prefix = next((each for each in prefixes if not _is_optimizers(each)), None)
+        if prefix:
+            found = [each for each in names if each not in source and prefix + each in available]
+            source |= {each: prefix + each for each in found}
+            say(f"loading {_some(found)} from the same names with the prefix {prefix!r}.")
+    return source
+
+
+def _is_optimizers(name: str) -> bool:
+    return name.startswith(_OPTIMIZER_PREFIXES)
+
+
+def _misfit(parameter: Any, value: Tensor, strict: bool) -> str | None:
+    ours, theirs = parameter.shape, value.shape
+    if theirs[: len(ours)] != ours or value.size != parameter.size:  # trailing 1s do no harm
+        return f"{parameter.name} has shape {ours} in the network and {theirs} in the checkpoint"
+    convertible = not strict and parameter._data.dtype.kind == value._data.dtype.kind
+    if parameter.dtype != value.dtype and not convertible:
+        return f"{parameter.name} is {parameter.dtype} here and {value.dtype} in the checkpoint"
+    return None
+
+
+def _why_not_loaded(parameters: list, missing: list[str], spare: dict[str, Tensor]) -> str:
+    if not parameters:
+        return (
+            "nothing was loaded, as the network has no parameters. Are its layers in a plain list?"
+        )
+    count = "NONE" if len(missing) == len(parameters) else f"only {len(parameters) - len(missing)}"
+    weights = [name for name in spare if not _is_optimizers(name)]
+    report = (
+        f"{count} of the network's {len(parameters)} parameters came from the checkpoint. "
+        f"It lacks {_some(missing)}, which keep their old values. Unused in it: {_some(weights)}."
+    )
+    for name in missing:
+        for other in weights:
+            if name.endswith(f".{other}"):
+                prefix = name.removesuffix(other)
+                return f"{report} The network's names have a prefix {prefix!r} that it lacks."
+            if other.endswith(f".{name}"):
+                prefix = other.removesuffix(name)
+                return f"{report} Its names have a prefix {prefix!r}: try strict_load=False."
+    shapes = {parameter.name: parameter.shape for parameter in parameters}
+    for name in missing:
+        for other in weights:
+            if spare[other].shape == shapes[name] and other.split(".")[-1] == name.split(".")[-1]:
+                return f"{report} {other} has the shape of {name}: was that layer renamed?"
+    return report
+
+
+def _some(names: Iterable[str], separator: str = ", ", most: int = 8) -> str:
+    names = list(names)
+    rest = f" and {len(names) - most} more" if len(names) > most else ""
+    return separator.join(names[:most]) + rest if names else "none"
+
+
+def check_path(name: str, path: Any) -> str:
+    """MindSpore takes paths only as text, so code that is to run there must give them so."""
+    if not isinstance(path, str):
+        fix = " Write str(path)." if isinstance(path, os.PathLike) else ""
+        raise TypeError(f"{name} must be a str, but got {type(path).__name__}.{fix}")
+    return path
+
+
+def check_appended(values: Any) -> dict[str, Any]:
+    """What may be saved beside the parameters."""
+    if not isinstance(values, dict):
+        raise TypeError(f"append_dict must be a dict, but got {type(values).__name__}.")
+    for name, value in values.items():
+        if not isinstance(name, str) or not isinstance(value, int | float | str | Tensor):
+            raise TypeError(
+                "Only an int, float, bool, str or Tensor can be appended to a checkpoint, under a "
+                f"str, but {name!r} is a {type(value).__name__}."
+            )
+    return values
+
+
+def refuse_unsupported(format: str = "ckpt", **options: Any) -> None:
+    """Encryption, other formats and several devices are left out."""
+    if format != "ckpt":
+        raise ValueError(f"format={format!r} is left out of mslab. Use format='ckpt'.")
+    for name in filter(options.get, options):
+        raise ValueError(f"{name} is left out of mslab, which has plain files on one device.")
