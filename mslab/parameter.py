@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from mslab.dispatch import Op
+from mslab.dtype import int32
 from mslab.initializer import initializer
-from mslab.tensor import Tensor
+from mslab.tensor import Tensor, wrap
 
 __all__ = ["Parameter", "ParameterTuple"]
 
@@ -58,7 +59,7 @@ class Parameter(Tensor):
         if not isinstance(name, str | None):
             raise ValueError(f"A Parameter's name must be a str, but got {name!r}.")
         values = default_input._read() if isinstance(default_input, Tensor) else default_input
-        super().__init__(values)
+        super().__init__(values, int32 if isinstance(values, int) else None)
         self.name = (name or "").strip() or f"{UNNAMED}{next(_serial)}"
         self.requires_grad = requires_grad
         self.layerwise_parallel, self.parallel_optimizer = layerwise_parallel, parallel_optimizer
@@ -75,9 +76,9 @@ class Parameter(Tensor):
         self._requires_grad = value
 
     @property
-    def data(self) -> Parameter:
-        """The parameter itself. Assigning to `data` is `set_data`."""
-        return self
+    def data(self) -> Tensor:
+        """A plain tensor on the same memory. Assigning to `data` is `set_data`."""
+        return wrap(self._data)
 
     @data.setter
     def data(self, values: Any) -> None:
@@ -88,7 +89,7 @@ class Parameter(Tensor):
         return _load(self)
 
     def set_data(self, data: Tensor | float, slice_shape: bool = False) -> Parameter:
-        """Overwrite the values. The dtype stays; the shape too, unless `slice_shape` is True."""
+        """Overwrite the values. The dtype stays, and the shape becomes that of `data`."""
         if not isinstance(data, Tensor | int | float):
             raise TypeError(
                 f"set_data takes a Tensor or a number, but got {type(data).__name__}. "
@@ -96,7 +97,8 @@ class Parameter(Tensor):
             )
         if isinstance(data, float) and self._data.dtype.kind in "iu":
             raise TypeError(f"{self.name} holds {self.dtype}, so it cannot take the float {data}.")
-        if not isinstance(data, Tensor) or data.shape == self.shape:
+        data = data if isinstance(data, Tensor) else Tensor(data, self.dtype)
+        if data.shape == self.shape:
             _set_data(self, data)
         else:
             self._data = Tensor(data._read(), self.dtype)._data

@@ -1,0 +1,30 @@
+"""A layer without parameters is a function with some of its arguments fixed."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from mslab.nn.cell import Cell
+
+
+def layer(name: str, function: Callable[..., Any]) -> Any:
+    """Make a Cell class. The function's parameters after the first become its settings."""
+    everything = list(inspect.signature(function).parameters.values())
+    settings = inspect.Signature([p for p in everything[1:] if p.kind is not p.KEYWORD_ONLY])
+
+    def __init__(self: Cell, *args: Any, **kwargs: Any) -> None:
+        Cell.__init__(self)
+        try:
+            bound = settings.bind(*args, **kwargs)
+        except TypeError as error:
+            raise TypeError(f"{name}{settings}: {error}") from None
+        bound.apply_defaults()
+        vars(self).update(bound.arguments)
+
+    def construct(self: Cell, x: Any) -> Any:
+        return function(x, *[getattr(self, key) for key in settings.parameters])
+
+    members = {"__init__": __init__, "construct": construct, "__signature__": settings}
+    return type(name, (Cell,), members | {"__doc__": function.__doc__, "__module__": "mslab.nn"})

@@ -1,0 +1,127 @@
+"""What layers expect of their inputs and settings. `who` names the layer in the error."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+
+from mslab.tensor import Tensor
+
+IMAGES = ("batch", "channels", "height", "width")
+SIGNALS = ("batch", "channels", "length")
+
+
+def tensor(who: str, x: Any) -> Tensor:
+    if isinstance(x, Tensor):
+        return x
+    came, fix = type(x).__name__, "Wrap it: Tensor(x, float32)."
+    if isinstance(x, np.ndarray):
+        came = "a NumPy array"
+    elif isinstance(x, tuple | list) and x and isinstance(x[0], Tensor):
+        came, fix = f"a {came} of {len(x)} tensors", "Pick the one you mean, such as x[0]."
+    elif x is None:
+        fix = "Does every construct end with a return?"
+    raise TypeError(f"{who} takes a Tensor, but got {came}. {fix}")
+
+
+def floats(who: str, x: Any, wide: bool = True) -> Tensor:
+    """A tensor of floats. `wide` allows float64."""
+    dtype = tensor(who, x)._data.dtype
+    if dtype.kind != "f" or (dtype.itemsize > 4 and not wide):
+        raise TypeError(
+            f"{who} takes {'floats' if wide else 'Float32 or Float16'}, but got {x.dtype}. "
+            + _convert(x, "float32")
+        )
+    return x
+
+
+def like_weight(who: str, x: Any, weight: Any) -> None:
+    """Layers do not promote: an input has the dtype of the weight."""
+    if tensor(who, x)._data.dtype != tensor(who, weight)._data.dtype:
+        raise TypeError(
+            f"{who} has {weight.dtype} weights and takes the same dtype, but got {x.dtype}. "
+            + _convert(x, weight._data.dtype.name)
+        )
+
+
+def _convert(x: Tensor, wanted: str) -> str:
+    why = {
+        "float64": "NumPy makes float64 unless told otherwise. ",
+        "uint8": "Pixels come as uint8 until Rescale or ToTensor has run. ",
+    }
+    return f"{why.get(x._data.dtype.name, '')}Convert it: x.astype({wanted})."
+
+
+def layout(who: str, x: Tensor, axes: tuple[str, ...]) -> None:
+    """A tensor with as many axes as `axes` names."""
+    if x.ndim == len(axes):
+        return
+    fix = "Reshape it to that."
+    if x.ndim == len(axes) - 1:
+        fix = "A single sample needs a batch axis too: x.expand_dims(0), or batch the dataset."
+        if "channels" in axes:
+            fix += " If it is the channel axis that is missing: x.expand_dims(1)."
+    elif x.ndim == len(axes) + 1:
+        fix = "Is the data batched twice?"
+    raise ValueError(f"{who} takes ({', '.join(axes)}), but the shape is {x.shape}. {fix}")
+
+
+def channels(
+    who: str, x: Tensor, count: int, setting: str, error: type[Exception] = ValueError
+) -> None:
+    """A tensor with `count` channels on axis 1, as the layer's `setting` said."""
+    if x.shape[1] == count:
+        return
+    fix = f"Set {setting}={x.shape[1]}, or change the layer before it."
+    if x.ndim == 4 and x.shape[3] == count:
+        fix = (
+            "The channels seem to come last: add vision.HWC2CHW() to the dataset's map, or use "
+            "x.transpose(0, 3, 1, 2)."
+        )
+    raise error(
+        f"{who} has {setting}={count}, but axis 1 of its input {x.shape} holds {x.shape[1]}. {fix}"
+    )
+
+
+def count(who: str, name: str, value: Any, least: int = 1) -> int:
+    """A whole number, no smaller than `least`."""
+    if isinstance(value, bool) or not isinstance(value, int):
+        fix = " Divide with //, or use int(...)." if isinstance(value, float | np.number) else ""
+        raise TypeError(f"{who}'s {name} must be an int, but got {value!r}.{fix}")
+    if value < least:
+        raise ValueError(f"{who}'s {name} must be at least {least}, but got {value}.")
+    return value
+
+
+def counts(who: str, name: str, value: Any, length: int = 2, least: int = 1) -> Any:
+    """A tuple of `length` whole numbers. A single one stands for all."""
+    values = tuple(value) if isinstance(value, tuple | list) else (value,)
+    if len(values) not in (1, length):
+        raise ValueError(f"{who}'s {name} must be one int or {length} of them, but got {value}.")
+    return tuple([count(who, name, each, least) for each in values]) * (length // len(values))
+
+
+def flag(who: str, name: str, value: Any) -> bool:
+    if not isinstance(value, bool):
+        raise TypeError(f"{who}'s {name} must be True or False, but got {value!r}.")
+    return value
+
+
+def choice(who: str, name: str, value: Any, allowed: Collection[str]) -> str:
+    """One of the `allowed` words, in either letter case."""
+    if not isinstance(value, str) or value.lower() not in allowed:
+        error = ValueError if isinstance(value, str) else TypeError
+        words = ", ".join(map(repr, allowed))
+        raise error(f"{who}'s {name} must be one of {words}, but got {value!r}.")
+    return value.lower()
+
+
+def channels_first(who: str, data_format: str) -> str:
+    if data_format != "NCHW":
+        raise ValueError(
+            f"On a CPU, {who} takes only data_format='NCHW', but got {data_format!r}. Move the "
+            "channels to axis 1: x.transpose(0, 3, 1, 2)."
+        )
+    return data_format

@@ -1,0 +1,101 @@
+"""From a layer's settings to the window that slides over one particular input."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from mslab.kernels.window import Pair, Window
+from mslab.ops import expect
+from mslab.tensor import Tensor
+
+
+class Sliding(NamedTuple):
+    """The checked settings of a convolution or a pooling. Make one with `sliding`."""
+
+    who: str
+    window: Window
+    pad_mode: str
+    ceil_mode: bool
+
+    def over(self, size: tuple[int, ...], error: type[Exception] = ValueError) -> Window:
+        """The window, with the padding that an input of this height and width needs."""
+        window = _fit(self, size)
+        if window is None:
+            raise error(
+                f"{self.who}'s window spans {self.reach}, which does not fit into an input of "
+                f"height and width {size}. Each pooling and each unpadded convolution shrinks the "
+                "image: use a smaller kernel_size, pad_mode='same', fewer layers or larger images."
+            )
+        return window
+
+    @property
+    def reach(self) -> tuple[int, ...]:
+        """The rows and columns that the window spans, gaps included."""
+        window = self.window
+        return tuple((k - 1) * d + 1 for k, d in zip(window.kernel, window.dilation, strict=True))
+
+
+def sliding(
+    who: str,
+    kernel_size: Any,
+    stride: Any,
+    pad_mode: str,
+    padding: Any = 0,
+    dilation: Any = 1,
+    ceil_mode: bool = False,
+) -> Sliding:
+    """Check the settings. `padding` is one int, (rows, columns) or (top, bottom, left, right)."""
+    if isinstance(pad_mode, int):
+        raise TypeError(
+            f"{who} got {pad_mode} as pad_mode, which comes before padding. "
+            f"Write pad_mode='pad', padding={pad_mode}."
+        )
+    pad_mode = expect.choice(who, "pad_mode", pad_mode, ("same", "valid", "pad"))
+    if isinstance(padding, tuple | list) and len(padding) == 2:
+        padding = (padding[0], padding[0], padding[1], padding[1])
+    window = Window(
+        expect.counts(who, "kernel_size", kernel_size),
+        expect.counts(who, "stride", stride),
+        expect.counts(who, "padding", padding, length=4, least=0),
+        expect.counts(who, "dilation", dilation),
+    )
+    if pad_mode != "pad" and any(window.padding):
+        raise ValueError(
+            f"{who} got padding={padding}, but pad_mode={pad_mode!r} chooses the padding itself. "
+            "Add pad_mode='pad'."
+        )
+    return Sliding(who, window, pad_mode, expect.flag(who, "ceil_mode", ceil_mode))
+
+
+@lru_cache(maxsize=512)
+def _fit(how: Sliding, size: Pair) -> Window | None:
+    padding: Any = ()
+    for axis, (length, reach) in enumerate(zip(size, how.reach, strict=True)):
+        step = how.window.stride[axis]
+        before, after = how.window.padding[2 * axis : 2 * axis + 2]
+        if how.pad_mode == "same":  # ceil(length / step) positions; odd padding goes to the end
+            total = max((length - 1) // step * step + reach - length, 0)
+            before, after = total // 2, total - total // 2
+        elif how.ceil_mode:  # keep a last window that sticks out, if it starts inside the image
+            extra = -(before + length + after - reach) % step
+            after += extra if after + extra < reach else 0
+        if length < 1 or before + length + after < reach:
+            return None
+        padding += (before, after)
+    return how.window._replace(padding=padding)
+
+
+def one_row(who: str, name: str, value: Any, rows: int = 1) -> Pair:
+    """A setting of a 1-D layer, for the 2-D one that does its work on images of one row."""
+    return rows, expect.counts(who, name, value, length=1, least=rows)[0]
+
+
+def as_row(who: str, x: Tensor) -> Tensor:
+    """(batch, channels, length) as images of one row."""
+    expect.layout(who, expect.tensor(who, x), expect.SIGNALS)
+    return x.reshape((*x.shape[:2], 1, x.shape[2]))
+
+
+def from_row(x: Tensor) -> Tensor:
+    return x.reshape((*x.shape[:-2], x.shape[-1]))
