@@ -1,0 +1,152 @@
+"""Exercises that are checked at once.
+
+In a master notebook the check follows the learner's cell, in a cell with the tag `sealed`:
+
+    @exercise.check("double", hints=["Use the * operator."])
+    def result(rng):
+        x = int(rng.integers(3, 100))
+        exercise.expect(f"double({x})", double(x), 2 * x, mistakes={"You squared it.": x * x})
+"""
+
+import traceback
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, NoReturn
+
+import numpy as np
+from IPython.display import display
+
+from mslab_course import results
+
+__all__ = ["Result", "check", "expect", "fail"]
+
+_HEADINGS = {
+    "right": "✓ Right.",
+    "wrong": "✗ Not quite.",
+    "error": "✗ Your code raised an error.",
+    "unattempted": "Not attempted yet.",
+}
+
+
+@dataclass(frozen=True)
+class Result:
+    """The outcome of a check. `status` is "right", "wrong", "error" or "unattempted"."""
+
+    status: str
+    message: str
+    misconception: str | None = None
+
+    @property
+    def passed(self) -> bool:
+        return self.status == "right"
+
+
+class _Mistake(Exception):
+    """Carries a Result out of a check."""
+
+
+def check(
+    name: str, *, hints: Sequence[str] = (), praise: str = "", rounds: int = 20, points: float = 1
+) -> Callable[[Callable[[np.random.Generator], None]], Result]:
+    """Run the decorated function `rounds` times with a fresh random generator, and show how it
+    went. The function's name then holds the Result. A failure never stops Run All.
+    """
+
+    def run(test: Callable[[np.random.Generator], None]) -> Result:
+        result = _attempt(test, rounds) or Result("right", praise)
+        text = f"**{_HEADINGS[result.status]}** {result.message}"
+        if not result.passed:
+            text += _folded(hints)
+        record = {"kind": "exercise", "name": name, "points": points, **asdict(result)}
+        display(results.output(text, **record), raw=True)
+        return result
+
+    return run
+
+
+def fail(misconception: str) -> NoReturn:
+    """End the check, telling the learner what they got wrong."""
+    raise _Mistake(Result("wrong", misconception, misconception))
+
+
+def expect(
+    call: str, got: Any, wanted: Any, *, mistakes: dict[str, Any] | None = None, rtol: float = 1e-4
+) -> None:
+    """End the check unless `got` is `wanted`, in shape and (within `rtol`) in value.
+
+    `call` is the code that gave `got`, as the learner should read it. `mistakes` maps the
+    explanation of each known misconception to the value that it leads to.
+    """
+    if _same(got, wanted, rtol):
+        return
+    if got is None:
+        fail(f"`{call}` gave `None`. A function hands its result back with `return`.")
+    named = next((why for why, value in (mistakes or {}).items() if _same(got, value, rtol)), None)
+    facts = f"`{call}` should give {_shown(wanted)}, but gave {_shown(got)}."
+    raise _Mistake(Result("wrong", f"{named}\n\n{facts}" if named else facts, named))
+
+
+def _attempt(test: Callable[[np.random.Generator], None], rounds: int) -> Result | None:
+    rng = np.random.default_rng()  # not the notebook's seed, or a pasted answer would pass
+    try:
+        for _ in range(rounds):
+            test(rng)
+    except _Mistake as mistake:
+        return mistake.args[0]
+    except NotImplementedError:
+        return Result(
+            "unattempted",
+            "Put your code in the place of `raise NotImplementedError()` above. "
+            "Run that cell, and then this one.",
+        )
+    except (Exception, SystemExit) as error:
+        last = traceback.extract_tb(error.__traceback__)[-1]
+        if isinstance(error, NameError) and last.filename == test.__code__.co_filename:
+            return Result("unattempted", f"There is no `{error.name}` yet. Run the cells above.")
+        return Result("error", f"\n\n````text\n{_their_traceback(error, test)}````")
+    return None
+
+
+def _their_traceback(error: BaseException, test: Callable) -> str:
+    """The learner's own line, without the frames of the check or the framework, and the error."""
+    theirs = traceback.StackSummary.extract(
+        (frame, line)
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if frame.f_globals.get("__name__") == test.__globals__.get("__name__")
+        and frame.f_code.co_filename != test.__code__.co_filename
+    )
+    where = f"In {theirs[-1].name}:\n    {theirs[-1].line}\n" if theirs else ""
+    return where + "".join(traceback.format_exception_only(error))
+
+
+def _plain(value: Any) -> Any:
+    return value.asnumpy() if hasattr(value, "asnumpy") else value
+
+
+def _same(got: Any, wanted: Any, rtol: float) -> bool:
+    try:
+        got, wanted = np.asarray(_plain(got)), np.asarray(_plain(wanted))
+        if got.shape != wanted.shape:
+            return False
+        if wanted.dtype.kind == "f":
+            return np.allclose(got, wanted, rtol=rtol, atol=rtol / 100, equal_nan=True)
+        return np.array_equal(got, wanted)
+    except (TypeError, ValueError):  # not numbers at all
+        return False
+
+
+def _shown(value: Any) -> str:
+    value = _plain(value)
+    text = " ".join((repr(value) if isinstance(value, str) else str(value)).split())
+    text = text if len(text) <= 120 else f"{text[:120]}…"
+    shape = f" (shape {value.shape})" if getattr(value, "ndim", 0) else ""
+    return f"`{text.replace('`', '')}`{shape}"
+
+
+def _folded(hints: Sequence[str]) -> str:
+    """Each hint is folded inside the one before, so they come one at a time."""
+    opened = [
+        f"\n\n<details><summary>Hint {n} of {len(hints)}</summary>\n\n{hint}"
+        for n, hint in enumerate(hints, 1)
+    ]
+    return "".join(opened) + "\n\n</details>" * len(hints)
