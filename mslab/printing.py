@@ -44,7 +44,7 @@ def _formatter(array: np.ndarray) -> Callable[[Any], str]:
     if array.dtype.kind in "biu":
         width = 5 if array.dtype.kind == "b" else max(len(str(x)) for x in array.flat)
         return lambda value: str(value).rjust(width)
-    return _short
+    return repr if array.dtype.kind in "US" else _short
 
 
 def _vector(texts: list[str], per_line: int) -> str:

@@ -109,6 +109,10 @@ class Tensor:
         """The bytes from one element to the next along each axis, when laid out row by row."""
         return tuple(self.itemsize * math.prod(self.shape[i + 1 :]) for i in range(self.ndim))
 
+    @property
+    def device(self) -> str:
+        return "CPU"
+
     def dim(self) -> int:
         """The number of axes."""
         return self._data.ndim
@@ -232,6 +236,7 @@ class Tensor:
         __ne__: ClassVar[Callable[..., Any]]
         T: Any
         mT: Any
+        data: Any
 
 
 def wrap(array: np.ndarray) -> Tensor:

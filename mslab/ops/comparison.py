@@ -118,4 +118,4 @@ select = where
 method("where")(lambda x, condition, y: where(condition, x, y))
 Select = primitive(_select)
 MaskedFill = primitive(masked_fill, "MaskedFill")
-IsClose = primitive(isclose, "IsClose", rtol=1e-5, atol=1e-8, equal_nan=True)
+IsClose = primitive(isclose, "IsClose", rtol=1e-5, atol=1e-8, equal_nan=False)

@@ -131,12 +131,10 @@ class MultitypeFuncGraph:
 class Map(Primitive):
     """Apply a function to the matching items of sequences: `Map()(f, xs, ys)`, `Map(f)(xs, ys)`."""
 
-    name = "Map"
-
     def __init__(self, ops: Callable[..., Any] | None = None, reverse: bool = False) -> None:
         self.ops, self.reverse = ops, reverse
 
-    def __call__(self, *args: Any) -> Any:  # type: ignore[override]
+    def __call__(self, *args: Any) -> Any:
         return self._each(*args) if self.ops is None else self._each(self.ops, *args)
 
     def _each(self, function: Callable[..., Any], *sequences: Any) -> Any:
@@ -152,8 +150,6 @@ class Map(Primitive):
 
 class HyperMap(Map):
     """Like `Map`, but it goes down into nested tuples and lists."""
-
-    name = "HyperMap"
 
     def _each(self, function: Callable[..., Any], *values: Any) -> Any:
         if not isinstance(values[0], tuple | list):

@@ -58,9 +58,10 @@ class Primitive:
     """An op as an object: settings go to the constructor, tensors to the call."""
 
     name: str
+    __call__: Callable[..., Any]
 
-    def __call__(self, *inputs: Any, **named: Any) -> Any:
-        raise NotImplementedError
+    def __init_subclass__(cls) -> None:
+        cls.name = vars(cls).get("name", cls.__name__)
 
     def add_prim_attr(self, name: str, value: Any) -> Primitive:
         """Set one setting."""
@@ -72,7 +73,7 @@ class Primitive:
         return self
 
     def __repr__(self) -> str:
-        settings = ", ".join(f"{key}={value}" for key, value in vars(self).items())
+        settings = ", ".join(f"{key}={value}" for key, value in vars(self).items() if key[0] != "_")
         return f"Prim[{self.name}]<{settings}>" if settings else f"Prim[{self.name}]"
 
 
@@ -105,5 +106,5 @@ def primitive(function: Any, name: str | None = None, **defaults: Any) -> Any:
 
     doc = function.__doc__ if inspect.isfunction(function) else None
     members = {"__init__": __init__, "__call__": __call__, "__signature__": settings}
-    about = {"name": name, "__doc__": doc or f"The {name} op.", "__module__": "mslab.ops"}
+    about = {"__doc__": doc or f"The {name} op.", "__module__": "mslab.ops"}
     return type(name, (Primitive,), members | about)

@@ -92,7 +92,6 @@ def _positions(shape: Sequence[int]) -> list[Any]:
     return list(np.indices(shape, sparse=True))
 
 
-@method()
 def gather(input_params: Tensor, input_indices: Tensor, axis: int, batch_dims: int = 0) -> Tensor:
     """The slices at `input_indices` along `axis`. The first `batch_dims` axes are paired up."""
     x, indices = as_tensor(input_params, "gather"), as_tensor(input_indices, "gather")
@@ -219,6 +218,13 @@ def strided_slice(
             ends = (None if begin_mask & bit else start, None if end_mask & bit else stop)
             key.append(builtins.slice(*ends, step))
     return as_tensor(input_x, "strided_slice")[tuple(key)]
+
+
+@method("gather")
+def _gather_method(self: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+    """`x.gather(indices, axis)` takes slices; `x.gather(dim, index)` takes single elements."""
+    by_element = "index" in kwargs or (args and isinstance(args[0], int))
+    return (gather_elements if by_element else gather)(self, *args, **kwargs)  # type: ignore[operator]
 
 
 @method("select")

@@ -10,7 +10,7 @@ from mslab import dtype as types
 from mslab.dispatch import Op
 from mslab.ops.arguments import as_axes, as_axis, as_ints, as_tensor
 from mslab.ops.define import method, primitive
-from mslab.tensor import Tensor
+from mslab.tensor import Tensor, wrap
 
 __all__ = [
     "BroadcastTo", "Cast", "DType", "ExpandDims", "Flatten", "Identity", "Rank", "Reshape",
@@ -270,6 +270,8 @@ numel, swapdims, movedim = size, swapaxes, moveaxis
 
 Tensor.T = property(_transpose_method, doc="The tensor with its axes in reverse order.")
 Tensor.mT = property(lambda x: swapaxes(x, -1, -2), doc="The last two axes exchanged.")
+method("value")(lambda x: x)
+Tensor.data = property(lambda x: wrap(x._data), doc="A tensor on the same memory.")
 method("permute")(lambda x, *axis: transpose(x, axis))
 method("expand")(lambda x, *size: broadcast_to(x, size))
 method("expand_as")(lambda x, other: broadcast_to(x, other.shape))
