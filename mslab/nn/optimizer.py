@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from mslab import ops
 from mslab.dispatch import Op
 from mslab.dtype import float32, int32
 from mslab.nested import tensors_in
@@ -94,6 +95,11 @@ class Optimizer(Cell):
         self.parameters = ParameterTuple(member.weight for member in members)
         self._keep_decays([member.decay for member in members], decay)
         self.grad_centralization_flags = tuple(member.centralize for member in members)
+        # MindSpore's base class has these, so subclasses written for it may use them.
+        self._parameters, self.param_length = self.parameters, len(members)
+        self.assignadd = ops.AssignAdd()
+        self.hyper_map = self.hyper_map_reverse = ops.HyperMap()
+        self.map_ = self.map_reverse = ops.Map()
 
     @staticmethod
     def _spares(name: str) -> bool:
@@ -122,9 +128,10 @@ class Optimizer(Cell):
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if self._observers:
+            # A learner's optimizer may take more than the gradients, or take them by keyword.
             gradients = tensors_in((args, kwargs))[: len(self.parameters)]
-            self._check(gradients)
-            _observe(*gradients, observers=self._observers)
+            if [g.shape for g in gradients] == [weight.shape for weight in self.parameters]:
+                _observe(*gradients, observers=self._observers)
         return super().__call__(*args, **kwargs)
 
     def get_lr(self) -> Any:
@@ -189,44 +196,28 @@ class Optimizer(Cell):
 
     def _prepare(self, gradients: Gradients) -> Gradients:
         """The gradients as an update rule wants them."""
-        self._check(gradients)
-        return self.scale_grad(self.gradients_centralization(self.decay_weight(gradients)))
+        gradients = self.decay_weight(self._checked(gradients))
+        return self.scale_grad(self.gradients_centralization(gradients))
 
     def _prepare_for_kernel(self, gradients: Gradients) -> tuple[Gradients, Sequence[float]]:
         """The same, but a fixed weight decay is left to the kernel, which adds it for free."""
         if self.dynamic_weight_decay or any(self.grad_centralization_flags):
             return self._prepare(gradients), (0.0,) * len(self.parameters)
-        self._check(gradients)
-        return self.scale_grad(gradients), self._decays
+        return self.scale_grad(self._checked(gradients)), self._decays
 
-    def _check(self, gradients: Any) -> None:
-        weights = self.parameters
+    def _checked(self, gradients: Any) -> Gradients:
+        """The gradients, if there is one for each parameter, with its shape and its dtype."""
         if not isinstance(gradients, tuple | list):
             raise TypeError(
                 f"An optimizer takes a tuple of gradients, not a {type(gradients).__name__}. "
                 + _HOW_TO_GET_GRADIENTS
             )
-        if len(gradients) != len(weights):
-            raise ValueError(
-                f"The optimizer has {len(weights)} parameters, but got {len(gradients)} gradients. "
-                + _HOW_TO_GET_GRADIENTS
+        if len(gradients) != len(self.parameters):
+            raise RuntimeError(
+                f"The optimizer has {len(self.parameters)} parameters, but got {len(gradients)} "
+                f"gradients. {_HOW_TO_GET_GRADIENTS}"
             )
-        for g, weight in zip(gradients, weights, strict=True):
-            if not isinstance(g, Tensor):
-                raise TypeError(
-                    f"The gradient of {weight.name} must be a Tensor, not a {type(g).__name__}. "
-                    + _HOW_TO_GET_GRADIENTS
-                )
-            if g._data.shape != weight._data.shape:
-                raise ValueError(
-                    f"{weight.name} has shape {weight.shape}, but its gradient has {g.shape}. "
-                    + _HOW_TO_GET_GRADIENTS
-                )
-            if g._data.dtype != weight._data.dtype or g._data.dtype.kind != "f":
-                raise TypeError(
-                    f"{weight.name} is {weight.dtype} and its gradient is {g.dtype}, but they "
-                    "must be of one float type. Use astype(mindspore.float32)."
-                )
+        return tuple(map(_fitted, gradients, self.parameters))
 
     def _state(self, prefix: str, start: float = 0.0) -> ParameterTuple:
         """For each parameter, a tensor of its shape in which the optimizer remembers something."""
@@ -242,3 +233,27 @@ _HOW_TO_GET_GRADIENTS = (
     "Get one per parameter, in order, with "
     "loss, grads = value_and_grad(fn, None, optimizer.parameters)(*inputs)."
 )
+
+
+def _fitted(g: Any, weight: Parameter) -> Tensor:
+    if not isinstance(g, Tensor):
+        raise TypeError(
+            f"The gradient of {weight.name} must be a Tensor, not a {type(g).__name__}. "
+            + _HOW_TO_GET_GRADIENTS
+        )
+    given, needed = g._data, weight._data
+    if given.shape != needed.shape:
+        raise ValueError(
+            f"{weight.name} has shape {weight.shape}, but its gradient has {g.shape}. "
+            + _HOW_TO_GET_GRADIENTS
+        )
+    if needed.dtype.kind != "f":
+        raise TypeError(f"{weight.name} is {weight.dtype}, but only floats can be trained.")
+    if given.dtype == needed.dtype:
+        return g
+    if given.dtype.kind in "fc" and given.itemsize > needed.itemsize:
+        raise TypeError(
+            f"{weight.name} is {weight.dtype}, but its gradient is {g.dtype}. "
+            f"Convert it with astype({weight.dtype!r})."
+        )
+    return g.astype(weight.dtype)

@@ -11,10 +11,12 @@ from mslab.ops.creation import *
 from mslab.ops.define import Primitive
 from mslab.ops.einstein import *
 from mslab.ops.elementwise import *
+from mslab.ops.entropy import *
 from mslab.ops.gradient import GradOperation, get_grad, grad, stop_gradient, value_and_grad
 from mslab.ops.indexing import *
 from mslab.ops.joining import *
 from mslab.ops.linear import *
+from mslab.ops.loss import *
 from mslab.ops.matrix import *
 from mslab.ops.normalization import *
 from mslab.ops.pooling import *
@@ -25,3 +27,4 @@ from mslab.ops.scattering import *
 from mslab.ops.shape import *
 from mslab.ops.sorting import *
 from mslab.ops.statistics import *
+from mslab.ops.update import *

@@ -6,17 +6,23 @@ import numpy as np
 
 from mslab.dispatch import Op
 from mslab.ops import fast
+from mslab.ops.activation import log_softmax
 from mslab.ops.define import primitive
-from mslab.ops.setting import check_tensors
+from mslab.ops.setting import check_reduction, check_setting, check_tensors, reduce_loss
 from mslab.tensor import Tensor
 
 __all__ = [
+    "NLLLoss",
     "SoftmaxCrossEntropyWithLogits",
     "SparseSoftmaxCrossEntropyWithLogits",
+    "cross_entropy",
+    "nll_loss",
 ]
 
 
-def check_scores(loss: str, logits: Tensor, labels: Tensor, flat: bool = True) -> None:
+def check_scores(
+    loss: str, logits: Tensor, labels: Tensor, flat: bool = True, float64: bool = False
+) -> None:
     """`logits` must be floats: a row for each sample, with a score for each class."""
     if not isinstance(logits, Tensor) or not isinstance(labels, Tensor):
         check_tensors(loss, logits=logits, labels=labels)
@@ -25,6 +31,8 @@ def check_scores(loss: str, logits: Tensor, labels: Tensor, flat: bool = True) -
             f"{loss} needs float logits, but got {logits.dtype}. The network's output comes "
             "first, as it is (no argmax), and the labels second."
         )
+    if logits._data.itemsize == 8 and not float64:
+        raise TypeError(f"{loss} does not take Float64. Use logits.astype(mindspore.float32).")
     if logits.ndim == 0 or (flat and logits.ndim != 2):
         raise ValueError(
             f"{loss} needs logits of shape (samples, classes), but got {logits.shape}. "
@@ -113,7 +121,7 @@ _one_hot_cross_entropy = Op(
 @primitive
 def SoftmaxCrossEntropyWithLogits(logits: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
     """For one-hot labels: each sample's loss, and its gradient `softmax(logits) - labels`."""
-    check_scores("SoftmaxCrossEntropyWithLogits", logits, labels)
+    check_scores("SoftmaxCrossEntropyWithLogits", logits, labels, float64=True)
     check_one_hot("SoftmaxCrossEntropyWithLogits", logits, labels)
     return _one_hot_cross_entropy(logits, labels)
 
@@ -127,3 +135,138 @@ def SparseSoftmaxCrossEntropyWithLogits(
     check_class_numbers("SparseSoftmaxCrossEntropyWithLogits", logits, labels)
     losses, slope = fast.sparse_cross_entropy(logits, labels)
     return slope / len(logits) if is_grad else losses.mean()
+
+
+def _label_shares(labels: np.ndarray, *weight: np.ndarray, how: tuple) -> tuple:
+    """Labels that are safe to look up, how much each sample counts, and the sum of that."""
+    classes, ignore_index, mean, dtype = how
+    kept = labels != ignore_index
+    safe = labels * kept
+    if safe.size and (safe.min() < 0 or safe.max() >= classes):
+        raise RuntimeError(
+            f"A label is {safe[(safe < 0) | (safe >= classes)][0]}, but the network has {classes} "
+            f"outputs, so labels must lie in 0 to {classes - 1}. Give the last layer one output "
+            "per class, and count from 0. To leave samples out, use ignore_index."
+        )
+    shares = (kept * weight[0][safe] if weight else kept).astype(dtype)
+    total = shares.sum(dtype=np.float64)
+    scale = dtype.type(1 / total if mean else 1)
+    return safe, shares * scale, kept * scale, dtype.type(total)
+
+
+_shares_of = Op("LabelShares", _label_shares)
+# A product, except that a sample with no share counts as 0 even if its loss is infinite.
+weigh: Op = Op(
+    "Mul",
+    lambda losses, shares: np.where(shares == 0, 0, losses * shares),
+    lambda g, out, losses, shares: g * shares,
+)
+
+
+def _check_options(logits: Tensor, weight: Any, ignore_index: int, smoothing: float) -> None:
+    check_setting("ignore_index", ignore_index, int)
+    check_setting("label_smoothing", smoothing, float, "[0, 1]")
+    if weight is not None:
+        check_tensors("The loss", weight=weight)
+        if weight.shape != (_classes(logits),):
+            raise ValueError(
+                f"weight needs one entry for each of the {_classes(logits)} classes, but has "
+                f"shape {weight.shape}."
+            )
+
+
+def _rows(x: Tensor) -> Tensor:
+    """One row per sample. In an image of shape (N, classes, H, W), each pixel is a sample."""
+    if x.ndim > 2:
+        x = x.permute(0, *range(2, x.ndim), 1)
+    return x if x.ndim == 2 else x.reshape((-1, x.shape[-1]))
+
+
+def _by_class_number(
+    scores: Tensor,
+    labels: Tensor,
+    weight: Tensor | None,
+    ignore_index: int,
+    reduction: str,
+    smoothing: float,
+    softmax: bool,
+) -> tuple[Tensor, Tensor]:
+    """The loss and the samples' total weight. Without `softmax`, scores are log-probabilities."""
+    loss, shape = "Cross-entropy" if softmax else "NLLLoss", _without_classes(scores)
+    if labels.shape == (*shape[:1], 1, *shape[1:]):
+        labels = labels.reshape(shape)
+    check_class_numbers(loss, scores, labels)
+    _check_options(scores, weight, ignore_index, smoothing)
+    rows, labels = _rows(scores), labels if labels.ndim == 1 else labels.reshape((-1,))
+    how = rows.shape[1], ignore_index, check_reduction(reduction) == "mean", rows._data.dtype
+    labels, shares, kept, total = _shares_of(labels, *[] if weight is None else [weight], how=how)
+    if softmax:
+        losses = weigh(fast.sparse_cross_entropy(rows, labels)[0], shares)
+    else:
+        losses = weigh(-rows[Tensor(np.arange(len(rows))), labels], shares)
+    if smoothing:  # this part of the target is spread evenly over all classes
+        log_p = log_softmax(rows, 1) if softmax else rows
+        spread = -(log_p if weight is None else log_p * weight).mean(1)
+        losses = (1 - smoothing) * losses + smoothing * weigh(spread, kept)
+    return losses.reshape(shape) if reduction == "none" else losses.sum(), total
+
+
+def cross_entropy(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    ignore_index: int = -100,
+    reduction: str = "mean",
+    label_smoothing: float = 0.0,
+) -> Tensor:
+    """Softmax over axis 1 of `input`, then minus the log of the right class's probability.
+
+    Args:
+        target: class numbers, or float probabilities in the shape of `input`.
+        weight: how much each class counts.
+        ignore_index: samples with this class number are left out.
+        label_smoothing: the share of the target that is spread evenly over all classes.
+    """
+    check_scores("Cross-entropy", input, target, flat=False, float64=True)
+    if target._data.dtype.kind != "f":
+        options = weight, ignore_index, reduction, label_smoothing
+        return _by_class_number(input, target, *options, softmax=True)[0]
+    if target.shape != input.shape:
+        raise ValueError(
+            f"Float labels are probabilities, which need the shape of the logits, {input.shape}, "
+            f"not {target.shape}. If they are class numbers, use labels.astype(mindspore.int32)."
+        )
+    _check_options(input, weight, ignore_index, label_smoothing)
+    wanted = _rows(target)
+    if label_smoothing:
+        wanted = (1 - label_smoothing) * wanted + label_smoothing / _classes(input)
+    terms = log_softmax(_rows(input), 1) * (wanted if weight is None else wanted * weight)
+    return reduce_loss(-terms.sum(1).reshape(_without_classes(input)), reduction)
+
+
+def nll_loss(
+    inputs: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    ignore_index: int = -100,
+    reduction: str = "mean",
+    label_smoothing: float = 0.0,
+) -> Tensor:
+    """`cross_entropy` for class numbers, where `inputs` are log-probabilities already."""
+    check_scores("NLLLoss", inputs, target, flat=False, float64=True)
+    options = weight, ignore_index, reduction, label_smoothing
+    return _by_class_number(inputs, target, *options, softmax=False)[0]
+
+
+@primitive
+def NLLLoss(
+    logits: Tensor,
+    labels: Tensor,
+    weight: Tensor,
+    *,
+    reduction: str = "mean",
+    ignore_index: int = -100,
+) -> tuple[Tensor, Tensor]:
+    """`nll_loss`, and beside it the total weight of the samples."""
+    check_scores("NLLLoss", logits, labels)
+    return _by_class_number(logits, labels, weight, ignore_index, reduction, 0.0, softmax=False)
