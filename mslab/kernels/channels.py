@@ -1,6 +1,12 @@
 """Work done channel by channel (along axis 1): biases and batch normalisation."""
 
+from typing import Any
+
 import numpy as np
+
+from mslab.kernels.block import Block, batch_last
+from mslab.kernels.program import Program, require, task_count, vectors
+from mslab.kernels.twins import require_floats, twin
 
 
 def _per_channel(values: np.ndarray, x: np.ndarray) -> np.ndarray:
@@ -11,14 +17,23 @@ def _other_axes(x: np.ndarray) -> tuple[int, ...]:
     return (0, *range(2, x.ndim))
 
 
+@twin
 def bias_add(x: np.ndarray, bias: np.ndarray) -> np.ndarray:
     return x + _per_channel(bias, x)
 
 
+def finish(x: np.ndarray, bias: np.ndarray | None, relu: bool) -> np.ndarray:
+    """What a fused kernel does last."""
+    x = x if bias is None else x + _per_channel(bias, x)
+    return np.maximum(x, 0) if relu else x
+
+
+@twin
 def channel_sum(x: np.ndarray) -> np.ndarray:
     return x.sum(_other_axes(x))
 
 
+@twin
 def batch_norm(
     x: np.ndarray, gamma: np.ndarray, beta: np.ndarray, *, eps: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -29,6 +44,7 @@ def batch_norm(
     return out, mean, variance
 
 
+@twin
 def batch_norm_grad(
     g: np.ndarray,
     x: np.ndarray,
@@ -44,3 +60,56 @@ def batch_norm_grad(
     d_gamma, d_beta = (g * normal).sum(_other_axes(x)), g.sum(_other_axes(x))
     shared = (_per_channel(d_beta, x) + normal * _per_channel(d_gamma, x)) / (x.size / x.shape[1])
     return (g - shared) * _per_channel(gamma, x) / spread, d_gamma, d_beta
+
+
+# The same in native code
+
+
+def _add_job(program: Program, kernel: str, inputs: dict[str, Block], **more: Any) -> None:
+    """The inputs called x and g hold every sample. The others hold a number for each channel."""
+    require_floats(*inputs.values())
+    x = inputs["x"]
+    for name, block in inputs.items():
+        require(block.shape == (x.shape if name in ("x", "g") else x.shape[1:2]))
+    channels, arranged = x.shape[1], {name: program.batch_last(b) for name, b in inputs.items()}
+    tasks = task_count(vectors(x.size) * 4 * len(inputs) + 20 * channels, channels)
+    sizes = {"channels": channels, "length": x.size // channels, "tasks": tasks}
+    program.add(kernel, tasks, **arranged, **sizes, **more)
+
+
+def _results(x: Block) -> tuple[Block, Block, Block]:
+    """One like x, and two with a number for each channel."""
+    require(x.ndim >= 2)
+    return Block.new(x.shape, batch_last(x.ndim)), Block.new(x.shape[1:2]), Block.new(x.shape[1:2])
+
+
+@bias_add.planned_by
+def _bias_add(program: Program, x: Block, bias: Block) -> Block:
+    out = _results(x)[0]
+    _add_job(program, "bias_add", {"x": x, "bias": bias}, out=out)
+    return out
+
+
+@channel_sum.planned_by
+def _channel_sum(program: Program, x: Block) -> Block:
+    out = _results(x)[1]
+    _add_job(program, "channel_sum", {"x": x}, out=out)
+    return out
+
+
+@batch_norm.planned_by
+def _batch_norm(program: Program, x: Block, gamma: Block, beta: Block, *, eps: float) -> tuple:
+    out, mean, variance = _results(x)
+    inputs = {"x": x, "gamma": gamma, "beta": beta}
+    _add_job(program, "batch_norm", inputs, eps=float(eps), out=out, mean=mean, variance=variance)
+    return out, mean, variance
+
+
+@batch_norm_grad.planned_by
+def _batch_norm_grad(program: Program, *blocks: Block, eps: float) -> tuple:
+    inputs = dict(zip(("g", "x", "gamma", "mean", "variance"), blocks, strict=True))
+    out, d_gamma, d_beta = _results(inputs["x"])
+    _add_job(
+        program, "batch_norm_grad", inputs, eps=float(eps), out=out, d_gamma=d_gamma, d_beta=d_beta
+    )
+    return out, d_gamma, d_beta

@@ -2,7 +2,12 @@
 
 import numpy as np
 
-from mslab.kernels.window import Pair, Window
+from mslab.kernels import products
+from mslab.kernels.block import Block, Shape, batch_last
+from mslab.kernels.channels import finish
+from mslab.kernels.program import Program, require
+from mslab.kernels.twins import require_floats, twin
+from mslab.kernels.window import Pair, Window, destinations, sources
 
 
 def _patches(x: np.ndarray, window: Window, groups: int) -> np.ndarray:
@@ -17,16 +22,28 @@ def _by_group(g: np.ndarray, groups: int) -> np.ndarray:
     return g.reshape(samples, groups, channels // groups, rows * columns)
 
 
-def conv2d(x: np.ndarray, weight: np.ndarray, *, window: Window, groups: int) -> np.ndarray:
+@twin
+def conv2d(
+    x: np.ndarray,
+    weight: np.ndarray,
+    bias: np.ndarray | None = None,
+    *,
+    window: Window,
+    groups: int,
+    relu: bool = False,
+) -> np.ndarray:
+    """Graph mode fuses a bias and a ReLU that follow into this one kernel."""
     out = weight.reshape(groups, len(weight) // groups, -1) @ _patches(x, window, groups)
-    return out.reshape(len(x), len(weight), *window.output_size(x.shape[2:]))
+    return finish(out.reshape(len(x), len(weight), *window.output_size(x.shape[2:])), bias, relu)
 
 
+@twin
 def conv2d_weight_grad(g: np.ndarray, x: np.ndarray, *, window: Window, groups: int) -> np.ndarray:
     each_sample = _by_group(g, groups) @ _patches(x, window, groups).swapaxes(2, 3)
     return each_sample.sum(0).reshape(g.shape[1], x.shape[1] // groups, *window.kernel)
 
 
+@twin
 def conv2d_input_grad(
     g: np.ndarray, weight: np.ndarray, *, window: Window, groups: int, size: Pair
 ) -> np.ndarray:
@@ -40,3 +57,62 @@ def conv2d_input_grad(
     for position, tap in enumerate(window.taps(padded)):
         tap += patches[:, :, position]
     return window.crop(padded)
+
+
+# The same in native code
+
+
+def _require_fit(x: Shape, weight: Shape, window: Window, groups: int) -> Shape:
+    """The shape of the output, if the shapes of input and weight agree."""
+    require(len(x) == 4 and window.fits(x[2:]) and groups > 0 and x[1] % groups == 0)
+    require(weight[1:] == (x[1] // groups, *window.kernel) and weight[0] % groups == 0)
+    return (x[0], weight[0], *window.output_size(x[2:]))
+
+
+@conv2d.planned_by
+def _forward(
+    program: Program, x: Block, weight: Block, bias: Block | None = None, *,
+    window: Window, groups: int, relu: bool = False,
+) -> Block:  # fmt: skip
+    require_floats(x, weight)
+    out = Block.new(_require_fit(x.shape, weight.shape, window, groups), batch_last(4))
+    x, weight, rows = program.batch_last(x), program.row_major(weight), weight.shape[0] // groups
+    products.multiply(
+        program, out, weight, x, sources(window, x.shape[2:]),
+        groups=groups, rows=rows, channels=weight.shape[1], batch=x.shape[0],
+        a_steps=(rows * weight.strides[0], *weight.strides[:2]), x_channel=x.strides[1],
+        bias=bias, relu=relu,
+    )  # fmt: skip
+    return out
+
+
+@conv2d_input_grad.planned_by
+def _to_input(
+    program: Program, g: Block, weight: Block, *, window: Window, groups: int, size: Pair
+) -> Block:
+    require_floats(g, weight)
+    require(g.ndim == weight.ndim == 4)
+    out = Block.new((g.shape[0], weight.shape[1] * groups, *size), batch_last(4))
+    require(g.shape == _require_fit(out.shape, weight.shape, window, groups))
+    g, weight, channels = program.batch_last(g), program.row_major(weight), g.shape[1] // groups
+    products.multiply(
+        program, out, weight, g, destinations(window, size),
+        groups=groups, rows=weight.shape[1], channels=channels, batch=g.shape[0],
+        a_steps=(channels * weight.strides[0], weight.strides[1], weight.strides[0]),
+        x_channel=g.strides[1],
+    )  # fmt: skip
+    return out
+
+
+@conv2d_weight_grad.planned_by
+def _to_weight(program: Program, g: Block, x: Block, *, window: Window, groups: int) -> Block:
+    require_floats(g, x)
+    require(g.ndim == x.ndim == 4 and groups > 0)
+    out = Block.new((g.shape[1], x.shape[1] // groups, *window.kernel))
+    require(g.shape == _require_fit(x.shape, out.shape, window, groups))
+    g, x = program.batch_last(g), program.batch_last(x)
+    products.correlate(
+        program, out, g, x, sources(window, x.shape[2:]), groups=groups,
+        rows=g.shape[1] // groups, channels=out.shape[1], batch=x.shape[0], x_channel=x.strides[1],
+    )  # fmt: skip
+    return out

@@ -1,17 +1,19 @@
 """Softmax and cross-entropy in one, which is both faster and safer than one after the other."""
 
+import sys
+
 import numpy as np
 
+from mslab.kernels.block import Block, batch_last
+from mslab.kernels.program import Program, require
+from mslab.kernels.twins import require_floats, twin
 
+
+@twin
 def sparse_cross_entropy(logits: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each sample's loss, and that loss's gradient: the softmax, less 1 at the label."""
-    classes, samples = logits.shape[1], np.arange(len(labels))
-    wrong = labels[(labels < 0) | (labels >= classes)]
-    if wrong.size:
-        raise ValueError(
-            f"A label is {wrong[0]}, but the network has {classes} outputs, so labels must lie in "
-            f"0 to {classes - 1}. Give the last layer one output per class, and count from 0."
-        )
+    _check_labels(logits, labels)
+    samples = np.arange(len(labels))
     shifted = logits - logits.max(1, keepdims=True)
     powers = np.exp(shifted)
     total = powers.sum(1, keepdims=True)
@@ -20,6 +22,34 @@ def sparse_cross_entropy(logits: np.ndarray, labels: np.ndarray) -> tuple[np.nda
     return np.log(total[:, 0]) - shifted[samples, labels], slope
 
 
+@sparse_cross_entropy.checked_by
+def _check_labels(logits: np.ndarray, labels: np.ndarray) -> None:
+    classes, values = logits.shape[1], labels.tolist()  # a list this short is quicker than NumPy
+    if values and not 0 <= min(values) <= max(values) < classes:
+        wrong = next(label for label in values if not 0 <= label < classes)
+        raise ValueError(
+            f"A label is {wrong}, but the network has {classes} outputs, so labels must lie in "
+            f"0 to {classes - 1}. Give the last layer one output per class, and count from 0."
+        )
+
+
 def plus_one_at(slope: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """The softmax again, from the gradient that `sparse_cross_entropy` gave."""
     return slope + (np.arange(slope.shape[1]) == labels[:, None])
+
+
+# The same in native code
+
+
+@sparse_cross_entropy.planned_by
+def _plan(program: Program, logits: Block, labels: Block) -> tuple[Block, Block]:
+    require_floats(logits)
+    require(logits.ndim == 2 and labels.shape == logits.shape[:1])
+    require(labels.dtype in (np.int32, np.int64) and sys.byteorder == "little")
+    loss, slope = Block.new(labels.shape), Block.new(logits.shape, batch_last(2))
+    program.add(
+        "cross_entropy", 1, logits=program.batch_last(logits), labels=labels, loss=loss,
+        slope=slope, classes=logits.shape[1], batch=logits.shape[0],
+        label_step=labels.strides[0] * labels.dtype.itemsize // 4,
+    )  # fmt: skip
+    return loss, slope

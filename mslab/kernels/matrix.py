@@ -2,6 +2,73 @@
 
 import numpy as np
 
+from mslab.kernels import channels, elementwise, products
+from mslab.kernels.block import Block, batch_last
+from mslab.kernels.channels import finish
+from mslab.kernels.program import Program, require
+from mslab.kernels.twins import require_floats, twin
 
-def matmul(a: np.ndarray, b: np.ndarray, *, transpose_a: bool, transpose_b: bool) -> np.ndarray:
-    return (a.T if transpose_a else a) @ (b.T if transpose_b else b)
+_FEW = 4  # samples that are too few to fill vectors with
+
+
+@twin
+def matmul(
+    a: np.ndarray,
+    b: np.ndarray,
+    bias: np.ndarray | None = None,
+    *,
+    transpose_a: bool,
+    transpose_b: bool,
+    relu: bool = False,
+) -> np.ndarray:
+    """Graph mode fuses a bias and a ReLU that follow into this one kernel."""
+    return finish((a.T if transpose_a else a) @ (b.T if transpose_b else b), bias, relu)
+
+
+# The same in native code
+
+
+@matmul.planned_by
+def _plan(
+    program: Program, a: Block, b: Block, bias: Block | None = None, *,
+    transpose_a: bool, transpose_b: bool, relu: bool = False,
+) -> Block:  # fmt: skip
+    require_floats(a, b)
+    require(a.ndim == b.ndim == 2)
+    a, b = a.transposed(1, 0) if transpose_a else a, b.transposed(1, 0) if transpose_b else b
+    require(a.shape[1] == b.shape[0])
+    if not transpose_a and a.shape[0] >= _FEW:  # a layer's output, so samples go last
+        return _product(program, b.transposed(1, 0), a.transposed(1, 0), bias, relu).transposed(
+            1, 0
+        )
+    if a.shape[0] < _FEW and b.strides[0] == 1:
+        out = _dot_products(program, a, b.transposed(1, 0))
+    else:  # a weight's gradient, which should lie as the weight does
+        out = _product(program, a, b)
+    out = channels.bias_add.plan(program, [out, bias], {}) if bias else out
+    return elementwise.relu.plan(program, [out], {}) if relu else out
+
+
+def _product(
+    program: Program, a: Block, x: Block, bias: Block | None = None, relu: bool = False
+) -> Block:
+    """Vectors run along the rows of x."""
+    x = x if x.strides[1] == 1 else program.row_major(x)
+    out = Block.new((a.shape[0], x.shape[1]))
+    products.multiply(
+        program, out, a, x, products.ONE_TAP, groups=1, rows=a.shape[0], channels=a.shape[1],
+        batch=x.shape[1], a_steps=(0, a.strides[0], a.strides[1]), x_channel=x.strides[0],
+        bias=bias, relu=relu,
+    )  # fmt: skip
+    return out
+
+
+def _dot_products(program: Program, a: Block, x: Block) -> Block:
+    """Vectors run along the axis that is summed."""
+    out = Block.new((a.shape[0], x.shape[0]), batch_last(2))
+    a = program.row_major(a)
+    products.correlate(
+        program, out, program.row_major(x), a, products.ONE_TAP, groups=1, rows=x.shape[0],
+        channels=a.shape[0], batch=a.shape[1], x_channel=a.strides[0],
+    )  # fmt: skip
+    return out

@@ -1,5 +1,6 @@
 """The sliding window that convolution and pooling share."""
 
+import functools
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -30,6 +31,10 @@ class Window(NamedTuple):
         )
         return rows, columns
 
+    def fits(self, size: tuple[int, ...]) -> bool:
+        sound = min(*self.kernel, *self.stride, *self.dilation) > 0 and min(self.padding) >= 0
+        return sound and len(size) == 2 and min(*size, *self.output_size(size)) > 0
+
     def pad(self, x: np.ndarray, value: float = 0) -> np.ndarray:
         top, bottom, left, right = self.padding
         return np.pad(x, [(0, 0), (0, 0), (top, bottom), (left, right)], constant_values=value)
@@ -44,3 +49,20 @@ class Window(NamedTuple):
         for i, j in np.ndindex(*self.kernel):
             corner = padded[:, :, i * self.dilation[0] :, j * self.dilation[1] :]
             yield corner[:, :, :: self.stride[0], :: self.stride[1]][:, :, :rows, :columns]
+
+
+@functools.lru_cache(maxsize=64)
+def sources(window: Window, size: Pair) -> np.ndarray:
+    """For each output pixel and each tap, the number of the input pixel it sees. Padding is -1."""
+    numbers = np.arange(size[0] * size[1], dtype=np.int32).reshape(1, 1, *size)
+    return np.stack([tap.ravel() for tap in window.taps(window.pad(numbers, -1))], axis=1)
+
+
+@functools.lru_cache(maxsize=64)
+def destinations(window: Window, size: Pair) -> np.ndarray:
+    """The other way round: for each input pixel and tap, the output pixel that saw it, or -1."""
+    forward = sources(window, size)
+    table = np.full((size[0] * size[1], forward.shape[1]), -1, np.int32)
+    pixels, taps = np.nonzero(forward >= 0)
+    table[forward[pixels, taps], taps] = pixels
+    return table

@@ -1,0 +1,52 @@
+"""Memory for the kernels' results: aligned, and used again once nobody looks at it.
+
+Fresh memory from the system costs a page fault for every 4 kB, which is more than most kernels
+spend on computing it.
+"""
+
+import sys
+
+import numpy as np
+
+ALIGNMENT = 64  # a cache line
+_MOST_OF_ONE_SIZE = 12
+_MOST_BYTES = 128 * 2**20
+
+_spare: dict[int, list[tuple[np.ndarray, int]]] = {}
+
+
+def allocate(size: int) -> tuple[np.ndarray, int]:
+    """A buffer of bytes, and the aligned offset from which it has `size` of them."""
+    buffer = np.empty(size + ALIGNMENT, np.uint8)
+    return buffer, -buffer.ctypes.data % ALIGNMENT
+
+
+def aligned(size: int) -> np.ndarray:
+    buffer, offset = allocate(size)
+    return buffer[offset : offset + size]
+
+
+def _unused(candidates: list[tuple[np.ndarray, int]], users: int) -> tuple[np.ndarray, int] | None:
+    # Every view of a buffer refers to it, and so does another thread that has come this far.
+    for buffer, offset in candidates:
+        if sys.getrefcount(buffer) == users:
+            return buffer, offset
+    return None
+
+
+_NO_USERS = next(count for count in range(9) if _unused([allocate(0)], count))
+
+
+def borrow(size: int) -> tuple[np.ndarray, int]:
+    """Like `allocate`. The buffer comes back by itself when its last view is gone."""
+    candidates = _spare.get(size, [])
+    found = _unused(candidates, _NO_USERS)
+    if found:
+        return found
+    buffer, offset = allocate(size)
+    if len(candidates) < _MOST_OF_ONE_SIZE and size <= _MOST_BYTES // 4:
+        kept = sum((each + 1024) * len(buffers) for each, buffers in list(_spare.items()))
+        if kept + size > _MOST_BYTES or len(_spare) > 256:
+            _spare.clear()
+        _spare.setdefault(size, []).append((buffer, offset))
+    return buffer, offset

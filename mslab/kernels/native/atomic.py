@@ -1,0 +1,91 @@
+"""The few instructions that let threads share work, and call a kernel by its address."""
+
+import platform
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from mslab.kernels.native.vector import Words
+from mslab.kernels.sizes import DESK_HEADER, MOST_ARGUMENTS
+
+_I64 = ir.IntType(64)
+_WORD = types.int64
+
+
+@intrinsic
+def read(typing: Any, word: Any) -> Any:
+    """A word, and with it all that was written before it was published."""
+    return _WORD(word), lambda c, builder, s, args: builder.load_atomic(args[0], "acquire", 8)
+
+
+@intrinsic
+def publish(typing: Any, word: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        builder.store_atomic(args[1], args[0], "release", 8)
+        return context.get_dummy_value()
+
+    return types.none(word, _WORD), emit
+
+
+@intrinsic
+def increase(typing: Any, word: Any, by: Any) -> Any:
+    return _WORD(word, _WORD), lambda c, builder, s, args: builder.atomic_rmw(
+        "add", *args, "acq_rel"
+    )
+
+
+@intrinsic
+def swap(typing: Any, word: Any, expected: Any, new: Any) -> Any:
+    """Change a word only if it still holds what we expect. True if it did."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.extract_value(builder.cmpxchg(*args, "acq_rel", "acquire"), 1)
+
+    return types.boolean(word, _WORD, _WORD), emit
+
+
+@intrinsic
+def words_at(typing: Any, address: Any) -> Any:
+    return Words(_WORD), lambda c, builder, s, args: builder.inttoptr(args[0], _I64.as_pointer())
+
+
+@intrinsic
+def relax(typing: Any) -> Any:
+    """Tell the processor that we are only waiting."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        if platform.machine().lower() in ("x86_64", "amd64"):
+            kind = ir.FunctionType(ir.VoidType(), [])
+            builder.call(
+                cgutils.get_or_insert_function(builder.module, kind, "llvm.x86.sse2.pause"), []
+            )
+        return context.get_dummy_value()
+
+    return types.none(), emit
+
+
+def _call(context: Any, builder: Any, address: Any, args: list[Any]) -> Any:
+    kind = ir.FunctionType(ir.VoidType(), [_I64] * len(args))
+    builder.call(builder.inttoptr(address, kind.as_pointer()), args)
+    return context.get_dummy_value()
+
+
+@intrinsic
+def call(typing: Any, address: Any) -> Any:
+    return types.none(_WORD), lambda context, builder, s, args: _call(context, builder, args[0], [])
+
+
+@intrinsic
+def do_task(typing: Any, job: Any, task: Any, desk: Any) -> Any:
+    """Call a job's kernel. It is passed every word of the job, and ignores those it lacks."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        job, task, desk = args
+        words = [builder.load(builder.gep(job, [_I64(i)])) for i in range(2 + MOST_ARGUMENTS)]
+        scratch = builder.add(desk, _I64(DESK_HEADER))
+        return _call(context, builder, words[0], [task, scratch, *words[2:]])
+
+    return types.none(job, _WORD, _WORD), emit

@@ -1,0 +1,65 @@
+"""Cutting the two sums of `native/product.py` into tasks, for convolutions and matrices alike."""
+
+import numpy as np
+
+from mslab.kernels import machine
+from mslab.kernels.block import Block
+from mslab.kernels.program import Program, require, task_count, vectors
+from mslab.kernels.sizes import MOST_ROWS, PANEL_DEPTH, STRETCH
+
+ONE_TAP = np.zeros((1, 1), np.int32)
+
+
+def _tiles(columns: int) -> int:
+    return -(-columns // (2 * machine.processor().width))
+
+
+def multiply(
+    program: Program, out: Block, a: Block, x: Block, source: np.ndarray, *,
+    groups: int, rows: int, channels: int, batch: int, a_steps: tuple[int, int, int],
+    x_channel: int, bias: Block | None = None, relu: bool = False,
+) -> None:  # fmt: skip
+    """`rows` and `channels` count those of one group. `a_steps` go by group, row and channel."""
+    pixels, taps = source.shape
+    require(taps <= PANEL_DEPTH)
+    if bias:
+        require(bias.shape == (groups * rows,) and bias.dtype == np.float32)
+    tiles, sixes = _tiles(pixels * batch), -(-rows // 6)
+    tasks = task_count(groups * rows * channels * taps * tiles)
+    row_parts = -(-sixes // (MOST_ROWS // 6))
+    if groups * row_parts * tiles < 2 * tasks or row_parts > 1:  # too few columns to go round
+        row_parts = max(row_parts, min(-(-tasks // (groups * tiles)), sixes))
+        row_parts = min(row_parts + row_parts % 2, sixes) if tasks > 1 else row_parts
+    column_parts = min(-(-tasks // (groups * row_parts)), tiles)
+    program.add(
+        "multiply", groups * row_parts * column_parts, a=a, x=x, source=source, out=out,
+        bias=program.row_major(bias) if bias else np.zeros(groups * rows, np.float32),
+        rows=rows, channels=channels, taps=taps, pixels=pixels, batch=batch,
+        a_group=a_steps[0], a_row=a_steps[1], a_channel=a_steps[2], x_channel=x_channel,
+        row_parts=row_parts, column_parts=column_parts, relu=int(relu),
+    )  # fmt: skip
+
+
+def correlate(
+    program: Program, out: Block, g: Block, x: Block, source: np.ndarray, *,
+    groups: int, rows: int, channels: int, batch: int, x_channel: int,
+) -> None:  # fmt: skip
+    """Parts of the columns are summed apart, then added in a fixed order: the same bits always."""
+    pixels, taps = source.shape
+    columns = pixels * batch
+    tasks = task_count(out.size * max(vectors(columns), 8) / 2)
+    column_parts = task_count(
+        out.size * vectors(columns) / 2, min(16, columns // (STRETCH * 3 // 4))
+    )
+    line_parts = min(-(-tasks // (groups * column_parts)), -(-channels * taps // 24))
+    parts = Block.new((column_parts, out.size)) if column_parts > 1 else out
+    program.add(
+        "correlate", groups * line_parts * column_parts, g=g, x=x, source=source, out=parts,
+        groups=groups, rows=rows, channels=channels, taps=taps, pixels=pixels, batch=batch,
+        x_channel=x_channel, line_parts=line_parts, column_parts=column_parts,
+    )  # fmt: skip
+    if column_parts > 1:
+        tasks = task_count(parts.size / 2)
+        program.add(
+            "add_parts", tasks, x=parts, out=out, parts=column_parts, count=out.size, tasks=tasks
+        )

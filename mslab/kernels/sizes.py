@@ -1,0 +1,24 @@
+"""The sizes on which the native code and the Python that calls it must agree."""
+
+from enum import IntEnum
+
+MOST_ARGUMENTS = 18  # of one kernel
+ROW = 2 * (2 + MOST_ARGUMENTS)  # a job's row: (slot, value) for kernel, tasks and each argument
+
+PANEL_DEPTH = 320  # vectors in a panel, which should fit the fastest cache
+MOST_ROWS = 96  # of a product, in one task
+STRETCH = 1024  # numbers summed at a time in a weight gradient
+
+# Each thread has a desk: a job's arguments, then room for the kernels to work in.
+DESK_HEADER = 256
+DESK_BYTES = DESK_HEADER + 4 * 32 * (PANEL_DEPTH + MOST_ROWS + 16)
+
+# The words that threads share, each on a cache line of its own.
+APART = 16
+SIZE, YIELD, BUSY, JOB, DONE, LEFT = 0, 1, APART, 2 * APART, 3 * APART, 4 * APART
+
+
+class Formula(IntEnum):
+    """What the `pointwise` kernel can compute."""
+
+    RELU, RELU_GRAD, TANH, TANH_GRAD, SIGMOID, SIGMOID_GRAD, ADD, SUB, MUL = range(9)
