@@ -18,11 +18,15 @@ class Transform:
 
     _joint = False  # takes or gives several columns, through `_row`
     _slow = False  # worth running ahead of the training step
+    _in_python = False  # MindSpore has it only in Python, which changes what `Compose` returns
 
     def __call__(self, *values: Any) -> Any:
         values = tuple(value if is_pil(value) else as_array(value) for value in values)
         results = self._row(values, config.seeding().stream)
-        return results[0] if len(results) == 1 else results
+        return results[0] if len(results) == 1 and not self._keeps_tuple(values) else results
+
+    def _keeps_tuple(self, values: tuple[Any, ...]) -> bool:
+        return False
 
     def _one(self, value: Any, random: Generator) -> Any:
         raise NotImplementedError

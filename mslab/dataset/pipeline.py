@@ -27,6 +27,7 @@ class Dataset:
     _recipe: Recipe  # how to turn this stage's items into rows
     _runs_learners_code = False
     _may_be_endless = False
+    _shuffles = False
 
     def __init__(self, *parents: Dataset) -> None:
         self._parents = parents

@@ -16,7 +16,7 @@ from mslab.dataset.batching import stack
 from mslab.dataset.epoch import Epoch
 from mslab.dataset.pipeline import Dataset, Names
 from mslab.dataset.recipe import Column, Recipe, Row
-from mslab.dataset.samplers import Sampler, choose_sampler
+from mslab.dataset.samplers import RandomSampler, Sampler, SubsetRandomSampler, choose_sampler
 from mslab.dtype import as_numpy
 
 
@@ -32,6 +32,7 @@ class SourceDataset(Dataset):
         """Let another sampler choose the rows."""
         self.sampler = choose_sampler(None, None, new_sampler, None, None)
         self._size = None
+        self._shuffles = isinstance(self.sampler, RandomSampler | SubsetRandomSampler)
         self._runs_learners_code |= type(self.sampler)._draw is Sampler._draw
 
     def add_sampler(self, new_sampler: Sampler) -> None:
@@ -160,6 +161,7 @@ class GeneratorDataset(SourceDataset):
             len(source) if self._indexable else 0,
             choose_sampler(num_samples, shuffle, sampler, num_shards, shard_id),
         )
+        self._shuffles &= self._indexable
         self._may_be_endless = not hasattr(source, "__len__")
         # A generator, `zip` or `map` object runs only once, so its rows are kept for later epochs.
         once = isinstance(source, Iterator) and type(source).__module__ in ("builtins", "itertools")

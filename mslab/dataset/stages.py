@@ -17,6 +17,8 @@ from mslab.dataset.recipe import Recipe, Row
 
 
 class ShuffleDataset(Dataset):
+    _shuffles = True
+
     def __init__(self, parent: Dataset, buffer_size: int) -> None:
         super().__init__(parent)
         self.buffer_size = buffer_size
@@ -148,10 +150,13 @@ class PartDataset(Dataset):
         frozen = Epoch(self._seed)
         frozen.for_transforms = epoch.for_transforms
         items = super()._items(frozen)
-        if isinstance(self._places, range):
-            return islice(items, self._places.start, self._places.stop)
+        places = self._places
+        if any(stage._shuffles for stage in self._stages()):
+            places = epoch.stream(self, self._depth).permutation(places)
+        if isinstance(places, range):
+            return islice(items, places.start, places.stop)
         everything = list(islice(items, self._parents[0]._length()))
-        return map(everything.__getitem__, self._places.data)
+        return map(everything.__getitem__, places.data)
 
     def _count(self) -> int:
         return len(self._places)

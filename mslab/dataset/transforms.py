@@ -11,7 +11,15 @@ import numpy as np
 from numpy.random import Generator
 
 from mslab.dataset import checks
-from mslab.dataset.base import Batchwise, Pointwise, Transform, apply_all, callables, is_built_in
+from mslab.dataset.base import (
+    Batchwise,
+    Pointwise,
+    Transform,
+    apply_all,
+    callables,
+    is_built_in,
+    is_pil,
+)
 from mslab.dtype import as_numpy, bool_
 
 __all__ = [
@@ -160,7 +168,10 @@ class Unique(Transform):
 
 
 class Compose(Transform):
-    """Apply transforms or functions one after the other."""
+    """Apply transforms or functions one after the other.
+
+    Called directly, it returns a tuple if a function or Pillow is involved, as in MindSpore.
+    """
 
     def __init__(self, transforms: Sequence[Callable[..., Any]]) -> None:
         self.transforms: list[Any] = callables(
@@ -170,6 +181,10 @@ class Compose(Transform):
 
     def _chosen(self, random: Generator) -> list[Any]:
         return self.transforms
+
+    def _keeps_tuple(self, values: _Values) -> bool:
+        in_python = any(not is_built_in(part) or part._in_python for part in self.transforms)
+        return type(self) is Compose and (in_python or is_pil(values[0]))
 
     def _row(self, values: _Values, random: Generator) -> _Values:
         return apply_all(self._chosen(random), values, random)

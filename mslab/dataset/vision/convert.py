@@ -88,7 +88,7 @@ class Decode(Transform):
     _slow = True
 
     def __init__(self, to_pil: bool = False) -> None:
-        self.to_pil = checks.of_type("to_pil", to_pil, bool)
+        self.to_pil = self._in_python = checks.of_type("to_pil", to_pil, bool)
 
     def _one(self, value: Any, random: Generator) -> Any:
         if is_pil(value) or value.ndim > 1:
@@ -106,6 +106,8 @@ class Decode(Transform):
 class ToPIL(Transform):
     """Turn a uint8 array into Pillow's Image, for the transforms that follow in the same `map`."""
 
+    _in_python = True
+
     def _one(self, value: Any, random: Generator) -> Any:
         if is_pil(value):
             return value
@@ -117,6 +119,8 @@ class ToPIL(Transform):
 
 class ToNumpy(Transform):
     """Turn Pillow's Image into an array."""
+
+    _in_python = True
 
     def _one(self, value: Any, random: Generator) -> np.ndarray:
         return np.array(value)

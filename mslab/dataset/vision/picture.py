@@ -35,19 +35,32 @@ class Border(Enum):
 class OnPixels(Transform):
     """A transform that is written for (H, W, C) arrays, and returns the kind of image it got."""
 
+    _channels: tuple[int, ...] = ()  # how many an array may have (0 for no such axis); () for any
+
     def _pixels(self, image: np.ndarray, random: Generator) -> np.ndarray:
         raise NotImplementedError
 
+    def _pillow(self, picture: Any, random: Generator) -> Any:
+        """Overridden where Pillow has a way of its own, with slightly other results."""
+        pixels = np.asarray(picture).reshape(picture.height, picture.width, -1)
+        return to_pil(self._pixels(pixels, random))
+
     def _one(self, value: Any, random: Generator) -> Any:
-        image = np.asarray(value)
+        if is_pil(value):
+            return self._pillow(value, random)
+        if self._in_python:
+            require_pil(self, value)
+        image = value
         require_image(self, image.shape)
+        if self._channels and (image.shape[-1] if image.ndim > 2 else 0) not in self._channels:
+            allowed = " or ".join(f"(H, W, {n})" if n else "(H, W)" for n in self._channels)
+            raise self._error(f"needs an image of shape {allowed}, but got {image.shape}")
         if image.ndim > 3:  # a batch or a video, whose frames all get the same treatment
             seed = random.integers(2**63)
-            return np.array([self._one(frame, np.random.default_rng(seed)) for frame in image])
+            frames = [OnPixels._one(self, frame, np.random.default_rng(seed)) for frame in image]
+            return np.array(frames)
         result = self._pixels(image.reshape(*image.shape[:2], -1), random)
-        if image.ndim == 2 and result.shape[2] == 1:
-            result = result[..., 0]
-        return to_pil(result) if is_pil(value) else result
+        return result[..., 0] if image.ndim == 2 and result.shape[2] == 1 else result
 
 
 class Sometimes(Transform):
@@ -68,6 +81,31 @@ def require_image(transform: Transform, shape: tuple[int, ...], most_axes: int =
         raise transform._error(f"needs an (H, W) or (H, W, C) image, but got {shape}. {advice}")
 
 
+def require_pil(transform: Transform, value: Any) -> None:
+    if not is_pil(value):
+        raise TypeError(
+            f"{type(transform).__name__} works on Pillow's images, not on arrays. "
+            "Put ToPIL() or Decode(to_pil=True) before it, in the same `map`."
+        )
+
+
+def fill_colour(fill_value: Any) -> tuple[int, ...]:
+    """(red, green, blue), from three ints or one for all."""
+    parts = fill_value if isinstance(fill_value, tuple | list) else (fill_value,) * 3
+    return tuple(
+        checks.integer("fill_value", x, 0, 255) for x in checks.sequence("fill_value", parts, 3)
+    )
+
+
+def blank(size: tuple[int, int], fill: tuple[int, ...], image: np.ndarray) -> np.ndarray:
+    """An image of one colour, with the channels and dtype of `image`."""
+    channels = image.shape[2]
+    filler = (
+        fill[0] if len(set(fill)) == 1 and channels <= 3 else (*fill, *[0] * channels)[:channels]
+    )
+    return np.full((*size, channels), filler, image.dtype)
+
+
 def to_pil(image: np.ndarray) -> Any:
     from PIL import Image
 
@@ -80,3 +118,12 @@ def like(result: np.ndarray, image: np.ndarray) -> np.ndarray:
         limits = np.iinfo(image.dtype)
         result = np.rint(result).clip(limits.min, limits.max)
     return result.astype(image.dtype)
+
+
+def size_of(transform: Transform, value: Any) -> tuple[int, int]:
+    """(height, width)."""
+    if is_pil(value):
+        return value.height, value.width
+    require_image(transform, value.shape)
+    height, width = value.shape if value.ndim == 2 else value.shape[-3:-1]
+    return height, width

@@ -1,0 +1,302 @@
+"""Transforms that mirror, pad and cut an image."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from mslab.dataset import checks
+from mslab.dataset.base import Transform
+from mslab.dataset.vision.convert import Decode
+from mslab.dataset.vision.picture import (
+    Border,
+    Inter,
+    OnPixels,
+    Sometimes,
+    blank,
+    fill_colour,
+    require_pil,
+    size_of,
+    to_pil,
+)
+from mslab.dataset.vision.resize import Resize, Size
+
+__all__ = [
+    "CenterCrop",
+    "Crop",
+    "FiveCrop",
+    "HorizontalFlip",
+    "Pad",
+    "PadToSize",
+    "RandomCrop",
+    "RandomCropDecodeResize",
+    "RandomHorizontalFlip",
+    "RandomResize",
+    "RandomResizedCrop",
+    "RandomVerticalFlip",
+    "ResizedCrop",
+    "TenCrop",
+    "VerticalFlip",
+]
+
+Box = tuple[int, int, int, int]  # top, left, height, width
+
+
+class HorizontalFlip(OnPixels):
+    """Mirror left and right."""
+
+    def _pixels(self, image: np.ndarray, random: Generator) -> np.ndarray:
+        return image[:, ::-1].copy()
+
+
+class VerticalFlip(OnPixels):
+    """Mirror top and bottom."""
+
+    def _pixels(self, image: np.ndarray, random: Generator) -> np.ndarray:
+        return image[::-1].copy()
+
+
+class RandomHorizontalFlip(Sometimes, HorizontalFlip):
+    """Mirror left and right, with probability `prob`."""
+
+
+class RandomVerticalFlip(Sometimes, VerticalFlip):
+    """Mirror top and bottom, with probability `prob`."""
+
+
+class Pad(OnPixels):
+    """Add a border: one width, (left and right, top and bottom), or (left, top, right, bottom)."""
+
+    def __init__(
+        self, padding: Size, fill_value: Size = 0, padding_mode: Border = Border.CONSTANT
+    ) -> None:
+        given = (
+            (padding,)
+            if isinstance(padding, Integral)
+            else checks.sequence("padding", padding, 2, 4)
+        )
+        self.padding = tuple(checks.integer("padding", x, 0) for x in (tuple(given) * 4)[:4])
+        self.fill_value = fill_colour(fill_value)
+        self.padding_mode = checks.of_type("padding_mode", padding_mode, Border)
+
+    def _pixels(self, image: np.ndarray, random: Generator) -> np.ndarray:
+        return self._pad(image, *self.padding)
+
+    def _pad(self, image: np.ndarray, left: int, top: int, right: int, bottom: int) -> np.ndarray:
+        if not (left or top or right or bottom):
+            return image
+        if self.padding_mode != Border.CONSTANT:
+            mode: Any = self.padding_mode.value
+            return np.pad(image, ((top, bottom), (left, right), (0, 0)), mode)
+        height, width, _ = image.shape
+        padded = blank((top + height + bottom, left + width + right), self.fill_value, image)
+        padded[top : top + height, left : left + width] = image
+        return padded
+
+
+class PadToSize(Pad):
+    """Pad to `size`, with the image in the middle, or `offset` (top, left) from the corner."""
+
+    def __init__(
+        self,
+        size: Size,
+        offset: Size | None = None,
+        fill_value: Size = 0,
+        padding_mode: Border = Border.CONSTANT,
+    ) -> None:
+        super().__init__(0, fill_value, padding_mode)
+        self.size = checks.pair("size", size)
+        self.offset = None if offset is None else checks.pair("offset", offset, 0)
+
+    def _pixels(self, image: np.ndarray, random: Generator) -> np.ndarray:
+        rows, columns = self.size[0] - image.shape[0], self.size[1] - image.shape[1]
+        top, left = self.offset or (rows // 2, columns // 2)
+        if not (0 <= top <= rows and 0 <= left <= columns):
+            raise self._error(f"cannot fit an image of shape {image.shape} into {self.size}")
+        return self._pad(image, left, top, columns - left, rows - top)
+
+
+def cut(transform: Transform, image: np.ndarray, box: Box) -> np.ndarray:
+    top, left, height, width = box
+    if top + height > image.shape[0] or left + width > image.shape[1]:
+        raise transform._error(
+            f"cannot cut {height} x {width} pixels at {(top, left)} from an image of shape "
+            f"{image.shape}. It needs (H, W, C), so it comes before HWC2CHW"
+        )
+    return image[top : top + height, left : left + width].copy()
+
+
+class Crop(OnPixels):
+    """Cut out `size` (height, width), with its top left corner at `coordinates` (y, x)."""
+
+    def __init__(self, coordinates: Sequence[int], size: Size) -> None:
+        self.coordinates = checks.pair("coordinates", coordinates, 0)
+        self.size = checks.pair("size", size)
+
+    def _pixels(self, image: np.ndarray, random: Generator) -> np.ndarray:
+        return cut(self, image, (*self.coordinates, *self.size))
+
+
+class CenterCrop(OnPixels):
+    """Cut `size` out of the middle. A smaller image is padded with black."""
+
+    def __init__(self, size: Size) -> None:
+        self.size = checks.pair("size", size)
+
+    def _pixels(self, image: np.ndarray, random: Generator) -> np.ndarray:
+        rows, columns = (max(self.size[axis] - image.shape[axis], 0) for axis in (0, 1))
+        if rows or columns:
+            border = Pad(((columns + 1) // 2, (rows + 1) // 2, columns // 2, rows // 2))
+            image = border._pixels(image, random)
+        top, left = ((image.shape[axis] - self.size[axis]) // 2 for axis in (0, 1))
+        return cut(self, image, (top, left, *self.size))
+
+    def _pillow(self, picture: Any, random: Generator) -> Any:
+        height, width = self.size
+        top, left = round((picture.height - height) / 2), round((picture.width - width) / 2)
+        return picture.crop((left, top, left + width, top + height))
+
+
+class RandomCrop(Pad):
+    """Add `padding` as `Pad` does, and then cut out `size` at a random place."""
+
+    def __init__(
+        self,
+        size: Size,
+        padding: Size | None = None,
+        pad_if_needed: bool = False,
+        fill_value: Size = 0,
+        padding_mode: Border = Border.CONSTANT,
+    ) -> None:
+        self.size = checks.pair("size", size)
+        super().__init__(padding or 0, fill_value, padding_mode)
+        self.pad_if_needed = checks.of_type("pad_if_needed", pad_if_needed, bool)
+
+    def _pixels(self, image: np.ndarray, random: Generator) -> np.ndarray:
+        image, (height, width) = self._pad(image, *self.padding), self.size
+        if self.pad_if_needed:
+            rows, columns = max(height - image.shape[0], 0), max(width - image.shape[1], 0)
+            image = self._pad(image, columns, rows, columns, rows)
+        top, left = _place(image.shape[0] - height, random), _place(image.shape[1] - width, random)
+        return cut(self, image, (top, left, height, width))
+
+
+class FiveCrop(Transform):
+    """Five crops of Pillow's image: the four corners, top first, and the middle."""
+
+    _joint = _in_python = True
+
+    def __init__(self, size: Size) -> None:
+        self.size = checks.pair("size", size)
+
+    def _row(self, values: tuple[Any, ...], random: Generator) -> tuple[Any, ...]:
+        return tuple(super()._row(values, random)[0])
+
+    def _one(self, value: Any, random: Generator) -> list[Any]:
+        require_pil(self, value)
+        bottom, right = max(value.height - self.size[0], 0), max(value.width - self.size[1], 0)
+        boxes = [(top, left, *self.size) for top in (0, bottom) for left in (0, right)]
+        corners = [to_pil(cut(self, np.asarray(value), box)) for box in boxes]
+        return [*corners, CenterCrop(self.size)._one(value, random)]
+
+
+class TenCrop(FiveCrop):
+    """The crops of `FiveCrop`, and then those of the mirrored image."""
+
+    def __init__(self, size: Size, use_vertical_flip: bool = False) -> None:
+        super().__init__(size)
+        self.use_vertical_flip = checks.of_type("use_vertical_flip", use_vertical_flip, bool)
+
+    def _one(self, value: Any, random: Generator) -> list[Any]:
+        flip = VerticalFlip() if self.use_vertical_flip else HorizontalFlip()
+        return super()._one(value, random) + super()._one(flip._one(value, random), random)
+
+
+class ResizedCrop(Transform):
+    """Cut out a box and resize it."""
+
+    def __init__(
+        self,
+        top: int,
+        left: int,
+        height: int,
+        width: int,
+        size: Size,
+        interpolation: Inter = Inter.BILINEAR,
+    ) -> None:
+        self.crop, self.resize = Crop((top, left), (height, width)), Resize(size, interpolation)
+
+    def _one(self, value: Any, random: Generator) -> Any:
+        return self.resize._one(self.crop._one(value, random), random)
+
+
+class RandomResizedCrop(Transform):
+    """Cut out a random box, of a `scale` of the area and a width-to-height `ratio`; resize it."""
+
+    def __init__(
+        self,
+        size: Size,
+        scale: Sequence[float] = (0.08, 1.0),
+        ratio: Sequence[float] = (3 / 4, 4 / 3),
+        interpolation: Inter = Inter.BILINEAR,
+        max_attempts: int = 10,
+    ) -> None:
+        self.resize = Resize(checks.pair("size", size), interpolation)
+        self.scale = checks.interval("scale", scale, 0)
+        self.ratio = checks.interval("ratio", ratio, 1e-9)
+        self.max_attempts = checks.integer("max_attempts", max_attempts)
+
+    def _one(self, value: Any, random: Generator) -> Any:
+        height, width = size_of(self, value)
+        box = random_box(height, width, self.scale, self.ratio, self.max_attempts, random)
+        if box is None:  # the largest box of an allowed ratio, in the middle
+            rows = max(min(height, round(width / self.ratio[0])), 1)
+            columns = max(min(width, round(height * self.ratio[1])), 1)
+            box = ((height - rows) // 2, (width - columns) // 2, rows, columns)
+        return self.resize._one(Crop(box[:2], box[2:])._one(value, random), random)
+
+
+class RandomCropDecodeResize(RandomResizedCrop):
+    """`Decode`, and then `RandomResizedCrop`."""
+
+    _slow = True
+
+    def _one(self, value: Any, random: Generator) -> Any:
+        return super()._one(Decode()._one(value, random), random)
+
+
+class RandomResize(Transform):
+    """`Resize`, with a way of interpolating that is chosen at random."""
+
+    def __init__(self, size: Size) -> None:
+        self.size = Resize(size).size
+
+    def _one(self, value: Any, random: Generator) -> Any:
+        ways = (Inter.NEAREST, Inter.LINEAR, Inter.CUBIC, Inter.AREA)
+        return Resize(self.size, ways[random.integers(4)])._one(value, random)
+
+
+def random_box(
+    height: int,
+    width: int,
+    scale: tuple[float, float],
+    ratio: tuple[float, float],
+    attempts: int,
+    random: Generator,
+) -> Box | None:
+    for _ in range(attempts):
+        area = height * width * random.uniform(*scale)
+        aspect = math.exp(random.uniform(math.log(ratio[0]), math.log(ratio[1])))
+        rows, columns = round(math.sqrt(area / aspect)), round(math.sqrt(area * aspect))
+        if 0 < rows <= height and 0 < columns <= width:
+            return _place(height - rows, random), _place(width - columns, random), rows, columns
+    return None
+
+
+def _place(room: int, random: Generator) -> int:
+    return int(random.random() * (max(room, 0) + 1))
