@@ -11,7 +11,7 @@ import numpy as np
 from mslab.dispatch import Op
 from mslab.dtype import int32
 from mslab.initializer import initializer
-from mslab.tensor import Tensor, wrap
+from mslab.tensor import Tensor
 
 __all__ = ["Parameter", "ParameterTuple"]
 
@@ -25,6 +25,7 @@ def _overwrite(target: np.ndarray, values: Any) -> tuple[()]:
 
 
 _set_data = Op("Assign", _overwrite, writes=(0,))
+_detach = Op("StopGradient", lambda x: x)
 _load = Op("Load", np.copy, lambda g, out, x: g)
 
 
@@ -77,8 +78,8 @@ class Parameter(Tensor):
 
     @property
     def data(self) -> Tensor:
-        """A plain tensor on the same memory. Assigning to `data` is `set_data`."""
-        return wrap(self._data)
+        """A plain tensor on the same memory, cut off from gradients. Assigning is `set_data`."""
+        return _detach(self)
 
     @data.setter
     def data(self, values: Any) -> None:

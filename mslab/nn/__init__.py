@@ -14,5 +14,7 @@ from mslab.nn.normalization import *
 from mslab.nn.optim import *
 from mslab.nn.optimizer import *
 from mslab.nn.pooling import *
+from mslab.nn.recurrent import *
+from mslab.nn.reshaping import *
 from mslab.nn.schedule import *
 from mslab.nn.wrap import *

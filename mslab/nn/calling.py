@@ -65,7 +65,7 @@ def _bprop_gradients(cell: Any, given: Any, args: tuple, weights: list) -> list[
         given, by_weight = given
     given = given if isinstance(given, tuple) else (given,)
     if len(given) != len(args):
-        raise TypeError(
+        raise RuntimeError(
             f"{type(cell).__name__}.bprop must return one gradient for each of construct's "
             f"{len(args)} inputs, but it returned {len(given)}."
         )

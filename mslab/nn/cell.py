@@ -100,6 +100,12 @@ class Cell(Hookable):
             return value
         return value if value.dtype is self._float_type else value.astype(self._float_type)
 
+    def recompute(self, **kwargs: Any) -> None:
+        """Accepted. Elsewhere it trades time for memory, with the same results."""
+
+    def set_jit_config(self, jit_config: Any) -> None:
+        """Accepted. Elsewhere it tunes the compiler, with the same results."""
+
     def add_flags(self, **flags: Any) -> Self:
         """Set attributes on this cell."""
         vars(self).update(flags)
@@ -124,9 +130,10 @@ class Cell(Hookable):
             own.pop(name, None)
             self.insert_param_to_cell(name, value)
         elif isinstance(value, ParameterTuple):
-            for number, each in enumerate([p for p in value if p.name.startswith(UNNAMED)], 1):
-                each.name = f"Parameter${len(self._params) + number}"
-            self._params.update({each.name: each for each in value})
+            for each in value:
+                if each.name.startswith(UNNAMED):
+                    each.name = f"Parameter${1 + sum('$' in key for key in self._params)}"
+                self._params[each.name] = each
             own[name] = value
         elif own.get("_params", {}).get(name) is not None and isinstance(value, Tensor):
             self._params[name].set_data(value)

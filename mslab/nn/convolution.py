@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from mslab import ops
 from mslab.dtype import Type, float32
 from mslab.nn.basic import weight_and_bias
 from mslab.nn.cell import Cell
 from mslab.ops import expect
 from mslab.ops.convolution import convolve, convolve_transposed
+from mslab.ops.joining import pad
 from mslab.ops.linear import bias_add
 from mslab.ops.sliding import as_row, from_row, one_row, sliding
 from mslab.tensor import Tensor
@@ -131,7 +131,7 @@ class Conv2dTranspose(_Conv):
         x = convolve_transposed(x, self._cast(self.weight), self._sliding, self.group)
         x = bias_add(x, self._cast(self.bias)) if self.has_bias else x
         rows, columns = self.output_padding
-        return ops.pad(x, (0, columns, 0, rows)) if rows or columns else x
+        return pad(x, (0, columns, 0, rows)) if rows or columns else x
 
 
 class _Conv1d(_Conv):

@@ -6,12 +6,16 @@ from typing import Any
 
 from mslab.nested import map_leaves
 from mslab.nn.cell import Cell
-from mslab.ops import expect
+from mslab.nn.define import layer
+from mslab.ops import expect, resizing
 from mslab.ops.pooling import avg_pool, max_pool
 from mslab.ops.sliding import as_row, from_row, one_row, sliding
 from mslab.tensor import Tensor
 
-__all__ = ["AvgPool1d", "AvgPool2d", "MaxPool1d", "MaxPool2d"]
+__all__ = [
+    "AdaptiveAvgPool1d", "AdaptiveAvgPool2d", "AdaptiveMaxPool1d", "AdaptiveMaxPool2d", "AvgPool1d",
+    "AvgPool2d", "MaxPool1d", "MaxPool2d",
+]  # fmt: skip
 
 
 class _Pool(Cell):
@@ -127,3 +131,9 @@ class AvgPool1d(_AvgPool):
     """The mean of each window of (batch, channels, length). See `AvgPool2d`."""
 
     _axes = 1
+
+
+AdaptiveAvgPool1d = layer("AdaptiveAvgPool1d", resizing.adaptive_avg_pool1d)
+AdaptiveAvgPool2d = layer("AdaptiveAvgPool2d", resizing.adaptive_avg_pool2d)
+AdaptiveMaxPool1d = layer("AdaptiveMaxPool1d", resizing.adaptive_max_pool1d)
+AdaptiveMaxPool2d = layer("AdaptiveMaxPool2d", resizing.adaptive_max_pool2d)

@@ -22,6 +22,7 @@ from mslab.ops.normalization import *
 from mslab.ops.pooling import *
 from mslab.ops.reduction import *
 from mslab.ops.regularization import *
+from mslab.ops.resizing import *
 from mslab.ops.sampling import *
 from mslab.ops.scattering import *
 from mslab.ops.shape import *

@@ -27,8 +27,7 @@ __all__ = [
 def relu(input: Tensor, inplace: bool = False) -> Tensor:
     """`max(x, 0)`: negative values become zero."""
     if inplace:
-        input[...] = fast.relu(input)
-        return input
+        return input.copy_(relu(input))
     return fast.relu(expect.tensor("ReLU", input))
 
 
@@ -111,14 +110,21 @@ def _piecewise(name: str, value: Callable[..., Any], slope: Callable[..., Any]) 
     return Op(name, value, lambda g, out, x, **how: g * slopes(x, **how))
 
 
-def _leak(x: np.ndarray, alpha: float) -> np.ndarray:
-    return np.where(x > 0, x.dtype.type(1), x.dtype.type(alpha))
+def _step(x: np.ndarray) -> np.ndarray:
+    """0 below zero and 1 above. Right on a bend, the slope is the mean of both sides'."""
+    return (np.sign(x) + 1) / 2
 
 
-_leaky_relu = _piecewise("LeakyReLU", lambda x, alpha: x * _leak(x, alpha), _leak)
-_relu6 = _piecewise("ReLU6", lambda x: x.clip(0, 6), lambda x: (x > 0) & (x < 6))
+_leaky_relu = _piecewise(
+    "LeakyReLU",
+    lambda x, alpha: (np.maximum if alpha <= 1 else np.minimum)(x, x * x.dtype.type(alpha)),
+    lambda x, alpha: alpha + (1 - alpha) * _step(x),
+)
+_relu6 = _piecewise("ReLU6", lambda x: x.clip(0, 6), lambda x: (x > 0) & (x <= 6))
 _hardtanh = _piecewise(
-    "Hardtanh", lambda x, low, high: x.clip(low, high), lambda x, low, high: (x > low) & (x < high)
+    "Hardtanh",
+    lambda x, low, high: x.clip(low, high),
+    lambda x, low, high: _step(x - low) * _step(high - x),
 )
 _hardsigmoid = _piecewise(
     "HSigmoid", lambda x: (x / 6 + 0.5).clip(0, 1), lambda x: (abs(x) < 3) / 6
@@ -185,7 +191,7 @@ def hardsigmoid(input: Tensor) -> Tensor:
 
 def hardswish(input: Tensor) -> Tensor:
     """`x * hardsigmoid(x)`."""
-    return hardsigmoid(input) * input
+    return _hardswish(expect.floats("HSwish", input))
 
 
 @method()
@@ -209,6 +215,11 @@ def threshold(input: Tensor, thr: float, value: float) -> Tensor:
 # Curved
 
 _softplus = Op("Softplus", lambda x: np.logaddexp(x, 0), lambda g, out, x: g * fast.sigmoid(x))
+_hardswish = Op(
+    "HSwish",
+    lambda x: x * _hardsigmoid.compute(x),
+    lambda g, out, x: g * ((x / 3 + 0.5) * (x.abs() <= 3) + (x > 3)),
+)
 _expm1_below_zero: Op = Op(
     "Elu",
     lambda x: np.expm1(np.minimum(x, 0)),

@@ -44,7 +44,12 @@ class Forward:
         """The gradients of `output` in the structure of `sources`. `sens` weighs the output."""
         outputs = tensors_in(output)
         seeds = [filled_like(x, 1) for x in outputs] if sens is None else _seeds(sens, outputs)
-        grads = iter(self.tape.gradients(outputs, seeds, tensors_in(sources)))
+        # A frozen parameter gets zeros: a stand-in that the tape has never seen takes its place.
+        wanted = [
+            x if getattr(x, "_requires_grad", True) else wrap(x._data.view())
+            for x in tensors_in(sources)
+        ]
+        grads = iter(self.tape.gradients(outputs, seeds, wanted))
         return map_leaves(lambda _: next(grads), sources)
 
 
@@ -103,7 +108,7 @@ def _check_request(grad_position: Any, weights: Any) -> None:
 def _chosen_inputs(args: tuple, grad_position: int | tuple[int, ...]) -> Any:
     positions = grad_position if isinstance(grad_position, tuple) else (grad_position,)
     if max(positions) >= len(args):
-        raise IndexError(f"grad_position is {grad_position}, but there are {len(args)} inputs.")
+        raise RuntimeError(f"grad_position is {grad_position}, but there are {len(args)} inputs.")
     chosen = tuple(args[p] if tensors_in(args[p]) else () for p in positions)
     return chosen[0] if len(chosen) == 1 else chosen
 
