@@ -51,8 +51,8 @@ class Momentum(Optimizer):
 
 def _begin_sgd_step(step: np.ndarray, momentum: np.ndarray, *fresh: np.ndarray) -> tuple[()]:
     """Count the step. MindSpore's checkpoints mark with ones a velocity that is not yet in use."""
-    if fresh[-1].size and fresh[-1].item(0) and momentum.item():
-        for marks in fresh:
+    for marks in fresh if momentum.item() else ():
+        if marks.size and marks.item(0):
             marks.fill(0)
     step[0] += 1
     return ()
@@ -140,6 +140,8 @@ class Adam(Optimizer):
     `use_nesterov` looks one step ahead. See `Optimizer` for the other arguments.
     """
 
+    _first_power: Any = 1.0
+
     def __init__(
         self,
         params: Iterable,
@@ -161,8 +163,8 @@ class Adam(Optimizer):
         check_settings(bool, use_locking=use_locking, use_nesterov=use_nesterov, **kwargs)
         self.use_nesterov = use_nesterov
         self.use_amsgrad = check_setting("use_amsgrad", use_amsgrad, bool)
-        self.beta1_power = Parameter(Tensor(1.0, float32), name="beta1_power")
-        self.beta2_power = Parameter(Tensor(1.0, float32), name="beta2_power")
+        self.beta1_power = Parameter(Tensor(self._first_power, float32), name="beta1_power")
+        self.beta2_power = Parameter(Tensor(self._first_power, float32), name="beta2_power")
         self.moment1, self.moment2 = self._state("moment1"), self._state("moment2")
         if use_amsgrad:
             self.vhat = self._state("vhat")
@@ -189,3 +191,5 @@ class Adam(Optimizer):
 
 class LazyAdam(Adam):
     """Adam that skips the rows missing from a sparse gradient. On dense ones, it is Adam."""
+
+    _first_power = (1.0,)  # the shape in MindSpore's checkpoints

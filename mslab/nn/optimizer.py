@@ -21,7 +21,15 @@ __all__ = ["Optimizer"]
 
 Gradients = Sequence[Tensor]
 
+_HOW_TO_GET_GRADIENTS = (
+    "Get one per parameter, in order, with "
+    "loss, grads = value_and_grad(fn, None, optimizer.parameters)(*inputs)."
+)
 _PYTORCH_KEYWORDS = {"lr": "learning_rate", "betas": "beta1 and beta2"}
+_PYTORCH_ATTRIBUTES = {
+    "step": "One step is a call: optimizer(grads).",
+    "param_groups": "Read the rate with get_lr(), and change it with learning_rate.set_data(...).",
+}
 
 
 def _add_one(step: np.ndarray) -> tuple[()]:
@@ -134,6 +142,13 @@ class Optimizer(Cell):
                 _observe(*gradients, observers=self._observers)
         return super().__call__(*args, **kwargs)
 
+    def __getattr__(self, name: str) -> Any:
+        if name in _PYTORCH_ATTRIBUTES and name not in vars(self).get("_params", ()):
+            raise AttributeError(
+                f"{type(self).__name__} has no {name}. {_PYTORCH_ATTRIBUTES[name]}"
+            )
+        return super().__getattr__(name)
+
     def get_lr(self) -> Any:
         """This step's learning rate; a tuple with one per parameter if groups have their own."""
         if not self.dynamic_lr:
@@ -207,10 +222,10 @@ class Optimizer(Cell):
 
     def _checked(self, gradients: Any) -> Gradients:
         """The gradients, if there is one for each parameter, with its shape and its dtype."""
-        if not isinstance(gradients, tuple | list):
-            raise TypeError(
+        if not isinstance(gradients, tuple):
+            raise RuntimeError(
                 f"An optimizer takes a tuple of gradients, not a {type(gradients).__name__}. "
-                + _HOW_TO_GET_GRADIENTS
+                + ("Write tuple(grads)." if isinstance(gradients, list) else _HOW_TO_GET_GRADIENTS)
             )
         if len(gradients) != len(self.parameters):
             raise RuntimeError(
@@ -227,12 +242,6 @@ class Optimizer(Cell):
             )
             for w in self.parameters
         )
-
-
-_HOW_TO_GET_GRADIENTS = (
-    "Get one per parameter, in order, with "
-    "loss, grads = value_and_grad(fn, None, optimizer.parameters)(*inputs)."
-)
 
 
 def _fitted(g: Any, weight: Parameter) -> Tensor:

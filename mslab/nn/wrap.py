@@ -6,6 +6,7 @@ from typing import Any
 from mslab.autograd import filled_like
 from mslab.dtype import float32
 from mslab.nested import tensors_in
+from mslab.nn.basic import Identity
 from mslab.nn.cell import Cell
 from mslab.ops.gradient import Forward, GradOperation
 from mslab.ops.setting import check_setting
@@ -23,7 +24,7 @@ __all__ = [
 
 
 class WithLossCell(Cell):
-    """A network and its loss as one cell: `(data, label)` gives `loss_fn(backbone(data), label)`."""
+    """A network and its loss in one: `(data, label)` gives `loss_fn(backbone(data), label)`."""
 
     def __init__(self, backbone: Cell, loss_fn: Callable[..., Any]) -> None:
         super().__init__(auto_prefix=False)
@@ -110,10 +111,6 @@ class ForwardValueAndGrad(Cell):
         return outputs[0], grads
 
 
-def _unchanged(gradients: Any) -> Any:
-    return gradients
-
-
 class TrainOneStepCell(Cell):
     """One step of training: compute the loss and its gradients, and let the optimizer use them.
 
@@ -147,7 +144,7 @@ class TrainOneStepCell(Cell):
         self.grad = GradOperation(get_by_list=True, sens_param=True)
         self.grad_no_sens = GradOperation(get_by_list=True)
         # With several devices, this would average their gradients.
-        self.grad_reducer, self.reducer_flag = _unchanged, False
+        self.grad_reducer, self.reducer_flag = Identity(), False
 
     def construct(self, *inputs: Any) -> Any:
         forward = Forward.run(self.network, inputs, {})

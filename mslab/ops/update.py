@@ -310,10 +310,11 @@ def ApplyCenteredRMSProp(
     """One step of `nn.RMSProp(centered=True)`, which divides by the gradient's deviation."""
     _move(mean_gradient, grad, decay)
     _move(mean_square, grad * grad, decay)
-    variance = np.maximum(mean_square - mean_gradient**2, 0)  # rounding can take it below 0
-    step = _one(learning_rate) * grad / np.sqrt(variance + _one(epsilon))
-    moment[...] = _one(momentum) * moment + step
-    var -= moment
+    variance = mean_square - mean_gradient**2 + _one(epsilon)
+    step = _one(momentum) * moment + _one(learning_rate) * grad / np.sqrt(variance)
+    lost = variance <= 0  # to rounding, when the gradient has long been the same
+    moment[...] = np.where(lost, moment, step)
+    var -= np.where(lost, 0, step)
 
 
 @_primitive("var", "accum", "linear")
