@@ -8,13 +8,20 @@ from __future__ import annotations
 
 from typing import Any
 
-from mslab import nn
+from mslab import nn, ops
+from mslab.dtype import float16, float32, int32
+from mslab.nested import map_leaves, tensors_in
 from mslab.notices import say_once
+from mslab.parameter import Parameter
+from mslab.tensor import Tensor
 
 __all__ = [
     "DynamicLossScaleManager",
+    "DynamicLossScaler",
     "FixedLossScaleManager",
     "LossScaleManager",
+    "StaticLossScaler",
+    "all_finite",
     "auto_mixed_precision",
     "build_train_network",
 ]
@@ -62,7 +69,7 @@ def build_train_network(
     return nn.TrainOneStepWithLossScaleCell(network, optimizer, update).set_train()
 
 
-def auto_mixed_precision(network: Any, amp_level: str = "O0", dtype: Any = None) -> Any:
+def auto_mixed_precision(network: Any, amp_level: str = "O0", dtype: Any = float16) -> Any:
     """The network as it is, with a notice if float16 was asked for."""
     if amp_level not in ("O0", "O1", "O2", "O3", "auto"):
         raise ValueError(f"The level must be 'O0', 'O1', 'O2', 'O3' or 'auto', not {amp_level!r}.")
@@ -137,3 +144,47 @@ class DynamicLossScaleManager(LossScaleManager):
 
     def get_update_cell(self) -> Any:
         return nn.DynamicLossScaleUpdateCell(self.loss_scale, self.scale_factor, self.scale_window)
+
+
+def all_finite(inputs: Any) -> Tensor:
+    """Whether these tensors hold neither NaN nor infinity."""
+    return ops.stack([ops.isfinite(each).all() for each in tensors_in(inputs)]).all()
+
+
+class StaticLossScaler:
+    """For a training loop of your own: `scale` the loss, then `unscale` its gradients."""
+
+    def __init__(self, scale_value: float) -> None:
+        if scale_value < 1:
+            raise ValueError(f"scale_value must be at least 1, but got {scale_value}.")
+        self.scale_value = Parameter(Tensor(scale_value, float32), name="scale_value")
+
+    def scale(self, inputs: Any) -> Any:
+        """Each tensor times the factor."""
+        return map_leaves(lambda x: x * self.scale_value.astype(x.dtype), inputs)
+
+    def unscale(self, inputs: Any) -> Any:
+        """Each tensor divided by the factor."""
+        return map_leaves(lambda x: x / self.scale_value.astype(x.dtype), inputs)
+
+    def adjust(self, grads_finite: Tensor) -> bool:
+        """Take note of `all_finite(gradients)`, and say whether this scaler adapts to it."""
+        return False
+
+
+class DynamicLossScaler(StaticLossScaler):
+    """A scaler that shrinks at each overflow, and grows after `scale_window` steps without one."""
+
+    def __init__(self, scale_value: float, scale_factor: int, scale_window: int) -> None:
+        super().__init__(scale_value)
+        self.scale_factor, self.scale_window = scale_factor, scale_window
+        self.counter = Parameter(Tensor(0, int32), name="counter")
+
+    def adjust(self, grads_finite: Tensor) -> bool:
+        now, calm_steps = self.scale_value, self.counter + 1
+        larger = now * self.scale_factor
+        grows = ops.logical_and(calm_steps == self.scale_window, ops.isfinite(larger))
+        smaller = ops.maximum(now / self.scale_factor, 1.0)
+        ops.assign(now, ops.where(grads_finite, ops.where(grows, larger, now), smaller))
+        ops.assign(self.counter, calm_steps % self.scale_window * grads_finite.astype(int32))
+        return True

@@ -9,7 +9,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from mslab.compat import tables
+from mslab.compat import paths, tables
 
 # A process that multiprocessing starts inherits only `sys.path`, and finds the alias in here.
 _FOR_CHILDREN = str(Path(__file__).with_name("shim"))
@@ -55,6 +55,10 @@ def install() -> None:
     for name, module in list(sys.modules.items()):
         if name.startswith("mslab."):
             sys.modules["mindspore" + name.removeprefix("mslab")] = module
+    for path, source in paths.SOURCES.items():
+        if path != source and "__all__" in vars(sys.modules[paths.full_name(path)]):
+            # Our file of this name holds only a part of what `import *` must give.
+            sys.modules[f"mindspore.{path}"] = paths.view(path)
     # A module of its own, since programs that check `__version__` mean MindSpore's.
     root = sys.modules["mindspore"] = ModuleType("mindspore")
     vars(root).update(vars(import_module("mslab")), __version__=tables.API_VERSION)

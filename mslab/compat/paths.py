@@ -13,39 +13,43 @@ from typing import Any
 
 from mslab.compat import missing, tables
 
-# For each path, the path whose names it shows.
+# For each path, the path of the module whose names it shows.
 SOURCES = {
+    **{source: source for source in tables.SHARED.values()},
     **{path: source for source, paths in tables.VIEWS.items() for path in paths.split()},
     **{path: source for path, (_, source) in tables.OLD_TRANSFORMS.items()},
-    **{source: source for source in tables.SHARED.values()},
 }
 
 
-def full_name(path: str, root: str = "mslab") -> str:
-    return f"{root}.{path}" if path else root
+def full_name(path: str) -> str:
+    return f"mslab.{path}" if path else "mslab"
 
 
 def install() -> None:
     """Make each of MindSpore's paths importable below `mslab`."""
     for path, source in tables.SHARED.items():
-        if full_name(source) in sys.modules:
-            _register(path, sys.modules[full_name(source)])
+        _register(path, import_module(full_name(source)))
     for path in SOURCES:
-        if path in tables.SHARED.values() and full_name(path) not in sys.modules:
-            continue
         vars(_module(path))["__getattr__"] = partial(_look_up, path)
+    for path in tables.CLASSES:
+        _explain_attributes(path)
     sys.meta_path.append(_Explainer())
 
 
+def view(path: str) -> ModuleType:
+    """A module that holds nothing itself, and looks each name up when it is asked for."""
+    module = ModuleType(full_name(path), f"MindSpore's import path `{path}`.")
+    module.__path__, module.__spec__ = [], ModuleSpec(full_name(path), None, is_package=True)
+    vars(module).update(
+        __getattr__=partial(_look_up, path), __dir__=lambda: public_names(SOURCES[path])
+    )
+    return module
+
+
 def _module(path: str) -> ModuleType:
-    """The module at this path: mslab's own if there is one, or else a new, empty one."""
-    name = full_name(path)
-    if name not in sys.modules:
-        module = ModuleType(name, f"MindSpore's import path `{path}`.")
-        module.__path__, module.__spec__ = [], ModuleSpec(name, None, is_package=True)
-        vars(module)["__dir__"] = partial(public_names, SOURCES.get(path))
-        _register(path, module)
-    return sys.modules[name]
+    if full_name(path) not in sys.modules:
+        _register(path, view(path))
+    return sys.modules[full_name(path)]
 
 
 def _register(path: str, module: ModuleType) -> None:
@@ -55,10 +59,8 @@ def _register(path: str, module: ModuleType) -> None:
         vars(_module(parent)).setdefault(child, module)
 
 
-def public_names(path: str | None) -> list[str]:
+def public_names(path: str) -> list[str]:
     """What a learner may use from one of mslab's modules."""
-    if path is None:
-        return []
     contents = vars(import_module(full_name(path)))
     return sorted(
         contents.get("__all__")
@@ -69,40 +71,42 @@ def public_names(path: str | None) -> list[str]:
 def _is_public(name: str, value: Any) -> bool:
     if isinstance(value, ModuleType):
         return value.__name__.removeprefix("mslab.") in tables.SHARED
-    is_definition = isinstance(value, type) or callable(value)
-    foreign = is_definition and not str(getattr(value, "__module__", "")).startswith("mslab")
+    foreign = callable(value) and not str(getattr(value, "__module__", "")).startswith("mslab")
     return not name.startswith("_") and not foreign and name != "annotations"
 
 
 def _look_up(path: str, name: str) -> Any:
     """Python calls this, as a module's `__getattr__`, for a name that the module does not hold."""
     source = SOURCES[path]
-    if name == "__all__" and source != path:
-        return public_names(source)
+    if name == "__all__":
+        return sorted({*public_names(source), *_old_transforms(path)} - {"bool", "float", "int"})
     if not name.startswith("__"):
-        if path in tables.OLD_TRANSFORMS:
-            old = getattr(import_module("mslab.dataset.legacy"), tables.OLD_TRANSFORMS[path][0])
-            if name in old:
-                return old[name]
-        contents = vars(import_module(full_name(source)))
-        if name in contents:
-            return contents[name]
+        own = vars(sys.modules[full_name(path)])
+        for names in (own, _old_transforms(path), vars(import_module(full_name(source)))):
+            if name in names:
+                return names[name]
         if name in tables.SPELLINGS.get(source, ()):
             return pkgutil.resolve_name(full_name(tables.SPELLINGS[source][name]))
-    if name.startswith("_") or full_name(f"{path}.{name}".lstrip(".")) in sys.modules:
+    if name.startswith("_") or f"{full_name(path)}.{name}" in sys.modules:
         raise AttributeError(f"module {full_name(path)!r} has no attribute {name!r}")
     caller = sys._getframe(1)
     if caller.f_code.co_code[caller.f_lasti] == opcode.opmap["IMPORT_FROM"]:
         # `from module import name` would replace an AttributeError's message with its own.
-        raise ImportError(explain(path, name))
-    raise AttributeError(explain(path, name), name=None)  # None: Python adds no second guess
+        raise ImportError(_explain(path, name))
+    raise AttributeError(_explain(path, name), name=None)  # None: Python adds no second guess
 
 
-def explain(path: str, name: str) -> str:
-    """Why the module at `path` has no `name`, and what to use."""
-    offers = {each: public_names(each) for each in ("nn", "ops", "train", "", "dataset")}
-    source = SOURCES.get(path)
-    return missing.explain(path, source, name, public_names(source), offers)
+def _old_transforms(path: str) -> dict[str, Any]:
+    if path not in tables.OLD_TRANSFORMS:
+        return {}
+    return getattr(import_module("mslab.dataset.legacy"), tables.OLD_TRANSFORMS[path][0])
+
+
+def _explain(path: str, name: str) -> str:
+    everywhere = {each: public_names(each) for each in tables.SEARCHED}
+    below = [each.rpartition(".")[2] for each in SOURCES if each.rpartition(".")[0] == path]
+    ours = [*public_names(SOURCES[path]), *filter(None, below)]
+    return missing.explain(path, SOURCES[path], name, ours, everywhere)
 
 
 class _Explainer:
@@ -112,4 +116,22 @@ class _Explainer:
         root, _, rest = fullname.partition(".")
         parent, _, name = rest.rpartition(".")
         if root == "mslab" and rest and parent in SOURCES:
-            raise ModuleNotFoundError(explain(parent, name), name=fullname)
+            raise ModuleNotFoundError(_explain(parent, name), name=fullname)
+
+
+def _explain_attributes(path: str) -> None:
+    """Have a class explain a method that only MindSpore has and, unless it does so, a typo."""
+    kind = pkgutil.resolve_name(f"mslab:{path}")
+    otherwise = getattr(kind, "__getattr__", object.__getattribute__)
+
+    def __getattr__(self: Any, name: str) -> Any:
+        try:
+            return otherwise(self, name)
+        except AttributeError:
+            unexplained = otherwise is object.__getattribute__ and not name.startswith("_")
+            if not (unexplained or name in missing.real_names()[path]) or hasattr(kind, name):
+                raise
+        ours = [each for each in dir(kind) if not each.startswith("_")]
+        raise AttributeError(missing.explain(path, path, name, ours, {}), name=None)
+
+    kind.__getattr__ = __getattr__

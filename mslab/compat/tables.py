@@ -28,7 +28,8 @@ SHARED = {
 # MindSpore spreads its names over many modules. Each of these shows the names of the key.
 VIEWS = {
     "": "common common.api common.parameter common.seed common.tensor",
-    "dataset": """dataset.engine dataset.engine.datasets dataset.engine.datasets_user_defined
+    "dataset": """dataset.core dataset.engine dataset.engine.datasets
+        dataset.engine.datasets_user_defined
         dataset.engine.datasets_vision dataset.engine.iterators dataset.engine.samplers""",
     "dataset.config": "dataset.core.config",
     "dataset.transforms": "dataset.transforms.transforms",
@@ -87,7 +88,7 @@ SPELLINGS = {
 
 # Whole subjects that mslab leaves out, each with a pattern that finds its names.
 LEFT_OUT = {
-    "Sparse tensors are": r"^(COO|CSR|Row|Sparse)Tensor|^(coo|csr|sparse)(_|$)|_to_(coo|csr)$"
+    "Sparse tensors are": r"^(COO|CSR|Row|Sparse)Tensor|^(coo|csr|sparse)(_|$)|to_(coo|csr)$"
     r"|^(Sparse|CSR)(?!Softmax)|^MapParameter$",
     "MindRecord files are": r"^mindrecord$|MindDataset$",
     "Training on several devices is": r"(?i)parallel|^All(Gather|Reduce|toAll)|^ReduceScatter"
@@ -110,3 +111,18 @@ INSTEAD = {
     "nn.functional": "ops",
     "dataset.DataLoader": "dataset.GeneratorDataset",
 }
+
+# Where a name is looked for when it was asked of the wrong module.
+SEARCHED = (
+    "nn",
+    "ops",
+    "train",
+    "",
+    "dataset",
+    "dataset.vision",
+    "dataset.transforms",
+    "initializer",
+)
+
+# The classes whose missing methods are explained too.
+CLASSES = ("Tensor", "Model", "nn.Cell", "dataset.Dataset")

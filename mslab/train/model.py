@@ -224,8 +224,8 @@ class Model:
             metrics.append(eval_loss)
         for metric in metrics:
             metric.clear()
-        self._set_mode(self._eval_network, False)
         hooks.call("begin")
+        self._set_mode(self._eval_network, False)
         hooks.call("epoch_begin")
         for batch in batches:
             args["cur_step_num"] += 1

@@ -1,51 +1,79 @@
-"""Record real MindSpore's public names: `python tests/compat/record_api.py`.
+"""Record real MindSpore's public names and their signatures: `python tests/compat/record_api.py`.
 
 Run it with a Python that has `mindspore==2.10.0` and `numpy<2`.
 """
 
+import enum
 import importlib
+import inspect
 import pkgutil
 import textwrap
 from pathlib import Path
 from types import ModuleType
 
-import mindspore
-
-ROOT = Path(__file__).parents[2]
+HERE = Path(__file__).parent
 MODULES = [
-    *("amp", "common.dtype", "common.initializer", "communication", "context", "nn", "numpy"),
-    *("dataset", "dataset.config", "dataset.transforms", "dataset.vision", "ops", "train"),
+    *("", "amp", "context", "common.dtype", "common.initializer", "nn", "ops", "numpy", "train"),
+    *("dataset", "dataset.config", "dataset.transforms", "dataset.vision"),
 ]
 CLASSES = ["Tensor", "Parameter", "Model", "nn.Cell", "dataset.Dataset"]
+
+
+def find(framework, path):
+    return pkgutil.resolve_name(f"{framework}:{path}")
 
 
 def public_names(thing, with_submodules):
     names = set(getattr(thing, "__all__", ()))
     for name in dir(thing):
         value = getattr(thing, name, None)
-        if isinstance(thing, type) or (
-            not isinstance(value, ModuleType) and origin(value).startswith("mindspore")
-        ):
+        own = str(getattr(value, "__module__", "")).startswith("mindspore")
+        if isinstance(thing, type) or (own and not isinstance(value, ModuleType)):
             names.add(name)
     if with_submodules:
         names |= {module.name for module in pkgutil.iter_modules(thing.__path__)}
-    return sorted(name for name in names if not name.startswith("_"))
+    return sorted(name for name in names if name.isidentifier() and not name.startswith("_"))
 
 
-def origin(value):
-    return str(getattr(value, "__module__", ""))
+def signature(function, is_method):
+    """Parameters as words such as `axis=0`, or None where Python cannot tell."""
+    try:
+        parameters = list(inspect.signature(function).parameters.values())
+    except (TypeError, ValueError):
+        return None
+    words = []
+    for each in parameters[is_method and inspect.isfunction(function) :]:
+        stars = {each.VAR_POSITIONAL: "*", each.VAR_KEYWORD: "**"}.get(each.kind)
+        name = stars or ("+" if each.kind == each.KEYWORD_ONLY else "") + each.name
+        words.append(name if each.default is each.empty else f"{name}={spelling(each.default)}")
+    return words
+
+
+def spelling(default):
+    if isinstance(default, enum.Enum):
+        return default.name
+    if isinstance(default, float) and default.is_integer():
+        default = int(default)
+    text = repr(default).replace(" ", "")
+    return "?" if text.startswith("<") else text
 
 
 def main():
-    things = {"": mindspore}
-    for path in MODULES:
-        importlib.import_module("mindspore." + path.removesuffix(".config"))
-    things |= {path: pkgutil.resolve_name(f"mindspore:{path}") for path in MODULES + CLASSES}
-    text = f"The public names of MindSpore {mindspore.__version__}, by tests/compat/record_api.py\n"
-    for path, thing in things.items():
-        names = public_names(thing, path in ("", "dataset", "nn"))
-        text += f"[{path}]\n{textwrap.fill(' '.join(names), 100, break_long_words=False)}\n"
-    (ROOT / "mslab/compat/real_names.txt").write_text(text, encoding="utf-8")
+    version = importlib.import_module("mindspore").__version__
+    for path in ("amp", "communication", "dataset", "numpy"):
+        importlib.import_module(f"mindspore.{path}")
+    names = f"The public names of MindSpore {version}, from tests/compat/record_api.py\n"
+    signatures = ""
+    for path in [*MODULES, *CLASSES, "communication"]:
+        thing = find("mindspore", path)
+        public = public_names(thing, path in ("", "dataset", "nn"))
+        names += f"[{path}]\n{textwrap.fill(' '.join(public), 100, break_long_words=False)}\n"
+        for name in public:
+            words = signature(getattr(thing, name, None), path in CLASSES)
+            if words and words[0] != "*":
+                signatures += " ".join([f"{path}.{name}".lstrip("."), *words]) + "\n"
+    (HERE.parents[1] / "mslab/compat/real_names.txt").write_text(names, encoding="utf-8")
+    (HERE / "real_signatures.txt").write_text(signatures, encoding="utf-8")
 
 
 if __name__ == "__main__":

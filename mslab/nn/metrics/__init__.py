@@ -5,3 +5,28 @@ from mslab.nn.metrics.by_name import *
 from mslab.nn.metrics.classes import *
 from mslab.nn.metrics.curves import *
 from mslab.nn.metrics.errors import *
+
+__all__ = [
+    "F1",
+    "MAE",
+    "MSE",
+    "ROC",
+    "Accuracy",
+    "ConfusionMatrix",
+    "CosineSimilarity",
+    "Dice",
+    "Fbeta",
+    "Loss",
+    "Metric",
+    "Perplexity",
+    "Precision",
+    "Recall",
+    "Top1CategoricalAccuracy",
+    "Top5CategoricalAccuracy",
+    "TopKCategoricalAccuracy",
+    "auc",
+    "get_metric_fn",
+    "get_metrics",
+    "names",
+    "rearrange_inputs",
+]  # fmt: skip

@@ -1,0 +1,45 @@
+"""Small names from the top of MindSpore, most of them hints that only its own compiler needs."""
+
+from typing import Any, TypeVar
+
+from mslab.compat.tables import API_VERSION
+from mslab.tensor import Tensor
+
+__all__ = [
+    "COMPATIBLE",
+    "LAX",
+    "STRICT",
+    "from_numpy",
+    "is_tensor",
+    "jit_class",
+    "mutable",
+    "run_check",
+]
+
+T = TypeVar("T")
+
+STRICT, COMPATIBLE, LAX = range(3)  # for `jit_syntax_level`. Graph mode here takes any Python.
+from_numpy = Tensor.from_numpy
+
+
+def is_tensor(obj: Any) -> bool:
+    """Whether this is a Tensor."""
+    return isinstance(obj, Tensor)
+
+
+def mutable(input_data: T, dynamic_len: bool = False) -> T:
+    """The value as it is. MindSpore needs telling which inputs of a graph may change."""
+    return input_data
+
+
+def jit_class(cls: T) -> T:
+    """The class as it is. MindSpore needs telling which classes a graph may use."""
+    return cls
+
+
+def run_check() -> None:
+    """Try one small computation, to see whether the installation works."""
+    square = (Tensor([2.0, 3.0]) * Tensor([2.0, 3.0])).asnumpy().tolist()
+    if square != [4.0, 9.0]:
+        raise RuntimeError(f"[2, 3] squared came out as {square}. Install mslab again.")
+    print(f"mslab works. It offers the API of MindSpore {API_VERSION}, on the CPU.")

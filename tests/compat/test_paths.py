@@ -1,0 +1,135 @@
+import importlib
+import pkgutil
+
+import pytest
+
+import mslab
+from mslab import notices
+from mslab.compat import paths, tables
+
+
+def test_every_path_imports_below_both_names(mindspore):
+    for path in filter(None, [*paths.SOURCES, *tables.SHARED]):
+        ours, theirs = (
+            importlib.import_module(f"{root}.{path}") for root in ("mslab", "mindspore")
+        )
+        assert theirs.__all__, path
+        assert path.rpartition(".")[0] in paths.SOURCES
+        for name in theirs.__all__:
+            assert getattr(ours, name) is getattr(theirs, name), (path, name)
+
+
+def test_every_spelling_and_suggestion_exists():
+    for path, spellings in tables.SPELLINGS.items():
+        for name, meaning in spellings.items():
+            found = getattr(importlib.import_module(paths.full_name(path)), name)
+            assert found is pkgutil.resolve_name(f"mslab.{meaning}")
+    for suggestion in tables.INSTEAD.values():
+        assert pkgutil.resolve_name(f"mslab:{suggestion}")
+
+
+def test_star_imports_give_the_family_and_spare_pythons_names(mindspore):
+    names = {}
+    for module in ("", ".train.callback", ".nn.loss", ".common.initializer"):
+        exec(f"from mindspore{module} import *", names)
+    assert {"Tensor", "nn", "float32", "TimeMonitor", "MSELoss", "Normal"} <= names.keys()
+    assert not {"int", "float", "bool"} & names.keys()
+
+
+def test_the_alias_reports_mindspores_version(mindspore):
+    assert (mindspore.__version__, mindspore.Tensor) == ("2.10.0", mslab.Tensor)
+
+
+LACKS = "exists in MindSpore, but mslab does not have it. The nearest that it has is mindspore"
+
+
+@pytest.mark.parametrize(
+    ("module", "name", "message"),
+    [
+        (".nn", "Dence", r"mindspore.nn has no 'Dence'. Did you mean mindspore.nn.Dense\?$"),
+        (".nn", "Relu", r"Did you mean mindspore.nn.ReLU\?"),
+        (".nn", "Module", r"Did you mean mindspore.nn.Cell\?"),
+        (".nn", "Xyzzy", r"has no 'Xyzzy'.$"),
+        ("", "Dense", r"Did you mean mindspore.nn.Dense\?"),
+        (".context", "set_contxt", r"Did you mean mindspore.context.set_context\?"),
+        (".train.callback", "LossMoniter", r"mindspore.train.callback.LossMonitor\?"),
+        (".common.initializer", "Xavieruniform", r"initializer.XavierUniform\?"),
+        (".dataset.vision.c_transforms", "Resise", r"c_transforms.Resize\?"),
+        (".dataset", "QMnistDataset", f"{LACKS}.dataset.K?MnistDataset"),
+        (".train", "load_checkpoint_async", f"{LACKS}.train.load_checkpoint"),
+        ("", "mint", f"{LACKS}.ops"),
+        ("", "CSRTensor", "Sparse tensors are left out"),
+        (".dataset", "MindDataset", "MindRecord files are left out"),
+        (".ops", "AllReduce", "several devices is left out"),
+        (".nn", "DistributedGradReducer", "several devices is left out"),
+    ],
+)
+def test_a_missing_name_is_explained_however_it_is_asked_for(module, name, message, mindspore):
+    imported = importlib.import_module(f"mindspore{module}")
+    with pytest.raises(AttributeError, match=message):
+        getattr(imported, name)
+    with pytest.raises(ImportError, match=message):
+        exec(f"from mindspore{module} import {name}")
+    assert not hasattr(imported, name)
+    assert getattr(imported, name, None) is None
+
+
+@pytest.mark.parametrize(
+    ("statement", "message"),
+    [
+        ("from mindspore.mindrecord import FileWriter", "MindRecord files are left out"),
+        ("import mindspore.datasets", r"Did you mean mindspore.dataset\?"),
+        ("import mindspore.train.callbacks", r"Did you mean mindspore.train.callback\?"),
+        ("import mindspore.nn.probability.bijector", "nn.probability exists in MindSpore"),
+    ],
+)
+def test_a_missing_module_is_explained(statement, message, mindspore):
+    with pytest.raises(ModuleNotFoundError, match=message):
+        exec(statement)
+
+
+def test_without_the_alias_messages_say_mslab():
+    with pytest.raises(ImportError, match=r"Did you mean mslab.nn.Dense\?"):
+        exec("from mslab.nn import Dence")
+
+
+def test_a_missing_method_is_explained():
+    tensor, rows = mslab.Tensor([1.0]), mslab.dataset.NumpySlicesDataset([1, 2])
+    for thing, name, message in [
+        (tensor, "to_csr", "Sparse tensors are left out"),
+        (tensor, "igammac", "Tensor.igammac exists in MindSpore"),
+        (tensor, "asnumpi", "Did you mean 'asnumpy'"),
+        (rows, "sync_wait", "Dataset.sync_wait exists in MindSpore"),
+        (rows, "shufle", r"Did you mean mslab.dataset.Dataset.shuffle\?"),
+        (mslab.Model(mslab.nn.ReLU()), "evaluate", r"Did you mean mslab.Model.eval\?"),
+        (mslab.nn.ReLU(), "shard", "several devices is left out"),
+    ]:
+        with pytest.raises(AttributeError, match=message):
+            getattr(thing, name)
+
+
+def test_a_program_may_import_the_cluster_tools_but_not_use_them(mindspore):
+    from mindspore.communication.management import init
+    from mindspore.context import ParallelMode
+
+    mindspore.context.reset_auto_parallel_context()
+    mindspore.set_auto_parallel_context(parallel_mode=ParallelMode.STAND_ALONE)
+    assert mindspore.get_auto_parallel_context("device_num") == 1
+    with pytest.raises(RuntimeError, match="left out"):
+        init()
+    with pytest.raises(RuntimeError, match="left out"):
+        mindspore.set_auto_parallel_context(parallel_mode=ParallelMode.DATA_PARALLEL)
+
+
+def test_another_device_runs_on_the_cpu_and_says_so_once(capsys, monkeypatch):
+    monkeypatch.setattr(notices, "_said", set())
+    mslab.set_context(device_target="Ascend", device_id=3, max_call_depth=2000)
+    mslab.set_device("Ascend", 3)
+    assert capsys.readouterr().err.count("runs on the CPU") == 1
+    assert [mslab.get_context(key) for key in ("device_target", "device_id")] == ["CPU", 3]
+
+
+def test_one_bad_setting_changes_none():
+    with pytest.raises(ValueError, match="Did you mean 'device_target'"):
+        mslab.set_context(mode=mslab.GRAPH_MODE, devce_target="CPU")
+    assert mslab.get_context("mode") == mslab.PYNATIVE_MODE

@@ -1,0 +1,233 @@
+import gzip
+import io
+import os
+import pickle
+import re
+import subprocess
+import sys
+import tracemalloc
+import zipfile
+from collections import OrderedDict
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import mslab as ms
+from mslab import nn
+from mslab.dataset import NumpySlicesDataset
+from mslab.train import ckpt_format
+from oracle.table import HERE
+
+REAL = (HERE / "files" / "by_mindspore.ckpt").read_bytes()
+WITHOUT_CRC = REAL[:-17]
+
+
+def named(**layers):
+    return nn.SequentialCell(OrderedDict(layers))
+
+
+def through_a_file(net, folder):
+    ms.save_checkpoint(net, str(folder / "net"))
+    return ms.load_checkpoint(str(folder / "net.ckpt"))
+
+
+@pytest.mark.parametrize("writer", ["mindspore", "mslab"])
+def test_we_write_the_very_bytes_that_mindspore_wrote_or_read(writer, tmp_path):
+    path = HERE / "files" / f"by_{writer}.ckpt"
+    ms.save_checkpoint(ms.load_checkpoint(str(path)), str(tmp_path / "again"), crc_check=True)
+    assert (tmp_path / "again.ckpt").read_bytes() == path.read_bytes()
+
+
+def test_a_process_killed_while_saving_leaves_the_last_checkpoint_whole(tmp_path):
+    program = """if True:
+        import sys, numpy as np, mslab as ms
+        from mslab.train import ckpt_format
+
+        def save(value):
+            ms.save_checkpoint({name: np.full(50_000, value) for name in "ab"}, sys.argv[1])
+
+        def stall_at_b(name, value, entries=ckpt_format._entries):
+            if name == "b":
+                print("half written", flush=True)
+                sys.stdin.read()
+            return entries(name, value)
+
+        save(1.0)
+        ckpt_format._entries = stall_at_b
+        save(2.0)
+    """
+    path, pipe = str(tmp_path / "net.ckpt"), subprocess.PIPE
+    with subprocess.Popen([sys.executable, "-c", program, path], stdin=pipe, stdout=pipe) as child:
+        assert child.stdout.readline().strip() == b"half written"
+        child.kill()
+    assert [set(x.asnumpy()) for x in ms.load_checkpoint(path).values()] == [{1.0}, {1.0}]
+    assert [each.name for each in tmp_path.glob("*.ckpt")] == ["net.ckpt"]
+
+
+def zipped():
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+        archive.writestr("archive/data.pkl", pickle.dumps({}))
+    return buffer.getvalue()
+
+
+def entry(dims, kind, content):
+    """One tensor called "w", spelt out without the code under test. All lengths are below 128."""
+    tensor = dims + bytes([0x12, len(kind)]) + kind + bytes([0x1A, len(content)]) + content
+    return bytes([0x0A, len(tensor) + 5, 0x0A, 1, ord("w"), 0x12, len(tensor)]) + tensor
+
+
+A_BILLION = b"\x80\x94\xeb\xdc\x03"
+BAD_FILES = {
+    "is empty": b"",
+    "cut short": REAL[:1000],
+    "CRC checksum": REAL[:500] + bytes([REAL[500] ^ 1]) + REAL[501:],
+    "a web page": b"\n\n<!DOCTYPE html><html><body>Not found</body></html>",
+    "web page, probably": b"\xef\xbb\xbf<html>",
+    "zip archive": zipped(),
+    "pickle": pickle.dumps({"weight": [1.0]}),
+    "gzip": gzip.compress(REAL, mtime=0),
+    "git lfs pull": b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n",
+    "not a MindSpore checkpoint": bytes(4096),
+    "not in the format": WITHOUT_CRC + bytes(4096),
+    "1,000,000,000 bytes should follow, 3 do": b"\x0a" + A_BILLION + b"abc",
+    "4,000,000,000 bytes, but has 4": entry(b"\x08" + A_BILLION, b"Float32", bytes(4)),
+    "unknown dtype": entry(b"\x08\x01", b"object", bytes(8)),
+}
+
+
+@pytest.mark.parametrize("cause", BAD_FILES)
+def test_a_bad_file_is_refused_by_name_and_cause_without_allocating(cause, tmp_path):
+    (tmp_path / "坏 file.ckpt").write_bytes(BAD_FILES[cause])
+    tracemalloc.start()
+    try:
+        with pytest.raises(ValueError, match=f"坏 file.ckpt .*{cause}"):
+            ms.load_checkpoint(str(tmp_path / "坏 file.ckpt"))
+        assert tracemalloc.get_traced_memory()[1] < 1_000_000
+    finally:
+        tracemalloc.stop()
+
+
+@given(st.integers(0, len(WITHOUT_CRC) - 1), st.binary(max_size=4), st.integers(0, 4))
+def test_any_damage_gives_arrays_or_our_own_error(at, inserted, removed):
+    damaged = WITHOUT_CRC[:at] + inserted + WITHOUT_CRC[at + removed :]
+    try:
+        values, _ = ckpt_format.read(io.BytesIO(damaged))
+    except ckpt_format.BadCheckpoint:
+        return
+    assert all(isinstance(value, np.ndarray | str) for value in values.values())
+
+
+@pytest.mark.parametrize("name_length", range(20, 130, 10))
+def test_no_real_file_is_taken_for_text(name_length):
+    for length in range(name_length, name_length + 10):  # its second byte passes "<" and "{"
+        ckpt_format.write(file := io.BytesIO(), {"w" * length: np.ones(1)}, crc=False)
+        file.seek(0)
+        assert list(ckpt_format.read(file)[0]) == ["w" * length]
+
+
+def test_early_scalars_and_bfloat16_are_read():
+    scalar = ckpt_format.read(io.BytesIO(entry(b"\x08\x00", b"Int32", b"\x07\0\0\0")))[0]["w"]
+    halves = ckpt_format.read(io.BytesIO(entry(b"\x08\x02", b"BFloat16", b"\xc0?\0\xc0")))[0]["w"]
+    assert (scalar.shape, scalar.item(), halves.tolist()) == ((), 7, [1.5, -2.0])
+
+
+def test_a_missing_file_names_those_that_are_there(tmp_path):
+    (tmp_path / "lenet_1-1_1875.ckpt").touch()
+    with pytest.raises(ValueError, match=r"holds lenet_1-1_1875\.ckpt"):
+        ms.load_checkpoint(str(tmp_path / "lenet-1_1875.ckpt"))
+
+
+@pytest.mark.parametrize(
+    ("build", "report"),
+    [
+        (lambda: named(head=nn.Dense(3, 2)), "NONE .* fc.weight has the shape of head.weight"),
+        (lambda: named(body=named(fc=nn.Dense(3, 2))), "NONE .* have a prefix 'body.'"),
+        (lambda: named(fc=nn.Dense(3, 2), out=nn.Dense(2, 1)), "only 2 .* out.weight, out.bias"),
+    ],
+)
+def test_a_load_that_falls_short_says_which_and_why(build, report, tmp_path, capsys):
+    ms.load_param_into_net(build(), through_a_file(named(fc=nn.Dense(3, 2)), tmp_path))
+    assert re.search(report, capsys.readouterr().err)
+
+
+def test_a_whole_load_is_silent_and_shares_no_memory(tmp_path, capsys):
+    net = nn.Dense(3, 2)
+    saved = through_a_file(nn.Dense(3, 2), tmp_path)
+    assert ms.load_param_into_net(net, saved) == ([], [])
+    np.testing.assert_array_equal(net.weight.asnumpy(), saved["weight"].asnumpy())
+    saved["weight"].set_data(ms.Tensor(np.zeros((2, 3), np.float32)))
+    assert net.weight.asnumpy().all()
+    assert capsys.readouterr().err == ""
+
+
+def test_a_wrong_shape_changes_nothing(tmp_path):
+    saved = through_a_file(named(a=nn.Dense(3, 2), b=nn.Dense(2, 10)), tmp_path)
+    net = named(a=nn.Dense(3, 2), b=nn.Dense(2, 5))
+    before = net[0].weight.asnumpy().copy()
+    with pytest.raises(RuntimeError, match=r"b.weight has shape \(5, 2\) .* \(10, 2\) .* b.bias"):
+        ms.load_param_into_net(net, saved)
+    np.testing.assert_array_equal(net[0].weight.asnumpy(), before)
+
+
+def test_an_optimizers_state_is_never_taken_for_a_weight():
+    saved = {"moments.weight": ms.Parameter(np.ones((2, 3), np.float32))}
+    assert ms.load_param_into_net(nn.Dense(3, 2), saved)[0] == ["weight", "bias"]
+
+
+@pytest.mark.parametrize("option", [{"enc_key": bytes(16)}, {"format": "safetensors"}])
+def test_what_is_left_out_is_refused_by_name(option, tmp_path):
+    with pytest.raises(ValueError, match=next(iter(option))):
+        ms.save_checkpoint(nn.Dense(1, 1), str(tmp_path / "net"), **option)
+    assert os.listdir(tmp_path) == []
+
+
+def train(*callbacks, epochs=2):
+    net, rows = nn.Dense(1, 1), np.ones((3, 1), np.float32)
+    model = ms.Model(net, nn.MSELoss(), nn.SGD(net.trainable_params()))
+    model.train(epochs, NumpySlicesDataset((rows, rows)).batch(1), list(callbacks))
+    return net
+
+
+def test_files_of_other_runs_are_never_touched(tmp_path):
+    config = ms.CheckpointConfig(keep_checkpoint_max=1)
+    first, second = (ms.ModelCheckpoint("net", str(tmp_path), config) for _ in range(2))
+    train(first)
+    kept = (tmp_path / "net-2_3.ckpt").read_bytes()
+    train(
+        second,
+        ms.LambdaCallback(on_train_epoch_end=lambda _: (tmp_path / "net_1-0_0.ckpt").touch()),
+    )
+    assert sorted(os.listdir(tmp_path)) == ["net-2_3.ckpt", "net_1-0_0.ckpt", "net_1-2_3.ckpt"]
+    assert (tmp_path / "net-2_3.ckpt").read_bytes() == kept
+
+
+def test_a_callback_used_again_saves_the_new_weights(tmp_path):
+    saver = ms.ModelCheckpoint("net", str(tmp_path), ms.CheckpointConfig(6))
+    train(saver)
+    net = train(saver)
+    assert ms.load_checkpoint(saver.latest_ckpt_file_name)["weight"].item() == net.weight.item()
+
+
+def test_exception_save_keeps_the_interrupted_step(tmp_path):
+    def interrupt(context):
+        if context.original_args().cur_step_num == 5:
+            raise KeyboardInterrupt
+
+    config = ms.CheckpointConfig(100, exception_save=True, append_info=["step_num"])
+    with pytest.raises(KeyboardInterrupt):
+        train(
+            ms.ModelCheckpoint("net", str(tmp_path), config),
+            ms.LambdaCallback(None, None, None, interrupt),
+        )
+    assert ms.load_checkpoint(str(tmp_path / "net-2_2_breakpoint.ckpt"))["step_num"].item() == 5
+
+
+def test_prefix_and_directory_may_be_functions(tmp_path):
+    def folder(args):
+        return str(tmp_path / f"epoch{args.cur_epoch_num}")
+
+    train(ms.ModelCheckpoint(lambda args: f"at{args.cur_step_num}", folder, ms.CheckpointConfig(3)))
+    found = sorted(path.relative_to(tmp_path).as_posix() for path in tmp_path.rglob("*.ckpt"))
+    assert found == ["epoch1/at3.ckpt", "epoch2/at6.ckpt"]
