@@ -38,6 +38,8 @@ class Momentum(Optimizer):
         self.use_nesterov = check_setting("use_nesterov", use_nesterov, bool)
         self.momentum = Parameter(Tensor(momentum, float32), name="momentum")
         self.moments = self._state("moments")
+        # For subclasses written for MindSpore, which apply the rule themselves.
+        self.params, self.opt = self.parameters, update.ApplyMomentum(use_nesterov)
 
     def construct(self, gradients: Gradients) -> tuple[bool, ...]:
         gradients, decays = self._prepare_for_kernel(gradients)
@@ -160,7 +162,7 @@ class Adam(Optimizer):
         for word in kwargs.keys() - {"use_lazy", "use_offload"}:  # for sparse gradients and NPUs
             raise KeyError(f"Adam has no argument {word}. See help(nn.Adam).")
         self.beta1, self.beta2, self.eps = check_betas(beta1, beta2, eps)
-        check_settings(bool, use_locking=use_locking, use_nesterov=use_nesterov, **kwargs)
+        check_settings(bool, None, use_locking=use_locking, use_nesterov=use_nesterov, **kwargs)
         self.use_nesterov = use_nesterov
         self.use_amsgrad = check_setting("use_amsgrad", use_amsgrad, bool)
         self.beta1_power = Parameter(Tensor(self._first_power, float32), name="beta1_power")

@@ -66,17 +66,12 @@ class Optimizer(Cell):
     _observers: tuple[Callable[[Sequence[np.ndarray]], None], ...] = ()
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Any:
-        for word in kwargs.keys() & _PYTORCH_KEYWORDS.keys():
-            if cls.__init__.__module__.startswith("mslab."):
+        built_in = cls.__init__.__module__.startswith("mslab.")
+        for word, ours in _PYTORCH_KEYWORDS.items():
+            if built_in and word in kwargs:
                 # MindSpore's Adam takes **kwargs, and refuses those it does not know by KeyError.
-                error = (
-                    KeyError
-                    if "kwargs" in inspect.signature(cls.__init__).parameters
-                    else TypeError
-                )
-                raise error(
-                    f"{cls.__name__} has no argument {word}: write {_PYTORCH_KEYWORDS[word]}."
-                )
+                error = KeyError if inspect.getfullargspec(cls.__init__).varkw else TypeError
+                raise error(f"{cls.__name__} has no argument {word}: write {ours}.")
         return super().__new__(cls)
 
     def __init__(

@@ -150,6 +150,11 @@ class TrainOneStepCell(Cell):
         forward = Forward.run(self.network, inputs, {})
         loss = forward.output
         sens = [filled_like(each, float(self.sens)) for each in tensors_in(loss)]
+        if not sens:
+            raise TypeError(
+                f"{self.network.cls_name} must return the loss as a Tensor, but it returned "
+                f"{type(loss).__name__}. Gradients cannot pass through asnumpy() or float()."
+            )
         grads = self.grad_reducer(forward.backward(loss, sens, tuple(self.weights)))
         self.optimizer(grads)
         if self.return_grad:

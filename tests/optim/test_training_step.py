@@ -161,3 +161,10 @@ def test_a_loss_scale_saves_gradients_that_float16_would_lose():
 
     assert change(1.0) == 0
     assert change(2.0**16) == pytest.approx(-1e-8, 1e-3)
+
+
+def test_a_loss_that_is_no_tensor_is_refused():
+    net = line()
+    with_loss = nn.WithLossCell(net, lambda out, y: float((out - y).mean()))
+    with pytest.raises(TypeError, match="must return the loss as a Tensor.*float"):
+        nn.TrainOneStepCell(with_loss, nn.SGD(net.trainable_params()))(X, Y)
