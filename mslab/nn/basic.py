@@ -133,7 +133,7 @@ class Dropout(Cell):
     """In training, set random values to zero and scale up the rest. In evaluation, do nothing.
 
     `Dropout(p=0.2)` drops a fifth. Beware: so does `Dropout(0.8)`, since the first argument is
-    the older `keep_prob`.
+    the older `keep_prob`. The output has the input's dtype, whatever `dtype` says.
     """
 
     def __init__(
@@ -144,8 +144,6 @@ class Dropout(Cell):
             probability("Dropout", "keep_prob", keep_prob, never=0)
         else:
             probability("Dropout", "p", p, never=1)
-        if dtype is not float32:
-            raise ValueError("Dropout's output has the dtype of its input. Leave dtype out.")
         self.keep_prob, self.p = keep_prob, p
 
     def construct(self, x: Tensor) -> Tensor:
@@ -187,6 +185,7 @@ class Embedding(Cell):
         embedding_size: the length of each vector.
         use_one_hot: another way to the same result, which only matters on other devices.
         embedding_table: how the table starts. See `initializer`.
+        dtype: that of the one-hot vectors, so it does not matter here either.
         padding_idx: a row that starts as zeros.
     """
 
@@ -204,7 +203,7 @@ class Embedding(Cell):
         self.embedding_size = expect.count("Embedding", "embedding_size", embedding_size)
         self.use_one_hot = expect.flag("Embedding", "use_one_hot", use_one_hot)
         self.dtype, self.padding_idx = dtype, padding_idx
-        table = initializer(embedding_table, (vocab_size, embedding_size), dtype).asnumpy().copy()
+        table = initializer(embedding_table, (vocab_size, embedding_size)).asnumpy().copy()
         if padding_idx is not None:
             if expect.count("Embedding", "padding_idx", padding_idx, least=0) >= vocab_size:
                 raise ValueError(

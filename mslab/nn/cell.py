@@ -42,8 +42,8 @@ class Cell(Hookable):
         flags: attributes to set, as `add_flags` does.
     """
 
-    # The first call sets this. As a slot it is not among the `vars` that Graph mode watches.
-    __slots__ = ("_called",)
+    # Calls set these. As slots they are not among the `vars` that Graph mode watches.
+    __slots__ = ("_called", "_compiled", "_kept_forward")
 
     def __init__(self, auto_prefix: bool = True, flags: dict[str, Any] | None = None) -> None:
         self._params: dict[str, Any] = OrderedDict()
@@ -51,6 +51,7 @@ class Cell(Hookable):
         self._hooks = []
         self._auto_prefix, self._float_type, self._called = auto_prefix, None, False
         self._made_at = learners_line()
+        self._compiled = self._kept_forward = None
         self.training, self.requires_grad, self.phase = False, False, "train"
         self.add_flags(**flags or {})
 
@@ -173,8 +174,7 @@ class Cell(Hookable):
 
     def __getstate__(self) -> tuple:
         """A copy leaves behind what was only kept for speed."""
-        state = {key: value for key, value in vars(self).items() if not key.startswith("_kept")}
-        return state, {"_called": False}
+        return dict(vars(self)), {"_called": False, "_compiled": None, "_kept_forward": None}
 
     def insert_child_to_cell(self, child_name: str, child_cell: Cell | None) -> None:
         """Add or replace a sub-cell, and leave its parameters' names as they are."""

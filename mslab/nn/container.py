@@ -102,7 +102,7 @@ class SequentialCell(_Sequence):
     def cell_list(self) -> list[Cell]:
         return list(self)
 
-    def construct(self, input_data: Any) -> Any:  # type: ignore[override]
+    def construct(self, input_data: Any) -> Any:
         for cell in self._cells.values():
             input_data = cell(input_data)
         return input_data

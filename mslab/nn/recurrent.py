@@ -184,7 +184,7 @@ class _WholeSequence(_Recurrent):
     def _read(self, x: Tensor, state: State, run: int, lengths: Any) -> tuple[Tensor, State]:
         """One layer's pass over the sequence in one direction. Its weights are number `run`."""
         lists = (self.w_ih_list, self.w_hh_list, self.b_ih_list, self.b_hh_list)
-        w_ih, w_hh, b_ih, b_hh = (self._cast(each[run]) if each else None for each in lists)
+        w_ih, w_hh, b_ih, b_hh = (self._cast(each[run] if each else None) for each in lists)
         from_x = ops.unstack(ops.dense(x, w_ih, b_ih))  # all steps in one product
         outputs = list(from_x)
         backwards = self.bidirectional and run % 2

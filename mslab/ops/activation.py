@@ -16,7 +16,7 @@ from mslab.tensor import Tensor
 
 __all__ = [
     "CeLU", "Elu", "FastGeLU", "GeLU", "HShrink", "HSigmoid", "HSwish", "LogSoftmax", "Mish",
-    "PReLU", "ReLU", "ReLU6", "SeLU", "SiLU", "Sigmoid", "SoftShrink", "Softmax", "Softplus",
+    "PReLU", "ReLU", "ReLU6", "SeLU", "Sigmoid", "SoftShrink", "Softmax", "Softplus",
     "Softsign", "Tanh", "celu", "elu", "fast_gelu", "gelu", "glu", "hardshrink", "hardsigmoid",
     "hardswish", "hardtanh", "leaky_relu", "log_softmax", "logsigmoid", "mish", "prelu", "relu",
     "relu6", "rrelu", "selu", "sigmoid", "silu", "softmax", "softmin", "softplus", "softshrink",
@@ -309,9 +309,8 @@ ReLU = _primitive("ReLU", relu, lambda input: relu(input))
 ReLU6, PReLU = _primitive("ReLU6", relu6), _primitive("PReLU", prelu)
 Sigmoid, Tanh = _primitive("Sigmoid", sigmoid), _primitive("Tanh", tanh)
 HSigmoid, HSwish = _primitive("HSigmoid", hardsigmoid), _primitive("HSwish", hardswish)
-SeLU, SiLU = _primitive("SeLU", selu), _primitive("SiLU", silu)
 Mish, Softsign = _primitive("Mish", mish), _primitive("Softsign", softsign)
-FastGeLU = _primitive("FastGeLU", fast_gelu)
+SeLU, FastGeLU = _primitive("SeLU", selu), _primitive("FastGeLU", fast_gelu)
 GeLU = _primitive("GeLU", gelu, lambda x: gelu(x, "tanh"))
 Softplus = _primitive("Softplus", softplus, lambda x: softplus(x))
 Softmax = _primitive("Softmax", softmax, lambda x, *, axis=-1: softmax(x, axis))

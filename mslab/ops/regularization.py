@@ -82,7 +82,7 @@ class Dropout(Primitive):
         self.keep_prob = probability("Dropout", "keep_prob", keep_prob, never=0)
         self._stream = np.random.default_rng([Seed0, Seed1]) if Seed0 or Seed1 else None
 
-    def __call__(self, x: Tensor) -> tuple[Tensor, Tensor]:  # type: ignore[override]
+    def __call__(self, x: Tensor) -> tuple[Tensor, Tensor]:
         array = expect.floats("Dropout", x)._data
         mask = _mask(shape=array.shape, dtype=array.dtype, keep=self.keep_prob, seed=self._stream)
         return x * mask, (mask > 0).astype(x.dtype)

@@ -212,6 +212,7 @@ def half_precision():
     return [str(each(x).dtype) for each in layers]
 
 
+table.add("Embedding's dtype", lambda: nn.Embedding(1, 1, False, "ones", ms.float16)(Tensor([0])))
 table.add("padding_idx", lambda: nn.Embedding(3, 2, False, "ones", padding_idx=1).embedding_table)
 
 for name, function in {
