@@ -148,19 +148,22 @@ def _label_shares(labels: np.ndarray, *weight: np.ndarray, how: tuple) -> tuple:
             f"outputs, so labels must lie in 0 to {classes - 1}. Give the last layer one output "
             "per class, and count from 0. To leave samples out, use ignore_index."
         )
-    shares = (kept * weight[0][safe] if weight else kept).astype(dtype)
+    shares = kept * weight[0][safe] if weight else kept
     total = shares.sum(dtype=np.float64)
-    scale = dtype.type(1 / total if mean else 1)
-    return safe, shares * scale, kept * scale, dtype.type(total)
+    scale = 1 / total if mean else 1
+    return safe, (shares * scale).astype(dtype), (kept * scale).astype(dtype), dtype.type(total)
 
 
 _shares_of = Op("LabelShares", _label_shares)
-# A product, except that a sample with no share counts as 0 even if its loss is infinite.
-weigh: Op = Op(
-    "Mul",
-    lambda losses, shares: np.where(shares == 0, 0, losses * shares),
-    lambda g, out, losses, shares: g * shares,
-)
+
+
+def _weigh(losses: np.ndarray, shares: np.ndarray, *, add_up: bool = False) -> Any:
+    """A product in which a sample with no share counts as 0, even if its loss is infinite."""
+    weighted = np.where(shares == 0, 0, losses * shares)
+    return weighted.sum() if add_up else weighted
+
+
+weigh = Op("WeighLosses", _weigh, lambda g, out, losses, shares, **how: g * shares)
 
 
 def _check_options(logits: Tensor, weight: Any, ignore_index: int, smoothing: float) -> None:
@@ -201,14 +204,16 @@ def _by_class_number(
     how = rows.shape[1], ignore_index, check_reduction(reduction) == "mean", rows._data.dtype
     labels, shares, kept, total = _shares_of(labels, *[] if weight is None else [weight], how=how)
     if softmax:
-        losses = weigh(fast.sparse_cross_entropy(rows, labels)[0], shares)
+        losses = fast.sparse_cross_entropy(rows, labels)[0]
     else:
-        losses = weigh(-rows[Tensor(np.arange(len(rows))), labels], shares)
+        losses = -rows[Tensor(np.arange(len(rows))), labels]
+    add_up = reduction != "none"
+    losses = weigh(losses, shares, add_up=add_up)
     if smoothing:  # this part of the target is spread evenly over all classes
         log_p = log_softmax(rows, 1) if softmax else rows
         spread = -(log_p if weight is None else log_p * weight).mean(1)
-        losses = (1 - smoothing) * losses + smoothing * weigh(spread, kept)
-    return losses.reshape(shape) if reduction == "none" else losses.sum(), total
+        losses = (1 - smoothing) * losses + smoothing * weigh(spread, kept, add_up=add_up)
+    return losses if add_up else losses.reshape(shape), total
 
 
 def cross_entropy(

@@ -102,6 +102,7 @@ def test_a_step_changes_no_attribute_and_both_modes_agree(name):
     ms.set_context(mode=ms.GRAPH_MODE)
     np.testing.assert_allclose(after(compiled, G, -G, 2 * G, G), expected, 1e-6)
     assert compiled.global_step.item() == 4
+    assert ms.graph.stages(compiled)
 
 
 @pytest.mark.parametrize("name", OPTIMIZERS)

@@ -166,5 +166,31 @@ def test_a_loss_scale_saves_gradients_that_float16_would_lose():
 def test_a_loss_that_is_no_tensor_is_refused():
     net = line()
     with_loss = nn.WithLossCell(net, lambda out, y: float((out - y).mean()))
-    with pytest.raises(TypeError, match="must return the loss as a Tensor.*float"):
+    with pytest.raises(TypeError, match=r"must return the loss as a Tensor.*float"):
         nn.TrainOneStepCell(with_loss, nn.SGD(net.trainable_params()))(X, Y)
+
+
+@pytest.mark.parametrize(
+    ("kind", "args", "optimizer"),
+    [
+        (nn.TrainOneStepCell, (), lambda p: nn.Momentum(p, [0.1, 0.2, 0.3, 0.4], 0.9, 0.1)),
+        (nn.TrainOneStepCell, (8.0,), lambda p: nn.SGD(p, 0.1, 0.9, 0.5, loss_scale=8)),
+        (WrittenOut, (), lambda p: nn.Adam([{"params": p, "lr": nn.WarmUpLR(0.1, 3)}])),
+        (WrittenOut, (), OwnSGD),
+        (nn.TrainOneStepWithLossScaleCell, (Tensor(4.0),), nn.RMSProp),
+    ],
+)
+def test_customised_steps_become_graphs_with_the_same_results(kind, args, optimizer):
+    def weights_after_training(mode):
+        ms.set_context(mode=mode)
+        net = nn.Dense(2, 3, "ones", "zeros")
+        loss = nn.WithLossCell(net, nn.CrossEntropyLoss(label_smoothing=0.1))
+        step = kind(loss, optimizer(net.trainable_params()), *args)
+        for label in (0, 1, -100, 2):
+            step(X, Tensor([0, 1, 2, label], ms.int32))
+        return step, net.weight.asnumpy()
+
+    _, expected = weights_after_training(ms.PYNATIVE_MODE)
+    step, weights = weights_after_training(ms.GRAPH_MODE)
+    assert ms.graph.stages(step)
+    np.testing.assert_allclose(weights, expected, 1e-5)
