@@ -7,7 +7,7 @@ from mslab.compat.extras import *
 from mslab.context import *
 from mslab.dtype import *
 from mslab.graph import jit
-from mslab.ops import constexpr
+from mslab.ops import constexpr, jacfwd, jacrev, jvp, vjp, vmap
 from mslab.ops.gradient import get_grad, grad, value_and_grad
 from mslab.parameter import Parameter, ParameterTuple
 from mslab.seed import get_seed, set_seed

@@ -17,6 +17,8 @@ from mslab.dtype import Type, as_dtype, as_numpy, string
 from mslab.listeners import active
 from mslab.printing import describe
 
+_FOR_LISTS = {np.dtype(np.float64): np.float32, np.dtype(np.int32): np.int64}
+
 _GRADIENTS = "Ask for gradients with value_and_grad(function, None, net.trainable_params())."
 _PYTORCH_HABITS = {
     "backward": _GRADIENTS,
@@ -57,6 +59,8 @@ class Tensor:
     ) -> None:
         if input_data is not None and (shape is not None or init is not None):
             raise ValueError("Give a Tensor either its data, or a shape and an init: not both.")
+        if dtype is not None and not isinstance(dtype, Type):
+            raise TypeError(f"Give the dtype as {as_dtype(dtype)!r}, not as {dtype!r}.")
         if isinstance(input_data, Tensor):
             self._data = input_data.astype(dtype or input_data.dtype)._data
         elif _starts_with_tensor(input_data):
@@ -266,7 +270,7 @@ def _to_array(data: Any, dtype: Any) -> np.ndarray:
     if array.dtype.kind not in ("biufcUS" if from_numpy else "biufc"):
         raise TypeError("A Tensor holds only numbers, but this data has other things in it.")
     if dtype is None:
-        dtype = np.float32 if array.dtype == np.float64 and not from_numpy else array.dtype
+        dtype = array.dtype if from_numpy else _FOR_LISTS.get(array.dtype, array.dtype)
     text = array.dtype.kind in "US" and as_dtype(dtype) is string
     with np.errstate(all="ignore"):
         return array.astype(array.dtype if text else as_numpy(dtype), order="C")
@@ -297,6 +301,5 @@ def _stacked(items: Any, dtype: Any) -> Tensor:
     if len({row.shape for row in rows}) > 1:
         raise TypeError("The rows of a Tensor must all have the same length.")
     common = np.result_type(*[row._data for row in rows])
-    if dtype is None and common == np.float64:
-        common = np.dtype(np.float32)
+    common = dtype or _FOR_LISTS.get(common, common)
     return stop_gradient(stack([row.astype(common, copy=False) for row in rows]))

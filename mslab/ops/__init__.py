@@ -14,6 +14,7 @@ from mslab.ops.elementwise import *
 from mslab.ops.entropy import *
 from mslab.ops.gradient import GradOperation, get_grad, grad, stop_gradient, value_and_grad
 from mslab.ops.indexing import *
+from mslab.ops.jacobian import *
 from mslab.ops.joining import *
 from mslab.ops.linear import *
 from mslab.ops.loss import *

@@ -45,7 +45,7 @@ def as_axes(axis: Any, ndim: int) -> tuple[int, ...]:
         axis = () if axis is None else (axis,)
     axes = tuple([as_axis(each, ndim) for each in axis])
     if len(set(axes)) < len(axes):
-        raise ValueError(f"Each axis may be named only once, but got {axis}.")
+        raise RuntimeError(f"Each axis may be named only once, but got {axis}.")
     return axes if axes and ndim else tuple(range(ndim))
 
 

@@ -16,9 +16,10 @@ __all__ = [
     "Add", "AddN", "Atan2", "Div", "DivNoNan", "FloorDiv", "FloorMod", "Lerp", "Maximum", "Minimum",
     "Mod", "Mul", "Pow", "RealDiv", "SquaredDifference", "Sub", "TensorAdd", "TruncateDiv",
     "TruncateMod", "Xlogy", "add", "addcdiv", "addcmul", "addn", "arctan2", "atan2", "div",
-    "divide", "floor_div", "floor_divide", "floor_mod", "fmod", "hypot", "lerp", "logaddexp",
-    "maximum", "minimum", "mul", "multiply", "pow", "remainder", "sub", "subtract", "tensor_add",
-    "tensor_div", "tensor_mul", "tensor_pow", "tensor_sub", "true_divide", "truncate_div", "xlogy",
+    "divide", "floor_div", "floor_divide", "floor_mod", "fmod", "heaviside", "hypot", "lerp",
+    "logaddexp", "maximum", "minimum", "mul", "multiply", "pow", "remainder", "sub", "subtract",
+    "tensor_add", "tensor_div", "tensor_floordiv", "tensor_mod", "tensor_mul", "tensor_pow",
+    "tensor_sub", "true_divide", "truncate_div", "xlogy",
 ]  # fmt: skip
 
 
@@ -176,6 +177,12 @@ def xlogy(input: Any, other: Tensor) -> Tensor:
     return input * where(input == 0, 1, other).log()
 
 
+@method()
+def heaviside(input: Tensor, values: Tensor) -> Tensor:
+    """The step function: 0 below zero, 1 above, and `values` at zero."""
+    return where(input == 0, values, input > 0)
+
+
 def _div_no_nan(x: Tensor, y: Tensor) -> Tensor:
     """`x / y`, and 0 where `y` is 0."""
     return where(y == 0, 0, x / where(y == 0, 1, y))
@@ -183,7 +190,7 @@ def _div_no_nan(x: Tensor, y: Tensor) -> Tensor:
 
 subtract = tensor_sub = sub
 divide = tensor_div = div
-tensor_add, tensor_pow = add, pow
+tensor_add, tensor_pow, tensor_mod, tensor_floordiv = add, pow, remainder, floor_divide
 
 Add = primitive(_add)
 TensorAdd = Add

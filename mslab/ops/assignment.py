@@ -1,4 +1,8 @@
-"""Changing a tensor: `assign`, `x[key] = value`, `x += 1` and the methods that end in `_`."""
+"""Changing a tensor: `assign`, `x[key] = value` and the methods that end in `_`.
+
+`x += 1` is not among them. As in MindSpore it means `x = x + 1`, even for a Parameter; it is the
+cell that turns `self.count = ...` into a change of its parameter.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -26,12 +30,23 @@ def _write(x: np.ndarray, value: Any, *indices: np.ndarray, key: tuple = ()) -> 
     return x
 
 
+def _last_writes(*indices: np.ndarray, key: tuple, shape: tuple) -> np.ndarray:
+    """Of several writes to one place only the last counts. This is true for those that count."""
+    marks, place = np.zeros(shape, int), join_key(key, indices)
+    serial = np.arange(marks[place].size).reshape(marks[place].shape)
+    marks[place] = serial
+    return marks[place] == serial
+
+
 def _replace_grads(g: Tensor, out: Tensor, x: Tensor, value: Any, *at: Tensor, key: tuple) -> Any:
-    place = join_key(key, at)  # type: ignore[arg-type]
-    return _replace(g, 0, *at, key=key), g[place]
+    g_value = g[join_key(key, at)]
+    if any(index._data.dtype.kind != "b" for index in at):
+        g_value = g_value * _survived(*at, key=key, shape=x.shape)
+    return _replace(g, 0, *at, key=key), g_value
 
 
 _assign = Op("Assign", _write, writes=(0,))
+_survived = Op("LastWrites", _last_writes)
 _replace: Op = Op(
     "IndexPut", lambda x, *rest, key: _write(x.copy(), *rest, key=key), joint=_replace_grads
 )
@@ -41,8 +56,17 @@ def _operand(value: Any) -> Any:
     return Tensor(value) if isinstance(value, list | tuple | np.ndarray) else value
 
 
+def _check_fit(variable: Tensor, value: Tensor) -> None:
+    if variable.shape != value.shape and not variable.size == value.size == 1:
+        raise ValueError(f"The variable has shape {variable.shape}, but the value {value.shape}.")
+    if value.is_floating_point() and variable._data.dtype.kind in "biu":
+        raise TypeError(f"The variable holds {variable.dtype}, so it cannot take {value.dtype}.")
+
+
 def assign(variable: Tensor, value: Any) -> Tensor:
     """Overwrite a parameter with `value`, in place."""
+    if isinstance(value, Tensor):
+        _check_fit(as_tensor(variable, "assign"), value)
     if not as_tensor(variable, "assign")._data.flags.writeable:
         variable._data = variable.copy()._data
     _assign(variable, value)
@@ -82,18 +106,6 @@ def _in_place(name: str) -> Callable[..., Tensor]:
     return change
 
 
-def _augmented(name: str) -> Callable[..., Tensor]:
-    def change(self: Tensor, other: Any) -> Tensor:
-        result = getattr(self, name)(other)
-        if type(self) is Tensor:
-            return result
-        return assign(self, result)
-
-    return change
-
-
-for _name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow"):
-    method(f"__i{_name}__")(_augmented(f"__{_name}__"))
 for _name in ("add", "sub", "mul", "div", "clamp", "exp", "log", "floor", "fill", "masked_fill"):
     method(f"{_name}_")(_in_place(_name))
 

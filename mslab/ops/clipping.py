@@ -1,9 +1,10 @@
 """Keeping values, and above all gradients, within bounds."""
 
+from collections.abc import Callable
 from typing import Any
 
-from mslab.nested import map_leaves, tensors_in
 from mslab.ops.arguments import as_tensor
+from mslab.ops.arithmetic import addn
 from mslab.ops.comparison import where
 from mslab.ops.define import method
 from mslab.ops.joining import stack
@@ -14,9 +15,13 @@ __all__ = ["clamp", "clip", "clip_by_global_norm", "clip_by_norm", "clip_by_valu
 
 
 def _tensors(x: Any, who: str) -> list[Tensor]:
-    for each in x if isinstance(x, tuple | list) else [x]:
-        as_tensor(each, who)
-    return tensors_in(x)
+    return [as_tensor(each, who) for each in (x if isinstance(x, tuple | list) else [x])]
+
+
+def _each(function: Callable[[Tensor], Tensor], x: Any, who: str) -> Any:
+    """A tensor for a tensor, and a tuple for a tuple or list."""
+    results = tuple(map(function, _tensors(x, who)))
+    return results[0] if isinstance(x, Tensor) else results
 
 
 @method("clamp", "clip")
@@ -30,9 +35,16 @@ def clamp(input: Tensor, min: Any = None, max: Any = None) -> Tensor:
 
 
 def clip_by_value(x: Any, clip_value_min: Any = None, clip_value_max: Any = None) -> Any:
-    """`clamp` a tensor, or each in a tuple or list. The dtypes stay as they are."""
-    _tensors(x, "clip_by_value")
-    return map_leaves(lambda t: clamp(t, clip_value_min, clip_value_max).astype(t.dtype, False), x)
+    """Keep a tensor, or each in a tuple, between two limits. The dtypes stay as they are."""
+    if clip_value_min is None and clip_value_max is None:
+        raise ValueError("Give at least one of clip_value_min and clip_value_max.")
+
+    def clipped(tensor: Tensor) -> Tensor:
+        result = tensor if clip_value_min is None else tensor.maximum(clip_value_min)
+        result = result if clip_value_max is None else result.minimum(clip_value_max)
+        return result.astype(tensor.dtype, copy=False)
+
+    return _each(clipped, x, "clip_by_value")
 
 
 def clip_by_norm(
@@ -45,8 +57,7 @@ def clip_by_norm(
     if error_if_nonfinite and not total.isfinite():
         raise RuntimeError(f"The norm is {total}, so these tensors cannot be scaled to {max_norm}.")
     scale = clamp(max_norm / (total + 1e-6), max=1.0)
-    scaled = tuple(t * scale for t in tensors_in(x))
-    return scaled[0] if isinstance(x, Tensor) else scaled
+    return _each(lambda t: t * scale, x, "clip_by_norm")
 
 
 def clip_by_global_norm(x: Any, clip_norm: float = 1.0, use_norm: None = None) -> Any:
@@ -55,9 +66,11 @@ def clip_by_global_norm(x: Any, clip_norm: float = 1.0, use_norm: None = None) -
         raise ValueError("use_norm must be None: the norm is always computed from the tensors.")
     if not clip_norm > 0:
         raise ValueError(f"clip_norm must be positive, but got {clip_norm}.")
-    squares = [t.float().square().sum() for t in _tensors(x, "clip_by_global_norm")]
-    scale = clip_norm / clamp(stack(squares).sum().sqrt(), clip_norm)
-    return map_leaves(lambda t: (t * scale).astype(t.dtype, False), x)
+    # The squares of float16 gradients would soon overflow.
+    tensors = [t.float() if t.itemsize < 4 else t for t in _tensors(x, "clip_by_global_norm")]
+    length = addn([t.square().sum() for t in tensors]).sqrt()
+    scale = clip_norm / clamp(length, clip_norm)
+    return _each(lambda t: (t * scale).astype(t.dtype, copy=False), x, "clip_by_global_norm")
 
 
 clip = clamp

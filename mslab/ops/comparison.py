@@ -13,11 +13,11 @@ from mslab.tensor import Tensor
 __all__ = [
     "BitwiseAnd", "BitwiseOr", "BitwiseXor", "Equal", "Greater", "GreaterEqual", "Invert",
     "IsClose", "IsFinite", "IsInf", "IsNan", "Less", "LessEqual", "LogicalAnd", "LogicalNot",
-    "LogicalOr", "LogicalXor", "MaskedFill", "NotEqual", "Select", "allclose", "bitwise_and",
-    "bitwise_or", "bitwise_xor", "eq", "equal", "ge", "greater", "greater_equal", "gt", "invert",
-    "isclose", "isfinite", "isinf", "isnan", "le", "less", "less_equal", "logical_and",
+    "LogicalOr", "LogicalXor", "MaskedFill", "NotEqual", "Select", "bitwise_and", "bitwise_or",
+    "bitwise_xor", "eq", "equal", "ge", "greater", "greater_equal", "gt", "invert", "isclose",
+    "isfinite", "isinf", "isnan", "isneginf", "isposinf", "le", "less", "less_equal", "logical_and",
     "logical_not", "logical_or", "logical_xor", "lt", "masked_fill", "ne", "not_equal", "select",
-    "where",
+    "tensor_ge", "tensor_gt", "tensor_le", "tensor_lt", "where",
 ]  # fmt: skip
 
 
@@ -42,6 +42,7 @@ greater_equal, GreaterEqual = _pairwise(
     "GreaterEqual", np.greater_equal, "greater_equal ge __ge__", "`input >= other`"
 )
 eq, ne, lt, gt, le, ge = equal, not_equal, less, greater, less_equal, greater_equal
+tensor_lt, tensor_gt, tensor_le, tensor_ge = lt, gt, le, ge
 
 logical_and, LogicalAnd = _pairwise("LogicalAnd", np.logical_and, "logical_and", "Both are true")
 logical_or, LogicalOr = _pairwise("LogicalOr", np.logical_or, "logical_or", "Either is true")
@@ -56,10 +57,13 @@ isnan, IsNan = _test("IsNan", np.isnan, "isnan", "Whether it is NaN")
 isinf, IsInf = _test("IsInf", np.isinf, "isinf", "Whether it is infinite")
 isfinite, IsFinite = _test("IsFinite", np.isfinite, "isfinite", "Whether it is an ordinary number")
 
+isposinf = unary(Op("IsPosInf", np.isposinf), "isposinf", "Whether it is plus infinity")
+isneginf = unary(Op("IsNegInf", np.isneginf), "isneginf", "Whether it is minus infinity")
+
 operator("and", bitwise_and)
 operator("or", bitwise_or)
 operator("xor", bitwise_xor)
-method("__invert__")(lambda x: logical_not(x))
+method("__invert__")(logical_not)
 
 # As in MindSpore, `x == None` and `x == [1, 2]` are plainly False.
 _COMPARABLE = (Tensor, int, float, np.number, np.bool_)
@@ -106,8 +110,8 @@ def isclose(
     return _close(input, other, rtol=rtol, atol=atol, equal_nan=equal_nan)
 
 
-@method()
-def allclose(
+@method("allclose")
+def _allclose(
     input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
 ) -> bool:
     """Whether `isclose` holds for every element."""

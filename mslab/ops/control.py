@@ -8,13 +8,14 @@ from mslab import dtype
 from mslab.dispatch import Op
 from mslab.nested import map_leaves, tensors_in
 from mslab.ops.define import Primitive, primitive
+from mslab.ops.gradient import stop_gradient
 from mslab.printing import describe
 from mslab.tensor import Tensor
 
 __all__ = [
     "ControlDepend", "Depend", "HyperMap", "InsertGradientOf", "Map", "MultitypeFuncGraph",
-    "Partial", "Print", "constexpr", "control_depend", "depend", "hyper_map", "make_tuple",
-    "partial", "print_", "typeof",
+    "Partial", "Print", "ScalarCast", "StopGradient", "constexpr", "control_depend", "depend",
+    "make_tuple", "partial", "print_", "scalar_cast", "tuple_len", "typeof",
 ]  # fmt: skip
 
 
@@ -169,6 +170,16 @@ def make_tuple(*items: Any) -> tuple:
     return items
 
 
+def tuple_len(items: tuple) -> int:
+    """`len(items)`."""
+    return len(items)
+
+
+def scalar_cast(input_x: Any, input_y: dtype.Type) -> Any:
+    """A number as the Python type that matches a dtype."""
+    return dtype.dtype_to_pytype(input_y)(input_x)
+
+
 def _gradient_hook(x: Any, *, f: Callable[[Tensor], Tensor]) -> Any:
     """Pass `x` through, and on the way back replace its gradient `g` with `f(g)`."""
     return map_leaves(lambda tensor: _hook(tensor, f=f), x)
@@ -176,10 +187,11 @@ def _gradient_hook(x: Any, *, f: Callable[[Tensor], Tensor]) -> Any:
 
 _hook = Op("InsertGradientOf", lambda x, *, f: x, lambda g, out, x, f: f(g))
 
-hyper_map = HyperMap()
 Print = primitive(print_, "Print")
 Depend = primitive(depend, "Depend")
 ControlDepend = primitive(_control_depend, "ControlDepend")
 control_depend = ControlDepend()
 Partial = primitive(partial, "Partial")
+ScalarCast = primitive(scalar_cast, "ScalarCast")
+StopGradient = primitive(stop_gradient, "StopGradient")
 InsertGradientOf = primitive(_gradient_hook, "InsertGradientOf")

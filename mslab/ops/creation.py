@@ -14,8 +14,8 @@ from mslab.tensor import Tensor
 __all__ = [
     "Eye", "Fill", "FillV2", "LinSpace", "OneHot", "Ones", "OnesLike", "Range", "ScalarToTensor",
     "TupleToArray", "Zeros", "ZerosLike", "arange", "eye", "fill", "full", "full_like", "linspace",
-    "logspace", "one_hot", "ones", "ones_like", "range", "scalar_to_tensor", "sequence_mask",
-    "tuple_to_array", "zeros", "zeros_like",
+    "logspace", "one_hot", "ones", "ones_like", "range", "scalar_to_array", "scalar_to_tensor",
+    "sequence_mask", "tuple_to_array", "zeros", "zeros_like",
 ]  # fmt: skip
 
 _fill = Op("Fill", lambda *, shape, dtype, value: np.full(shape, value, dtype))
@@ -107,6 +107,11 @@ def logspace(start: Any, end: Any, steps: int, base: int = 10, *, dtype: Any = f
 def scalar_to_tensor(input_x: Any, dtype: Any = float32) -> Tensor:
     """A number as a tensor without axes."""
     return full((), input_x, dtype=dtype)
+
+
+def scalar_to_array(input_x: Any) -> Tensor:
+    """A number as an int32 or float32 tensor without axes."""
+    return scalar_to_tensor(input_x, int32 if isinstance(input_x, int) else float32)
 
 
 def tuple_to_array(input_x: tuple) -> Tensor:

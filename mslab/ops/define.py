@@ -92,12 +92,12 @@ def primitive(function: Any, name: str | None = None, **defaults: Any) -> Any:
     )
 
     def __init__(self: Any, *args: Any, **kwargs: Any) -> None:
+        if args and isinstance(args[0], Tensor):
+            raise TypeError(f"{name}{settings} takes settings. Tensors come second: {name}()(x).")
         try:
             bound = settings.bind(*args, **kwargs)
         except TypeError as error:
-            hint = f" Tensors go to a second call: {name}()(x)."
-            mixed_up = any(isinstance(arg, Tensor) for arg in args)
-            raise TypeError(f"{name}{settings}: {error}.{hint if mixed_up else ''}") from None
+            raise TypeError(f"{name}{settings}: {error}") from None
         bound.apply_defaults()
         vars(self).update(bound.arguments)
 

@@ -14,12 +14,13 @@ from mslab.tensor import Tensor
 
 __all__ = [
     "ACos", "Abs", "Acosh", "Asin", "Asinh", "Atan", "Atanh", "Ceil", "Cos", "Cosh", "Erf", "Erfc",
-    "Exp", "Expm1", "Floor", "Inv", "Log", "Log1p", "Neg", "Reciprocal", "Rint", "Round", "Rsqrt",
-    "Sign", "Sin", "Sinh", "Sqrt", "Square", "Tan", "Trunc", "abs", "absolute", "acos", "acosh",
-    "arccos", "arccosh", "arcsin", "arcsinh", "arctan", "arctanh", "asin", "asinh", "atan", "atanh",
-    "ceil", "cos", "cosh", "deg2rad", "erf", "erfc", "exp", "exp2", "expm1", "floor", "frac", "log",
-    "log1p", "log2", "log10", "logit", "nan_to_num", "neg", "negative", "rad2deg", "reciprocal",
-    "round", "rsqrt", "sign", "sin", "sinh", "sqrt", "square", "tan", "trunc",
+    "Exp", "Expm1", "Floor", "Imag", "Inv", "Log", "Log1p", "Neg", "Real", "Reciprocal", "Rint",
+    "Round", "Rsqrt", "Sign", "Sin", "Sinh", "Sqrt", "Square", "Tan", "Trunc", "abs", "absolute",
+    "acos", "acosh", "arccos", "arccosh", "arcsin", "arcsinh", "arctan", "arctanh", "asin", "asinh",
+    "atan", "atanh", "ceil", "cos", "cosh", "deg2rad", "erf", "erfc", "exp", "exp2", "expm1",
+    "floor", "frac", "imag", "inv", "log", "log1p", "log2", "log10", "logit", "nan_to_num", "neg",
+    "negative", "rad2deg", "real", "reciprocal", "round", "rsqrt", "sign", "sin", "sinh", "sqrt",
+    "square", "tan", "tensor_exp", "trunc",
 ]  # fmt: skip
 
 _Pair = tuple[Callable[..., Tensor], Any]
@@ -79,6 +80,9 @@ rad2deg = _real("Rad2deg", np.rad2deg, lambda g, y, x: g * (180 / math.pi))[0]
 erf, Erf = _real("Erf", _one_by_one(math.erf), lambda g, y, x: g * _erf_slope(x))
 erfc, Erfc = _real("Erfc", _one_by_one(math.erfc), lambda g, y, x: -g * _erf_slope(x))
 
+real, Real = _exact("Real", np.real, lambda g, y, x: g)
+imag, Imag = _exact("Imag", np.imag)
+
 _round = Op("Round", np.round)
 
 
@@ -118,7 +122,7 @@ def nan_to_num(
     return where(input.isnan(), nan or 0, x)
 
 
-negative, absolute = neg, abs
+negative, absolute, inv, tensor_exp = neg, abs, reciprocal, exp
 arcsin, arccos, arctan, arcsinh, arccosh, arctanh = asin, acos, atan, asinh, acosh, atanh
 method("__pos__")(lambda x: x)
 method("__round__")(lambda x, ndigits=0: round(x, decimals=ndigits))

@@ -17,7 +17,7 @@ from mslab.tensor import Tensor
 __all__ = [
     "Gather", "GatherD", "GatherNd", "GatherV2", "MaskedSelect", "NonZero", "Slice", "StridedSlice",
     "argwhere", "gather", "gather_d", "gather_elements", "gather_nd", "index_select",
-    "masked_select", "narrow", "nonzero", "slice", "strided_slice",
+    "masked_select", "narrow", "nonzero", "slice", "strided_slice", "tensor_slice",
 ]  # fmt: skip
 
 
@@ -78,6 +78,8 @@ _nonzero = Op("NonZero", lambda x: np.argwhere(x).astype(np.int64), dynamic=True
 
 @method("__getitem__")
 def _getitem(x: Tensor, key: Any) -> Tensor:
+    if type(key) is int and not x.ndim:
+        raise TypeError("A tensor without axes cannot be indexed. item() gives its value.")
     if isinstance(key, Tensor) and key._data.dtype.kind in "iu" and x.ndim:
         return _gather(x, key, axis=0)
     parts, indices = split_key(key)
@@ -235,7 +237,7 @@ def _select_method(self: Tensor, condition: Any, y: Any) -> Tensor:
     return where(condition, self, y)
 
 
-gather_d = gather_elements
+gather_d, tensor_slice = gather_elements, slice
 Gather = primitive(gather, "Gather", batch_dims=0)
 GatherV2 = Gather
 GatherD = primitive(gather_elements, "GatherD")

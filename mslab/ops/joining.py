@@ -15,8 +15,9 @@ from mslab.tensor import Tensor
 
 __all__ = [
     "Concat", "Meshgrid", "MirrorPad", "Pad", "Split", "Stack", "Tile", "Unstack", "cat", "chunk",
-    "column_stack", "concat", "dstack", "hstack", "meshgrid", "pad", "repeat_elements",
-    "repeat_interleave", "split", "stack", "tensor_split", "tile", "unbind", "unstack", "vstack",
+    "column_stack", "concat", "dstack", "hsplit", "hstack", "meshgrid", "pad", "repeat_elements",
+    "repeat_interleave", "row_stack", "split", "stack", "tensor_split", "tile", "unbind", "unstack",
+    "vsplit", "vstack",
 ]  # fmt: skip
 
 
@@ -123,6 +124,18 @@ def tensor_split(input: Tensor, indices_or_sections: Any, axis: int = 0) -> tupl
     return split(input, [len(p) for p in np.array_split(range(total), indices_or_sections)], axis)
 
 
+@method()
+def vsplit(input: Tensor, indices_or_sections: Any) -> tuple[Tensor, ...]:
+    """`tensor_split` between rows."""
+    return tensor_split(input, indices_or_sections, 0)
+
+
+@method()
+def hsplit(input: Tensor, indices_or_sections: Any) -> tuple[Tensor, ...]:
+    """`tensor_split` between columns."""
+    return tensor_split(input, indices_or_sections, 1)
+
+
 def _split_evenly(x: Tensor, *, axis: int = 0, output_num: int = 1) -> tuple[Tensor, ...]:
     """Cut into `output_num` pieces of one size."""
     if output_num <= 0 or x.shape[as_axis(axis, x.ndim)] % output_num:
@@ -226,7 +239,7 @@ def _mirror_pad(x: Tensor, paddings: Tensor, *, mode: str = "REFLECT") -> Tensor
     return _pad_axes(x, paddings.tolist(), mode.lower())
 
 
-cat = concat
+cat, row_stack = concat, vstack
 method("split")(lambda x, split_size, axis=0, *, dim=0: split(x, split_size, axis or dim))
 method("chunk")(lambda x, chunks, axis=0, *, dim=0: chunk(x, chunks, axis or dim))
 method("repeat_interleave")(lambda x, repeats, dim=None: repeat_interleave(x, repeats, dim))

@@ -29,7 +29,7 @@ def split_key(key: Any) -> tuple[tuple, list[Tensor]]:
     return tuple(parts), indices
 
 
-def join_key(parts: tuple, indices: Sequence[np.ndarray]) -> tuple:
+def join_key(parts: tuple, indices: Sequence[Any]) -> tuple:
     """The key as NumPy takes it. The final `...` makes even one element a view, not a copy."""
     arrays = iter(indices)
     key = [slice(*p) if type(p) is tuple else next(arrays) if p == TENSOR else p for p in parts]
@@ -38,7 +38,7 @@ def join_key(parts: tuple, indices: Sequence[np.ndarray]) -> tuple:
 
 def _index_tensor(part: Any) -> Tensor:
     if isinstance(part, list | tuple | range):
-        part = Tensor(list(part)) if part else Tensor([], np.int64)
+        part = Tensor(list(part)) if part else Tensor(np.zeros(0, np.int64))
     elif isinstance(part, bool | np.ndarray):
         part = Tensor(part)
     if not isinstance(part, Tensor) or part._data.dtype.kind not in "biu":

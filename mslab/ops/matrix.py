@@ -1,5 +1,6 @@
 """Products of vectors and matrices, and other linear algebra."""
 
+import functools
 import math
 from typing import Any
 
@@ -14,8 +15,9 @@ from mslab.tensor import Tensor
 
 __all__ = [
     "BatchMatMul", "Diag", "MatMul", "MatrixInverse", "Trace", "Tril", "Triu", "addmm", "baddbmm",
-    "bmm", "cross", "det", "diag", "diagonal", "dot", "ger", "inner", "inverse", "matmul",
-    "matrix_determinant", "mm", "mv", "outer", "tensor_dot", "trace", "tril", "triu",
+    "batch_dot", "bmm", "cross", "det", "diag", "diagonal", "dot", "ger", "inner", "inverse",
+    "matmul", "matrix_determinant", "matrix_power", "mm", "mv", "outer", "tensor_dot", "trace",
+    "tril", "triu",
 ]  # fmt: skip
 
 _batch_matmul: Op = Op(
@@ -119,6 +121,15 @@ def addmm(input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: Any = 1, alpha: An
     return beta * input + alpha * matmul(mat1, mat2)
 
 
+def batch_dot(x1: Tensor, x2: Tensor, axes: Any = None) -> Tensor:
+    """`tensor_dot` for each sample of two batches, over one axis of each."""
+    default = (x1.ndim - 1, max(x2.ndim - 2, 1))
+    left, right = default if axes is None else np.broadcast_to(axes, 2).tolist()
+    a, b = x1.moveaxis(left, -1), x2.moveaxis(right, 1)
+    product = bmm(a.reshape(len(a), -1, a.shape[-1]), b.reshape(*b.shape[:2], -1))
+    return product.reshape(len(a), *(a.shape[1:-1] + b.shape[2:] or (1,)))
+
+
 def tensor_dot(x1: Tensor, x2: Tensor, axes: Any) -> Tensor:
     """Multiply and sum over pairs of axes: two lists of them, or the last n with the first n."""
     _check_dtypes("tensor_dot", x1, x2)
@@ -175,6 +186,14 @@ def cross(input: Tensor, other: Tensor, dim: int | None = None) -> Tensor:
 def inverse(input: Tensor) -> Tensor:
     """The inverse of a square matrix, or of each in a batch."""
     return _inverse(input)
+
+
+@method()
+def matrix_power(input: Tensor, n: int) -> Tensor:
+    """A square matrix multiplied by itself `n` times."""
+    if n == 0:
+        return Tensor(np.eye(input.shape[-1]), input.dtype).broadcast_to(input.shape)
+    return functools.reduce(matmul, [input if n > 0 else inverse(input)] * abs(n))
 
 
 @method()

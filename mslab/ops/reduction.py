@@ -19,7 +19,7 @@ __all__ = [
     "ArgMaxWithValue", "ArgMinWithValue", "Argmax", "Argmin", "ReduceAll", "ReduceAny", "ReduceMax",
     "ReduceMean", "ReduceMin", "ReduceProd", "ReduceSum", "all", "amax", "amin", "any", "argmax",
     "argmin", "count_nonzero", "logsumexp", "max", "mean", "min", "nanmean", "nansum", "prod",
-    "reduce_max", "reduce_mean", "reduce_min", "reduce_prod", "reduce_sum", "sum",
+    "reduce_max", "reduce_mean", "reduce_min", "reduce_sum", "sum",
 ]  # fmt: skip
 
 _Axes = tuple[int, ...]
@@ -73,7 +73,7 @@ _min = Op("ReduceMin", np.min, _extreme_grad)
 _all = Op("ReduceAll", np.all)
 _any = Op("ReduceAny", np.any)
 _argmax = Op("Argmax", lambda x, **how: np.argmax(x, **how).astype(np.int64))
-_argmin = Op("Argmin", lambda x, **how: np.argmin(x, **how).astype(np.int64))
+_argmin = Op("Argmin", lambda x, **how: np.argmin(x, **how).astype(np.int32))
 
 
 def _reduce(op: Op, x: Tensor, axis: Any, keepdims: bool) -> Tensor:
@@ -169,7 +169,7 @@ def argmin(input: Tensor, axis: int | None = None, keepdims: bool = False) -> Te
 def _with_position(op: Op, x: Tensor, axis: int | None, keepdims: bool) -> tuple[Tensor, Tensor]:
     if axis is None or x.ndim == 0:
         return _reduce(_max if op is _argmax else _min, x, None, keepdims), Tensor(0)
-    index = _position(op, x, axis, True)
+    index = _position(op, x, axis, True).astype(int64, copy=False)
     values = gather_elements(x, axis, index)
     return (values, index) if keepdims else (values.squeeze(axis), index.squeeze(axis))
 
@@ -293,9 +293,11 @@ def _extreme_method(paired: Callable[..., Any], alone: Callable[..., Tensor]) ->
         return_indices: bool = False,
     ) -> Any:
         """With `axis=`, or no axis, the extreme values. With `dim`, `(values, indices)`."""
-        function = paired if return_indices or isinstance(dim, int) else alone
+        both = return_indices or isinstance(dim, int)
         axis, where = axis if dim is None else dim, None if where is True else where
-        return function(self, axis, keepdims or keepdim, initial=initial, where=where)
+        function = paired if both or isinstance(axis, int) else alone
+        result = function(self, axis, keepdims or keepdim, initial=initial, where=where)
+        return result[0] if function is paired and not both else result
 
     extreme.__qualname__ = f"Tensor.{paired.__name__}"
     method(paired.__name__)(extreme)
@@ -308,6 +310,8 @@ _position_method(argmin)
 _extreme_method(max, amax)
 _extreme_method(min, amin)
 method("count_nonzero")(count_nonzero)
+method("argmax_with_value")(lambda x, axis=0, keep_dims=False: max(x, axis, keep_dims))
+method("argmin_with_value")(lambda x, axis=0, keep_dims=False: min(x, axis, keep_dims))
 
 
 def _reducer(op: Op) -> Any:
@@ -328,7 +332,7 @@ def _reduce_sum(
 ReduceSum = primitive(_reduce_sum, "ReduceSum")
 ReduceMean, ReduceProd, ReduceMax, ReduceMin = map(_reducer, (_mean, _prod, _max, _min))
 ReduceAll, ReduceAny = map(_reducer, (_all, _any))
-reduce_sum, reduce_mean, reduce_prod = ReduceSum(), ReduceMean(), ReduceProd()
+reduce_sum, reduce_mean = ReduceSum(), ReduceMean()
 reduce_max, reduce_min = ReduceMax(), ReduceMin()
 
 Argmax = primitive(

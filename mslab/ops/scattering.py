@@ -103,7 +103,7 @@ tensor_scatter_sub, TensorScatterSub = _copied("sub")
 
 
 def scatter_nd(indices: Tensor, updates: Tensor, shape: Any) -> Tensor:
-    """Zeros of `shape`, with `updates` added at the coordinates along the last axis of `indices`."""
+    """Zeros of `shape`, with `updates` added at the coordinates in the last axis of `indices`."""
     blank = zeros(shape, as_tensor(updates, "scatter_nd").dtype)
     expected = indices.shape[:-1] + blank.shape[indices.shape[-1] :]
     if updates.shape != expected:
@@ -155,6 +155,20 @@ def unsorted_segment_sum(input_x: Tensor, segment_ids: Tensor, num_segments: int
     return _scattered(
         zeros(shape, input_x.dtype), segment_ids.clamp(0), input_x.where(counted, 0), "add"
     )
+
+
+@method("index_put")
+def _index_put(self: Tensor, indices: Any, values: Tensor, accumulate: bool = False) -> Tensor:
+    """A copy with `values` put, or added, at the places that the index tensors name."""
+    return _scattered(self, tuple(indices), values, "add" if accumulate else "update")
+
+
+@method("masked_scatter")
+def _masked_scatter(self: Tensor, mask: Tensor, source: Tensor) -> Tensor:
+    """A copy in which the places where `mask` is true take the elements of `source` in turn."""
+    mask = mask.broadcast_to(self.shape)
+    turn = (mask.cumsum() - 1).reshape(self.shape).clamp(0)
+    return source.flatten()[turn].where(mask, self)
 
 
 method("scatter")(lambda x, dim, index, src: scatter(x, dim, index, src))

@@ -15,10 +15,10 @@ from mslab.tensor import Tensor, wrap
 __all__ = [
     "BroadcastTo", "Cast", "DType", "ExpandDims", "Flatten", "Identity", "Rank", "Reshape",
     "ReverseV2", "Roll", "Shape", "Size", "Squeeze", "TensorShape", "Transpose", "broadcast_to",
-    "cast", "deepcopy", "dtype", "expand_dims", "flatten", "flip", "fliplr", "flipud",
-    "is_floating_point", "is_tensor", "moveaxis", "movedim", "numel", "permute", "rank", "reshape",
-    "reverse", "roll", "rot90", "shape", "size", "squeeze", "swapaxes", "swapdims", "t",
-    "transpose", "unflatten", "unsqueeze",
+    "cast", "deepcopy", "dtype", "expand_dims", "flatten", "flip", "fliplr", "flipud", "identity",
+    "is_floating_point", "is_tensor", "moveaxis", "movedim", "numel", "permute", "rank", "ravel",
+    "reshape", "reverse", "roll", "rot90", "shape", "size", "squeeze", "swapaxes", "swapdims", "t",
+    "transpose", "unsqueeze",
 ]  # fmt: skip
 
 
@@ -44,7 +44,7 @@ def _stretched(x: np.ndarray, *, shape: tuple[int, ...]) -> np.ndarray:
 _reshape: Op = Op("Reshape", _reshaped, lambda g, out, x, shape: _reshape(g, shape=x.shape))
 _broadcast = Op("BroadcastTo", _stretched, lambda g, out, x, shape: g)
 _cast = Op("Cast", lambda x, *, dtype: np.asarray(x).astype(dtype), lambda g, out, x, dtype: g)
-_copy = Op("Copy", np.copy, lambda g, out, x: g)
+_copy = Op("Copy", np.ndarray.copy, lambda g, out, x: g)
 _transpose: Op = Op(
     "Transpose",
     np.transpose,
@@ -94,13 +94,6 @@ def _flatten_method(
 
 
 @method()
-def unflatten(input: Tensor, axis: int, unflattened_size: Any) -> Tensor:
-    """Split one axis into several."""
-    axis, sizes = as_axis(axis, input.ndim), input.shape
-    return reshape(input, (*sizes[:axis], *unflattened_size, *sizes[axis + 1 :]))
-
-
-@method()
 def squeeze(input: Tensor, axis: Any = None) -> Tensor:
     """Drop the axes of size 1: all of them, or those among `axis`."""
     axes = as_axes(axis, as_tensor(input, "squeeze").ndim)
@@ -131,8 +124,9 @@ def transpose(input: Tensor, input_perm: Any) -> Tensor:
 
 
 @method("transpose")
-def _transpose_method(self: Tensor, *axes: Any) -> Tensor:
+def _transpose_method(self: Tensor, *axes: Any, dim0: Any = None, dim1: Any = None) -> Tensor:
     """Swap two axes, reorder all of them, or (given none) reverse their order."""
+    axes += tuple(axis for axis in (dim0, dim1) if axis is not None)
     if len(axes) == 2:
         return swapaxes(self, *axes)
     return transpose(self, axes if axes and axes[0] is not None else tuple(range(self.ndim))[::-1])
@@ -266,11 +260,12 @@ def is_floating_point(input: Tensor) -> bool:
     return input._data.dtype.kind == "f"
 
 
-numel, swapdims, movedim = size, swapaxes, moveaxis
+numel, swapdims, movedim, identity, ravel = size, swapaxes, moveaxis, deepcopy, _flatten_method
 
 Tensor.T = property(_transpose_method, doc="The tensor with its axes in reverse order.")
 Tensor.mT = property(lambda x: swapaxes(x, -1, -2), doc="The last two axes exchanged.")
 method("value")(lambda x: x)
+method("is_contiguous")(lambda x: x._data.flags.c_contiguous)
 Tensor.data = property(lambda x: wrap(x._data), doc="A tensor on the same memory.")
 method("permute")(lambda x, *axis: transpose(x, axis))
 method("expand")(lambda x, *size: broadcast_to(x, size))

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from mslab.dispatch import Op
-from mslab.dtype import float32, int32, int64
+from mslab.dtype import int32, int64
 from mslab.ops.arguments import as_axis, as_tensor
 from mslab.ops.define import method, primitive
 from mslab.ops.indexing import gather_elements
@@ -47,7 +47,7 @@ _argsort = Op("Sort", _order)
 _unique = Op("Unique", _first_seen, dynamic=True)
 _bincount = Op("Bincount", _count, dynamic=True)
 _searchsorted = Op("SearchSorted", _search)
-_histogram = Op("Histogram", lambda x, **how: np.histogram(x, **how)[0].astype(np.int32))
+_histogram = Op("Histogram", lambda x, **how: np.histogram(x, **how)[0].astype(x.dtype))
 
 
 def argsort(input: Tensor, axis: int = -1, descending: bool = False) -> Tensor:
@@ -109,7 +109,7 @@ def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0) -
 @method()
 def histc(input: Tensor, bins: int = 100, min: float = 0.0, max: float = 0.0) -> Tensor:
     """The counts in `bins` equal bins from `min` to `max`: if both are 0, over the whole range."""
-    return _histogram(input.astype(float32), bins=bins, range=(min, max) if min or max else None)
+    return _histogram(input, bins=bins, range=(min, max) if min or max else None)
 
 
 def searchsorted(

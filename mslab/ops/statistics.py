@@ -9,14 +9,14 @@ from mslab.dispatch import Op
 from mslab.dtype import int32
 from mslab.ops.arguments import along, as_axes, as_axis, as_tensor
 from mslab.ops.comparison import where
-from mslab.ops.creation import full_like
+from mslab.ops.creation import arange, full_like
 from mslab.ops.define import method, primitive
 from mslab.ops.joining import concat
 from mslab.tensor import Tensor
 
 __all__ = [
-    "CumProd", "CumSum", "aminmax", "cdist", "cosine_similarity", "cumprod", "cumsum", "diff",
-    "dist", "norm", "std", "std_mean", "var", "var_mean",
+    "CumProd", "CumSum", "aminmax", "cdist", "cosine_similarity", "cummax", "cummin", "cumprod",
+    "cumsum", "diff", "dist", "norm", "std", "std_mean", "var", "var_mean", "vector_norm",
 ]  # fmt: skip
 
 _cumsum: Op = Op(
@@ -24,6 +24,8 @@ _cumsum: Op = Op(
     lambda x, *, axis: np.cumsum(x, axis, x.dtype).reshape(x.shape),
     lambda g, out, x, axis: _cumsum(g.flip(axis), axis=axis).flip(axis),
 )
+_cummax = Op("Cummax", np.maximum.accumulate)
+_cummin = Op("Cummin", np.minimum.accumulate)
 
 
 def _singular_values_grad(g: Tensor, out: Tensor, x: Tensor) -> Tensor:
@@ -66,6 +68,26 @@ def cumprod(input: Tensor, dim: int, dtype: Any = None) -> Tensor:
     return x
 
 
+def _running_extreme(x: Tensor, axis: int, accumulate: Op) -> tuple[Tensor, Tensor]:
+    axis = as_axis(axis, x.ndim)
+    positions = arange(x.shape[axis]).reshape(-1, *[1] * (x.ndim - axis - 1))
+    indices = _cummax(where(x == accumulate(x, axis=axis), positions, 0), axis=axis)
+    return x.gather_elements(axis, indices), indices
+
+
+@method()
+def cummax(input: Tensor, axis: int) -> tuple[Tensor, Tensor]:
+    """`(values, indices)` of the largest element so far, along `axis`."""
+    return _running_extreme(input, axis, _cummax)
+
+
+@method()
+def cummin(input: Tensor, axis: int) -> tuple[Tensor, Tensor]:
+    """`(values, indices)` of the smallest element so far, along `axis`."""
+    values, indices = _running_extreme(input, axis, _cummin)
+    return values, indices.astype(int32)
+
+
 def _running(name: str, function: Any, neutral: int) -> Any:
     def run(x: Tensor, axis: int, *, exclusive: bool = False, reverse: bool = False) -> Tensor:
         """A running result: `exclusive` leaves out each entry itself, `reverse` runs backwards."""
@@ -87,15 +109,15 @@ def diff(x: Tensor, n: int = 1, axis: int = -1, prepend: Any = None, append: Any
     return x
 
 
-def _floats(x: Tensor, who: str) -> Tensor:
-    if not as_tensor(x, who).is_floating_point():
-        raise TypeError(f"{who} needs floats, but got {x.dtype}. Convert first: x.float().")
-    return x
+def _as_floats(x: Tensor) -> Tensor:
+    return x if x._data.dtype.kind in "fc" else x.float()
 
 
 def var(input: Tensor, axis: Any = None, ddof: int = 0, keepdims: bool = False) -> Tensor:
     """The variance over `axis`. It divides by the count less `ddof`."""
-    count = math.prod(input.shape[i] for i in as_axes(axis, _floats(input, "var").ndim))
+    if not as_tensor(input, "var").is_floating_point():
+        raise TypeError(f"A spread needs floats, but got {input.dtype}. Convert first: x.float().")
+    count = math.prod(input.shape[i] for i in as_axes(axis, input.ndim))
     squares = (input - input.mean(axis, True)).square()
     return squares.mean(axis, keepdims) * (count / (count - ddof) if count > ddof else math.nan)
 
@@ -123,14 +145,13 @@ def _var_method(
     keepdims: bool = False,
     *,
     dim: Any = None,
-    correction: int | None = None,
-    keepdim: bool | None = None,
+    correction: int = 0,
+    keepdim: bool = False,
 ) -> Tensor:
-    """The variance. With `axis` it divides by n; with `dim` or `keepdim`, as PyTorch, by n - 1."""
-    if (dim, correction, keepdim) == (None, None, None):
-        return var(self, axis, ddof, keepdims)
-    ddof = 1 if correction is None else correction
-    return var(self, axis if dim is None else dim, ddof, bool(keepdim))
+    """The variance over `axis` (or `dim`). It divides by n less `ddof` (or `correction`)."""
+    return var(
+        _as_floats(self), dim if axis is None else axis, ddof or correction, keepdims or keepdim
+    )
 
 
 @method("std")
@@ -176,13 +197,22 @@ def norm(
     A: Tensor, ord: Any = None, dim: Any = None, keepdim: bool = False, *, dtype: Any = None
 ) -> Tensor:
     """The length of a vector or, over two axes, a matrix norm. `ord` is as in NumPy."""
-    x = _floats(A if dtype is None else A.astype(dtype), "norm")
+    x = _as_floats(as_tensor(A, "norm") if dtype is None else A.astype(dtype))
     axes = as_axes(dim, x.ndim)
     if ord is None or (ord == "fro" and len(axes) == 2):
         result = _vector_norm(x, 2, axes)
     else:
         result = (_matrix_norm if len(axes) == 2 else _vector_norm)(x, ord, axes)
     return result if keepdim else result.squeeze(axes)
+
+
+def vector_norm(
+    x: Tensor, ord: float = 2, axis: Any = None, keepdims: bool = False, *, dtype: Any = None
+) -> Tensor:
+    """The `ord`-norm over `axis`, however many axes that names."""
+    axes = as_axes(axis, x.ndim)
+    result = _vector_norm(_as_floats(x if dtype is None else x.astype(dtype)), ord, axes)
+    return result if keepdims else result.squeeze(axes)
 
 
 def dist(input: Tensor, other: Tensor, p: float = 2) -> Tensor:
