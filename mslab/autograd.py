@@ -38,7 +38,7 @@ class Tape(Listener):
         self, outputs: Sequence[Tensor], seeds: Sequence[Tensor], sources: Sequence[Tensor]
     ) -> list[Tensor]:
         """The gradient of each source, given the gradient (`seeds`) of each output."""
-        wanted = self._downstream_of(sources)
+        wanted, listeners = self._downstream_of(sources), active.get()
         grads: dict[int, Tensor] = {}
         old_values: dict[int, Tensor] = {}
         for output, seed in zip(outputs, seeds, strict=True):
@@ -46,11 +46,15 @@ class Tape(Listener):
         for step in reversed(self.steps):
             arriving = [grads.get(id(output)) for output in step.outputs]
             if any(g is not None for g in arriving):
+                for listener in listeners:
+                    listener.backward(step)
                 leaving = _chain_rule(step, arriving, wanted, old_values)
                 for value, g in zip(step.inputs, leaving, strict=False):
                     if g is not None and id(value) in wanted:
                         _accumulate(grads, value, g)
             old_values.update(self.overwritten.get(step, ()))
+        for listener in listeners:
+            listener.backward(None)
         return [grads[id(s._data)] if id(s._data) in grads else filled_like(s, 0) for s in sources]
 
     def _downstream_of(self, sources: Sequence[Tensor]) -> set[int]:

@@ -17,6 +17,9 @@ from mslab.tensor import Tensor, wrap
 
 Rule = Callable[..., Any]
 
+# Counts the ops that changed an array in place, so that others can tell whether any has run.
+changes = [0]
+
 
 class Op:
     """One primitive operation, called as `op(*inputs, **attrs)`.
@@ -52,6 +55,8 @@ class Op:
 
     def __call__(self, *inputs: Any, **attrs: Any) -> Any:
         values = [x._data if isinstance(x, Tensor) else self._number(x) for x in inputs]
+        if self.writes:
+            changes[0] += 1
         listeners = active.get()
         if listeners:
             return self._announce(listeners, Step(self, values, attrs))
@@ -94,6 +99,7 @@ class Step:
     attrs: dict[str, Any]
     outputs: Any = ()
     several: bool = False
+    origin: Any = None  # a listener's note of where the step came from, such as a source line
 
     def result(self) -> Any:
         """The outputs as the caller gets them: a tensor, or a tuple of tensors."""

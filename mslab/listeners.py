@@ -28,6 +28,9 @@ class Listener:
     def read(self, array: np.ndarray) -> None:
         """A tensor's value left for Python: `asnumpy`, `item`, `if`, `print`..."""
 
+    def backward(self, step: Step | None) -> None:
+        """The ops that follow compute the gradient of this earlier step. None ends that."""
+
     def enter(self, cell: Any, args: tuple) -> None:
         """A cell was called."""
 

@@ -8,7 +8,10 @@ import sys
 from types import CodeType, FrameType
 from typing import NamedTuple
 
+import numpy as np
+
 _FRAMEWORK = os.path.dirname(__file__) + os.sep
+_NUMPY = os.path.dirname(np.__file__) + os.sep
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 
 
@@ -26,12 +29,18 @@ class Line(NamedTuple):
         return f"{os.path.basename(self.file)}:{self.number}"
 
 
+def is_framework(code: CodeType) -> bool:
+    return code.co_filename.startswith(_FRAMEWORK)
+
+
 def is_learners(code: CodeType) -> bool:
-    """Whether this code belongs to neither mslab nor Python itself."""
+    """Whether this code belongs to neither mslab, NumPy nor Python itself."""
     file = code.co_filename
-    if file.startswith(_STANDARD_LIBRARY):
-        return "site-packages" in file and not file.startswith(_FRAMEWORK)
-    return not file.startswith((_FRAMEWORK, "<frozen "))
+    if file.startswith((_FRAMEWORK, _NUMPY, "<frozen ")):
+        return False
+    if file == "<string>" and code.co_name.startswith("__"):  # a method that `dataclass` wrote
+        return False
+    return not file.startswith(_STANDARD_LIBRARY) or "-packages" in file
 
 
 def learners_line(frame: FrameType | None = None) -> Line | None:

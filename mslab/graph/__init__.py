@@ -1,10 +1,9 @@
-"""Graph mode: trace a function once, improve the graph, then run that in the function's place."""
+"""Graph mode: trace a function once, improve the graph, then run that in the function's place.
 
-from mslab.ops.gradient import Derivative
+Read in this order: `ir` (what a graph is), `trace`, `passes`, `fusion`, `layout`, `reuse`, `plan`.
+`watch` and `purity` decide when a graph may stand in for the function, and `compiled` joins it all.
+"""
 
+from mslab.graph.compiled import jit, stages
 
-def jit(fn=None):
-    return fn or (lambda f: f)
-
-
-Derivative.compiler = jit
+__all__ = ["jit", "stages"]

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
+from mslab import context, dispatch
 from mslab.autograd import Tape, identity, is_recording
 from mslab.dispatch import Op, Step
-from mslab.listeners import Listener, active, muting
+from mslab.graph.compiled import Compiled
+from mslab.listeners import active, muting
 from mslab.nested import map_leaves, tensors_in
 from mslab.ops.gradient import Forward
 from mslab.tensor import Tensor, wrap
@@ -15,6 +18,15 @@ from mslab.tensor import Tensor, wrap
 
 def call(cell: Any, args: tuple, kwargs: dict[str, Any]) -> Any:
     """Run a cell in the current mode, and tell the listeners."""
+    listeners = active.get()
+    if not listeners and context.settings["mode"] == context.GRAPH_MODE and not cell.requires_grad:
+        if cell._compiled is None:
+            cell._compiled = Compiled(partial(_told, cell), type(cell).__name__)
+        return cell._compiled(*args, **kwargs)
+    return _told(cell, *args, **kwargs)
+
+
+def _told(cell: Any, /, *args: Any, **kwargs: Any) -> Any:
     listeners = active.get()
     for listener in listeners:
         listener.enter(cell, args)
@@ -80,19 +92,24 @@ def _bprop_gradients(cell: Any, given: Any, args: tuple, weights: list) -> list[
 class KeptForward:
     """The last forward pass of a cell with `set_grad()`, for a gradient that follows at once."""
 
-    forward: Forward | None
-    arrays: list
-    listeners: tuple[Listener, ...]
+    forward: Forward
+    inputs: Any  # held, so that the ids among the circumstances stay theirs
+    circumstances: tuple
 
-    def take(self, args: tuple, kwargs: dict[str, Any]) -> Forward | None:
-        """The kept pass, once, if it was made from these very inputs."""
-        forward, self.forward = self.forward, None
-        same = [id(x._data) for x in tensors_in(args)] == list(map(id, self.arrays))
-        return forward if same and not kwargs and self.listeners == active.get() else None
+    def take(self, cell: Any, args: tuple, kwargs: dict[str, Any]) -> Forward | None:
+        """The kept pass, once, if running the cell again would be the same work."""
+        cell._kept_forward = None
+        return self.forward if self.circumstances == _circumstances(cell, args, kwargs) else None
+
+
+def _circumstances(cell: Any, args: tuple, kwargs: dict[str, Any]) -> tuple:
+    inputs = repr(map_leaves(lambda tensor: [id(tensor._data)], (args, kwargs)))
+    modes = [each.training for _, each in cell.cells_and_names()]
+    return inputs, modes, dispatch.changes[0], active.get()
 
 
 def _keeping_the_tape(cell: Any, args: tuple, kwargs: dict[str, Any]) -> Any:
+    arrays = [tensor._data for tensor in tensors_in((args, kwargs))]
     forward = Forward.run(lambda *a, **k: _run(cell, a, k), args, kwargs)
-    arrays = [x._data for x in tensors_in(args)]
-    vars(cell)["_kept_forward"] = KeptForward(forward, arrays, active.get())
+    cell._kept_forward = KeptForward(forward, arrays, _circumstances(cell, args, kwargs))
     return map_leaves(lambda each: wrap(each._data), forward.output)

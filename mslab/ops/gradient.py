@@ -75,12 +75,15 @@ class Derivative:
     # Set by the graph package, which lies above this one.
     compiler: ClassVar[Callable[[Callable[..., Any]], Callable[..., Any]]]
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self._function = function
+    _watched_parts = ("_function",)
+
+    def __init__(self, function: Callable[..., Any], of: Callable[..., Any]) -> None:
+        self._function, self._of = function, of
         self._compiled: Callable[..., Any] | None = None
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if context.settings["mode"] != context.GRAPH_MODE or active.get():
+        in_graph_mode = context.settings["mode"] == context.GRAPH_MODE
+        if not in_graph_mode or getattr(self._of, "_kept_forward", None):
             return self._function(*args, **kwargs)
         self._compiled = self._compiled or Derivative.compiler(self._function)
         return self._compiled(*args, **kwargs)
@@ -89,7 +92,7 @@ class Derivative:
 def _forward(fn: Callable[..., Any], args: tuple, kwargs: dict[str, Any]) -> Forward:
     """Run `fn`, unless it is a cell that has just run on these inputs and kept the tape."""
     kept = getattr(fn, "_kept_forward", None)
-    return (kept and kept.take(args, kwargs)) or Forward.run(fn, args, kwargs)
+    return (kept and kept.take(fn, args, kwargs)) or Forward.run(fn, args, kwargs)
 
 
 def _check_request(grad_position: Any, weights: Any) -> None:
@@ -156,7 +159,7 @@ def value_and_grad(
             grads = tuple(map(_with_ids, grads, ids))
         return output, grads[0] if len(grads) == 1 else grads
 
-    return Derivative(differentiate)
+    return Derivative(differentiate, fn)
 
 
 def grad(
@@ -176,7 +179,7 @@ def grad(
         output, grads = both(*args, **kwargs)
         return (grads, output[1:]) if has_aux else grads
 
-    return Derivative(differentiate)
+    return Derivative(differentiate, fn)
 
 
 def get_grad(gradients: Any, identifier: Any) -> Tensor:
@@ -228,4 +231,4 @@ class GradOperation:
                 sources = inputs if self.get_all or not inputs else inputs[0]
             return forward.backward(forward.output, sens, sources)
 
-        return Derivative(differentiate)
+        return Derivative(differentiate, fn)

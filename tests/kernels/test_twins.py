@@ -1,6 +1,6 @@
 """Each native kernel gives what its twin gives, and stays inside its arrays.
 
-CI runs this file with NUMBA_BOUNDSCHECK=1 too, which checks every address that a kernel uses.
+`test_processes.py` runs this file again with NUMBA_BOUNDSCHECK=1, which checks every address.
 """
 
 import numpy as np

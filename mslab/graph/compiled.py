@@ -1,0 +1,207 @@
+"""A function that runs as a graph whenever that gives what the function itself would give."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import os
+import re
+from collections.abc import Callable
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Any
+
+from mslab import context
+from mslab.files import atomic_write
+from mslab.graph.ir import Graph, Value
+from mslab.graph.plan import Plan, optimise
+from mslab.graph.purity import Obstacle
+from mslab.graph.trace import Trace, is_input, trace
+from mslab.graph.watch import PLAIN
+from mslab.listeners import active
+from mslab.nested import map_leaves
+from mslab.notices import say_once
+from mslab.ops.gradient import Derivative
+from mslab.source import learners_line
+from mslab.tensor import Tensor, wrap
+
+_MOST_VERSIONS = 8  # kept for one function; each has its own buffers
+_MOST_MISSES = 16  # traces in a row of which none was used again
+
+# Inside a function that could not become a graph, its parts run op by op as well.
+_op_by_op = ContextVar("op_by_op", default=False)
+
+
+class Version:
+    """The graph for one kind of input and one state of the Python around it."""
+
+    def __init__(self, signature: tuple, traced: Trace) -> None:
+        self.signature, self.trace = signature, traced
+
+    @functools.cached_property
+    def stages(self) -> dict[str, Graph]:
+        return optimise(self.trace.graph)
+
+    @functools.cached_property
+    def plan(self) -> Plan:
+        """Made at the second call, as many functions are called only once."""
+        return Plan([*self.stages.values()][-1])
+
+    def run(self, inputs: list) -> Any:
+        outputs = iter(self.plan.run(inputs))
+        return map_leaves(lambda _: wrap(next(outputs)), self.trace.result, Value)
+
+
+class Compiled:
+    _watched_parts = ("function",)
+
+    def __init__(self, function: Callable[..., Any], name: str | None = None) -> None:
+        self.function, self.name = function, name or getattr(function, "__name__", "function")
+        self.versions: list[Version] = []  # the one used last comes first
+        self.obstacle: Obstacle | None = None
+        self._misses = self._changing_traces = 0
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if active.get() or _op_by_op.get():  # whoever listens needs to hear each op
+            return self.function(*args, **kwargs)
+        inputs: list = []
+        signature = _signature((args, kwargs) if kwargs else args, inputs), bool(kwargs)
+        for version in self.versions:
+            if version.signature == signature and version.trace.watch.holds():
+                break
+        else:
+            return self._first_call(signature, args, kwargs)
+        self._misses = 0
+        if version is not self.versions[0]:
+            self._put_first(version)
+        if version.trace.obstacle or not version.plan.lock.acquire(blocking=False):
+            return self._plainly(args, kwargs)
+        try:
+            return version.run(inputs)
+        finally:
+            version.plan.lock.release()
+
+    def _plainly(self, args: tuple, kwargs: dict[str, Any]) -> Any:
+        token = _op_by_op.set(True)
+        try:
+            return self.function(*args, **kwargs)
+        finally:
+            _op_by_op.reset(token)
+
+    def _first_call(self, signature: tuple, args: tuple, kwargs: dict[str, Any]) -> Any:
+        if self._misses == _MOST_MISSES:
+            changed = self.versions and self.versions[0].trace.watch.changed()
+            what = (
+                f"calls it with a new value of {changed}"
+                if changed
+                else "calls it with new shapes or numbers"
+            )
+            self._explain(Obstacle(f"{what} every time", learners_line()))
+        self._misses += 1
+        if self._misses > _MOST_MISSES or self._changing_traces > 1:
+            return self._plainly(args, kwargs)
+        output, traced = trace(self.function, args, kwargs)
+        changing = traced.watch.changed() is not None
+        self._changing_traces = self._changing_traces + 1 if changing else 0
+        if traced.obstacle and (not traced.obstacle.may_pass or self._changing_traces > 1):
+            self._explain(traced.obstacle)
+        if not changing:
+            self._put_first(Version(signature, traced))
+        if context.settings["save_graphs"] and not traced.obstacle:
+            _save(self.name, self.versions[0].stages)
+        return output
+
+    def _put_first(self, version: Version) -> None:
+        others = [each for each in self.versions if each is not version]
+        self.versions = [version, *others][:_MOST_VERSIONS]
+
+    def _explain(self, obstacle: Obstacle) -> None:
+        self.obstacle = obstacle
+        say_once(f"Graph mode runs this code op by op, as PyNative mode does. {_because(obstacle)}")
+
+
+def _because(obstacle: Obstacle) -> str:
+    line = obstacle.line
+    return f"This line {obstacle.what}:\n  {line}:  {line.text}" if line else f"It {obstacle.what}."
+
+
+def _signature(value: Any, inputs: list) -> Any:
+    """What a graph depends on in its arguments. The tensors' arrays are added to `inputs`."""
+    if isinstance(value, Tensor) and is_input(value):
+        inputs.append(value._data)
+        return value._data.shape, value._data.dtype
+    if isinstance(value, tuple | list):
+        return type(value), *[_signature(item, inputs) for item in value]
+    if isinstance(value, dict):
+        return dict, *[(key, _signature(item, inputs)) for key, item in value.items()]
+    # Any other object is watched, which also keeps its id from being used again.
+    return (type(value), repr(value)) if isinstance(value, PLAIN) else id(value)
+
+
+_saved = itertools.count(1)
+
+
+def _save(name: str, graphs: dict[str, Graph]) -> None:
+    folder = Path(context.settings["save_graphs_path"])
+    folder.mkdir(parents=True, exist_ok=True)
+    stem = re.sub(r"\W+", "_", f"{os.getpid()}_{next(_saved)}_{name}")
+    for number, (stage, graph) in enumerate(graphs.items()):
+        with atomic_write(folder / f"{stem}_{number}_{stage.replace(' ', '_')}.ir") as file:
+            file.write(f"{graph}\n".encode())
+
+
+Derivative.compiler = Compiled
+
+# They tune MindSpore's own compiler, and change no result.
+_TUNING = [
+    "capture_mode",
+    "jit_level",
+    "dynamic",
+    "fullgraph",
+    "backend",
+    "mode",
+    "input_signature",
+    "hash_args",
+    "jit_config",
+    "compile_once",
+]
+
+
+def jit(function: Callable[..., Any] | None = None, **options: Any) -> Any:
+    """Run one function as a graph, in either mode. Use it as a decorator: `@jit` or `@jit()`.
+
+    Put it on the whole training step. While a gradient of the function is being taken from
+    outside, autograd needs to hear each op, so the function then runs as written.
+    """
+    function = options.pop("fn", function)
+    if unknown := options.keys() - {*_TUNING}:
+        raise TypeError(f"jit has no option {min(unknown)!r}. It accepts {', '.join(_TUNING)}.")
+    if function is None:
+        return jit
+    if not callable(function) or isinstance(function, type):
+        raise TypeError(f"jit takes a function, a method or a Cell object, but got {function!r}.")
+    compiled = Compiled(function)
+
+    @functools.wraps(function, updated=())
+    def run(*args: Any, **kwargs: Any) -> Any:
+        return compiled(*args, **kwargs)
+
+    run._compiled = compiled  # type: ignore[attr-defined]
+    return run
+
+
+def stages(target: Any) -> dict[str, Graph]:
+    """The graph that a Cell, a `jit` function or a gradient function ran last, pass by pass.
+
+    The keys are "traced" and then the name of each pass. Print a value to see that graph.
+    """
+    compiled = getattr(target, "_compiled", None)
+    compiled = compiled or getattr(getattr(target, "construct", None), "_compiled", None)
+    if compiled and compiled.versions and not compiled.versions[0].trace.obstacle:
+        return dict(compiled.versions[0].stages)
+    if compiled and compiled.obstacle:
+        raise ValueError(f"This runs op by op, not as a graph. {_because(compiled.obstacle)}")
+    raise ValueError(
+        "There is no graph yet. Call it once, after set_context(mode=GRAPH_MODE) or with @jit. "
+        "A cell that is called by another one is part of the outer cell's graph."
+    )

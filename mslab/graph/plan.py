@@ -1,0 +1,112 @@
+"""Running a finished graph: a few calls into native code, with NumPy for the nodes in between."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from mslab import dispatch
+from mslab.graph.fusion import fuse
+from mslab.graph.ir import Graph, Node, Value
+from mslab.graph.layout import choose_layouts
+from mslab.graph.passes import fold_constants, remove_dead_code, share_subexpressions
+from mslab.graph.reuse import reuse_buffers
+from mslab.kernels.block import Memory
+from mslab.kernels.buffers import aligned
+from mslab.kernels.program import Job, Table
+
+PASSES = {
+    "constant folding": fold_constants,
+    "common subexpressions": share_subexpressions,
+    "dead code": remove_dead_code,
+    "fusion": fuse,
+    "layout": choose_layouts,
+    "buffer reuse": reuse_buffers,
+}
+
+
+def optimise(graph: Graph) -> dict[str, Graph]:
+    """The graph as traced, and after each pass."""
+    stages = {"traced": graph}
+    for name, improve in PASSES.items():
+        stages[name] = graph = improve(graph)
+    return stages
+
+
+class Plan:
+    """A graph with its buffers. They are the same at every run, so one thread runs it at a time."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.lock, self._graph = threading.Lock(), graph
+        sizes: dict[int, int] = {}
+        for memory, number in graph.buffers.items():
+            sizes[number] = max(memory.size, sizes.get(number, 0))
+        self._buffers = {number: aligned(size) for number, size in sizes.items()}
+        self._inputs = [self._array(value) for value in graph.inputs]
+        self._outputs = [self._array(value) for value in graph.outputs]
+        self._writes = any(node.op.writes for node in graph.nodes)
+        self._steps: list[tuple[Callable[[], Any], Node | None]] = []
+        waiting: list[Job] = []
+        for node in graph.nodes:
+            in_python = self._python_part(node)
+            if in_python:
+                self._add_jobs(waiting)
+                self._steps.append((in_python, node))
+            waiting += graph.jobs.get(node, ())
+        self._add_jobs(waiting)
+
+    def run(self, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
+        for place, array in zip(self._inputs, inputs, strict=True):
+            place[...] = array
+        dispatch.changes[0] += self._writes
+        with np.errstate(all="ignore"):
+            for step, node in self._steps:
+                try:
+                    step()
+                except Exception as error:
+                    if node and node.line:  # the traceback cannot show it: that code is not running
+                        error.add_note(f"In the graph, from {node.line}:  {node.line.text}")
+                    raise
+        return [array.copy(order="K") for array in self._outputs]  # the caller may keep them
+
+    def _home(self, memory: Memory) -> np.ndarray:
+        return self._buffers[self._graph.buffers[memory]] if memory.array is None else memory.array
+
+    def _array(self, value: Any) -> Any:
+        if not isinstance(value, Value):
+            return value
+        if value.array is not None:
+            return value.array
+        block = self._graph.blocks[value]
+        if block.memory.array is None:
+            return block.view(self._home(block.memory))
+        strides = [step * block.dtype.itemsize for step in block.strides]
+        return np.lib.stride_tricks.as_strided(block.memory.array, block.shape, strides)
+
+    def _add_jobs(self, jobs: list[Job]) -> None:
+        if jobs:
+            memories = list(dict.fromkeys(memory for job in jobs for memory in job.memories))
+            arrays = tuple(map(self._home, memories))
+            self._steps.append((partial(Table(jobs, memories).run, arrays), None))
+            jobs.clear()
+
+    def _python_part(self, node: Node) -> Callable[[], Any] | None:
+        """All of a NumPy node; of a native node, the check on its values if it has one."""
+        inputs = map(self._array, node.inputs)
+        if node in self._graph.jobs:
+            check = getattr(node.op.compute, "check", None)
+            return check and partial(check, *inputs)
+        compute = partial(node.op.compute, *inputs, **node.attrs)
+        return partial(_store, compute, [self._array(value) for value in node.outputs])
+
+
+def _store(compute: Callable[[], Any], places: list[np.ndarray]) -> None:
+    results = compute()
+    for place, result in zip(
+        places, results if type(results) is tuple else (results,), strict=True
+    ):
+        place[...] = result

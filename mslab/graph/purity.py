@@ -1,0 +1,130 @@
+"""Noticing Python that a graph would not repeat: printing, random numbers, changed variables.
+
+While a function is traced, Python tells us of every call it makes, as it would tell a profiler.
+"""
+
+from __future__ import annotations
+
+import dis
+import sys
+from types import CodeType, FrameType, ModuleType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mslab import seed
+from mslab.graph.watch import Watch
+from mslab.source import Line, is_framework, is_learners, learners_line
+
+_OUTSIDE_WORLD = {"time", "datetime", "posix", "nt", "_random", "random", "_io", "io", "_socket"}
+_BUILTINS = {"print": "prints (ops.Print prints inside a graph)", "input": "asks for input",
+             "breakpoint": "stops in the debugger"}  # fmt: skip
+
+
+class Obstacle(NamedTuple):
+    """Why a function cannot be a graph: this `line` does `what`."""
+
+    what: str
+    line: Line | None
+    may_pass: bool = False  # a variable changed, which often happens in a first call only
+
+
+class Purity:
+    """Run the function inside `with purity:`, then look at `obstacle`."""
+
+    def __init__(self, watch: Watch) -> None:
+        self.watch, self.is_on = watch, False
+        self.obstacle: Obstacle | None = None
+        self._ran: dict[CodeType, None] = {}
+
+    def refuse(self, what: str, line: Line | None = None, may_pass: bool = False) -> None:
+        self.obstacle = self.obstacle or Obstacle(what, line or learners_line(), may_pass)
+
+    @property
+    def first_line(self) -> Line | None:
+        return next((Line(code.co_filename, code.co_firstlineno) for code in self._ran), None)
+
+    def __enter__(self) -> None:
+        self._profiler: Any = sys.getprofile()
+        self._random_state = _numpy_random_state()
+        self.resume()
+
+    def resume(self) -> None:
+        self.is_on = True
+        sys.setprofile(self._hear)
+
+    def pause(self) -> None:
+        sys.setprofile(None)
+        self.is_on = False
+
+    def __exit__(self, *error: Any) -> None:
+        self.pause()
+        if self._profiler:  # cProfile must put itself back
+            getattr(self._profiler, "enable", lambda: sys.setprofile(self._profiler))()
+        if _numpy_random_state() != self._random_state:
+            self.refuse("draws from np.random (use the random ops)", self._line_with("random"))
+        for name in self.watch.unwatched:
+            if line := self._line_with(name):
+                self.refuse(f"uses {name}, in which a change would go unnoticed", line)
+        if (name := self.watch.changed()) is not None:
+            self.refuse(f"changes {name}", self._line_with(name) or self.first_line, may_pass=True)
+
+    def _hear(self, frame: FrameType, event: str, called: Any) -> None:
+        if event == "call":
+            if frame.f_code is seed.generator.__code__:
+                self.refuse("makes new random weights", learners_line(frame))
+            elif frame.f_code not in self._ran and is_learners(frame.f_code):
+                self._ran[frame.f_code] = None
+                self._watch_globals(frame)
+        elif event == "c_call" and (what := _reaches_out(called)) and _for_the_learner(frame):
+            self.refuse(what, learners_line(frame))
+
+    def _watch_globals(self, frame: FrameType) -> None:
+        code = frame.f_code
+        for instruction in dis.get_instructions(code):
+            if instruction.opname.endswith("_GLOBAL"):
+                self.watch.add_variable(frame.f_globals, instruction.argval)
+                module = frame.f_globals.get(instruction.argval)
+                if isinstance(module, ModuleType) and not module.__name__.startswith(_FIXED):
+                    for name in vars(module).keys() & code.co_names:  # such as config.scale
+                        self.watch.add_variable(vars(module), name)
+
+    def _line_with(self, name: str) -> Line | None:
+        """A line that ran and mentions `name`: one that assigns to it, if there is one."""
+        mentions = [
+            (not each.opname.startswith("STORE"), Line(code.co_filename, each.positions.lineno))
+            for code in self._ran
+            for each in dis.get_instructions(code)
+            if each.positions and each.positions.lineno and isinstance(each.argval, str)
+            if each.argval == name
+        ]
+        return min(mentions, key=lambda mention: mention[0])[1] if mentions else None
+
+
+_FIXED = ("mslab", "mindspore", "numpy", "math")
+
+
+def _numpy_random_state() -> tuple:
+    state: Any = np.random.get_state()
+    return (state[1].tobytes(), *state[2:])
+
+
+def _reaches_out(function: Any) -> str | None:
+    """What a built-in function does, if its effect or result differs from call to call."""
+    owner = getattr(function, "__self__", None)
+    if isinstance(owner, ModuleType):
+        module = owner.__name__
+    else:
+        module = (owner if isinstance(owner, type) else type(owner)).__module__
+    if module == "builtins":
+        return _BUILTINS.get(function.__name__) if isinstance(owner, ModuleType) else None
+    return "uses files, the clock or Python's random numbers" if module in _OUTSIDE_WORLD else None
+
+
+def _for_the_learner(frame: FrameType | None) -> bool:
+    """Whether the learner's code asked for this, rather than mslab or an import."""
+    while frame and not is_learners(frame.f_code):
+        if is_framework(frame.f_code) or frame.f_code.co_filename.startswith("<frozen importlib"):
+            return False
+        frame = frame.f_back
+    return True

@@ -1,0 +1,169 @@
+"""Tracing: run the function once, as PyNative mode would, and listen."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mslab.dispatch import Step
+from mslab.graph.ir import Graph, Node, Value
+from mslab.graph.purity import Obstacle, Purity
+from mslab.graph.watch import PLAIN, Watch
+from mslab.listeners import Listener, listening
+from mslab.nested import map_leaves, tensors_in
+from mslab.source import Line, learners_line
+from mslab.tensor import Tensor, wrap
+
+
+class Tracer(Listener):
+    """Turns the steps it hears into nodes, and notes the first thing that a graph cannot do."""
+
+    def __init__(self, purity: Purity) -> None:
+        self.purity, self.nodes = purity, list[Node]()
+        self._values: dict[int, tuple[Value, np.ndarray]] = {}  # holding an array keeps its id
+        self._fixed: set[Value] = set()  # constants, and what comes from nothing else
+        self._views: dict[Value, Value] = {}  # of state: a graph copies where NumPy only looks
+        self._stale: set[Value] = set()
+        self._cell_lines: list[Line | None] = [None]
+        self._backward_line: Line | None = None
+        self._caller = learners_line()
+
+    def add(self, kind: str, array: np.ndarray, name: str = "") -> Value:
+        if array.dtype.kind in "US" or not array.flags.aligned:
+            self.purity.refuse("uses a tensor that is not made of plain numbers")
+        value = Value.like(kind, array.copy() if kind == "constant" else array, name)
+        self._values[id(array)] = value, array
+        return value
+
+    def value_of(self, array: np.ndarray) -> Value:
+        if id(array) not in self._values:
+            tensor = self.purity.watch.tensors.get(id(array))
+            if tensor is None:
+                self.purity.refuse("uses a tensor that may be another one at the next call")
+            self.add("state", array, getattr(tensor, "name", "tensor"))
+        value = self._values[id(array)][0]
+        if value in self._stale:
+            self.purity.refuse(f"uses a view of {self._views[value].name} after changing it")
+        return value
+
+    def created(self, array: np.ndarray) -> None:
+        self._fixed.add(self.add("constant", array))
+
+    def read(self, array: np.ndarray) -> None:
+        if self.purity.is_on and self.value_of(array) not in self._fixed:
+            self.purity.refuse("reads a tensor's value")
+
+    def backward(self, step: Step | None) -> None:
+        self._backward_line = step and step.origin
+
+    def enter(self, cell: Any, args: tuple) -> None:
+        self._cell_lines.append(getattr(cell, "_made_at", None))
+
+    def leave(self, cell: Any, output: Any) -> None:
+        self._cell_lines.pop()
+
+    def before(self, step: Step) -> None:
+        self.purity.pause()  # what happens inside an op is the op's business
+
+    def after(self, step: Step) -> None:
+        inputs = tuple(self.value_of(x) if isinstance(x, np.ndarray) else x for x in step.inputs)
+        outputs = tuple(self.add("result", array) for array in step.outputs)
+        # Where none of the learner's code runs, the line that made the layer says most.
+        line = learners_line()
+        line = self._backward_line or (
+            line if line != self._caller else self._cell_lines[-1] or line
+        )
+        step.origin, node = line, Node(step.op, inputs, step.attrs, outputs, line)
+        if node.is_pure and self._fixed.issuperset(node.values):
+            self._fixed.update(outputs)
+        elif step.op.dynamic:
+            self.purity.refuse(f"uses {step.op.name}, whose shape depends on a tensor's values")
+        self._follow_changes(step, node)
+        self.nodes.append(node)
+        self.purity.resume()
+
+    def _follow_changes(self, step: Step, node: Node) -> None:
+        for position in step.op.writes:
+            if node.inputs[position].kind != "state":
+                self.purity.refuse("changes a tensor in place that is not a Parameter")
+            self._stale.update(
+                view
+                for view, state in self._views.items()
+                if np.may_share_memory(state.array, step.inputs[position])
+            )
+        for value, array in zip(node.inputs, step.inputs, strict=True):
+            state = isinstance(value, Value) and self._views.get(value, value)
+            for output, result in zip(node.outputs, step.outputs, strict=True):
+                if state and state.kind == "state" and np.may_share_memory(result, array):
+                    self._views[output] = state
+
+
+@dataclass
+class Trace:
+    graph: Graph
+    result: Any  # what the function returned, with Values in the place of computed tensors
+    watch: Watch
+    obstacle: Obstacle | None
+
+
+def is_input(tensor: Tensor) -> bool:
+    """A Parameter among the arguments is state: the function may change it."""
+    return type(tensor) is Tensor
+
+
+def trace(function: Callable[..., Any], args: tuple, kwargs: dict[str, Any]) -> tuple[Any, Trace]:
+    """Call the function, and give its output with the trace."""
+    # Each input gets a new identity, so that `f(x, x)` has two and a global `x` is a third thing.
+    given = (args, kwargs)
+    copies = map_leaves(lambda x: wrap(x._data.view()) if is_input(x) else x, given)
+    handles = [tensor for tensor in tensors_in(copies) if is_input(tensor)]
+    before = map_leaves(lambda tensor: id(tensor._data), copies)
+    purity = Purity(Watch((function, copies), ignoring=handles))
+    tracer = Tracer(purity)
+    inputs = tuple(tracer.add("input", tensor._data) for tensor in handles)
+    with listening(tracer), purity:
+        output = function(*copies[0], **copies[1])
+    if repr(before) != repr(map_leaves(lambda tensor: id(tensor._data), copies)):
+        purity.refuse("changes one of its arguments", purity.first_line)
+        _hand_back(given, copies)
+    outputs: list[Value] = []
+
+    def placeholder(leaf: Any) -> Any:
+        if isinstance(leaf, Tensor) and purity.watch.tensors.get(id(leaf._data)) is not leaf:
+            outputs.append(tracer.value_of(leaf._data))
+            return outputs[-1]
+        if not isinstance(leaf, (Tensor, *PLAIN)):
+            purity.refuse(f"returns a {type(leaf).__name__}", purity.first_line)
+        return leaf
+
+    result = _map_all(placeholder, output)
+    graph = Graph(inputs, tuple(tracer.nodes), tuple(outputs))
+    return output, Trace(graph, result, purity.watch, purity.obstacle)
+
+
+def _map_all(function: Callable[[Any], Any], value: Any) -> Any:
+    if type(value) is dict:
+        return {key: _map_all(function, item) for key, item in value.items()}
+    if isinstance(value, tuple | list):
+        return getattr(value, "_make", type(value))(_map_all(function, item) for item in value)
+    return function(value)
+
+
+def _hand_back(original: Any, copy: Any) -> None:
+    """The function changed our copies of its arguments, and meant to change the caller's."""
+    if isinstance(original, Tensor):
+        if original._data.dtype != copy._data.dtype:
+            original._data = copy._data
+        elif not np.may_share_memory(original._data, copy._data):
+            original[...] = copy
+    elif isinstance(original, tuple):
+        for pair in zip(original, copy, strict=True):
+            _hand_back(*pair)
+    elif isinstance(original, list):
+        original[:] = copy
+    elif isinstance(original, dict):
+        original.clear()
+        original.update(copy)
