@@ -9,6 +9,7 @@ __all__ = [
     "COMPATIBLE",
     "LAX",
     "STRICT",
+    "JitConfig",
     "from_numpy",
     "is_tensor",
     "jit_class",
@@ -20,6 +21,13 @@ T = TypeVar("T")
 
 STRICT, COMPATIBLE, LAX = range(3)  # for `jit_syntax_level`. Graph mode here takes any Python.
 from_numpy = Tensor.from_numpy
+
+
+class JitConfig:
+    """Options for MindSpore's compiler, for `Cell.set_jit_config`. None changes a result."""
+
+    def __init__(self, jit_level: str = "", **kwargs: Any) -> None:
+        self.jit_config_dict = {"jit_level": jit_level, **kwargs}
 
 
 def is_tensor(obj: Any) -> bool:

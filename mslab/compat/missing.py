@@ -55,7 +55,7 @@ def explain(
         if is_real and re.search(pattern, name):
             return f"{subject} left out of mslab, so it has no {dotted(root, path, name)}."
 
-    near = nearest(name, ours, cutoff=0 if is_real else 0.7)
+    near = nearest(name, ours, cutoff=0 if is_real else 0.6)
     home = next((module for module, names in elsewhere.items() if name in names), None)
     suggestion = tables.INSTEAD.get(dotted(source, name))
     if suggestion is None and home is not None and (near or "").lower() != name.lower():

@@ -1,5 +1,6 @@
 """Many programs import these at the top and use them only on a cluster. Using one says why not."""
 
+from functools import partial
 from typing import Any, NoReturn
 
 
@@ -29,7 +30,7 @@ def _left_out(*args: Any, **kwargs: Any) -> NoReturn:
     )
 
 
-init = release = get_rank = get_group_size = get_local_rank = _left_out
+init = release = get_rank = get_group_size = get_local_rank = DistributedGradReducer = _left_out
 
 
 def set_auto_parallel_context(**kwargs: Any) -> None:
@@ -45,3 +46,9 @@ def get_auto_parallel_context(attr_key: str) -> Any:
 
 def reset_auto_parallel_context() -> None:
     """Go back to a single device, which mslab never leaves."""
+
+
+# Training steps that were copied from MindSpore's own source ask these.
+_get_parallel_mode = partial(get_auto_parallel_context, "parallel_mode")
+_get_device_num = partial(get_auto_parallel_context, "device_num")
+_get_gradients_mean = _get_mirror_mean = partial(get_auto_parallel_context, "gradients_mean")

@@ -29,8 +29,8 @@ SHARED = {
 VIEWS = {
     "": "common common.api common.parameter common.seed common.tensor",
     "dataset": """dataset.core dataset.engine dataset.engine.datasets
-        dataset.engine.datasets_user_defined
-        dataset.engine.datasets_vision dataset.engine.iterators dataset.engine.samplers""",
+        dataset.engine.datasets_user_defined dataset.engine.datasets_vision
+        dataset.engine.iterators dataset.engine.samplers""",
     "dataset.config": "dataset.core.config",
     "dataset.transforms": "dataset.transforms.transforms",
     "dataset.vision": "dataset.vision.transforms dataset.vision.utils dataset.transforms.vision",
@@ -48,7 +48,7 @@ VIEWS = {
     "train": """train.callback train.callback._callback train.dataset_helper
         train.loss_scale_manager train.model train.serialization""",
     "compat.one_device": """communication communication.management parallel parallel._utils
-        train.parallel_utils""",
+        nn.wrap.grad_reducer train.parallel_utils""",
     "compat.log": "log",
 }
 
@@ -62,28 +62,31 @@ OLD_TRANSFORMS = {
     "dataset.transforms.vision.py_transforms": ("PY_VISION", "dataset.vision"),
 }
 
+_ONE_DEVICE = {
+    name: f"compat.one_device.{name}"
+    for name in (
+        "ParallelMode",
+        "get_auto_parallel_context",
+        "reset_auto_parallel_context",
+        "set_auto_parallel_context",
+    )
+}
+
 # Further spellings of one thing: for each module, the name and what it stands for.
 SPELLINGS = {
-    "": {
-        "ms_function": "jit",
-        "ms_class": "jit_class",
-        "ParallelMode": "compat.one_device.ParallelMode",
-        "get_auto_parallel_context": "compat.one_device.get_auto_parallel_context",
-        "reset_auto_parallel_context": "compat.one_device.reset_auto_parallel_context",
-        "set_auto_parallel_context": "compat.one_device.set_auto_parallel_context",
+    "": {"ms_function": "jit", "ms_class": "jit_class", **_ONE_DEVICE},
+    "context": _ONE_DEVICE,
+    "nn": {
+        "_Loss": "nn.LossBase",
+        "DistributedGradReducer": "compat.one_device.DistributedGradReducer",
     },
-    "context": {
-        "ParallelMode": "compat.one_device.ParallelMode",
-        "get_auto_parallel_context": "compat.one_device.get_auto_parallel_context",
-        "reset_auto_parallel_context": "compat.one_device.reset_auto_parallel_context",
-        "set_auto_parallel_context": "compat.one_device.set_auto_parallel_context",
+    "ops": {
+        "FastGelu": "ops.FastGeLU",
+        "Gelu": "ops.GeLU",
+        "Pack": "ops.Stack",
+        "Unpack": "ops.Unstack",
     },
-    "nn": {"_Loss": "nn.LossBase"},
-    "ops": {},
-    "train": {
-        "_InternalCallbackParam": "train.callback.RunArgs",
-        "ParallelMode": "compat.one_device.ParallelMode",
-    },
+    "train": {"_InternalCallbackParam": "train.callback.RunArgs", **_ONE_DEVICE},
 }
 
 # Whole subjects that mslab leaves out, each with a pattern that finds its names.

@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Any, Self
 
-import numpy as np
-
 from mslab.tensor import Tensor
 
 __all__ = ["Callback", "LambdaCallback", "RunContext"]
@@ -18,7 +16,8 @@ Hook = Callable[["RunContext"], Any]
 class RunArgs(dict):
     """The state of a run. `args.cur_step_num` and `args["cur_step_num"]` are the same."""
 
-    __setattr__ = dict.__setitem__
+    def __setattr__(self, key: str, value: Any) -> None:
+        self[key] = value
 
     def __getattr__(self, key: str) -> Any:
         if key in self:
@@ -177,7 +176,9 @@ _DEFAULTS = dict(vars(Callback))
 
 def as_list(callbacks: Any) -> list[Callback]:
     """None, one callback or a list of them, as a list."""
-    listed = callbacks if isinstance(callbacks, list) else [] if callbacks is None else [callbacks]
+    if callbacks is None:
+        return []
+    listed = list(callbacks) if isinstance(callbacks, Iterable) else [callbacks]
     for each in listed:
         if isinstance(each, type) and issubclass(each, Callback):
             raise TypeError(f"callbacks got the class {each.__name__}. Write {each.__name__}().")
@@ -186,7 +187,7 @@ def as_list(callbacks: Any) -> list[Callback]:
                 f"callbacks must be a Callback or a list of them, but got {type(each).__name__}. "
                 "A callback of your own must inherit from Callback."
             )
-    return list(listed)
+    return listed
 
 
 def loss_of(outputs: Any) -> Any:
@@ -200,8 +201,8 @@ def loss_of(outputs: Any) -> Any:
 
 def check_count(name: str, value: Any, least: int = 0) -> int:
     """Refuse anything but a whole number from `least` up."""
-    if isinstance(value, bool) or not isinstance(value, int | np.integer):
+    if isinstance(value, bool) or not isinstance(value, int):
         raise TypeError(f"{name} must be an int, but got {type(value).__name__}: {value!r:.60}.")
     if value < least:
         raise ValueError(f"{name} must be at least {least}, but got {value}.")
-    return int(value)
+    return value

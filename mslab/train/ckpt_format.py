@@ -62,7 +62,7 @@ def _entries(name: str, value: np.ndarray | str) -> Iterator[Any]:
     if isinstance(value, str):
         dims, kind, content = (0,), "str", memoryview((value or "\0").encode("utf-32-le"))
     elif value.dtype.name in _NAMES:
-        dims, kind = value.shape, _NAMES[value.dtype.name]  # type: ignore[assignment]
+        dims, kind = value.shape, _NAMES[value.dtype.name]
         content = np.ascontiguousarray(value, _DTYPES[kind]).reshape(-1).view(np.uint8).data
     else:
         raise TypeError(f"A checkpoint holds numbers, but {name} has dtype {value.dtype}.")

@@ -47,7 +47,10 @@ class Model:
             raise ValueError(f"Model got {names}, which it cannot use without an optimizer.")
         self._network, self._loss_fn, self._optimizer = network, loss_fn, optimizer
         self._amp_level, self._boost_level, self._amp_options = amp_level, boost_level, kwargs
+        # For subclasses whose `_build_train_network` began as a copy of MindSpore's.
         self._loss_scale_manager = kwargs.get("loss_scale_manager")
+        self._loss_scale_manager_set = "loss_scale_manager" in kwargs
+        self._keep_bn_fp32, self._parallel_mode = kwargs.get("keep_batchnorm_fp32"), "stand_alone"
         self._backbone_is_train = False
         self._train_network = self._build_train_network()
         self._build_eval_network(metrics, eval_network, eval_indexes)
@@ -289,7 +292,7 @@ class Model:
             cur_step_num=0,
             list_callback=callbacks,
             dataset_sink_mode=False,  # as on any CPU: the hooks fire at every step
-            parallel_mode="stand_alone",
+            parallel_mode=self._parallel_mode,
             device_number=1,
         )
 

@@ -69,7 +69,7 @@ class TimeMonitor(Callback):
 
     def epoch_end(self, run_context: RunContext) -> None:
         args = run_context.original_args()
-        mode, steps = args.get("mode", ""), args.get("batch_num") or self.data_size
+        mode, steps = args.get("mode", ""), args.get("batch_num") or self.data_size or 1
         ms = 1000 * (time.perf_counter() - self._started[mode])
         line = f"{mode.title()} epoch time: {ms:.3f} ms, per step time: {ms / steps:.3f} ms"
         if self.data_time and mode == "train":

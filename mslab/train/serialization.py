@@ -12,7 +12,7 @@ import numpy as np
 
 from mslab import nn
 from mslab.files import atomic_write
-from mslab.notices import say
+from mslab.notices import say, say_once
 from mslab.parameter import Parameter
 from mslab.tensor import Tensor
 from mslab.train import ckpt_format
@@ -70,8 +70,8 @@ def _named(save_obj: Any) -> Iterable[tuple[str, Any]]:
     if isinstance(save_obj, list) and all(isinstance(x, Parameter) for x in save_obj):
         names = [parameter.name for parameter in save_obj]
         if len(set(names)) < len(set(map(id, save_obj))):
-            twice = next(name for name in names if names.count(name) > 1)
-            raise ValueError(f"Two parameters are called {twice!r}. Give each its own name.")
+            twice = _some(sorted({name for name in names if names.count(name) > 1}))
+            say_once(f"several parameters share a name, and only the last is saved: {twice}.")
         return zip(names, save_obj, strict=True)
     if isinstance(save_obj, list) and all(
         isinstance(x, dict) and {"name", "data"} <= x.keys() for x in save_obj

@@ -56,7 +56,7 @@ class _Watcher(Callback):
                 f"{type(self).__name__} watches {self.monitor!r}, but this run has only "
                 f"{sorted(known)}. Metrics and 'eval_loss' need model.fit with a valid_dataset."
             )
-        if np.ndim(value):
+        if isinstance(value, np.ndarray) and value.ndim:
             raise ValueError(f"{self.monitor!r} has several values. Watch a single number.")
         return value
 

@@ -61,7 +61,7 @@ LACKS = "exists in MindSpore, but mslab does not have it. The nearest that it ha
         ("", "CSRTensor", "Sparse tensors are left out"),
         (".dataset", "MindDataset", "MindRecord files are left out"),
         (".ops", "AllReduce", "several devices is left out"),
-        (".nn", "DistributedGradReducer", "several devices is left out"),
+        (".nn", "PipelineCell", "several devices is left out"),
     ],
 )
 def test_a_missing_name_is_explained_however_it_is_asked_for(module, name, message, mindspore):
@@ -133,3 +133,19 @@ def test_one_bad_setting_changes_none():
     with pytest.raises(ValueError, match="Did you mean 'device_target'"):
         mslab.set_context(mode=mslab.GRAPH_MODE, devce_target="CPU")
     assert mslab.get_context("mode") == mslab.PYNATIVE_MODE
+
+
+def test_hints_for_mindspores_compiler_change_nothing(capsys):
+    @mslab.jit_class
+    class Scale:
+        by = 3
+
+    @mslab.ms_function
+    def total(pair):
+        return (pair[0] + pair[1]) * Scale.by
+
+    for first in (1.0, 5.0):
+        pair = mslab.mutable((mslab.tensor(first), mslab.tensor(2.0)))
+        assert total(pair).item() == (first + 2) * 3
+    mslab.run_check()
+    assert "mslab works" in capsys.readouterr().out

@@ -19,7 +19,9 @@ def faults(ours, theirs):
         mine = by_name.get(name)
         if name in ("*", "**") or (mine is None and "**" in ours):
             continue
-        if mine is None or (word[0] != "+" and ours[position : position + 1] != [mine]) or (has_default and default != "?" and mine.partition("=")[2] != default):
+        placed = mine and (word.startswith("+") or ours[position : position + 1] == [mine])
+        known_default = has_default and default != "?"
+        if not placed or (known_default and mine.partition("=")[2] != default):
             yield name
 
 

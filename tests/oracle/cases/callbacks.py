@@ -60,6 +60,7 @@ order("fit_listed", NEW[4::6], lambda m, c: m.fit(3, data(2), data(4), [1, 3], c
 order("stopped", NEW, lambda m, c: m.train(3, data(), c), ("on_train_step_end", 2))
 order("stopped_before", NEW, lambda m, c: m.train(3, data(), c), ("on_train_step_begin", 1))
 order("resumed", NEW, lambda m, c: m.train(3, data(2), c, initial_epoch=2))
+order("in_a_tuple", NEW, lambda m, c: m.train(1, data(2), (c,)))
 order("sink", NEW, lambda m, c: m.train(1, data(4), c, dataset_sink_mode=True))
 
 
@@ -189,6 +190,7 @@ for name, mistake in {
     "metrics_without_loss": lambda: ms.Model(nn.ReLU(), metrics={"acc"}),
     "unknown_option": lambda: model(epochs=3),
     "dataset_first": lambda: model().train(data(), 1),
+    "numpy_epochs": lambda: model().train(np.int64(1), data()),
     "no_epochs": lambda: model().train(0, data()),
     "nothing_left": lambda: model().train(2, data(), initial_epoch=2),
     "callback_class": lambda: model().train(1, data(), [train.LossMonitor]),
