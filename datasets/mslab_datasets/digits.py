@@ -5,6 +5,7 @@ from __future__ import annotations
 import gzip
 import hashlib
 import os
+import tempfile
 import zlib
 from pathlib import Path
 from typing import NamedTuple
@@ -56,7 +57,7 @@ def mnist(full: bool = False) -> Folder:
     if not full:
         return Folder(SAMPLE)
     folder = _cache() / "mnist"
-    missing = [file for file in FILES if not _install(file, folder)]
+    missing = [file for file in FILES if not _install(file, folder, _copies(file, folder))]
     for done, file in enumerate(missing):
         if failures := _download(file, folder):
             raise ConnectionError(_advice(missing[done:], folder, failures))
@@ -71,10 +72,10 @@ def _cache() -> Path:
     return Path(chosen).expanduser().absolute() if chosen else default
 
 
-def _install(file: File, folder: Path) -> bool:
-    """Make sure of the unpacked file, from a copy in the folder if need be. Say if that worked."""
+def _install(file: File, folder: Path, copies: list[Path]) -> bool:
+    """Make sure of the unpacked file, from one of the copies if need be. Say if that worked."""
     target = folder / file.part / file.name
-    for path in (target, *_copies(file, folder)):
+    for path in (target, *copies):
         content = _content(path)
         if hashlib.md5(content, usedforsecurity=False).hexdigest() == file.md5:
             if path != target:
@@ -86,7 +87,7 @@ def _install(file: File, folder: Path) -> bool:
 
 
 def _copies(file: File, folder: Path) -> list[Path]:
-    """Files that were downloaded or put there by hand, under any name that they go by."""
+    """Files that were put there by hand, under any name that they go by."""
     places = [place for place in (folder, folder / file.part) if place.is_dir()]
     key = (file.part, file.kind)
     return [path for place in places for found, path in idx.candidates(place) if found == key]
@@ -105,24 +106,24 @@ def _content(path: Path) -> bytes:
 def _download(file: File, folder: Path) -> list[str]:
     """Try each mirror in turn. Return what went wrong with each, if none worked."""
     import pooch
+    import requests  # which pooch brings, and downloads with
 
     name, failures = f"{file.name}.gz", []
     folder.mkdir(parents=True, exist_ok=True)
     for mirror in MIRRORS:
         downloader = pooch.HTTPDownloader(progressbar=True, timeout=15)
         try:
-            pooch.retrieve(mirror + name, f"md5:{file.md5_packed}", name, folder, None, downloader)
+            with tempfile.TemporaryDirectory() as scratch:
+                checksum = f"md5:{file.md5_packed}"
+                path = pooch.retrieve(mirror + name, checksum, name, scratch, downloader=downloader)
+                if _install(file, folder, [Path(path)]):
+                    return []
+            failures.append(f"{mirror} sent a file that cannot be unpacked")
+        except requests.RequestException as error:
+            status = None if error.response is None else error.response.status_code
+            failures.append(f"{mirror} " + (f"answered {status}" if status else "is out of reach"))
         except ValueError:
             failures.append(f"{mirror} sent a file with the wrong checksum")
-        except OSError as error:
-            if not type(error).__module__.startswith("requests"):
-                raise  # a full or read-only disk, which no other mirror would cure
-            status = getattr(getattr(error, "response", None), "status_code", None)
-            failures.append(f"{mirror} " + (f"answered {status}" if status else "is out of reach"))
-        else:
-            if _install(file, folder):
-                return []
-            failures.append(f"{mirror} sent a file that cannot be unpacked")
     return failures
 
 

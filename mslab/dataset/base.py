@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,8 @@ from numpy.random import Generator
 
 from mslab.dataset import config
 from mslab.tensor import Tensor
+
+Values = np.ndarray | list[Any]  # one column of many rows: stacked, or a list if shapes differ
 
 
 class Transform:
@@ -22,7 +24,7 @@ class Transform:
 
     def __call__(self, *values: Any) -> Any:
         values = tuple(value if is_pil(value) else as_array(value) for value in values)
-        results = self._row(values, config.seeding().stream)
+        results = tuple(map(in_c_order, self._row(values, config.seeding().stream)))
         return results[0] if len(results) == 1 and not self._keeps_tuple(values) else results
 
     def _keeps_tuple(self, values: tuple[Any, ...]) -> bool:
@@ -30,6 +32,10 @@ class Transform:
 
     def _one(self, value: Any, random: Generator) -> Any:
         raise NotImplementedError
+
+    def _block(self, values: np.ndarray, random: Generator) -> Values:
+        """What `_one` gives for each of the stacked `values`. Overridden only to be faster."""
+        return [self._one(value, random) for value in unstack(values)]
 
     def _row(self, values: tuple[Any, ...], random: Generator) -> tuple[Any, ...]:
         if len(values) != 1:
@@ -50,6 +56,9 @@ class Batchwise(Transform):
     def _many(self, values: np.ndarray) -> np.ndarray:
         raise NotImplementedError
 
+    def _block(self, values: np.ndarray, random: Generator) -> Values:
+        return self._many(values)
+
     def _one(self, value: Any, random: Generator) -> Any:
         return self._many(np.asarray(value)[None])[0, ...]
 
@@ -59,6 +68,22 @@ class Pointwise(Batchwise):
 
     _needs: str | None = None  # "HWC" or "CHW", if it matters where the channels are
     _gives: str | None = None  # "CHW", if it moves them
+
+
+def unstack(values: Values) -> list[Any]:
+    if isinstance(values, list):
+        return values
+    return [values[row, ...] for row in range(len(values))]  # `...` keeps a scalar an array
+
+
+def in_c_order(value: Any) -> Any:
+    """The kernels lay a batch out in their own way, which libraries like OpenCV would refuse."""
+    return np.asarray(value, order="C") if isinstance(value, np.ndarray) else value
+
+
+def runs_once(iterable: Any) -> bool:
+    """Whether this is a generator, `zip` or `map` object or the like, which cannot start again."""
+    return isinstance(iterable, Iterator) and type(iterable).__module__ in ("builtins", "itertools")
 
 
 def is_pil(value: Any) -> bool:
@@ -81,7 +106,7 @@ def as_array(value: Any) -> Any:
     return array
 
 
-def callables(name: str, operations: Any) -> list[Callable[..., Any]]:
+def callables(name: str, operations: Any) -> list[Any]:
     """A list of transforms or functions, from a list of them or a single one."""
     found = list(operations) if isinstance(operations, list | tuple) else [operations]
     if not found:
@@ -95,15 +120,15 @@ def callables(name: str, operations: Any) -> list[Callable[..., Any]]:
 
 
 def apply_all(
-    operations: Iterable[Callable[..., Any]], values: tuple[Any, ...], random: Generator
+    operations: Iterable[Any], values: tuple[Any, ...], random: Generator
 ) -> tuple[Any, ...]:
     """Pass one row's values through transforms and functions, one after the other."""
     for operation in operations:
         if is_built_in(operation):
             values = tuple(value if is_pil(value) else np.asarray(value) for value in values)
-            values = operation._row(values, random)  # type: ignore[attr-defined]
+            values = operation._row(values, random)
         else:
-            result = operation(*values)
+            result = operation(*map(in_c_order, values))
             values = result if isinstance(result, tuple) else (result,)
     return values
 

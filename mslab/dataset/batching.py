@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from mslab.dataset import checks, config
-from mslab.dataset.base import as_array
+from mslab.dataset.base import Values, as_array, in_c_order, unstack
 from mslab.dataset.epoch import Epoch
 from mslab.dataset.mapping import Rewrite
 from mslab.dataset.pipeline import Dataset
-from mslab.dataset.recipe import Recipe, Row, Values, unstack
+from mslab.dataset.recipe import Recipe, Row
 from mslab.dataset.transforms import pad_end
 
 
@@ -68,7 +68,7 @@ class BatchDataset(Dataset):
             columns: Any = follow(group)
             try:
                 if self.per_batch_map:
-                    lists = [unstack(columns[place]) for place in self._rewrite.read]
+                    lists = [unstack(in_c_order(columns[place])) for place in self._rewrite.read]
                     results = self.per_batch_map(*lists, BatchInfo(number, epoch.number))
                     results = results if isinstance(results, tuple) else (results,)
                     lists = [[as_array(value) for value in result] for result in results]

@@ -14,9 +14,23 @@ from mslab.dataset.base import Transform
 from mslab.dataset.recipe import Step
 from mslab.dataset.samplers import choose_sampler
 from mslab.dataset.sources import SourceDataset, in_memory
-from mslab.dataset.vision.convert import Decode, open_picture
+from mslab.dataset.vision.convert import Decode
+from mslab.notices import say_once
 
 Folder = str | os.PathLike[str]
+_PICTURES = (
+    ".jpg",
+    ".jpeg",
+    ".jfif",
+    ".png",
+    ".bmp",
+    ".gif",
+    ".tif",
+    ".tiff",
+    ".webp",
+    ".ppm",
+    ".pgm",
+)
 
 
 class _StandardDataset(SourceDataset):
@@ -45,7 +59,7 @@ class _StandardDataset(SourceDataset):
         if not (files := self._files(folder, self.usage)):
             raise ValueError(self._nothing_in(folder))
         parts = [self._read(*file) for file in files]
-        columns = {name: _join([part[name] for part in parts], folder) for name in parts[0]}
+        columns = {name: _join([part.pop(name) for part in parts], folder) for name in [*parts[0]]}
         super().__init__(*in_memory(columns), chooser)
 
     def _files(self, folder: Path, usage: str) -> list[Any]:
@@ -161,8 +175,6 @@ class ImageFolderDataset(SourceDataset):
     `image` holds the file's bytes, or with `decode=True` its uint8 (height, width, 3) pixels.
     """
 
-    _PICTURES = (".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp")
-
     def __init__(
         self,
         dataset_dir: Folder,
@@ -183,14 +195,20 @@ class ImageFolderDataset(SourceDataset):
         self._classes = dict(class_indexing or {name: i for i, name in enumerate(names)})
         if missing := [name for name in self._classes if name not in names]:
             raise RuntimeError(f"'{folder}' has no subfolders {missing}, only {names}.")
-        endings = tuple(text.lower() for text in checks.sequence("extensions", extensions or ()))
-        endings = endings or (("",) if decrypt else (*self._PICTURES, ".ppm", ".pgm"))
-        files = [
-            (str(path), checks.integer("class_indexing", label, -(2**31)))
-            for name, label in sorted(self._classes.items())
-            for path in _visible((folder / name).iterdir())
-            if path.name.lower().endswith(endings) and path.is_file()
-        ]
+        endings: Any = tuple(
+            text.lower() for text in checks.sequence("extensions", extensions or ())
+        )
+        endings = endings or ("" if decrypt else _PICTURES)
+        files, skipped = [], []
+        for name, label in sorted(self._classes.items()):
+            checks.integer("class_indexing", label, -(2**31))
+            for path in _visible((folder / name).iterdir()):
+                if path.name.lower().endswith(endings) and path.is_file():
+                    files.append((str(path), label))
+                else:
+                    skipped.append(path)
+        if files and skipped and not extensions:
+            say_once(f"Left out {len(skipped)} item(s) that are no pictures, like '{skipped[0]}'.")
         if not files:
             raise RuntimeError(
                 f"There are no pictures in the subfolders of '{folder}'. Give the folder that has "
@@ -201,8 +219,8 @@ class ImageFolderDataset(SourceDataset):
             *in_memory({"image": np.array(paths), "label": np.array(labels, np.int32)}),
             choose_sampler(num_samples, shuffle, sampler, num_shards, shard_id),
         )
-        reader = _ReadFile(checks.of_type("decode", decode, bool), decrypt)
-        self._recipe = self._recipe.then("image", [Step(reader, self)])
+        steps = [_ReadFile(decrypt), Decode()][: 1 + checks.of_type("decode", decode, bool)]
+        self._recipe = self._recipe.then("image", [Step(step, self) for step in steps])
         self._runs_learners_code |= decrypt is not None
 
     def num_classes(self) -> int:
@@ -215,20 +233,12 @@ class ImageFolderDataset(SourceDataset):
 class _ReadFile(Transform):
     _slow = True
 
-    def __init__(self, decode: bool, decrypt: Callable[[str], bytes] | None) -> None:
-        self.decode, self.decrypt = decode, decrypt
+    def __init__(self, decrypt: Callable[[str], bytes] | None) -> None:
+        self.decrypt = decrypt
 
     def _one(self, value: Any, random: Any) -> np.ndarray:
-        path = str(value)
-        content = self.decrypt(path) if self.decrypt else Path(path).read_bytes()
-        data = np.frombuffer(content, np.uint8).copy()
-        try:
-            if self.decode:
-                return np.asarray(Decode()._one(data, random))
-            open_picture(data)  # reads the header only, while the file's name is still known
-        except RuntimeError as error:
-            raise RuntimeError(f"Replace or remove the file '{path}': {error}") from None
-        return data
+        content = self.decrypt(str(value)) if self.decrypt else Path(str(value)).read_bytes()
+        return np.frombuffer(content, np.uint8).copy()
 
 
 def _folder(dataset_dir: Folder) -> Path:
@@ -244,8 +254,8 @@ def _folder(dataset_dir: Folder) -> Path:
 
 
 def _visible(paths: Iterable[Path]) -> list[Path]:
-    """Sorted, and without what Jupyter, Python and macOS leave behind."""
-    litter = (".", "__MACOSX", "__pycache__")
+    """Sorted, and without what Jupyter, Python, macOS and Windows leave behind."""
+    litter = (".", "__MACOSX", "__pycache__", "Thumbs.db", "desktop.ini")
     return sorted((p for p in paths if not p.name.startswith(litter)), key=lambda p: p.name)
 
 
@@ -262,4 +272,8 @@ def _join(arrays: list[np.ndarray], folder: Path) -> np.ndarray:
     if len(arrays) == 1:
         return arrays[0]
     joined = np.empty((sum(map(len, arrays)), *arrays[0].shape[1:]), arrays[0].dtype)
-    return np.concatenate(arrays, out=joined)
+    end = len(joined)
+    while arrays:  # each part is freed once it is copied, so the data is never held twice
+        part = arrays.pop()
+        joined[end - len(part) : end], end = part, end - len(part)
+    return joined

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, Self
 
 from mslab.dataset import checks
-from mslab.dataset.base import as_array
+from mslab.dataset.base import as_array, in_c_order
 from mslab.tensor import wrap
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ class TupleIterator:
             self._rows = None
             self._epochs_done += isinstance(end, StopIteration)
             raise
-        return list(row) if self._output_numpy else [_as_tensor(value) for value in row]
+        return list(map(in_c_order if self._output_numpy else _as_tensor, row))
 
     def get_next(self) -> Any:
         """The next row, as in MindSpore 1.0. It is empty at the end of an epoch."""
@@ -60,7 +60,8 @@ class TupleIterator:
         # The learner's own code stays in their thread, with their debugger and random numbers.
         if any(stage._runs_learners_code for stage in stages):
             return rows
-        return _one_ahead(rows) if any(stage._recipe.is_slow() for stage in stages) else rows
+        pays = self._dataset.get_batch_size() > 1 and any(s._recipe.is_slow() for s in stages)
+        return _one_ahead(rows) if pays else rows
 
 
 class DictIterator(TupleIterator):
@@ -82,9 +83,9 @@ def _as_tensor(value: Any) -> Any:
 
 
 def _one_ahead(rows: Iterator[Row]) -> Iterator[Row]:
-    """Prepare the next row while this one is in use.
+    """Prepare the next batch while this one is in use.
 
-    Each row has a thread of its own, so no thread is left waiting if the loop is abandoned.
+    Each batch has a thread of its own, so no thread is left waiting if the loop is abandoned.
     """
     from concurrent.futures import ThreadPoolExecutor
 

@@ -16,6 +16,7 @@ from mslab.dataset.recipe import Recipe, Row
 from mslab.source import Line, learners_line
 
 Names = str | Sequence[str]
+_BLAME = "In the pipeline stage at"
 
 
 class Dataset:
@@ -285,8 +286,8 @@ class Dataset:
 
     def _blame(self, error: Exception) -> None:
         """Stages run long after they are written down, so say which one failed."""
-        if self._made_at:
-            error.add_note(f"In the pipeline stage at {self._made_at}: {self._made_at.text}")
+        if self._made_at and not any(_BLAME in note for note in getattr(error, "__notes__", ())):
+            error.add_note(f"{_BLAME} {self._made_at}: {self._made_at.text}")
 
     def _check_single_use(self) -> None:
         for stage in self._stages():

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from mslab.dataset.base import Batchwise, Pointwise, Transform
+from mslab.dataset.base import Batchwise, Pointwise, Transform, Values, in_c_order, unstack
 from mslab.dataset.epoch import Epoch
 from mslab.kernels import images
 
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     from mslab.dataset.pipeline import Dataset
 
 Row = tuple[Any, ...]
-Values = np.ndarray | list[Any]  # one column of many rows: stacked, or a list if shapes differ
 
 
 class Step(NamedTuple):
@@ -30,7 +29,7 @@ class Step(NamedTuple):
 
 
 class Column(NamedTuple):
-    origin: np.ndarray | int  # an array with a row for each item, or a place in the fetched row
+    origin: Any  # an array with a row for each item, or the column's place in the fetched row
     steps: tuple[Step, ...] = ()
 
 
@@ -52,14 +51,11 @@ class Recipe(NamedTuple):
         in_memory, fetch = self._in_memory(), self.fetch
 
         def follow(items: list[Any]) -> list[Values]:
-            keys: Any = np.array(items) if in_memory else items
-            if fetch:
-                keys = [fetch(item) for item in items]
-            columns = []
-            for origin, plan in plans:
-                values = origin.take(keys, 0) if in_memory else [row[origin] for row in keys]
-                columns.append(_run(plan, values))
-            return columns
+            if in_memory:
+                numbers = np.fromiter(items, np.intp, len(items))
+                return [_run(plan, origin.take(numbers, 0)) for origin, plan in plans]
+            rows = list(map(fetch, items)) if fetch else items
+            return [_run(plan, [row[place] for row in rows]) for place, plan in plans]
 
         return follow
 
@@ -76,7 +72,8 @@ class Recipe(NamedTuple):
         # The learner's own code never runs ahead of the row that was asked for.
         size = 32 if self._in_memory() and not self.is_slow() else 1
         while block := list(islice(items, size)):
-            yield from zip(*map(unstack, follow(block)), strict=True)
+            columns = [map(in_c_order, unstack(values)) for values in follow(block)]
+            yield from zip(*columns, strict=True)
 
     def is_slow(self) -> bool:
         return any(step.transform._slow for _, steps in self.columns.values() for step in steps)
@@ -89,19 +86,19 @@ class _Table(Batchwise):
     """Pointwise transforms in a row. Bytes have only 256 values, so all results fit a table."""
 
     def __init__(self) -> None:
-        self.parts: list[Pointwise] = []
+        self.parts: list[tuple[Pointwise, Dataset]] = []
         self.layout = "HWC"
-        self.tables: dict[int, np.ndarray | None] = {}
+        self.tables: dict[int, np.ndarray | None] = {}  # by the number of channels
 
-    def add(self, transform: Transform) -> bool:
+    def add(self, transform: Transform, stage: Dataset) -> bool:
         if not isinstance(transform, Pointwise) or transform._needs not in (None, self.layout):
             return False
-        self.parts.append(transform)
+        self.parts.append((transform, stage))
         self.layout = transform._gives or self.layout
         return True
 
     def _many(self, values: np.ndarray) -> np.ndarray:
-        if values.ndim == 4 and values.dtype == np.uint8 and values.shape[3] <= 4:
+        if values.ndim == 4 and values.dtype == np.uint8 and values.shape[3] <= 4 and values.size:
             channels = values.shape[3]
             if channels not in self.tables:
                 self.tables[channels] = self._tabulate(values)
@@ -111,8 +108,12 @@ class _Table(Batchwise):
         return self._in_turn(values)
 
     def _in_turn(self, values: np.ndarray) -> np.ndarray:
-        for part in self.parts:
-            values = part._many(values)
+        for transform, stage in self.parts:
+            try:
+                values = transform._many(values)
+            except Exception as error:
+                stage._blame(error)
+                raise
         return values
 
     def _tabulate(self, values: np.ndarray) -> np.ndarray | None:
@@ -122,43 +123,48 @@ class _Table(Batchwise):
         table = results[:, 0] if self.layout == "CHW" else results[0].T
         return np.ascontiguousarray(table) if table.dtype == np.float32 else None
 
-    def _one(self, value: Any, random: np.random.Generator) -> Any:
-        if isinstance(value, np.ndarray):
-            return super()._one(value, random)
-        for part in self.parts:
-            value = part._one(value, random)
-        return value
 
-
-_Plan = list[tuple[Any, "Dataset", np.random.Generator]]
+_Plan = list[tuple[Transform, "Dataset", np.random.Generator]]
 
 
 def _plan(steps: Sequence[Step], epoch: Epoch) -> _Plan:
     """The steps, each with its random stream, and with neighbours fused where they can be."""
     plan: _Plan = []
     for place, (transform, stage) in enumerate(steps):
-        if plan and isinstance(plan[-1][0], _Table) and plan[-1][0].add(transform):
+        if plan and isinstance(plan[-1][0], _Table) and plan[-1][0].add(transform, stage):
             continue
         table = _Table()
         random = epoch.for_transforms.stream(stage, stage._depth, place + 1)
-        plan.append((table if table.add(transform) else transform, stage, random))
+        plan.append((table if table.add(transform, stage) else transform, stage, random))
     return plan
 
 
-def _run(plan: _Plan, values: Values) -> Values:
+def _run(plan: _Plan, given: Values) -> Values:
+    values = given
     for transform, stage, random in plan:
         try:
-            batchwise = isinstance(transform, Batchwise)
-            if batchwise and isinstance(values, list) and _alike(values):
-                values = np.array(values)
-            if batchwise and isinstance(values, np.ndarray):
-                values = transform._many(values)
+            if isinstance(values, list) and not _alike(values):
+                values = [transform._one(value, random) for value in values]
             else:
-                values = [transform._one(value, random) for value in unstack(values)]
+                values = transform._block(np.asarray(values), random)
         except Exception as error:
             stage._blame(error)
+            if isinstance(given, np.ndarray) and given.dtype.kind == "U":
+                _name_the_file(plan, given, error)
             raise
     return values
+
+
+def _name_the_file(plan: _Plan, paths: np.ndarray, error: Exception) -> None:
+    """One picture in a thousand may be broken, so try them one by one."""
+    if len(paths) == 1:
+        error.args = (f"{error} It came from '{paths[0]}'.",)
+        return
+    for row in range(len(paths)):
+        try:
+            _run(plan, paths[row : row + 1])
+        except Exception as named:
+            raise named from None
 
 
 def _alike(values: list[Any]) -> bool:
@@ -167,9 +173,3 @@ def _alike(values: list[Any]) -> bool:
         isinstance(value, np.ndarray) and value.shape == first.shape and value.dtype == first.dtype
         for value in values
     )
-
-
-def unstack(values: Values) -> list[Any]:
-    if isinstance(values, list):
-        return values
-    return [values[row, ...] for row in range(len(values))]  # `...` keeps a scalar an array

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
-from types import GeneratorType
 from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
 from mslab.dataset import checks
+from mslab.dataset.base import runs_once
 
 __all__ = [
     "DistributedSampler",
@@ -131,7 +131,7 @@ class WeightedRandomSampler(Sampler):
 
 
 class PKSampler(Sampler):
-    """`num_val` rows of each class."""
+    """`num_val` random rows of each class. `shuffle` mixes the order of the classes."""
 
     def __init__(
         self,
@@ -152,8 +152,9 @@ class PKSampler(Sampler):
             raise RuntimeError("PKSampler needs a source in memory or in files, with a 'label'.")
         classes = [np.flatnonzero(self._labels == label) for label in np.unique(self._labels)]
         if self.shuffle:
-            classes = [random.permutation(classes[i]) for i in random.permutation(len(classes))]
-        return np.concatenate([np.resize(rows, self.num_val) for rows in classes])
+            random.shuffle(classes)  # type: ignore[arg-type]
+        chosen = [np.resize(random.permutation(rows), self.num_val) for rows in classes]
+        return np.concatenate(chosen)
 
 
 class DistributedSampler(Sampler):
@@ -180,7 +181,7 @@ class _Listed(Sampler):
 
     def __init__(self, numbers: Iterable[int], num_samples: int | None) -> None:
         super().__init__(num_samples)
-        self.numbers = list(numbers) if isinstance(numbers, GeneratorType) else numbers
+        self.numbers = list(numbers) if runs_once(numbers) else numbers
 
     def __iter__(self) -> Iterator[int]:
         return iter(self.numbers)

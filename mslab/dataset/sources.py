@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
-import copy
-import inspect
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice, tee
+from itertools import count, islice
 from typing import Any
 
 import numpy as np
 
 from mslab.dataset import checks
-from mslab.dataset.base import as_array
+from mslab.dataset.base import as_array, runs_once
 from mslab.dataset.batching import stack
 from mslab.dataset.epoch import Epoch
 from mslab.dataset.pipeline import Dataset, Names
 from mslab.dataset.recipe import Column, Recipe, Row
 from mslab.dataset.samplers import RandomSampler, Sampler, SubsetRandomSampler, choose_sampler
 from mslab.dtype import as_numpy
+from mslab.notices import say_once
 
 
 class SourceDataset(Dataset):
@@ -111,7 +110,9 @@ def _regular(column: Any) -> Any:
         array = np.asarray(column)
     except ValueError:
         return list(column)
-    return list(column) if array.dtype == object else array
+    if array.dtype == object:
+        return list(column)
+    return array.astype(array.dtype.newbyteorder("="), copy=False)
 
 
 class GeneratorDataset(SourceDataset):
@@ -163,20 +164,22 @@ class GeneratorDataset(SourceDataset):
         )
         self._shuffles &= self._indexable
         self._may_be_endless = not hasattr(source, "__len__")
-        # A generator, `zip` or `map` object runs only once, so its rows are kept for later epochs.
-        once = isinstance(source, Iterator) and type(source).__module__ in ("builtins", "itertools")
-        self._kept = tee(map(self._as_row, source), 1)[0] if once else None
+        if runs_once(source):
+            self.source = _Replay(map(self._as_row, source))
+        if shuffle and not self._indexable:
+            say_once(
+                "shuffle=True has no effect on a source without `__getitem__` and `__len__`. "
+                "Add `.shuffle(buffer_size)` to the dataset instead."
+            )
 
     def _items(self, epoch: Epoch) -> Iterator[Any]:
         if self._batch_sampler is not None:
             return iter(self._batch_sampler)
         if self._indexable:
             return super()._items(epoch)
-        if self._kept is not None:
-            rows = copy.copy(self._kept)
-        else:
-            is_function = inspect.isroutine(self.source) or not isinstance(self.source, Iterable)
-            rows = self.source() if is_function and callable(self.source) else self.source
+        rows = self.source
+        if callable(rows) and not isinstance(rows, Iterable):
+            rows = rows()
         return map(self._as_row, islice(rows, self.sampler.num_samples or None))
 
     def _count(self) -> int:
@@ -206,3 +209,26 @@ class GeneratorDataset(SourceDataset):
         error = RuntimeError(f"The source gave {problem}. {advice}")
         self._blame(error)
         raise error
+
+
+class _Replay:
+    """Keeps the rows of a generator object, which cannot start again, for later epochs."""
+
+    def __init__(self, rows: Iterator[Row]) -> None:
+        self.rows, self.broken = rows, False
+        self.kept: list[Row] = []
+
+    def __iter__(self) -> Iterator[Row]:
+        for place in count():
+            if place == len(self.kept):
+                if self.broken:  # going on would silently give only part of the data
+                    raise RuntimeError(
+                        "An error or an interrupt stopped this dataset's generator for good. Make "
+                        "the dataset anew, best from the generator function itself, without `()`."
+                    )
+                self.broken = True  # it stays so if the next line raises
+                self.kept.extend(islice(self.rows, 1))
+                self.broken = False
+            if place == len(self.kept):
+                return
+            yield self.kept[place]

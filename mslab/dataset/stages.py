@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Iterator, Sequence
-from itertools import accumulate, chain, islice, pairwise
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import accumulate, chain, islice, pairwise, repeat
 from numbers import Integral
 from typing import Any
 
@@ -39,14 +39,15 @@ class RepeatDataset(Dataset):
         self.count, self._may_be_endless = count, count == -1
 
     def _items(self, epoch: Epoch) -> Iterator[Any]:
-        done = 0
-        while done != self.count:
+        return chain.from_iterable(self._passes(epoch))
+
+    def _passes(self, epoch: Epoch) -> Iterator[Iterable[Any]]:
+        for _ in repeat(None) if self.count == -1 else range(self.count):
             items = super()._items(epoch)
             first = list(islice(items, 1))
             if not first:
                 return  # or an endless repeat of nothing would hang
-            yield from chain(first, items)
-            done += 1
+            yield from (first, items)
 
     def _count(self) -> int:
         return super()._count() * abs(self.count)
@@ -164,7 +165,7 @@ class PartDataset(Dataset):
 
 def split(dataset: Dataset, sizes: Sequence[float], randomize: bool) -> tuple[Dataset, ...]:
     total = dataset.get_dataset_size()
-    random = np.random.default_rng(config.seeding().seed)
+    random = Epoch(config.seeding().seed).stream(dataset, 0)
     seed, order = int(random.integers(2**63)), random.permutation(total)
     return tuple(
         PartDataset(copy.deepcopy(dataset), order[a:b] if randomize else range(a, b), seed)

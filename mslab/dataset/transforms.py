@@ -161,7 +161,7 @@ class Unique(Transform):
         return tuple(super()._row(values, random)[0])
 
     def _one(self, value: Any, random: Generator) -> _Values:
-        distinct, first, places, counts = np.unique(value, True, True, True)
+        distinct, first, places, counts = np.unique(np.ravel(value), True, True, True)
         order = first.argsort()  # as they first appear, not sorted
         places = order.argsort()[places].astype(np.int32)
         return distinct[order], places, counts[order].astype(np.int32)
@@ -170,20 +170,18 @@ class Unique(Transform):
 class Compose(Transform):
     """Apply transforms or functions one after the other.
 
-    Called directly, it returns a tuple if a function or Pillow is involved, as in MindSpore.
+    Called directly, it returns a tuple if Pillow is involved, as in MindSpore.
     """
 
     def __init__(self, transforms: Sequence[Callable[..., Any]]) -> None:
-        self.transforms: list[Any] = callables(
-            "transforms", checks.sequence("transforms", transforms)
-        )
+        self.transforms = callables("transforms", checks.sequence("transforms", transforms))
         self._joint = any(not is_built_in(part) or part._joint for part in self.transforms)
 
     def _chosen(self, random: Generator) -> list[Any]:
         return self.transforms
 
     def _keeps_tuple(self, values: _Values) -> bool:
-        in_python = any(not is_built_in(part) or part._in_python for part in self.transforms)
+        in_python = any(getattr(part, "_in_python", False) for part in self.transforms)
         return type(self) is Compose and (in_python or is_pil(values[0]))
 
     def _row(self, values: _Values, random: Generator) -> _Values:

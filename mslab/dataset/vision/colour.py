@@ -11,7 +11,7 @@ import numpy as np
 from numpy.random import Generator
 
 from mslab.dataset import checks
-from mslab.dataset.base import Transform
+from mslab.dataset.base import Transform, is_pil
 from mslab.dataset.vision.picture import OnPixels, Sometimes, like
 
 __all__ = [
@@ -39,6 +39,7 @@ class _Enhance(OnPixels):
     """Blend with a dull version of the image: a factor of 0 gives that, 1 the image, 2 more."""
 
     _channels: tuple[int, ...] = (3,)
+    _keeps_pil = True
     _pillows_name: str
     factor: float
 
@@ -46,7 +47,8 @@ class _Enhance(OnPixels):
         raise NotImplementedError
 
     def _pixels(self, image: np.ndarray, random: Generator) -> np.ndarray:
-        return like(image * self.factor + self._dull(image) * (1 - self.factor), image)
+        factor = np.float32(self.factor)
+        return like(image * float(factor) + self._dull(image) * float(1 - factor), image)
 
     def _pillow(self, picture: Any, random: Generator) -> Any:
         enhancer = getattr(import_module("PIL.ImageEnhance"), self._pillows_name)
@@ -56,7 +58,7 @@ class _Enhance(OnPixels):
 class AdjustBrightness(_Enhance):
     """0 gives black, 1 the same image, and more a brighter one."""
 
-    _pillows_name = "Brightness"
+    _channels, _pillows_name = (), "Brightness"
 
     def __init__(self, brightness_factor: float) -> None:
         self.factor = checks.number("brightness_factor", brightness_factor, 0)
@@ -74,7 +76,8 @@ class AdjustContrast(_Enhance):
         self.factor = checks.number("contrast_factor", contrast_factor, 0)
 
     def _dull(self, image: np.ndarray) -> Any:
-        return int(grey(image).mean() + 0.5)
+        mean = grey(image).mean()
+        return mean if image.dtype.kind == "f" else int(mean + 0.5)
 
 
 class AdjustSaturation(_Enhance):
@@ -92,7 +95,7 @@ class AdjustSaturation(_Enhance):
 class AdjustSharpness(_Enhance):
     """0 gives a blurred image, 1 the same, and more a sharper one."""
 
-    _channels, _pillows_name = (), "Sharpness"
+    _channels, _keeps_pil, _pillows_name = (), False, "Sharpness"
 
     def __init__(self, sharpness_factor: float) -> None:
         self.factor = checks.number("sharpness_factor", sharpness_factor, 0)
@@ -115,6 +118,7 @@ class RandomAdjustSharpness(Sometimes, AdjustSharpness):
 class AdjustHue(OnPixels):
     """Turn the colour wheel by a fraction of a circle, from -0.5 to 0.5."""
 
+    _keeps_pil = True
     _channels = (3,)
 
     def __init__(self, hue_factor: float) -> None:
@@ -122,7 +126,11 @@ class AdjustHue(OnPixels):
 
     def _pixels(self, image: np.ndarray, random: Generator) -> np.ndarray:
         hsv = _to_hsv(image.astype(np.float64))
-        hsv[..., 0] += self.factor
+        if image.dtype == np.uint8:  # OpenCV keeps hue and saturation in bytes too
+            hsv[..., 0] = (np.floor(hsv[..., 0] * 256 + 0.5) + int(self.factor * 255)) % 256 / 255
+            hsv[..., 1] = np.floor(hsv[..., 1] * 255 + 0.5) / 255
+        else:
+            hsv[..., 0] += self.factor
         return like(_to_rgb(hsv), image)
 
     def _pillow(self, picture: Any, random: Generator) -> Any:
@@ -136,6 +144,7 @@ class AdjustHue(OnPixels):
 class AdjustGamma(OnPixels):
     """Compute `gain * image ** gamma`, on a scale from 0 to 1."""
 
+    _keeps_pil = True
     _channels = (0, 1, 3)
 
     def __init__(self, gamma: float, gain: float = 1) -> None:
@@ -163,6 +172,8 @@ class RandomColorAdjust(Transform):
         self.hue = _around("hue", hue, 0, -0.5, 0.5)
 
     def _one(self, value: Any, random: Generator) -> Any:
+        if not is_pil(value) and (value.ndim < 3 or value.shape[-1] != 3):
+            raise self._error(f"needs an image of shape (H, W, 3), but got {value.shape}")
         changes: list[tuple[Any, tuple[float, float], int]] = [
             (AdjustBrightness, self.brightness, 1),
             (AdjustContrast, self.contrast, 1),
@@ -183,7 +194,8 @@ class _RandomDegree(Transform):
         self.degrees = checks.interval("degrees", degrees, 0)
 
     def _one(self, value: Any, random: Generator) -> Any:
-        return self._kind(random.uniform(*self.degrees))._one(value, random)
+        change = self._kind(random.uniform(*self.degrees))
+        return change._pillow(value, random) if is_pil(value) else change._one(value, random)
 
 
 class RandomColor(_RandomDegree):
@@ -212,7 +224,7 @@ class Grayscale(OnPixels):
         return picture.convert("L").convert("L" if self.num_output_channels == 1 else "RGB")
 
 
-class RandomGrayscale(Sometimes, OnPixels):
+class RandomGrayscale(Sometimes):
     """With probability `prob`, turn Pillow's image into shades of grey. Its channels stay."""
 
     _in_python = True
@@ -260,8 +272,7 @@ class RgbToHsv(Transform):
         if not isinstance(value, np.ndarray) or value.ndim < 3 or value.shape[axis] != 3:
             layout = "(H, W, 3)" if self.is_hwc else "(3, H, W)"
             raise TypeError(f"{type(self).__name__} needs a {layout} array: {np.shape(value)}.")
-        result = np.moveaxis(self._convert(np.moveaxis(value, axis, -1).astype(float)), -1, axis)
-        return result.astype(value.dtype if value.dtype.kind == "f" else float)
+        return np.moveaxis(self._convert(np.moveaxis(value, axis, -1).astype(float)), -1, axis)
 
 
 class HsvToRgb(RgbToHsv):

@@ -74,7 +74,7 @@ class ToTensor(HWC2CHW):
 
     def _many(self, images: np.ndarray) -> np.ndarray:
         images = super()._many(images[..., None] if images.ndim == 3 else images)
-        kind = np.float64 if self.output_type == np.float64 else np.float32
+        kind: Any = np.float64 if self.output_type == np.float64 else np.float32
         return (images.astype(kind) * kind(1 / 255)).astype(self.output_type, copy=False)
 
 
@@ -93,7 +93,7 @@ class Decode(Transform):
     def _one(self, value: Any, random: Generator) -> Any:
         if is_pil(value) or value.ndim > 1:
             raise self._error("needs a file's bytes, but this image is decoded already")
-        picture = open_picture(value)
+        picture = _open_picture(value)
         try:
             if picture.mode.startswith("I"):  # 16 bits a pixel, which `convert` would only clip
                 picture = to_pil((np.asarray(picture) >> 8).astype(np.uint8))
@@ -126,7 +126,7 @@ class ToNumpy(Transform):
         return np.array(value)
 
 
-def open_picture(data: np.ndarray) -> Any:
+def _open_picture(data: np.ndarray) -> Any:
     """Pillow's Image for the bytes of a file. Only its header has been read so far."""
     from PIL import Image
 

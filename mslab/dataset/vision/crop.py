@@ -11,7 +11,7 @@ import numpy as np
 from numpy.random import Generator
 
 from mslab.dataset import checks
-from mslab.dataset.base import Transform
+from mslab.dataset.base import Transform, Values, is_pil
 from mslab.dataset.vision.convert import Decode
 from mslab.dataset.vision.picture import (
     Border,
@@ -50,27 +50,42 @@ Box = tuple[int, int, int, int]  # top, left, height, width
 class HorizontalFlip(OnPixels):
     """Mirror left and right."""
 
+    _axis = -2
+
     def _pixels(self, image: np.ndarray, random: Generator) -> np.ndarray:
-        return image[:, ::-1].copy()
+        return np.flip(image, self._axis).copy()
 
 
-class VerticalFlip(OnPixels):
+class VerticalFlip(HorizontalFlip):
     """Mirror top and bottom."""
 
-    def _pixels(self, image: np.ndarray, random: Generator) -> np.ndarray:
-        return image[::-1].copy()
+    _axis = -3
 
 
 class RandomHorizontalFlip(Sometimes, HorizontalFlip):
     """Mirror left and right, with probability `prob`."""
 
+    _keeps_pil = True
 
-class RandomVerticalFlip(Sometimes, VerticalFlip):
+    def _block(self, values: np.ndarray, random: Generator) -> Values:
+        if values.ndim != 4:
+            return super()._block(values, random)
+        chosen, images = random.random(len(values)) < self.prob, values.copy()
+        for channel in np.moveaxis(images, 3, 0):  # NumPy is slow on a last axis of 3
+            channel[chosen] = np.flip(channel[chosen], self._axis + 1)
+        return images
+
+
+class RandomVerticalFlip(RandomHorizontalFlip):
     """Mirror top and bottom, with probability `prob`."""
+
+    _axis = -3
 
 
 class Pad(OnPixels):
     """Add a border: one width, (left and right, top and bottom), or (left, top, right, bottom)."""
+
+    _keeps_pil = True
 
     def __init__(
         self, padding: Size, fill_value: Size = 0, padding_mode: Border = Border.CONSTANT
@@ -92,15 +107,19 @@ class Pad(OnPixels):
             return image
         if self.padding_mode != Border.CONSTANT:
             mode: Any = self.padding_mode.value
-            return np.pad(image, ((top, bottom), (left, right), (0, 0)), mode)
-        height, width, _ = image.shape
-        padded = blank((top + height + bottom, left + width + right), self.fill_value, image)
-        padded[top : top + height, left : left + width] = image
+            widths = [(0, 0)] * (image.ndim - 3) + [(top, bottom), (left, right), (0, 0)]
+            return np.pad(image, widths, mode)
+        *count, height, width, _ = image.shape
+        size = (*count, top + height + bottom, left + width + right)
+        padded = blank(size, self.fill_value, image)
+        padded[..., top : top + height, left : left + width, :] = image
         return padded
 
 
 class PadToSize(Pad):
     """Pad to `size`, with the image in the middle, or `offset` (top, left) from the corner."""
+
+    _keeps_pil = False
 
     def __init__(
         self,
@@ -145,6 +164,8 @@ class Crop(OnPixels):
 class CenterCrop(OnPixels):
     """Cut `size` out of the middle. A smaller image is padded with black."""
 
+    _keeps_pil = True
+
     def __init__(self, size: Size) -> None:
         self.size = checks.pair("size", size)
 
@@ -178,10 +199,22 @@ class RandomCrop(Pad):
         self.pad_if_needed = checks.of_type("pad_if_needed", pad_if_needed, bool)
 
     def _pixels(self, image: np.ndarray, random: Generator) -> np.ndarray:
-        image, (height, width) = self._pad(image, *self.padding), self.size
-        if self.pad_if_needed:
-            rows, columns = max(height - image.shape[0], 0), max(width - image.shape[1], 0)
-            image = self._pad(image, columns, rows, columns, rows)
+        return self._cut(self._framed(image), random)
+
+    def _block(self, values: np.ndarray, random: Generator) -> Values:
+        if values.ndim != 4:
+            return super()._block(values, random)
+        return np.array([self._cut(image, random) for image in self._framed(values)])
+
+    def _framed(self, image: np.ndarray) -> np.ndarray:
+        image = self._pad(image, *self.padding)
+        if not self.pad_if_needed:
+            return image
+        rows, columns = (max(self.size[axis] - image.shape[axis - 3], 0) for axis in (0, 1))
+        return self._pad(image, columns, rows, columns, rows)
+
+    def _cut(self, image: np.ndarray, random: Generator) -> np.ndarray:
+        height, width = self.size
         top, left = _place(image.shape[0] - height, random), _place(image.shape[1] - width, random)
         return cut(self, image, (top, left, height, width))
 
@@ -213,7 +246,7 @@ class TenCrop(FiveCrop):
         self.use_vertical_flip = checks.of_type("use_vertical_flip", use_vertical_flip, bool)
 
     def _one(self, value: Any, random: Generator) -> list[Any]:
-        flip = VerticalFlip() if self.use_vertical_flip else HorizontalFlip()
+        flip = RandomVerticalFlip(1) if self.use_vertical_flip else RandomHorizontalFlip(1)
         return super()._one(value, random) + super()._one(flip._one(value, random), random)
 
 
@@ -229,7 +262,8 @@ class ResizedCrop(Transform):
         size: Size,
         interpolation: Inter = Inter.BILINEAR,
     ) -> None:
-        self.crop, self.resize = Crop((top, left), (height, width)), Resize(size, interpolation)
+        self.crop = Crop((top, left), (height, width))
+        self.resize = Resize(checks.pair("size", size), interpolation)
 
     def _one(self, value: Any, random: Generator) -> Any:
         return self.resize._one(self.crop._one(value, random), random)
@@ -258,7 +292,8 @@ class RandomResizedCrop(Transform):
             rows = max(min(height, round(width / self.ratio[0])), 1)
             columns = max(min(width, round(height * self.ratio[1])), 1)
             box = ((height - rows) // 2, (width - columns) // 2, rows, columns)
-        return self.resize._one(Crop(box[:2], box[2:])._one(value, random), random)
+        part = Crop(box[:2], box[2:])._one(value, random)
+        return self.resize._one(to_pil(part) if is_pil(value) else part, random)
 
 
 class RandomCropDecodeResize(RandomResizedCrop):
@@ -278,7 +313,7 @@ class RandomResize(Transform):
 
     def _one(self, value: Any, random: Generator) -> Any:
         ways = (Inter.NEAREST, Inter.LINEAR, Inter.CUBIC, Inter.AREA)
-        return Resize(self.size, ways[random.integers(4)])._one(value, random)
+        return Resize(self.size, ways[random.integers(4)])._one(np.asarray(value), random)
 
 
 def random_box(

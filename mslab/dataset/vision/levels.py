@@ -46,7 +46,8 @@ class _Levels(OnPixels):
 class Invert(_Levels):
     """The negative: 255 minus each value."""
 
-    _channels = (1, 3)
+    _keeps_pil = True
+    _channels = (3,)
 
     def _table(self, counts: np.ndarray) -> np.ndarray:
         return 255 - _LEVELS
@@ -63,18 +64,22 @@ class Posterize(_Levels):
 
 
 class Solarize(_Levels):
-    """Invert the values within `threshold`: (least, most), or one value for both."""
+    """Invert the values within `threshold`: (least, most), or from one value upwards."""
 
     def __init__(self, threshold: float | Sequence[float]) -> None:
         bounds = threshold if isinstance(threshold, Sequence) else (threshold, threshold)
         self.threshold = checks.interval("threshold", bounds, 0, 255)
 
     def _table(self, counts: np.ndarray) -> np.ndarray:
-        return np.where(_LEVELS.clip(*self.threshold) == _LEVELS, 255 - _LEVELS, _LEVELS)
+        low, high = self.threshold
+        within = _LEVELS.clip(low, high if high > low else 255) == _LEVELS
+        return np.where(within, 255 - _LEVELS, _LEVELS)
 
 
 class Equalize(_Levels):
     """Spread the values so that all levels are about equally common."""
+
+    _keeps_pil = True
 
     def _table(self, counts: np.ndarray) -> np.ndarray:
         above = counts.cumsum() - counts[counts.nonzero()[0][0]]
@@ -89,6 +94,8 @@ class Equalize(_Levels):
 class AutoContrast(_Levels):
     """Stretch the values to 0..255, apart from `cutoff` percent at each end and `ignore`."""
 
+    _keeps_pil = True
+
     def __init__(self, cutoff: float = 0.0, ignore: int | Sequence[int] | None = None) -> None:
         self.cutoff = checks.number("cutoff", cutoff, 0, 50)
         ignored = [] if ignore is None else np.ravel(ignore).tolist()
@@ -98,7 +105,10 @@ class AutoContrast(_Levels):
         counts[self.ignore] = 0
         cut = int(counts.sum() * self.cutoff / 100)
         low, high = (counts.cumsum() > cut).argmax(), 255 - (counts[::-1].cumsum() > cut).argmax()
-        return _LEVELS if high <= low else ((_LEVELS - low) * 255 // (high - low)).clip(0, 255)
+        if high <= low:
+            return _LEVELS
+        scale = np.float32(255 / (high - low))
+        return (_LEVELS.astype(np.float32) * scale - int(low) * scale).clip(0, 255)
 
     def _pillow(self, picture: Any, random: Generator) -> Any:
         return import_module("PIL.ImageOps").autocontrast(picture, self.cutoff, self.ignore)
@@ -107,13 +117,19 @@ class AutoContrast(_Levels):
 class RandomInvert(Sometimes, Invert):
     """`Invert`, with probability `prob`."""
 
+    _keeps_pil = False
+
 
 class RandomEqualize(Sometimes, Equalize):
     """`Equalize`, with probability `prob`."""
 
+    _keeps_pil = False
+
 
 class RandomAutoContrast(Sometimes, AutoContrast):
     """`AutoContrast`, with probability `prob`."""
+
+    _keeps_pil = False
 
     def __init__(
         self, cutoff: float = 0.0, ignore: int | Sequence[int] | None = None, prob: float = 0.5

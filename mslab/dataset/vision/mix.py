@@ -13,7 +13,7 @@ from numpy.random import Generator
 from mslab.dataset import checks
 from mslab.dataset.base import Transform
 from mslab.dataset.transforms import Compose
-from mslab.dataset.vision.crop import random_box
+from mslab.dataset.vision.crop import cut, random_box
 from mslab.dataset.vision.picture import OnPixels, require_image
 
 __all__ = [
@@ -42,6 +42,7 @@ class Erase(OnPixels):
 
     def _pixels(self, image: np.ndarray, random: Generator) -> np.ndarray:
         (top, left), (height, width), image = self.corner, self.size, image.copy()
+        cut(self, image, (top, left, height, width))  # fails if the box sticks out
         image[top : top + height, left : left + width] = self.value
         return image
 
@@ -138,7 +139,7 @@ class MixUpBatch(Transform):
 
 
 class CutMixBatch(MixUpBatch):
-    """After `batch`: paste a box of another image into each, and mix the one-hot labels to match."""
+    """After `batch`: paste a box of another image into each, and mix the one-hot labels too."""
 
     def __init__(
         self, image_batch_format: ImageBatchFormat, alpha: float = 1.0, prob: float = 1.0

@@ -33,8 +33,9 @@ class Border(Enum):
 
 
 class OnPixels(Transform):
-    """A transform that is written for (H, W, C) arrays, and returns the kind of image it got."""
+    """A transform that is written for (H, W, C) arrays, and also takes (H, W) and Images."""
 
+    _keeps_pil = False  # whether MindSpore gives an Image for an Image, rather than an array
     _channels: tuple[int, ...] = ()  # how many an array may have (0 for no such axis); () for any
 
     def _pixels(self, image: np.ndarray, random: Generator) -> np.ndarray:
@@ -46,11 +47,11 @@ class OnPixels(Transform):
         return to_pil(self._pixels(pixels, random))
 
     def _one(self, value: Any, random: Generator) -> Any:
-        if is_pil(value):
-            return self._pillow(value, random)
         if self._in_python:
             require_pil(self, value)
-        image = value
+        if is_pil(value) and (self._keeps_pil or self._in_python):
+            return self._pillow(value, random)
+        image = np.asarray(value)
         require_image(self, image.shape)
         if self._channels and (image.shape[-1] if image.ndim > 2 else 0) not in self._channels:
             allowed = " or ".join(f"(H, W, {n})" if n else "(H, W)" for n in self._channels)
@@ -63,14 +64,16 @@ class OnPixels(Transform):
         return result[..., 0] if image.ndim == 2 and result.shape[2] == 1 else result
 
 
-class Sometimes(Transform):
+class Sometimes(OnPixels):
     """Put this first among a class's bases to apply its transform with probability `prob`."""
 
     def __init__(self, prob: float = 0.5) -> None:
         self.prob = checks.number("prob", prob, 0, 1)
 
     def _one(self, value: Any, random: Generator) -> Any:
-        return super()._one(value, random) if random.random() < self.prob else value
+        if random.random() < self.prob:
+            return super()._one(value, random)
+        return value if self._keeps_pil or self._in_python else np.asarray(value)
 
 
 def require_image(transform: Transform, shape: tuple[int, ...], most_axes: int = 99) -> None:
@@ -97,9 +100,9 @@ def fill_colour(fill_value: Any) -> tuple[int, ...]:
     )
 
 
-def blank(size: tuple[int, int], fill: tuple[int, ...], image: np.ndarray) -> np.ndarray:
+def blank(size: tuple[int, ...], fill: tuple[int, ...], image: np.ndarray) -> np.ndarray:
     """An image of one colour, with the channels and dtype of `image`."""
-    channels = image.shape[2]
+    channels = image.shape[-1]
     filler = (
         fill[0] if len(set(fill)) == 1 and channels <= 3 else (*fill, *[0] * channels)[:channels]
     )

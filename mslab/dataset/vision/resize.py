@@ -18,8 +18,6 @@ from mslab.kernels import images as kernels
 __all__ = ["Resize"]
 
 Size = int | Sequence[int]
-_PIL_FILTERS = {Inter.NEAREST: 0, Inter.ANTIALIAS: 1, Inter.LINEAR: 2, Inter.AREA: 4}
-_PIL_CUBIC = 3
 
 
 class Resize(Batchwise):
@@ -41,8 +39,10 @@ class Resize(Batchwise):
     def _one(self, value: Any, random: Generator) -> Any:
         if not is_pil(value):
             return super()._one(value, random)
-        height, width = self._target(value.height, value.width)
-        return value.resize((width, height), _PIL_FILTERS.get(self.interpolation, _PIL_CUBIC))
+        if self.interpolation > Inter.CUBIC:
+            raise TypeError(f"Inter.{self.interpolation.name} is only for arrays. Use Inter.CUBIC.")
+        size = self._target(value.height, value.width)
+        return value.resize(size[::-1], int(self.interpolation))  # Pillow has the same numbers
 
     def _many(self, images: np.ndarray) -> np.ndarray:
         if images.ndim != 4:
@@ -58,10 +58,13 @@ class Resize(Batchwise):
         if size == (height, width):
             return images
         if how == Inter.LINEAR and images.dtype == np.uint8:
-            return kernels.resize_bilinear(np.ascontiguousarray(images), size=size)
-        if how in (Inter.PILCUBIC, Inter.ANTIALIAS):
-            resized = [self._one(to_pil(image), None) for image in images]  # type: ignore[arg-type]
-            return np.array(resized).reshape(len(images), *size, -1)
+            return kernels.resize_bilinear(images, size=size)
+        if how == Inter.ANTIALIAS:
+            raise TypeError("Inter.ANTIALIAS is only for Pillow's images. Use Inter.AREA.")
+        if how == Inter.PILCUBIC:
+            if images.shape[3] != 3 or images.dtype != np.uint8:
+                raise self._error("needs uint8 RGB images for Inter.PILCUBIC. Use Inter.CUBIC")
+            return np.array([to_pil(x).resize(size[::-1], int(Inter.CUBIC)) for x in images])
         shrinks = size[0] <= height and size[1] <= width
         mixed = _mix(images, 2, *_taps(width, size[1], how, shrinks))
         return like(_mix(mixed, 1, *_taps(height, size[0], how, shrinks)), images)

@@ -33,6 +33,10 @@ class _Warp(OnPixels):
         if resample in (Inter.ANTIALIAS, Inter.PILCUBIC):
             raise ValueError(f"Inter.{resample.name} is only for resizing. Use Inter.BICUBIC.")
 
+    def _filter(self) -> int:
+        """Pillow's number for the interpolation, which but for AREA is MindSpore's too."""
+        return int(Inter.LINEAR if self.resample == Inter.AREA else self.resample)
+
     def _warp(self, image: np.ndarray, matrix: np.ndarray, size: Sequence[int]) -> np.ndarray:
         """Look up where each new pixel came from, and interpolate there."""
         rows, columns = np.indices(size)
@@ -63,6 +67,8 @@ class _Warp(OnPixels):
 class RandomRotation(_Warp):
     """Turn anticlockwise by a random angle: within ±`degrees`, or from a (least, most) pair."""
 
+    _keeps_pil = True
+
     def __init__(
         self,
         degrees: Range,
@@ -88,13 +94,14 @@ class RandomRotation(_Warp):
 
     def _pillow(self, picture: Any, random: Generator) -> Any:
         fill = self.fill_value if picture.mode in ("RGB", "RGBA") else self.fill_value[0]
-        how = Inter.LINEAR if self.resample == Inter.AREA else self.resample  # Pillow's numbers too
         angle = random.uniform(*self.degrees)
-        return picture.rotate(angle, int(how), self.expand, self.center, fillcolor=fill)
+        return picture.rotate(angle, self._filter(), self.expand, self.center, fillcolor=fill)
 
 
 class Rotate(RandomRotation):
     """Turn anticlockwise by `degrees`. With `expand`, the image grows to keep its corners."""
+
+    _keeps_pil = False
 
     def __init__(
         self,
@@ -108,7 +115,9 @@ class Rotate(RandomRotation):
 
 
 class RandomAffine(_Warp):
-    """Turn clockwise, shift (by fractions of the size), scale and shear, each by a random amount."""
+    """Turn clockwise, shift (by fractions of the size), scale and shear, by random amounts."""
+
+    _keeps_pil = True
 
     def __init__(
         self,
@@ -145,6 +154,8 @@ class RandomAffine(_Warp):
 class Affine(RandomAffine):
     """Turn clockwise, shift by (x, y) fractions of the size, scale, and shear by (x, y) degrees."""
 
+    _keeps_pil = False
+
     def __init__(
         self,
         degrees: float,
@@ -163,6 +174,8 @@ class Affine(RandomAffine):
 class Perspective(_Warp):
     """Tilt the image so that four (x, y) `start_points` land on the `end_points`."""
 
+    _keeps_pil = True
+
     def __init__(
         self,
         start_points: Sequence[Sequence[int]],
@@ -175,6 +188,12 @@ class Perspective(_Warp):
 
     def _pixels(self, image: np.ndarray, random: Generator) -> np.ndarray:
         return self._warp(image, _through(self.start_points, self.end_points), image.shape[:2])
+
+    def _pillow(self, picture: Any, random: Generator) -> Any:
+        from PIL.Image import Transform
+
+        backwards = _through(self.end_points, self.start_points).ravel()[:8].tolist()
+        return picture.transform(picture.size, Transform.PERSPECTIVE, backwards, self._filter())
 
 
 class RandomPerspective(Sometimes, _Warp):
