@@ -106,7 +106,8 @@ def _explain(path: str, name: str) -> str:
     everywhere = {each: public_names(each) for each in tables.SEARCHED}
     below = [each.rpartition(".")[2] for each in SOURCES if each.rpartition(".")[0] == path]
     ours = [*public_names(SOURCES[path]), *filter(None, below)]
-    return missing.explain(path, SOURCES[path], name, ours, everywhere)
+    shown = next((real for real, own in tables.SHARED.items() if own == path), path)
+    return missing.explain(shown, SOURCES[path], name, ours, everywhere)
 
 
 class _Explainer:

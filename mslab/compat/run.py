@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import builtins
+import io
 import os
 import pkgutil
 import runpy
@@ -21,9 +22,10 @@ _INTERRUPTED = 130  # what a shell reports for Ctrl-C
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="mslab run",
-        usage="mslab run (SCRIPT | -m MODULE | -c CODE) [ARGS ...]",
+        usage="mslab run [-u] (SCRIPT | -m MODULE | -c CODE) [ARGS ...]",
         description="Run a MindSpore program unchanged. To debug: mslab run -m pdb SCRIPT",
     )
+    parser.add_argument("-u", action="store_true", help="write each line of output at once")
     kind = parser.add_mutually_exclusive_group()
     kind.add_argument("-m", action="store_true", help="run a module, as python -m does")
     kind.add_argument("-c", action="store_true", help="run a line of code, as python -c does")
@@ -39,6 +41,8 @@ def main(argv: list[str]) -> int:
     if split == len(argv):
         parser.error("name the script to run")
     target, *arguments = argv[split:]
+    if options.u and isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(line_buffering=True)
     if options.m:
         program = partial(runpy.run_module, target, run_name="__main__", alter_sys=True)
         return _run(program, ["-m", *arguments], os.getcwd())

@@ -124,7 +124,7 @@ SEARCHED = (
     "dataset",
     "dataset.vision",
     "dataset.transforms",
-    "initializer",
+    "common.initializer",
 )
 
 # The classes whose missing methods are explained too.

@@ -40,6 +40,10 @@ def test_the_alias_reports_mindspores_version(mindspore):
     assert (mindspore.__version__, mindspore.Tensor) == ("2.10.0", mslab.Tensor)
 
 
+def test_the_alias_survives_a_reload(mindspore):
+    assert importlib.reload(mindspore).nn is importlib.import_module("mindspore.nn") is mslab.nn
+
+
 LACKS = "exists in MindSpore, but mslab does not have it. The nearest that it has is mindspore"
 
 
@@ -53,7 +57,8 @@ LACKS = "exists in MindSpore, but mslab does not have it. The nearest that it ha
         ("", "Dense", r"Did you mean mindspore.nn.Dense\?"),
         (".context", "set_contxt", r"Did you mean mindspore.context.set_context\?"),
         (".train.callback", "LossMoniter", r"mindspore.train.callback.LossMonitor\?"),
-        (".common.initializer", "Xavieruniform", r"initializer.XavierUniform\?"),
+        (".common.initializer", "Xavieruniform", r"common.initializer.XavierUniform\?"),
+        (".nn", "HeNormal", r"mindspore.common.initializer.HeNormal\?"),
         (".dataset.vision.c_transforms", "Resise", r"c_transforms.Resize\?"),
         (".dataset", "QMnistDataset", f"{LACKS}.dataset.K?MnistDataset"),
         (".train", "load_checkpoint_async", f"{LACKS}.train.load_checkpoint"),

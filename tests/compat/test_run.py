@@ -141,3 +141,8 @@ def test_the_command_explains_itself(capsys):
     assert mslab.__version__ == version("mslab")
     assert "`mslab run`?" in output.err
     assert "`mslab run train.py`?" in output.err
+
+
+def test_unbuffered_output_is_out_before_a_crash(tmp_path):
+    crash = ["-c", "import os; print('so far'); os._exit(5)"]
+    assert start([*RUN, "-u", *crash], tmp_path, PYTHONUNBUFFERED="") == (5, "so far\n", "")

@@ -7,6 +7,7 @@ import mslab as ms
 from mslab import nn
 from mslab.dataset import NumpySlicesDataset
 from mslab.train import Callback, LambdaCallback, Model
+from oracle import table, test_oracle
 
 X = np.random.default_rng(0).normal(size=(12, 3)).astype(np.float32)
 Y = (X[:, 0] > 0).astype(np.int32)
@@ -187,3 +188,10 @@ def test_roc_covers_every_batch():
 def test_mistakes_get_advice(mistake, advice):
     with pytest.raises(Exception, match=advice):
         mistake(*make())
+
+
+@pytest.mark.parametrize("name", ["scheduler", "plateau", "stop_patient", "files_appended"])
+def test_callbacks_steer_a_compiled_graph_as_they_steer_mindspore(name):
+    ms.set_context(mode=ms.GRAPH_MODE)
+    ours = table.result_of(table.load("callbacks")[name])
+    test_oracle.assert_agree(ours, test_oracle.recorded("callbacks")[name], 1e-4, "result")

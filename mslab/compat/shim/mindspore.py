@@ -5,4 +5,5 @@ import sys
 from mslab.compat import alias
 
 del sys.modules[__name__]  # `import` returns whatever stands in this place afterwards
+alias.uninstall()  # `importlib.reload(mindspore)` leads here too
 alias.install()
