@@ -233,6 +233,10 @@ class Dataset:
     def reset(self) -> None:
         """There is nothing to reset: every new iterator starts at the beginning."""
 
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        """Not available: it writes MindRecord files."""
+        raise NotImplementedError("MindRecord files are left out of mslab. Use `np.savez`.")
+
     def __deepcopy__(self, memo: dict[int, Any]) -> Dataset:
         """A pipeline that can be built on separately. The data itself is shared."""
         twin = copy.copy(self)
@@ -292,11 +296,11 @@ class Dataset:
     def _check_single_use(self) -> None:
         for stage in self._stages():
             if stage is not self and len(stage._consumers) > 1:
+                uses = "".join(f"\n    {line}: {line.text}" for line in stage._consumers if line)
                 raise ValueError(
-                    f"The dataset made at {stage._made_at} has been built on more than once (at "
-                    f"{' and '.join(map(str, stage._consumers))}), which MindSpore does not "
-                    "allow. Running a notebook cell twice can do that. Make the dataset anew for "
-                    "each pipeline, for example in a function."
+                    f"One dataset was built on more than once, which MindSpore refuses:{uses}\n"
+                    "Running a notebook cell twice does that, and so does a call whose result "
+                    "is not kept. Make the dataset anew for each pipeline, best in a function."
                 )
 
 

@@ -152,7 +152,7 @@ class PKSampler(Sampler):
             raise RuntimeError("PKSampler needs a source in memory or in files, with a 'label'.")
         classes = [np.flatnonzero(self._labels == label) for label in np.unique(self._labels)]
         if self.shuffle:
-            random.shuffle(classes)  # type: ignore[arg-type]
+            random.shuffle(classes)
         chosen = [np.resize(random.permutation(rows), self.num_val) for rows in classes]
         return np.concatenate(chosen)
 

@@ -242,6 +242,14 @@ def test_each_stage_knows_its_line_and_its_parent():
     assert list(batched._stages()) == [batched, source]
 
 
+def test_building_twice_on_one_dataset_quotes_both_lines():
+    data = numbers()
+    data.shuffle(10)
+    data = data.batch(2)
+    with pytest.raises(ValueError, match=r"data.shuffle\(10\)\n.*data = data.batch\(2\)"):
+        len(data)
+
+
 def test_an_interrupted_iterator_starts_afresh():
     interrupts = [KeyboardInterrupt]
 
