@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+import zmq
 from jupyter_client.kernelspec import KernelSpecManager
 
 from mslab.notices import say
@@ -101,15 +102,19 @@ def _serve(folder: Path, lesson: str, options: argparse.Namespace) -> None:
         "ServerApp.allow_root": True,  # containers have no other user
         "ServerApp.answer_yes": True,  # one Ctrl-C is enough
         "ServerApp.log_level": "ERROR",
+        "LabApp.log_level": "ERROR",
         "LabApp.open_browser": not options.no_browser,
         "LabApp.default_url": f"/{page}",
         # Nothing below may reach for the internet.
+        "LabApp.app_settings_dir": Path(__file__).with_name("settings"),
         "LabApp.news_url": None,
         "LabApp.check_for_updates_class": "jupyterlab.NeverCheckForUpdate",
         "LabApp.extension_manager": "readonly",
         "ServerApp.tornado_settings": {"page_config_data": {"buildAvailable": False}},
         "LanguageServerManager.autodetect": False,
     }
+    if zmq.has("curve"):
+        settings["MappingKernelManager.transport_encryption"] = "auto"
     if options.port:
         settings |= {"ServerApp.port": options.port, "ServerApp.port_retries": 0}
     server = LabApp.initialize_server([f"--{name}={value}" for name, value in settings.items()])

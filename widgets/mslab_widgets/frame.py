@@ -74,7 +74,7 @@ def _loss(history: History) -> Frame:
     }
     return lines | {
         "title": "Loss",
-        "caption": "Healthy: the thick line falls, then levels off. The pale one always jitters.",
+        "caption": "Healthy: the thick line falls, then levels off.",
         "steps": max(history.total_steps, history.loss.steps, 1),
         "step": points["step"].tolist(),
         "broken": (points["nan"] + points["inf"] > 0).tolist(),
@@ -86,7 +86,7 @@ def _gradients(history: History) -> Frame:
     snapshots = list(history.gradients.values()) or [{}]
     return {
         "title": "Gradients, layer by layer",
-        "caption": "Healthy: each layer has a hill near the middle, none stuck at either edge.",
+        "caption": "Healthy: every layer has some near the middle.",
         "axis": "size of the gradient",
         "bins": BINS,
         "ticks": _TICKS,

@@ -34,10 +34,14 @@ class LiveView:
 
         last = frame(self.history)
         png = base64.b64encode(picture(last)).decode()
+        captions = "".join(
+            f'<div style="float: left; width: 50%">{html.escape(last[chart]["caption"])}</div>'
+            for chart in ("loss", "gradients")
+        )
         figure = (
-            f'<div style="margin: 4px 0">{html.escape(last["status"])}</div>'
-            f'<img src="data:image/png;base64,{png}" width="{WIDTH}" '
-            'alt="The loss curve, and a histogram of the gradients of each layer">'
+            f'<div style="max-width: {WIDTH}px; overflow: hidden; margin: 4px 0">'
+            f'{html.escape(last["status"])}<br><img src="data:image/png;base64,{png}" '
+            f'width="{WIDTH}" alt="The loss curve and the gradients"><br>{captions}</div>'
         )
         self.place.update({"text/html": figure, "text/plain": last["status"]}, raw=True)
         self.widget.close()

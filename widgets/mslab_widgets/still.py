@@ -1,7 +1,6 @@
 """A frame as a picture, which a saved or exported notebook keeps when the widget is gone."""
 
 import io
-import textwrap
 import warnings
 
 import numpy as np
@@ -15,7 +14,7 @@ from mslab_widgets.frame import Frame
 WIDTH = 920  # in pixels on the page; the picture has twice as many, for sharp screens
 
 # The picture outlives the theme it was made in, so it is transparent, in middle tones.
-GREY, BLUE, ORANGE = "#7b7b7b", "#2185c5", "#cf6a00"
+GREY, BLUE, ORANGE = "#808080", "#2185c5", "#cf6a00"
 _STYLE = {
     "font.size": 8.6,
     "text.parse_math": False,  # a layer's name is text, whatever it contains
@@ -34,21 +33,20 @@ def picture(frame: Frame) -> bytes:
     """The frame's two charts as a PNG file."""
     rows = frame["gradients"]["rows"]
     plot = max(192, min(20 * len(rows), 4000))
-    height = plot + 128
+    height = plot + 86
     names = 7 * max([4] + [len(row["label"]) for row in rows]) + 8
 
     def box(left: float, right: float) -> tuple[float, float, float, float]:
-        return left / WIDTH, 82 / height, (right - left) / WIDTH, plot / height
+        return left / WIDTH, 40 / height, (right - left) / WIDTH, plot / height
 
     file = io.BytesIO()
     with style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure = Figure(figsize=(WIDTH / 100, height / 100))
         _draw_loss(figure.add_axes(box(48, 432)), frame["loss"])
-        _draw_gradients(figure.add_axes(box(472 + names, WIDTH - 76)), frame["gradients"])
-        for left, chart in ((0.001, frame["loss"]), (472 / WIDTH, frame["gradients"])):
+        _draw_gradients(figure.add_axes(box(464 + names, WIDTH - 76)), frame["gradients"])
+        for left, chart in ((0.001, frame["loss"]), (464 / WIDTH, frame["gradients"])):
             figure.text(left, 1 - 18 / height, chart["title"], weight="bold", size=10)
-            figure.text(left, 38 / height, textwrap.fill(chart["caption"], 66), va="top", size=9)
         figure.savefig(
             file, format="png", dpi=200, transparent=True, pil_kwargs={"compress_level": 3}
         )

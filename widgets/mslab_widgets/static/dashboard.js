@@ -1,5 +1,5 @@
 // The live view of a training run. It draws the frames that frame.py makes.
-import { follow, html } from "./dom.js";
+import { follow, html, reveal } from "./dom.js";
 import { curveChart } from "./curve.js";
 import { histogramChart } from "./histogram.js";
 
@@ -24,16 +24,11 @@ function render({ model, el }) {
   });
 
   // Run All scrolls to the end of the notebook, where the training would go by unseen.
-  const placed = new ResizeObserver(() => {
-    if (!root.clientHeight) return;
-    placed.disconnect();
-    root.scrollIntoView({ block: "nearest" });
-  });
-  placed.observe(root);
+  const release = reveal(root);
 
   return () => {
     stop();
-    placed.disconnect();
+    release();
     curve.close();
     histograms.close();
   };

@@ -26,3 +26,23 @@ export function follow(model, name, draw) {
   redraw();
   return () => model.off(`change:${name}`, redraw);
 }
+
+/**
+ * Scroll `node` into view, and hold it there while the outputs above it arrive and push it about.
+ * The user's first touch ends this. Returns how to stop.
+ */
+export function reveal(node) {
+  const stopped = new AbortController();
+  const stop = () => stopped.abort();
+  let turns = 20;
+  const timer = setInterval(() => {
+    if (!node.isConnected) return;
+    node.scrollIntoView({ block: "nearest" });
+    if (--turns === 0) stop();
+  }, 100);
+  stopped.signal.addEventListener("abort", () => clearInterval(timer));
+  for (const touch of ["wheel", "pointerdown", "keydown"]) {
+    addEventListener(touch, stop, { capture: true, passive: true, signal: stopped.signal });
+  }
+  return stop;
+}

@@ -18,6 +18,12 @@ function render({ model, el }) {
 
   // Keys typed here are not the notebook's shortcuts.
   form.dataset.lmSuppressShortcuts = "true";
+  form.addEventListener("keydown", (event) => {
+    if (event.key !== "Enter" || event.isComposing) return;
+    event.preventDefault();
+    event.stopPropagation();
+    form.requestSubmit();
+  });
   form.addEventListener("submit", (event) => {
     event.preventDefault();
     verdict.dataset.status = "waiting";

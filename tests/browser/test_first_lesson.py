@@ -1,0 +1,128 @@
+"""The first lesson as a learner meets it: `mslab lab`, Run All, watch, answer, save."""
+
+import base64
+import io
+import re
+
+from PIL import Image
+from playwright.sync_api import expect
+
+from mslab_course.results import MIME_TYPE
+
+LESSON = "00-first-network.ipynb"
+
+# Training waits at two steps until the test has looked, so no machine is too fast or too slow.
+GATES = """
+def _add_gates():
+    import os, time
+    from mslab_widgets import Dashboard
+
+    step_end = Dashboard.on_train_step_end
+
+    def gated(self, run_context):
+        step_end(self, run_context)
+        step = run_context.original_args().cur_step_num
+        if step in (20, 320):
+            time.sleep(1.1)  # the longest pause between two refreshes
+        while step in (22, 322) and not os.path.exists(f"pass-{step}"):
+            time.sleep(0.05)
+
+    Dashboard.on_train_step_end = gated
+
+_add_gates()
+"""
+
+
+def test_run_all_trains_live_and_keeps_the_picture_and_the_answers(lab):
+    lab.start(kernel_startup=GATES)
+    page = lab.page
+    lab.menu("Run", "Run All Cells")
+
+    dashboard = page.locator(".mslab-dashboard")
+    prompt = page.locator(".jp-CodeCell", has=dashboard).locator(".jp-InputPrompt")
+    widths = []
+    for gate in (22, 322):
+        expect(dashboard).to_have_attribute("data-step", re.compile(f"^({gate - 1}|{gate})$"))
+        expect(prompt).to_contain_text("[*]")  # the cell is still running
+        expect(dashboard).to_be_in_viewport(timeout=30_000)
+        expect(dashboard).to_contain_text(re.compile(r"of 1,570 · smoothed loss .* left"))
+        expect(dashboard.locator(".mslab-name")).to_have_text(
+            ["conv1", "conv2", "fc1", "fc2", "fc3"]
+        )
+        widths.append(dashboard.locator(".mslab-smooth").first.evaluate("e => e.getBBox().width"))
+        (lab.folder / f"pass-{gate}").touch()
+    assert widths[1] > 10 * widths[0] > 0
+
+    expect(page.locator(".jp-OutputArea strong", has_text="Not attempted yet")).to_have_count(2)
+    expect(dashboard).to_have_count(0)
+
+    choice = page.locator(".mslab-question").nth(0)
+    choice.get_by_label("A store of images").check()
+    choice.get_by_role("button", name="Check").click()
+    expect(choice).to_contain_text("Not quiteThe network keeps no images")
+    number = page.locator(".mslab-question").nth(1)
+    number.get_by_label("Your answer").click()
+    page.keyboard.type("3,750 \n")
+    expect(number).to_contain_text("RightOne step takes one batch")
+    page.wait_for_timeout(300)
+    lab.wait_until_idle()
+
+    outputs = [out for cell in lab.save(LESSON).cells for out in cell.get("outputs", [])]
+    assert [out for out in outputs if out.output_type == "error"] == []
+    shown = [out.data for out in outputs if "data" in out]
+    (still,) = [data for data in shown if data["text/plain"].startswith("Finished after")]
+    png = re.search(r'base64,([^"]+)', still["text/html"])[1]
+    assert Image.open(io.BytesIO(base64.b64decode(png))).width == 1840
+    results = {data[MIME_TYPE]["name"]: data[MIME_TYPE] for data in shown if MIME_TYPE in data}
+    assert results["what-training-changes"]["status"] == "wrong"
+    assert results["steps-in-training"]["answers"] == ["3,750 "]
+    assert (lab.folder / "lenet.ckpt").exists()
+
+    assert lab.outside_requests == []
+    assert "Jupyter news" not in page.content()
+    stranger = page.context.browser.new_context()
+    assert stranger.request.get(lab.url.split("/lab/")[0] + "/api/contents").status == 403
+    stranger.close()
+
+
+DIVERGING = """
+import time
+import numpy as np
+import mslab as ms
+from mslab import nn
+from mslab.dataset import NumpySlicesDataset
+from mslab.train import LambdaCallback, Model
+from mslab_widgets import Dashboard
+
+net = nn.Dense(2, 1)
+net.weight.name = "<b>$x$</b>.weight"
+x = np.random.default_rng(0).normal(size=(64, 2)).astype(np.float32)
+data = NumpySlicesDataset((x, x[:, :1])).batch(8)
+model = Model(net, nn.MSELoss(), nn.SGD(net.trainable_params(), learning_rate=1000.0))
+slowly = LambdaCallback(on_train_step_end=lambda _: time.sleep(0.01))
+model.train(100_000, data, callbacks=[Dashboard(), slowly])
+"""
+
+
+def test_a_diverging_run_shows_nan_in_the_dark_and_survives_an_interrupt(lab):
+    lab.start()
+    lab.new_notebook(DIVERGING)
+    page = lab.page
+    lab.menu("Run", "Run All Cells")
+    dashboard = page.locator(".mslab-dashboard")
+    expect(dashboard).to_contain_text("the loss was NaN")
+    expect(dashboard).to_contain_text("100% NaN")
+    expect(dashboard.locator(".mslab-name").first).to_have_text("<b>$x$</b>")
+    expect(dashboard.locator(".mslab-broken").first).to_be_attached()
+    assert "NaN" not in dashboard.locator(".mslab-raw").first.get_attribute("d")
+
+    line = dashboard.locator(".mslab-smooth").first
+    expect(line).to_have_css("stroke", "rgb(0, 114, 178)")
+    lab.menu("Settings", "Theme", "JupyterLab Dark")
+    expect(line).to_have_css("stroke", "rgb(86, 180, 233)")
+
+    lab.menu("Kernel", "Interrupt Kernel")
+    output = page.locator(".jp-OutputArea")
+    expect(output).to_contain_text("Interrupted after")
+    expect(output).to_contain_text("KeyboardInterrupt")
+    expect(output.get_by_alt_text("The loss curve")).to_be_visible()
