@@ -51,7 +51,9 @@ class Tape(Listener):
                 leaving = _chain_rule(step, arriving, wanted, old_values)
                 for value, g in zip(step.inputs, leaving, strict=False):
                     if g is not None and id(value) in wanted:
-                        _accumulate(grads, value, g)
+                        share = _accumulate(grads, value, g)
+                        for listener in listeners:
+                            listener.gradient(value, share._data, grads[id(value)]._data)
             old_values.update(self.overwritten.get(step, ()))
         for listener in listeners:
             listener.backward(None)
@@ -91,13 +93,14 @@ def _chain_rule(
     ]
 
 
-def _accumulate(grads: dict[int, Tensor], value: np.ndarray, g: Tensor) -> None:
-    """A value that was used twice gets the sum of both gradients."""
+def _accumulate(grads: dict[int, Tensor], value: np.ndarray, g: Tensor) -> Tensor:
+    """A value that was used twice gets the sum of both gradients. Gives the share it added."""
     if g._data.shape != value.shape:
         g = _unbroadcast(g, value.shape)
     if g._data.dtype != value.dtype:
         g = g.astype(value.dtype)
     grads[id(value)] = grads[id(value)] + g if id(value) in grads else g
+    return g
 
 
 def _unbroadcast(g: Tensor, shape: tuple[int, ...]) -> Tensor:

@@ -31,6 +31,9 @@ class Listener:
     def backward(self, step: Step | None) -> None:
         """The ops that follow compute the gradient of this earlier step. None ends that."""
 
+    def gradient(self, array: np.ndarray, share: np.ndarray, total: np.ndarray) -> None:
+        """That earlier step gave one of its inputs a share of its gradient: `total` so far."""
+
     def enter(self, cell: Any, args: tuple) -> None:
         """A cell was called."""
 

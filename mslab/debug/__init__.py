@@ -1,3 +1,5 @@
 """Looking inside a network and its training. Everything here is plain data; others draw it."""
 
+from mslab.debug.recorder import *
+from mslab.debug.recording import *
 from mslab.debug.training import *
