@@ -86,6 +86,13 @@ def as_dtype(kind: Any) -> Type:
         raise TypeError(f"{kind!r} is not a tensor dtype. Use one such as float32.") from None
 
 
+def strict(dtype: Any) -> Type:
+    """`dtype` itself, for the places where MindSpore takes no NumPy type and no name."""
+    if not isinstance(dtype, Type):
+        raise TypeError(f"Give the dtype as {as_dtype(dtype)!r}, not as {dtype!r}.")
+    return dtype
+
+
 def as_numpy(kind: Any) -> np.dtype:
     """NumPy's dtype for anything that `as_dtype` takes."""
     return as_dtype(kind)._numpy

@@ -7,13 +7,14 @@ This file holds only what a tensor is. What it can do (`+`, `reshape`, `sum`...)
 from __future__ import annotations
 
 import difflib
+import functools
 import math
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from mslab.dtype import Type, as_dtype, as_numpy, string
+from mslab.dtype import Type, as_dtype, as_numpy, strict, string
 from mslab.listeners import active
 from mslab.printing import describe
 
@@ -59,8 +60,7 @@ class Tensor:
     ) -> None:
         if input_data is not None and (shape is not None or init is not None):
             raise ValueError("Give a Tensor either its data, or a shape and an init: not both.")
-        if dtype is not None and not isinstance(dtype, Type):
-            raise TypeError(f"Give the dtype as {as_dtype(dtype)!r}, not as {dtype!r}.")
+        dtype = None if dtype is None else strict(dtype)
         if isinstance(input_data, Tensor):
             self._data = input_data.astype(dtype or input_data.dtype)._data
         elif _starts_with_tensor(input_data):
@@ -202,13 +202,8 @@ class Tensor:
 
     def __getattr__(self, name: str) -> Any:
         """Reached only when there is no such attribute."""
-        message = f"A {type(self).__name__} has no attribute {name!r}."
-        if name in _PYTORCH_HABITS:
-            message += f" That is PyTorch's way. {_PYTORCH_HABITS[name]}"
-        elif not name.startswith("_"):
-            close = difflib.get_close_matches(name, dir(type(self)), 1)
-            message += f" Did you mean {close[0]!r}?" if close and close[0] != name else ""
-        raise AttributeError(message, name=None)
+        kind = type(self).__name__
+        raise AttributeError(f"A {kind} has no attribute {name!r}.{_advice(name)}", name=None)
 
     if TYPE_CHECKING:  # attached by `ops/`
         _Operator = Callable[..., "Tensor"]
@@ -257,6 +252,14 @@ def tensor(
     return Tensor(input_data, dtype, shape, init)
 
 
+@functools.lru_cache(maxsize=256)  # libraries probe with hasattr all the time
+def _advice(missing: str) -> str:
+    if missing in _PYTORCH_HABITS:
+        return f" That is PyTorch's way. {_PYTORCH_HABITS[missing]}"
+    close = [] if missing.startswith("_") else difflib.get_close_matches(missing, dir(Tensor), 1)
+    return f" Did you mean {close[0]!r}?" if close else ""
+
+
 def _to_array(data: Any, dtype: Any) -> np.ndarray:
     from_numpy = isinstance(data, np.ndarray | np.generic)
     if not from_numpy and not isinstance(data, int | float | complex | list | tuple):
@@ -270,7 +273,11 @@ def _to_array(data: Any, dtype: Any) -> np.ndarray:
     if array.dtype.kind not in ("biufcUS" if from_numpy else "biufc"):
         raise TypeError("A Tensor holds only numbers, but this data has other things in it.")
     if dtype is None:
-        dtype = array.dtype if from_numpy else _FOR_LISTS.get(array.dtype, array.dtype)
+        dtype = (
+            array.dtype.newbyteorder("=")
+            if from_numpy
+            else _FOR_LISTS.get(array.dtype, array.dtype)
+        )
     text = array.dtype.kind in "US" and as_dtype(dtype) is string
     with np.errstate(all="ignore"):
         return array.astype(array.dtype if text else as_numpy(dtype), order="C")
@@ -295,11 +302,9 @@ def _starts_with_tensor(data: Any) -> bool:
 
 def _stacked(items: Any, dtype: Any) -> Tensor:
     """A list of tensors is joined by ops, so that a compiled graph follows their values."""
-    from mslab.ops import stack, stop_gradient  # they are built on this module
-
     rows = [Tensor(item, dtype) for item in items]
     if len({row.shape for row in rows}) > 1:
         raise TypeError("The rows of a Tensor must all have the same length.")
     common = np.result_type(*[row._data for row in rows])
-    common = dtype or _FOR_LISTS.get(common, common)
-    return stop_gradient(stack([row.astype(common, copy=False) for row in rows]))
+    dtype = dtype or _FOR_LISTS.get(common, common)
+    return rows[0]._stack_with(rows[1:], dtype)

@@ -66,9 +66,14 @@ def atleast_2d(*arys: Tensor) -> Any:
     return results[0] if len(results) == 1 else results
 
 
+def _promoted(arrays: Any) -> list[Tensor]:
+    dtype = common_dtype(*[as_tensor(x, "Joining")._data for x in arrays])
+    return [x.astype(dtype, copy=False) for x in arrays]
+
+
 def concatenate(arrays: Any, axis: int | None = 0) -> Tensor:
     """Join tensors along an axis that they already have, or with None as one vector."""
-    parts = list(arrays)
+    parts = _promoted(arrays)
     return ops.concat(list(map(ravel, parts))) if axis is None else ops.concat(parts, axis)
 
 
@@ -79,8 +84,7 @@ def append(arr: Tensor, values: Tensor, axis: int | None = None) -> Tensor:
 
 def stack(arrays: Any, axis: int = 0) -> Tensor:
     """Join tensors of one shape along a new axis."""
-    dtype = common_dtype(*[as_tensor(x, "stack")._data for x in arrays])
-    return ops.stack([x.astype(dtype, copy=False) for x in arrays], axis)
+    return ops.stack(_promoted(arrays), axis)
 
 
 def split(x: Tensor, indices_or_sections: Any, axis: int = 0) -> tuple[Tensor, ...]:

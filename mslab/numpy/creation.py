@@ -98,8 +98,8 @@ def linspace(
     axis: int = 0,
 ) -> Any:
     """`num` evenly spaced numbers from `start` to `stop`; with `retstep`, also their spacing."""
-    ends = np.asarray(start, float), np.asarray(stop, float)
-    values, step = np.linspace(*ends, num, endpoint, True, axis=axis)
+    start, stop = np.asarray(start, float), np.asarray(stop, float)
+    values, step = np.linspace(start, stop, num, endpoint, retstep=True, axis=axis)
     result = Tensor(values, _dtype(dtype, float32))
     return (result, Tensor(step, float32)) if retstep else result
 

@@ -24,15 +24,22 @@ __all__ = [
 ]  # fmt: skip
 
 
-def _unary(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
+def _unary(function: Callable[..., Tensor], to_float: bool = False) -> Callable[..., Tensor]:
     def apply(x: Any, dtype: Any = None) -> Tensor:
-        return asarray(function(asarray(x)), dtype)
+        x = asarray(x)
+        return asarray(
+            function(x.float() if to_float and x._data.dtype.kind in "biu" else x), dtype
+        )
 
     apply.__name__, apply.__doc__ = function.__name__, function.__doc__
     return apply
 
 
-def _binary(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
+def _real(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    return _unary(function, to_float=True)
+
+
+def _binary(function: Any) -> Callable[..., Tensor]:
     def apply(x1: Any, x2: Any, dtype: Any = None) -> Tensor:
         return asarray(function(x1, x2), dtype)
 
@@ -41,13 +48,13 @@ def _binary(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
 
 
 absolute, negative, sign, square = map(_unary, (ops.abs, ops.neg, ops.sign, ops.square))
-sqrt, reciprocal, exp, exp2 = map(_unary, (ops.sqrt, ops.reciprocal, ops.exp, ops.exp2))
-expm1, log, log1p, log2, log10 = map(_unary, (ops.expm1, ops.log, ops.log1p, ops.log2, ops.log10))
-floor, ceil, trunc, rint = map(_unary, (ops.floor, ops.ceil, ops.trunc, ops.round))
-sin, cos, tan, sinh, cosh = map(_unary, (ops.sin, ops.cos, ops.tan, ops.sinh, ops.cosh))
-arcsin, arccos, arctan, tanh = map(_unary, (ops.asin, ops.acos, ops.atan, ops.tanh))
-arcsinh, arccosh, arctanh = map(_unary, (ops.asinh, ops.acosh, ops.atanh))
-deg2rad, rad2deg, logical_not = map(_unary, (ops.deg2rad, ops.rad2deg, ops.logical_not))
+sqrt, reciprocal, exp, exp2 = map(_real, (ops.sqrt, ops.reciprocal, ops.exp, ops.exp2))
+expm1, log, log1p, log2, log10 = map(_real, (ops.expm1, ops.log, ops.log1p, ops.log2, ops.log10))
+floor, ceil, trunc, rint = map(_real, (ops.floor, ops.ceil, ops.trunc, ops.round))
+sin, cos, tan, sinh, cosh = map(_real, (ops.sin, ops.cos, ops.tan, ops.sinh, ops.cosh))
+arcsin, arccos, arctan, tanh = map(_real, (ops.asin, ops.acos, ops.atan, ops.tanh))
+arcsinh, arccosh, arctanh = map(_real, (ops.asinh, ops.acosh, ops.atanh))
+deg2rad, rad2deg, logical_not = _real(ops.deg2rad), _real(ops.rad2deg), _unary(ops.logical_not)
 isnan, isinf, isfinite, invert = map(_unary, (ops.isnan, ops.isinf, ops.isfinite, ops.invert))
 
 add, subtract, multiply, divide = map(_binary, (ops.add, ops.sub, ops.mul, ops.div))

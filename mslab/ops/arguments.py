@@ -39,10 +39,12 @@ def as_axis(axis: Any, ndim: int) -> int:
 
 def as_axes(axis: Any, ndim: int) -> tuple[int, ...]:
     """One axis or several, as a tuple. None and () mean all of them."""
+    if axis is None:
+        return tuple(range(ndim))
     if isinstance(axis, Tensor):
         axis = axis.tolist()
     if not isinstance(axis, tuple | list):
-        axis = () if axis is None else (axis,)
+        axis = (axis,)
     axes = tuple([as_axis(each, ndim) for each in axis])
     if len(set(axes)) < len(axes):
         raise RuntimeError(f"Each axis may be named only once, but got {axis}.")
@@ -51,9 +53,9 @@ def as_axes(axis: Any, ndim: int) -> tuple[int, ...]:
 
 def as_ints(sizes: Any) -> tuple[int, ...]:
     """A shape or a list of axes, given as `3`, `(2, 3)` or (from `*args`) `((2, 3),)`."""
-    if isinstance(sizes, tuple) and len(sizes) == 1:
+    if type(sizes) is tuple and len(sizes) == 1:
         sizes = sizes[0]
-    if isinstance(sizes, Tensor | np.ndarray):
+    if type(sizes) is not tuple and isinstance(sizes, Tensor | np.ndarray):
         sizes = sizes.tolist()
     try:
         return tuple(map(operator.index, sizes if isinstance(sizes, tuple | list) else (sizes,)))
@@ -124,7 +126,7 @@ def promoting(function: Callable[..., Any], to_float: bool = False) -> Callable[
 
 def on_floats(function: Callable[..., Any]) -> Callable[..., Any]:
     """A NumPy function of one array, for which ints and bools become float32."""
-    return lambda x, **attrs: function(x if x.dtype.kind in "fc" else x.astype(_FLOAT32), **attrs)
+    return lambda x: function(x if x.dtype.kind in "fc" else x.astype(_FLOAT32))
 
 
 def broadcast_shape(*shapes: tuple[int, ...]) -> tuple[int, ...]:

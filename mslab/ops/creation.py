@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from mslab.dispatch import Op
-from mslab.dtype import as_numpy, float32, int32, int64
+from mslab.dtype import as_numpy, float32, int32, int64, strict
 from mslab.ops.arguments import as_axis, as_ints, as_tensor
 from mslab.ops.comparison import where
 from mslab.ops.define import method, primitive
@@ -28,7 +28,7 @@ def full(size: Any, fill_value: Any, *, dtype: Any = None) -> Tensor:
         raise ValueError(f"A shape cannot hold negative sizes, but got {shape}.")
     if isinstance(fill_value, Tensor):
         return fill_value.astype(dtype).broadcast_to(shape).copy()
-    return _fill(shape=shape, dtype=as_numpy(dtype), value=fill_value)
+    return _fill(shape=shape, dtype=as_numpy(strict(dtype)), value=fill_value)
 
 
 def _checked(dtype: Any, who: str) -> Any:

@@ -102,7 +102,11 @@ def primitive(function: Any, name: str | None = None, **defaults: Any) -> Any:
         vars(self).update(bound.arguments)
 
     def __call__(self: Any, *inputs: Any, **named: Any) -> Any:
-        return function(*inputs, **named, **{key: getattr(self, key) for key in defaults})
+        for key in defaults:
+            if key in named:
+                raise TypeError(f"{key} is a setting. Give it earlier: {name}({key}=...)(x).")
+            named[key] = getattr(self, key)
+        return function(*inputs, **named)
 
     doc = function.__doc__ if inspect.isfunction(function) else None
     members = {"__init__": __init__, "__call__": __call__, "__signature__": settings}

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from mslab.dispatch import Op, Rule
+from mslab.dtype import as_dtype
 from mslab.ops.arguments import as_tensor, on_floats
 from mslab.ops.comparison import where
 from mslab.ops.define import method, primitive, unary
@@ -33,9 +34,16 @@ def _exact(names: str, compute: Any, rule: Rule | None = None) -> _Pair:
     return unary(op, f"{name.lower()} {aliases}", f"`{name.lower()}(input)`"), primitive(op)
 
 
-def _real(names: str, compute: Any, rule: Rule) -> _Pair:
-    """The same for a function whose result is a float even if its input is not."""
-    return _exact(names, on_floats(compute), rule)
+def _real(names: str, compute: Any, rule: Rule | None = None) -> _Pair:
+    """The same for a function that, as in MindSpore, takes only floats."""
+
+    def checked(x: np.ndarray) -> np.ndarray:
+        if x.dtype.kind not in "fc":
+            who, got = names.split()[0].lower(), as_dtype(x.dtype)
+            raise TypeError(f"{who} needs floats, but got {got}. Convert first: x.float().")
+        return compute(x)
+
+    return _exact(names, checked, rule)
 
 
 def _one_by_one(function: Callable[[float], float]) -> Callable[[np.ndarray], np.ndarray]:
@@ -48,15 +56,15 @@ neg, Neg = _exact("Neg negative __neg__", np.negative, lambda g, y, x: -g)
 abs, Abs = _exact("Abs absolute __abs__", np.abs, lambda g, y, x: g * x.sign())
 square, Square = _exact("Square", np.square, lambda g, y, x: g * x * 2)
 sign, Sign = _exact("Sign", np.sign)
-floor, Floor = _exact("Floor", np.floor)
-ceil, Ceil = _exact("Ceil", np.ceil)
+floor, Floor = _real("Floor", np.floor)
+ceil, Ceil = _real("Ceil", np.ceil)
 trunc, Trunc = _exact("Trunc", np.trunc)
 
-reciprocal, Reciprocal = _real("Reciprocal", np.reciprocal, lambda g, y, x: -g * y * y)
-sqrt, Sqrt = _real("Sqrt", np.sqrt, lambda g, y, x: g / (2 * y))
+reciprocal, Reciprocal = _exact("Reciprocal", on_floats(np.reciprocal), lambda g, y, x: -g * y * y)
+sqrt, Sqrt = _exact("Sqrt", on_floats(np.sqrt), lambda g, y, x: g / (2 * y))
 rsqrt, Rsqrt = _real("Rsqrt", lambda x: 1 / np.sqrt(x), lambda g, y, x: -0.5 * g * y * y * y)
 exp, Exp = _real("Exp", np.exp, lambda g, y, x: g * y)
-exp2 = _real("Exp2", np.exp2, lambda g, y, x: g * y * math.log(2))[0]
+exp2 = _exact("Exp2", on_floats(np.exp2), lambda g, y, x: g * y * math.log(2))[0]
 expm1, Expm1 = _real("Expm1", np.expm1, lambda g, y, x: g * (y + 1))
 log, Log = _real("Log", np.log, lambda g, y, x: g / x)
 log1p, Log1p = _real("Log1p", np.log1p, lambda g, y, x: g / (x + 1))

@@ -226,7 +226,7 @@ def strided_slice(
 def _gather_method(self: Tensor, *args: Any, **kwargs: Any) -> Tensor:
     """`x.gather(indices, axis)` takes slices; `x.gather(dim, index)` takes single elements."""
     by_element = "index" in kwargs or (args and isinstance(args[0], int))
-    return (gather_elements if by_element else gather)(self, *args, **kwargs)  # type: ignore[operator]
+    return (gather_elements if by_element else gather)(self, *args, **kwargs)
 
 
 @method("select")

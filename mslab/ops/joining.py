@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from mslab.dispatch import Op
-from mslab.ops.arguments import along, as_axis, as_ints, as_tensor, promote
+from mslab.ops.arguments import along, as_axis, as_ints, as_tensor
 from mslab.ops.define import method, primitive
+from mslab.ops.gradient import stop_gradient
 from mslab.ops.indexing import gather
 from mslab.ops.shape import expand_dims
 from mslab.tensor import Tensor
@@ -33,7 +34,7 @@ def _pad_grad(g: Tensor, out: Tensor, x: Tensor, widths: Any, value: float) -> T
     return g[tuple(slice(w[0], w[0] + n) for w, n in zip(widths, x.shape, strict=True))]
 
 
-_concat = Op("Concat", lambda *xs, axis: np.concatenate(promote(*xs), axis), joint=_concat_grads)
+_concat = Op("Concat", lambda *xs, axis: np.concatenate(xs, axis), joint=_concat_grads)
 _pad = Op("Pad", lambda x, *, widths, value: np.pad(x, widths, constant_values=value), _pad_grad)
 
 
@@ -54,6 +55,8 @@ def concat(tensors: Sequence[Tensor], axis: int = 0) -> Tensor:
             f"To be joined, tensors must have axis {axis} and agree in all their other axes, "
             f"but the shapes are {shapes}."
         )
+    if len({each._data.dtype for each in tensors}) > 1:
+        raise RuntimeError(f"concat needs one dtype, but got {[str(x.dtype) for x in tensors]}.")
     return _concat(*tensors, axis=axis)
 
 
@@ -65,6 +68,12 @@ def stack(tensors: Sequence[Tensor], axis: int = 0) -> Tensor:
     if len(set(shapes)) > 1:
         raise ValueError(f"stack needs tensors of one shape, but got {shapes}.")
     return concat([expand_dims(each, axis) for each in tensors], axis)
+
+
+@method()
+def _stack_with(first: Tensor, rest: list[Tensor], dtype: Any) -> Tensor:
+    """What `Tensor([first, *rest])` does. It makes new data, so no gradient flows back."""
+    return stop_gradient(stack([row.astype(dtype, copy=False) for row in (first, *rest)]))
 
 
 def _at_least(x: Tensor, ndim: int) -> Tensor:

@@ -57,7 +57,7 @@ def _average(x: np.ndarray, *, axis: _Axes, keepdims: bool) -> np.ndarray:
     if x.dtype.kind == "b":
         raise RuntimeError("A Bool tensor has no mean. Convert it first: x.float().mean().")
     count = math.prod([x.shape[i] for i in axis])
-    wide = np.float32 if x.dtype == np.float16 else None
+    wide: Any = np.float32 if x.dtype == np.float16 else None
     return (np.add.reduce(x, axis, wide, keepdims=keepdims) / count).astype(x.dtype, copy=False)
 
 

@@ -50,7 +50,9 @@ _transpose: Op = Op(
     np.transpose,
     lambda g, out, x, axes: _transpose(g, axes=tuple(map(axes.index, range(len(axes))))),
 )
-_flip: Op = Op("Flip", np.flip, lambda g, out, x, axis: _flip(g, axis=axis))
+_flip: Op = Op(
+    "Flip", lambda x, *, axis: np.flip(x, axis).copy(), lambda g, out, x, axis: _flip(g, axis=axis)
+)
 _roll: Op = Op(
     "Roll",
     np.roll,
@@ -211,7 +213,7 @@ def roll(input: Tensor, shifts: Any, dims: Any = None) -> Tensor:
 
 def cast(input: Any, dtype: Any) -> Tensor:
     """The same values in another dtype."""
-    return _cast(input, dtype=types.as_numpy(dtype))
+    return _cast(input, dtype=types.as_numpy(types.strict(dtype)))
 
 
 @method("astype", "to")

@@ -36,7 +36,7 @@ def test_indexing_reads_and_writes_as_numpy_does(key):
         ("ops.roll(x, (1, -1), (0, 1))", "np.roll(x, (1, -1), (0, 1))"),
         ("ops.mv(x, v)", "x @ v"),
         ("ops.diff(w, 2)", "np.diff(w, 2)"),
-        ("ops.exp(j)", "np.exp(j)"),
+        ("mnp.exp(j)", "np.exp(j)"),
         ("ops.norm(ties[1], 0)", "1"),
         ("ops.norm(cube, -2, (2, 1))", "np.linalg.norm(cube, -2, (2, 1))"),
         ("ops.clamp(odd, -1, 1)", "np.clip(odd, -1, 1)"),
@@ -103,6 +103,10 @@ def test_a_broadcast_tensor_can_be_changed_element_by_element():
     assert (x.tolist(), row.tolist()) == ([[9, 2], [1, 2]], [1, 2])
 
 
+def test_an_array_of_the_other_byte_order_is_read_correctly():
+    assert Tensor(np.array([1, 2], ">i4")).tolist() == [1, 2]
+
+
 def test_old_spellings():
     x = Tensor([[1.5, 2.5, 3.5]])
     assert (x.size, x.size(), x.dim()) == (3, 3, 2)
@@ -134,6 +138,9 @@ def test_copies_are_equal_and_independent(duplicate):
         ("Tensor(1, np.float32)", TypeError, "as mindspore.float32"),
         ("f'{s:.2f}'", TypeError, r"x\.item\(\):\.2f"),
         ("x + w", ValueError, r"\(2, 3\) and \(3, 5\)"),
+        ("ops.concat((x, i))", RuntimeError, "one dtype"),
+        ("ops.log(j)", TypeError, r"x\.float\(\)"),
+        ("ops.Concat()((x, y), axis=1)", TypeError, r"Concat\(axis="),
         ("x @ x", RuntimeError, "as many columns"),
         ("x.reshape(4, 2)", ValueError, "6 elements"),
         ("ops.ones(2, 3)", TypeError, r"ones\(\(2, 3\)\)"),

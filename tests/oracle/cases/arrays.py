@@ -48,6 +48,7 @@ ops.vsplit(w, [1]); ops.index_fill(x, 1, j[:2], 3.0); ops.unsorted_segment_sum(w
 ops.depend(x, y)
 """
 add(table, SMOOTH, gradients=True)
+add(table, "ops.InsertGradientOf(ops.neg)(x) * y", gradients=True)
 add(table, "x.astype(ms.float64); ops.Cast()(x, ms.float64); ops.topk(ties, 2)", gradients=True)
 
 add(
@@ -81,6 +82,12 @@ add(
     ops.one_hot(j, 3); ops.one_hot(i, 4, 1.0, 0.0); ops.one_hot(j, 4, axis=0)
     ops.sequence_mask(j, 3); ops.OneHot()(j, 3, Tensor(1.0), Tensor(0.0))
     ops.OneHot(1)(k, 2, Tensor(5, ms.int32), Tensor(1, ms.int32))
+    ops.GatherNd()(x, points); ops.MaskedSelect()(x, mask); ops.Meshgrid('ij')((v, u))
+    ops.Diag()(v); ops.LinSpace()(s, s + 1, 3); ops.Range()(0, 5, 2)
+    ops.ScalarToTensor()(1, ms.int32); ops.top_k(w, 2); ops.TupleToArray()((1.0, 2.0))
+    ops.MaskedFill()(x, mask, 0.5); ops.Depend()(x, y)
+    ops.tensor_scatter_elements(x, k, y, 0, 'add'); ops.UnsortedSegmentSum()(w, j, 3)
+    ops.reverse(x, [0])
     """,
 )
 
@@ -91,10 +98,11 @@ add(
     ops.transpose(cube, (0, 0, 1)); v.transpose(0, 1); ops.broadcast_to(x, (3, 3)); x[2]; x[0, 0, 0]
     x[1.0]; x[j]; x[v]; s[0]; ops.gather(x, j, 0); ops.gather(x, v, 0); ops.concat((x, w))
     ops.concat((x, v)); ops.stack((x, w)); ops.stack((x, i)); ops.concat(x, y); ops.Split(1, 2)(x)
-    ops.split(x, [1, 2]); ops.topk(x, 4); ops.ones(2, 3); ops.zeros((-1,)); ops.one_hot(v, 3)
-    ops.Pad(((1, 1),))(x); ops.arange(0, 3, 0); ops.assign(Parameter(v), x)
-    ops.assign_add(Parameter(j), v); changed(x, 0, w[0]); changed(x, 5, 0)
-    ops.scatter_nd(points, v, (2, 3)); ops.reshape(np.ones(2), (2,))
+    ops.split(x, [1, 2]); ops.topk(x, 4); ops.ones(2, 3); ops.zeros(2, np.float32)
+    ops.cast(x, np.int32); ops.zeros((-1,)); ops.one_hot(v, 3); ops.Pad(((1, 1),))(x)
+    ops.arange(0, 3, 0); ops.assign(Parameter(v), x); ops.assign_add(Parameter(j), v)
+    changed(x, 0, w[0]); changed(x, 5, 0); ops.scatter_nd(points, v, (2, 3))
+    ops.reshape(np.ones(2), (2,))
     """,
     raises=True,
 )

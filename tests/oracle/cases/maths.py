@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from oracle.expressions import add
+from oracle.expressions import ARRAYS, NAMES, add
 from oracle.table import Table, ms, sample
 
 table = Table()
@@ -93,16 +93,57 @@ add(
     """,
 )
 
+
+def _each_of(module, names, *arrays):
+    def case():
+        found = [getattr(module, name) for name in names.split()]
+        functions = [each() if isinstance(each, type) else each for each in found]
+        return {
+            n: f(*map(ms.Tensor, arrays)) for n, f in zip(names.split(), functions, strict=True)
+        }
+
+    table.add(f"{'ops' if module is ms.ops else 'numpy'}: {names}", case)
+
+
+# The other spellings of the same ops.
+for _module, _names, _inputs in [
+    (ms.ops, "ACos Asin Asinh Atan Atanh Ceil Cosh Erf Erfc Expm1 Floor Inv Log Log1p", "unit"),
+    (ms.ops, "Neg Reciprocal Rint Round Rsqrt Sign Sinh Sqrt Tan Trunc IsNan IsInf", "unit"),
+    (ms.ops, "absolute arccos arcsin arcsinh arctan arctanh cos inv negative tensor_exp", "unit"),
+    (ms.ops, "IsFinite ReduceMax reduce_max reduce_mean reduce_min Rank Tril Triu Trace", "sq"),
+    (ms.ops, "MatrixInverse matrix_determinant real imag StopGradient", "sq"),
+    (ms.ops, "Atan2 FloorDiv Mod TruncateDiv TruncateMod Xlogy floor_divide remainder", "x pos"),
+    (
+        ms.ops,
+        "subtract true_divide tensor_add tensor_sub tensor_mul tensor_div tensor_mod",
+        "x pos",
+    ),
+    (
+        ms.ops,
+        "GreaterEqual LessEqual eq ne gt lt le tensor_ge tensor_gt tensor_le tensor_lt",
+        "i j",
+    ),
+    (ms.ops, "BitwiseAnd BitwiseOr BitwiseXor", "i j"),
+    (NAMES["mnp"], "arccos arcsin arcsinh arctan arctanh ceil cos cosh deg2rad exp2 expm1", "unit"),
+    (
+        NAMES["mnp"],
+        "fix log1p log2 log10 negative rad2deg reciprocal sinh square tan trunc",
+        "unit",
+    ),
+    (NAMES["mnp"], "floor_divide fmod remainder greater hypot logaddexp minimum subtract", "x pos"),
+]:
+    _each_of(_module, _names, *[ARRAYS[name] for name in _inputs.split()])
+
 add(table, "ms.vjp(ops.mul, x, v)[1](y); ms.vjp(ops.sin, x)[0]; ms.jvp(ops.mul, (x, v), (y, u))")
 
 add(
     table,
     """
-    x + w; x + np.ones(3); x + 'a'; ops.exp(1.0); x @ x; x @ j; ops.MatMul()(x, x)
+    x + w; x + np.ones(3); x + 'a'; ops.exp(1.0); ops.exp(j); x @ x; ops.MatMul()(x, x)
     ops.MatMul()(x, v); ops.mm(x, x); ops.dot(v, u); x.sum(2); x.sum(keep_dims=True)
     x.mean(keepdims=True); mask.mean(); ops.sum(x, axis=0); ops.addn([x, v]); ops.clamp(x)
     ops.clip_by_global_norm((x,), -1.0); ops.where(x, x, y); ops.std(i); ops.bmm(cube, cube)
-    x.argmax(2); x.sum((0, 0))
+    x.argmax(2); x.sum((0, 0)); x @ j
     """,
     raises=True,
 )

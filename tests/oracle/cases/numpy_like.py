@@ -40,8 +40,8 @@ add(
     mnp.sign(x); mnp.maximum(x, 0); mnp.equal(i, j); mnp.less(x, y); mnp.logical_and(mask, x > 0)
     mnp.isnan(odd); mnp.isclose(x, y); mnp.array_equal(x, x); mnp.sum(i); mnp.sum(mask); mnp.mean(i)
     mnp.argmax(x); mnp.argmin(x, 1); mnp.count_nonzero(i); mnp.ptp(x); mnp.diff(w)
-    mnp.pad(x, ((0, 1), (2, 0)), 'edge'); mnp.pad(w, 2, 'reflect'); mnp.log(2.0); mnp.flip(x, 1)
-    mnp.nansum(odd[::3]); mnp.nanmean(odd[::3]); mnp.dot(j, j); mnp.pi
-    [mnp.int_, mnp.float_, mnp.uint]
+    mnp.pad(x, ((0, 1), (2, 0)), 'edge'); mnp.pad(w, 2, 'reflect'); mnp.log(2.0); mnp.sin(j)
+    mnp.concatenate((x, i)); mnp.flip(x, 1); mnp.nansum(odd[::3]); mnp.nanmean(odd[::3])
+    mnp.dot(j, j); mnp.pi; [mnp.int_, mnp.float_, mnp.uint]
     """,
 )
