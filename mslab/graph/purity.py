@@ -6,6 +6,7 @@ While a function is traced, Python tells us of every call it makes, as it would 
 from __future__ import annotations
 
 import dis
+import gc
 import sys
 from types import CodeType, FrameType, ModuleType
 from typing import Any, NamedTuple
@@ -47,6 +48,8 @@ class Purity:
     def __enter__(self) -> None:
         self._profiler: Any = sys.getprofile()
         self._random_state = _numpy_random_state()
+        self._collecting = gc.isenabled()
+        gc.disable()  # a collection may run any code at all, which we would blame on the function
         self.resume()
 
     def resume(self) -> None:
@@ -59,6 +62,8 @@ class Purity:
 
     def __exit__(self, *error: Any) -> None:
         self.pause()
+        if self._collecting:
+            gc.enable()
         if self._profiler:  # cProfile must put itself back
             getattr(self._profiler, "enable", lambda: sys.setprofile(self._profiler))()
         if _numpy_random_state() != self._random_state:

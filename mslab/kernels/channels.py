@@ -25,7 +25,7 @@ def bias_add(x: np.ndarray, bias: np.ndarray) -> np.ndarray:
 def finish(x: np.ndarray, bias: np.ndarray | None, relu: bool) -> np.ndarray:
     """What a fused kernel does last."""
     x = x if bias is None else x + _per_channel(bias, x)
-    return np.maximum(x, 0) if relu else x
+    return np.where(x > 0, x, 0) if relu else x
 
 
 @twin

@@ -12,7 +12,7 @@ from mslab.kernels.twins import require_floats, twin
 
 @twin
 def relu(x: np.ndarray) -> np.ndarray:
-    return np.maximum(x, 0)
+    return np.where(x > 0, x, 0)  # NaN gives 0, as in MindSpore
 
 
 @twin

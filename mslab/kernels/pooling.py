@@ -15,8 +15,8 @@ from mslab.kernels.window import Pair, Window, sources
 def max_pool(x: np.ndarray, *, window: Window, relu: bool = False) -> tuple[np.ndarray, np.ndarray]:
     """Each window's maximum, and which position held it: the first, if several do."""
     lowest = -np.inf if x.dtype.kind == "f" else np.iinfo(x.dtype).min
-    stacked = np.stack(list(window.taps(window.pad(x, lowest))))
-    return finish(stacked.max(0), None, relu), stacked.argmax(0).astype(np.int32)
+    stacked = finish(np.stack(list(window.taps(window.pad(x, lowest)))), None, relu)
+    return stacked.max(0), stacked.argmax(0).astype(np.int32)
 
 
 @twin

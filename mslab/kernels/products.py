@@ -33,7 +33,7 @@ def multiply(
     column_parts = min(-(-tasks // (groups * row_parts)), tiles)
     program.add(
         "multiply", groups * row_parts * column_parts, a=a, x=x, source=source, out=out,
-        bias=program.row_major(bias) if bias else np.zeros(groups * rows, np.float32),
+        bias=program.row_major(bias) if bias else out, biased=int(bool(bias)),
         rows=rows, channels=channels, taps=taps, pixels=pixels, batch=batch,
         a_group=a_steps[0], a_row=a_steps[1], a_channel=a_steps[2], x_channel=x_channel,
         row_parts=row_parts, column_parts=column_parts, relu=int(relu),

@@ -397,7 +397,7 @@ def test_a_bad_label_raises_inside_a_graph_too_and_the_graph_survives():
     _, step = small_step()
     for _ in range(2):
         step(numbers(2, 5), labels(2))
-    with pytest.raises(ValueError, match="A label is 1000000"):
+    with pytest.raises(RuntimeError, match="A label is 1000000"):
         step(numbers(2, 5), Tensor([0, 10**6], ms.int32))
     assert np.isfinite(float(step(numbers(2, 5), labels(2))))
 

@@ -32,7 +32,7 @@ def _optimise(module: Any, target: Any) -> None:
             each.linkage = "internal"
     tuning = llvm.create_pipeline_tuning_options(speed_level=3)
     tuning.loop_vectorization = tuning.slp_vectorization = False  # the kernels do that themselves
-    tuning.loop_unrolling = True
+    llvm.set_option("", "-unroll-runtime=false")  # their loops are short, and already long inside
     builder = llvm.create_pass_builder(target, tuning)
     builder.getModulePassManager().run(module, builder)
 

@@ -35,7 +35,7 @@ def _tanh(x: Vector) -> Vector:
 def _apply(formula: int, a: Floats, b: Floats, out: Floats, indices: range) -> None:
     for i in indices:  # LLVM makes one loop of each formula
         if formula == Formula.RELU:
-            out[i] = where(a[i] < 0, 0, a[i])
+            out[i] = where(a[i] > 0, a[i], 0)
         elif formula == Formula.RELU_GRAD:
             out[i] = where(b[i] > 0, a[i], 0)
         elif formula == Formula.TANH:

@@ -13,13 +13,15 @@ def _maximum(
 ) -> None:
     source, taps, batch = window
     for n in samples:
-        best, place = filled(x, -float("inf")), filled(x, 0)
+        best, place = filled(x, floor), filled(x, 0)
         for tap in range(taps):
             if source[tap] >= 0:
                 v = x[source[tap] * batch + n]
-                wins = (v > best) | ((v != v) & (best == best))  # the first NaN beats all
+                wins = v > best
+                if floor < 0:  # no ReLU has removed NaNs, and the first of them beats all
+                    wins = wins | ((v != v) & (best == best))
                 best, place = where(wins, v, best), where(wins, tap, place)
-        out[n], which[n] = where(best < floor, floor, best), place
+        out[n], which[n] = best, place
 
 
 @helper

@@ -8,14 +8,14 @@ holds all there is to strides, dilation and the backward pass. A matrix product 
 """
 
 from mslab.kernels.native.kernel import helper, kernel, share
-from mslab.kernels.native.vector import WIDTH, Floats, Ints, as_ints, lanes, registers, total, where
-from mslab.kernels.sizes import MOST_ROWS, PANEL_DEPTH, STRETCH
+from mslab.kernels.native.vector import WIDTH, Floats, Ints, as_ints, lanes, registers, where
+from mslab.kernels.sizes import MOST_ROWS, PANEL_DEPTH
 
 TILE = 2 * WIDTH  # columns of the output that are computed together
 
 
 @helper
-def _gather(
+def gather(
     line: Floats, x: Floats, source: Ints, taps: int, batch: int, first: int, length: int
 ) -> None:
     """Copy what one tap sees of one channel. `source` is at the pixel, `first` is the sample."""
@@ -42,21 +42,31 @@ def _tile(sums: Floats, a: tuple, x: tuple, out: tuple, row: int) -> int:
     """A few rows by TILE columns. Each vector that is loaded is used for every row."""
     weights, a_row, a_channel = a
     values, x_channel, source, batch, taps, channels = x
-    result, out_row, bias, begins, floor = out
+    result, out_row, begins, bias, biased, relu = out
     for r in range(len(sums)):
         if begins:
-            sums[r] = bias[row + r]
+            sums[r] = 0
         else:
             sums[r] = result[(row + r) * out_row]
     for tap in range(taps):
         if source[tap] >= 0:
             w, v = weights + (row * a_row + tap), values + source[tap] * batch
+            if channels == 1:  # a first layer: setting up the loop would cost more than the work
+                for r in range(len(sums)):
+                    sums[r] += w[r * a_row] * v[0]
+                continue
             for _ in range(channels):
                 for r in range(len(sums)):
                     sums[r] += w[r * a_row] * v[0]
                 w, v = w + a_channel, v + x_channel
+    if biased:
+        for r in range(len(sums)):
+            sums[r] += bias[row + r]
+    if relu:
+        for r in range(len(sums)):
+            sums[r] = where(sums[r] > 0, sums[r], 0)
     for r in range(len(sums)):
-        result[(row + r) * out_row] = where(sums[r] < floor, floor, sums[r])
+        result[(row + r) * out_row] = sums[r]
     return len(sums)
 
 
@@ -89,7 +99,7 @@ def _pack(panel: Floats, order: Ints, x: tuple, first: int, width: int) -> None:
                 wide[at] = lanes(plane, TILE)[source[tap] * batch + first]
             else:
                 wide[at] = 0
-                _gather(panel + at, plane, source + tap, taps, batch, first, width)
+                gather(panel + at, plane, source + tap, taps, batch, first, width)
 
 
 @kernel
@@ -97,7 +107,7 @@ def multiply(
     task: int, scratch: Floats, a: Floats, x: Floats, source: Ints, bias: Floats, out: Floats,
     rows: int, channels: int, taps: int, pixels: int, batch: int,
     a_group: int, a_row: int, a_channel: int, x_channel: int,
-    row_parts: int, column_parts: int, relu: int,
+    row_parts: int, column_parts: int, biased: int, relu: int,
 ) -> None:  # fmt: skip
     columns = pixels * batch
     group, part = divmod(task // column_parts, row_parts)
@@ -123,11 +133,10 @@ def multiply(
                 inputs = (lanes(panel, TILE), TILE, order, TILE, taps, count)
             else:
                 inputs = (lanes(seen[0] + first, TILE), x_channel, seen[2], batch, taps, count)
-            floor = 0.0 if relu and start + count == channels else -float("inf")
+            ends = start + count == channels
+            finish = (bias, ends and biased != 0, ends and relu != 0)
             weights = (a + start * a_channel, a_row, a_channel)
-            _column(
-                height, weights, inputs, (lanes(result, TILE), out_row, bias, start == 0, floor)
-            )
+            _column(height, weights, inputs, (lanes(result, TILE), out_row, start == 0, *finish))
             start += count
         for row in range(height if width < TILE else 0):
             for i in range(width):
@@ -135,64 +144,3 @@ def multiply(
         first += TILE
         while first >= batch:
             pixel, first = pixel + 1, first - batch
-
-
-@helper
-def _dots(sums: Floats, g: Floats, g_row: int, panel: Floats, length: int, out: tuple) -> int:
-    """A few rows of g, each multiplied with the panel's three lines, and summed."""
-    result, out_row, lines, begins = out
-    wide_g, wide_panel, whole = lanes(g, WIDTH), lanes(panel, WIDTH), length - length % WIDTH
-    for i in range(len(sums)):
-        sums[i] = 0
-    for j in range(0, whole, WIDTH):
-        for i in range(len(sums)):
-            sums[i] += wide_g[i // 3 * g_row + j] * wide_panel[i % 3 * STRETCH + j]
-    totals = panel + 3 * STRETCH
-    for i in range(len(sums)):
-        totals[i] = total(sums[i])
-    for row in range(len(sums) // 3):
-        for line in range(lines):
-            value = totals[3 * row + line]
-            for j in range(whole, length):
-                value += g[row * g_row + j] * panel[line * STRETCH + j]
-            at = row * out_row + line
-            result[at] = value if begins else result[at] + value
-    return len(sums) // 3
-
-
-@kernel
-def correlate(
-    task: int, scratch: Floats, g: Floats, x: Floats, source: Ints, out: Floats,
-    groups: int, rows: int, channels: int, taps: int, pixels: int, batch: int, x_channel: int,
-    line_parts: int, column_parts: int,
-) -> None:  # fmt: skip
-    """The gradient of `a` in the sum above. Each part of the columns gives a partial result."""
-    columns, lines = pixels * batch, channels * taps
-    part, rest = divmod(task, groups * line_parts)
-    group, line_part = divmod(rest, line_parts)
-    top, bottom = share((lines + 2) // 3, line_part, line_parts)
-    left, right = share((columns + TILE - 1) // TILE, part, column_parts)
-    left, right = left * TILE, min(right * TILE, columns)
-    g, x = g + group * rows * columns, x + group * channels * x_channel
-    out = out + (part * groups + group) * rows * lines
-    for column in range(left, right, STRETCH):
-        length = min(STRETCH, right - column)
-        pixel, first = divmod(column, batch)
-        for line in range(3 * top, 3 * bottom, 3):
-            count = min(3, lines - line)
-            for i in range(count):
-                channel, tap = divmod(line + i, taps)
-                seen = source + (pixel * taps + tap)
-                _gather(
-                    scratch + i * STRETCH, x + channel * x_channel, seen, taps, batch, first, length
-                )
-            row = 0
-            while row < rows:
-                g_rows = g + (row * columns + column)
-                result = (out + (row * lines + line), lines, count, column == left)
-                if rows - row >= 4 and rows - row != 6:
-                    row += _dots(registers(12, WIDTH), g_rows, columns, scratch, length, result)
-                elif rows - row >= 3:
-                    row += _dots(registers(9, WIDTH), g_rows, columns, scratch, length, result)
-                else:
-                    row += _dots(registers(3, WIDTH), g_rows, columns, scratch, length, result)
