@@ -57,8 +57,8 @@ def _average(x: np.ndarray, *, axis: _Axes, keepdims: bool) -> np.ndarray:
     if x.dtype.kind == "b":
         raise RuntimeError("A Bool tensor has no mean. Convert it first: x.float().mean().")
     count = math.prod([x.shape[i] for i in axis])
-    wide: Any = np.float32 if x.dtype == np.float16 else None
-    return (np.add.reduce(x, axis, wide, keepdims=keepdims) / count).astype(x.dtype, copy=False)
+    total: Any = x.sum(axis, np.float32 if x.dtype == np.float16 else None, keepdims=keepdims)
+    return (total / count).astype(x.dtype, copy=False)
 
 
 def _keeping_dtype(function: np.ufunc) -> Callable[..., np.ndarray]:

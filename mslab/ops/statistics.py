@@ -33,7 +33,11 @@ def _singular_values_grad(g: Tensor, out: Tensor, x: Tensor) -> Tensor:
     return (left * g.expand_dims(-2)) @ right
 
 
-_svd = Op("Svd", lambda x: tuple(np.linalg.svd(x, full_matrices=False)))
+def _svd_grad(g: Any, out: Any, x: Tensor) -> Tensor:
+    raise NotImplementedError("mslab has no second derivative of the spectral and nuclear norms.")
+
+
+_svd = Op("Svd", lambda x: tuple(np.linalg.svd(x, full_matrices=False)), _svd_grad)
 _singular_values = Op("SingularValues", np.linalg.svdvals, _singular_values_grad)
 
 

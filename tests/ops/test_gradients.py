@@ -53,6 +53,11 @@ def test_second_derivative(expression):
     assert_gradients(function, *inputs, order=2)
 
 
+def test_a_missing_second_derivative_is_an_error_not_a_zero():
+    with pytest.raises(NotImplementedError, match="second derivative"):
+        ms.grad(ms.grad(lambda x: x.norm(2)))(ms.ops.eye(2))
+
+
 def test_the_checker_notices_a_wrong_rule():
     wrong = Op("Wrong", np.sin, lambda g, out, x: g * x.sin())
     with pytest.raises(AssertionError):
@@ -75,4 +80,4 @@ def test_no_rule_is_left_out_of_the_table():
     modules = tuple(f"mslab.ops.{name}" for name in f"{families} assignment scattering".split())
     ops = [each for each in gc.get_objects() if type(each) is Op]
     ours = [op for op in ops if any(r and r.__module__ in modules for r in (*op.rules, op.joint))]
-    assert {op.name for op in ours if op not in seen} == {"IndexGrad"}  # second derivatives use it
+    assert {op.name for op in ours if op not in seen} == {"IndexGrad", "Svd"}  # only in rules
