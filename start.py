@@ -57,7 +57,7 @@ def install(extras: str) -> None:
         make_environment()
     print("Installing mslab. This needs the internet and takes a few minutes, once.", flush=True)
     RECEIPT.write_text("unfinished")
-    pip = [PYTHON, "-m", "pip", "install", "--disable-pip-version-check", "--prefer-binary"]
+    pip = [str(PYTHON), "-m", "pip", "install", "--disable-pip-version-check", "--prefer-binary"]
     if subprocess.call([*pip, "--editable", f".{extras}"], cwd=ROOT) != 0:
         sys.exit(
             "\nThe installation failed; pip's reason is above. Check the internet connection and\n"

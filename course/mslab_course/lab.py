@@ -118,13 +118,13 @@ def _serve(folder: Path, lesson: str, options: argparse.Namespace) -> None:
     if options.port:
         settings |= {"ServerApp.port": options.port, "ServerApp.port_retries": 0}
     server = LabApp.initialize_server([f"--{name}={value}" for name, value in settings.items()])
-    print(
+    welcome = (
         f"Your lessons are in {folder}\n"
         "The course is open at this address:\n\n"
         f"    {server.connection_url}{page}?token={token}\n\n"
-        "Leave this window open while you work. To stop, save your notebook and press Ctrl-C here.",
-        flush=True,
+        "Leave this window open while you work. To stop, save your notebook and press Ctrl-C here."
     )
+    server.io_loop.add_callback(print, welcome, flush=True)  # once the server is listening
     server.start()
 
 

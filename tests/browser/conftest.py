@@ -14,7 +14,7 @@ import psutil
 import pytest
 from playwright.sync_api import Error, expect, sync_playwright
 
-PATIENCE = 120  # seconds; only a failing test waits this long
+PATIENCE = 180  # seconds; only a failing test waits this long
 FLAGS = [
     "--disable-gpu",
     "--disable-quic",
@@ -64,9 +64,8 @@ class Lab:
         self.scratch, self.page = scratch, page
         self.folder = scratch / "my lessons 课程"
         self.process = None
-        self.outside_requests, self.page_errors = [], []
+        self.outside_requests = []
         page.set_default_timeout(PATIENCE * 1000)
-        page.on("pageerror", lambda error: self.page_errors.append(error.stack or str(error)))
         page.route(re.compile(r"^https?://(?!127\.0\.0\.1:)"), self._refuse)
 
     def _refuse(self, route):

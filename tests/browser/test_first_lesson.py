@@ -60,6 +60,9 @@ def test_run_all_trains_live_and_keeps_the_picture_and_the_answers(lab):
     choice.get_by_label("A store of images").check()
     choice.get_by_role("button", name="Check").click()
     expect(choice).to_contain_text("Not quiteThe network keeps no images")
+    for key in ("Shift+Tab", "ArrowDown", "ArrowDown", "Enter"):
+        page.keyboard.press(key)
+    expect(choice).to_contain_text("RightThose are the parameters", timeout=30_000)
     number = page.locator(".mslab-question").nth(1)
     number.get_by_label("Your answer").click()
     page.keyboard.type("3,750 \n")
@@ -74,7 +77,7 @@ def test_run_all_trains_live_and_keeps_the_picture_and_the_answers(lab):
     png = re.search(r'base64,([^"]+)', still["text/html"])[1]
     assert Image.open(io.BytesIO(base64.b64decode(png))).width == 1840
     results = {data[MIME_TYPE]["name"]: data[MIME_TYPE] for data in shown if MIME_TYPE in data}
-    assert results["what-training-changes"]["status"] == "wrong"
+    assert results["what-training-changes"]["status"] == "right"
     assert results["steps-in-training"]["answers"] == ["3,750 "]
     assert (lab.folder / "lenet.ckpt").exists()
 

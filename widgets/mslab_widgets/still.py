@@ -43,7 +43,7 @@ def picture(frame: Frame) -> bytes:
     with style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure = Figure(figsize=(WIDTH / 100, height / 100))
-        _draw_loss(figure.add_axes(box(48, 432)), frame["loss"])
+        _draw_loss(figure.add_axes(box(62, 432)), frame["loss"])
         _draw_gradients(figure.add_axes(box(464 + names, WIDTH - 76)), frame["gradients"])
         for left, chart in ((0.001, frame["loss"]), (464 / WIDTH, frame["gradients"])):
             figure.text(left, 1 - 18 / height, chart["title"], weight="bold", size=10)
@@ -63,6 +63,7 @@ def _draw_loss(axes: Axes, loss: Frame) -> None:
     axes.set_ylim(bottom=np.nanmin(np.append(low, 0)))
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
     axes.xaxis.set_major_formatter("{x:,.0f}")
+    axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     axes.yaxis.set_major_formatter("{x:g}")
     axes.grid(False, axis="x")
     if loss["warning"]:

@@ -14,7 +14,7 @@ function pathThrough(points, kind) {
  */
 function paintCurve(data, width) {
   const height = 250;
-  const [left, right, top, bottom] = [48, width - 16, 22, height - 36];
+  const [left, right, top, bottom] = [56, width - 16, 22, height - 36];
   const finite = [...data.low, ...data.high].filter((value) => value !== null);
   const low = Math.min(0, ...finite);
   const high = Math.max(0, ...finite) || (low ? 0 : 1);

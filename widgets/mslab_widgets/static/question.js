@@ -17,11 +17,11 @@ function render({ model, el }) {
   el.append(form);
 
   // Keys typed here are not the notebook's shortcuts.
-  form.dataset.lmSuppressShortcuts = "true";
   form.addEventListener("keydown", (event) => {
+    if (event.ctrlKey || event.metaKey) return;
+    event.stopPropagation();
     if (event.key !== "Enter" || event.isComposing) return;
     event.preventDefault();
-    event.stopPropagation();
     form.requestSubmit();
   });
   form.addEventListener("submit", (event) => {
