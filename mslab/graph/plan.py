@@ -54,7 +54,8 @@ class Plan:
         for node in graph.nodes:
             in_python = self._python_part(node)
             if in_python:
-                self._add_jobs(waiting)
+                if self._depends_on(waiting, node):  # otherwise it goes first, and splits nothing
+                    self._add_jobs(waiting)
                 self._steps.append((in_python, node))
             waiting += graph.jobs.get(node, ())
         self._add_jobs(waiting)
@@ -86,6 +87,15 @@ class Plan:
             return block.view(self._home(block.memory))
         strides = [step * block.dtype.itemsize for step in block.strides]
         return np.lib.stride_tricks.as_strided(block.memory.array, block.shape, strides)
+
+    def _depends_on(self, jobs: list[Job], node: Node) -> bool:
+        """Whether the Python part of a node touches memory that these jobs touch."""
+        if node.op.effect:
+            return True
+        values = node.values[-1:] if node in self._graph.jobs else [*node.values, *node.outputs]
+        ours = [self._home(self._graph.blocks[value].memory) for value in values]
+        theirs = [self._home(memory) for job in jobs for memory in job.memories]
+        return any(np.may_share_memory(a, b) for a in ours for b in theirs)
 
     def _add_jobs(self, jobs: list[Job]) -> None:
         if jobs:

@@ -63,13 +63,19 @@ class Watch:
 
     def _quick_check(self) -> Callable[[], bool]:
         live = [each for each, _, _ in self._collections]
+        sizes = [len(items) for _, items, _ in self._collections]
+        filled = [each for each, size in zip(live, sizes, strict=True) if size]
         getters = [get for get, _, _ in self._singles.values()]
         then = [item for _, items, _ in self._collections for item in items]
         then += [value for _, value, _ in self._singles.values()]
-        sizes = [len(items) for _, items, _ in self._collections]
+
+        def addresses(objects: Iterable) -> bytes:
+            return np.fromiter(objects, object, len(then)).tobytes()
+
+        before = addresses(then)
         return lambda: (
             list(map(len, live)) == sizes
-            and all(map(operator.is_, chain(*live, map(operator.call, getters)), then))
+            and addresses(chain(*filled, map(operator.call, getters))) == before
             and all(array.tobytes() == contents for array, contents, _ in self._arrays)
         )
 

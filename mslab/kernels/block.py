@@ -67,6 +67,11 @@ class Block:
         shape, strides = ([each[axis] for axis in axes] for each in (self.shape, self.strides))
         return replace(self, shape=tuple(shape), strides=tuple(strides))
 
+    def broadcast(self, shape: Shape) -> Block:
+        """Repeated to fill `shape`: a stride of 0 reads the same element again."""
+        strides = [0 if n == 1 else step for n, step in zip(self.shape, self.strides, strict=True)]
+        return replace(self, shape=shape, strides=(*[0] * (len(shape) - self.ndim), *strides))
+
     def reshaped(self, shape: Shape) -> Block | None:
         """The same memory in another shape, if its layout allows that without a copy."""
         if self.is_dense(row_major(self.ndim)):

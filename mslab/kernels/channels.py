@@ -29,8 +29,9 @@ def finish(x: np.ndarray, bias: np.ndarray | None, relu: bool) -> np.ndarray:
 
 
 @twin
-def channel_sum(x: np.ndarray) -> np.ndarray:
-    return x.sum(_other_axes(x))
+def channel_sum(x: np.ndarray, *, divisor: int = 1) -> np.ndarray:
+    sums = x.sum(_other_axes(x))
+    return sums if divisor == 1 else sums / divisor
 
 
 @twin
@@ -91,9 +92,9 @@ def _bias_add(program: Program, x: Block, bias: Block) -> Block:
 
 
 @channel_sum.planned_by
-def _channel_sum(program: Program, x: Block) -> Block:
+def _channel_sum(program: Program, x: Block, *, divisor: int = 1) -> Block:
     out = _results(x)[1]
-    _add_job(program, "channel_sum", {"x": x}, out=out)
+    _add_job(program, "channel_sum", {"x": x}, out=out, divisor=divisor)
     return out
 
 

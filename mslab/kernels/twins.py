@@ -42,7 +42,7 @@ class Kernel:
         return recipe
 
     def checked_by(self, check: Callable[..., None]) -> Callable[..., None]:
-        """`check(*arrays)` raises for values that the native code must never see."""
+        """`check(*arrays)` raises for values of the last array that native code must never see."""
         self.check = check
         return check
 

@@ -33,6 +33,7 @@ def _optimise(module: Any, target: Any) -> None:
     tuning = llvm.create_pipeline_tuning_options(speed_level=3)
     tuning.loop_vectorization = tuning.slp_vectorization = False  # the kernels do that themselves
     llvm.set_option("", "-unroll-runtime=false")  # their loops are short, and already long inside
+    llvm.set_option("", "-disable-lsr")  # it would chain the rows' addresses, one after the other
     builder = llvm.create_pass_builder(target, tuning)
     builder.getModulePassManager().run(module, builder)
 

@@ -61,11 +61,12 @@ def bias_add(
 
 @kernel
 def channel_sum(
-    task: int, scratch: Floats, x: Floats, out: Floats, channels: int, length: int, tasks: int
-) -> None:
+    task: int, scratch: Floats, x: Floats, out: Floats, divisor: int,
+    channels: int, length: int, tasks: int,
+) -> None:  # fmt: skip
     first, last = share(channels, task, tasks)
     for c in range(first, last):
-        out[c] = _sum(x + c * length, length)
+        out[c] = _sum(x + c * length, length) / divisor
 
 
 @kernel
