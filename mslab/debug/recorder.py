@@ -82,7 +82,7 @@ def _check(cell: Any, loss: Any, label: Any, memory_limit: Any) -> None:
 class _Recorder(Listener):
     def __init__(self, memory_limit: int) -> None:
         self.recording, self.tape, self.follower = Recording(), Tape(), Follower(self.value_of)
-        self.room, self.summarised = memory_limit, 0
+        self.memory_limit, self.summarised = memory_limit, 0
         self.values: dict[int, tuple[weakref.ref, Value]] = {}
         self.paths: dict[Cell, str] = {}
         self.weights: dict[Tensor, str] = {}
@@ -104,8 +104,8 @@ class _Recorder(Listener):
         return value
 
     def copy_of(self, array: np.ndarray) -> Value:
-        keep = array.nbytes <= max(self.room, _SMALL)
-        self.room -= array.nbytes * keep
+        keep = array.nbytes <= max(self.memory_limit - self.recording.nbytes, _SMALL)
+        self.recording.nbytes += array.nbytes * keep
         self.summarised += not keep
         return Value(array, keep)
 

@@ -149,6 +149,7 @@ class Recording:
         loss: the loss's value, if one was given.
         error: the exception that ended the run early, and `failure` the event that raised it.
         notes: what a reader should know, such as that the memory limit was reached.
+        nbytes: the memory that its tensors take.
     """
 
     forward: list[Event] = field(default_factory=list)
@@ -160,6 +161,7 @@ class Recording:
     error: Exception | None = None
     failure: Event | None = None
     notes: list[str] = field(default_factory=list)
+    nbytes: int = 0
 
     @property
     def inputs(self) -> list[Value]:

@@ -1,0 +1,41 @@
+"""`step_through`: a recording of a network, to browse in a notebook."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from mslab.debug import record
+from mslab.debug.recorder import MEMORY_LIMIT
+from mslab_widgets.frontend import in_notebook
+
+
+def step_through(
+    cell: Callable[..., Any],
+    *inputs: Any,
+    loss: Callable[..., Any] | None = None,
+    label: Any = None,
+    classes: Sequence[Any] | None = None,
+    reference: Callable[..., Any] | None = None,
+    memory_limit: int = MEMORY_LIMIT,
+) -> None:
+    """Step through `cell(*inputs)` line by line, forwards and then backwards.
+
+    The network stays as it was. Outside a notebook, this prints the table of its layers.
+
+    Args:
+        loss: called as `loss(output, label)`. Without it, gradients are those of the outputs' sum.
+        classes: a name for each of the network's outputs, to write beside its bar.
+        reference: a trusted Cell or NumPy function, to show side by side.
+        memory_limit: the bytes of tensors to keep. Of later ones only a summary stays.
+    """
+    from mslab_widgets.stepping import Stepping
+
+    if isinstance(classes, str):
+        raise TypeError("classes is a list of names, such as ['cat', 'dog'], not one string.")
+    recording = record(cell, *inputs, loss=loss, label=label, memory_limit=memory_limit)
+    stepping = Stepping(recording, classes)
+    if in_notebook():
+        from mslab_widgets.stepper_view import show
+
+        show(stepping)
+    else:
+        print(recording, *filter(None, [stepping.verdict]), sep="\n")

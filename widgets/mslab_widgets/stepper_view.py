@@ -1,0 +1,51 @@
+"""The stepper as a widget, which carries the page's requests to a `Stepping` and back."""
+
+from typing import Any
+
+import anywidget
+import traitlets
+from IPython.display import display
+
+from mslab_widgets.frontend import script, styles
+from mslab_widgets.overview import overview
+from mslab_widgets.stepping import Stepping
+
+_MOST_BYTES = 2**30  # for all the steppers of one kernel: past it, the oldest close
+
+
+class StepperView(anywidget.AnyWidget):
+    _esm = script("stepper.js")
+    _css = styles("stepper.css")
+    # The first reply goes along at once, as the kernel may be busy with later cells by then.
+    opening: Any = traitlets.Dict().tag(sync=True)
+
+    def __init__(self, stepping: Stepping) -> None:
+        reply, buffers = stepping.answer({})
+        super().__init__(opening={"reply": reply, "buffers": buffers})
+        self.stepping: Any = stepping
+        self.on_msg(lambda _view, request, _buffers: self._answer(request))
+
+    def _answer(self, request: dict[str, Any]) -> None:
+        try:
+            reply, buffers = self.stepping.answer(request)
+        except Exception as error:  # the page is waiting, and would otherwise wait for ever
+            reply, buffers = {"trouble": f"{type(error).__name__}: {error}"}, []
+        self.send(reply | {"ticket": request.get("ticket")}, buffers)
+
+    def _repr_mimebundle_(self, **kwargs: Any) -> Any:
+        data, metadata = super()._repr_mimebundle_(**kwargs) or ({}, {})
+        return data | {"text/plain": "The stepper"}, metadata
+
+
+_open: list[StepperView] = []
+
+
+def show(stepping: Stepping) -> None:
+    """Display the widget, and below it the overview, which the widget hides while it lives."""
+    _open.append(StepperView(stepping))
+    while len(_open) > 1 and sum(view.stepping.recording.nbytes for view in _open) > _MOST_BYTES:
+        oldest = _open.pop(0)
+        oldest.close()
+        oldest.stepping = None
+    display(_open[-1])
+    display(overview(stepping), raw=True)
