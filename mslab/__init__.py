@@ -3,6 +3,7 @@
 from mslab import amp, context, dataset, dtype, graph, nn, numpy, ops, train
 from mslab.compat import alias as _alias
 from mslab.compat import paths as _paths
+from mslab.compat import tracebacks as _tracebacks
 from mslab.compat.extras import *
 from mslab.context import *
 from mslab.dtype import *
@@ -20,6 +21,7 @@ __version__ = "0.1.0"
 def load_ipython_extension(ipython: object) -> None:
     """`%load_ext mslab`: from now on, `import mindspore` in this notebook gives mslab."""
     _alias.install()
+    _tracebacks.install()
 
 
 def unload_ipython_extension(ipython: object) -> None:
@@ -28,3 +30,4 @@ def unload_ipython_extension(ipython: object) -> None:
 
 
 _paths.install()
+_tracebacks.install()

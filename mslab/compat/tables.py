@@ -74,7 +74,7 @@ _ONE_DEVICE = {
 
 # Further spellings of one thing: for each module, the name and what it stands for.
 SPELLINGS = {
-    "": {"ms_function": "jit", "ms_class": "jit_class", **_ONE_DEVICE},
+    "": {"ms_function": "jit", "ms_class": "jit_class", "debug": "debug", **_ONE_DEVICE},
     "context": _ONE_DEVICE,
     "nn": {
         "_Loss": "nn.LossBase",

@@ -6,6 +6,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Self
 
+from mslab.callers import learners_calls
 from mslab.dtype import Type, float16, float32
 from mslab.nested import map_leaves
 from mslab.nn.calling import call
@@ -42,15 +43,15 @@ class Cell(Hookable):
         flags: attributes to set, as `add_flags` does.
     """
 
-    # Calls set these. As slots they are not among the `vars` that Graph mode watches.
-    __slots__ = ("_called", "_compiled", "_kept_forward")
+    # These change no result. As slots they are not among the `vars` that Graph mode watches.
+    __slots__ = ("_called", "_compiled", "_kept_forward", "_made_by")
 
     def __init__(self, auto_prefix: bool = True, flags: dict[str, Any] | None = None) -> None:
         self._params: dict[str, Any] = OrderedDict()
         self._cells: dict[str, Any] = OrderedDict()
         self._hooks = []
         self._auto_prefix, self._float_type, self._called = auto_prefix, None, False
-        self._made_at = learners_line()
+        self._made_at, self._made_by = learners_line(), learners_calls()
         self._compiled = self._kept_forward = None
         self.training, self.requires_grad, self.phase = False, False, "train"
         self.add_flags(**flags or {})
@@ -174,7 +175,8 @@ class Cell(Hookable):
 
     def __getstate__(self) -> tuple:
         """A copy leaves behind what was only kept for speed."""
-        return dict(vars(self)), {"_called": False, "_compiled": None, "_kept_forward": None}
+        fresh = {"_called": False, "_compiled": None, "_kept_forward": None}
+        return dict(vars(self)), fresh | {"_made_by": self._made_by}
 
     def insert_child_to_cell(self, child_name: str, child_cell: Cell | None) -> None:
         """Add or replace a sub-cell, and leave its parameters' names as they are."""

@@ -75,7 +75,7 @@ def channels(
     if x.shape[1] == count:
         return
     fix = f"Set {setting}={x.shape[1]}, or change the layer before it."
-    if x.ndim == 4 and x.shape[3] == count:
+    if x.ndim == 4 and x.shape[3] == count and (count in (1, 3) or x.shape[2] != count):
         fix = (
             "The channels seem to come last: add vision.HWC2CHW() to the dataset's map, or use "
             "x.transpose(0, 3, 1, 2)."

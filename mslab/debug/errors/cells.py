@@ -1,0 +1,211 @@
+"""Causes in how a cell was written or set up. The traceback's frames are enough to find them."""
+
+from __future__ import annotations
+
+import ast
+import difflib
+import inspect
+import re
+from typing import Any
+
+from mslab.dataset.pipeline import Dataset
+from mslab.debug.errors import reading
+from mslab.debug.errors.failure import Cause, Failure
+from mslab.debug.errors.reading import Code, Place
+from mslab.debug.errors.settings import change_setting, place_of
+from mslab.nn.cell import Cell
+from mslab.train.serialization import load_param_into_net
+
+# For each axis of a layer's parameter, the settings of which one gave it its size.
+_AXES = {
+    "weight": ("out_channels", "in_channels", "kernel_size"),
+    "embedding_table": ("vocab_size", "embedding_size"),
+}
+_PER_CHANNEL = ("num_features", "num_channels", "out_channels")
+
+# What PyTorch and Keras call an argument, where spelling alone does not lead to ours.
+_KEYWORDS = {
+    "lr": "learning_rate", "bias": "has_bias", "use_bias": "has_bias", "groups": "group",
+    "in_features": "in_channels", "out_features": "out_channels", "units": "out_channels",
+    "filters": "out_channels", "epochs": "epoch", "dim": "axis", "keepdim": "keepdims",
+    "num_embeddings": "vocab_size", "embedding_dim": "embedding_size", "rate": "p",
+}  # fmt: skip
+
+
+def _header(function: Code) -> Place:
+    return function.place._replace(start=0, end=0)
+
+
+def _methods(cell: Any) -> dict[str, Code]:
+    """The methods that the learner wrote for this cell."""
+    found = {
+        name: reading.definition(value)
+        for kind in type(cell).__mro__[::-1]
+        if not kind.__module__.startswith("mslab.")
+        for name, value in vars(kind).items()
+        if inspect.isfunction(value)
+    }
+    return {name: code for name, code in found.items() if code}
+
+
+def _renamed(method: Code, name: str, why: str) -> Cause:
+    place, old = _header(method), method.node.name
+    mended = place.text.replace(f"def {old}", f"def {name}")
+    return Cause(place, f"Rename {old} to {name}: {why}.", mended)
+
+
+def not_set_up(failure: Failure) -> Cause | None:
+    frame = failure.inside(Cell.__getattr__)
+    cell = frame and frame.variables.get("self")
+    if cell is None or "_cells" in vars(cell):
+        return None
+    running = [each.frame.f_code for each in failure.learners]
+    inits = [vars(kind).get("__init__") for kind in type(cell).__mro__]
+    inits = [each for each in inits if getattr(each, "__code__", None) in running] or inits
+    init = next(filter(None, map(reading.definition, filter(None, inits[::-1]))), None)
+    init = init if len(inits) < len(type(cell).__mro__) else _methods(cell).get("__init__")
+    if init is None:
+        return None
+    late = [each for each in init.find(ast.Call) if reading.called_name(each) == "__init__"]
+    place, indent = _header(init), " " * init.node.body[0].col_offset
+    fix = "Make super().__init__() the first statement of __init__."
+    if late:
+        return Cause(place, f"{fix} Move it up from line {late[0].node.lineno}.")
+    whole = place.text.split("#")[0].rstrip().endswith(":")
+    return Cause(place, fix, f"{place.text}\n{indent}super().__init__()" if whole else None)
+
+
+def no_construct(failure: Failure) -> Cause | None:
+    frame = failure.inside(Cell.construct)
+    cell = frame and frame.variables.get("self")
+    if cell is None:
+        return None
+    methods = _methods(cell)
+    near = [name for name in ("forward", "call") if name in methods]
+    near += difflib.get_close_matches("construct", methods, 1)
+    if near:
+        return _renamed(methods[near[0]], "construct", "that is the method that a Cell runs")
+    for method in methods.values():
+        for each in method.part(method.node.parent.parent).find(ast.FunctionDef):
+            start = method.node.parent.end_lineno
+            inner = each.node.parent is method.node
+            if each.node.name == "construct" and (inner or 0 < each.node.lineno - start < 4):
+                return Cause(_header(each), "Indent construct as far as __init__, no more or less.")
+    for method in methods.values():
+        place = _header(method.part(method.node.parent))
+        return Cause(place, "Add a method to this class: def construct(self, x).")
+    return None
+
+
+def missing_attribute(failure: Failure) -> Cause | None:
+    frame = failure.inside(Cell.__getattr__)
+    cell = frame and frame.variables.get("self")
+    if not frame or cell is None or not failure.learners:
+        return None
+    name, methods = frame.variables["name"], _methods(cell)
+    if "__init__" not in methods and (near := difflib.get_close_matches("__init__", methods, 1)):
+        return _renamed(methods[near[0]], "__init__", "as it is, it never runs")
+    for each in methods["__init__"].find(ast.Name) if "__init__" in methods else ():
+        if each.node.id == name and isinstance(each.node.ctx, ast.Store):
+            fix = f"Write self.{name}: a plain variable is gone when __init__ ends."
+            return Cause(each.place, fix, each.replaced(f"self.{name}"))
+    use = reading.code_at(failure.learners[-1].span, ast.Attribute)
+    known = [each for each in dir(cell) if not each.startswith("_")]
+    if use is None or "Use " in str(failure.error) or "Call " in str(failure.error):
+        return None
+    owner = use.part(use.node.value).text
+    if owner == "self" and "__init__" in methods and re.search(r"\d$|^[a-z]+$", name):
+        made = [*cell._cells, *cell._params]
+        if not difflib.get_close_matches(name.rstrip("0123456789"), made, 1, cutoff=0.8):
+            fix = f"Make self.{name} here. So far there are: {', '.join(made[:12]) or 'no layers'}."
+            return Cause(_header(methods["__init__"]), fix)
+    for near_name in difflib.get_close_matches(name, known, 1):
+        fix = f"Did you mean {near_name}? If not, make self.{name} in __init__."
+        return Cause(use.place, fix, use.replaced(f"{owner}.{near_name}"))
+    return None
+
+
+def class_for_instance(failure: Failure) -> Cause | None:
+    """`self.relu = nn.ReLU`, so that `self.relu(x)` makes a layer instead of running one."""
+    for frame in failure.learners[::-1]:
+        call = frame.call
+        kind = call and reading.value_in(frame.frame, call.node.func)
+        if not call or not isinstance(kind, type) or not issubclass(kind, Cell):
+            continue
+        made = reading.assigned(call.part(call.node.func))
+        if made and made.text.endswith(kind.__name__):
+            fix = f"{kind.__name__} is the class. Add brackets to make a layer of it."
+            return Cause(made.place, fix, made.replaced(f"{made.text}()"))
+    return None
+
+
+def unknown_keyword(failure: Failure) -> Cause | None:
+    """Python names a keyword that one of mslab's functions lacks, but not the one that it has."""
+    frame = failure.frames[-1]
+    said = re.search(r"unexpected keyword argument '(\w+)'", str(failure.error))
+    if not said or not isinstance(failure.error, TypeError) or not (call := frame.call):
+        return None
+    called = reading.value_in(frame.frame, call.node.func)
+    keyword = next((each for each in call.node.keywords if each.arg == said[1]), None)
+    if not frame.is_learners or not keyword:
+        return None
+    if not str(getattr(called, "__module__", "")).startswith("mslab."):
+        return None
+    names = [name for name in inspect.signature(called).parameters if name != "self"]
+    near = [_KEYWORDS[said[1]]] if _KEYWORDS.get(said[1]) in names else []
+    near += difflib.get_close_matches(said[1], names, 1)
+    written = call.part(keyword)
+    if not near:
+        return Cause(written.place, f"Leave it out. The arguments are: {', '.join(names)}.")
+    mended = written.replaced(written.text.replace(said[1], near[0], 1))
+    return Cause(written.place, f"In MindSpore this argument is called {near[0]}.", mended)
+
+
+def checkpoint_misfit(failure: Failure) -> Cause | None:
+    if frame := failure.inside(load_param_into_net):
+        net, pairs = frame.variables.get("net"), frame.variables.get("pairs", ())
+    elif frame := failure.inside(Cell.load_state_dict):
+        net, own = frame.variables.get("self"), frame.variables.get("own", {})
+        saved = frame.variables.get("state_dict", {})
+        pairs = [(own[path], saved[path]) for path in frame.variables.get("shared", ())]
+    else:
+        return None
+    for ours, theirs in pairs:
+        if ours.ndim != theirs.ndim or ours.shape == theirs.shape:
+            continue
+        axis = next(i for i, size in enumerate(ours.shape) if size != theirs.shape[i])
+        path = next(path for path, each in net.parameters_and_names() if each is ours)
+        owner, _, role = path.rpartition(".")
+        layer, size = net.get_sub_cell(owner), theirs.shape[axis]
+        settings = _AXES.get(role, ())[min(axis, 2) :][:1] or _PER_CHANNEL
+        if getattr(layer, "_transposed", False) and role == "weight" and axis < 2:
+            settings = (_AXES[role][1 - axis],)
+        size *= getattr(layer, "group", 1) if axis == 1 else 1
+        for setting in settings:
+            if type(layer).__module__.startswith("mslab.") and hasattr(layer, setting):
+                why = f"The checkpoint's {path} has shape {theirs.shape}"
+                cause = change_setting(layer, setting, str(size), why, shared=True)
+                if cause:
+                    cause.fix += (
+                        " To train this layer afresh instead, leave it out of what you load."
+                    )
+                return cause
+        return (place := place_of(layer)) and Cause(place)
+    return None
+
+
+def pipeline_stage(failure: Failure) -> Cause | None:
+    """A stage runs long after it was written down. The error's note says which one failed."""
+    notes = getattr(failure.error, "__notes__", ())
+    held = [value for each in failure.frames[::-1] for value in each.variables.values()]
+    for stage in held if not failure.frames[-1].is_learners else ():
+        line = isinstance(stage, Dataset) and getattr(stage, "_made_at", None)
+        if line and any(f" {line}:" in note for note in notes):
+            return Cause(Place.of(line))
+    return None
+
+
+FINDERS = (
+    not_set_up, no_construct, missing_attribute, class_for_instance, unknown_keyword,
+    checkpoint_misfit, pipeline_stage,
+)  # fmt: skip

@@ -1,0 +1,213 @@
+"""Putting it together: from an exception to what the learner reads."""
+
+from __future__ import annotations
+
+import math
+import re
+import sys
+import textwrap
+import traceback
+import unicodedata
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import groupby
+from typing import NamedTuple
+
+from mslab.debug.errors import cells, inputs, shapes
+from mslab.debug.errors.failure import Cause, Failure
+from mslab.debug.errors.reading import Place
+from mslab.debug.errors.replay import Origin
+from mslab.dtype import as_dtype
+
+_LINES, _WIDTH = 25, 100
+_MOST_FRAMES = 3
+_OWN_NOTES = ("In the graph, from", "In the pipeline stage at")  # shown as frames or as the cause
+_HEADING = "Traceback (mslab's own frames are folded: see mslab.debug.show_frames):"
+
+
+class Stage(NamedTuple):
+    """One step in how a tensor came about."""
+
+    shape: tuple[int, ...]
+    dtype: str
+    name: str
+    settings: str = ""
+
+
+@dataclass
+class Explanation:
+    """An error as mslab shows it. Print it, or read its parts.
+
+    Attributes:
+        frames: the learner's own calls, outermost first.
+        history: for each tensor that was refused, how it came about.
+        cause: the line to change. For something left out, the line where it belongs.
+        through: lines that carry the value from the cause to the failure.
+        fix: what to change there. Empty if only the error's message says so.
+        mended: the cause's line after the fix, where it can be written out.
+    """
+
+    error: BaseException
+    frames: list[Place]
+    history: list[list[Stage]] = field(default_factory=list)
+    cause: Place | None = None
+    through: tuple[Place, ...] = ()
+    fix: str = ""
+    mended: str | None = None
+    notes: list[str] = field(default_factory=list)
+
+    def __str__(self) -> str:
+        message, ending = self._message(), self._ending()
+        frames = self._frames(marks=not self.fix)
+        used = sum(math.ceil(len(line) / _WIDTH) or 1 for line in (*message, *ending))
+        history = self._history(_LINES - used - len(frames))
+        return "\n".join([*frames, *message, *history, *ending])
+
+    __repr__ = __str__
+
+    def _frames(self, marks: bool) -> list[str]:
+        lines, frames = [_HEADING], self.frames
+        # Where an explanation follows, the calls in the middle make room for it.
+        skipped = len(frames) - _MOST_FRAMES if self.fix or self.history else len(frames) - 10
+        for index, place in enumerate(frames):
+            if skipped > 0 and 0 < index <= skipped:
+                lines += [f"  ... {skipped} more of your calls"] * (index == 1)
+            else:
+                lines.append(f"  {place}, in {place.function}")
+                lines += _quoted(place, marks=marks and index == len(frames) - 1)
+        return lines
+
+    def _message(self) -> list[str]:
+        plain = traceback.TracebackException(type(self.error), self.error, None, compact=True)
+        plain.__notes__ = None  # type: ignore[assignment]
+        text = "".join(plain.format_exception_only()).rstrip()
+        if self.fix:  # the first sentence says what happened, and the others guess at the fix
+            text = re.split(r"(?<=[^.]\.) (?=[A-Z])", text)[0]
+        return [*text.splitlines(), *self.notes]
+
+    def _history(self, room: int) -> list[str]:
+        lines: list[str] = []
+        width = max((len(str(s.shape)) for stages in self.history for s in stages), default=0)
+        with_dtype = isinstance(self.error, TypeError)
+        for index, stages in enumerate(self.history):
+            rows = [
+                f"    {s.shape!s:<{width}}  {f'{s.dtype}  ' * with_dtype}{s.name}{s.settings}"
+                for s in stages
+            ]
+            most = (room - len(lines)) // (len(self.history) - index) - 1
+            if len(rows) > most >= 3:
+                rows[1 : 2 - most] = [f"    ... {len(rows) - most + 1} more steps"]
+            which = ("first ", "second ")[index] if len(self.history) > 1 else ""
+            title = f"How the {which}{'tensor' if with_dtype else 'shape'} arose:"
+            lines += [title, *rows[-most:]] if most > 0 else []
+        return lines
+
+    def _ending(self) -> list[str]:
+        if self.cause is None or (
+            not self.fix and self.cause[:2] in [f[:2] for f in self.frames[-1:]]
+        ):
+            return []
+        lines = []
+        for place in self.through:
+            if place[:2] not in [each[:2] for each in (self.cause, *self.frames)]:
+                lines += [f"Used in {place}:", *_quoted(place, marks=False)]
+        lines.append(f"{'The cause is' if self.fix else 'This was set up'} in {self.cause}:")
+        lines += _quoted(self.cause)
+        if self.fix:
+            lines += textwrap.wrap(
+                f"Fix: {self.fix}", _WIDTH, subsequent_indent="     ", break_long_words=False
+            )
+        if self.mended:
+            lines += textwrap.indent(textwrap.dedent(self.mended), "    ").splitlines()
+        return lines
+
+
+def _quoted(place: Place, marks: bool = True) -> list[str]:
+    text = place.text.lstrip()
+    before, part = place.text[: place.start].lstrip(), place.text[place.start : place.end]
+    lines = [f"    {text}"] if text else []
+    if marks and part and part != text.partition("  #")[0]:
+        lines.append(f"    {' ' * _columns(before)}{'^' * _columns(part)}")
+    return lines
+
+
+def _columns(text: str) -> int:
+    return sum(2 if unicodedata.east_asian_width(each) in "WF" else 1 for each in text)
+
+
+def explain(error: BaseException | None = None) -> Explanation:
+    """Trace an exception to its cause. By default: the one being handled, or else the last one.
+
+    To learn how a shape arose, the failed forward pass is run again, in silence and without
+    lasting effect. Ask before the network is changed.
+    """
+    error = error or sys.exception() or getattr(sys, "last_value", None)
+    if not isinstance(error, BaseException):
+        raise TypeError(
+            f"explain takes an exception, but got {error!r}. Catch one, and pass it: "
+            "`except Exception as error: print(explain(error))`."
+        )
+    failure, cause = Failure(error), None
+    if failure.frames:
+        cause = _first_cause(failure, cells.FINDERS)
+    if failure.frames and cause is None:
+        failure.run_again()
+        early = (shapes.returns_nothing, shapes.several_outputs, inputs.faulty_input)
+        finders = (*early, *shapes.FINDERS) if failure.replay else ()
+        cause = _first_cause(failure, (*finders, shapes.refusing_layer))
+    frames = [each.place for each in failure.learners]
+    cause = cause or (Cause(frames[-1]) if frames else None)
+    known = _OWN_NOTES[: 1 if cause and cause.place in frames else 2]
+    known = known if failure.replay else known[1:]
+    notes = [str(each) for each in getattr(error, "__notes__", ())]
+    notes = [note for note in notes if not note.startswith(known)]
+    history = [_stages(failure, origin) for origin in failure.origins[:2]]
+    # Where an input is at fault, what the network made of it is beside the point.
+    history = [stages for stages in history if len(stages) > 1 and not (cause and cause.outside)]
+    if cause is None:
+        return Explanation(error, frames, history, notes=notes)
+    parts = cause.place, cause.through, cause.fix, cause.mended
+    return Explanation(error, frames, history, *parts, notes)
+
+
+def _first_cause(failure: Failure, finders: tuple) -> Cause | None:
+    for finder in finders:
+        # A finder reads code that nobody foresaw. If it stumbles, the real error must still show.
+        with suppress(*_STUMBLES):
+            if cause := finder(failure):
+                return cause
+    return None
+
+
+_STUMBLES: tuple[type[Exception], ...] = (Exception,)
+
+
+def _stages(failure: Failure, last: Origin) -> list[Stage]:
+    """The steps that changed the shape or dtype, or whose settings might have."""
+    # One expression may be several ops.
+    groups = groupby(last.path(), lambda each: each.call if each.op else each)
+    stages: list[Stage] = []
+    for *_, origin in (list(group) for _, group in groups):
+        stage = _stage(failure, origin)
+        if not stages or stage[:2] != stages[-1][:2] or hasattr(origin.layer, "_sliding"):
+            stages.append(stage)
+    return stages
+
+
+def _stage(failure: Failure, origin: Origin) -> Stage:
+    layer, facts = origin.layer, (origin.shape, str(as_dtype(origin.array.dtype)))
+    if layer is None:
+        place = Place.of(origin.call) if origin.op and origin.call else None
+        written = place and place.text[place.start : place.end]
+        return Stage(*facts, textwrap.shorten(written or origin.op or "the input", 60))
+    settings = [
+        str(getattr(layer, n)) for n in ("in_channels", "out_channels") if hasattr(layer, n)
+    ]
+    if how := getattr(layer, "_sliding", None):
+        for name, pair in (("kernel_size", how.window.kernel), ("stride", how.window.stride)):
+            settings.append(f"{name}={pair[1] if pair[0] == pair[1] or '1d' in how.who else pair}")
+        settings.append(f"pad_mode={how.pad_mode!r}")
+    name, made = failure.name(layer), f"({', '.join(settings)})"
+    if name.startswith(layer.cls_name):
+        return Stage(*facts, layer.cls_name, made)
+    return Stage(*facts, name, f": {layer.cls_name}{made}")

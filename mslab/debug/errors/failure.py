@@ -1,0 +1,199 @@
+"""What can be known about a failure: its frames, and the forward pass in which it happened."""
+
+from __future__ import annotations
+
+import ast
+import traceback
+from dataclasses import dataclass
+from functools import cached_property
+from types import FrameType, TracebackType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mslab.callers import Span, span_at
+from mslab.debug.errors.reading import Code, Place, code_at, is_own
+from mslab.debug.errors.replay import Origin, Replay, is_layer
+from mslab.graph.compiled import Compiled
+from mslab.nested import tensors_in
+from mslab.nn import calling
+from mslab.nn.cell import Cell
+from mslab.ops.gradient import Derivative
+from mslab.parameter import Parameter
+from mslab.tensor import Tensor
+
+# A forward pass begins at the outermost of these calls. Each has `args` and `kwargs`.
+_ENTRIES = {
+    calling.call.__code__: "cell",
+    Derivative.__call__.__code__: "self",
+    Compiled.__call__.__code__: "self",
+}
+
+
+@dataclass
+class Cause:
+    """The line to change and how. `mended` is that line afterwards, where it can be written out."""
+
+    place: Place
+    fix: str = ""  # none: the error's own message says what to do
+    mended: str | None = None
+    through: tuple[Place, ...] = ()  # the lines that carry the value from there to the failure
+    outside: bool = False  # it lies before the network, in its input
+
+
+class Frame(NamedTuple):
+    frame: FrameType
+    span: Span
+
+    @property
+    def variables(self) -> dict[str, Any]:
+        return self.frame.f_locals
+
+    @property
+    def is_learners(self) -> bool:
+        return is_own(self.frame.f_code)
+
+    @property
+    def call(self) -> Code | None:
+        return code_at(self.span)
+
+    @property
+    def place(self) -> Place:
+        return Place.of(self.span, self.frame.f_code.co_name)
+
+
+def frames_of(entry: TracebackType | None) -> list[Frame]:
+    frames = []
+    while entry:
+        span = span_at(entry.tb_frame.f_code, entry.tb_lasti)
+        frames.append(Frame(entry.tb_frame, span._replace(line=span.line or entry.tb_lineno)))
+        entry = entry.tb_next
+    return frames
+
+
+class Failure:
+    """An exception under study.
+
+    If replaying the forward pass gives the same error, `frames` go on with those of the replay.
+    That makes them the same in both modes: a finished graph has no frames of its own.
+    """
+
+    def __init__(self, error: BaseException) -> None:
+        self.error, self.frames = error, frames_of(error.__traceback__)
+        self.replay: Replay | None = None
+        self.start = self._entry(self.frames)
+        self.outside = self.frames[: self.start]
+        self.function: Any = None
+        self.inputs: dict[int | str, Any] = {}
+        if self.start is None:
+            return
+        entry = self.frames[self.start]
+        if entry.variables:  # `traceback.clear_frames` may have emptied them
+            self.function = entry.variables[_ENTRIES[entry.frame.f_code]]
+            self.inputs = dict(enumerate(entry.variables["args"])) | entry.variables["kwargs"]
+
+    @staticmethod
+    def _entry(frames: list[Frame]) -> int | None:
+        return next((i for i, each in enumerate(frames) if each.frame.f_code in _ENTRIES), None)
+
+    def run_again(self) -> None:
+        """Replay, if the failure may be about a tensor."""
+        given_array = any(isinstance(each, np.ndarray) for each in self.inputs.values())
+        suspicious = given_array or not self.frames[-1].is_learners or "NoneType" in str(self.error)
+        kinds = (ValueError, TypeError, RuntimeError, IndexError, AttributeError)
+        if self.function is None or not suspicious or not isinstance(self.error, kinds):
+            return
+        replay = Replay(self.function, self.inputs)
+        if replay.error and _summary(replay.error) == _summary(self.error):
+            frames = frames_of(replay.error.__traceback__)
+            self.replay, self.frames = replay, self.outside + frames[self._entry(frames) :]
+
+    @property
+    def learners(self) -> list[Frame]:
+        return [each for each in self.frames if each.is_learners]
+
+    def inside(self, function: Any) -> Frame | None:
+        """The innermost frame of a function, if it was running."""
+        code = function.__code__
+        return next((each for each in self.frames[::-1] if each.frame.f_code is code), None)
+
+    @cached_property
+    def _layer_call(self) -> dict[str, Any]:
+        calls = [each for each in self.frames if each.frame.f_code is calling.call.__code__]
+        layers = (c.variables for c in calls if c.variables and is_layer(c.variables["cell"]))
+        return next(layers, {})
+
+    @property
+    def layer(self) -> Any:
+        """The layer or loss of mslab's own that refused its input, or None."""
+        return self._layer_call.get("cell")
+
+    @cached_property
+    def given(self) -> list[Any]:
+        """What that layer, or else the op that the learner's code called, was given."""
+        if self._layer_call:
+            return [*self._layer_call["args"], *self._layer_call["kwargs"].values()]
+        last = max((i for i, each in enumerate(self.frames) if each.is_learners), default=-1)
+        return [v for each in self.frames[last + 1 : last + 2] for v in each.variables.values()]
+
+    @cached_property
+    def operands(self) -> list[Tensor]:
+        tensors = [x for x in tensors_in(self.given) if not isinstance(x, Parameter)]
+        return list({id(x._data): x for x in tensors}.values())
+
+    @cached_property
+    def origins(self) -> list[Origin]:
+        """Where those came from."""
+        return list(filter(None, map(self.replay.origin, self.operands))) if self.replay else []
+
+    @cached_property
+    def _names(self) -> dict[Cell, str]:
+        names: dict[Cell, str] = {}
+        for frame in self.frames:
+            cell = frame.variables.get("cell") if frame.frame.f_code in _ENTRIES else None
+            # The wrappers around a network are no part of its layers' names.
+            if cell is not None and (_is_network(cell) and cell not in names):
+                names |= {each: path for path, each in cell.cells_and_names()}
+                for path, owner in list(cell.cells_and_names()):
+                    names |= _in_plain_lists(owner, path)
+        return names
+
+    def name(self, cell: Any) -> str:
+        """`fc1`, `features.0`, or the class where the cell has no name of its own."""
+        path = self._names.get(cell, "")
+        return f"{cell.cls_name} at index {path}" if path.isdigit() else path or cell.cls_name
+
+    def spelled(self, name: str) -> str:
+        """A name of mslab's as the learner's file can write it: `ms.int32`, `vision.HWC2CHW`."""
+        home, _, last = name.rpartition(".")
+        variables = self.learners[-1].frame.f_globals if self.learners else {}
+        modules = {
+            getattr(value, "__name__", "").replace("mindspore", "mslab"): key
+            for key, value in variables.items()
+            if type(value) is type(ast) and key[0] != "_"
+        }
+        if getattr(variables.get(last), "__module__", "").startswith("mslab"):
+            return last
+        parts = ["mslab", *filter(None, home.split("."))]
+        for length in range(len(parts), 0, -1):
+            if alias := modules.get(".".join(parts[:length])):
+                return ".".join([alias, *parts[length:], last])
+        return f"mindspore.{name}"
+
+
+def _is_network(cell: Any) -> bool:
+    return type(cell).__module__ not in ("mslab.nn.wrap", "mslab.nn.loss_scale", "mslab.amp")
+
+
+def _in_plain_lists(owner: Cell, path: str) -> dict[Cell, str]:
+    lists = {name: value for name, value in vars(owner).items() if isinstance(value, list)}
+    return {
+        cell: f"{path}.{name}[{index}]".lstrip(".")
+        for name, cells in lists.items()
+        for index, cell in enumerate(cells)
+        if isinstance(cell, Cell)
+    }
+
+
+def _summary(error: BaseException) -> str:
+    return traceback.format_exception_only(error)[0]

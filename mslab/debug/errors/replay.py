@@ -1,0 +1,137 @@
+"""Replaying a failed forward pass, to learn where each tensor came from."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from mslab import nn
+from mslab.autograd import identity
+from mslab.callers import Span, learners_calls
+from mslab.debug.errors.sandbox import Abandoned, sandbox
+from mslab.dispatch import Step
+from mslab.listeners import Listener
+from mslab.nested import map_leaves, tensors_in
+from mslab.source import is_framework
+from mslab.tensor import Tensor, wrap
+
+_HOLDERS = ("mslab.nn.container", "mslab.nn.wrap", "mslab.nn.loss_scale", "mslab.amp")
+
+
+def is_layer(cell: Any) -> bool:
+    """Whether this is one of mslab's own layers or losses, whose insides need not be shown."""
+    construct = type(cell).construct
+    code = getattr(construct, "__code__", None)
+    return code is not None and is_framework(code) and construct.__module__ not in _HOLDERS
+
+
+@dataclass(eq=False)
+class Origin:
+    """How one tensor came about: as input number `position`, from a `layer`, or from an `op`."""
+
+    array: np.ndarray
+    parents: tuple[Origin, ...] = ()
+    position: int | None = None
+    layer: Any = None
+    op: str = ""
+    call: Span | None = None  # the learner's expression that was running
+    depth: int = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.depth = max((each.depth + 1 for each in self.parents), default=0)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.array.shape
+
+    @property
+    def parent(self) -> Origin | None:
+        return max(self.parents, key=lambda each: each.depth, default=None)
+
+    def path(self) -> list[Origin]:
+        """The longest way from an input to this tensor."""
+        path = [self]
+        while parent := path[-1].parent:
+            path.append(parent)
+        return path[::-1]
+
+    def ancestors(self) -> Iterator[Origin]:
+        seen, waiting = {self}, [self]
+        while waiting:
+            yield (origin := waiting.pop())
+            waiting += [each for each in origin.parents if each not in seen]
+            seen.update(origin.parents)
+
+
+class _Through(BaseException):
+    """The forward pass is over."""
+
+
+class Replay(Listener):
+    """One more run of `function`, which ends where gradients or the optimizer would begin."""
+
+    def __init__(self, function: Callable[..., Any], inputs: dict[int | str, Any]) -> None:
+        self.error: Exception | None = None
+        self.passed, self.cells_done = False, 0
+        self.gave_none: Any = None  # the last cell that returned nothing, before its callers did
+        self._origins: dict[int, Origin] = {}
+        self._cells: list[tuple] = []
+        self._held: list[np.ndarray] = []  # holding an array keeps its id
+        self._layers_open = 0
+        inputs = map_leaves(lambda x: wrap(x._data.view()) if type(x) is Tensor else x, inputs)
+        for position, value in enumerate(inputs.values()):
+            self._note([x._data for x in tensors_in(value)], [], position=position)
+        args = [value for key, value in inputs.items() if isinstance(key, int)]
+        kwargs = {key: value for key, value in inputs.items() if isinstance(key, str)}
+        try:
+            with sandbox(self):
+                function(*args, **kwargs)
+            self.passed = True
+        except _Through:
+            self.passed = True
+        except (Abandoned, SystemExit):
+            pass
+        except Exception as error:
+            self.error = error
+
+    def origin(self, value: Any) -> Origin | None:
+        return self._origins.get(id(getattr(value, "_data", value)))
+
+    def _note(self, outputs: list[np.ndarray], inputs: list[Any], **how: Any) -> None:
+        parents = tuple(filter(None, map(self.origin, inputs)))
+        call = next(iter(learners_calls(1)), None)
+        for array in outputs:
+            if not any(each.array is array for each in parents):
+                self._origins[id(array)] = Origin(array, parents, call=call, **how)
+
+    def created(self, array: np.ndarray) -> None:
+        if not self._layers_open:
+            self._note([array], [], op="Tensor")
+
+    def after(self, step: Step) -> None:
+        if step.op is identity and (same := self.origin(step.inputs[0])):
+            self._origins[id(step.outputs[0])] = same
+            self._held.append(step.outputs[0])
+        elif not self._layers_open:
+            self._note(step.outputs, step.inputs, op=step.op.name)
+
+    def backward(self, step: Step | None) -> None:
+        raise _Through
+
+    def enter(self, cell: Any, args: tuple) -> None:
+        if isinstance(cell, nn.Optimizer):
+            raise _Through
+        self._cells.append(args)
+        self._layers_open += is_layer(cell)
+
+    def leave(self, cell: Any, output: Any) -> None:
+        args = self._cells.pop()
+        self.cells_done += 1
+        self._layers_open -= is_layer(cell)
+        if is_layer(cell) and not self._layers_open:
+            self._note([x._data for x in tensors_in(output)], tensors_in(args), layer=cell)
+        if output is None and self.gave_none not in cell.cells():
+            self.gave_none = cell

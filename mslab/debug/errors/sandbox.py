@@ -1,0 +1,191 @@
+"""Running the learner's code once more, and leaving no trace of it."""
+
+from __future__ import annotations
+
+import builtins
+import dis
+import functools
+import io
+import logging
+import random
+import sys
+import warnings
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
+from types import CodeType, FrameType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from mslab import dispatch, notices
+from mslab.debug.errors.reading import is_own
+from mslab.debug.undo import Undo
+from mslab.listeners import Listener, only
+from mslab.nn.cell import Cell
+from mslab.source import is_framework
+from mslab.tensor import Tensor
+
+_OUTSIDE = {"posix", "nt", "_io", "io", "_socket", "_sqlite3", "_posixsubprocess", "_winapi"}
+_DEPTH = 3  # how far into a variable's lists and attributes a change is looked for
+_MOST_ITEMS = 100  # of one list or dict that are looked into
+_MOST_BYTES = 2**24  # of an array that is copied
+
+
+class Abandoned(BaseException):
+    """The code was about to do what cannot be undone, such as writing to a file."""
+
+
+class _Undo(Undo):
+    """Also saves the variables that the learner's code can name, just before that code runs."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._depths: dict[int, int] = {}
+        self._held: list[Any] = []  # holding an object keeps its id
+
+    def enter(self, cell: Any, args: tuple) -> None:
+        super().enter(cell, args)
+        self.callback(setattr, cell, "_kept_forward", cell._kept_forward)
+
+    def save(self, value: Any, depth: int = _DEPTH) -> None:
+        if self._depths.get(id(value), -1) >= depth or isinstance(value, ModuleType):
+            return
+        if id(value) not in self._depths:
+            self._held.append(value)
+            self._put_back_later(value)
+        self._depths[id(value)] = depth
+        if depth and isinstance(value, dict | list | tuple):
+            for item in [*(value.values() if isinstance(value, dict) else value)][:_MOST_ITEMS]:
+                self.save(item, depth - 1)
+        elif depth and type(getattr(value, "__dict__", None)) is dict and not _is_tool(value):
+            self.save(vars(value), 0 if isinstance(value, Tensor) else depth - 1)
+
+    def _put_back_later(self, value: Any) -> None:
+        if isinstance(value, dict | set | list | deque):
+            self.callback(_refill, value, value.copy())
+        elif isinstance(value, np.ndarray):
+            if value.flags.writeable and value.nbytes <= _MOST_BYTES:
+                self.callback(np.copyto, value, value.copy())
+        elif isinstance(value, np.random.Generator):
+            self.callback(setattr, value.bit_generator, "state", value.bit_generator.state)
+        elif isinstance(value, np.random.RandomState):
+            self.callback(value.set_state, value.get_state())
+        elif isinstance(value, random.Random):
+            self.callback(value.setstate, value.getstate())
+
+    def hear(self, frame: FrameType, event: str, called: Any) -> None:
+        """Python tells us of each call, as it would tell a profiler."""
+        if event == "call" and is_own(frame.f_code) and frame.f_code.co_name != "<module>":
+            code = frame.f_code
+            if _is_out_of_reach(code):
+                raise Abandoned
+            self.save(frame.f_globals, 0)
+            named = [frame.f_globals[name] for name in code.co_names if name in frame.f_globals]
+            for value in (*frame.f_locals.values(), *named):
+                self.save(value)
+                for kind in (value, type(value)):
+                    self._save_class(kind, code.co_names)
+        elif event == "c_call" and _reaches_outside(called) and _for_the_learner(frame):
+            raise Abandoned
+
+    def _save_class(self, kind: Any, names: tuple[str, ...]) -> None:
+        """A class may keep a counter too."""
+        if isinstance(kind, type) and kind.__flags__ & _HEAP_TYPE:
+            for name in vars(kind).keys() & names:
+                if isinstance(value := vars(kind)[name], int | float | list | dict):
+                    self.callback(_reset, kind, name, value)
+                    self.save(value, 0)
+
+
+_HEAP_TYPE = 1 << 9  # a class that was written in Python
+
+
+@functools.lru_cache(maxsize=256)
+def _is_out_of_reach(code: CodeType) -> bool:
+    """Whether it sets a `nonlocal` variable or prints to a file, neither of which we would hear."""
+    keywords = [each for names in code.co_consts if isinstance(names, tuple) for each in names]
+    if "print" in code.co_names and "file" in keywords and "stderr" not in code.co_names:
+        return True
+    steps = dis.get_instructions(code)
+    return any(each.opname == "STORE_DEREF" and each.argval in code.co_freevars for each in steps)
+
+
+def _reset(kind: type, name: str, value: Any) -> None:
+    if vars(kind).get(name) is not value:
+        setattr(kind, name, value)
+
+
+def _refill(container: Any, old: Any) -> None:
+    if isinstance(container, dict):  # never emptied: it may be a running module's variables
+        for key in container.keys() - old.keys():
+            del container[key]
+        for key, value in old.items():
+            if key not in container or container[key] is not value:
+                container[key] = value
+    else:
+        container.clear()
+        (container.update if isinstance(container, set) else container.extend)(old)
+
+
+def _is_tool(value: Any) -> bool:
+    """Streams and their like, whose inner state other threads rely on."""
+    home = type(value).__module__.partition(".")[0]
+    return not isinstance(value, Cell) and home in ("ipykernel", "IPython", "logging", "threading")
+
+
+def _reaches_outside(function: Any) -> bool:
+    owner = getattr(function, "__self__", None)
+    if isinstance(owner, ModuleType):
+        return owner.__name__ in _OUTSIDE or function.__name__ in ("input", "sleep")
+    return type(owner).__module__ in _OUTSIDE and owner not in (sys.stdout, sys.stderr)
+
+
+def _for_the_learner(frame: FrameType | None) -> bool:
+    while frame and not is_own(frame.f_code):
+        if is_framework(frame.f_code) or frame.f_code.co_filename.startswith("<frozen importlib"):
+            return False
+        frame = frame.f_back
+    return True
+
+
+def _nothing(*args: Any, **kwargs: Any) -> None:
+    """Stands in for stopping in the debugger."""
+
+
+def _abandon(*args: Any, **kwargs: Any) -> None:
+    raise Abandoned
+
+
+@contextmanager
+def sandbox(*listeners: Listener) -> Iterator[None]:
+    """Run a block op by op and in silence, then undo what it did.
+
+    That covers weights, random streams and the variables that the learner's code can name. Code
+    that reaches for files or the keyboard is ended by `Abandoned`.
+    """
+    with _Undo() as undo, ExitStack() as stack:
+
+        def swap(owner: Any, name: str, stand_in: Callable[..., None]) -> None:
+            stack.callback(setattr, owner, name, getattr(owner, name))
+            setattr(owner, name, stand_in)
+
+        undo.save(notices._said, 0)
+        undo.save(dispatch.changes, 0)
+        stack.enter_context(redirect_stdout(io.StringIO()))
+        stack.enter_context(redirect_stderr(io.StringIO()))
+        stack.enter_context(warnings.catch_warnings(action="ignore"))
+        stack.callback(logging.disable, logging.root.manager.disable)
+        logging.disable()
+        swap(builtins, "input", _abandon)
+        swap(sys, "breakpointhook", _nothing)
+        for debugger in filter(None, map(sys.modules.get, ("pdb", "ipdb"))):
+            swap(debugger, "set_trace", _nothing)
+        if sys.gettrace():  # a debugger must not stop at its breakpoints a second time
+            stack.callback(sys.settrace, sys.gettrace())
+            sys.settrace(None)
+        stack.enter_context(only((undo, *listeners)))
+        profiler: Any = sys.getprofile()
+        stack.callback(getattr(profiler, "enable", lambda: sys.setprofile(profiler)))
+        sys.setprofile(undo.hear)
+        yield

@@ -1,0 +1,85 @@
+"""Following a layer's setting back to the place where its number was written."""
+
+from __future__ import annotations
+
+import ast
+import inspect
+from collections.abc import Sequence
+from typing import Any
+
+from mslab.callers import Span
+from mslab.debug.errors import reading
+from mslab.debug.errors.failure import Cause
+from mslab.debug.errors.reading import Code, Place
+
+_OTHER_NAMES = {"in_channels": "in_features", "out_channels": "out_features"}
+_MOST_STEPS = 8
+
+
+def making_of(cell: Any) -> Code | None:
+    """The call that made one of mslab's layers."""
+    return reading.code_at(next(iter(cell._made_by), None))
+
+
+def place_of(cell: Any) -> Place | None:
+    call = making_of(cell)
+    return call.place if call else cell._made_at and Place.of(cell._made_at)
+
+
+def change_setting(cell: Any, name: str, new: str, why: str, shared: bool = False) -> Cause | None:
+    """The cause, when a layer should have been made with `name=new`.
+
+    A variable that an earlier call uses too is right for that one, and so is left alone, unless
+    the change is meant to be `shared`.
+    """
+    own = next(kind for kind in type(cell).__mro__ if kind.__module__.startswith("mslab."))
+    parameters = list(inspect.signature(own.__init__).parameters)[1:]
+    name = name if name in parameters else _OTHER_NAMES.get(name, name)
+    call, fix = making_of(cell), f"{why}, so {name} must be {new}."
+    written = call and reading.argument(call, name, parameters)
+    if written:
+        return rewrite(written, cell._made_by[1:], new, fix, shared)
+    place = place_of(cell)
+    return place and Cause(place, fix, call and with_keyword(call, name, new))
+
+
+def with_keyword(call: Code, name: str, value: str) -> str | None:
+    """A call's line with one more argument."""
+    given = [*call.node.args, *call.node.keywords]
+    if any(isinstance(each, ast.Starred) or getattr(each, "arg", "") is None for each in given):
+        return None
+    opening = call.text.removesuffix(")").rstrip(", ")
+    return call.replaced(f"{opening}{', ' * bool(given)}{name}={value})")
+
+
+def rewrite(
+    written: Code, callers: Sequence[Span], new: str, fix: str, shared: bool = False
+) -> Cause:
+    """Put `new` where the value of `written` comes from: past variables, and up through calls."""
+    trail, waiting = [written], list(callers)
+    while len(trail) < _MOST_STEPS and (shared or not _used_earlier(trail[-1])):
+        use = trail[-1]
+        source, name = reading.assigned(use), getattr(use.node, "id", "")
+        parameters = reading.parameters_of(use.scope)
+        if source is None and name in parameters and not reading.binding(use) and waiting:
+            call = reading.code_at(waiting.pop(0))
+            source = call and reading.argument(call, name, parameters)
+            if call and source is None and reading.default_of(use.scope, name):
+                through = tuple(each.place for each in trail[:1])
+                fix += f" It gets the default of `{name}`: pass {name}={new}."
+                return Cause(call.place, fix, with_keyword(call, name, new), through)
+        if source is None:
+            break
+        trail.append(source)
+    *through, last = trail
+    return Cause(last.place, fix, last.replaced(new), tuple(each.place for each in through[:1]))
+
+
+def _used_earlier(use: Code) -> bool:
+    name, start = ast.unparse(use.node), (use.node.lineno, use.node.col_offset)
+    return any(
+        ast.unparse(each) == name and (each.lineno, each.col_offset) < start
+        for call in use.scope.find(ast.Call)
+        if reading.called_name(call) != "print"
+        for each in (*call.node.args, *(keyword.value for keyword in call.node.keywords))
+    )

@@ -1,0 +1,269 @@
+"""Causes inside the network, found by walking back from the failure along a tensor's origins."""
+
+from __future__ import annotations
+
+import ast
+import math
+from typing import Any
+
+from mslab import nn
+from mslab.debug.errors import reading
+from mslab.debug.errors.failure import Cause, Failure
+from mslab.debug.errors.reading import Code, Place
+from mslab.debug.errors.replay import Origin
+from mslab.debug.errors.settings import change_setting, making_of, place_of, rewrite
+from mslab.dtype import as_dtype
+from mslab.ops import expect
+from mslab.ops.shape import _reshaped
+
+
+def _place(origin: Origin) -> Place | None:
+    return place_of(origin.layer) if origin.layer else origin.call and Place.of(origin.call)
+
+
+def _product(origin: Origin) -> str:
+    """The size of the last axis: `16 * 8 * 8` if it was flattened from (batch, 16, 8, 8)."""
+    size = origin.shape[-1]
+    for each in origin.path()[::-1]:
+        if len(each.shape) > 2 and math.prod(each.shape[1:]) == size != each.shape[-1]:
+            return " * ".join(str(n) for n in each.shape[1:] if n > 1)
+        if each.shape[-1:] != (size,) or hasattr(each.layer, "out_channels"):
+            break
+    return str(size)
+
+
+def returns_nothing(failure: Failure) -> Cause | None:
+    cell = failure.replay and failure.replay.gave_none
+    about_none = any(each is None for each in failure.given[:2]) or "None" in str(failure.error)
+    construct = reading.definition(type(cell).construct) if cell is not None else None
+    if not construct or not about_none or "None" not in str(failure.error):
+        return None
+    last = construct.part(construct.node.body[-1])
+    fix = f"{cell.cls_name}.construct ends without returning its result."
+    if isinstance(last.node, ast.Expr):
+        return Cause(last.place, f"{fix} Add return.", last.replaced(f"return {last.text}"))
+    if isinstance(last.node, ast.Assign):
+        line = f"return {last.part(last.node.targets[0]).text}"
+        mended = last.replaced(last.text)
+        return Cause(
+            last.place._replace(start=0, end=0),
+            f"{fix} Add `{line}` after this line.",
+            mended and f"{mended}\n{' ' * last.node.col_offset}{line}",
+        )
+    return Cause(last.place, f"{fix} Make every way through it end with a return.")
+
+
+def several_outputs(failure: Failure) -> Cause | None:
+    """A layer such as LSTM gave a tuple, and all of it was passed on."""
+    if not failure.layer or not failure.origins or not isinstance(failure.given[0], tuple):
+        return None
+    origin = failure.origins[0]
+    call = reading.code_at(origin.call)
+    if origin.layer is None or not call or origin.call == failure.learners[-1].span:
+        return None
+    fix = f"{failure.name(origin.layer)} returns {len(failure.given[0])} things. Pick the first."
+    return Cause(call.place, fix, call.replaced(f"{call.text}[0]"))
+
+
+def wrong_reshape(failure: Failure) -> Cause | None:
+    """A reshape that failed, or one that went through but mixed up the samples."""
+    if (frame := failure.inside(_reshaped)) and not failure.layer and failure.origins:
+        return _reshape_to(failure.learners[-1].call, failure.origins[0], frame.variables["shape"])
+    counts = {origin.shape[:1] for origin in failure.origins}
+    for origin in failure.origins[0].path()[::-1] if failure.origins else ():
+        parent = origin.parent
+        if origin.op != "Reshape" or not parent or len(parent.shape) < 2:
+            continue
+        lost = len(origin.shape) == 1 or (len(counts) > 1 and parent.shape[:1] in counts)
+        if lost and origin.shape[:1] != parent.shape[:1] and origin.array.size > len(parent.array):
+            return _reshape_to(reading.code_at(origin.call), parent, origin.shape)
+    return None
+
+
+def _reshape_to(call: Code | None, origin: Origin, shape: tuple[int, ...]) -> Cause | None:
+    if call is None or len(origin.shape) < 2:
+        return None
+    batch, each = origin.shape[0], math.prod(origin.shape[1:])
+    product = " * ".join(map(str, origin.shape[1:]))
+    facts = f"Each of the {batch} samples in {origin.shape} has {each} values"
+    if len(shape) == 1 and isinstance(call.node.func, ast.Attribute) and not call.node.args:
+        fix = f"{facts}, and this joins the batch axis too. Keep it, as nn.Flatten() does."
+        owner = call.part(call.node.func.value).text
+        return Cause(call.place, fix, call.replaced(f"{owner}.flatten(start_dim=1)"))
+    written = [size for arg in call.node.args for size in getattr(arg, "elts", [arg])]
+    sizes = [call.part(node) for node in written[-len(shape) :]]
+    if len(sizes) != len(shape) or len(shape) < 2:
+        return Cause(call.place, f"{facts}. Keep the batch axis: reshape to (-1, {product}).")
+    if sizes[0].text != "-1" and shape[0] != batch and math.prod(shape[1:]) in (each, -1):
+        fix = f"This batch has {batch} samples, not {shape[0]}. Let the size follow the input."
+        new = "-1" if -1 not in shape else None
+        if new is None and isinstance(call.node.func, ast.Attribute) and len(call.node.args) > 1:
+            new = f"{call.part(call.node.func.value).text}.shape[0]"
+        return Cause(sizes[0].place, fix, new and sizes[0].replaced(new))
+    if len(shape) == 2:
+        fix = f"{facts}, so put {product} here, and in a Dense that follows."
+        return rewrite(sizes[1], (), product, fix)
+    return Cause(call.place, f"{facts}, so the sizes after the first must multiply to that.")
+
+
+def missing_flatten(failure: Failure) -> Cause | None:
+    layer, x = failure.layer, failure.operands[0] if failure.operands else None
+    if not isinstance(layer, nn.Dense) or x is None or not isinstance(failure.error, ValueError):
+        return None
+    size = math.prod(x.shape[1:])
+    if x.ndim < 3 or (x.ndim == 3 and size != layer.in_channels):
+        return None
+    fix = f"Dense takes one row for each sample, so flatten the {x.shape} first."
+    if size != layer.in_channels:
+        fix += f" {failure.name(layer)} then needs in_channels={size}."
+    call, made = failure.learners[-1].call, making_of(layer)
+    if (
+        call
+        and call.node.args
+        and reading.value_in(failure.learners[-1].frame, call.node.func) is layer
+    ):
+        given = call.part(call.node.args[0])
+        return Cause(given.place, fix, given.replaced(f"{given.operand}.flatten(start_dim=1)"))
+    fix += " Put nn.Flatten() before this layer."
+    listed = made and isinstance(made.node.parent, ast.List | ast.Call)
+    new = made and listed and made.replaced(f"{failure.spelled('nn.Flatten')}(), {made.text}")
+    return (place := place_of(layer)) and Cause(place, fix, new or None)
+
+
+def wrong_size(failure: Failure) -> Cause | None:
+    """A layer that was built for another size than it is given."""
+    layer = failure.layer
+    if layer is None or not failure.origins or isinstance(failure.error, TypeError):
+        return None
+    origin, name = failure.origins[0], failure.name(layer)
+    shape = origin.shape
+    if isinstance(layer, nn.Embedding) and origin.array.min() >= 0:
+        top = int(origin.array.max())
+        return change_setting(layer, "vocab_size", str(top + 1), f"{name} is given ids up to {top}")
+    if isinstance(layer, nn.LayerNorm) and len(shape) > 1:
+        wanted = shape[layer.begin_params_axis :]
+        why = f"{name} is given {shape}"
+        return change_setting(layer, "normalized_shape", str(wanted), why)
+    if len(shape) < 2 or failure.inside(expect.layout):
+        return None
+    for setting in ("in_channels", "input_size", "num_features", "num_channels"):
+        last = isinstance(layer, nn.Dense) or setting == "input_size"
+        size = shape[-1 if last else 1]
+        if getattr(layer, setting, size) != size:
+            why = f"{name} is given {size} {'features' if last else 'channels'}"
+            return change_setting(layer, setting, _product(origin) if last else str(size), why)
+    return None
+
+
+def wrong_for_the_loss(failure: Failure) -> Cause | None:
+    """The loss's setting, or the last layer's size, does not suit the labels."""
+    layer, tensors = failure.layer, failure.operands
+    in_a_loss = any(
+        f.frame.f_globals["__name__"].endswith((".loss", ".entropy")) for f in failure.frames
+    )
+    if len(tensors) < 2 or not failure.origins or not in_a_loss:
+        return None
+    scores, labels = tensors[0]._data, tensors[1]._data
+    numbers = labels.dtype.kind in "iu" and labels.shape == scores.shape[:1]
+    if isinstance(layer, nn.SoftmaxCrossEntropyWithLogits) and numbers and not layer.sparse:
+        why = "The loss is given class numbers, not one-hot rows"
+        return change_setting(layer, "sparse", "True", why)
+    sized = [
+        each.layer for each in failure.origins[0].path() if hasattr(each.layer, "out_channels")
+    ]
+    if not sized or scores.ndim != 2 or sized[-1].out_channels != scores.shape[1]:
+        return None
+    name = failure.name(sized[-1])
+    if numbers and labels.size and labels.max() >= scores.shape[1]:
+        why = f"This batch has labels up to {labels.max()}, and {name} must score each class"
+        cause = change_setting(sized[-1], "out_channels", str(labels.max() + 1), why)
+        if cause:
+            cause.fix += " Or more: use the number of classes. Labels count from 0."
+        return cause
+    if labels.ndim == 2 and len(labels) == len(scores) and 1 < labels.shape[1] != scores.shape[1]:
+        why = f"Each sample has {labels.shape[1]} targets, and {name} must give one for each"
+        return change_setting(sized[-1], "out_channels", str(labels.shape[1]), why)
+    return None
+
+
+def parted_branches(failure: Failure) -> Cause | None:
+    """Two tensors that are added or joined: find the layer at which their shapes parted."""
+    if failure.layer or len(failure.origins) < 2 or isinstance(failure.error, TypeError):
+        return None
+    short, long = sorted(failure.origins[:2], key=lambda each: each.depth)
+    if len(short.shape) != len(long.shape) or "multiplied" in str(failure.error):
+        return None
+    joined = next(
+        (
+            f.variables["axis"]
+            for f in failure.frames
+            if "shapes" in f.variables and "axis" in f.variables
+        ),
+        None,
+    )
+    pairs = enumerate(zip(short.shape, long.shape, strict=True))
+    axes = [
+        i for i, (a, b) in pairs if a != b and (1 not in (a, b) if joined is None else i != joined)
+    ]
+    for ours, other in ((long, short), (short, long)) if axes else ():
+        shared = set(other.ancestors())
+        for origin in ours.path()[::-1]:
+            before = origin.parent
+            if origin in shared or not before or len(before.shape) != len(origin.shape):
+                break
+            changed = [i for i in axes if before.shape[i] != origin.shape[i]]
+            if changed and (cause := _parted_at(failure, origin, changed[-1], other.shape, axes)):
+                return cause
+    return None
+
+
+def _parted_at(
+    failure: Failure, origin: Origin, axis: int, wanted: tuple[int, ...], axes: list[int]
+) -> Cause | None:
+    layer, before = origin.layer, origin.path()[-2].shape
+    name = failure.name(layer) if layer else origin.op
+    why = f"{name} turns {before} into {origin.shape}, but the other branch is {wanted}"
+    makes = axis == (len(wanted) - 1 if isinstance(layer, nn.Dense) else 1)
+    other_way = " Or pass the other branch through a layer that makes the same change."
+    cause = None
+    if makes and hasattr(layer, "out_channels"):
+        cause = change_setting(layer, "out_channels", str(wanted[axis]), why, shared=False)
+    elif hasattr(layer, "out_channels") and before[axis] == wanted[axis]:
+        if layer.stride != (1, 1):
+            cause = change_setting(layer, "stride", "1", why)
+        elif layer.pad_mode == "valid":
+            cause = change_setting(layer, "pad_mode", '"same"', why)
+        elif layer.pad_mode == "pad":
+            cause = change_setting(layer, "padding", str(layer._sliding.reach[-1] // 2), why)
+    if cause:
+        cause.fix += other_way
+        return cause
+    return (place := _place(origin)) and Cause(place, f"{why}. Keep the size here.{other_way}")
+
+
+def changed_dtype(failure: Failure) -> Cause | None:
+    """The step at which a tensor got the dtype that is refused later."""
+    if not isinstance(failure.error, TypeError):
+        return None
+    for operand in failure.origins:
+        dtype = as_dtype(operand.array.dtype)
+        if str(dtype) not in str(failure.error) or operand.array.dtype == "float32":
+            continue
+        origin = operand
+        while same := [each for each in origin.parents if each.array.dtype == operand.array.dtype]:
+            origin = same[0]
+        if origin.position is None and (place := _place(origin)):
+            advice = str(failure.error).partition(". ")[2]
+            return Cause(place, f"The values become {dtype} here. {advice}")
+    return None
+
+
+def refusing_layer(failure: Failure) -> Cause | None:
+    """With nothing better to say, show the layer: a SequentialCell's traceback does not."""
+    place = failure.layer is not None and place_of(failure.layer)
+    return Cause(place) if place else None
+
+
+FINDERS: tuple[Any, ...] = (
+    wrong_reshape, missing_flatten, wrong_for_the_loss, wrong_size, parted_branches, changed_dtype,
+)  # fmt: skip

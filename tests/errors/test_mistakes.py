@@ -1,0 +1,78 @@
+"""Each mistake is traced to its line, alike in both modes, and the fix that is shown works."""
+
+import linecache
+import math
+from pathlib import Path
+
+import pytest
+
+import mslab as ms
+from mslab.debug import explain
+from mslab.debug.errors import explanation
+
+PRELUDE = """\
+import numpy as np
+import mslab as ms
+import mslab.dataset as ds
+from mslab import Tensor, nn, ops
+from mslab.dataset import transforms, vision
+ones = lambda *shape: Tensor(np.ones(shape, np.float32))
+classes = lambda *shape: Tensor(np.zeros(shape, np.int32))
+pictures = lambda *shape: np.random.rand(*shape).astype(np.float32)
+photos = lambda count: np.random.randint(0, 256, (count, 6, 6, 3), np.uint8)
+def train(net, data, loss=None):
+    ms.Model(net, loss or nn.CrossEntropyLoss(), nn.SGD(net.trainable_params())).train(1, data)
+"""
+_, *CASES = Path(__file__).with_name("mistakes.txt").read_text(encoding="utf-8").split("\n=== ")
+
+# For these there is only advice, and no rewritten line to try.
+ADVICE_ONLY = {
+    "float64_inside_the_network", "columns_in_the_wrong_order", "transform_that_fails_later",
+    "image_shrinks_away", "construct_inside_init", "super_init_too_late", "layer_never_made",
+    "no_such_folder",
+}  # fmt: skip
+
+
+@pytest.fixture(autouse=True)
+def _no_finder_may_stumble(monkeypatch):
+    monkeypatch.setattr(explanation, "_STUMBLES", ())
+
+
+def run(path, lines):
+    """Run a program, and explain its error."""
+    path.write_text("\n".join(lines) + "\n", encoding="utf-8")
+    linecache.clearcache()
+    try:
+        exec(compile(path.read_text(encoding="utf-8"), str(path), "exec"), {"__name__": "__main__"})
+    except Exception as error:
+        return explain(error)
+    return None
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.split()[0])
+def test_mistake(case, tmp_path, monkeypatch):
+    heading, _, program = case.partition("\n")
+    name, *words = heading.split(" | ")
+    marked = (PRELUDE + program).splitlines()
+    lines = [line.removesuffix("  # !") for line in marked]
+    (at_fault,) = [number for number, line in enumerate(marked, 1) if line.endswith("# !")]
+    monkeypatch.chdir(tmp_path)
+    path = Path("program.py")
+
+    found = run(path, lines)
+    text = str(found)
+    print(text)
+    assert found.cause.line == at_fault
+    assert lines[at_fault - 1].strip() in text
+    assert [word for word in words if word not in " ".join(text.split())] == []
+    assert sum(math.ceil(len(line) / 100) for line in text.splitlines()) <= 25
+
+    ms.set_context(mode=ms.GRAPH_MODE)
+    in_graph_mode = run(path, lines)
+    assert str(in_graph_mode) == text
+    assert type(in_graph_mode.error) is type(found.error)
+
+    assert (found.mended is None) == (name in ADVICE_ONLY)
+    if found.mended:
+        lines[at_fault - 1] = found.mended
+        assert run(path, lines) is None
