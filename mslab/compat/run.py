@@ -10,6 +10,7 @@ import pkgutil
 import runpy
 import sys
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from importlib.machinery import SourceFileLoader
 from types import ModuleType, TracebackType
@@ -22,10 +23,13 @@ _INTERRUPTED = 130  # what a shell reports for Ctrl-C
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="mslab run",
-        usage="mslab run [-u] (SCRIPT | -m MODULE | -c CODE) [ARGS ...]",
+        usage="mslab run [-u] [--doctor] (SCRIPT | -m MODULE | -c CODE) [ARGS ...]",
         description="Run a MindSpore program unchanged. To debug: mslab run -m pdb SCRIPT",
     )
     parser.add_argument("-u", action="store_true", help="write each line of output at once")
+    parser.add_argument(
+        "--doctor", action="store_true", help="watch the training, and explain what went wrong"
+    )
     kind = parser.add_mutually_exclusive_group()
     kind.add_argument("-m", action="store_true", help="run a module, as python -m does")
     kind.add_argument("-c", action="store_true", help="run a line of code, as python -c does")
@@ -43,23 +47,24 @@ def main(argv: list[str]) -> int:
     target, *arguments = argv[split:]
     if options.u and isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(line_buffering=True)
+    run = partial(_run, doctor=options.doctor)
     if options.m:
         program = partial(runpy.run_module, target, run_name="__main__", alter_sys=True)
-        return _run(program, ["-m", *arguments], os.getcwd())
+        return run(program, ["-m", *arguments], os.getcwd())
     if options.c:
-        return _run(partial(_execute, target, "<string>"), ["-c", *arguments], "")
+        return run(partial(_execute, target, "<string>"), ["-c", *arguments], "")
     path = os.path.abspath(target)
     if target.endswith(".ipynb"):
         parser.error("a notebook runs in JupyterLab: put `%load_ext mslab` in its first cell")
     if pkgutil.get_importer(path) is not None:  # a folder or a zip file with a __main__.py
-        return _run(partial(runpy.run_path, path, run_name="__main__"), argv[split:], path)
+        return run(partial(runpy.run_path, path, run_name="__main__"), argv[split:], path)
     try:
         with open(path, "rb") as file:
             source = file.read()
     except OSError as error:
         parser.exit(2, f"mslab run: cannot open {path}: {error.strerror}\n")
     folder = os.path.dirname(os.path.realpath(path))
-    return _run(partial(_execute, source, path), argv[split:], folder)
+    return run(partial(_execute, source, path), argv[split:], folder)
 
 
 def _execute(source: str | bytes, path: str) -> None:
@@ -71,13 +76,14 @@ def _execute(source: str | bytes, path: str) -> None:
     exec(compile(source, path, "exec", dont_inherit=True), vars(module))
 
 
-def _run(program: Callable[[], object], argv: list[str], folder: str) -> int:
+def _run(program: Callable[[], object], argv: list[str], folder: str, doctor: bool) -> int:
     sys.argv[:] = argv
     if not sys.flags.safe_path:
         sys.path[0] = folder
     alias.install()
     try:
-        program()
+        with _doctor() if doctor else nullcontext():
+            program()
     except SystemExit:
         raise
     except BaseException as error:
@@ -86,6 +92,12 @@ def _run(program: Callable[[], object], argv: list[str], folder: str) -> int:
         return 0
     sys.excepthook(type(failure), failure, failure.__traceback__)
     return _INTERRUPTED if isinstance(failure, KeyboardInterrupt) else 1
+
+
+def _doctor() -> AbstractContextManager:
+    from mslab.debug import Doctor  # only a run that asks for it pays for the import
+
+    return Doctor()
 
 
 def _without_runner(frames: TracebackType | None) -> TracebackType | None:

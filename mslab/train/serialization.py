@@ -6,7 +6,8 @@ import difflib
 import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from mslab import nn
 from mslab.files import atomic_write
 from mslab.notices import say, say_once
 from mslab.parameter import Parameter
+from mslab.source import Line, learners_line
 from mslab.tensor import Tensor
 from mslab.train import ckpt_format
 
@@ -24,6 +26,18 @@ _OPTIMIZER_PREFIXES = (
     *("moments.", "moment.", "moment1.", "moment2.", "vhat.", "adam_m.", "adam_v.", "accum."),
     *("accum_update.", "stat.", "mean_square.", "mean_grad.", "linear."),
 )
+
+
+class Load(NamedTuple):
+    """What `load_param_into_net` has done to a network so far."""
+
+    loaded: set[Parameter]
+    missing: list[Parameter]
+    spare: dict[str, tuple[int, ...]]  # the shapes of the last checkpoint's unused weights
+    line: Line | None
+
+
+loads: WeakKeyDictionary[nn.Cell, Load] = WeakKeyDictionary()  # for the doctor
 
 
 def save_checkpoint(
@@ -185,9 +199,12 @@ def load_param_into_net(
     for parameter, value in pairs:
         parameter.set_data(Tensor(value.asnumpy().reshape(parameter.shape), parameter.dtype))
     missing = [name for name in names if name not in source]
+    spare = {name: parameter_dict[name] for name in saved if name not in source.values()}
     if missing or not names:
-        spare = {name: parameter_dict[name] for name in saved if name not in source.values()}
         say(_why_not_loaded(parameters, missing, spare))
+    loaded = {parameter for parameter, _ in pairs} | (loads[net].loaded if net in loads else set())
+    shapes = {name: value.shape for name, value in spare.items() if not _is_optimizers(name)}
+    loads[net] = Load(loaded, [p for p in parameters if p not in loaded], shapes, learners_line())
     return missing, [name for name in parameter_dict if source.get(name) != name]
 
 

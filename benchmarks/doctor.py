@@ -1,0 +1,335 @@
+"""Plant faults in small trainings, and count how often the doctor's first finding is right.
+
+    python benchmarks/doctor.py results.jsonl             # the published table
+    python benchmarks/doctor.py tuning.jsonl --tuning     # the set for changing thresholds
+
+Each result is appended to the file at once, and a second call goes on where the first stopped.
+Every run counts, also one in which the planted fault happened to do no harm.
+"""
+
+from __future__ import annotations
+
+import argparse
+import functools
+import itertools
+import json
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import mslab as ms
+from mslab import Tensor, nn, ops
+from mslab.dataset import MnistDataset, NumpySlicesDataset
+from mslab.debug import Doctor
+from mslab.initializer import Normal
+from mslab_datasets import mnist
+
+Data = tuple[np.ndarray, np.ndarray]
+SAMPLES, VALIDATION = 2400, 400
+
+
+# Data: each function gives SAMPLES samples.
+
+
+@functools.cache
+def _all_digits() -> Data:
+    data = MnistDataset(mnist() / "train", shuffle=False).batch(5000)
+    x, y = next(data.create_tuple_iterator(output_numpy=True))
+    return x.reshape(-1, 1, 14, 2, 14, 2).mean((3, 5)) / 255, y
+
+
+def digits(random: np.random.Generator) -> Data:
+    """MNIST, at 14 by 14 pixels."""
+    chosen = random.permutation(5000)[:SAMPLES]
+    return _all_digits()[0][chosen], _all_digits()[1][chosen]
+
+
+def blobs(random: np.random.Generator) -> Data:
+    y = random.integers(5, size=SAMPLES)
+    return random.normal(size=(5, 12))[y] + random.normal(size=(SAMPLES, 12)), y
+
+
+def hills(random: np.random.Generator) -> Data:
+    x = random.normal(size=(SAMPLES, 6))
+    return x, np.sin(x[:, 0]) + x[:, 1] * x[:, 2] / 2 + x[:, 3] + random.normal(0, 0.2, SAMPLES)
+
+
+def stripes(random: np.random.Generator) -> Data:
+    """Noisy pictures of stripes in one of four directions."""
+    y, (rows, columns) = random.integers(4, size=SAMPLES), np.mgrid[:12, :12]
+    angle, phase = (a.reshape(-1, 1, 1, 1) for a in (y * np.pi / 4, random.uniform(0, 7, SAMPLES)))
+    waves = np.sin(1.5 * (rows * np.cos(angle) + columns * np.sin(angle)) + phase)
+    return (waves + random.normal(0, 0.7, waves.shape)) / 2, y
+
+
+def rings(random: np.random.Generator) -> Data:
+    y, angle = random.integers(3, size=SAMPLES), random.uniform(0, 2 * np.pi, SAMPLES)
+    radius = 0.4 + 0.8 * y + random.normal(0, 0.15, SAMPLES)
+    return np.stack([radius * np.cos(angle), radius * np.sin(angle)], 1), y
+
+
+def prices(random: np.random.Generator) -> Data:
+    x = random.normal(size=(SAMPLES, 10))
+    y = x @ random.normal(size=10) / 3 + np.abs(x[:, 0]) + 1
+    return x, y + random.normal(0, 0.3, SAMPLES)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A training that works. The fields from `steps` on are there to be spoiled."""
+
+    data: Callable[[np.random.Generator], Data]
+    widths: tuple[int, ...]
+    activation: str
+    optimizer: str
+    rate: float
+    filters: tuple[int, ...] = ()
+    batch_norm: bool = False
+    residual: bool = False
+    dropout: float = 0.0
+    steps: int = 240
+    samples: int = SAMPLES - VALIDATION
+    init: Any = None
+    last_init: Any = None
+    bias: Any = None
+    noisy_labels: float = 0.0
+    quirk: str = ""
+
+
+TUNING = {
+    "MLP on digits": Recipe(digits, (48,), "relu", "Momentum", 0.05),
+    "tanh MLP on blobs": Recipe(blobs, (24, 24), "tanh", "SGD", 0.1),
+    "MLP on hills": Recipe(hills, (32, 32), "relu", "Adam", 0.005),
+    "CNN on digits": Recipe(digits, (32,), "relu", "Adam", 0.004, filters=(4,), batch_norm=True),
+}
+PUBLISHED = {
+    "CNN on stripes": Recipe(stripes, (24,), "relu", "Momentum", 0.03, filters=(4, 8)),
+    "deep MLP on rings": Recipe(rings, (32, 32, 32), "relu", "Adam", 0.005),
+    "residual MLP on prices": Recipe(prices, (24, 24, 24), "relu", "SGD", 0.03, residual=True),
+    "tanh MLP on digits": Recipe(digits, (40, 20), "tanh", "RMSProp", 0.003, dropout=0.1),
+    "BatchNorm MLP on blobs": Recipe(blobs, (32, 16), "relu", "Momentum", 0.02, batch_norm=True),
+}
+SEEDS = {"tuning": range(3), "published": range(100, 106)}
+
+# A fault is planted in one of several ways, which the seed chooses among. BatchNorm, shortcuts and
+# Dropout are left out where they would cure it.
+_PLAIN = {"batch_norm": False, "residual": False, "dropout": 0.0}
+_DEEP = _PLAIN | {"widths": (24,) * 8}
+FAULTS: dict[str, Callable[[Recipe], list[dict[str, Any]]]] = {
+    "rate_too_high": lambda r: [{"rate": r.rate * k} for k in (200, 1000)],
+    "rate_too_low": lambda r: [{"rate": r.rate / k} for k in (1000, 10_000)],
+    "vanishing_gradients": lambda r: [
+        _DEEP | {"activation": "sigmoid", "optimizer": "SGD", "rate": 0.05},
+        _DEEP | {"init": Normal(0.01), "optimizer": "Momentum", "rate": 0.01},
+    ],
+    "exploding_gradients": lambda r: [_DEEP | {"activation": "relu", "init": Normal(1.0)}],
+    "dead_units": lambda r: [_PLAIN | {"activation": "relu", "bias": k} for k in (-3.0, -10.0)],
+    "saturated_units": lambda r: [
+        _PLAIN | {"activation": name, "init": Normal(10.0)} for name in ("tanh", "sigmoid")
+    ],
+    "symmetric_start": lambda r: [{"init": "zeros", "bias": "zeros"}, {"init": 0.05, "bias": 0.0}],
+    "nan": lambda r: [{"quirk": each} for each in ("log", "sqrt", "nan in the data")],
+    "unscaled_inputs": lambda r: [_PLAIN | {"quirk": each} for each in ("times 255", "plus 100")],
+    "softmax_twice": lambda r: [] if _is_regression(r) else [{"quirk": "softmax"}],
+    "loss_broadcasts": lambda r: [{"quirk": "flat targets"}] if _is_regression(r) else [],
+    "no_gradient": lambda r: [{"quirk": each} for each in ("stop_gradient", "asnumpy", "unused")],
+    "parameters_not_optimized": lambda r: [{"quirk": "plain list"}, {"quirk": "head only"}],
+    "parameters_made_anew": lambda r: [{"quirk": "new layer"}],
+    "sorted_batches": lambda r: [{"quirk": "sorted"}],
+    "training_mode_on": lambda r: [{"quirk": "mode on", "dropout": 0.4}],
+    "training_mode_off": lambda r: [
+        {"quirk": each, "dropout": 0.3} for each in ("mode never on", "mode left off")
+    ],
+    "overfitting": lambda r: [
+        _PLAIN | {"samples": 64, "noisy_labels": 0.3, "widths": (96, 96), "steps": 500}
+        | {"optimizer": "Adam", "rate": 0.005}
+    ],
+    "constant_output": lambda r: [{"quirk": "zero scale"}],
+    "checkpoint_not_loaded": lambda r: [{"quirk": "renamed"}],
+}  # fmt: skip
+HEALTHY: dict[str, Callable[[Recipe], dict[str, Any]]] = {
+    "as it is": lambda r: {},
+    "3 times the rate": lambda r: {"rate": r.rate * 3},
+    "a third of the rate": lambda r: {"rate": r.rate / 3},
+    "60 steps only": lambda r: {"steps": 60},
+    "Dropout": lambda r: {"dropout": 0.3},
+    "noisy labels": lambda r: {"noisy_labels": 0.3},
+    "normal(0.01) weights": lambda r: {"init": Normal(0.01), "bias": "zeros", "steps": 900},
+    "last layer at zero": lambda r: {"last_init": "zeros"},
+    "a frozen layer": lambda r: {"quirk": "frozen"},
+    "clipped gradients": lambda r: {"quirk": "clipped"},
+}
+
+
+def _is_regression(recipe: Recipe) -> bool:
+    return recipe.data in (hills, prices)
+
+
+class Net(nn.Cell):
+    def __init__(self, r: Recipe, shape: tuple[int, ...], outputs: int) -> None:
+        super().__init__()
+        self.quirk, self.residual, self.outputs = r.quirk, r.residual, outputs
+        front, channels, size = [], shape[0], int(np.prod(shape))
+        for filters in r.filters:
+            front.append(nn.Conv2d(channels, filters, 3, weight_init=r.init))
+            front += [nn.BatchNorm2d(filters)] * r.batch_norm + [nn.ReLU(), nn.MaxPool2d(2, 2)]
+            channels, size = filters, size // channels // 4 * filters
+        self.front = nn.SequentialCell([*front, nn.Flatten()])
+        blocks = []
+        for inputs, width in itertools.pairwise((size, *r.widths)):
+            block = [nn.Dense(inputs, width, r.init, r.bias)]
+            block += [nn.BatchNorm1d(width)] * r.batch_norm + [nn.get_activation(r.activation)]
+            blocks.append(nn.SequentialCell(block))
+        self.blocks = blocks if r.quirk == "plain list" else nn.CellList(blocks)
+        self.dropout = nn.Dropout(p=r.dropout)
+        self.head = nn.Dense(width, outputs, r.last_init or r.init)
+        if r.quirk == "unused":
+            self.spare = nn.Dense(width, width)
+        if r.quirk == "zero scale":
+            self.norm = nn.GroupNorm(1, width, affine=False, gamma_init="zeros")
+
+    def construct(self, x: Tensor) -> Tensor:
+        x = self.front(x)
+        for number, block in enumerate(self.blocks):
+            x = x + block(x) if self.residual and number else block(x)
+        x = self.head(self.dropout(self.spoil(x)))
+        return ops.softmax(x) if self.quirk == "softmax" else x
+
+    def spoil(self, x: Tensor) -> Tensor:
+        match self.quirk:
+            case "log":
+                return ops.log(x)
+            case "sqrt":
+                return ops.sqrt(x * ops.relu(x))
+            case "stop_gradient":
+                return ops.stop_gradient(x)
+            case "asnumpy":
+                return Tensor(x.asnumpy())
+            case "new layer":
+                return nn.Dense(x.shape[1], x.shape[1])(x)
+            case "zero scale":
+                return self.norm(x.reshape((*x.shape, 1, 1))).reshape(x.shape)
+        return x
+
+
+def _prepare(r: Recipe, random: np.random.Generator) -> tuple[Data, Data]:
+    x, y = r.data(random)
+    noisy = random.random(len(y)) < r.noisy_labels
+    y = np.where(noisy, random.permutation(y), y)
+    x = {"times 255": x * 255, "plus 100": x * 20 + 100}.get(r.quirk, x).astype(np.float32)
+    y = y.astype(np.float32 if _is_regression(r) else np.int32)
+    if r.quirk == "nan in the data":
+        x.reshape(len(x), -1)[random.integers(r.samples, size=3), 0] = np.nan
+    order = np.argsort(y[: r.samples]) if r.quirk == "sorted" else np.arange(r.samples)
+    y = y[:, None] if _is_regression(r) and r.quirk != "flat targets" else y
+    return (x[order], y[order]), (x[-VALIDATION:], y[-VALIDATION:])
+
+
+def train(r: Recipe, seed: int) -> None:
+    """The seed also chooses the mode, and whether Model, a step cell or a function trains."""
+    ms.set_seed(seed)
+    ms.set_context(mode=ms.GRAPH_MODE if seed % 2 else ms.PYNATIVE_MODE)
+    (x, y), held_out = _prepare(r, np.random.default_rng(seed))
+    data = NumpySlicesDataset((x, y), shuffle=r.quirk != "sorted").batch(32)
+    epochs = max(1, round(r.steps / len(data)))
+    outputs = 1 if _is_regression(r) else int(held_out[1].max()) + 1
+    net, loss = (
+        Net(r, x.shape[1:], outputs),
+        nn.MSELoss() if outputs == 1 else nn.CrossEntropyLoss(),
+    )
+    for weight in net.blocks[-1].get_parameters() if r.quirk == "frozen" else ():
+        weight.requires_grad = False
+    weights = (net.head if r.quirk == "head only" else net).trainable_params()
+    more = {"momentum": 0.9} if r.optimizer == "Momentum" else {}
+    optimizer = getattr(nn, r.optimizer)(weights, learning_rate=r.rate, **more)
+    by_hand = r.quirk == "clipped" or r.quirk.startswith("mode")
+    if seed % 3 == 0 and not by_hand:
+        model = ms.Model(net, loss, optimizer, metrics={"loss"})
+        model.train(epochs, data)
+        model.eval(NumpySlicesDataset(held_out).batch(100))
+    else:
+        step = nn.TrainOneStepCell(nn.WithLossCell(net, loss), optimizer)
+        gradient = ms.value_and_grad(lambda x, y: loss(net(x), y), None, optimizer.parameters)
+
+        def function(x: Tensor, y: Tensor) -> None:
+            grads = gradient(x, y)[1]
+            optimizer(tuple(ops.clip_by_global_norm(grads, 0.5)) if r.quirk == "clipped" else grads)
+
+        step = step if seed % 3 == 1 and r.quirk != "clipped" else function
+        for epoch in range(epochs):
+            off = r.quirk == "mode never on" or (r.quirk == "mode left off" and epoch)
+            net.set_train(not off)
+            for batch in data:
+                step(*batch)
+        net.set_train(r.quirk == "mode on")
+        loss(net(Tensor(held_out[0])), Tensor(held_out[1]))
+    if r.quirk == "renamed":
+        with tempfile.TemporaryDirectory() as folder:
+            ms.save_checkpoint(net, f"{folder}/net.ckpt")
+            other = nn.SequentialCell(Net(r, x.shape[1:], outputs))
+            ms.load_param_into_net(other, ms.load_checkpoint(f"{folder}/net.ckpt"))
+        other(Tensor(held_out[0]))
+
+
+def runs(which: str) -> Iterator[tuple[str, str, int, Recipe]]:
+    recipes = TUNING if which == "tuning" else PUBLISHED
+    for seed, (name, recipe) in itertools.product(SEEDS[which], recipes.items()):
+        for fault, plant in FAULTS.items():
+            if ways := plant(recipe):
+                way = ways[(seed + seed // 2) % len(ways)]
+                yield fault, name, seed, replace(recipe, **way)
+        for variant, change in HEALTHY.items():
+            yield variant, name, seed, replace(recipe, **change(recipe))
+
+
+def examine(recipe: Recipe, seed: int) -> Doctor:
+    with Doctor(verbose=False) as doctor:
+        train(recipe, seed)
+    return doctor
+
+
+def table(results: list[dict[str, Any]]) -> str:
+    rows = []
+    for title, cases in (("planted fault", FAULTS), ("healthy run", HEALTHY)):
+        wanted = "right first finding" if cases is FAULTS else "no finding"
+        rows += ["", f"| {title} | runs | {wanted} | said instead |", "|---|--:|--:|---|"]
+        total = right = 0
+        for case in cases:
+            said = Counter(each["first"] for each in results if each["case"] == case)
+            count, hits = said.total(), said.pop(case if cases is FAULTS else "nothing", 0)
+            wrong = ", ".join(f"{kind} ({times})" for kind, times in said.most_common())
+            rows.append(f"| {case} | {count} | {hits} | {wrong} |")
+            total, right = total + count, right + hits
+        rows.append(f"| **all** | **{total}** | **{right} ({right / max(total, 1):.1%})** | |")
+    return "\n".join(rows[1:])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("results", type=Path, help="a file of JSON lines, which is added to")
+    parser.add_argument("--tuning", action="store_true", help="other networks and other seeds")
+    parser.add_argument("--seconds", type=float, default=np.inf, help="stop after this long")
+    options = parser.parse_args()
+    options.results.touch()
+    results = [json.loads(line) for line in options.results.read_text().splitlines()]
+    done = {(each["case"], each["recipe"], each["seed"]) for each in results}
+    todo = [run for run in runs("tuning" if options.tuning else "published") if run[:3] not in done]
+    deadline = time.monotonic() + options.seconds
+    while todo and time.monotonic() < deadline:
+        case, name, seed, recipe = todo.pop(0)
+        report = examine(recipe, seed).report
+        first = report.findings[0].kind if report.findings else "nothing"
+        results.append({"case": case, "recipe": name, "seed": seed, "first": first})
+        with options.results.open("a") as file:
+            print(json.dumps(results[-1] | {"report": str(report)}), file=file)
+    print(f"{len(todo)} runs are left: call it again." if todo else table(results))
+
+
+if __name__ == "__main__":
+    main()

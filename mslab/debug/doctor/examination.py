@@ -1,0 +1,134 @@
+"""The order of the checks, and the folding of symptoms under their cause."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from mslab.debug.doctor import learning, replica, usage, values, wiring
+from mslab.debug.doctor.case import Case
+from mslab.debug.doctor.findings import LESSONS, Finding, Report
+from mslab.debug.doctor.watcher import Watcher
+
+Check = Callable[[Any], Iterable[Finding]]
+
+_WIRING = (
+    wiring.made_anew,
+    wiring.not_optimized,
+    wiring.broadcast,
+    wiring.softmax_twice,
+    wiring.sorted_batches,
+)
+_SYMPTOMS = (values.first_nan, values.saturated_units, values.dead_units, values.constant_output)
+
+_UNITS = {"saturated_units", "dead_units", "constant_output"}
+_CAN_CAUSE = {
+    "parameters_made_anew": {"no_gradient"},
+    "parameters_not_optimized": {"no_gradient"},
+    "loss_broadcasts": _UNITS,
+    "softmax_twice": _UNITS,
+    "sorted_batches": _UNITS,
+    "symmetric_start": _UNITS | {"nan"},
+    "unscaled_inputs": _UNITS | {"nan"},
+    "exploding_gradients": _UNITS | {"nan"},
+    "vanishing_gradients": _UNITS,
+    "rate_too_high": _UNITS | {"nan"},
+    "nan": _UNITS,
+    "saturated_units": _UNITS,
+    "dead_units": _UNITS,
+}
+
+
+def examine(watcher: Watcher, experiments: bool) -> Report:
+    report = Report()
+    runs = [run for run in watcher.runs if run in watcher.touched and run.steps]
+    with replica.apart():
+        found = _run(usage.checkpoints, watcher, report)
+        for run in runs:
+            if run.batches:
+                found += _fold(_diagnose(Case(run, watcher, report.notes), experiments, report))
+        found += _run(usage.training_mode_on, watcher, report)
+    # A network that is trained twice has its faults twice.
+    report.findings = list({(f.kind, f.line): f for f in found}.values())
+    report.findings.sort(key=lambda each: list(LESSONS).index(each.kind))
+    report.notes += [f"The doctor lost track of a step ({why})." for why in watcher.failures]
+    if watcher.forgotten:
+        report.notes.append(f"Only the last {len(watcher.runs)} trainings were examined.")
+    if not runs and not report.findings:
+        report.notes.append("No training step was seen: no gradient of a Parameter was computed.")
+    report.notes = list(dict.fromkeys(report.notes))
+    return report
+
+
+def _run(check: Check, subject: Any, report: Report) -> list[Finding]:
+    """A check that fails says so, and the others go on."""
+    try:
+        return list(check(subject))
+    except Exception as error:
+        name = check.__name__.strip("_").replace("_", " ")
+        report.notes.append(f"Could not check for {name} ({type(error).__name__}: {error}).")
+        return []
+
+
+def _diagnose(case: Case, experiments: bool, report: Report) -> list[Finding]:
+    def run(*checks: Check) -> list[Finding]:
+        return [each for check in checks for each in _run(check, case, report)]
+
+    causes, symptoms, cut_off = run(*_WIRING), run(*_SYMPTOMS), run(wiring.no_gradient)
+    others = cut_off + run(usage.training_mode_off)
+    if not experiments:
+        return causes + [each for each in symptoms if each.kind == "nan"] + others
+    causes += run(learning.symmetric_start, learning.unscaled_inputs)
+    if not causes and not any(each.numbers["cut"] for each in cut_off):
+        causes = _run(lambda case: _experiment(case, symptoms, run), case, report)
+    if not causes:  # healthy networks have idle units too: alone, they count if a cure works
+        symptoms = [each for each in symptoms if not each.can_try]
+    return (
+        causes + [each for each in symptoms if each not in causes] + others + run(usage.overfitting)
+    )
+
+
+def _experiment(
+    case: Case, symptoms: list[Finding], run: Callable[..., list[Finding]]
+) -> list[Finding]:
+    """Try one explanation after another for a poor run, and keep the first that holds."""
+    if not case.poor or _has_an_opponent(case):
+        return []
+    by_kind = {each.kind: each for each in symptoms}
+    nan = by_kind.get("nan")
+    grew = case.run.peak[0] > 3 * case.first_loss > 0
+    if nan and not grew and nan.numbers.get("largest_input", 1e9) < 1e6:
+        return []  # ordinary numbers led to it, so it is that op's fault
+    units = [by_kind[kind] for kind in ("saturated_units", "dead_units") if kind in by_kind]
+    for each in units:
+        if each.numbers["share_at_start"] >= 0.75 * each.numbers["share"]:
+            if learning.cures(case, each):
+                return [each]
+    if "constant_output" in by_kind and values.starts_constant(case):
+        return []
+    if note := learning.slow_start(case):
+        case.notes.append(note)
+        return []
+    for check in (learning.exploding, learning.vanishing, learning.rate_too_high):
+        if found := run(check):
+            return found
+    return run(learning.rate_too_low) or [each for each in units if learning.cures(case, each)][:1]
+
+
+def _has_an_opponent(case: Case) -> bool:
+    """In a GAN the loss is not meant to fall, and a copy against a fixed opponent proves nothing."""
+    used = {id(weight) for weight in case.program.weights.values()}
+    others = [run for run in case.watcher.touched if {*run.site.key}.isdisjoint(case.run.site.key)]
+    uses_ours = (id(w) in case.run.site.key for run in others for w in run.program.weights.values())
+    if any(used.intersection(run.site.key) for run in others) or any(uses_ours):
+        case.notes.append("Networks that train against each other get no trials of their rates.")
+        return True
+    return False
+
+
+def _fold(findings: list[Finding]) -> list[Finding]:
+    roots: list[Finding] = []
+    for each in findings:
+        cause = next((root for root in roots if each.kind in _CAN_CAUSE.get(root.kind, ())), None)
+        (cause.symptoms if cause else roots).append(each)
+    return roots

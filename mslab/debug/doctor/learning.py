@@ -1,0 +1,275 @@
+"""Why a well-wired network learns badly. A suspicion counts only if a trial on a copy bears it out."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from mslab.debug.doctor import replica
+from mslab.debug.doctor.case import ENOUGH_STEPS, Case, finding, plain_op, rms
+from mslab.debug.doctor.findings import Finding
+from mslab.debug.doctor.replica import Outcome
+from mslab.ops import fast
+
+_SCALES_IMAGES = {"Rescale", "Normalize", "TypeCast", "ToType", "ToTensor"}
+
+
+def symmetric_start(case: Case) -> Iterator[Finding]:
+    program = case.program
+    feeding = program.before(x for node in program.layers.values() for x in node.inputs)
+    hidden = [slot for slot, node in program.layers.items() if node.outputs[0] in feeding]
+    alike = [slot for slot in hidden if _rows_alike(case.run.start[slot], 0)]
+    alike = [slot for slot in alike if program.weights[slot].requires_grad]
+    if not alike:
+        return
+    # Equal weights part if what follows them differs, as after a residual branch that starts at 0.
+    still = [slot for slot in alike if _rows_alike(case.end[slot], 1e-3)]
+    slot = (still or alike)[0]
+    start = case.run.start[slot]
+    value = f"are all {start.flat[0]:g}" if start.min() == start.max() else "are equal"
+    redrawn = [each for each in program.layers if _rows_alike(case.run.start[each], 0)]
+    found = finding(
+        "symmetric_start",
+        "All units of a layer start alike",
+        f"The first weights of the {len(start)} units of {case.name(slot)} {value}, so they all "
+        f"compute the same{f', and after {case.steps} steps they still do' if still else ''}. "
+        + case.course,
+        f"Start the weights at random values: weight_init={case.good_initializer}.",
+        [line for each in (slot, *alike) for line in case.start_lines(each)],
+        attempt=case.attempt("Drew random weights", start=case.fresh_start(redrawn)),
+        units=len(start),
+    )
+    if (still and case.steps > 1) or (case.poor and cures(case, found)):
+        yield found
+
+
+def _rows_alike(weight: np.ndarray, tolerance: float) -> bool:
+    return len(weight) > 1 and np.abs(weight - weight[0]).max() <= tolerance * np.abs(weight).max()
+
+
+def cures(case: Case, found: Finding) -> bool:
+    """Whether its fix makes a large difference, and not just some."""
+    trial = found.try_fix()
+    before, after = case.left(trial.loss_before), case.left(trial.loss_after)
+    return trial.helped and (_far_better(after, before) or (after < 1.5 and before > 10))
+
+
+def _far_better(new: float, old: float) -> bool:
+    """Both are shares of the chance level. Noisy data leaves much of it even to the best."""
+    return new < min(old, 1) - 0.1 and (new < 0.6 * old or 1 - old < 0.35 * (1 - new))
+
+
+def unscaled_inputs(case: Case) -> Iterator[Finding]:
+    program = case.program
+    node = next(iter(program.layers.values()), None)
+    if node is None or node.op.name == "Gather" or not program.features:
+        return
+    position, slot = next((i, x) for i, x in enumerate(node.inputs) if x in program.fed)
+    inputs = np.concatenate([values[slot] for values in case.at_end])
+    size = rms(inputs)
+    if not (size > 10 or (0 < size < 0.01 and case.poor)) or not math.isfinite(size):
+        return
+    low, high = inputs.min(), inputs.max()
+    if low >= 0 and 127 < high <= 255 and (inputs % 1 == 0).all() and inputs[0].size >= 64:
+        change, centre, scale = "Divided the inputs by 255", np.float32(0), np.float32(255)
+        fix = "Bring the pixels to between 0 and 1: vision.Rescale(1 / 255, 0), or x / 255."
+    else:
+        # Images have one scale. The columns of a table each have their own.
+        axis = 0 if inputs.ndim == 2 and inputs.shape[1] < 64 else None
+        change, centre, scale = "Standardised the inputs", inputs.mean(axis), inputs.std(axis)
+        scale = np.where(scale > 0, scale, 1)
+        fix = "Bring the inputs to a mean of 0 and a size of 1: (x - x.mean(0)) / x.std(0)."
+        fix = fix if axis == 0 else fix.replace("(0)", "()")
+        fix += " Is the data divided twice?" if size < 1 else ""
+    scaled = plain_op(lambda x: ((x - centre) / scale).astype(x.dtype), lambda g, out, x: g)
+    maps = case.maps_of(program.features[0])
+    maps.sort(key=lambda s: _SCALES_IMAGES.isdisjoint(type(op).__name__ for op in s.operations))
+    found = finding(
+        "unscaled_inputs",
+        "The inputs are not scaled",
+        f"They run from {low:.3g} to {high:.3g}, with a typical size of {size:.3g}. Initializers "
+        f"and learning rates are made for inputs of about 1. {case.course}",
+        fix,
+        [stage._made_at for stage in maps] or case.data_lines(program.features[0]),
+        attempt=case.attempt(change, program=program.inserting(scaled, node, position)),
+        lowest=low,
+        highest=high,
+        typical_size=size,
+    )
+    trial = found.try_fix()
+    if cures(case, found) or (trial.helped and not trial.loss_after > 0.5 * trial.loss_before):
+        yield found
+    elif trial.helped:
+        case.notes.append(f"The inputs reach {high:.3g}, which costs a little. {trial.verdict}")
+    else:
+        case.notes.append(f"The inputs reach {high:.3g}, which was suspect. {trial.verdict}")
+
+
+def _signal(case: Case, values: dict[int, np.ndarray]) -> float:
+    """How much the last layer's output varies between samples, for an input that varies by 1."""
+    nodes = list(case.program.layers.values())
+    given = next(values[slot] for slot in nodes[0].inputs if slot in case.program.fed)
+    given = values[nodes[0].outputs[0]] if given.dtype.kind != "f" else given
+    output = values[nodes[-1].outputs[0]].astype(np.float64)
+    return rms(output - output.mean(0)) / (rms(given - given.mean(0)) or math.inf)
+
+
+def _gain(case: Case, slot: int) -> float:
+    """By how much a layer's first weights multiply the size of what passes."""
+    return rms(case.run.start[slot]) * math.sqrt(case.run.start[slot][0].size)
+
+
+def exploding(case: Case) -> Iterator[Finding]:
+    layers = [slot for slot, node in case.program.layers.items() if node.op.name != "Gather"]
+    large = [slot for slot in layers if _gain(case, slot) > 2]
+    if not large or not case.poor or _signal(case, case.at_start) < 15:
+        return
+    worst, signal = max(large, key=lambda slot: _gain(case, slot)), _signal(case, case.at_start)
+    gradient = max(case.first_gradients.values())
+    found = finding(
+        "exploding_gradients",
+        "The gradients explode",
+        f"The first weights are so large that the signal grows {signal:.3g} times on its way "
+        f"through {len(layers)} layers, {_gain(case, worst):.2g} times in {case.name(worst)} alone. "
+        f"Gradients reach {gradient:.3g} per weight at the first step. {case.course}",
+        f"Start with smaller weights: weight_init={case.good_initializer}.",
+        [line for slot in (worst, *large) for line in case.start_lines(slot)],
+        attempt=case.attempt("Drew smaller weights", start=case.fresh_start(layers)),
+        growth=signal,
+        gradient=gradient,
+    )
+    if cures(case, found):
+        yield found
+
+
+def is_thin(case: Case) -> bool:
+    """Whether hardly anything of the input reaches the output at the start."""
+    deep = len(case.program.layers) > 1 and case.program.samples > 1
+    return deep and 0 < _signal(case, case.at_start) < 3e-3
+
+
+def slow_start(case: Case) -> str | None:
+    """Small weights feed each other: they grow ever faster, and then the loss falls at once."""
+    if not is_thin(case) or case.broke or case.run.peak[0] > 1.5 * case.first_loss:
+        return None
+    first, *_, last = case.first_gradients.values()
+    growth = _signal(case, case.values(case.end, case.batches[0])) / _signal(case, case.at_start)
+    if first < 1e-3 * last or not growth > 1 or case.steps / math.log(growth) > 2500:
+        return None
+    return (
+        f"The loss is still {case.last_loss:.3g}, but this is a slow start and no fault: the first "
+        f"weights were small, and the signal through the network has grown {growth:.3g} times in "
+        f"{case.steps} steps. Train on, or start with weight_init={case.good_initializer}."
+    )
+
+
+def vanishing(case: Case) -> Iterator[Finding]:
+    if not case.poor or case.broke or not is_thin(case) or case.run.peak[0] > 2 * case.first_loss:
+        return
+    program, layers = case.program, list(case.program.layers)
+    first, *_, last = case.first_gradients.values()
+    sigmoids = [node for node in case.activations if node.op is fast.sigmoid]
+    smallest = min(layers, key=lambda slot: _gain(case, slot))
+    lines = case.start_lines(smallest)
+    change, fix = "Drew larger weights", f"Start with weight_init={case.good_initializer}."
+    if len(sigmoids) > 2:
+        program = program.replacing(dict.fromkeys(sigmoids, fast.relu))
+        change = "Put ReLU for Sigmoid, with He's weights"
+        fix = "Each Sigmoid passes on a quarter of the gradient at most. Use nn.ReLU between the "
+        fix += 'layers, with weight_init="he_uniform".'
+        made_at = getattr(sigmoids[0].cell, "_made_at", None)
+        lines = [made_at if type(sigmoids[0].cell).__name__ == "Sigmoid" else None, *lines]  # type: ignore[list-item]
+        lines.insert(1, sigmoids[0].line)  # type: ignore[arg-type]
+    signal = _signal(case, case.at_start)
+    found = finding(
+        "vanishing_gradients",
+        "The gradients vanish",
+        f"At the first step they are {first:.2g} per weight in {case.name(layers[0])} and "
+        f"{last:.2g} in {case.name(layers[-1])}. Only {signal:.2g} of the input's variation gets "
+        f"through the {len(layers)} layers. {case.course}",
+        fix,
+        lines,
+        attempt=case.attempt(change, program=program, start=case.fresh_start(layers, program)),
+        first_layer=first,
+        last_layer=last,
+        signal=signal,
+    )
+    if case.left(case.last_loss) > 0.7 and cures(case, found):
+        yield found
+
+
+def _best_rate(case: Case, step: float, tries: int) -> tuple[float, float, Outcome] | None:
+    """Change the rate by `step` again and again, for as long as that pays.
+
+    Copies are compared after no more steps than the real run had, and without the noise of Dropout.
+    """
+    best: tuple[float, float, Outcome] | None = None
+    for factor in (step ** (n + 1) for n in range(tries)):
+        outcome = case.train(replace(case.setup, rate=factor))
+        left = case.left(case.score(outcome, case.setup, early=True).loss)
+        left = math.inf if outcome.onset else left
+        if best and (best[0] < 0.9 if step < 1 else left > 1.5) and not left < best[0]:
+            break
+        if best is None or left < best[0]:
+            best = left, factor, outcome
+        if best[0] < 0.1:
+            break
+    return best
+
+
+def _rate_finding(case: Case, kind: str, why: str, factor: float, outcome: Outcome) -> Finding:
+    rate = replica.rate_of(case.run) or math.nan
+    high = kind == "rate_too_high"
+    setup = replace(case.setup, rate=factor)
+    return finding(
+        kind,
+        f"The learning rate is too {'high' if high else 'low'}",
+        f"It is {rate:.3g}. {case.course} {why}",
+        f"{'Lower' if high else 'Raise'} the learning rate to about {rate * factor:.2g}.",
+        case.optimizer_lines("learning_rate", 1),
+        trial=case.trial(f"Set the rate to {rate * factor:.2g}", setup, outcome),
+        rate=rate,
+        better_rate=rate * factor,
+    )
+
+
+def _moved(case: Case) -> float:
+    """How far the weights have moved, for their size."""
+    slots = list(case.program.layers or case.program.weights)
+    distance = replica.norm(case.end[slot] - case.run.start[slot] for slot in slots)
+    return distance / (replica.norm(case.run.start[slot] for slot in slots) or 1)
+
+
+def rate_too_high(case: Case) -> Iterator[Finding]:
+    overshoots = case.broke or case.run.peak[0] > 2 * case.first_loss or _moved(case) > 1
+    if not case.poor or not overshoots or not (best := _best_rate(case, 0.1, 6)):
+        return
+    left, factor, outcome = best
+    real = case.left(case.last_loss)
+    calmed = real > 10 and left < max(1.5, case.left(case.first_loss))
+    if _far_better(left, real) or calmed:
+        why = f"The weights have moved {_moved(case):.3g} times their own size: steps overshoot."
+        found = _rate_finding(case, "rate_too_high", why, factor, outcome)
+        if found.try_fix().helped:
+            yield found
+
+
+def rate_too_low(case: Case) -> Iterator[Finding]:
+    if not case.poor or case.broke or case.steps < ENOUGH_STEPS:
+        return
+    began, real = case.left(score_at_start(case)), case.left(case.last_loss)
+    if real < 0.7 * began or not (best := _best_rate(case, 10, 7)):
+        return
+    left, factor, outcome = best
+    if _far_better(left, real) and began - real < 0.2 * (began - left):
+        why = f"The weights have moved by only {_moved(case):.2%} of their size."
+        found = _rate_finding(case, "rate_too_low", why, factor, outcome)
+        if found.try_fix().helped:
+            yield found
+
+
+def score_at_start(case: Case) -> float:
+    return replica.score(case.program, case.run.start, case.batches).loss

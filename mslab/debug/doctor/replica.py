@@ -1,0 +1,215 @@
+"""Training and measuring copies of the learner's network."""
+
+from __future__ import annotations
+
+import copy
+import inspect
+import io
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
+from dataclasses import dataclass, field
+from time import perf_counter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mslab import nn, seed
+from mslab.autograd import Tape, filled_like
+from mslab.debug.doctor.program import Program
+from mslab.debug.doctor.taps import norm, unwatched
+from mslab.debug.doctor.watcher import Batch, Onset, Run, Weights
+from mslab.listeners import listening, only
+from mslab.nested import map_leaves
+from mslab.parameter import Parameter
+from mslab.tensor import Tensor, wrap
+
+STEPS = 200
+SECONDS = 20  # a copy of a slow network stops after this long, with fewer steps
+
+
+@contextmanager
+def apart() -> Iterator[None]:
+    """Run a block that nobody hears, with a random stream of its own."""
+    theirs, seed._generator = seed._generator, np.random.default_rng(0)
+    try:
+        with unwatched(), only(()), np.errstate(all="ignore"):
+            yield
+    finally:
+        seed._generator = theirs
+
+
+@dataclass(frozen=True)
+class Setup:
+    """All that decides how a copy trains. A fix is a change to one of these."""
+
+    program: Program
+    start: Weights
+    batches: Sequence[Batch]
+    rate: float = 1.0  # times the learner's
+    also_trained: Sequence[int] = ()
+
+
+@dataclass
+class Outcome:
+    losses: list[float] = field(default_factory=list)
+    weights: Weights = field(default_factory=dict)
+    early: Weights | None = None  # after as many steps as the real run had, if those were fewer
+    onset: Onset | None = None
+
+
+class Score(NamedTuple):
+    loss: float
+    accuracy: float | None
+
+
+def tensors(weights: Weights) -> dict[int, Tensor]:
+    return {slot: wrap(array.copy()) for slot, array in weights.items()}
+
+
+def gradients(
+    program: Program, weights: dict[int, Tensor], batch: Batch, by: Sequence[int], sens: float = 1
+) -> tuple[dict[int, Any], list[Tensor]]:
+    """Every value of one pass, and the gradients of the slots `by`."""
+    tape = Tape()
+    with listening(tape):
+        values = program.run(weights, batch)
+    loss = values[program.loss]
+    return values, tape.gradients([loss], [filled_like(loss, sens)], [values[x] for x in by])
+
+
+def score(program: Program, weights: Weights, batches: Sequence[Batch]) -> Score:
+    """The mean loss without Dropout, and the accuracy if the labels are classes."""
+    given, losses, hits = tensors(weights), [], []
+    for batch in batches:
+        values = program.run(given, batch, calm=True)
+        losses.append(values[program.loss]._data.mean(dtype=np.float64))
+        hits.append(_accuracy(program, values))
+    return Score(float(np.mean(losses)), None if None in hits else float(np.mean(hits)))
+
+
+def _accuracy(program: Program, values: dict[int, Any]) -> Any:
+    if program.label is None or program.prediction is None:
+        return None
+    scores, labels = values[program.prediction]._data, values[program.label]._data
+    if scores.ndim != 2 or scores.shape[1] < 2:
+        return None
+    if labels.shape == scores.shape and (labels.max(1) == 1).all() and labels.sum() == len(labels):
+        labels = labels.argmax(1)
+    if labels.dtype.kind not in "iu" or labels.size != len(scores):
+        return None
+    return ((scores.argmax(1) == labels.ravel()) & np.isfinite(scores).all(1)).mean()
+
+
+def train(run: Run, setup: Setup, steps: int) -> Outcome:
+    """Train a copy from the start of `run`, with copies of its optimizers."""
+    with apart(), redirect_stdout(io.StringIO()):  # an optimizer of the learner's own may print
+        return _train(run, setup, steps)
+
+
+def _train(run: Run, setup: Setup, steps: int) -> Outcome:
+    program, outcome, began = setup.program, Outcome(), perf_counter()
+    weights: dict[int, Any] = {
+        slot: Parameter(setup.start[slot], f"w{slot}.{weight.name}")
+        for slot, weight in program.weights.items()
+    }
+    groups = _optimizers(run, setup, weights)
+    by = [slot for _, slots in groups for slot in slots]
+    sens, limit = _handling_of_gradients(run)
+
+    def now() -> Weights:
+        return {slot: weight._data.copy() for slot, weight in weights.items()}
+
+    for step in range(steps):
+        for slot in program.fresh.keys() - {*setup.also_trained}:  # new values at every call
+            seed.generator().shuffle(weights[slot]._data.reshape(-1))
+        batch = setup.batches[step % len(setup.batches)]
+        values, grads = gradients(program, weights, batch, by, sens)
+        outcome.losses.append(float(values[program.loss]._data.mean()))
+        size = sum(float(np.vdot(g._data, g._data)) for g in grads)
+        if not math.isfinite(outcome.losses[-1] + size):
+            outcome.onset = Onset(step + 1, now(), batch)
+            break
+        if size > limit**2:
+            grads = [g * (limit / math.sqrt(size)) for g in grads]
+        for optimizer, slots in groups:
+            optimizer.construct(tuple(grads[: len(slots)]))
+            grads = grads[len(slots) :]
+        if step + 1 == run.steps:
+            outcome.early = now()
+        if perf_counter() - began > SECONDS:
+            break
+    outcome.weights = now()
+    return outcome
+
+
+def _handling_of_gradients(run: Run) -> tuple[float, float]:
+    """The factor on the loss, and the norm to which the learner's first step clipped them."""
+    site = run.site
+    if not site.given_norm or not site.norm or math.isclose(site.given_norm, site.norm):
+        return site.sens, math.inf
+    unscaled = site.norm / abs(site.sens)
+    return 1.0, math.inf if site.given_norm > 0.999 * unscaled else site.given_norm
+
+
+def _optimizers(run: Run, setup: Setup, weights: dict[int, Any]) -> list[tuple[Any, list[int]]]:
+    slots = {id(weight): slot for slot, weight in setup.program.weights.items()}
+    groups: list[tuple[Any, list[int]]] = []
+    for optimizer, state in run.optimizers.items():
+        memo: dict[int, Any] = {key: weights[slot] for key, slot in slots.items()}
+        memo[id(optimizer._observers)] = ()
+        twin = copy.deepcopy(optimizer, memo)
+        for key, values in state.items():
+            memo[key]._data[...] = values
+        if all(id(weight) in slots for weight in optimizer.parameters):
+            groups.append((twin, [slots[id(weight)] for weight in optimizer.parameters]))
+    if not run.optimizers and (rate := rate_of(run)):
+        own = [slots[key] for key in run.site.key]
+        groups.append((nn.SGD([weights[slot] for slot in own], rate), own))
+    if setup.also_trained:
+        added = [weights[slot] for slot in setup.also_trained]
+        groups.append((_another(run, added), list(setup.also_trained)))
+    for twin, _ in groups if setup.rate != 1 else ():
+        _scale_rate(twin, setup.rate)
+    return groups
+
+
+def _scale_rate(optimizer: Any, factor: float) -> None:
+    rates = optimizer.get_lr
+    if optimizer.dynamic_lr:
+        vars(optimizer)["get_lr"] = lambda: map_leaves(lambda rate: rate * factor, rates())
+    else:
+        for rate in {*rates()} if optimizer.is_group_lr else [rates()]:
+            rate._data *= factor
+
+
+def _another(run: Run, weights: list[Parameter]) -> Any:
+    """An optimizer like the learner's, for more weights."""
+    model = next(iter(run.optimizers), None)
+    kind: Any = next((k for k in type(model).__mro__ if k.__module__.startswith("mslab.")), None)
+    if kind in (None, nn.Optimizer):
+        return nn.SGD(weights, rate_of(run) or 0.01)
+    settings = {}
+    for name in inspect.signature(kind.__init__).parameters.keys() & {*dir(model)} - {"params"}:
+        value = getattr(model, name)
+        value = value.item() if isinstance(value, Tensor) and value.size == 1 else value
+        if isinstance(value, int | float):
+            settings[name] = value
+    return kind(weights, **settings | {"learning_rate": rate_of(run)})
+
+
+def rate_of(run: Run) -> float | None:
+    """The largest rate that the run was to use. Without an optimizer, its first step tells."""
+    for optimizer, state in run.optimizers.items():
+        held: Any = optimizer.learning_rate
+        schedule = held[0] if optimizer.is_group_lr else held
+        stored = getattr(schedule, "learning_rate", schedule)
+        if isinstance(stored, Tensor) and id(stored) in state:
+            return float(state[id(stored)].max())
+        steps = [Tensor(np.array([n], np.int32)) for n in (0, min(run.steps, STEPS) - 1)]
+        return max(float(schedule(step)._data.max()) for step in steps)
+    if run.second is None or not run.batches:
+        return None
+    by = [slot for slot, weight in run.program.weights.items() if id(weight) in run.site.key]
+    size = norm(g._data for g in gradients(run.program, tensors(run.start), run.batches[0], by)[1])
+    return norm(run.second[slot] - run.start[slot] for slot in by) / size if size else None

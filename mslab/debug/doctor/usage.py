@@ -1,0 +1,176 @@
+"""Faults in how a network is loaded, switched between modes and scored."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Iterator
+from contextlib import redirect_stdout
+from typing import Any
+
+import numpy as np
+
+from mslab.debug.doctor.case import ENOUGH_STEPS, Case, finding
+from mslab.debug.doctor.findings import Finding
+from mslab.debug.doctor.replica import score
+from mslab.debug.doctor.watcher import Batch, Scoring, Watcher
+from mslab.debug.undo import Undo
+from mslab.listeners import only
+from mslab.nested import map_leaves, tensors_in
+from mslab.tensor import wrap
+from mslab.train import serialization
+
+
+def checkpoints(watcher: Watcher) -> Iterator[Finding]:
+    trained = {key for run in watcher.runs for key in run.site.key}
+    used = trained.union(*(scoring.weights for scoring in watcher.networks.values()))
+    for network, load in list(serialization.loads.items()):
+        missing = [each for each in load.missing if id(each) in used]
+        shapes = list(load.spare.values())
+        # A new head is left out on purpose, and is then trained.
+        renamed = [each for each in missing if each.shape in shapes and id(each) not in trained]
+        if not missing or (load.loaded and not renamed):
+            continue
+        missing = renamed or missing
+        cells = [cell for _, cell in network.cells_and_names()]
+        owners = [c for c in cells if any(x is missing[0] for x in c._params.values())]
+        names = ", ".join(each.name for each in missing[:4])
+        spare = sorted(load.spare, key=lambda name: load.spare[name] != missing[0].shape)
+        fix = "Build the network with the same layer names as the one that was saved"
+        fix += f": {missing[0].name} is probably {spare[0]}." if missing[0].shape in shapes else "."
+        yield finding(
+            "checkpoint_not_loaded",
+            "The checkpoint was not loaded" if not load.loaded else "A layer was not loaded",
+            f"{len(load.missing)} of the network's {len(load.missing) + len(load.loaded)} "
+            f"parameters kept their random first values, as no name matched. The network has "
+            f"{names}; the checkpoint has {', '.join(list(load.spare)[:4]) or 'no others'}.",
+            fix,
+            [*(cell._made_at for cell in owners), load.line],
+            not_loaded=len(load.missing),
+            loaded=len(load.loaded),
+        )
+
+
+def training_mode_on(watcher: Watcher) -> Iterator[Finding]:
+    for cell, scoring in watcher.networks.items():
+        calls = scoring.calls_in_training_mode + len(scoring.doubtful)
+        trains = [run for run in watcher.runs if scoring.weights & {*run.site.key}]
+        # A GAN's generator runs in training mode before each of the other network's steps.
+        others = [run for run in watcher.touched if run not in trains]
+        if calls and not any(0.4 * run.steps < calls <= run.steps + 1 for run in others):
+            kinds = " and ".join(dict.fromkeys(each.cls_name for each in scoring.modal))
+            share = _differing(_outputs(cell, scoring, True), _outputs(cell, scoring, False))
+            yield finding(
+                "training_mode_on",
+                "The network is scored in training mode",
+                f"{calls} call{'s' * (calls > 1)} outside training ran with {kinds} as in "
+                f"training. On one of those batches, {share:.0%} of the predictions differ from "
+                "those in evaluation mode.",
+                "Call net.set_train(False) before scoring, and net.set_train() to train on.",
+                [scoring.switched_on_at, scoring.line],
+                calls=calls,
+                share_changed=share,
+            )
+            continue
+        masks = [
+            node
+            for run in trains
+            for node in run.program.useful
+            if node.op.name == "DropoutGenMask" and node.cell not in run.modal
+        ]
+        if masks and scoring.args and not cell.training:
+            share = _differing(_outputs(cell, scoring, False), _outputs(cell, scoring, False, 1))
+            if share:
+                yield finding(
+                    "training_mode_on",
+                    "Dropout stays on in evaluation",
+                    f"Scoring one batch twice in evaluation mode gives other predictions for "
+                    f"{share:.0%} of it. Unlike nn.Dropout, the op does not follow set_train.",
+                    "Use nn.Dropout, or write ops.dropout(x, p, training=self.training).",
+                    [masks[0].line],
+                    share_changed=share,
+                )
+
+
+def _outputs(cell: Any, scoring: Scoring, training: bool, skip: int = 0) -> list[np.ndarray]:
+    """Call the learner's network once more, and put back all that this changes."""
+    args = map_leaves(lambda tensor: wrap(tensor._data.copy()), scoring.args)
+    with Undo() as undo, only((undo,)), redirect_stdout(io.StringIO()):
+        undo.enter(cell, args)
+        cell.set_train(training)
+        outputs = [cell(*args) for _ in range(skip + 1)]
+        return [each._data.copy() for each in tensors_in(outputs[-1])]
+
+
+def _differing(ours: list[np.ndarray], theirs: list[np.ndarray]) -> float:
+    a, b = max(zip(ours, theirs, strict=False), key=lambda pair: pair[0].ndim)
+    if a.ndim == 2 and a.shape[1] > 1 and (changed := (a.argmax(1) != b.argmax(1)).mean()):
+        return float(changed)
+    return float((~np.isclose(a, b)).mean())
+
+
+def training_mode_off(case: Case) -> Iterator[Finding]:
+    run = case.run
+    if run.steps_switched_off < max(2, case.steps // 10):
+        return
+    kinds = " and ".join(dict.fromkeys(each.cls_name for each in run.modal))
+    yield finding(
+        "training_mode_off",
+        "The network trains in evaluation mode",
+        f"In {run.steps_switched_off} of {case.steps} steps, {kinds} behaved as in evaluation: "
+        "Dropout drops nothing then, and BatchNorm neither uses nor learns the data's statistics.",
+        "Call net.set_train() before the training steps, and again after each evaluation.",
+        [run.switched_off_at, run.site.line],
+        steps=run.steps_switched_off,
+    )
+
+
+def overfitting(case: Case) -> Iterator[Finding]:
+    program = case.program
+    if case.broke or case.steps < ENOUGH_STEPS or not case.run.held_out or not case.chance > 0:
+        return
+    trained = float(np.mean([values[program.loss].mean() for values in case.at_end]))
+    for (line, _), pairs in case.run.held_out.items():
+        batches = _as_batches(case, pairs)
+        if not batches or case.left(trained) > 0.5:
+            continue
+        if score(program, case.end, batches[:6]).loss < 1.5 * trained + 0.1 * case.chance:
+            continue
+        snapshots = case.run.snapshots | {case.steps: case.end}
+        curve = {step: score(program, weights, batches) for step, weights in snapshots.items()}
+        step, now = min(curve, key=lambda step: curve[step].loss), curve[case.steps]
+        rise, gap = now.loss - curve[step].loss, case.left(now.loss - trained)
+        rose = rise > max(0.2 * curve[step].loss, 0.08 * case.chance)
+        if now.loss > 2 * trained and (gap > 0.5 or (rose and gap > 0.15)):
+            fitted = score(program, case.end, case.batches).accuracy
+            evidence = f"The loss is {trained:.3g} on the training data, but {now.loss:.3g} on "
+            evidence += f"{sum(len(x) for x, _ in pairs):,} samples that it was scored on"
+            evidence += f" (accuracy {fitted:.3f} against {now.accuracy:.3f})." if fitted else "."
+            if rose:
+                evidence += f" There it was lowest, {curve[step].loss:.3g}, near step {step}."
+            yield finding(
+                "overfitting",
+                "The network overfits",
+                evidence,
+                (f"Stop near step {step} (EarlyStopping), or use" if rose and step else "Use")
+                + " more data, a smaller network, Dropout or weight_decay.",
+                [case.run.site.line, line],
+                training_loss=trained,
+                validation_loss=now.loss,
+                best_step=step,
+            )
+            return
+
+
+def _as_batches(case: Case, pairs: list[tuple[np.ndarray, np.ndarray]]) -> list[Batch]:
+    """Held-out samples in the shape of training batches, mixed so that BatchNorm is not misled."""
+    program, size = case.program, case.program.samples
+    if not pairs:
+        return []
+    x, y = (np.concatenate(column) for column in zip(*pairs, strict=True))
+    order = np.random.default_rng(0).permutation(len(x))
+    batches = []
+    for chosen in np.resize(order, (max(len(x) // size, 1), size)):
+        ours = {program.features[0]: x[chosen], program.label: y[chosen]}
+        slots = zip(program.inputs, case.batches[0], strict=True)
+        batches.append(tuple(ours.get(slot, like).astype(like.dtype) for slot, like in slots))
+    return batches

@@ -1,0 +1,226 @@
+"""Faults that show in the numbers inside the network."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from mslab.debug.doctor import replica
+from mslab.debug.doctor.case import Case, finding, finite
+from mslab.debug.doctor.findings import Finding
+from mslab.debug.doctor.program import Node
+from mslab.debug.doctor.watcher import Batch, Onset
+from mslab.dispatch import Step
+from mslab.listeners import Listener, listening
+
+_CURES = {
+    "Log": "Keep its input above 0, as in log(x + 1e-7), or use log_softmax or a built-in loss.",
+    "Sqrt": "Keep its input above 0, as in sqrt(x + 1e-7).",
+    "Rsqrt": "Keep its input above 0, as in rsqrt(x + 1e-7).",
+    "Div": "Keep the divisor away from 0, as in x / (y + 1e-7).",
+    "Exp": "Keep its input below 88: subtract the largest value first, or use softmax.",
+    "Pow": "Keep the base above 0, as in (x + 1e-7) ** 0.5.",
+}
+
+
+def first_nan(case: Case) -> Iterator[Finding]:
+    onset = case.run.onset
+    if not case.broke or onset is None:
+        return
+    program = case.program
+    for index, slot in enumerate(program.inputs):
+        bad = max(_bad(b[index]) for b in [*case.setup.batches, onset.batch] if len(b) > index)
+        if bad and slot in (*program.features, program.label):
+            yield finding(
+                "nan",
+                "The data holds NaN or infinity",
+                f"One batch of {'labels' if slot == program.label else 'inputs'} holds {bad:,} "
+                f"values that are not finite. {case.course}",
+                "Drop or fill those samples first: np.isfinite(array) finds them. A division by a "
+                "standard deviation of 0 is a common source.",
+                case.data_lines(slot),
+                step=onset.step,
+                largest_input=0,
+            )
+            return
+    usable = finite(onset.weights) and len(onset.batch) == len(program.inputs)
+    culprit = _culprit(case, onset) if usable else None
+    if culprit is None and case.as_written.onset:  # it went wrong earlier, or Dropout had a part
+        culprit = _culprit(case, case.as_written.onset)
+    if culprit is None:
+        evidence = f"{case.course} It did not happen again on a copy, so its op is not known."
+        fix = "Lower the learning rate, and guard each log, sqrt and division against 0."
+        lines = case.optimizer_lines("learning_rate", 1)
+        yield finding("nan", "NaN or infinity", evidence, fix, lines, step=onset.step)
+        return
+    node, inputs, where = culprit
+    arrays = [np.asarray(each) for each in inputs if np.size(each)]
+    ranges = " and ".join(f"from {each.min():.3g} to {each.max():.3g}" for each in arrays[:2])
+    name = node.op.name
+    yield finding(
+        "nan",
+        f"The first NaN or infinity comes from {where}{name}",
+        f"At step {onset.step}, {where}{name} turned finite inputs, {ranges}, into NaN or infinity.",
+        _CURES.get(name, "Keep its inputs within the range that it is defined for."),
+        [node.line],
+        step=onset.step,
+        largest_input=max((np.abs(each).max() for each in arrays), default=0),
+    )
+
+
+def _bad(value: Any) -> int:
+    return int(np.count_nonzero(~np.isfinite(value)))
+
+
+def _culprit(case: Case, onset: Onset) -> tuple[Node, Sequence[Any], str] | None:
+    program, spy = case.program, _Spy()
+    if [x.shape for x in onset.batch] != [program.shapes[slot] for slot in program.inputs]:
+        onset = onset._replace(batch=_filled(case, onset.batch))
+    with listening(spy):
+        weights = replica.tensors(onset.weights)
+        tensors = replica.gradients(program, weights, onset.batch, list(weights))[0]
+    values = {slot: getattr(each, "_data", each) for slot, each in tensors.items()}
+    # Walk back from the loss: an infinity that does not reach it, as in a mask, is no fault.
+    slot, node = program.loss, None
+    while slot in program.maker and _bad(values[slot]):
+        node = program.maker[slot]
+        slot = next((each for each in node.inputs if _bad(values[each])), -1)
+    if node:
+        return node, [values[each] for each in node.inputs], ""
+    for node in program.nodes if spy.culprit else ():
+        if node.outputs and values[node.outputs[0]] is spy.culprit.outputs[0]:  # type: ignore[union-attr]
+            return node, [values[each] for each in node.inputs], "the gradient of "
+    return None
+
+
+def _filled(case: Case, batch: Batch) -> Batch:
+    """A short last batch, repeated up to the usual size."""
+    shapes = [case.program.shapes[slot] for slot in case.program.inputs]
+    return tuple(np.resize(array, shape) for array, shape in zip(batch, shapes, strict=True))
+
+
+class _Spy(Listener):
+    """Finds the step whose gradient is the first that is not finite."""
+
+    culprit: Step | None = None
+    _current: Step | None = None
+
+    def backward(self, step: Step | None) -> None:
+        self._current = step
+
+    def after(self, step: Step) -> None:
+        if self._current and not self.culprit and any(map(_bad, step.outputs)):
+            self.culprit = self._current
+
+
+def dead_share(outputs: Sequence[np.ndarray]) -> float:
+    """The share of the units (or channels) that gave 0 for every sample."""
+    joined = np.concatenate(outputs)
+    axis = 1 if joined.ndim == 4 else -1
+    return float((~np.moveaxis(joined, axis, 0).reshape(joined.shape[axis], -1).any(1)).mean())
+
+
+def dead_units(case: Case) -> Iterator[Finding]:
+    for node in case.activations if case.poor else ():
+        layer, slot = case.layer_before(node), node.outputs[0]
+        if "ReLU" not in node.op.name or layer is None:
+            continue
+        share = dead_share([values[slot] for values in case.at_end])
+        if share >= 0.8:
+            before = dead_share([case.at_start[slot]])
+            bias = getattr(case.program.owner(layer), "bias", None)
+            starts = [case.run.start[x] for x, w in case.program.weights.items() if w is bias]
+            by_bias = any(start.max() < 0 for start in starts)
+            start = case.fresh_start(case.program.layers)
+            yield finding(
+                "dead_units",
+                f"The units of {case.name(layer)} are dead",
+                f"{share:.0%} of them give 0 for every sample after ReLU ({before:.0%} at the "
+                "start). A dead unit gets no gradient, so it stays dead.",
+                f'Start the biases at "zeros" and the weights with {case.good_initializer}, or use '
+                "nn.LeakyReLU.",
+                case.start_lines(layer, "bias_init" if by_bias else "weight_init"),
+                attempt=case.attempt("Drew the weights anew, with biases of 0", start=start),
+                share=share,
+                share_at_start=before,
+            )
+            return
+
+
+def _saturated_share(node: Node, output: np.ndarray) -> float:
+    centred = output if node.op.name == "Tanh" else 2 * output - 1
+    return float((np.abs(centred) > 0.97).mean())
+
+
+def saturated_units(case: Case) -> Iterator[Finding]:
+    bends = [node for node in case.activations if node.op.name in ("Tanh", "Sigmoid")]
+    for node in bends if case.poor else ():
+        layer, slot = case.layer_before(node), node.outputs[0]
+        share, before = (_saturated_share(node, v[slot]) for v in (case.at_end[-1], case.at_start))
+        if min(share, 1.5 * before) >= 0.6 or share > 0.9:
+            assert layer is not None
+            start = case.fresh_start(case.program.layers)
+            yield finding(
+                "saturated_units",
+                f"The units of {case.name(layer)} are saturated",
+                f"{share:.0%} of their values lie on the flat ends of {node.op.name} ({before:.0%} "
+                "at the start), where almost no gradient passes.",
+                f"Start with smaller weights: weight_init={case.good_initializer}.",
+                case.start_lines(layer),
+                attempt=case.attempt("Drew smaller weights", start=start),
+                share=share,
+                share_at_start=before,
+            )
+            return
+
+
+def constant_output(case: Case) -> Iterator[Finding]:
+    program, end = case.program, case.at_end[-1]
+    if program.samples < 2 or case.broke or program.prediction is None:
+        return
+    network = program.before([program.prediction]) & program.after(program.features)
+
+    def varies(slot: int, values: dict[int, np.ndarray]) -> bool:
+        array = values[slot]
+        if slot not in network or np.shape(array)[:1] != (program.samples,):
+            return False
+        return bool((array[1] != array[0]).any() or (array != array[0]).any())
+
+    for node in program.useful:
+        slot = node.outputs[0]
+        if slot not in network or program.shapes[slot][:1] != (program.samples,):
+            continue
+        if varies(slot, end) or not any(varies(each, end) for each in node.inputs):
+            continue
+        later = program.after([slot])
+        layer = [n for n in program.useful if n.cell is node.cell and n.outputs[0] in later]
+        built_in = type(node.cell).__module__.startswith("mslab.")
+        slot = layer[-1].outputs[0] if built_in else slot
+        # A step inside a layer may well be constant. It counts if the layer's result is.
+        if end[slot].dtype.kind != "f" or any(varies(slot, values) for values in case.at_end):
+            continue
+        if not built_in and varies(program.prediction, end):
+            continue
+        name = case.cell_name(node.cell) if built_in else f"the op {node.op.name}"
+        low, high = end[slot].min(), end[slot].max()
+        value = f"{low:.3g} everywhere" if low == high else "the same"
+        yield finding(
+            "constant_output",
+            f"The output of {name} is constant",
+            f"Its input differs from sample to sample, but its output is {value} for all "
+            f"{program.samples} samples of a batch. Nothing after it can depend on the input.",
+            "Check its settings: a scale or a weight that is 0 and is not trained, or a "
+            "normalisation or softmax over a single value.",
+            [node.cell._made_at if built_in else None, node.line],
+            lowest=low,
+            highest=high,
+        )
+        return
+
+
+def starts_constant(case: Case) -> bool:
+    """Whether the network gave all samples the same answer before any training."""
+    answers = case.at_start[case.program.prediction or case.program.loss]
+    return bool(answers.ndim and (answers == answers[0]).all())

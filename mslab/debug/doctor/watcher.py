@@ -1,0 +1,278 @@
+"""What the doctor keeps while the learner's program runs: little, and no more as time passes."""
+
+from __future__ import annotations
+
+import math
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mslab import nn
+from mslab.debug.doctor.taps import Site, Taps
+from mslab.nested import tensors_in
+from mslab.source import Line, learners_line
+
+BATCHES, BATCH_BYTES = 256, 24 * 2**20  # of one run
+SNAPSHOTS, SNAPSHOT_BYTES = 24, 48 * 2**20
+HELD_OUT, HELD_OUT_BYTES = 1024, 8 * 2**20
+RUNS, NETWORKS = 8, 16
+
+Batch = tuple[np.ndarray, ...]
+Weights = dict[int, np.ndarray]  # by slot
+
+
+class Onset(NamedTuple):
+    """The step at which the loss or a gradient stopped being finite."""
+
+    step: int
+    weights: Weights
+    batch: Batch
+
+
+class Run:
+    """The training of one set of weights by one optimizer."""
+
+    def __init__(self, site: Site) -> None:
+        self.site, self.last_site, self.program = site, site, site.program
+        self.steps, self.peak = 0, (-math.inf, 0)
+        self.first_losses: list[float] = []
+        self.last_losses: deque[float] = deque(maxlen=100)
+        self.optimizers: dict[nn.Optimizer, dict[int, np.ndarray]] = {}  # each with its start
+        self.start = self.weights()
+        self.end: Weights | None = None  # None while it goes on
+        self.second: Weights | None = None
+        self.snapshots = {0: self.start}
+        self.batches: list[Batch] = []  # evenly spread over the run, in their order
+        self.onset: Onset | None = None
+        self.held_out: dict[Any, list[tuple[np.ndarray, np.ndarray]]] = {}
+        self.modal = modal_layers(self.program.cells)
+        # Layers that are switched off in a network that is switched on were meant to be.
+        if any(cell.training for cell in self.program.cells):
+            self.modal = [each for each in self.modal if each.training]
+        self.steps_switched_off = 0
+        self.switched_off_at: Line | None = None
+        self._shapes = [self.program.shapes[slot] for slot in self.program.inputs]
+        self._offered, self._stride, self._next_snapshot, self._finite = 0, 1, 8, True
+
+    def weights(self) -> Weights:
+        return {slot: weight._data.copy() for slot, weight in self.program.weights.items()}
+
+    def adopt(self, site: Site) -> bool:
+        """Take note of the site's optimizers. False if a new one takes over the same weights."""
+        for new in site.optimizers:
+            if new not in self.optimizers:
+                ours = {id(weight) for old in self.optimizers for weight in old.parameters}
+                if not ours.isdisjoint(map(id, new.parameters)):
+                    return False
+                trained = set(map(id, new.parameters))
+                state = [each for each in new.get_parameters() if id(each) not in trained]
+                self.optimizers[new] = {id(each): each._data.copy() for each in state}
+        self.last_site = site
+        return True
+
+    def step(self, loss: np.ndarray, canary: np.ndarray, batch: Batch) -> None:
+        value = float(loss.mean() if loss.ndim else loss)
+        self.steps += 1
+        if math.isfinite(value + float(np.add.reduce(canary, None, np.float64))):
+            self._finite = True
+        elif self._finite:
+            self._finite = False
+            self.onset = Onset(self.steps, self.weights(), tuple(map(np.array, batch)))
+            self._keep(batch)
+        self.last_losses.append(value)
+        if not self._finite:
+            return
+        if self.steps <= BATCHES:
+            self.first_losses.append(value)
+            if self.steps == 2 and not self.optimizers:
+                self.second = self.weights()
+        if value > self.peak[0]:
+            self.peak = value, self.steps
+        if self.steps == self._next_snapshot:
+            self._snapshot()
+        self._keep(batch)
+
+    def _keep(self, batch: Batch) -> None:
+        if [each.shape for each in batch] != self._shapes:
+            return
+        self._offered += 1
+        if (self._offered - 1) % self._stride:
+            return
+        size = sum(each.nbytes for each in batch)
+        if len(self.batches) >= max(2, min(BATCHES, BATCH_BYTES // max(size, 1)) // 2 * 2):
+            self.batches, self._stride = self.batches[::2], self._stride * 2
+        self.batches.append(tuple(map(np.array, batch)))
+
+    def _snapshot(self) -> None:
+        self.snapshots[self.steps - 1] = self.weights()
+        self._next_snapshot = self.steps * 3 // 2
+        size = sum(each.nbytes for each in self.start.values())
+        if len(self.snapshots) > max(2, min(SNAPSHOTS, SNAPSHOT_BYTES // size)):
+            del self.snapshots[list(self.snapshots)[1]]
+
+    def hold_out(self, key: Any, x: np.ndarray, y: np.ndarray) -> None:
+        """Keep some of the samples on which the network was scored."""
+        program = self.program
+        if program.label is None or len(program.features) != 1 or not x.ndim or not y.ndim:
+            return
+        shapes = [program.shapes[slot][1:] for slot in (program.features[0], program.label)]
+        if [x.size, y.size] != [len(x) * math.prod(shape) for shape in shapes] or not x.size:
+            return
+        kept = self.held_out.setdefault(key, [])
+        most = min(HELD_OUT, HELD_OUT_BYTES * len(x) // x.nbytes)
+        if (room := most - sum(len(each) for each, _ in kept)) > 0:
+            x, y = x.reshape(-1, *shapes[0]), y.reshape(-1, *shapes[1])
+            spread = slice(None, None, math.ceil(len(x) / room))
+            kept.append((x[spread].copy(), y[spread].copy()))
+        if len(self.held_out) > 3:
+            del self.held_out[next(iter(self.held_out))]
+
+
+@dataclass
+class Scoring:
+    """The calls of one network outside training steps."""
+
+    weights: set[int]
+    modal: list[Any]
+    args: tuple = ()  # of a recent call
+    line: Line | None = None
+    calls_in_training_mode: int = 0
+    switched_on_at: Line | None = None
+    # Calls in training mode that may yet turn out to be a look at the coming training batch.
+    doubtful: list[float] = field(default_factory=list)
+
+
+class Watcher:
+    """Its methods are the events that `taps` tells of."""
+
+    def __init__(self) -> None:
+        self.runs: list[Run] = []
+        self.touched: set[Run] = set()  # since the doctor was last entered
+        self.networks: dict[Any, Scoring] = {}
+        self.assignments: dict[int, tuple[Any, Line | None]] = {}
+        self.failures: set[str] = set()
+        self.forgotten = 0
+        self._current: dict[tuple[int, ...], Run] = {}
+        self._switches: dict[bool, Line | None] = {}
+        self._marks: list[float] = []
+        self._doubting = False
+        self._unlabelled: tuple[Scoring, np.ndarray] | None = None
+
+    def begin(self) -> None:
+        self.touched, self.networks, self.failures, self.forgotten = set(), {}, set(), 0
+
+    def end(self) -> None:
+        """The learner may change the weights before asking for a report."""
+        for run in self.touched.intersection(self._current.values()):
+            run.end = run.weights()
+
+    def failed(self, error: Exception) -> None:
+        if len(self.failures) < 3:
+            self.failures.add(f"{type(error).__name__}: {error}")
+
+    def step(self, site: Site, loss: np.ndarray, canary: np.ndarray, batch: Batch) -> None:
+        run = self._current.get(site.key)
+        if run is None or site is not run.last_site:
+            run = self.optimizing(site)
+        self.touched.add(run)
+        run.end = None
+        run.step(loss, canary, batch)
+        if run.modal:
+            if not run.modal[0].training:
+                run.steps_switched_off += 1
+                run.switched_off_at = self._switches.get(False)
+            self._switches[True] = None
+            self._marks = [_mark(each) for each in batch]
+        if self._doubting:
+            for scoring in self.networks.values():
+                scoring.calls_in_training_mode += sum(map(self._is_new, scoring.doubtful))
+                scoring.doubtful.clear()
+            self._doubting = False
+
+    def optimizing(self, site: Site) -> Run:
+        run = self._current.get(site.key)
+        if run is None or not run.adopt(site):
+            if run is not None:
+                run.end = run.end or run.weights()
+            run = self._current[site.key] = Run(site)
+            run.adopt(site)
+            self.runs.append(run)
+            if len(self.runs) > RUNS:
+                oldest = self.runs.pop(0)
+                self.forgotten += oldest in self.touched
+                self.touched.discard(oldest)
+                self._current = {k: each for k, each in self._current.items() if each is not oldest}
+        return run
+
+    def switched(self, cell: Any, line: Line | None, by_learner: bool) -> None:
+        self._switches[bool(cell.training)] = line if by_learner or not cell.training else None
+
+    def assigned(self, parameter: Any, line: Line | None, by_learner: bool) -> None:
+        if by_learner and len(self.assignments) < 1000:
+            self.assignments[id(parameter)] = parameter, line
+
+    def called(self, cell: Any, args: tuple, taps: Taps) -> None:
+        arrays = [tensor._data for tensor in tensors_in(args)]
+        if isinstance(cell, nn.LossBase) and len(arrays) == 2 and self._unlabelled:
+            self._hold_out(*self._unlabelled, arrays[1], 0)
+        if cell not in self.networks:
+            weights = set(map(id, cell.get_parameters()))
+            if not weights:
+                return
+            self.networks[cell] = Scoring(weights, modal_layers([cell]) if cell._cells else [])
+            if len(self.networks) > NETWORKS:
+                del self.networks[next(iter(self.networks))]
+        scoring, self._unlabelled = self.networks[cell], None
+        if not arrays:
+            return
+        in_training_mode = any(each.training for each in scoring.modal)
+        if in_training_mode and self._is_new(mark := _mark(arrays[0])):
+            scoring.args, scoring.line = args, learners_line()
+            scoring.switched_on_at = self._switches.get(True)
+            if len(scoring.doubtful) < 4:
+                scoring.doubtful.append(mark)
+                self._doubting = True
+            else:
+                scoring.calls_in_training_mode += 1
+        elif not scoring.calls_in_training_mode and not scoring.doubtful:
+            scoring.args, scoring.line = args, learners_line()
+        row = [getattr(each, "_data", each) for each in taps.row]
+        if len(row) == 2 and np.may_share_memory(row[0], arrays[0]):
+            self._hold_out(scoring, row[0], row[1], id(taps.dataset))
+        elif len(arrays) == 2:
+            self._hold_out(scoring, arrays[0], arrays[1], 0)
+        else:
+            self._unlabelled = scoring, arrays[0]
+
+    def _hold_out(self, scoring: Scoring, x: np.ndarray, y: np.ndarray, dataset: int) -> None:
+        self._unlabelled = None
+        for run in self._current.values():
+            if not scoring.weights.isdisjoint(run.site.key):
+                self.touched.add(run)
+                run.hold_out((learners_line(), dataset or len(x)), x, y)
+
+    def _is_new(self, mark: float) -> bool:
+        """Whether these are other samples than those of the nearest training step."""
+        return not any(math.isclose(mark, each, rel_tol=1e-4) for each in self._marks)
+
+
+def _mark(batch: np.ndarray) -> float:
+    """A cheap fingerprint."""
+    return float(np.add.reduce(batch[:1], None, np.float64)) if batch.ndim else 0.0
+
+
+def modal_layers(cells: Sequence[Any]) -> list[Any]:
+    """The layers that behave differently in training and in evaluation."""
+    below = {each: None for cell in cells for _, each in cell.cells_and_names()}
+    return [each for each in below if _is_modal(each)]
+
+
+def _is_modal(cell: Any) -> bool:
+    if isinstance(cell, nn.BatchNorm1d | nn.BatchNorm2d):
+        return cell.use_batch_statistics is None
+    if isinstance(cell, nn.Dropout):
+        return bool(1 - cell.keep_prob if cell.p is None else cell.p)
+    return isinstance(cell, nn.Dropout1d | nn.Dropout2d) and bool(cell.p)

@@ -1,0 +1,313 @@
+"""Faults in how the network, its loss and its data are joined. One step is enough to see them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from mslab.autograd import identity
+from mslab.debug.doctor import origins
+from mslab.debug.doctor.case import Case, finding, plain_op
+from mslab.debug.doctor.findings import Finding, Trial
+from mslab.debug.doctor.program import Node, Program
+from mslab.train import serialization
+
+_HANDS_ON = {"Identity", "Reshape", "Cast", "Transpose", "Copy", "Squeeze"}
+_TAKES_SCORES = {"SoftmaxCrossEntropy", "SoftmaxCrossEntropyWithLogits", "LogSoftmax", "Softmax"}
+
+
+def _trainable(case: Case) -> list[int]:
+    """The weights that have a gradient and are not frozen."""
+    reached = case.program.before([case.program.loss], by_gradient=True)
+    return [
+        x for x, weight in case.program.weights.items() if x in reached and weight.requires_grad
+    ]
+
+
+def _count(case: Case, slots: list[int]) -> int:
+    return sum(case.run.start[slot].size for slot in slots)
+
+
+def _names(case: Case, slots: list[int]) -> str:
+    names = list(dict.fromkeys(map(case.name, slots)))
+    return ", ".join(names[:4]) + (f" and {len(names) - 4} more" if len(names) > 4 else "")
+
+
+def made_anew(case: Case) -> Iterator[Finding]:
+    if slots := [slot for slot in _trainable(case) if slot in case.program.fresh]:
+        count, total = _count(case, slots), _count(case, _trainable(case))
+        yield finding(
+            "parameters_made_anew",
+            "Parameters are made anew on each call",
+            f"{count:,} of the {total:,} weights are created while the network runs, so each step "
+            "starts them from new values and the optimizer never sees them.",
+            "Make the layer once, in __init__, and only call it in construct.",
+            [case.program.fresh[slot] for slot in slots],
+            attempt=case.attempt("Made them once and trained them", also_trained=slots),
+            weights=count,
+        )
+
+
+def not_optimized(case: Case) -> Iterator[Finding]:
+    program, run = case.program, case.run
+    trainable = [slot for slot in _trainable(case) if slot not in program.fresh]
+    # Another optimizer may train them, as in a GAN, or may have done so before.
+    given = {id(w) for each in case.watcher.runs for o in each.optimizers for w in o.parameters}
+    slots = [slot for slot in trainable if id(program.weights[slot]) not in given]
+    slots = [slot for slot in slots if np.array_equal(run.start[slot], case.end[slot])]
+    if not slots or case.steps < 2 or (case.broke and not run.optimizers):
+        return
+    count, total = _count(case, slots), _count(case, trainable)
+    evidence = f"{count:,} of the {total:,} weights have a gradient but did not move in "
+    evidence += f"{case.steps} steps: {_names(case, slots)}."
+    hidden = [slot for slot in slots if _holder(program, slot)]
+    lines = case.optimizer_lines("params", 0)
+    if hidden:
+        name, kind = _holder(program, hidden[0])
+        evidence += f" self.{name} is a plain {kind}, in which trainable_params() does not look."
+        owners = [program.owner(slot) for slot in hidden]
+        holds_cells = any(owners)
+        wrapper = "nn.CellDict" if kind == "dict" else "nn.CellList"
+        fix = f"Wrap the {kind} in {wrapper if holds_cells else 'ParameterTuple'}."
+        lines = [*(getattr(each, "_made_at", None) for each in owners), *lines]  # type: ignore[list-item]
+    elif not run.optimizers and len(slots) == len(trainable):
+        fix = "Nothing uses the gradients. Call optimizer(grads) in each step."
+    elif all(_was_loaded(program, slot) for slot in slots):  # fine-tuning
+        return
+    else:
+        fix = (
+            "Give the optimizer net.trainable_params() of the network that you train. To keep "
+            "weights fixed on purpose, set requires_grad = False on them."
+        )
+    yield finding(
+        "parameters_not_optimized",
+        "Some parameters never reach the optimizer",
+        evidence,
+        fix,
+        lines,
+        attempt=case.attempt("Gave them to the optimizer", also_trained=slots),
+        weights=count,
+    )
+
+
+def _holder(program: Program, slot: int) -> Any:
+    """The name and the kind of the plain container that hides a weight, if one does."""
+    weight = program.weights[slot]
+    for cell in program.cells:
+        for name, value in vars(cell).items():
+            if type(value) in (list, tuple, dict) and _holds(value, weight):
+                visible = any(each is weight for each in cell.get_parameters())
+                return None if visible else (name, type(value).__name__)
+    return None
+
+
+def _holds(value: Any, weight: Any) -> bool:
+    if isinstance(value, list | tuple | dict):
+        return any(_holds(x, weight) for x in (value.values() if type(value) is dict else value))
+    held = value.get_parameters() if hasattr(value, "get_parameters") else [value]
+    return any(each is weight for each in held)
+
+
+def _was_loaded(program: Program, slot: int) -> bool:
+    return any(program.weights[slot] in load.loaded for load in serialization.loads.values())
+
+
+def no_gradient(case: Case) -> Iterator[Finding]:
+    program = case.program
+    reached = program.before([program.loss], by_gradient=True)
+    slots = [
+        slot
+        for slot, weight in program.weights.items()
+        if id(weight) in case.run.site.key and weight.requires_grad and slot not in reached
+        if _only_decayed(case.run.start[slot], case.end[slot])  # other steps may take other paths
+    ]
+    if not slots:
+        return
+    cut = _cut(program, slots, reached)
+    if cut:
+        reason = f"Their result passes through {cut[0]}, which has no gradient."
+        fix = f"Remove {cut[0]}, and compute with Tensor operations all the way to the loss."
+        lines = [cut[1]]
+    else:
+        reason = "The loss does not depend on them."
+        fix = "Call the layer in construct and pass its result on, or else remove it."
+        lines = [getattr(program.owner(slot), "_made_at", None) for slot in slots]
+        lines += case.optimizer_lines("params", 0) if not any(lines) else []
+    yield finding(
+        "no_gradient",
+        "Some parameters get no gradient",
+        f"The gradient of {_count(case, slots):,} weights is exactly 0: {_names(case, slots)}. "
+        + reason,
+        fix,
+        lines,
+        weights=_count(case, slots),
+        cut=bool(cut),
+    )
+
+
+def _only_decayed(start: np.ndarray, end: np.ndarray) -> bool:
+    """Weight decay draws each weight towards 0, and does nothing else."""
+    return bool((np.abs(end) <= np.abs(start) + 1e-3 * np.abs(start).max()).all())
+
+
+def _cut(program: Program, slots: list[int], reached: set[int]) -> tuple[str, Any] | None:
+    """What stops the gradient on its way to these weights, and its line."""
+    later = program.after(slots)
+    for node in program.useful:
+        if not later.isdisjoint(node.inputs) and not reached.isdisjoint(node.outputs):
+            name = node.op.name
+            return "stop_gradient" if name == "StopGradient" else name, node.line
+    reads = [line for slot, line in program.reads.items() if slot in later]
+    return ("NumPy (asnumpy or the like)", reads[-1]) if reads else None
+
+
+def broadcast(case: Case) -> Iterator[Finding]:
+    program, shapes = case.program, case.program.shapes
+    for node in program.useful:
+        ours = [x for x in node.inputs if x in program.learned and x in program.fed]
+        theirs = [x for x in node.inputs if x in program.fed and x not in program.learned]
+        if len(node.inputs) != 2 or len(ours) != 1 or len(theirs) != 1:
+            continue
+        mine, target, result = shapes[ours[0]], shapes[theirs[0]], shapes[node.outputs[0]]
+        if not math.prod(mine) == math.prod(target) < math.prod(result) or "Mat" in node.op.name:
+            continue
+        if program.label not in program.before(theirs):
+            continue
+        yield finding(
+            "loss_broadcasts",
+            "The loss broadcasts by accident",
+            f"Predictions of shape {mine} meet targets of shape {target}. That gives {result}: "
+            f"{math.prod(result):,} comparisons in place of {math.prod(mine):,}, of every "
+            "prediction with every target, so the best answer is the same for all samples.",
+            f"Give the targets the shape of the predictions, with reshape({_any_count(mine)}).",
+            [*case.data_lines(program.label), node.line],  # type: ignore[arg-type]
+            attempt=case.attempt("Reshaped the targets", True, program=_reshaped(program, mine)),
+            comparisons=math.prod(result),
+            predictions=math.prod(mine),
+        )
+        return
+
+
+def _any_count(shape: tuple[int, ...]) -> str:
+    return ", ".join(map(str, (-1, *shape[1:])))
+
+
+def _reshaped(program: Program, shape: tuple[int, ...]) -> Program:
+    reshape = plain_op(lambda x: x.reshape(shape), lambda g, out, x: g.reshape(x.shape))
+    assert program.label is not None
+    only_labels = program.after([program.label]) - program.learned
+    fixed = program
+    for node in program.useful:
+        for position, slot in enumerate(node.inputs):
+            meets = not program.learned.isdisjoint(node.inputs) and slot in only_labels
+            if meets and math.prod(program.shapes[slot]) == math.prod(shape):
+                fixed = fixed.inserting(reshape, node, position)
+                break
+    return fixed
+
+
+def softmax_twice(case: Case) -> Iterator[Finding]:
+    program = case.program
+    for node in program.useful:
+        second = "softmax" if node.op.name in _TAKES_SCORES else "sigmoid"
+        # Softplus, this close to the loss, is how BCEWithLogitsLoss applies its sigmoid.
+        if second == "sigmoid" and node.op.name not in ("Softplus", "Sigmoid"):
+            continue
+        first, scores = _origin(program, node.inputs[0]), case.at_start[node.inputs[0]]
+        if first is None or node.inputs[0] not in program.learned:
+            continue
+        if first.op.name == second.title():
+            fixed = program.replacing({first: identity})
+        elif second == "softmax" and _are_probabilities(scores):  # one written out by hand
+            fixed = program.inserting(plain_op(np.log, lambda g, out, x: g / x), node, 0)
+        else:
+            continue
+        evidence = f"The loss applies {second} itself, but what it gets has been through one "
+        evidence += f"already: all values lie from {scores.min():.2g} to {scores.max():.2g}."
+        classes = scores.shape[-1] if second == "softmax" else 2
+        floor = math.log(1 + (classes - 1) / math.e)
+        if second == "softmax":
+            evidence += (
+                f" With {classes} classes, a sample's loss can never fall below {floor:.2f}."
+            )
+        made_at = first.cell._made_at if type(first.cell).__name__ == first.op.name else None
+        yield finding(
+            "softmax_twice",
+            f"{second} is applied twice",
+            evidence,
+            f"Remove this {second}, so that the loss gets the raw scores.",
+            [first.line, made_at],
+            attempt=case.attempt(f"Removed the first {second}", True, program=fixed),
+            lowest=scores.min(),
+            highest=scores.max(),
+        )
+        return
+
+
+def _origin(program: Program, slot: int) -> Node | None:
+    node = program.maker.get(slot)
+    return _origin(program, node.inputs[0]) if node and node.op.name in _HANDS_ON else node
+
+
+def _are_probabilities(scores: np.ndarray) -> bool:
+    rows = scores.ndim == 2 and scores.shape[1] > 1
+    return rows and scores.min() >= 0 and np.allclose(scores.sum(1), 1, atol=1e-4)
+
+
+def sorted_batches(case: Case) -> Iterator[Finding]:
+    program, batches = case.program, case.setup.batches
+    if program.label is None:
+        return
+    labels = np.concatenate([batch[program.inputs.index(program.label)] for batch in batches])
+    labels, group = labels.reshape(len(labels), -1), max(program.samples, 16)
+    classes = labels.dtype.kind != "f" or bool(np.isin(labels, (0, 1)).all())
+    if labels.shape[1] == 1 and classes:
+        labels = labels == np.unique(labels)[:1000]
+    groups = labels[: len(labels) // group * group].reshape(-1, group, labels.shape[1])
+    if len(groups) < 3 or not (total := groups.var((0, 1), np.float64).sum()) > 0:
+        return
+    share = groups.mean(1).var(0).sum() / total
+    if not share > 0.5:
+        return
+    evidence = f"{share:.0%} of the variation of the labels lies between batches; shuffled, that "
+    evidence += (
+        f"would be about {1 / group:.0%}. Each batch teaches one answer, and undoes the last."
+    )
+    shuffles = [each for each in case.stages() if type(each).__name__ == "ShuffleDataset"]
+    if shuffles:
+        fix = "Shuffle before batch, with a buffer as large as the whole dataset."
+        lines = origins.setting(shuffles[0]._made_at, "shuffle", "buffer_size", 0)
+    elif case.stages():
+        source, fix = case.stages()[-1], "Create the training set with shuffle=True."
+        lines = origins.setting(source._made_at, type(source).__name__, "shuffle")
+    else:
+        fix = "Take the samples in a new random order in each epoch: np.random.permutation."
+        lines = [*reversed(case.data_lines(program.label))]
+        lines = lines[1:] + lines[:1]  # the step's own line says least
+    found = finding(
+        "sorted_batches",
+        "The batches are sorted by label",
+        evidence,
+        fix,
+        lines,
+        attempt=lambda: _shuffled(case),
+        share_between_batches=share,
+    )
+    # Numbers in order, such as a time series, are common and often do no harm.
+    if classes or (case.poor and found.try_fix().helped):
+        yield found
+
+
+def _shuffled(case: Case) -> Trial:
+    batches, size = case.setup.batches, case.program.samples
+    order = np.random.default_rng(0).permutation(len(batches) * size).reshape(-1, size)
+    columns = [
+        np.concatenate(column)[order] if len(column[0]) == size else column
+        for column in zip(*batches, strict=True)
+    ]
+    setup = replace(case.setup, batches=list(zip(*columns, strict=True)))
+    return case.trial("Shuffled the samples", setup, one_judge=True)
