@@ -16,7 +16,7 @@ from mslab.kernels import machine, sizes, threads
 from mslab.kernels.block import Block, Memory, Shape, batch_last, row_major
 from mslab.kernels.library import library
 
-_CYCLES_PER_TASK = 12_000  # less is not worth handing to another core
+_CYCLES_PER_TASK = 16_000  # less is not worth handing to another core
 _MOST_TASKS = 32
 
 

@@ -1,4 +1,4 @@
-"""The few instructions that let threads share work, and call a kernel by its address."""
+"""The few instructions that let threads share work, call a kernel by its address, and set modes."""
 
 import platform
 from typing import Any
@@ -52,19 +52,46 @@ def words_at(typing: Any, address: Any) -> Any:
     return Words(_WORD), lambda c, builder, s, args: builder.inttoptr(args[0], _I64.as_pointer())
 
 
+def _x86(builder: Any, name: str, *args: Any) -> None:
+    """An instruction that only x86 processors have, or need."""
+    if platform.machine().lower() in ("x86_64", "amd64"):
+        kind = ir.FunctionType(ir.VoidType(), [each.type for each in args])
+        builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.x86.{name}"), args)
+
+
 @intrinsic
 def relax(typing: Any) -> Any:
     """Tell the processor that we are only waiting."""
+    return types.none(), lambda context, builder, signature, args: _x86(builder, "sse2.pause")
+
+
+@intrinsic
+def flush_tiny_numbers(typing: Any) -> Any:
+    """Count numbers below 1e-38 as 0 in this thread, and give the mode as it was.
+
+    The state of an idle weight decays to such numbers, on which x86 is up to 100 times slower.
+    """
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        if platform.machine().lower() in ("x86_64", "amd64"):
-            kind = ir.FunctionType(ir.VoidType(), [])
-            builder.call(
-                cgutils.get_or_insert_function(builder.module, kind, "llvm.x86.sse2.pause"), []
-            )
-        return context.get_dummy_value()
+        place = cgutils.alloca_once_value(builder, ir.IntType(32)(0))
+        _x86(builder, "sse.stmxcsr", place)
+        mode = builder.load(place)
+        _x86(
+            builder,
+            "sse.ldmxcsr",
+            cgutils.alloca_once_value(builder, builder.or_(mode, mode.type(0x8040))),
+        )
+        return mode
 
-    return types.none(), emit
+    return types.int32(), emit
+
+
+@intrinsic
+def restore(typing: Any, mode: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        _x86(builder, "sse.ldmxcsr", cgutils.alloca_once_value(builder, args[0]))
+
+    return types.none(types.int32), emit
 
 
 def _call(context: Any, builder: Any, address: Any, args: list[Any]) -> Any:

@@ -8,10 +8,12 @@ the work. Waiting threads keep offering their core to other programs.
 from mslab.kernels.native.atomic import (
     call,
     do_task,
+    flush_tiny_numbers,
     increase,
     publish,
     read,
     relax,
+    restore,
     swap,
     words_at,
 )
@@ -25,27 +27,26 @@ _PATIENCE = 20_000  # looks for work before a member goes to sleep: about a mill
 @helper
 def _wait(team: Words, looks: int) -> None:
     relax()
-    if looks % 64 == 63:
+    if looks % 128 == 127:
         call(read(team + YIELD))
 
 
 @helper
-def _take_tasks(team: Words, member: int, desk: int) -> bool:
-    size, worked = read(team + SIZE), False
+def _take_tasks(team: Words, member: int, desk: int) -> int:
+    size, done = read(team + SIZE), 0
     for i in range(size):
         owner = (member + i) % size
         counter = team + (LEFT + APART * owner)
         left = read(counter)
         while left > 0:
-            if swap(
-                counter, left, left - 1
-            ):  # the task is ours, and the job lasts until it is done
+            if swap(counter, left, left - 1):  # the task is ours, and the job waits for it
                 job = words_at(read(team + JOB))
                 do_task(job, read(job + 1) * (owner + 1) // size - left, desk)
-                increase(team + DONE, 1)
-                worked = True
+                done += 1
             left = read(counter)
-    return worked
+    if done:  # only now, as each word that passes between cores costs as much as a small task
+        increase(team + DONE, done)
+    return done
 
 
 @helper
@@ -68,7 +69,7 @@ def run_jobs(
     table: Words, count: int, arrays: Words, data_field: int, team: Words, desk: int
 ) -> None:
     """Each argument in `table` is a number, to which the address of one of `arrays` may be added."""
-    job = words_at(desk)
+    job, mode = words_at(desk), flush_tiny_numbers()
     together = read(team + SIZE) > 1 and swap(team + BUSY, 0, 1)  # else another thread has the team
     for index in range(count):
         row = table + index * ROW
@@ -85,11 +86,13 @@ def run_jobs(
                 do_task(job, task, desk)
     if together:
         publish(team + BUSY, 0)
+    restore(mode)
 
 
 @kernel
 def work(team: Words, member: int, desk: int) -> None:
     """Do tasks until none has come for a while."""
+    flush_tiny_numbers()
     looks = 0
     while looks < _PATIENCE:
         looks = 0 if _take_tasks(team, member, desk) else looks + 1

@@ -2,13 +2,7 @@
 
 from mslab.kernels.native.elementwise import own_stretch
 from mslab.kernels.native.kernel import helper, kernel
-from mslab.kernels.native.vector import WIDTH, Floats, Vector, lanes, magnitude, sqrt, where
-
-
-@helper
-def _tidy(v: Vector) -> Vector:
-    """The state of an idle weight decays to numbers so tiny that processors slow down on them."""
-    return where(magnitude(v) < 1e-35, 0, v)
+from mslab.kernels.native.vector import WIDTH, Floats, lanes, sqrt
 
 
 @helper
@@ -16,7 +10,7 @@ def _momentum(weight: Floats, velocity: Floats, grads: Floats, how: tuple, indic
     rate, momentum, decay, nesterov = how
     for i in indices:
         g = grads[i] + decay * weight[i] if decay else grads[i]
-        v = _tidy(momentum * velocity[i] + g)
+        v = momentum * velocity[i] + g
         velocity[i] = v
         weight[i] -= rate * (g + momentum * v if nesterov else v)
 
@@ -39,8 +33,8 @@ def _adam(
     rate, mean_pull, square_pull, eps, decay = how
     for i in indices:
         g = grads[i] + decay * weight[i] if decay else grads[i]
-        m = _tidy(mean[i] + mean_pull * (g - mean[i]))
-        s = _tidy(square[i] + square_pull * (g * g - square[i]))
+        m = mean[i] + mean_pull * (g - mean[i])
+        s = square[i] + square_pull * (g * g - square[i])
         mean[i], square[i] = m, s
         weight[i] -= rate * m / (sqrt(s) + eps)
 
