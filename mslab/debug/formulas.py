@@ -80,11 +80,14 @@ class Element:
         """`pattern` filled from the columns, again and again: cut short, and in full."""
         columns = tuple(np.ravel(column) for column in columns)
         count = len(columns[0])
+        # Where a sum of products is cut short, terms of zero would tell nothing.
+        telling = np.argsort(columns[0] == 0, kind="stable") if len(columns) > 1 else None
 
         def written(limit: int) -> str:
-            rows = zip(*(column[:limit] for column in columns), strict=True)
+            chosen = slice(limit) if telling is None or limit >= count else np.sort(telling[:limit])
+            rows = zip(*(column[chosen] for column in columns), strict=True)
             terms = [pattern.format(*map(self.number, row)) for row in rows]
-            more = [f"… ({count - limit:,} more)"] * (count > limit)
+            more = [f"{count - limit:,} more"] * (count > limit)
             return around.format(joint.join(terms + more) or "0")
 
         return [written(count if count < 10 else _SHORT_TERMS), written(_MOST_TERMS)]

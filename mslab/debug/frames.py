@@ -42,13 +42,14 @@ class Follower:
         self.value_of = value_of
         self.running: list[_Running] = []
         self.plain_lines = 0
+        self.computing = False  # an op is running, and whatever it calls is not the learner's
         self._sources: dict[str, Source] = {}
         self._own_files: set[str] = set()
 
     @contextmanager
     def following(self, frame: FrameType, event: Event) -> Iterator[None]:
         """Within this block, what `frame` calls happens inside `event`."""
-        self.running = [_Running(frame, event)]
+        self.running, self.computing = [_Running(frame, event)], False
         free = sys.gettrace() is None  # a debugger keeps its trace: we then miss lines without ops
         if free:
             sys.settrace(self._on_call)
@@ -89,12 +90,13 @@ class Follower:
         return self._sources[file]
 
     def is_own(self, code: CodeType) -> bool:
-        """Installed code counts only if it defines a network: `print` runs a notebook's, say."""
+        """Installed or generated code counts only if it defines a network: `print` runs some."""
         if not is_learners(code):
             return False
         if code.co_name in ("construct", "bprop"):
             self._own_files.add(code.co_filename)
-        return "-packages" not in code.co_filename or code.co_filename in self._own_files
+        foreign = "-packages" in code.co_filename or code.co_filename == "<string>"
+        return not foreign or code.co_filename in self._own_files
 
     def blame(self, error: Exception) -> Event:
         """Mark the calls that an exception ended, and give the innermost event."""
@@ -191,7 +193,11 @@ class Follower:
 
     def _on_call(self, frame: FrameType, what: str, _: Any) -> Any:
         code = frame.f_code
-        if not self.is_own(code) or code.co_name in _COMPREHENSIONS or code.co_name == "<module>":
+        if (
+            self.computing
+            or code.co_name in (*_COMPREHENSIONS, "<module>")
+            or not self.is_own(code)
+        ):
             return None
         self._catch_up(frame)
         return self._on_line
@@ -200,6 +206,7 @@ class Follower:
         running = next((each for each in self.running if each.frame is frame), None)
         if running is None:
             return None
+        self.computing = False  # also if the op raised, and the learner caught that
         if what == "return" and running.event.kind == "function":
             running.event.outputs = [self.value_of(x._data) for x in tensors_in(result)]
         if what == "line" and self.plain_lines < _MOST_PLAIN_LINES:

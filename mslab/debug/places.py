@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import ast
 import functools
-import itertools
 import linecache
 from dataclasses import dataclass
 from types import CodeType
 from typing import NamedTuple
 
+from mslab import callers
 from mslab.source import Line
 
 Span = tuple[int, int, int, int]  # first line, its column, last line, the column after the end
@@ -81,7 +81,12 @@ class Place:
     @classmethod
     def of_instruction(cls, source: Source, code: CodeType, offset: int, line: int) -> Place:
         """The expression that the bytecode at `offset` computes."""
-        first, last, start, end = next(itertools.islice(code.co_positions(), offset // 2, None))
+        return cls.of_span(source, callers.span_at(code, offset), line)
+
+    @classmethod
+    def of_span(cls, source: Source, span: callers.Span, line: int) -> Place:
+        """`line` stands in for a span that Python does not know."""
+        _, first, last, start, end = span
         if first is None or last is None or start is None or end is None:
             return cls.of_line(source, line)
 

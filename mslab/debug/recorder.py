@@ -131,6 +131,8 @@ class _Recorder(Listener):
         except Exception as error:
             recording.error, recording.failure = error, self.follower.blame(error)
         recording.forward = [self.tidy(event) for event in recording.forward]
+        for event in recording.forward:  # at its start, a call's variables are its arguments
+            event.variables = event.children[0].variables if event.children else {}
         if back and not recording.error:
             self.go_back(inputs, tensors_in(output), sens)
         self.follower.running = []
@@ -157,8 +159,9 @@ class _Recorder(Listener):
         return self.made_at(function)
 
     def made_at(self, cell: Any) -> Place | None:
-        line = getattr(cell, "_made_at", None)
-        return Place.of_line(self.follower.source(line.file), line.number) if line else None
+        for span in getattr(cell, "_made_by", ())[:1]:
+            return Place.of_span(self.follower.source(span.file), span, span.line or 1)
+        return None
 
     def name_parts(self, cell: Any, prefix: str) -> None:
         if not isinstance(cell, Cell) or "_cells" not in vars(cell):
@@ -221,6 +224,7 @@ class _Recorder(Listener):
 
     def before(self, step: Step) -> None:
         frame = sys._getframe(1)
+        self.follower.computing = True
         if self.going_back and not self.follower.within_learners_code(frame):
             return  # of the backward pass, only the ops in the learner's `bprop` are events
         event = Event("op", step.op.name, op=step.op, settings=step.attrs, failed=True)
@@ -230,6 +234,7 @@ class _Recorder(Listener):
         self.events[step] = event
 
     def after(self, step: Step) -> None:
+        self.follower.computing = False
         event = self.events.get(step)
         if event is None:
             return

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from typing import Any
 
-from mslab.debug import Arithmetic, Event, Recording, Value
+from mslab.debug import Arithmetic, Event, Recording, Value, explain
 
 MINUS = "\N{MINUS SIGN}"
 
@@ -35,8 +36,7 @@ _SENTENCES = {name: text for names, text in _DOES.items() for name in names.spli
 
 
 def number(value: Any, digits: int = 4) -> str:
-    if isinstance(value, float) or hasattr(value, "item"):
-        value = value.item() if hasattr(value, "item") else value
+    value = value.item() if hasattr(value, "item") else value
     if not isinstance(value, float):
         return str(value)
     text = f"{value + 0:.{digits}g}" if not 10**digits <= abs(value) < 1e6 else f"{value:.0f}"
@@ -90,7 +90,9 @@ def sentence(event: Event, recording: Recording, next_line: int | None) -> str:
     if event.mirrors:
         return _backward_sentence(event, recording)
     if event.failed:
-        return "" if event is recording.failure else "An error ended this call."
+        return (
+            "The run stopped here." if event is recording.failure else "An error ended this call."
+        )
     if event.kind == "line":
         then = f" Next comes line {next_line}." if next_line else ""
         return f"This line runs no op on tensors.{then}"
@@ -135,8 +137,11 @@ def _a(noun: str) -> str:
 
 
 def error(recording: Recording) -> str:
-    notes = getattr(recording.error, "__notes__", [])
-    return "\n".join([f"{type(recording.error).__name__}: {recording.error}", *notes])
+    """The explained error, less its traceback: the stepper shows that place itself."""
+    if recording.error is None:
+        return ""
+    lines = str(explain(recording.error)).splitlines()[1:]
+    return "\n".join(itertools.dropwhile(lambda line: line.startswith(" "), lines))
 
 
 def nonfinite(op: Event, stop: Event) -> str:

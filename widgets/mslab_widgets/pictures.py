@@ -130,12 +130,12 @@ def _tiles(kind: str, tiles: np.ndarray, size: tuple[int, ...], focus: tuple | N
 
 
 def _vector(size: int, focus: int) -> Picture:
-    width = min(size, 6) if size <= 36 else _ROW
+    width = min(size, 5) if size <= 20 else min(size, _ROW)
     step = -(-size // (_ROW * _ROW))
     indices = np.arange(focus % step, size, step)
     where = np.append(indices, [-1] * (-len(indices) % width)).astype(int).reshape(1, -1, width)
     caption = _joined(f"in rows of {width}" * (size > width), f"1 in {step}" * (step > 1))
-    return Picture("numbers" if size <= 36 else "heat", where, caption)
+    return Picture("numbers" if size <= 20 else "heat", where, caption)
 
 
 def _bars(scores: np.ndarray, sample: int, focus: tuple | None) -> Picture:

@@ -40,6 +40,7 @@ class Stepping:
         self.twins, self.parting, self.verdict = twins or {}, parting, verdict
         self.classes = None if classes is None else [str(name) for name in classes]
         self.scores = self._find_scores()
+        self.error = captions.error(recording)  # now, before the network changes
 
     def answer(self, request: Json) -> tuple[Json, list[bytes]]:
         """The reply to one request, and the buffers to which the reply refers by number.
@@ -126,7 +127,7 @@ class _View:
             "title": captions.title(event),
             "detail": captions.detail(event),
             "sentence": captions.sentence(event, recording, self.next_line()),
-            "error": captions.error(recording) if at_error else None,
+            "error": self.stepping.error if at_error else None,
             "variables": [self.variable(*pair) for pair in event.variables.items()],
             "columns": columns,
             "working": working,

@@ -44,6 +44,9 @@ class StepperPage {
       return html("div", { class: "mslab-flag", "data-kind": kind }, html("span", {}, ...prose(text)), ...jump);
     });
     const pane = (title, body) => html("div", { class: "mslab-pane" }, title, body);
+    const legend = Object.entries({ blue: "positive", orange: "negative", broken: "NaN or infinite" }).flatMap(
+      ([tone, meaning]) => [html("i", { style: `background: var(--mslab-${tone})` }), meaning],
+    );
     // JupyterLab's own keys would otherwise move to another cell.
     const keys = { tabindex: 0, "data-lm-suppress-shortcuts": "", role: "group", "aria-label": "Stepper" };
     this.node = html(
@@ -60,6 +63,7 @@ class StepperPage {
       html("div", { class: "mslab-heading" }, part("title"), this.chooser("sample"), this.chooser("channel")),
       part("sentence", "p"),
       part("stage"),
+      html("footer", {}, html("span", {}, ...legend), "Keys: → step · ← back · ↓ into · N over · ↑ out"),
     );
     this.title.setAttribute("aria-live", "polite");
     const lines = Math.max(5, ...this.listings.map((listing) => listing.lines.length));
@@ -153,13 +157,13 @@ class StepperPage {
     this.title.replaceChildren(pass, ...crumbs, html("b", {}, reply.title), html("small", {}, reply.detail));
     this.title.title = reply.detail;
     const pickable = reply.columns.some(({ cards }) => cards.some((card) => "output" in card));
-    const hint = pickable && !reply.working ? "Click the output to see where a number came from." : "";
+    const hint = pickable && !reply.working && reply.at > 0 ? "Click the output to see where a number came from." : "";
     this.sentence.replaceChildren(...prose(reply.sentence), " ", html("span", {}, hint));
     this.variables.replaceChildren(...reply.variables.map((each) => this.variableRow(each)));
     this.drawChoices(this.sample, reply.samples, [], this.want.sample ?? 0);
     this.drawChoices(this.channel, reply.channels, ["all"], this.want.channel ?? "all");
     this.stage.replaceChildren(
-      ...(reply.error ? [html("pre", { class: "mslab-error" }, reply.error)] : []),
+      ...(reply.error ? [html("div", { class: "mslab-error" }, reply.error)] : []),
       this.columns(answer),
       ...(reply.working ? [workingPanel(reply.working, () => this.request({ pick: null }))] : []),
     );

@@ -32,7 +32,8 @@ function strengthOf(x, scale) {
 }
 
 function litClass(picture, i) {
-  return picture.lit ? (picture.lit[i] ? "mslab-lit" : "mslab-unlit") : "";
+  if (!picture.lit || (picture.lit.length > 1 && !picture.lit.includes(0))) return "";
+  return picture.lit[i] ? "mslab-lit" : "mslab-unlit";
 }
 
 function numberTables(picture) {
@@ -129,6 +130,13 @@ function heatCanvas(picture, width, height, colours) {
     if (label) pen.fillText(picture.tiles[tile], x, y - 3);
     if (picture.row !== null) pen.fillText("▸", 0, y + (picture.row + 0.5) * h + 3.5);
     if (picture.lit) outlineLit(pen, picture.lit.subarray(first), [rows, columns], [x, y, w, h]);
+  }
+  const only = picture.lit?.indexOf(1) ?? -1;
+  if (only >= 0 && only === picture.lit.lastIndexOf(1) && Math.min(w, h) < 8) {
+    const [x, y] = corner(Math.floor(only / (rows * columns))); // one small cell needs a ring
+    const centre = [x + ((only % columns) + 0.5) * w, y + ((Math.floor(only / columns) % rows) + 0.5) * h];
+    pen.moveTo(centre[0] + 9, centre[1]);
+    pen.arc(...centre, 9, 0, 2 * Math.PI);
   }
   pen.strokeStyle = colours.text;
   pen.lineWidth = 1.25;

@@ -1,0 +1,173 @@
+"""What the stepper's page is told, without a browser."""
+
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import mslab as ms
+from debug.networks import Small, Winding, normal
+from mslab import Tensor, nn
+from mslab.debug import Value, record
+from mslab_widgets import step_through, stepper_view
+from mslab_widgets.overview import overview
+from mslab_widgets.pictures import picture
+from mslab_widgets.stepping import Stepping
+
+LABELS = Tensor([1, 7, 0, 3], ms.int32)
+
+
+def small(**options):
+    recording = record(Small(), normal(4, 1, 8, 8), loss=nn.CrossEntropyLoss(), label=LABELS)
+    return Stepping(recording, **options)
+
+
+def cards(reply):
+    return [card for column in reply["columns"] for card in column["cards"]]
+
+
+def numbers(card, buffers, part="values"):
+    dtype = {"values": "<f8", "where": "<i4", "lit": "?"}[part]
+    return np.frombuffer(buffers[card["picture"][part]], dtype).reshape(card["picture"]["size"])
+
+
+def walk(stepping, *moves):
+    stops, at, titles = stepping.answer({})[0]["outline"]["stops"], 0, []
+    for move in moves:
+        at = stops[at][move]
+        titles.append(stepping.answer({"at": at})[0]["title"])
+    return titles
+
+
+def test_step_passes_over_the_insides_of_built_in_layers_and_into_enters_them():
+    assert walk(small(), *["step"] * 6) == ["conv", "ReLU", "pool", "Reshape", "fc", "loss"]
+    assert walk(small(), *["step"] * 5, "into", "step", "back", "back")[4:] == [
+        *["fc", "MatMul", "BiasAdd", "MatMul", "fc"]
+    ]
+    assert walk(small(), "step", "step", "back") == ["conv", "ReLU", "conv"]
+
+
+def test_step_enters_the_learners_cells_and_over_and_out_skip_them():
+    stepping = Stepping(record(Winding(), normal(2, 3), 1))
+    assert walk(stepping, *["step"] * 4)[2:] == ["cube", "Pow"]
+    assert walk(stepping, *["step"] * 3, "over", "step", "step", "out")[4:] == [
+        "body",
+        "body.0",
+        "Add",
+    ]
+
+
+def test_pictures_hold_the_chosen_sample_and_channel():
+    stepping = small(classes=list("abcdefgh"))
+    reply, buffers = stepping.answer({"at": 1, "sample": 2, "channel": 1})
+    assert [card["title"] for card in cards(reply)] == ["Input `x`", "conv.weight", "Output"]
+    real = stepping.recording.calls[1].outputs[0].array
+    np.testing.assert_array_equal(numbers(cards(reply)[2], buffers), real[2, 1:2])
+    reply, buffers = stepping.answer({"at": 0, "sample": 1})
+    bars = cards(reply)[1]
+    assert (bars["picture"]["labels"], bars["picture"]["right"]) == (list("abcdefgh"), 7)
+    np.testing.assert_array_equal(
+        numbers(bars, buffers).ravel(), stepping.recording.outputs[0].array[1]
+    )
+
+
+def test_picking_an_output_lights_its_window():
+    flat = int(np.ravel_multi_index((3, 1, 2, 4), (4, 2, 6, 6)))
+    reply, buffers = small().answer({"at": 1, "pick": [0, flat]})
+    assert reply["working"]["element"] == "output[3, 1, 2, 4]"
+    where, lit = (numbers(cards(reply)[0], buffers, part) for part in ("where", "lit"))
+    np.testing.assert_array_equal(where[lit], np.arange(256).reshape(4, 8, 8)[3, 2:5, 4:7].ravel())
+
+
+def odd_tensors(x):
+    empty, whole, wide = x[:0] + 1, x.argmax(1), x.astype(ms.float16).reshape(1, 1, 2, 1, 3)
+    both = (x > 0, x.sum())
+    parts = x.split(1, 1)
+    x[0] = float("nan")
+    return {"a": empty, "b": [whole, wide * 1e9], "c": both, "d": parts}
+
+
+@pytest.mark.parametrize(
+    "recorded",
+    [
+        lambda: small().recording,
+        lambda: record(Winding(), normal(2, 3), 2),
+        lambda: record(Small(5), normal(4, 1, 8, 8)),
+        lambda: record(Small(), normal(64, 1, 8, 8), memory_limit=0),
+        lambda: record(Small(), np.zeros((4, 1, 8, 8))),
+        lambda: record(Small()),
+        lambda: record(Small(), normal(4, 1, 8, 8), loss=nn.MSELoss()),
+        lambda: record(odd_tensors, normal(2, 3)),
+        lambda: record(nn.BatchNorm2d(3).set_train(), normal(2, 3, 4, 4)),
+        lambda: record(nn.LSTM(3, 2), normal(2, 2, 3)),
+        lambda: record(nn.Embedding(9, 4), LABELS),
+        lambda: record(eval("lambda x: x + 1"), normal(3)),
+        lambda: record(lambda: None),
+    ],
+)
+def test_every_stop_can_be_shown_and_every_output_picked(recorded):
+    stepping = Stepping(recorded())
+    opening, _ = stepping.answer({})
+    json.dumps(opening, allow_nan=False)
+    for at, event in enumerate(stepping.stops.events):
+        request = {
+            "at": at,
+            "sample": 99,
+            "channel": 99,
+            "variable": next(iter(event.variables), ""),
+        }
+        reply, buffers = stepping.answer(request)
+        assert reply["title"]
+        json.dumps(reply, allow_nan=False)
+        for card in cards(reply):
+            if "output" in card:
+                flat = int(numbers(card, buffers, "where").max())
+                picked, _ = stepping.answer(request | {"pick": [card["output"], flat]})
+                assert picked["working"]["lines"] or picked["working"]["note"]
+                json.dumps(picked, allow_nan=False)
+    assert "<table" in overview(stepping)["text/html"]
+
+
+@given(st.lists(st.sampled_from([1, 2, 7, 70, 600]), max_size=5), st.booleans(), st.data())
+def test_a_picture_is_small_and_shows_what_is_lit(shape, weight, data):
+    while np.prod(shape) > 2e6:
+        shape.pop()
+    value = Value(np.zeros(shape, np.int8))
+    value.name = "weight" if weight else None
+    lit = data.draw(st.integers(0, value.size - 1))
+    where = picture(value, 1, data.draw(st.sampled_from([None, 1])), np.array([lit])).where
+    assert lit in where
+    assert where.max() < value.size
+    assert where.size <= 512 * 512
+
+
+def test_it_opens_at_an_error_and_explains_it():
+    reply, _ = Stepping(record(Small(5), normal(4, 1, 8, 8))).answer({})
+    assert reply["title"] == "fc"
+    assert reply["error"].startswith("ValueError")
+    assert "How the shape arose" in reply["error"]
+    assert reply["outline"]["flags"][0]["at"] == reply["at"]
+
+
+def test_the_overview_shows_names_as_text():
+    cell = nn.SequentialCell(nn.ReLU())
+    cell.insert_child_to_cell("<b>", nn.Tanh())
+    assert "&lt;b&gt;" in overview(Stepping(record(cell, normal(2, 3))))["text/html"]
+
+
+def test_outside_a_notebook_it_prints_the_table(capsys):
+    step_through(Small(), normal(4, 1, 8, 8))
+    assert "170 parameters" in capsys.readouterr().out
+    with pytest.raises(ValueError, match=r"2 names, but the output has shape \(4, 8\)"):
+        step_through(Small(), normal(4, 1, 8, 8), classes=["cat", "dog"])
+
+
+def test_old_steppers_give_their_memory_back(monkeypatch):
+    monkeypatch.setattr(stepper_view, "_open", [])
+    monkeypatch.setattr(stepper_view, "_MOST_BYTES", 2.5 * small().recording.nbytes)
+    shown = [small() for _ in range(4)]
+    for stepping in shown:
+        stepper_view.show(stepping)
+    assert [view.stepping for view in stepper_view._open] == shown[2:]
