@@ -51,7 +51,8 @@ class Op:
         self.name, self.compute, self.rules, self.joint = name, compute, rules, joint
         self.writes, self.effect, self.dynamic = writes, effect, dynamic
         # Overflow gives inf and 0 / 0 gives NaN without a warning, as in MindSpore.
-        self.quiet_compute = np.errstate(all="ignore")(compute)
+        quiet = getattr(compute, "is_quiet", False)
+        self.quiet_compute = compute if quiet else np.errstate(all="ignore")(compute)
 
     def __call__(self, *inputs: Any, **attrs: Any) -> Any:
         values = [x._data if isinstance(x, Tensor) else self._number(x) for x in inputs]

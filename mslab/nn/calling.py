@@ -38,7 +38,7 @@ def _told(cell: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 def _run(cell: Any, args: tuple, kwargs: dict[str, Any]) -> Any:
     if is_recording():
-        if hasattr(cell, "bprop"):
+        if hasattr(type(cell), "bprop") or "bprop" in vars(cell):
             return _with_own_gradient(cell, args, kwargs)
     elif cell.requires_grad:
         return _keeping_the_tape(cell, args, kwargs)
