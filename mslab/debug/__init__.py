@@ -1,5 +1,6 @@
 """Looking inside a network and its training. Everything here is plain data; others draw it."""
 
+from mslab.debug.checking import *
 from mslab.debug.doctor import *
 from mslab.debug.errors import *
 from mslab.debug.recorder import *

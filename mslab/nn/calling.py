@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -82,10 +83,21 @@ def _bprop_gradients(cell: Any, given: Any, args: tuple, weights: list) -> list[
             f"{len(args)} inputs, but it returned {len(given)}."
         )
     grads: list[Tensor | None] = []
-    for arg, g in zip(args, given, strict=True):
+    for position, (arg, g) in enumerate(zip(args, given, strict=True)):
         count = len(tensors_in(arg))
+        if isinstance(arg, Tensor) and isinstance(g, Tensor) and g.shape != arg.shape:
+            _check_broadcast(cell, position, g.shape, arg.shape)
         grads += (tensors_in(g) or [None] * count)[:count]  # type: ignore[list-item]
     return grads + [by_weight.get(weight) for weight in weights]
+
+
+def _check_broadcast(cell: Any, position: int, given: tuple, wanted: tuple) -> None:
+    if not all(m == n or 1 in (m, n) for m, n in zip(given[::-1], wanted[::-1], strict=False)):
+        name = [*inspect.signature(cell.bprop).parameters, *[""] * position][position]
+        raise ValueError(
+            f"{type(cell).__name__}.bprop returned the shape {given} for input {position} "
+            f"({name}), whose shape is {wanted}. A gradient has the shape of its input."
+        )
 
 
 @dataclass

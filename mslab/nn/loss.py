@@ -129,7 +129,7 @@ class CrossEntropyLoss(LossBase):
             entropy.check_class_numbers("CrossEntropyLoss", logits, labels, (np.int32,))
         elif labels._data.dtype not in (np.float16, np.float32):
             raise TypeError(
-                f"CrossEntropyLoss got {labels.dtype} labels of shape {labels.shape}. Give it "
+                f"CrossEntropyLoss got {labels.dtype} labels of shape {labels.shape}, but takes "
                 "int32 class numbers without a class axis (a column needs reshape(-1)), or "
                 f"float32 probabilities of shape {logits.shape} (one-hot rows need astype)."
             )

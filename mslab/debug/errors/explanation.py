@@ -153,15 +153,15 @@ def explain(error: BaseException | None = None) -> Explanation:
     if failure.frames and cause is None:
         failure.run_again()
         early = (shapes.returns_nothing, shapes.several_outputs, inputs.faulty_input)
-        finders = (*early, *shapes.FINDERS) if failure.replay else ()
-        cause = _first_cause(failure, (*finders, shapes.refusing_layer))
+        cause = _first_cause(failure, (*(early if failure.replay else ()), *shapes.FINDERS))
     frames = [each.place for each in failure.learners]
     cause = cause or (Cause(frames[-1]) if frames else None)
     known = _OWN_NOTES[: 1 if cause and cause.place in frames else 2]
     known = known if failure.replay else known[1:]
     notes = [str(each) for each in getattr(error, "__notes__", ())]
     notes = [note for note in notes if not note.startswith(known)]
-    history = [_stages(failure, origin) for origin in failure.origins[:2]]
+    most = 1 if failure.layer and any(isinstance(x, tuple) for x in failure.given) else 2
+    history = [_stages(failure, origin) for origin in failure.origins[:most]]
     # Where an input is at fault, what the network made of it is beside the point.
     history = [stages for stages in history if len(stages) > 1 and not (cause and cause.outside)]
     if cause is None:

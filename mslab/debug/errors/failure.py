@@ -143,19 +143,20 @@ class Failure:
 
     @cached_property
     def origins(self) -> list[Origin]:
-        """Where those came from."""
-        return list(filter(None, map(self.replay.origin, self.operands))) if self.replay else []
+        """Where those came from. Without a replay, nothing is known of their past."""
+        if self.replay is None:
+            return [Origin(each._data) for each in self.operands]
+        return [self.replay.origin(each) or Origin(each._data) for each in self.operands]
 
     @cached_property
     def _names(self) -> dict[Cell, str]:
         names: dict[Cell, str] = {}
-        for frame in self.frames:
-            cell = frame.variables.get("cell") if frame.frame.f_code in _ENTRIES else None
+        running = [f.variables.get("cell") for f in self.frames if f.frame.f_code in _ENTRIES]
+        for cell in self.replay.entered if self.replay else running:
             # The wrappers around a network are no part of its layers' names.
-            if cell is not None and (_is_network(cell) and cell not in names):
-                names |= {each: path for path, each in cell.cells_and_names()}
-                for path, owner in list(cell.cells_and_names()):
-                    names |= _in_plain_lists(owner, path)
+            if cell is not None and cell not in names and _is_network(cell):
+                for path, each in cell.cells_and_names():
+                    names |= {each: path} | _in_plain_lists(each, path)
         return names
 
     def name(self, cell: Any) -> str:

@@ -51,12 +51,7 @@ def faulty_input(failure: Failure) -> Cause | None:
     else:
         return None
     if cause:
-        cause.outside = (
-            failure.layer is None
-            or not failure.origins
-            or failure.origins[0].parent is None
-            or key != 0
-        )
+        cause.outside = key != 0 or not any(each.parent for each in failure.origins)
     if cause and repair is WRAP and len(repairs) < len(changes):
         cause.fix += " Do the same for the other inputs."
     return cause
@@ -172,7 +167,10 @@ def _in_code(failure: Failure, trail: list[Code], repairs: list[Repair]) -> Caus
         text = repair.code.format(text)
     text = _spelled(failure, text, keep=at.text)
     through = (trail[0].place,) if trail[0].place[:2] != at.place[:2] else ()
-    return Cause(at.place, f"{'. '.join(whys)}. Write {text}.", at.replaced(text), through)
+    mended = at.replaced(text)
+    return Cause(
+        at.place, ". ".join(whys) + (":" if mended else f". Write {text}."), mended, through
+    )
 
 
 def _picks_one(code: Code) -> bool:
@@ -224,7 +222,7 @@ def _in_pipeline(
         maps = [each for each in maps if not _is_batched(each)]
     if not maps:
         new = f".map({f'[{added}]' if len(names) > 1 else added}, {column!r})"
-        return _after(stages[-1], new, f"{fix}Add {new} here.")
+        return _after(stages[-1], new, f"{fix}Add a map after this stage.")
     call = _call_of(maps[0])
     given = call and reading.argument(call, "operations", ["operations"])
     if not given:
@@ -272,9 +270,14 @@ def _call_of(stage: Dataset) -> Code | None:
 
 
 def _after(stage: Dataset, new: str, fix: str) -> Cause | None:
-    if call := _call_of(stage):
+    call = _call_of(stage)
+    statement = call and call.node.parent
+    if call and isinstance(statement, ast.Assign) and statement.lineno == statement.end_lineno:
+        name, indent = call.part(statement.targets[0]).text, " " * statement.col_offset
+        return Cause(call.place, fix, f"{call.place.text}\n{indent}{name} = {name}{new}")
+    if call:
         return Cause(call.place, fix, call.replaced(call.text + new))
-    return stage._made_at and Cause(Place.of(stage._made_at), fix)
+    return stage._made_at and Cause(Place.of(stage._made_at), f"{fix} Write {new}.")
 
 
 def _dropped(line: Any) -> Code | None:

@@ -36,7 +36,7 @@ def _one_hot(x: np.ndarray) -> bool:
     return x.ndim == 2 and x.shape[1] > 1 and np.isin(x, (0, 1)).all() and (x.sum(1) == 1).all()
 
 
-WRAP = Repair("wrap", np.size, np.array, "Tensor({})", "A Cell takes Tensors, not NumPy arrays")
+WRAP = Repair("wrap", np.size, np.array, "Tensor({})", "A Cell takes Tensors, not arrays or lists")
 BATCH = Repair(
     "batch", lambda x: True, lambda x: x[None], "{}[None]",
     "This is one sample, but a network takes a batch of them, along a first axis",

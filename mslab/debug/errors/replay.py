@@ -77,6 +77,7 @@ class Replay(Listener):
         self.error: Exception | None = None
         self.passed, self.cells_done = False, 0
         self.gave_none: Any = None  # the last cell that returned nothing, before its callers did
+        self.entered: list[Any] = []
         self._origins: dict[int, Origin] = {}
         self._cells: list[tuple] = []
         self._held: list[np.ndarray] = []  # holding an array keeps its id
@@ -125,6 +126,7 @@ class Replay(Listener):
         if isinstance(cell, nn.Optimizer):
             raise _Through
         self._cells.append(args)
+        self.entered.append(cell)
         self._layers_open += is_layer(cell)
 
     def leave(self, cell: Any, output: Any) -> None:

@@ -151,8 +151,35 @@ def wrong_size(failure: Failure) -> Cause | None:
         size = shape[-1 if last else 1]
         if getattr(layer, setting, size) != size:
             why = f"{name} is given {size} {'features' if last else 'channels'}"
-            return change_setting(layer, setting, _product(origin) if last else str(size), why)
+            cause = change_setting(layer, setting, _product(origin) if last else str(size), why)
+            if cause and isinstance(layer, nn.Dense):
+                cause.fix += _other_way(origin, layer.in_channels)
+            return cause
     return None
+
+
+def _other_way(origin: Origin, expected: int) -> str:
+    """Two defaults surprise people. Say so if without them the size would have been right."""
+    images = [each for each in origin.path() if len(each.shape) == 4]
+    windows = [each.layer for each in images if hasattr(each.layer, "_sliding")]
+    advice = {
+        (True, False): "Conv2d pads unless it is given pad_mode='valid'",
+        (False, True): "a pooling moves by 1 unless it is given a stride",
+        (True, True): "Conv2d pads and a pooling moves by 1, unless given pad_mode and stride",
+    }
+    for (unpadded, strided), words in advice.items() if windows else ():
+        size = images[0].shape[2:]
+        for layer in windows:
+            how, convolves = layer._sliding, hasattr(layer, "out_channels")
+            if convolves and unpadded and how.pad_mode == "same":
+                how = how._replace(pad_mode="valid")
+            if not convolves and strided and how.window.stride == (1, 1):
+                how = how._replace(window=how.window._replace(stride=how.window.kernel))
+            fits = how.pad_mode != "valid" or all(map(int.__ge__, size, how.reach))
+            size = how.over(size).output_size(size) if fits and min(size) else (0, 0)
+        if images[-1].shape[1] * math.prod(size) == expected:
+            return f" Or change the layers before it to give {expected}: {words}."
+    return ""
 
 
 def wrong_for_the_loss(failure: Failure) -> Cause | None:
@@ -252,7 +279,7 @@ def changed_dtype(failure: Failure) -> Cause | None:
         origin = operand
         while same := [each for each in origin.parents if each.array.dtype == operand.array.dtype]:
             origin = same[0]
-        if origin.position is None and (place := _place(origin)):
+        if (origin.op or origin.layer) and (place := _place(origin)):
             advice = str(failure.error).partition(". ")[2]
             return Cause(place, f"The values become {dtype} here. {advice}")
     return None
@@ -266,4 +293,5 @@ def refusing_layer(failure: Failure) -> Cause | None:
 
 FINDERS: tuple[Any, ...] = (
     wrong_reshape, missing_flatten, wrong_for_the_loss, wrong_size, parted_branches, changed_dtype,
+    refusing_layer,
 )  # fmt: skip

@@ -1,0 +1,98 @@
+"""Inside a layer whose output is wrong: the line, or the parameter, that is likely at fault."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from mslab.debug.checking.difference import Difference
+from mslab.debug.errors import reading
+from mslab.debug.errors.reading import Place
+from mslab.debug.recording import Event, Value
+from mslab.tensor import Tensor
+
+_START_AS_ZEROS = ("bias", "beta", "mean")
+_SYMPTOMS: dict[str, Callable[[Value], bool]] = {
+    "all zeros": lambda x: x.summary.zeros == 1,
+    "NaN": lambda x: not x.finite,
+    "infinity": lambda x: not x.finite,
+}
+
+
+def place_of(event: Event) -> Place | None:
+    return Place.of(event.place.line) if event.place else None
+
+
+def line_within(call: Event, kind: str) -> Place | None:
+    """Where the symptom first shows, or the output is made. For a built-in layer, its settings."""
+    ops = {each for each in call.walk() if each.kind == "op"}
+    op = call.outputs[0].made_by if call.outputs else None
+    if not call.learners or op is None or op not in ops:
+        made = getattr(call.cell, "_made_at", None)
+        return Place.of(made) if made else place_of(call)
+    shows = _SYMPTOMS.get(kind, lambda value: False)
+    while earlier := [x.made_by for x in op.tensors if x.made_by and x.made_by in ops and shows(x)]:
+        op = earlier[0]
+    return next(filter(None, map(place_of, [op, *op.ancestors()[::-1]])), None)
+
+
+def never_initialised(path: str, ours: Tensor, theirs: Tensor | None) -> str | None:
+    """What a tensor holds, if that looks like memory to which nobody gave its starting values."""
+    a, b = ours._data, None if theirs is None else theirs._data
+    if a.dtype.kind != "f" or not a.size or (b is not None and np.array_equal(a, b, True)):
+        return None
+    sizes = np.abs(a.astype(np.float64))
+    if not np.all(sizes < 1e20) or 0 < sizes.max() < 1e-30:
+        return "stray numbers"
+    # A bias may well start as zeros, even where the reference draws its own at random.
+    last = path.rpartition(".")[2]
+    offset = last in ("b", "shift", "offset") or any(word in last for word in _START_AS_ZEROS)
+    return "all zeros" if not a.any() and not offset else None
+
+
+def parameter(
+    found: Difference, call: Event, cell: Any, tensors: dict[str, tuple[Tensor, Tensor | None]]
+) -> None:
+    """Say so in `found`, if the call used a tensor that is blank or unlike the reference's."""
+    given = [x for each in call.walk() for x in each.tensors if x.made_by is None]
+    arrays = [x.array for x in given if x.array is not None and x not in call.tensors]
+    flat = found.kind in (*_SYMPTOMS, "constant")
+    for path, (ours, theirs) in tensors.items():
+        inside = not call.path or path.startswith(f"{call.path}.")
+        if not inside or not any(np.array_equal(x, ours._data, True) for x in arrays):
+            continue
+        holds = never_initialised(path, ours, theirs)
+        if holds and (flat or theirs is not None):
+            should = "" if theirs is None else f", where the reference has {_range(theirs._data)}"
+            found.detail = (
+                f"a parameter that was never initialised: {path} holds {holds}{should}."
+                + f" That makes the output {found.kind}." * flat
+            )
+            found.kind, found.parameter = "uninitialised parameter", path
+            found.place = _where_set(cell, path) or found.place
+            return
+        if theirs is not None and not np.array_equal(ours._data, theirs._data):
+            found.parameter = found.parameter or path
+    if found.parameter:
+        found.kind = "parameter"
+        found.detail = f"other weights: {found.parameter} is not the same in the reference."
+
+
+def _where_set(cell: Any, path: str) -> Place | None:
+    """The line that sets an attribute, unless a branch leaves it open which one ran."""
+    owner, _, name = path.rpartition(".")
+    function = type(cell.get_sub_cell(owner)).__init__
+    init = None if function.__module__.startswith("mslab.") else reading.definition(function)
+    uses = [each for each in init.find(ast.Attribute) if each.node.attr == name] if init else []
+    stores = [each for each in uses if isinstance(each.node.ctx, ast.Store)]
+    if init and len(stores) > 1:
+        return init.place
+    return stores[0].place if stores else None
+
+
+def _range(array: np.ndarray) -> str:
+    low, high = array.min(), array.max()
+    return f"only the number {low:.6g}" if low == high else f"numbers from {low:.3g} to {high:.3g}"

@@ -1,0 +1,362 @@
+"""Running a cell beside a trusted one, to find the first layer at which they part."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mslab.debug.checking import blame, pairing
+from mslab.debug.checking.difference import Difference, describe, outside, size_of
+from mslab.debug.checking.gradients import bprop_line, checked_call, input_names, name_of
+from mslab.debug.checking.measuring import measure, random_seeds
+from mslab.debug.errors.failure import Failure
+from mslab.debug.recorder import record
+from mslab.debug.recording import Event, Recording, Value
+from mslab.nested import map_leaves
+from mslab.nn.cell import Cell
+from mslab.parameter import Parameter
+from mslab.source import is_framework
+from mslab.tensor import Tensor
+
+_SAMPLES = 200  # of a NumPy reference's gradient that are measured
+_MOST_ROWS = 12
+
+
+class Layer(NamedTuple):
+    """One pair of calls. `values` and `gradients` say whether they agree; None: not compared."""
+
+    path: str
+    name: str
+    values: bool
+    gradients: bool | None
+    event: Event
+    reference_event: Event | None
+
+
+@dataclass(repr=False)
+class Comparison:
+    """What `compare` found. It prints as a report, and is true if the two agree.
+
+    Attributes:
+        first: the `Difference` at which they part, or None.
+        layers: each call of a cell that has a counterpart, in the order in which they returned.
+        recording, reference: the two runs, as `record` gives them. A NumPy function has none.
+    """
+
+    names: tuple[str, str]
+    recording: Recording
+    reference: Recording | None = None
+    first: Difference | None = None
+    layers: list[Layer] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def agrees(self) -> bool:
+        return self.first is None
+
+    def __bool__(self) -> bool:
+        return self.agrees
+
+    def __repr__(self) -> str:
+        both, first = f"{self.names[0]} and the reference {self.names[1]}", self.first
+        if first is None:
+            gradients = any(each.gradients for each in self.layers)
+            count = f", at each of {len(self.layers) - 1} layers" * (len(self.layers) > 2)
+            lines = [f"{both} agree in their values{' and gradients' * gradients}{count}."]
+        else:
+            name = next((f" ({x.name})" for x in self.layers if x.path == first.layer), "")
+            where = f"at {first.layer}{name}, " if first.layer else ""
+            lines = [
+                f"{both} first part {where}in {first.what}.",
+                *first.lines("yours", "reference"),
+            ]
+            lines += self._table(first) if len(self.layers) > 1 else []
+        return "\n".join([*lines, *self.notes])
+
+    def _table(self, first: Difference) -> list[str]:
+        words = {True: "same", False: "DIFFER", None: "-"}
+        rows = [("Layer", "Type", "Values", "Gradients")]
+        rows += [
+            (x.path or "(whole)", x.name, words[x.values], words[x.gradients]) for x in self.layers
+        ]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        head, *lines = ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+        ours = [x.path == first.layer and False in (x.values, x.gradients) for x in self.layers]
+        at = ours.index(True) if any(ours) else len(lines) - 1
+        lines[at] += "  <- first"
+        start = max(0, min(at - _MOST_ROWS // 2, len(lines) - _MOST_ROWS))
+        before, after = start > 0, start + _MOST_ROWS < len(lines)
+        return ["", head, *["  ..."] * before, *lines[start:][:_MOST_ROWS], *["  ..."] * after]
+
+
+def compare(
+    cell: Callable[..., Any],
+    reference: Callable[..., Any],
+    *inputs: Any,
+    gradients: bool = True,
+    share_weights: bool = True,
+    tolerance: float = 1e-4,
+) -> Comparison:
+    """Run `cell` beside a trusted `reference`, and report where values or gradients first part.
+
+    Neither is changed.
+
+    Args:
+        reference: another Cell, or a function that takes and returns NumPy arrays.
+        gradients: if the values agree, compare the backward passes too.
+        share_weights: lend our weights to the reference, except any that look uninitialised.
+        tolerance: the difference that is allowed, as a share of the numbers' size.
+    """
+    inputs = checked_call("compare", cell, inputs)
+    checked_call("compare", reference, ())
+    if isinstance(tolerance, bool) or not isinstance(tolerance, int | float) or not tolerance >= 0:
+        raise ValueError(f"tolerance is a small number such as 1e-4, but got {tolerance!r}.")
+    return _Comparer(cell, reference, inputs, tolerance).run(gradients, share_weights)
+
+
+class _Comparer:
+    def __init__(self, cell: Any, reference: Any, inputs: tuple, tolerance: float) -> None:
+        self.cell, self.reference, self.inputs, self.tolerance = cell, reference, inputs, tolerance
+        self.tensors = pairing.paired_tensors(cell, reference)
+
+    def run(self, gradients: bool, share_weights: bool) -> Comparison:
+        ours = record(self.cell, *self.inputs, backward=False)
+        self.result = result = Comparison((name_of(self.cell), name_of(self.reference)), ours)
+        outputs = [each.array for each in ours.outputs if each.array is not None]
+        seeds = random_seeds(outputs) if gradients and len(outputs) == len(ours.outputs) else []
+        seeds = seeds if any(each.dtype.kind == "f" for each in seeds) else []
+        sens = [Tensor(each) for each in seeds]
+        if sens:
+            result.recording = ours = record(self.cell, *self.inputs, sens=sens)
+        expected = self.from_numpy()
+        if expected is not None:
+            self.against_numpy(expected, seeds)
+        else:
+            with pairing.lent(self.to_lend() if share_weights else []):
+                theirs = record(self.reference, *self.inputs, backward=False)
+                if sens and self.agree(ours.outputs, theirs.outputs):
+                    theirs = record(self.reference, *self.inputs, sens=sens)
+                if theirs.error:
+                    raise theirs.error
+                result.reference = theirs
+                self.against_cell(ours, theirs)
+        if ours.error and result.first is None:
+            raise ours.error
+        if ours.error:
+            result.notes.append(f"Later it raised {type(ours.error).__name__}: {ours.error}")
+        if not ours.outputs and not ours.error:
+            raise TypeError(f"{result.names[0]} returned no Tensor. Does it end with a return?")
+        result.notes += ours.notes
+        return result
+
+    def to_lend(self) -> list[tuple[Tensor, Tensor]]:
+        pairs = {
+            path: (ours, theirs)
+            for path, (ours, theirs) in self.tensors.items()
+            if isinstance(theirs, Parameter) and not blame.never_initialised(path, ours, theirs)
+        }
+        changed = [path for path, (a, b) in pairs.items() if not np.array_equal(a._data, b._data)]
+        if changed:
+            listed = ", ".join(changed[:3]) + f" and {len(changed) - 3} more" * (len(changed) > 3)
+            self.result.notes.append(f"The reference borrowed your values of {listed}.")
+        return [pairs[path] for path in changed]
+
+    # Two arrays
+
+    def allowed(self, theirs: np.ndarray, floor: float) -> np.ndarray:
+        """`floor` is for results that should be 0, of which only rounding is left."""
+        with np.errstate(all="ignore"):
+            return self.tolerance * (np.abs(theirs.astype(complex)) + size_of(theirs) + floor)
+
+    def agree(self, ours: list[Value], theirs: list[Value]) -> bool:
+        return len(ours) == len(theirs) and all(
+            a.shape == b.shape and not outside(x, y, self.allowed(y, 1e-3)).any()
+            for a, b in zip(ours, theirs, strict=True)
+            for x, y in [(_kept(a), _kept(b))]
+        )
+
+    def output_difference(self, call: Event, theirs: list[np.ndarray]) -> Difference | None:
+        ours = [_kept(each) for each in call.outputs]
+        if len(ours) != len(theirs):
+            detail = f"{len(ours)} tensors where there should be {len(theirs)}."
+            empty = np.empty(0)
+            return Difference("values", call.path, "the outputs", empty, empty, "shape", detail)
+        floor = 1e-2 * min([1, *(size_of(_kept(x)) for x in call.tensors)])
+        for position, (a, b) in enumerate(zip(ours, theirs, strict=True)):
+            what = f"output {position}" if len(ours) > 1 else "the output"
+            if found := describe(
+                Difference("values", call.path, what, a, b), self.allowed(b, floor)
+            ):
+                return found
+        return None
+
+    # A NumPy function
+
+    def from_numpy(self) -> list[np.ndarray] | None:
+        """The reference's outputs, unless it is one that works on Tensors."""
+        home = getattr(self.reference, "__module__", None) or ""
+        if isinstance(self.reference, Cell) or home.startswith("mslab."):
+            return None
+        try:
+            return self.call_numpy(map_leaves(lambda x: x._data.copy(), self.inputs))
+        except TypeError as error:
+            if any(is_framework(each.frame.f_code) for each in Failure(error).frames[2:]):
+                return None
+            raise
+
+    def call_numpy(self, arrays: tuple) -> list[np.ndarray]:
+        given = self.reference(*map_leaves(np.copy, arrays, np.ndarray))
+        outputs = [np.asarray(x) for x in (given if isinstance(given, tuple) else (given,))]
+        if any(each.dtype.kind not in "biufc" for each in outputs):
+            raise TypeError(
+                f"The reference must return NumPy arrays, but it returned {type(given).__name__}."
+            )
+        return outputs
+
+    def against_numpy(self, expected: list[np.ndarray], seeds: list[np.ndarray]) -> None:
+        result, call = self.result, self.result.recording.forward[0]
+        if call.failed:
+            return
+        found, gradients = self.output_difference(call, expected), None
+        if found:
+            result.first = self.located(found, call, None)
+        wide = map_leaves(_in_float64, self.inputs)
+        arrays: list[np.ndarray] = []
+        map_leaves(arrays.append, wide, np.ndarray)
+        names, run = input_names(self.cell, self.inputs), partial(self.call_numpy, wide)
+        for position, (array, value) in enumerate(zip(arrays, call.tensors, strict=False)):
+            if result.first or not seeds or result.recording.error or array.dtype.kind != "f":
+                continue
+            ours = _kept(value.grad) if value.grad else np.zeros(value.shape)
+            blank = Difference("gradients", "", f"the gradient of {names[position]}", ours, ours)
+            wrong, count = measure(blank, array, run, seeds, _SAMPLES, self.tolerance)
+            gradients = wrong is None if count else gradients
+            if wrong:
+                wrong.event = next(iter(result.recording.backward), call)
+                result.first, wrong.place = wrong, bprop_line(self.cell, position)
+        result.layers.append(Layer("", call.name, not found, gradients, call, None))
+
+    # Another cell
+
+    def against_cell(self, ours: Recording, theirs: Recording) -> None:
+        result = self.result
+        pairs = pairing.paired_calls(ours.forward[0], theirs.forward[0], self.agree)
+        pairs = [(a, b) for a, b in pairs if not a.failed]
+        values = [self.output_difference(a, [_kept(x) for x in b.outputs]) for a, b in pairs]
+        for found, (a, b) in zip(values, pairs, strict=True):
+            if found and result.first is None:
+                result.first = self.located(found, a, b)
+        slopes: dict[Event, bool] = {}
+        if result.first is None and ours.backward and theirs.backward:
+            mirrors = {
+                each.mirrors: each for each in (*ours.events, *theirs.events) if each.mirrors
+            }
+            order = {each.mirrors: i for i, each in enumerate(_innermost_first(ours.backward))}
+            alike = [(a, b) for a, b in pairs if self.agree(a.tensors, b.tensors)]
+            for a, b in sorted(alike, key=lambda pair: order.get(pair[0], len(order))):
+                found = self.gradient_difference(a, b, mirrors.get(a), mirrors.get(b))
+                slopes[a] = found is None
+                result.first = result.first or found
+        result.layers = [
+            Layer(a.path, a.name, found is None, slopes.get(a), a, b)
+            for found, (a, b) in zip(values, pairs, strict=True)
+        ]
+        modes = [getattr(each, "training", None) for each in (self.cell, self.reference)]
+        if result.first and set(modes) == {True, False}:
+            result.notes.append("Only one of the two is in training mode: see set_train.")
+
+    def gradient_difference(
+        self, a: Event, b: Event, ours: Event | None, theirs: Event | None
+    ) -> Difference | None:
+        """Compare what two calls pass back to their inputs and parameters."""
+        stand_ins = [Tensor(0.0)] * len(a.tensors)
+        names = input_names(a.cell or self.cell, stand_ins)
+        wanted = list(zip(names, a.tensors, b.tensors, strict=False))
+        whole = a.parent is None or hasattr(a.cell, "bprop")  # its sub-cells have no steps back
+        weights = self.paired_weights(a.path, whole)
+        arriving = [_kept(each) for each in ours.inputs] if ours else []
+        for position, (name, x, y) in enumerate([*wanted, *weights]):
+            elsewhere = x.name and not whole and y not in b.parameters.values()
+            if x.dtype.kind != "f" or x.shape != y.shape or elsewhere:
+                continue
+            mine, others = (
+                _total(x, [x.grad] if x.name and whole else _shares(x, ours)),
+                _total(y, [y.grad] if x.name and whole else _shares(y, theirs)),
+            )
+            # A parameter's gradient adds up the rounding of all that arrives.
+            sizes = [size_of(g) * (g.size**0.5 if x.name else 1) for g in arriving]
+            floor = 1e-2 * max(sizes, default=0)
+            blank = Difference("gradients", a.path, f"the gradient of {name}", mine, others)
+            if found := describe(blank, self.allowed(others, floor)):
+                found.event, found.reference_event = ours or a, theirs or b
+                found.place = bprop_line(a.cell, None if x.name else position) or blame.place_of(a)
+                if ours and theirs and a.parent and not self.agree(ours.inputs, theirs.inputs):
+                    found.what = f"the gradient that reaches {a.path}"
+                    found.layer = _holder(a)
+                return found
+        return None
+
+    def paired_weights(self, path: str, below: bool) -> Iterator[tuple[str, Value, Value]]:
+        ours, theirs = self.result.recording, self.result.reference
+        paths = {id(each): name for name, each in pairing.tensors_of(self.reference).items()}
+        for name, (_, other) in self.tensors.items():
+            owner = name.rpartition(".")[0]
+            inside = owner == path or (below and f"{owner}.".startswith(f"{path}." * bool(path)))
+            if (
+                inside
+                and theirs
+                and name in ours.trainable
+                and paths.get(id(other)) in theirs.trainable
+            ):
+                yield name, ours.parameters[name], theirs.parameters[paths[id(other)]]
+
+    # Whose fault it is
+
+    def located(self, found: Difference, call: Event, other: Event | None) -> Difference:
+        """A layer that was given other values is not at fault: the code before it is."""
+        if other and call.parent and not self.agree(call.tensors, other.tensors):
+            for a, b in zip(call.tensors, other.tensors, strict=False):
+                given = Difference(
+                    "values", _holder(call), f"the input of {call.path}", _kept(a), _kept(b)
+                )
+                if describe(given, self.allowed(given.theirs, 1e-3)):
+                    given.event, given.reference_event = a.made_by or call, b.made_by or other
+                    given.place = blame.place_of(given.event)
+                    return given
+        found.event, found.reference_event = call, other
+        found.place = blame.line_within(call, found.kind)
+        blame.parameter(found, call, self.cell, self.tensors)
+        return found
+
+
+def _holder(call: Event) -> str:
+    """The path of the cell whose code made this call."""
+    return next((each.path for each in call.ancestors()[::-1] if each.kind == "cell"), "")
+
+
+def _in_float64(x: Tensor) -> np.ndarray:
+    return x._data.astype(np.float64 if x._data.dtype.kind == "f" else x._data.dtype)
+
+
+def _kept(value: Value) -> np.ndarray:
+    if value.array is None:
+        raise ValueError("These tensors are too large to compare. Pass fewer samples, as in x[:2].")
+    return value.array
+
+
+def _shares(value: Value, mirror: Event | None) -> list[Value | None]:
+    return [each for each in mirror.outputs if each.gradient_of is value] if mirror else []
+
+
+def _total(value: Value, parts: list[Value | None]) -> np.ndarray:
+    return sum((_kept(each) for each in parts if each), np.zeros(value.shape, value.dtype))
+
+
+def _innermost_first(events: list[Event]) -> Iterator[Event]:
+    for event in events:
+        yield from _innermost_first(event.children)
+        yield event

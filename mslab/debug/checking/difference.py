@@ -1,0 +1,190 @@
+"""How two arrays differ: by how much, where, and in what way."""
+
+from __future__ import annotations
+
+import itertools
+import textwrap
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mslab.debug.errors.reading import Place
+from mslab.debug.recording import Event
+
+_MOST_AXES = 5  # whose orders are all tried
+
+
+@dataclass(eq=False, repr=False)
+class Difference:
+    """One tensor that is not what it should be.
+
+    Attributes:
+        stage: "values" or "gradients".
+        layer: the path of the cell, such as "features.1". The outermost cell's is "".
+        what: which tensor, such as "the output" or "the gradient of x".
+        kind: "shape", "transposed", "NaN", "infinity", "all zeros", "constant", "factor",
+            "offset", "reordered", "slightly off", "part", "uninitialised parameter", "parameter",
+            "ignores dout", "swapped" or "other". `detail` says the same in a sentence.
+        wrong: for each element, whether it is outside the tolerance. None if the shapes differ.
+        largest, index: the largest difference, and its position.
+        factor: for the kind "factor", `ours / theirs`.
+        parameter: the name of the parameter to blame, if there is one.
+        place: the line to look at.
+        event, reference_event: the steps of the two recordings at which they part.
+    """
+
+    stage: str
+    layer: str
+    what: str
+    ours: np.ndarray
+    theirs: np.ndarray
+    kind: str = "other"
+    detail: str = ""
+    wrong: np.ndarray | None = None
+    largest: float = float("nan")
+    index: tuple[int, ...] | None = None
+    factor: float | None = None
+    parameter: str | None = None
+    place: Place | None = None
+    event: Event | None = None
+    reference_event: Event | None = None
+
+    def lines(self, ours: str, theirs: str) -> list[str]:
+        """The report, with a name for each side."""
+        rows = {"Likely kind": self.detail}
+        if self.wrong is not None and self.index is not None:
+            a, b = self.ours[self.index], self.theirs[self.index]
+            rows["How much"] = (
+                f"{int(self.wrong.sum()):,} of {self.wrong.size:,} numbers differ. The worst is at "
+                f"{list(self.index)}: {ours} {a:.6g}, {theirs} {b:.6g}."
+            )
+            rows["Where"] = _where(self.wrong)
+        lines = [
+            line
+            for title, text in rows.items()
+            if text
+            for line in textwrap.wrap(
+                text, 100, initial_indent=f"  {title + ':':<13}", subsequent_indent=" " * 15
+            )
+        ]
+        if self.place and self.place.text:
+            lines += [f"  {'Look at:':<13}{self.place}", f"{'':<15}{self.place.text.strip()}"]
+        return lines
+
+    def __repr__(self) -> str:
+        return f"Difference({self.what} of {self.layer or 'the cell'}: {self.kind})"
+
+
+def size_of(array: np.ndarray) -> float:
+    """The root mean square of the finite numbers."""
+    values = np.abs(array[np.isfinite(array)]).astype(np.float64)
+    return float(np.sqrt(np.mean(values**2))) if values.size else 0.0
+
+
+def outside(ours: np.ndarray, theirs: np.ndarray, allowed: Any) -> np.ndarray:
+    """Which elements differ by more than is allowed. Two NaNs, or equal infinities, do not."""
+    with np.errstate(all="ignore"):
+        near = np.isfinite(theirs) & (np.abs(_wide(ours) - _wide(theirs)) <= allowed)
+    return np.asarray(~(near | (ours == theirs) | (np.isnan(ours) & np.isnan(theirs))))
+
+
+def _wide(array: np.ndarray) -> np.ndarray:
+    return array.astype(np.promote_types(array.dtype, np.float64))
+
+
+def describe(difference: Difference, allowed: Any) -> Difference | None:
+    """Fill in a difference from its two arrays. None if they agree."""
+    d = difference
+    if d.ours.shape == d.theirs.shape:
+        d.wrong = outside(d.ours, d.theirs, allowed)
+        if not d.wrong.any():
+            return None
+        with np.errstate(all="ignore"):
+            gaps = np.where(d.wrong, np.abs(_wide(d.ours) - _wide(d.theirs)), -1)
+        d.index = tuple(map(int, np.unravel_index(np.argmax(gaps), gaps.shape)))
+        d.largest = float(gaps[d.index])
+    with np.errstate(all="ignore"):
+        d.kind, d.detail = next(_kinds(d, _wide(d.ours), _wide(d.theirs), allowed))
+    return d
+
+
+def _kinds(d: Difference, a: np.ndarray, b: np.ndarray, allowed: Any) -> Iterator[tuple[str, str]]:
+    """Each kind that fits, the most telling first."""
+
+    def fits(candidate: Any) -> bool:
+        return not outside(np.asarray(candidate), b, allowed).any()
+
+    for axes in itertools.permutations(range(a.ndim)) if a.ndim == b.ndim <= _MOST_AXES else ():
+        if a.transpose(axes).shape == b.shape and fits(a.transpose(axes)):
+            yield "transposed", f"transposed: the numbers are right after transpose{axes}."
+    if d.wrong is None:
+        same = a.size == b.size and fits(a.reshape(b.shape))
+        tail = ", with the right numbers in it" if same else ""
+        yield "shape", f"another shape: {a.shape} where it should be {b.shape}{tail}."
+        return
+    if (np.isnan(a) & d.wrong).any():
+        yield "NaN", "NaN. Look for 0 / 0, inf - inf, or the root or log of a negative number."
+    if (np.isinf(a) & d.wrong).any():
+        yield "infinity", "infinity. Look for a division by 0, log(0), or exp of a large number."
+    if not np.isfinite(b[d.wrong]).all():
+        yield "NaN", "the reference itself has NaN or infinity here."
+    if not a.any():
+        yield "all zeros", "all zeros. Is something multiplied by 0, or never filled in?"
+    if a.size > 1 and np.all(a == a.flat[0]) and not np.all(b == b.flat[0]):
+        yield "constant", f"constant: every number is {a.flat[0]:.6g}, whatever the input."
+    factor = np.vdot(b, a).real / np.vdot(b, b).real
+    if np.isfinite(factor) and factor and a.size > 1 and fits(a / factor):
+        d.factor = float(factor)
+        yield "factor", _factor(d.factor, a.shape)
+    if a.size > 1 and fits(a - np.mean(a - b)):
+        yield "offset", f"a constant offset: {np.mean(a - b):+.6g} is added to every number."
+    if not outside(np.sort(a, None), np.sort(b, None), np.max(allowed)).any():
+        yield "reordered", "the right numbers in another order. Check reshapes and transposes."
+    if a.size == 1 and np.isfinite(factor):
+        d.factor = float(factor)
+        yield "factor", _factor(d.factor, a.shape, "one number, off by a factor")
+    if d.largest < 0.01 * np.abs(b).max():
+        yield "slightly off", "slightly off. Check eps, n against n - 1, and the dtype."
+    if d.wrong.mean() < 0.9:
+        yield "part", f"right in part. {_part(a, b, d.wrong)}"
+    yield "other", "no simple pattern: the formula itself differs."
+
+
+def _factor(factor: float, shape: tuple[int, ...], what: str = "a constant factor") -> str:
+    text = f"{what}: {factor:.4g} times what it should be."
+    if abs(factor + 1) < 1e-3:
+        return f"{text} The sign is flipped."
+    for size in {*shape, int(np.prod(shape))} - {0, 1, 2}:
+        if min(abs(factor / size - 1), abs(factor * size - 1)) < 1e-3:
+            return f"{text} The shape is {shape}: is a sum mixed up with a mean?"
+    return text
+
+
+def _part(a: np.ndarray, b: np.ndarray, wrong: np.ndarray) -> str:
+    if not a[wrong].any():
+        return "Each wrong number is 0."
+    if not b[wrong].any():
+        return "Each wrong number should be 0: is a mask or a case missing?"
+    return "Check the indices, the padding, and each case of the formula."
+
+
+def _where(wrong: np.ndarray) -> str:
+    """The positions along each axis to which the differences keep, if it is not by chance."""
+    if wrong.all() or wrong.sum() == 1:
+        return "everywhere." if wrong.size > 1 and wrong.all() else ""
+    parts = []
+    for axis in range(wrong.ndim):
+        hit = np.flatnonzero(np.moveaxis(wrong, axis, 0).reshape(wrong.shape[axis], -1).any(1))
+        run = len(hit) > 2 and hit[-1] - hit[0] == len(hit) - 1
+        whole = len(hit) == wrong.shape[axis] or not (run or len(hit) <= 4)
+        listed = f"{hit[0]}:{hit[-1] + 1}" if run else str(hit.tolist() if hit[1:].size else hit[0])
+        parts.append(":" if whole else listed)
+    if set(parts) != {":"}:
+        return f"only within [{', '.join(parts)}]."
+    for width in (1, 2, 3) if wrong.ndim == 4 else ():
+        inner = wrong[..., width:-width, width:-width]
+        if inner.size and not inner.any():
+            return "only at the borders of the images, as with other padding."
+    return "scattered over the tensor."
