@@ -16,7 +16,7 @@ from mslab.graph.layout import choose_layouts
 from mslab.graph.passes import fold_constants, remove_dead_code, share_subexpressions
 from mslab.graph.reuse import reuse_buffers
 from mslab.kernels.block import Memory
-from mslab.kernels.buffers import aligned
+from mslab.kernels.buffers import side_by_side
 from mslab.kernels.program import Job, Table
 
 PASSES = {
@@ -45,7 +45,7 @@ class Plan:
         sizes: dict[int, int] = {}
         for memory, number in graph.buffers.items():
             sizes[number] = max(memory.size, sizes.get(number, 0))
-        self._buffers = {number: aligned(size) for number, size in sizes.items()}
+        self._buffers = dict(zip(sizes, side_by_side(list(sizes.values())), strict=True))
         self._inputs = [self._array(value) for value in graph.inputs]
         self._outputs = [self._array(value) for value in graph.outputs]
         self._writes = any(node.op.writes for node in graph.nodes)

@@ -5,10 +5,12 @@ spend on computing it.
 """
 
 import sys
+from itertools import accumulate
 
 import numpy as np
 
 ALIGNMENT = 64  # a cache line
+_HUGE_PAGE = 2**21
 _MOST_OF_ONE_SIZE = 12
 _MOST_BYTES = 128 * 2**20
 
@@ -17,13 +19,22 @@ _spare: dict[int, list[tuple[np.ndarray, int]]] = {}
 
 def allocate(size: int) -> tuple[np.ndarray, int]:
     """A buffer of bytes, and the aligned offset from which it has `size` of them."""
-    buffer = np.empty(size + ALIGNMENT, np.uint8)
-    return buffer, -buffer.ctypes.data % ALIGNMENT
+    # NumPy asks Linux for huge pages from 4 MB on. Kernels that stride through memory gain by them.
+    step = _HUGE_PAGE if size >= _HUGE_PAGE // 2 else ALIGNMENT
+    buffer = np.empty(size + -size % step + step, np.uint8)
+    return buffer, -buffer.ctypes.data % step
 
 
 def aligned(size: int) -> np.ndarray:
     buffer, offset = allocate(size)
     return buffer[offset : offset + size]
+
+
+def side_by_side(sizes: list[int]) -> list[np.ndarray]:
+    """Aligned buffers, cut from one allocation."""
+    starts = [0, *accumulate(size + -size % ALIGNMENT + ALIGNMENT for size in sizes)]
+    whole = aligned(starts[-1])
+    return [whole[start : start + size] for start, size in zip(starts, sizes, strict=False)]
 
 
 def _unused(candidates: list[tuple[np.ndarray, int]], users: int) -> tuple[np.ndarray, int] | None:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mslab.kernels import products
+from mslab.kernels import products, winograd
 from mslab.kernels.block import Block, Shape, batch_last
 from mslab.kernels.channels import finish
 from mslab.kernels.program import Program, require
@@ -77,6 +77,10 @@ def _forward(
     require_floats(x, weight)
     out = Block.new(_require_fit(x.shape, weight.shape, window, groups), batch_last(4))
     x, weight, rows = program.batch_last(x), program.row_major(weight), weight.shape[0] // groups
+    bias = products.checked_bias(program, bias, weight.shape[0])
+    if winograd.pays(x, out, window, groups):
+        winograd.convolve(program, out, x, weight, window.padding, bias=bias, relu=relu)
+        return out
     products.multiply(
         program, out, weight, x, sources(window, x.shape[2:]),
         groups=groups, rows=rows, channels=weight.shape[1], batch=x.shape[0],
@@ -95,6 +99,10 @@ def _to_input(
     out = Block.new((g.shape[0], weight.shape[1] * groups, *size), batch_last(4))
     require(g.shape == _require_fit(out.shape, weight.shape, window, groups))
     g, weight, channels = program.batch_last(g), program.row_major(weight), g.shape[1] // groups
+    if winograd.pays(g, out, window, groups):  # a convolution with the filters turned round
+        padding = tuple(2 - each for each in window.padding)
+        winograd.convolve(program, out, g, weight.transposed(1, 0, 2, 3), padding, flipped=True)
+        return out
     products.multiply(
         program, out, weight, g, destinations(window, size),
         groups=groups, rows=weight.shape[1], channels=channels, batch=g.shape[0],
@@ -111,6 +119,9 @@ def _to_weight(program: Program, g: Block, x: Block, *, window: Window, groups: 
     out = Block.new((g.shape[1], x.shape[1] // groups, *window.kernel))
     require(g.shape == _require_fit(x.shape, out.shape, window, groups))
     g, x = program.batch_last(g), program.batch_last(x)
+    if winograd.pays_for_weights(x, g, window, groups):
+        winograd.weight_gradient(program, out, g, x, window.padding)
+        return out
     products.correlate(
         program, out, g, x, sources(window, x.shape[2:]), groups=groups,
         rows=g.shape[1] // groups, channels=out.shape[1], batch=x.shape[0], x_channel=x.strides[1],

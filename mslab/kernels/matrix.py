@@ -37,6 +37,7 @@ def _plan(
     require(a.ndim == b.ndim == 2)
     a, b = a.transposed(1, 0) if transpose_a else a, b.transposed(1, 0) if transpose_b else b
     require(a.shape[1] == b.shape[0])
+    bias = products.checked_bias(program, bias, b.shape[1])
     if not transpose_a and a.shape[0] >= _FEW:  # a layer's output, so samples go last
         return _product(program, b.transposed(1, 0), a.transposed(1, 0), bias, relu).transposed(
             1, 0

@@ -1,5 +1,8 @@
 """Cutting the two sums of `native/product.py` into tasks, for convolutions and matrices alike."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 
 from mslab.kernels import machine
@@ -14,6 +17,11 @@ def _tiles(columns: int) -> int:
     return -(-columns // (2 * machine.processor().width))
 
 
+def checked_bias(program: Program, bias: Block | None, rows: int) -> Block | None:
+    require(not bias or (bias.shape == (rows,) and bias.dtype == np.float32))
+    return bias and program.row_major(bias)
+
+
 def multiply(
     program: Program, out: Block, a: Block, x: Block, source: np.ndarray, *,
     groups: int, rows: int, channels: int, batch: int, a_steps: tuple[int, int, int],
@@ -22,8 +30,6 @@ def multiply(
     """`rows` and `channels` count those of one group. `a_steps` go by group, row and channel."""
     pixels, taps = source.shape
     require(taps <= PANEL_DEPTH)
-    if bias:
-        require(bias.shape == (groups * rows,) and bias.dtype == np.float32)
     tiles, sixes = _tiles(pixels * batch), -(-rows // 6)
     tasks = task_count(groups * rows * channels * taps * tiles)
     row_parts = -(-sixes // (MOST_ROWS // 6))
@@ -33,7 +39,7 @@ def multiply(
     column_parts = min(-(-tasks // (groups * row_parts)), tiles)
     program.add(
         "multiply", groups * row_parts * column_parts, a=a, x=x, source=source, out=out,
-        bias=program.row_major(bias) if bias else out, biased=int(bool(bias)),
+        bias=bias or out, biased=int(bool(bias)),
         rows=rows, channels=channels, taps=taps, pixels=pixels, batch=batch,
         a_group=a_steps[0], a_row=a_steps[1], a_channel=a_steps[2], x_channel=x_channel,
         row_parts=row_parts, column_parts=column_parts, relu=int(relu),
@@ -44,7 +50,6 @@ def correlate(
     program: Program, out: Block, g: Block, x: Block, source: np.ndarray, *,
     groups: int, rows: int, channels: int, batch: int, x_channel: int,
 ) -> None:  # fmt: skip
-    """Parts of the columns are summed apart, then added in a fixed order: the same bits always."""
     pixels, taps = source.shape
     columns = pixels * batch
     tasks = task_count(out.size * max(vectors(columns), 8) / 2)
@@ -52,14 +57,19 @@ def correlate(
         out.size * vectors(columns) / 2, min(16, columns // (STRETCH * 3 // 4))
     )
     line_parts = min(-(-tasks // (groups * column_parts)), -(-channels * taps // 24))
-    parts = Block.new((column_parts, out.size)) if column_parts > 1 else out
-    program.add(
-        "correlate", groups * line_parts * column_parts, g=g, x=x, source=source, out=parts,
-        groups=groups, rows=rows, channels=channels, taps=taps, pixels=pixels, batch=batch,
-        x_channel=x_channel, line_parts=line_parts, column_parts=column_parts,
-    )  # fmt: skip
-    if column_parts > 1:
-        tasks = task_count(parts.size / 2)
+    with summed_parts(program, out, column_parts) as parts:
         program.add(
-            "add_parts", tasks, x=parts, out=out, parts=column_parts, count=out.size, tasks=tasks
-        )
+            "correlate", groups * line_parts * column_parts, g=g, x=x, source=source, out=parts,
+            groups=groups, rows=rows, channels=channels, taps=taps, pixels=pixels, batch=batch,
+            x_channel=x_channel, line_parts=line_parts, column_parts=column_parts,
+        )  # fmt: skip
+
+
+@contextmanager
+def summed_parts(program: Program, out: Block, count: int) -> Iterator[Block]:
+    """Room for partial results. They are added in a fixed order, so always to the same bits."""
+    parts = Block.new((count, out.size)) if count > 1 else out
+    yield parts
+    if count > 1:
+        tasks = task_count(parts.size / 2)
+        program.add("add_parts", tasks, x=parts, out=out, parts=count, count=out.size, tasks=tasks)

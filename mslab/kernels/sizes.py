@@ -7,11 +7,12 @@ ROW = 2 * (2 + MOST_ARGUMENTS)  # a job's row: (slot, value) for kernel, tasks a
 
 PANEL_DEPTH = 320  # vectors in a panel, which should fit the fastest cache
 MOST_ROWS = 96  # of a product, in one task
+MOST_WINOGRAD_CHANNELS = 128
 STRETCH = 1024  # numbers summed at a time in a weight gradient
 
 # Each thread has a desk: a job's arguments, then room for the kernels to work in.
 DESK_HEADER = 256
-DESK_BYTES = DESK_HEADER + 4 * 32 * (PANEL_DEPTH + MOST_ROWS + 16)
+DESK_BYTES = DESK_HEADER + 4 * 32 * 37 * MOST_WINOGRAD_CHANNELS  # the hungriest kernel's need
 
 # The words that threads share, each on a cache line of its own.
 APART = 16

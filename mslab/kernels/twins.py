@@ -30,8 +30,10 @@ _MOST_PLANS = 128  # kept for each kernel
 class Kernel:
     """Called like its twin."""
 
+    is_quiet = True  # it gives no warnings about NaN and overflow
+
     def __init__(self, function: Callable[..., Any]) -> None:
-        self.twin = function
+        self.twin = np.errstate(all="ignore")(function)
         self._recipe: Callable[..., Any] | None = None
         self.check: Callable[..., None] | None = None
         self._plans: dict[tuple, Callable[..., Any] | None] = {}

@@ -5,7 +5,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import assume, given
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from mslab.kernels import (
@@ -100,6 +100,20 @@ def test_convolution(batch, groups, widths, size, window, fused, seed):
 )
 def test_convolutions_that_need_many_tasks_and_panels(batch, widths, size, window):
     check_convolution(batch, 1, widths, size, window, True, 0)
+
+
+@given(
+    st.sampled_from([32, 37, 48]),
+    st.sampled_from([(16, 32), (19, 17), (128, 128)]),
+    pair(6, 9),
+    windows,
+    seeds,
+)
+@settings(max_examples=15)
+def test_winograd_convolution(batch, widths, size, window, seed):
+    check_convolution(
+        batch, 1, widths, size, Window((3, 3), padding=window.padding), seed % 2 == 0, seed
+    )
 
 
 def check_convolution(batch, groups, widths, size, window, fused, seed):

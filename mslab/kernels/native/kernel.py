@@ -8,7 +8,7 @@ result does not depend on who ran which.
 from collections.abc import Callable
 from typing import Any
 
-from numba import njit
+from numba import njit, types
 
 exported: list[Callable[..., Any]] = []
 
@@ -24,6 +24,13 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 def helper(function: Callable[..., Any]) -> Any:
     """A part of a kernel. It is compiled into its caller, once for each width of vector."""
     return njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **OPTIONS)(function)
+
+
+def shared(*kinds: Any) -> Callable[..., Any]:
+    """A large helper, compiled once and called. Each of `kinds` is a type, or a tuple of types."""
+    signature = [types.Tuple(kind) if isinstance(kind, tuple) else kind for kind in kinds]
+    options = OPTIONS | {"forceinline": False}
+    return njit(types.none(*signature), no_cpython_wrapper=True, no_cfunc_wrapper=True, **options)
 
 
 @helper

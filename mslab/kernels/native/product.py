@@ -7,11 +7,23 @@ fills it. `source` says which pixel of x each tap of the window sees, or -1 for 
 holds all there is to strides, dilation and the backward pass. A matrix product has one tap.
 """
 
-from mslab.kernels.native.kernel import helper, kernel, share
-from mslab.kernels.native.vector import WIDTH, Floats, Ints, as_ints, lanes, registers, where
+from numba import boolean, float32, int64
+
+from mslab.kernels.native.kernel import helper, kernel, share, shared
+from mslab.kernels.native.vector import (
+    WIDTH,
+    Floats,
+    Ints,
+    Pointer,
+    as_ints,
+    lanes,
+    registers,
+    where,
+)
 from mslab.kernels.sizes import MOST_ROWS, PANEL_DEPTH
 
 TILE = 2 * WIDTH  # columns of the output that are computed together
+_Tiles = Pointer(float32, TILE)
 
 
 @helper
@@ -70,8 +82,13 @@ def _tile(sums: Floats, a: tuple, x: tuple, out: tuple, row: int) -> int:
     return len(sums)
 
 
-@helper
-def _column(rows: int, a: tuple, x: tuple, out: tuple) -> None:
+@shared(
+    int64,
+    (Floats, int64, int64),
+    (_Tiles, int64, Ints, int64, int64, int64),
+    (_Tiles, int64, boolean, Floats, boolean, boolean),
+)
+def tile_column(rows: int, a: tuple, x: tuple, out: tuple) -> None:
     """Six rows fill the registers best."""
     row = 0
     while row < rows:
@@ -136,7 +153,9 @@ def multiply(
             ends = start + count == channels
             finish = (bias, ends and biased != 0, ends and relu != 0)
             weights = (a + start * a_channel, a_row, a_channel)
-            _column(height, weights, inputs, (lanes(result, TILE), out_row, start == 0, *finish))
+            tile_column(
+                height, weights, inputs, (lanes(result, TILE), out_row, start == 0, *finish)
+            )
             start += count
         for row in range(height if width < TILE else 0):
             for i in range(width):

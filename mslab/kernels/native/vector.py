@@ -150,6 +150,18 @@ def as_ints(typing: Any, pointer: Any) -> Any:
     return Ints(pointer), lambda c, builder, s, args: builder.bitcast(args[0], _I32.as_pointer())
 
 
+@intrinsic
+def prefetch(typing: Any, pointer: Any) -> Any:
+    """Start to bring memory into the cache. Any address will do: it is only a hint."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        kind = ir.FunctionType(ir.VoidType(), [args[0].type, _I32, _I32, _I32])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [args[0], _I32(0), _I32(3), _I32(1)])  # to read, to keep, data
+
+    return types.none(pointer), emit
+
+
 @intrinsic(prefer_literal=True)
 def registers(typing: Any, count: Any, like: Any) -> Any:
     """Room for a few vectors. As `len` of it is a constant, they end up in registers."""
