@@ -87,7 +87,7 @@ class Element:
             chosen = slice(limit) if telling is None or limit >= count else np.sort(telling[:limit])
             rows = zip(*(column[chosen] for column in columns), strict=True)
             terms = [pattern.format(*map(self.number, row)) for row in rows]
-            more = [f"{count - limit:,} more"] * (count > limit)
+            more = [f"{count - limit:,} more terms"] * (count > limit)
             return around.format(joint.join(terms + more) or "0")
 
         return [written(count if count < 10 else _SHORT_TERMS), written(_MOST_TERMS)]

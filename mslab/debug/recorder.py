@@ -201,7 +201,7 @@ class _Recorder(Listener):
             names = (name + f"#{n}" * (n > 1) for n in range(1, len(taken) + 2))
             self.name_parts(cell, next(each for each in names if each not in taken))
         event = Event("cell", type(cell).__name__, self.paths[cell], cell=cell)
-        event.inputs = self.values_in(args)
+        event.inputs = self.values_in((args, sys._getframe(1).f_locals.get("kwargs")))
         event.parameters = {
             name: self.value_of(weight._data)
             for name, weight in cell._params.items()
@@ -254,7 +254,7 @@ class _Recorder(Listener):
 
     def go_back(self, inputs: tuple, outputs: list[Tensor], sens: Any) -> None:
         recording = self.recording
-        self.going_back = True
+        self.going_back, recording.weighted = True, sens is not None
         with only(()):
             given = (
                 _seeds(sens, outputs) if sens is not None else [filled_like(x, 1) for x in outputs]

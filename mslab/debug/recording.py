@@ -150,6 +150,7 @@ class Recording:
         error: the exception that ended the run early, and `failure` the event that raised it.
         notes: what a reader should know, such as that the memory limit was reached.
         nbytes: the memory that its tensors take.
+        weighted: the backward pass began with `sens`, and not with ones.
     """
 
     forward: list[Event] = field(default_factory=list)
@@ -162,6 +163,7 @@ class Recording:
     failure: Event | None = None
     notes: list[str] = field(default_factory=list)
     nbytes: int = 0
+    weighted: bool = False
 
     @property
     def inputs(self) -> list[Value]:
@@ -202,7 +204,7 @@ class Recording:
 
     def table(self) -> list[tuple[str, str, str, str, str]]:
         """For each call of a cell: its indented path, class, shapes in and out, and parameters."""
-        rows, counted = [], set()
+        rows, counted = [], set[str | None]()
         for call in self.calls or self.forward:
             depth = sum(each.kind == "cell" for each in call.ancestors())
             own = {value.name: value.size for value in call.parameters.values()}

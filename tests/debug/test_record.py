@@ -93,6 +93,11 @@ def test_one_tensor_given_twice_has_two_gradients():
     assert (a.grad.array.tolist(), b.grad.array.tolist()) == ([4, 60], [1, 10])
 
 
+def test_an_input_given_by_keyword_counts():
+    recording = record(lambda x: Winding()(turns=0, x=x), normal(2, 3))
+    assert recording.calls[0].inputs == recording.inputs
+
+
 def test_columns_count_characters():
     recording = record(lambda 图: 图.exp() + 图.abs(), normal(2))
     assert texts(recording.ops) == ["图.exp()", "图.abs()", "图.exp() + 图.abs()"]

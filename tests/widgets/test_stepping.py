@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import mslab as ms
-from debug.networks import Small, Winding, normal
+from debug.networks import Cube, Small, Winding, normal
 from mslab import Tensor, nn
-from mslab.debug import Value, record
+from mslab.debug import Value, compare, record
 from mslab_widgets import step_through, stepper_view
 from mslab_widgets.overview import overview
 from mslab_widgets.pictures import picture
@@ -148,7 +148,52 @@ def test_it_opens_at_an_error_and_explains_it():
     assert reply["title"] == "fc"
     assert reply["error"].startswith("ValueError")
     assert "How the shape arose" in reply["error"]
-    assert reply["outline"]["flags"][0]["at"] == reply["at"]
+    assert reply["outline"]["flags"][0]["to"]["at"] == reply["at"]
+
+
+def test_the_nan_flag_leads_to_the_sample_that_has_it():
+    x = Tensor(np.arange(4.0, -1, -1).reshape(5, 1, 1, 1), ms.float32)
+    stepping = Stepping(record(lambda x: (x + 0).log() * 2, x))
+    reply, buffers = stepping.answer(stepping.flags[0]["to"])
+    assert (reply["title"], numbers(cards(reply)[1], buffers).item()) == ("Log", -np.inf)
+
+
+def three(middle):
+    return nn.SequentialCell(nn.Dense(3, 3), middle, nn.Dense(3, 2))
+
+
+class TrueCube(nn.Cell):
+    def construct(self, x):
+        return x**3
+
+
+@pytest.mark.parametrize(
+    ("cell", "reference", "title", "what"),
+    [
+        (lambda: three(nn.ReLU()), lambda: three(nn.Tanh()), "1", "Output"),
+        (lambda: three(Cube()), lambda: three(TrueCube()), "1", "Gradient that leaves"),
+        (nn.ReLU, lambda: np.tanh, "ReLU", "Output"),
+        (Cube, lambda: lambda x: x**3, "Cube", "Gradient that leaves"),
+    ],
+)
+def test_side_by_side_opens_where_the_two_part(cell, reference, title, what):
+    comparison = compare(cell(), reference(), normal(4, 3))
+    stepping = Stepping(comparison)
+    reply, buffers = stepping.answer({})
+    assert (reply["title"], reply["outline"]["flags"][0]["kind"]) == (title, "parting")
+    assert cards(reply)[-3]["title"].startswith(what)
+    ours, theirs, gap = (numbers(card, buffers)[0] for card in cards(reply)[-3:])
+    np.testing.assert_allclose(ours, comparison.first.ours)
+    np.testing.assert_allclose(theirs, comparison.first.theirs)
+    np.testing.assert_allclose(gap, ours - theirs, atol=1e-6)
+    for at in range(len(stepping.stops.events)):
+        json.dumps(stepping.answer({"at": at})[0], allow_nan=False)
+    assert "first differ" in overview(stepping)["text/html"]
+
+
+def test_a_reference_takes_no_loss():
+    with pytest.raises(ValueError, match="leave out loss"):
+        step_through(Cube(), normal(2), reference=Cube(), loss=nn.MSELoss())
 
 
 def test_the_overview_shows_names_as_text():

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+import re
 from typing import Any
 
 from mslab.debug import Arithmetic, Event, Recording, Value, explain
@@ -73,6 +74,7 @@ def detail(event: Event) -> str:
     """A cell's class and settings, or an op's plain numbers and settings."""
     if event.kind == "cell":
         settings = " ".join(event.settings.get("", "").split())
+        settings = re.sub(r", \w+=Parameter \(.*?requires_grad=\w+\)", "", settings)
         return f"{event.name}({settings})" if event.path or settings else ""
     given = (event.mirrors or event).inputs
     parts = [f"with the number {number(x)}" for x in given if not isinstance(x, Value)]
@@ -106,15 +108,12 @@ def sentence(event: Event, recording: Recording, next_line: int | None) -> str:
 
 
 def _backward_sentence(event: Event, recording: Recording) -> str:
-    if event is recording.backward[0] and not event.failed:
-        if recording.loss:
-            return (
-                "The backward pass starts here, at the loss, and visits the same lines in reverse."
-            )
-        return "With no loss given, the backward pass starts from the sum of all the outputs."
+    what = f"{'a weighted' if recording.weighted else 'the'} sum of the outputs"
+    what = "the loss" if recording.loss else what
+    if event is recording.backward[0] and not hasattr(event.cell, "bprop"):
+        return f"The backward pass starts from {what}, and visits the same lines in reverse."
     if event.kind == "cell" and hasattr(event.cell, "bprop"):
         return "Your own `bprop` turns the gradient that arrives into the one that leaves."
-    what = "the loss" if recording.loss else "the sum of the outputs"
     return f"A gradient says how much {what} grows when that number grows a little."
 
 

@@ -13,11 +13,17 @@ from mslab_widgets.stepping import Stepping
 
 _MOST_PICTURES, _HEIGHT, _WIDTH = 40, 28, 240
 _BLUE, _ORANGE, _PINK = (33, 133, 197), (207, 106, 0), (214, 39, 150)  # they suit both themes
+# Without its kernel, the widget above leaves an error message that would only confuse.
+_STYLE = (
+    "<style>.jp-OutputArea-child:has(+ * .mslab-overview):not(:has(.mslab-stepper))"
+    " { display: none }</style>"
+)
 
 
 def overview(stepping: Stepping) -> dict[str, str]:
     """The same as HTML and as plain text."""
     recording = stepping.recording
+    compared = stepping.comparison is not None
     calls = recording.calls or recording.forward
     heads = ("Layer", "Type", "Input", "Output", "Parameters", "First sample's output")
     rows = ["".join(f'<th style="text-align: left">{head}</th>' for head in heads)]
@@ -25,12 +31,15 @@ def overview(stepping: Stepping) -> dict[str, str]:
         cells = [html.escape(text).replace("  ", "&emsp;") for text in row]
         cells.append(_image(call.outputs[0]) if call.outputs and number < _MOST_PICTURES else "")
         rows.append("".join(f'<td style="text-align: left">{cell}</td>' for cell in cells))
-    remarks = [*recording.remarks(), *filter(None, [stepping.verdict])]
+    remarks = [
+        *recording.remarks(),
+        *(flag["text"].replace("`", "") for flag in stepping.flags[:1] if compared),
+    ]
     table = "".join(f"<tr>{row}</tr>" for row in rows)
     below = "<br>".join(map(html.escape, [*remarks, "Run this cell to step through it."]))
     return {
-        "text/html": f'<div class="mslab-overview"><table style="margin-left: 0">{table}</table>'
-        f"<p>{below}</p></div>",
+        "text/html": f'{_STYLE}<div class="mslab-overview">'
+        f'<table style="margin-left: 0">{table}</table><p>{below}</p></div>',
         "text/plain": repr(recording),
     }
 

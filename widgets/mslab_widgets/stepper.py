@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from mslab.debug import record
+from mslab.debug import Comparison, Recording, compare, record
 from mslab.debug.recorder import MEMORY_LIMIT
 from mslab_widgets.frontend import in_notebook
 
@@ -31,11 +31,20 @@ def step_through(
 
     if isinstance(classes, str):
         raise TypeError("classes is a list of names, such as ['cat', 'dog'], not one string.")
-    recording = record(cell, *inputs, loss=loss, label=label, memory_limit=memory_limit)
-    stepping = Stepping(recording, classes)
+    run: Recording | Comparison
+    if reference is None:
+        run = record(cell, *inputs, loss=loss, label=label, memory_limit=memory_limit)
+    elif loss is None and label is None and memory_limit == MEMORY_LIMIT:
+        run = compare(cell, reference, *inputs)
+    else:
+        raise ValueError(
+            "With a reference, leave out loss, label and memory_limit. The comparison sends the "
+            "same random gradient back through both, which tests more than a loss would."
+        )
+    stepping = Stepping(run, classes)
     if in_notebook():
         from mslab_widgets.stepper_view import show
 
         show(stepping)
     else:
-        print(recording, *filter(None, [stepping.verdict]), sep="\n")
+        print(run)

@@ -44,6 +44,8 @@ export function drawListing(box, listing, span, reachable, runTo) {
   });
   box.replaceChildren(...rows);
   const row = rows[first - listing.first];
+  const mark = row.querySelector("mark") ?? row;
+  box.scrollLeft = Math.min(mark.offsetLeft - 40, mark.offsetLeft + mark.offsetWidth + 12 - box.clientWidth);
   const top = row.offsetTop - box.scrollTop;
   if (top < row.offsetHeight || top > box.clientHeight - 2 * row.offsetHeight) {
     box.scrollTop = row.offsetTop - box.clientHeight / 3;

@@ -21,7 +21,7 @@ function actionButton(text, action, attributes = {}) {
 class StepperPage {
   constructor(opening, ask) {
     Object.assign(this, opening.reply.outline, { ask, shown: opening });
-    this.want = { at: opening.reply.at };
+    this.want = this.start;
     this.majors = this.stops.flatMap((stop, at) => (stop.minor ? [] : [at]));
     this.build();
   }
@@ -39,8 +39,8 @@ class StepperPage {
     const phases = html("div", {}, phase("forward", 0));
     if (this.forward < this.stops.length) phases.append(phase("backward", this.forward));
     const timeline = html("div", { class: "mslab-timeline", style: `--forward: ${share}%` }, this.slider, phases);
-    const flags = this.flags.map(({ kind, text, button, at }) => {
-      const jump = at === null ? [] : [actionButton(button, () => this.go(at))];
+    const flags = this.flags.map(({ kind, text, button, to }) => {
+      const jump = to ? [actionButton(button, () => this.go(to.at, to))] : [];
       return html("div", { class: "mslab-flag", "data-kind": kind }, html("span", {}, ...prose(text)), ...jump);
     });
     const pane = (title, body) => html("div", { class: "mslab-pane" }, title, body);
@@ -96,9 +96,9 @@ class StepperPage {
     event.stopPropagation();
   }
 
-  go(at) {
+  go(at, choices = {}) {
     if (at === null) return;
-    this.request({ at, pick: null, variable: "" });
+    this.request({ ...choices, at, pick: null, variable: "" });
     this.drawPosition();
   }
 

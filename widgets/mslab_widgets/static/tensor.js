@@ -61,7 +61,7 @@ function numberTables(picture) {
 function scoreBars(picture) {
   const finite = [...picture.values].filter(Number.isFinite);
   const zero = finite.some((x) => x < 0) ? 50 : 0;
-  const best = Math.max(...finite);
+  const best = picture.gradient ? null : Math.max(...finite);
   const rows = [...picture.values].map((x, i) => {
     const length = (100 - zero) * (Number.isFinite(x) ? Math.abs(x) / (picture.scale || 1) : 1);
     const where = `left: ${x < 0 ? zero - length : zero}%; width: ${length}%`;
@@ -116,7 +116,7 @@ function heatCanvas(picture, width, height, colours) {
     const first = tile * rows * columns;
     for (let i = 0; i < rows * columns; i++) {
       const value = picture.values[first + i];
-      const fade = picture.lit && !picture.lit[first + i] ? 0.4 : 1;
+      const fade = picture.lit && !picture.lit[first + i] ? 0.55 : 1;
       pixels.data.set(colours[toneOf(value)], 4 * i);
       pixels.data[4 * i + 3] = 255 * fade * strengthOf(value, picture.scale);
     }

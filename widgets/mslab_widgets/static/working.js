@@ -14,12 +14,13 @@ function windowRow({ channel, input, weight, sum }) {
 }
 
 function workingLine({ name, words, text, full, result }) {
-  const sum = html("code", {}, text, " = ", html("b", {}, result));
+  const unbroken = (sum) => sum.replaceAll(" × ", "\u00a0×\u00a0"); // a product stays on one line
+  const sum = html("code", {}, unbroken(text), " = ", html("b", {}, result));
   const node = html("div", {}, html("div", { class: "mslab-words" }, words), sum);
   if (full !== text) {
     const all = html("button", { class: "mslab-link" }, "show every term");
     all.addEventListener("click", () => {
-      sum.firstChild.replaceWith(full);
+      sum.firstChild.replaceWith(unbroken(full));
       all.remove();
     });
     node.append(" ", all);
