@@ -7,9 +7,31 @@ product of a row of g with a line.
 """
 
 from mslab.kernels.native.kernel import helper, kernel, share
-from mslab.kernels.native.product import gather
 from mslab.kernels.native.vector import WIDTH, Floats, Ints, as_ints, lanes, registers, total
 from mslab.kernels.sizes import STRETCH
+
+
+@helper
+def _gather(
+    line: Floats, x: Floats, source: Ints, taps: int, batch: int, first: int, length: int
+) -> None:
+    """Copy what one tap sees of one channel. `source` is at the pixel, `first` is the sample."""
+    wide_line, wide_x = lanes(line, WIDTH), lanes(x, WIDTH)
+    done = 0
+    while done < length:
+        count, seen = min(batch - first, length - done), source[0]
+        at = seen * batch + first
+        if count < WIDTH:
+            for i in range(count):
+                line[done + i] = x[at + i] if seen >= 0 else 0
+        elif seen < 0:
+            for i in range(0, count, WIDTH):
+                wide_line[done + i] = 0
+        else:
+            for i in range(0, count - WIDTH, WIDTH):
+                wide_line[done + i] = wide_x[at + i]
+            wide_line[done + count - WIDTH] = wide_x[at + count - WIDTH]  # may overlap the last
+        done, first, source = done + count, 0, source + taps
 
 
 @helper
@@ -117,7 +139,7 @@ def correlate(
                 if packed:
                     for i in range(3):
                         plane, tap = _line(line + i, seen)
-                        gather(panel + i * STRETCH, plane, tap, taps, batch, first, length)
+                        _gather(panel + i * STRETCH, plane, tap, taps, batch, first, length)
                     three = ((panel, start), (panel + STRETCH, start), (panel + 2 * STRETCH, start))
                     inputs = (three, 0, STRETCH, 0, zeros)
                 result = (out + line, lines, min(3, lines - line), turn == 0, totals)

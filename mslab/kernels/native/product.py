@@ -27,29 +27,6 @@ _Tiles = Pointer(float32, TILE)
 
 
 @helper
-def gather(
-    line: Floats, x: Floats, source: Ints, taps: int, batch: int, first: int, length: int
-) -> None:
-    """Copy what one tap sees of one channel. `source` is at the pixel, `first` is the sample."""
-    wide_line, wide_x = lanes(line, WIDTH), lanes(x, WIDTH)
-    done = 0
-    while done < length:
-        count, seen = min(batch - first, length - done), source[0]
-        at = seen * batch + first
-        if count < WIDTH:
-            for i in range(count):
-                line[done + i] = x[at + i] if seen >= 0 else 0
-        elif seen < 0:
-            for i in range(0, count, WIDTH):
-                wide_line[done + i] = 0
-        else:
-            for i in range(0, count - WIDTH, WIDTH):
-                wide_line[done + i] = wide_x[at + i]
-            wide_line[done + count - WIDTH] = wide_x[at + count - WIDTH]  # may overlap the last
-        done, first, source = done + count, 0, source + taps
-
-
-@helper
 def _tile(sums: Floats, a: tuple, x: tuple, out: tuple, row: int) -> int:
     """A few rows by TILE columns. Each vector that is loaded is used for every row."""
     weights, a_row, a_channel = a
@@ -104,19 +81,36 @@ def tile_column(rows: int, a: tuple, x: tuple, out: tuple) -> None:
 
 
 @helper
+def _copy_down(panel: Floats, x: Floats, x_channel: int, channels: int, at: int) -> None:
+    for channel in range(channels):
+        panel[channel * TILE + at] = x[channel * x_channel + at]
+
+
+@helper
 def _pack(panel: Floats, order: Ints, x: tuple, first: int, width: int) -> None:
     """Copy a tile's inputs side by side, where they are quick to read again and again."""
     values, x_channel, source, batch, taps, channels = x
-    wide, in_one_pixel = lanes(panel, TILE), first + TILE <= batch
     for tap in range(taps):
-        order[tap] = -1 if in_one_pixel and source[tap] < 0 else tap * channels
-        for channel in range(channels if order[tap] >= 0 else 0):
-            at, plane = (tap * channels + channel) * TILE, values + channel * x_channel
-            if in_one_pixel:
-                wide[at] = lanes(plane, TILE)[source[tap] * batch + first]
-            else:
-                wide[at] = 0
-                gather(panel + at, plane, source + tap, taps, batch, first, width)
+        lines, done, sample, at = panel + tap * channels * TILE, 0, first, tap
+        order[tap] = -1
+        while done < width:  # a tile may span several pixels
+            count = min(batch - sample, width - done)
+            if source[at] >= 0:
+                part, seen = lines + done, values + (source[at] * batch + sample)
+                for channel in range(channels if order[tap] < 0 and count < TILE else 0):
+                    lanes(lines, TILE)[channel * TILE] = 0
+                order[tap] = tap * channels
+                if count == TILE:
+                    _copy_down(lanes(part, TILE), lanes(seen, TILE), x_channel, channels, 0)
+                elif count >= 4:
+                    for i in range(0, count, 4):  # the last four may overlap those before
+                        _copy_down(
+                            lanes(part, 4), lanes(seen, 4), x_channel, channels, min(i, count - 4)
+                        )
+                else:
+                    for i in range(count):
+                        _copy_down(part, seen, x_channel, channels, i)
+            done, sample, at = done + count, 0, at + taps
 
 
 @kernel
