@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mslab.debug import Comparison, Recording, Value
+from mslab.debug import Comparison, Event, Recording, Value
 from mslab_widgets import beside, captions
 from mslab_widgets.pictures import is_weight
 from mslab_widgets.stop_view import Json, StopView
