@@ -1,0 +1,124 @@
+"""A small thing to touch: controls go in, a Python function draws, and the page shows it."""
+
+import html
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from mslab_widgets.drawing import Markup, say, tag
+from mslab_widgets.frontend import in_notebook, styles
+
+
+@dataclass
+class Control:
+    label: str
+    value: Any
+
+    def read(self, value: Any) -> Any:
+        """What the drawing function gets for the value that the page sent."""
+        return value
+
+
+@dataclass
+class Text(Control):
+    """A line to type in, `width` characters wide."""
+
+    width: int = 14
+
+
+@dataclass
+class Choice(Control):
+    """A drop-down list of names or numbers."""
+
+    options: Sequence[Any]
+
+    def __post_init__(self) -> None:
+        self.options = list(self.options)
+
+    def read(self, value: Any) -> Any:
+        if value not in self.options:
+            raise ValueError(f"{self.label} must be one of {self.options}, but is {value!r}.")
+        return self.options[self.options.index(value)]  # the page sends 1.0 back as 1
+
+
+@dataclass
+class Slider(Choice):
+    """A slider over `options`. With `playable`, a button runs through them as a film."""
+
+    playable: bool = False
+
+
+@dataclass
+class Grid(Control):
+    """A matrix of numbers to edit, as nested lists. The drawing function gets a float32 array."""
+
+    def read(self, value: Any) -> np.ndarray:
+        try:
+            cells = [[float(str(x).replace(",", ".").strip() or 0) for x in line] for line in value]
+        except ValueError:
+            cells = [[np.nan]]
+        if not (np.abs(cells) <= 1e6).all():
+            raise ValueError(f"Each box of “{self.label}” takes a number, up to a million in size.")
+        return np.array(cells, np.float32)
+
+
+@dataclass
+class Playground:
+    """`draw` gets each control's value by name, and returns markup or a list of it."""
+
+    draw: Callable[..., Markup | list[Markup]]
+    controls: Mapping[str, Control]
+    examples: Mapping[str, dict[str, Any]]
+
+    def values(self) -> dict[str, Any]:
+        return {name: control.value for name, control in self.controls.items()}
+
+    def layout(self) -> dict[str, Any]:
+        controls = [
+            {"name": name, "kind": type(control).__name__, **asdict(control)}
+            for name, control in self.controls.items()
+        ]
+        return {"controls": controls, "examples": list(self.examples.items())}
+
+    def picture(self, values: dict[str, Any]) -> Markup:
+        """The drawing or, since the page is waiting, the error that came instead."""
+        try:
+            parts = self.draw(**{name: c.read(values[name]) for name, c in self.controls.items()})
+        except Exception as error:
+            kind = "" if isinstance(error, ValueError) else f"{type(error).__name__}: "
+            parts = say(f"{kind}{error}", warning=True)
+        return tag("div", *([parts] if isinstance(parts, str) else parts), class_="mslab-drawn")
+
+    def still(self, picture: Markup) -> dict[str, str]:
+        """The opening picture, for a notebook that is read without its kernel."""
+        settings = "; ".join(f"{c.label}: {c.value}" for c in self.controls.values())
+        note = tag("small", f"{settings}. Run the cell to change these.")
+        page = tag("div", picture, note, class_="mslab mslab-playground mslab-snapshot")
+        words = (re.sub("<.*?>", "", p) for p in re.findall("<p[ >].*?</p>", picture, re.DOTALL))
+        return {
+            "text/html": f"<style>{styles('playground.css')}</style>{page}",
+            "text/plain": "\n".join([settings, *map(html.unescape, words)]),
+        }
+
+
+def play(
+    draw: Callable[..., Markup | list[Markup]],
+    examples: Mapping[str, dict[str, Any]] | None = None,
+    /,
+    **controls: Control,
+) -> None:
+    """Show `controls`, and what `draw` makes of their values. Outside a notebook, print its words.
+
+    Each of `examples` is a button that sets some of the controls.
+    """
+    playground = Playground(draw, controls, examples or {})
+    picture = playground.picture(playground.values())
+    if in_notebook():
+        from mslab_widgets.playground_view import show
+
+        show(playground, picture)
+    else:
+        print(playground.still(picture)["text/plain"])
