@@ -74,6 +74,29 @@ class Compiled:
         self._misses = 0
         if version is not self.versions[0]:
             self._put_first(version)
+        return self._run(version, inputs, args, kwargs)
+
+    def unattended(self) -> Callable[..., Any]:
+        """For a loop that runs none of the learner's code between the calls.
+
+        Nothing can then change, so a graph that has just run needs no check to run again.
+        """
+        trusted: Version | None = None
+
+        def call(*args: Any) -> Any:
+            nonlocal trusted
+            inputs: list = []
+            signature = _signature(args, inputs), False
+            if trusted and trusted.signature == signature:
+                return self._run(trusted, inputs, args, {})
+            output, last = self(*args), self.versions[:1]
+            fits = last and not last[0].trace.obstacle and last[0].trace.watch.holds()
+            trusted = last[0] if fits else None
+            return output
+
+        return call
+
+    def _run(self, version: Version, inputs: list, args: tuple, kwargs: dict[str, Any]) -> Any:
         if version.trace.obstacle or not version.plan.lock.acquire(blocking=False):
             return self._plainly(args, kwargs)
         try:

@@ -19,12 +19,17 @@ from mslab.tensor import Tensor, wrap
 
 def call(cell: Any, args: tuple, kwargs: dict[str, Any]) -> Any:
     """Run a cell in the current mode, and tell the listeners."""
-    listeners = active.get()
-    if not listeners and context.settings["mode"] == context.GRAPH_MODE and not cell.requires_grad:
-        if cell._compiled is None:
-            cell._compiled = Compiled(partial(_told, cell), type(cell).__name__)
-        return cell._compiled(*args, **kwargs)
-    return _told(cell, *args, **kwargs)
+    graphs = compiled(cell)
+    return graphs(*args, **kwargs) if graphs else _told(cell, *args, **kwargs)
+
+
+def compiled(cell: Any) -> Compiled | None:
+    """The cell as a graph, if that is how a call would run it now."""
+    if context.settings["mode"] != context.GRAPH_MODE or active.get() or cell.requires_grad:
+        return None
+    if cell._compiled is None:
+        cell._compiled = Compiled(partial(_told, cell), type(cell).__name__)
+    return cell._compiled
 
 
 def _told(cell: Any, /, *args: Any, **kwargs: Any) -> Any:

@@ -41,6 +41,12 @@ class DatasetHelper:
             )
         self._steps = sink_size if dataset_sink_mode and sink_size != -1 else self._size
         self._stream: Iterator[Any] | None = None
+        self._sink_mode = dataset_sink_mode
+
+    def _can_sink(self) -> bool:
+        """Whether sinking was asked for, and the batches come without running any of your code."""
+        stages = getattr(self._dataset, "_stages", None) if self._sink_mode else None
+        return bool(stages and not any(stage._runs_learners_code for stage in stages()))
 
     def __iter__(self) -> Iterator[Any]:
         if self._steps == self._size:

@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from mslab import amp, nn
+from mslab.nn.calling import compiled
 from mslab.nn.metrics import Loss, get_metrics
 from mslab.tensor import Tensor
 from mslab.train.callback import MOMENTS, Callback, Hooks, RunArgs, RunContext, as_list, check_count
@@ -185,6 +186,7 @@ class Model:
     def _train_epoch(self, batches: DatasetHelper, hooks: Hooks) -> None:
         network, run = self._train_network, hooks.context
         args, before, after = run.original_args(), hooks.at["step_begin"], hooks.at["step_end"]
+        step = network if before or after or not batches._can_sink() else _sunk(network)
         for batch in batches:
             if len(batch) != 2 and self._loss_fn is not None:
                 raise _not_data_and_label(batch)
@@ -194,7 +196,7 @@ class Model:
                 hook(run)
             if not self._backbone_is_train:  # a callback has called `eval` or `predict`
                 self._set_mode(network, True)
-            args["net_outputs"] = network(*batch)
+            args["net_outputs"] = step(*batch)
             for hook in after:
                 hook(run)
             if run._stop_requested:
@@ -313,6 +315,12 @@ def _built_in(callback: Callback) -> bool:
     return type(callback).__module__.startswith("mslab.train.") and not any(
         name.startswith("on_eval_") for name in vars(callback)
     )
+
+
+def _sunk(network: Any) -> Any:
+    """With no callback between the steps, batches can go straight into the graph."""
+    graphs = type(network).__call__ is nn.Cell.__call__ and compiled(network)
+    return graphs.unattended() if graphs else network
 
 
 def _epochs(epoch: Any, initial_epoch: Any) -> range:

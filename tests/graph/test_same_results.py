@@ -14,6 +14,8 @@ from hypothesis import strategies as st
 
 import mslab as ms
 from mslab import Parameter, Tensor, nn, notices, ops
+from mslab.dataset import NumpySlicesDataset
+from mslab.graph.watch import Watch
 
 
 @pytest.fixture(autouse=True)
@@ -438,3 +440,26 @@ def test_two_threads_train_at_once_and_share_a_network(mode):
             getattr(thread, action)()
     for net in nets[1:]:
         np.testing.assert_allclose(net[0].weight.asnumpy(), nets[0][0].weight.asnumpy(), atol=1e-6)
+
+
+@pytest.mark.parametrize("interfering", [None, "callback", "pipeline"])
+def test_sink_mode_checks_less_often_only_where_nothing_can_change(interfering, monkeypatch):
+    checks, holds = [], Watch.holds
+    monkeypatch.setattr(Watch, "holds", lambda watch: checks.append(1) or holds(watch))
+
+    def program():
+        net, step = small_step()
+        data = NumpySlicesDataset((numbers(163, 5).asnumpy(), labels(163).asnumpy())).batch(4)
+        count = iter(range(999))
+
+        def interfere(given):
+            net.set_train(next(count) // 10 % 2 == 0)
+            return given
+
+        data = data.map(interfere) if interfering == "pipeline" else data
+        callbacks = [ms.LambdaCallback(on_train_step_end=interfere)] * (interfering == "callback")
+        ms.Model(step).train(2, data, callbacks, dataset_sink_mode=True)
+        yield from net.get_parameters()
+
+    in_both_modes(program, 1e-4)
+    assert (len(checks) < 20) == (interfering is None)
