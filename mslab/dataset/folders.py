@@ -74,6 +74,7 @@ class _StandardDataset(SourceDataset):
             return f"'{folder}' holds no files for usage={self.usage!r}. Leave `usage` out."
         below = [f"'{sub}'" for sub in _subfolders(folder, depth=2) if self._has_files(sub)]
         if below:
+            below.sort(key=lambda path: not path.lower().endswith("train'"))  # the likeliest first
             advice = f"It does not look into subfolders, so give it {' or '.join(below[:4])}."
         else:
             held = sorted(path.name for path in folder.iterdir())

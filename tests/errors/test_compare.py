@@ -121,6 +121,24 @@ def test_a_scale_that_was_never_initialised(as_parameter, gamma):
         assert gamma or "all zeros" in str(found)
 
 
+@pytest.mark.parametrize(("fill", "kind"), [(0.0, "uninitialised parameter"), (0.3, "parameter")])
+def test_a_fixed_scale_is_not_lent_and_its_branch_is_found(fill, kind):
+    class Branching(OwnGroupNorm):
+        def __init__(self, affine):
+            nn.Cell.__init__(self)
+            self.groups, self.affine = 2, affine
+            if not affine:
+                self.gamma = ms.Parameter(ops.ones(4) * fill, requires_grad=False)
+            else:
+                self.gamma = ms.Parameter(ops.ones(4))
+            self.beta = ms.Parameter(ops.zeros(4), requires_grad=affine)
+
+    assert compare(Branching(True), nn.GroupNorm(2, 4), rand(2, 4, 3, 3))
+    first = compare(Branching(False), nn.GroupNorm(2, 4, affine=False), rand(2, 4, 3, 3)).first
+    assert (first.kind, first.parameter) == (kind, "gamma")
+    assert "* fill" in first.place.text
+
+
 @pytest.mark.parametrize("mode", [ms.PYNATIVE_MODE, ms.GRAPH_MODE])
 @pytest.mark.parametrize("seed", range(4))
 def test_a_right_layer_agrees(mode, seed):

@@ -29,7 +29,8 @@ _, *CASES = Path(__file__).with_name("mistakes.txt").read_text(encoding="utf-8")
 ADVICE_ONLY = {
     "float64_inside_the_network", "columns_in_the_wrong_order", "transform_that_fails_later",
     "image_shrinks_away", "construct_inside_init", "super_init_too_late", "layer_never_made",
-    "no_such_folder",
+    "no_such_folder", "sizes_from_a_loop", "batched_twice", "numpy_inside_construct",
+    "own_weight_of_another_size", "float_for_a_size", "bprop_with_too_few_gradients",
 }  # fmt: skip
 
 

@@ -77,20 +77,35 @@ def parameter(
         if theirs is not None and not np.array_equal(ours._data, theirs._data):
             found.parameter = found.parameter or path
     if found.parameter:
-        found.kind = "parameter"
+        found.kind, found.place = "parameter", _where_set(cell, found.parameter) or found.place
         found.detail = f"other weights: {found.parameter} is not the same in the reference."
 
 
 def _where_set(cell: Any, path: str) -> Place | None:
-    """The line that sets an attribute, unless a branch leaves it open which one ran."""
+    """The line of the learner's `__init__` that set an attribute."""
     owner, _, name = path.rpartition(".")
-    function = type(cell.get_sub_cell(owner)).__init__
+    holder = cell.get_sub_cell(owner)
+    function = type(holder).__init__
     init = None if function.__module__.startswith("mslab.") else reading.definition(function)
     uses = [each for each in init.find(ast.Attribute) if each.node.attr == name] if init else []
     stores = [each for each in uses if isinstance(each.node.ctx, ast.Store)]
-    if init and len(stores) > 1:
-        return init.place
-    return stores[0].place if stores else None
+    stores = [each for each in stores if _may_have_run(each.node.parent, holder)]
+    if len(stores) > 1:  # such as a Parameter if it is trained, and else a plain tensor
+        wanted = name in holder._params
+        alike = [x for x in stores if ("Parameter" in ast.unparse(x.node.parent)) == wanted]
+        stores = alike or stores
+    return stores[-1].place if stores else None
+
+
+def _may_have_run(statement: Any, holder: Any) -> bool:
+    """No, if it is on the other side of `if self.affine:` or a flag like it."""
+    branch = statement.parent
+    if not isinstance(branch, ast.If):
+        return True
+    test = ast.unparse(branch.test)
+    flag = vars(holder).get(test.removeprefix("not ").removeprefix("self."))
+    taken = flag != test.startswith("not ")
+    return not isinstance(flag, bool) or taken == (statement in branch.body)
 
 
 def _range(array: np.ndarray) -> str:

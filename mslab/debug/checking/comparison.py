@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from mslab.debug.checking import blame, pairing
 from mslab.debug.checking.difference import Difference, describe, outside, size_of
 from mslab.debug.checking.gradients import bprop_line, checked_call, input_names, name_of
 from mslab.debug.checking.measuring import measure, random_seeds
+from mslab.debug.checking.report import Comparison, Layer
 from mslab.debug.errors.failure import Failure
 from mslab.debug.recorder import record
 from mslab.debug.recording import Event, Recording, Value
@@ -23,74 +23,6 @@ from mslab.source import is_framework
 from mslab.tensor import Tensor
 
 _SAMPLES = 200  # of a NumPy reference's gradient that are measured
-_MOST_ROWS = 12
-
-
-class Layer(NamedTuple):
-    """One pair of calls. `values` and `gradients` say whether they agree; None: not compared."""
-
-    path: str
-    name: str
-    values: bool
-    gradients: bool | None
-    event: Event
-    reference_event: Event | None
-
-
-@dataclass(repr=False)
-class Comparison:
-    """What `compare` found. It prints as a report, and is true if the two agree.
-
-    Attributes:
-        first: the `Difference` at which they part, or None.
-        layers: each call of a cell that has a counterpart, in the order in which they returned.
-        recording, reference: the two runs, as `record` gives them. A NumPy function has none.
-    """
-
-    names: tuple[str, str]
-    recording: Recording
-    reference: Recording | None = None
-    first: Difference | None = None
-    layers: list[Layer] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-
-    @property
-    def agrees(self) -> bool:
-        return self.first is None
-
-    def __bool__(self) -> bool:
-        return self.agrees
-
-    def __repr__(self) -> str:
-        both, first = f"{self.names[0]} and the reference {self.names[1]}", self.first
-        if first is None:
-            gradients = any(each.gradients for each in self.layers)
-            count = f", at each of {len(self.layers) - 1} layers" * (len(self.layers) > 2)
-            lines = [f"{both} agree in their values{' and gradients' * gradients}{count}."]
-        else:
-            name = next((f" ({x.name})" for x in self.layers if x.path == first.layer), "")
-            where = f"at {first.layer}{name}, " if first.layer else ""
-            lines = [
-                f"{both} first part {where}in {first.what}.",
-                *first.lines("yours", "reference"),
-            ]
-            lines += self._table(first) if len(self.layers) > 1 else []
-        return "\n".join([*lines, *self.notes])
-
-    def _table(self, first: Difference) -> list[str]:
-        words = {True: "same", False: "DIFFER", None: "-"}
-        rows = [("Layer", "Type", "Values", "Gradients")]
-        rows += [
-            (x.path or "(whole)", x.name, words[x.values], words[x.gradients]) for x in self.layers
-        ]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        head, *lines = ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-        ours = [x.path == first.layer and False in (x.values, x.gradients) for x in self.layers]
-        at = ours.index(True) if any(ours) else len(lines) - 1
-        lines[at] += "  <- first"
-        start = max(0, min(at - _MOST_ROWS // 2, len(lines) - _MOST_ROWS))
-        before, after = start > 0, start + _MOST_ROWS < len(lines)
-        return ["", head, *["  ..."] * before, *lines[start:][:_MOST_ROWS], *["  ..."] * after]
 
 
 def compare(
@@ -157,7 +89,8 @@ class _Comparer:
         pairs = {
             path: (ours, theirs)
             for path, (ours, theirs) in self.tensors.items()
-            if isinstance(theirs, Parameter) and not blame.never_initialised(path, ours, theirs)
+            if isinstance(theirs, Parameter) and pairing.is_learned(path, ours, theirs)
+            if not blame.never_initialised(path, ours, theirs)
         }
         changed = [path for path, (a, b) in pairs.items() if not np.array_equal(a._data, b._data)]
         if changed:

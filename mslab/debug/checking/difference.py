@@ -30,6 +30,7 @@ class Difference:
         wrong: for each element, whether it is outside the tolerance. None if the shapes differ.
         largest, index: the largest difference, and its position.
         factor: for the kind "factor", `ours / theirs`.
+        sampled: how many elements were measured, if not all. The others are NaN in `theirs`.
         parameter: the name of the parameter to blame, if there is one.
         place: the line to look at.
         event, reference_event: the steps of the two recordings at which they part.
@@ -47,6 +48,7 @@ class Difference:
     index: tuple[int, ...] | None = None
     factor: float | None = None
     parameter: str | None = None
+    sampled: int | None = None
     place: Place | None = None
     event: Event | None = None
     reference_event: Event | None = None
@@ -56,11 +58,12 @@ class Difference:
         rows = {"Likely kind": self.detail}
         if self.wrong is not None and self.index is not None:
             a, b = self.ours[self.index], self.theirs[self.index]
+            count = self.sampled or self.wrong.size
             rows["How much"] = (
-                f"{int(self.wrong.sum()):,} of {self.wrong.size:,} numbers differ. The worst is at "
+                f"{int(self.wrong.sum()):,} of {count:,} numbers differ. The worst is at "
                 f"{list(self.index)}: {ours} {a:.6g}, {theirs} {b:.6g}."
             )
-            rows["Where"] = _where(self.wrong)
+            rows["Where"] = "" if self.sampled else _where(self.wrong)
         lines = [
             line
             for title, text in rows.items()
@@ -140,7 +143,10 @@ def _kinds(d: Difference, a: np.ndarray, b: np.ndarray, allowed: Any) -> Iterato
         yield "factor", _factor(d.factor, a.shape)
     if a.size > 1 and fits(a - np.mean(a - b)):
         yield "offset", f"a constant offset: {np.mean(a - b):+.6g} is added to every number."
-    if not outside(np.sort(a, None), np.sort(b, None), np.max(allowed)).any():
+    if (
+        d.wrong.sum() > 1
+        and not outside(np.sort(a[d.wrong]), np.sort(b[d.wrong]), np.max(allowed)).any()
+    ):
         yield "reordered", "the right numbers in another order. Check reshapes and transposes."
     if a.size == 1 and np.isfinite(factor):
         d.factor = float(factor)

@@ -84,7 +84,9 @@ def check_gradients(cell: Callable[..., Any], *inputs: Any, samples: int = 100) 
             "There is no gradient to check: that takes a float output, and a float input or a "
             "trainable parameter. Give float32 Tensors."
         )
-    if result.wrong and not hasattr(cell, "bprop"):
+    # A cell on its own is measured far more finely than through the network around it.
+    parts = [each for _, each in cell.cells_and_names()] if isinstance(cell, Cell) else []
+    if not hasattr(cell, "bprop") and (result.wrong or any(hasattr(x, "bprop") for x in parts)):
         for call in record(cell, *inputs, backward=False).calls[::-1]:
             if hasattr(call.cell, "bprop") and all(x.array is not None for x in call.tensors):
                 given = tuple(Tensor(x.array) for x in call.tensors)

@@ -3,16 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from mslab.debug.checking.difference import Difference, describe, size_of
+from mslab.debug.checking.difference import Difference, describe, outside, size_of
 
 Outputs = Callable[[], Sequence[np.ndarray]]
 
 # By the bytes of a float.
 _TOLERANCES = {8: 1e-4, 4: 2e-3, 2: 5e-2}
 _STEPS = {8: (2.0**-20, 2.0**-10, 2.0**-6), 4: (2.0**-10, 2.0**-6, 2.0**-14), 2: (2.0**-4, 2.0**-6)}
+
+
+class _Slope(NamedTuple):
+    """What one size of step measures. `bend` is how far its left and right sides differ from it."""
+
+    step: float
+    value: float
+    bend: float
+    noise: float
+
+    @property
+    def doubt(self) -> float:
+        """At a kink, any slope between those of its two sides will do."""
+        return self.bend + self.noise
 
 
 def random_seeds(outputs: Sequence[np.ndarray]) -> list[np.ndarray]:
@@ -44,19 +59,33 @@ def measure(
     measured, allowed = np.full(array.shape, np.nan), np.zeros(array.shape)
     itemsize = min(x.itemsize for x in (array, *base) if x.dtype.kind == "f")
     tolerance, typical = max(tolerance, _TOLERANCES[itemsize]), size_of(claimed)
+    loosely, rough = np.zeros(array.shape), False
     for flat in chosen:
         index = np.unravel_index(flat, array.shape)
-        best = np.inf
-        for left, right, noise in _slopes(array, index, run, base, seeds, itemsize):
-            slope = (left + right) / 2
-            # At a kink, any slope between those of its two sides will do.
-            room = tolerance * (abs(slope) + typical) + noise + abs(right - left) / 2
-            if room < best:
-                best, measured[index], allowed[index] = room, slope, room
-            if abs(claimed[index] - slope) <= room <= 10 * tolerance * (abs(slope) + typical):
-                measured[index], allowed[index] = slope, room
+        room = tolerance * (abs(claimed[index]) + typical)
+        room = room if np.isfinite(room) else tolerance * typical
+        slopes: list[_Slope] = []
+        for slope in _slopes(array, index, run, base, seeds, itemsize):
+            slopes.append(slope)
+            if abs(claimed[index] - slope.value) <= room + min(slope.noise, room):
+                slopes = [slope]  # no other step is needed
                 break
+        if slopes:
+            best = min(slopes, key=lambda each: each.doubt)
+            measured[index], allowed[index] = best.value, room + best.doubt
+            finest = sorted(slopes)[:2]
+            loosely[index] = room + max(abs(x.value - best.value) + x.doubt for x in finest)
+            rough |= any(
+                abs(x.value - best.value) > room + x.noise + best.noise for x in slopes[:2]
+            )
+    # Without float64, even a small step passes over many kinks of a deep network. That shows as
+    # slopes that change with the step, and then only what is outside all fine ones counts.
+    allowed = np.maximum(allowed, loosely) if rough and itemsize < 8 else allowed
     known = np.isfinite(measured)
+    off = outside(claimed[known], measured[known], allowed[known])
+    slight = not outside(claimed[known], measured[known], allowed[known] + typical / 2).any()
+    if itemsize < 8 and slight and off.sum() <= known.sum() // 16:  # a few are left even so
+        return None, int(known.sum())
     if known.all():
         difference.theirs = measured
         return describe(difference, allowed), array.size
@@ -67,6 +96,7 @@ def measure(
     difference.theirs, difference.wrong = measured, np.zeros(array.shape, bool)
     difference.wrong[known] = sample.wrong
     difference.index = tuple(map(int, np.argwhere(known)[sample.index[0]]))
+    difference.sampled = int(known.sum())
     difference.kind, difference.detail = sample.kind, sample.detail
     difference.largest, difference.factor = sample.largest, sample.factor
     return difference, int(known.sum())
@@ -79,8 +109,8 @@ def _slopes(
     base: Sequence[np.ndarray],
     seeds: Sequence[np.ndarray],
     itemsize: int,
-) -> Iterator[tuple[float, float, float]]:
-    """For several steps: the slope to the left, to the right, and how far rounding may blur them.
+) -> Iterator[_Slope]:
+    """The slope at one element, by steps of several sizes.
 
     No one step suits all: a small one drowns in rounding, and a large one passes over bends.
     """
@@ -106,4 +136,5 @@ def _slopes(
                         blur += 0 if touched.any() else size_of(was)
                 slopes.append(np.float64(change) / moved)
         if np.isfinite(slopes).all():
-            yield slopes[0], slopes[1], 2 * rounding * blur / step
+            left, right = slopes
+            yield _Slope(step, (left + right) / 2, abs(right - left) / 2, rounding * blur / step)

@@ -101,6 +101,13 @@ def paired_tensors(cell: Any, reference: Any) -> dict[str, tuple[Tensor, Tensor 
     return {path: (each, same.get(path)) for path, each in ours.items()}
 
 
+def is_learned(path: str, ours: Tensor, theirs: Tensor) -> bool:
+    """Not so a scale that stays all ones in the reference: other values of ours are a finding."""
+    moves = any(word in path.rpartition(".")[2] for word in ("mean", "var"))
+    trained = isinstance(ours, Parameter) and ours.requires_grad
+    return moves or trained or not ours.size or theirs._data.min() != theirs._data.max()
+
+
 @contextmanager
 def lent(pairs: list[tuple[Tensor, Tensor]]) -> Iterator[None]:
     """Give the second of each pair the values of the first, for the length of a block."""

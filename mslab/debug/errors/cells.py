@@ -13,6 +13,7 @@ from mslab.debug.errors import reading
 from mslab.debug.errors.failure import Cause, Failure
 from mslab.debug.errors.reading import Code, Place
 from mslab.debug.errors.settings import change_setting, place_of
+from mslab.nn import calling
 from mslab.nn.cell import Cell
 from mslab.train.serialization import load_param_into_net
 
@@ -22,14 +23,6 @@ _AXES = {
     "embedding_table": ("vocab_size", "embedding_size"),
 }
 _PER_CHANNEL = ("num_features", "num_channels", "out_channels")
-
-# What PyTorch and Keras call an argument, where spelling alone does not lead to ours.
-_KEYWORDS = {
-    "lr": "learning_rate", "bias": "has_bias", "use_bias": "has_bias", "groups": "group",
-    "in_features": "in_channels", "out_features": "out_channels", "units": "out_channels",
-    "filters": "out_channels", "epochs": "epoch", "dim": "axis", "keepdim": "keepdims",
-    "num_embeddings": "vocab_size", "embedding_dim": "embedding_size", "rate": "p",
-}  # fmt: skip
 
 
 def _header(function: Code) -> Place:
@@ -59,11 +52,10 @@ def not_set_up(failure: Failure) -> Cause | None:
     cell = frame and frame.variables.get("self")
     if cell is None or "_cells" in vars(cell):
         return None
-    running = [each.frame.f_code for each in failure.learners]
-    inits = [vars(kind).get("__init__") for kind in type(cell).__mro__]
-    inits = [each for each in inits if getattr(each, "__code__", None) in running] or inits
-    init = next(filter(None, map(reading.definition, filter(None, inits[::-1]))), None)
-    init = init if len(inits) < len(type(cell).__mro__) else _methods(cell).get("__init__")
+    # Of a class and its bases, the one at fault is the innermost whose `__init__` is running.
+    running = [each for each in failure.learners if each.variables.get("self") is cell]
+    codes = [each.frame.f_code for each in running if each.frame.f_code.co_name == "__init__"]
+    init = reading.definition(codes[-1]) if codes else _methods(cell).get("__init__")
     if init is None:
         return None
     late = [each for each in init.find(ast.Call) if reading.called_name(each) == "__init__"]
@@ -139,29 +131,33 @@ def class_for_instance(failure: Failure) -> Cause | None:
     return None
 
 
-def unknown_keyword(failure: Failure) -> Cause | None:
-    """Python names a keyword that one of mslab's functions lacks, but not the one that it has."""
+def self_left_out(failure: Failure) -> Cause | None:
     frame = failure.frames[-1]
-    said = re.search(r"unexpected keyword argument '(\w+)'", str(failure.error))
-    if not said or not isinstance(failure.error, TypeError) or not (call := frame.call):
+    cell = frame.variables.get("self") if frame.frame.f_code is Cell._forward.__code__ else None
+    construct = _methods(cell).get("construct") if cell is not None else None
+    if not construct or not isinstance(failure.error, TypeError):
         return None
-    called = reading.value_in(frame.frame, call.node.func)
-    keyword = next((each for each in call.node.keywords if each.arg == said[1]), None)
-    if not frame.is_learners or not keyword:
+    place = _header(construct)
+    if [each.arg for each in construct.node.args.args[:1]] != ["self"]:
+        mended = place.text.replace("construct(", "construct(self, ").replace(", )", ")")
+        return Cause(place, "A method's first parameter is self.", mended)
+    count = len(frame.variables["args"]) + len(frame.variables["kwargs"])
+    return Cause(place, f"The cell is called with {count} input(s). Make the two agree.")
+
+
+def faulty_bprop(failure: Failure) -> Cause | None:
+    """`bprop` has returned by the time that its result is refused."""
+    frame = failure.inside(calling._bprop_gradients)
+    bprop = frame and _methods(frame.variables.get("cell")).get("bprop")
+    if not bprop:
         return None
-    if not str(getattr(called, "__module__", "")).startswith("mslab."):
-        return None
-    names = [name for name in inspect.signature(called).parameters if name != "self"]
-    near = [_KEYWORDS[said[1]]] if _KEYWORDS.get(said[1]) in names else []
-    near += difflib.get_close_matches(said[1], names, 1)
-    written = call.part(keyword)
-    if not near:
-        return Cause(written.place, f"Leave it out. The arguments are: {', '.join(names)}.")
-    mended = written.replaced(written.text.replace(said[1], near[0], 1))
-    return Cause(written.place, f"In MindSpore this argument is called {near[0]}.", mended)
+    returns = [*bprop.find(ast.Return)]
+    fix = "Return a tuple with one gradient for each input, each in the shape of its input."
+    return Cause(returns[-1].place if returns else _header(bprop), fix)
 
 
 def checkpoint_misfit(failure: Failure) -> Cause | None:
+    net: Any
     if frame := failure.inside(load_param_into_net):
         net, pairs = frame.variables.get("net"), frame.variables.get("pairs", ())
     elif frame := failure.inside(Cell.load_state_dict):
@@ -206,6 +202,6 @@ def pipeline_stage(failure: Failure) -> Cause | None:
 
 
 FINDERS = (
-    not_set_up, no_construct, missing_attribute, class_for_instance, unknown_keyword,
+    not_set_up, no_construct, missing_attribute, class_for_instance, self_left_out, faulty_bprop,
     checkpoint_misfit, pipeline_stage,
 )  # fmt: skip

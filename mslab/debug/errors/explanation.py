@@ -3,25 +3,26 @@
 from __future__ import annotations
 
 import math
-import re
 import sys
 import textwrap
 import traceback
 import unicodedata
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import groupby
 from typing import NamedTuple
 
-from mslab.debug.errors import cells, inputs, shapes
-from mslab.debug.errors.failure import Cause, Failure
+from mslab.debug.errors import arguments, cells, inputs, shapes
+from mslab.debug.errors.failure import Cause, Failure, sentences
 from mslab.debug.errors.reading import Place
 from mslab.debug.errors.replay import Origin
 from mslab.dtype import as_dtype
 
 _LINES, _WIDTH = 25, 100
 _MOST_FRAMES = 3
-_OWN_NOTES = ("In the graph, from", "In the pipeline stage at")  # shown as frames or as the cause
+_STUMBLES: tuple[type[Exception], ...] = (Exception,)
+_GRAPH_NOTE, _PIPELINE_NOTE = "In the graph, from", "In the pipeline stage at"
 _HEADING = "Traceback (mslab's own frames are folded: see mslab.debug.show_frames):"
 
 
@@ -79,10 +80,10 @@ class Explanation:
 
     def _message(self) -> list[str]:
         plain = traceback.TracebackException(type(self.error), self.error, None, compact=True)
-        plain.__notes__ = None  # type: ignore[assignment]
+        plain.__notes__ = None
         text = "".join(plain.format_exception_only()).rstrip()
         if self.fix:  # the first sentence says what happened, and the others guess at the fix
-            text = re.split(r"(?<=[^.]\.) (?=[A-Z])", text)[0]
+            text = sentences(text)[0]
         return [*text.splitlines(), *self.notes]
 
     def _history(self, room: int) -> list[str]:
@@ -115,7 +116,11 @@ class Explanation:
         lines += _quoted(self.cause)
         if self.fix:
             lines += textwrap.wrap(
-                f"Fix: {self.fix}", _WIDTH, subsequent_indent="     ", break_long_words=False
+                f"Fix: {self.fix}",
+                _WIDTH,
+                subsequent_indent="     ",
+                break_long_words=False,
+                break_on_hyphens=False,
             )
         if self.mended:
             lines += textwrap.indent(textwrap.dedent(self.mended), "    ").splitlines()
@@ -147,19 +152,14 @@ def explain(error: BaseException | None = None) -> Explanation:
             f"explain takes an exception, but got {error!r}. Catch one, and pass it: "
             "`except Exception as error: print(explain(error))`."
         )
-    failure, cause = Failure(error), None
-    if failure.frames:
-        cause = _first_cause(failure, cells.FINDERS)
-    if failure.frames and cause is None:
-        failure.run_again()
-        early = (shapes.returns_nothing, shapes.several_outputs, inputs.faulty_input)
-        cause = _first_cause(failure, (*(early if failure.replay else ()), *shapes.FINDERS))
+    failure = Failure(error)
+    cause = _cause_of(failure) if failure.frames else None
     frames = [each.place for each in failure.learners]
-    cause = cause or (Cause(frames[-1]) if frames else None)
-    known = _OWN_NOTES[: 1 if cause and cause.place in frames else 2]
-    known = known if failure.replay else known[1:]
+    # Two notes name a line that the frames of a replay, or the cause, now show.
+    shown = [_GRAPH_NOTE] * bool(failure.replay) + [_PIPELINE_NOTE] * bool(cause)
     notes = [str(each) for each in getattr(error, "__notes__", ())]
-    notes = [note for note in notes if not note.startswith(known)]
+    notes = [note for note in notes if not note.startswith(tuple(shown))]
+    cause = cause or (Cause(frames[-1]) if frames else None)
     most = 1 if failure.layer and any(isinstance(x, tuple) for x in failure.given) else 2
     history = [_stages(failure, origin) for origin in failure.origins[:most]]
     # Where an input is at fault, what the network made of it is beside the point.
@@ -170,16 +170,25 @@ def explain(error: BaseException | None = None) -> Explanation:
     return Explanation(error, frames, history, *parts, notes)
 
 
-def _first_cause(failure: Failure, finders: tuple) -> Cause | None:
+def _cause_of(failure: Failure) -> Cause | None:
+    """Ask the finders in turn: those that need no replay, then the input, then the network."""
+    if cause := _first_cause(failure, *cells.FINDERS, arguments.unknown_keyword):
+        return cause
+    failure.run_again()
+    replayed = shapes.returns_nothing, shapes.several_outputs, inputs.faulty_input
+    return _first_cause(
+        failure, *(replayed if failure.replay else ()), arguments.array_argument,
+        arguments.own_weight, *shapes.FINDERS, arguments.refused_argument,
+    )  # fmt: skip
+
+
+def _first_cause(failure: Failure, *finders: Callable[[Failure], Cause | None]) -> Cause | None:
     for finder in finders:
         # A finder reads code that nobody foresaw. If it stumbles, the real error must still show.
         with suppress(*_STUMBLES):
             if cause := finder(failure):
                 return cause
     return None
-
-
-_STUMBLES: tuple[type[Exception], ...] = (Exception,)
 
 
 def _stages(failure: Failure, last: Origin) -> list[Stage]:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import ast
+import re
 import traceback
 from dataclasses import dataclass
 from functools import cached_property
-from types import FrameType, TracebackType
+from types import FrameType, ModuleType, TracebackType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,6 +28,8 @@ _ENTRIES = {
     Derivative.__call__.__code__: "self",
     Compiled.__call__.__code__: "self",
 }
+
+_OURS = re.compile(r"(?<![\w.'\"])(dataset\.\w+\.\w+|nn\.\w+|int32|float32|Tensor)\b")
 
 
 @dataclass
@@ -109,6 +111,15 @@ class Failure:
             self.replay, self.frames = replay, self.outside + frames[self._entry(frames) :]
 
     @property
+    def message(self) -> str:
+        return str(self.error)
+
+    @property
+    def advice(self) -> str:
+        """The message without its first sentence, which says what happened."""
+        return " ".join(sentences(self.message)[1:])
+
+    @property
     def learners(self) -> list[Frame]:
         return [each for each in self.frames if each.is_learners]
 
@@ -164,14 +175,21 @@ class Failure:
         path = self._names.get(cell, "")
         return f"{cell.cls_name} at index {path}" if path.isdigit() else path or cell.cls_name
 
-    def spelled(self, name: str) -> str:
-        """A name of mslab's as the learner's file can write it: `ms.int32`, `vision.HWC2CHW`."""
+    def spelled(self, text: str, keep: str = "") -> str:
+        """Code with our names as the learner's imports need them: `ms.int32`, `vision.HWC2CHW`.
+
+        `keep` is a part of it that the learner wrote.
+        """
+        parts = text.split(keep) if keep else [text]
+        return keep.join(_OURS.sub(lambda name: self._spelled(name[0]), each) for each in parts)
+
+    def _spelled(self, name: str) -> str:
         home, _, last = name.rpartition(".")
         variables = self.learners[-1].frame.f_globals if self.learners else {}
         modules = {
             getattr(value, "__name__", "").replace("mindspore", "mslab"): key
             for key, value in variables.items()
-            if type(value) is type(ast) and key[0] != "_"
+            if isinstance(value, ModuleType) and key[0] != "_"
         }
         if getattr(variables.get(last), "__module__", "").startswith("mslab"):
             return last
@@ -180,6 +198,10 @@ class Failure:
             if alias := modules.get(".".join(parts[:length])):
                 return ".".join([alias, *parts[length:], last])
         return f"mindspore.{name}"
+
+
+def sentences(text: str) -> list[str]:
+    return re.split(r"(?<=[^.]\.) (?=[A-Z])", text)
 
 
 def _is_network(cell: Any) -> bool:

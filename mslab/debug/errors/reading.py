@@ -135,8 +135,9 @@ def code_at(span: Span | None, kind: Any = ast.Call) -> Code | None:
 
 
 def definition(function: Any) -> Code | None:
-    """The `def` of a function."""
-    code = getattr(inspect.unwrap(function), "__code__", None)
+    """The `def` of a function, or of its code."""
+    code = function if isinstance(function, CodeType) else None
+    code = code or getattr(inspect.unwrap(function), "__code__", None)
     for each in module(code.co_filename).find(ast.FunctionDef) if code else ():
         first = min(node.lineno for node in (each.node, *each.node.decorator_list))
         if code and first == code.co_firstlineno:
@@ -251,5 +252,6 @@ def value_in(frame: FrameType, node: Any) -> Any:
         owner = value_in(frame, node.value)
         with suppress(AttributeError):
             return inspect.getattr_static(owner, node.attr)
-        return getattr(owner, "__dict__", {}).get("_cells", {}).get(node.attr)
+        own = getattr(owner, "__dict__", {})  # a Cell keeps these two apart
+        return (own.get("_cells", {}) | own.get("_params", {})).get(node.attr)
     return None

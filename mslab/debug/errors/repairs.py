@@ -32,7 +32,7 @@ def _whole(x: np.ndarray) -> bool:
     return bool(x.dtype.kind in "iu" or (x.dtype.kind == "f" and np.all(x == np.round(x))))
 
 
-def _one_hot(x: np.ndarray) -> bool:
+def _one_hot(x: np.ndarray) -> Any:
     return x.ndim == 2 and x.shape[1] > 1 and np.isin(x, (0, 1)).all() and (x.sum(1) == 1).all()
 
 
@@ -54,6 +54,15 @@ REPAIRS = (
         "channels first", lambda x: x.ndim == 4 and x.shape[3] <= 4 < x.shape[1],
         lambda x: x.transpose(0, 3, 1, 2), "{}.transpose(0, 3, 1, 2)",
         "The images have their channels last, but the layers want them first",
+    ),
+    Repair(
+        "axes mixed", lambda x: x.ndim == 4 and x.shape[2] <= 4 < min(x.shape[1], x.shape[3]),
+        lambda x: x.transpose(0, 2, 3, 1), "{}.transpose(0, 2, 3, 1)",
+        "The images' channels lie between their width and their height",
+    ),
+    Repair(
+        "two batches", lambda x: x.ndim == 5, lambda x: x.reshape(-1, *x.shape[2:]),
+        "{0}.reshape(-1, *{0}.shape[2:])", "These images have two batch axes",
     ),
     BATCH,
     Repair(
@@ -90,7 +99,7 @@ Change = tuple[Any, Repair]  # which input (None: all of them), and what to do w
 def working_repairs(failure: Failure) -> tuple[list[Change], bool]:
     """The fewest changes that get the pass through (True), or else past the failing cell."""
     assert failure.replay
-    best, furthest = [], failure.replay.cells_done
+    best, furthest = list[Change](), failure.replay.cells_done
     deadline = time.monotonic() + _SECONDS
     for changes in _candidates(failure):
         if time.monotonic() > deadline or (best and len(changes) > len(best)):

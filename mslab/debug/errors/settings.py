@@ -33,7 +33,7 @@ def change_setting(cell: Any, name: str, new: str, why: str, shared: bool = Fals
     the change is meant to be `shared`.
     """
     own = next(kind for kind in type(cell).__mro__ if kind.__module__.startswith("mslab."))
-    parameters = list(inspect.signature(own.__init__).parameters)[1:]
+    parameters = list(inspect.signature(own).parameters)
     name = name if name in parameters else _OTHER_NAMES.get(name, name)
     call, fix = making_of(cell), f"{why}, so {name} must be {new}."
     written = call and reading.argument(call, name, parameters)
@@ -52,27 +52,50 @@ def with_keyword(call: Code, name: str, value: str) -> str | None:
     return call.replaced(f"{opening}{', ' * bool(given)}{name}={value})")
 
 
+def follow(written: Code, callers: Sequence[Span], shared: bool) -> tuple[Code, str | None]:
+    """Where the value of `written` comes from: past variables, and up through calls.
+
+    If that is a call which leaves the value to a parameter's default, its name is given too.
+    """
+    waiting = list(callers)
+    for _ in range(_MOST_STEPS):
+        if not shared and _used_earlier(written):
+            break
+        source, name = reading.assigned(written), getattr(written.node, "id", "")
+        parameters = reading.parameters_of(written.scope)
+        if source is None and name in parameters and not reading.binding(written) and waiting:
+            call = reading.code_at(waiting.pop(0))
+            source = call and reading.argument(call, name, parameters)
+            if call and source is None and reading.default_of(written.scope, name):
+                return call, name
+        if source is None:
+            break
+        written = source
+    return written, None
+
+
 def rewrite(
     written: Code, callers: Sequence[Span], new: str, fix: str, shared: bool = False
 ) -> Cause:
-    """Put `new` where the value of `written` comes from: past variables, and up through calls."""
-    trail, waiting = [written], list(callers)
-    while len(trail) < _MOST_STEPS and (shared or not _used_earlier(trail[-1])):
-        use = trail[-1]
-        source, name = reading.assigned(use), getattr(use.node, "id", "")
-        parameters = reading.parameters_of(use.scope)
-        if source is None and name in parameters and not reading.binding(use) and waiting:
-            call = reading.code_at(waiting.pop(0))
-            source = call and reading.argument(call, name, parameters)
-            if call and source is None and reading.default_of(use.scope, name):
-                through = tuple(each.place for each in trail[:1])
-                fix += f" It gets the default of `{name}`: pass {name}={new}."
-                return Cause(call.place, fix, with_keyword(call, name, new), through)
-        if source is None:
-            break
-        trail.append(source)
-    *through, last = trail
-    return Cause(last.place, fix, last.replaced(new), tuple(each.place for each in through[:1]))
+    """Put `new` where the value of `written` comes from."""
+    source, default = follow(written, callers, shared)
+    through = (written.place,) if source != written else ()
+    if default:
+        fix += f" It gets the default of `{default}`: pass {default}={new}."
+        return Cause(source.place, fix, with_keyword(source, default, new), through)
+    if _varies(source):
+        return Cause(source.place, f"{fix} Change what this loop gives it.", None, through)
+    return Cause(source.place, fix, source.replaced(new), through)
+
+
+def _varies(code: Code) -> bool:
+    """Whether this uses a loop's variable, and so stands for several layers' settings."""
+    loops = code.scope.find(ast.For | ast.ListComp | ast.GeneratorExp)
+    around = [each for each in loops if code.node in ast.walk(each.node)]
+    looped = {
+        x.node.id for each in around for x in each.find(ast.Name) if type(x.node.ctx) is ast.Store
+    }
+    return any(each.node.id in looped for each in code.find(ast.Name))
 
 
 def _used_earlier(use: Code) -> bool:

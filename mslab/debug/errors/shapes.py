@@ -33,10 +33,9 @@ def _product(origin: Origin) -> str:
 
 
 def returns_nothing(failure: Failure) -> Cause | None:
-    cell = failure.replay and failure.replay.gave_none
-    about_none = any(each is None for each in failure.given[:2]) or "None" in str(failure.error)
+    cell: Any = failure.replay and failure.replay.gave_none
     construct = reading.definition(type(cell).construct) if cell is not None else None
-    if not construct or not about_none or "None" not in str(failure.error):
+    if not construct or "None" not in failure.message:
         return None
     last = construct.part(construct.node.body[-1])
     fix = f"{cell.cls_name}.construct ends without returning its result."
@@ -144,13 +143,17 @@ def wrong_size(failure: Failure) -> Cause | None:
         wanted = shape[layer.begin_params_axis :]
         why = f"{name} is given {shape}"
         return change_setting(layer, "normalized_shape", str(wanted), why)
+    made = making_of(layer)
+    if isinstance(layer, nn.BatchNorm2d) and len(shape) == 2 and made and "2d" in made.text:
+        fix = "After Flatten or Dense there are no images any more. Use BatchNorm1d."
+        return Cause(made.place, fix, made.replaced(made.text.replace("2d", "1d", 1)))
     if len(shape) < 2 or failure.inside(expect.layout):
         return None
     for setting in ("in_channels", "input_size", "num_features", "num_channels"):
         last = isinstance(layer, nn.Dense) or setting == "input_size"
         size = shape[-1 if last else 1]
         if getattr(layer, setting, size) != size:
-            why = f"{name} is given {size} {'features' if last else 'channels'}"
+            why = f"{name} is given {size} {'feature' if last else 'channel'}{'s' * (size != 1)}"
             cause = change_setting(layer, setting, _product(origin) if last else str(size), why)
             if cause and isinstance(layer, nn.Dense):
                 cause.fix += _other_way(origin, layer.in_channels)
@@ -205,7 +208,11 @@ def wrong_for_the_loss(failure: Failure) -> Cause | None:
         why = f"This batch has labels up to {labels.max()}, and {name} must score each class"
         cause = change_setting(sized[-1], "out_channels", str(labels.max() + 1), why)
         if cause:
-            cause.fix += " Or more: use the number of classes. Labels count from 0."
+            cause.fix += " Or more: use the number of classes."
+            from_one = labels.min() > 0 and labels.max() == scores.shape[1]
+            cause.fix += " If your labels count from 1, subtract 1 from them instead." * int(
+                from_one
+            )
         return cause
     if labels.ndim == 2 and len(labels) == len(scores) and 1 < labels.shape[1] != scores.shape[1]:
         why = f"Each sample has {labels.shape[1]} targets, and {name} must give one for each"
@@ -218,7 +225,7 @@ def parted_branches(failure: Failure) -> Cause | None:
     if failure.layer or len(failure.origins) < 2 or isinstance(failure.error, TypeError):
         return None
     short, long = sorted(failure.origins[:2], key=lambda each: each.depth)
-    if len(short.shape) != len(long.shape) or "multiplied" in str(failure.error):
+    if len(short.shape) != len(long.shape) or "multiplied" in failure.message:
         return None
     joined = next(
         (
@@ -274,14 +281,13 @@ def changed_dtype(failure: Failure) -> Cause | None:
         return None
     for operand in failure.origins:
         dtype = as_dtype(operand.array.dtype)
-        if str(dtype) not in str(failure.error) or operand.array.dtype == "float32":
+        if str(dtype) not in failure.message or operand.array.dtype == "float32":
             continue
         origin = operand
         while same := [each for each in origin.parents if each.array.dtype == operand.array.dtype]:
             origin = same[0]
         if (origin.op or origin.layer) and (place := _place(origin)):
-            advice = str(failure.error).partition(". ")[2]
-            return Cause(place, f"The values become {dtype} here. {advice}")
+            return Cause(place, f"The values become {dtype} here. {failure.advice}")
     return None
 
 

@@ -7,7 +7,7 @@ import re
 import traceback
 from typing import Any
 
-from mslab.debug.errors import cells
+from mslab.debug.errors import arguments
 from mslab.debug.errors.explanation import explain
 from mslab.debug.errors.failure import Failure
 from mslab.source import is_framework
@@ -36,7 +36,7 @@ def report(error: Any, colours: bool = False) -> str | None:
         return None
     failure = Failure(error)
     ours = any(is_framework(each.frame.f_code) for each in failure.frames)
-    if not failure.learners or not (ours or cells.unknown_keyword(failure)):
+    if not failure.learners or not (ours or arguments.unknown_keyword(failure)):
         return None
     text = _earlier(error) + str(explain(error))
     for pattern, colour in _COLOURS.items() if colours else ():

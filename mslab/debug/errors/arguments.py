@@ -1,0 +1,114 @@
+"""Causes among the arguments of the learner's last call into mslab."""
+
+from __future__ import annotations
+
+import ast
+import difflib
+import inspect
+import os
+import re
+from collections.abc import Iterator
+
+import numpy as np
+
+from mslab.debug.errors import reading
+from mslab.debug.errors.failure import Cause, Failure
+from mslab.debug.errors.reading import Code
+from mslab.debug.errors.settings import follow
+from mslab.parameter import Parameter
+
+# What PyTorch and Keras call an argument, where spelling alone does not lead to ours.
+_KEYWORDS = {
+    "lr": "learning_rate", "bias": "has_bias", "use_bias": "has_bias", "groups": "group",
+    "in_features": "in_channels", "out_features": "out_channels", "units": "out_channels",
+    "filters": "out_channels", "epochs": "epoch", "dim": "axis", "keepdim": "keepdims",
+    "num_embeddings": "vocab_size", "embedding_dim": "embedding_size", "rate": "p",
+}  # fmt: skip
+
+
+def unknown_keyword(failure: Failure) -> Cause | None:
+    """Python names a keyword that one of mslab's functions lacks, but not the one that it has."""
+    frame = failure.frames[-1]
+    said = re.search(r"unexpected keyword argument '(\w+)'", str(failure.error))
+    if not said or not isinstance(failure.error, TypeError) or not (call := frame.call):
+        return None
+    called = reading.value_in(frame.frame, call.node.func)
+    keyword = next((each for each in call.node.keywords if each.arg == said[1]), None)
+    if not frame.is_learners or not keyword:
+        return None
+    if not str(getattr(called, "__module__", "")).startswith("mslab."):
+        return None
+    names = [name for name in inspect.signature(called).parameters if name != "self"]
+    near = [_KEYWORDS[said[1]]] if _KEYWORDS.get(said[1]) in names else []
+    near += difflib.get_close_matches(said[1], names, 1)
+    written = call.part(keyword)
+    if not near:
+        return Cause(written.place, f"Leave it out. The arguments are: {', '.join(names)}.")
+    mended = written.replaced(written.text.replace(said[1], near[0], 1))
+    return Cause(written.place, f"In MindSpore this argument is called {near[0]}.", mended)
+
+
+def _arguments(failure: Failure) -> Iterator[tuple[str, object, Code]]:
+    """For each argument of that call: the parameter's name, its value, and the expression."""
+    if not failure.learners or failure.frames[-1].is_learners:
+        return
+    caller = failure.learners[-1]
+    called, call = failure.frames[failure.frames.index(caller) + 1], caller.call
+    code = called.frame.f_code
+    names = [*code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]]
+    names = names[1:] if names[:1] == ["self"] else names
+    for name in names if call else ():
+        if call and name in called.variables and (written := reading.argument(call, name, names)):
+            yield name, called.variables[name], written
+
+
+def refused_argument(failure: Failure) -> Cause | None:
+    """The message quotes a value. If one argument has it, show where that value was written."""
+    said = failure.message
+    quoted = [
+        (name, written)
+        for name, value, written in _arguments(failure)
+        if isinstance(value, str | float | int | tuple | os.PathLike)
+        and re.search(rf"(?<![\w.]){re.escape(str(value))}(?!\.?\w)", said)
+        and (name in said or isinstance(value, str | os.PathLike))
+    ]
+    if len(quoted) != 1 or failure.layer:
+        return None
+    callers = [each.span for each in failure.learners[-2::-1]]
+    source, _ = follow(quoted[0][1], callers, shared=True)
+    return Cause(source.place, failure.advice)
+
+
+def array_argument(failure: Failure) -> Cause | None:
+    """A NumPy array that is handed to a layer or an op, rather than to the whole network."""
+    frame = failure.learners[-1] if failure.learners else None
+    call = frame and frame.call
+    if not frame or not call or not isinstance(failure.error, TypeError):
+        return None
+    for given in map(call.part, call.node.args) if "Tensor" in failure.message else ():
+        if isinstance(reading.value_in(frame.frame, given.node), np.ndarray):
+            made = reading.assigned(given)
+            if made and "asnumpy" in made.text and frame not in failure.outside:
+                fix = (
+                    "This leaves tensors for NumPy, where no gradient can follow. Use ops instead."
+                )
+                return Cause(made.place, fix)
+            new = failure.spelled(f"Tensor({given.text})", keep=given.text)
+            return Cause(given.place, "This is a NumPy array. Wrap it:", given.replaced(new))
+    return None
+
+
+def own_weight(failure: Failure) -> Cause | None:
+    """A product with a Parameter that the learner made in another size."""
+    weights = [each for each in failure.given if isinstance(each, Parameter)]
+    if failure.layer or len(weights) != 1 or len(failure.operands) != 1 or not failure.learners:
+        return None
+    frame = failure.learners[-1]
+    whole = reading.code_at(frame.span, ast.Call | ast.BinOp)
+    for use in whole.find(ast.Name | ast.Attribute) if whole and "shape" in failure.message else ():
+        if reading.value_in(frame.frame, use.node) is weights[0] and (
+            made := reading.assigned(use)
+        ):
+            shapes = f"has shape {weights[0].shape}, but meets {failure.operands[0].shape}"
+            return Cause(made.place, f"{use.text} {shapes}. Make the two fit.")
+    return None

@@ -1,0 +1,170 @@
+"""Finding the stage of a pipeline at which a column should have been put right."""
+
+from __future__ import annotations
+
+import ast
+from typing import Any
+
+import numpy as np
+
+from mslab.dataset.batching import BatchDataset
+from mslab.dataset.mapping import MapDataset
+from mslab.dataset.pipeline import Dataset
+from mslab.debug.errors import reading
+from mslab.debug.errors.failure import Cause, Failure
+from mslab.debug.errors.reading import Code, Place
+from mslab.debug.errors.repairs import Repair
+from mslab.dtype import as_dtype
+
+# What each repair is in a pipeline, where it is applied to one row at a time.
+_TRANSFORMS = {
+    "int32": "dataset.transforms.TypeCast(int32)",
+    "float32": "dataset.transforms.TypeCast(float32)",
+    "pixels": "dataset.vision.Rescale(1 / 255, 0)",
+    "channels first": "dataset.vision.HWC2CHW()",
+    "axes mixed": "lambda x: x.transpose(1, 2, 0)",
+    "channel": "lambda x: x[None]",
+    "length last": "lambda x: x.T",
+    "column": "lambda x: x[0]",
+    "one-hot": "lambda x: x.argmax().astype('int32')",
+}
+
+
+def stages_of(dataset: Dataset) -> list[Dataset]:
+    """From the last stage to the source."""
+    return [dataset, *(stages_of(dataset._parents[0]) if dataset._parents else [])]
+
+
+def _is_batched(dataset: Dataset) -> bool:
+    return any(isinstance(each, BatchDataset) for each in stages_of(dataset))
+
+
+def faulty_stage(
+    failure: Failure, dataset: Dataset, column: str, repairs: list[Repair], value: np.ndarray
+) -> Cause | None:
+    """The cause, when `column` reaches the network as `value` and needs these repairs."""
+    stages = stages_of(dataset)
+    for stage in stages:
+        if dropped := next(filter(None, map(_dropped, stage._consumers)), None):
+            name = dropped.part(dropped.node.func.value).text
+            fix = f"{reading.called_name(dropped)} gives a new dataset. Keep its result."
+            return Cause(dropped.place, fix, dropped.replaced(f"{name} = {dropped.text}"))
+    if any(each.name in ("batch", "one image", "one picture") for each in repairs):
+        fix = "The dataset gives one sample at a time. Add .batch(32) after its last stage."
+        return _after(dataset, ".batch(32)", fix) if not _is_batched(dataset) else None
+    if repairs[0].name == "two batches":
+        return _batched_twice(dataset)
+    pixels = value.dtype == np.uint8 and value.ndim > 2
+    names = ["pixels" if pixels and each.name == "float32" else each.name for each in repairs]
+    added = failure.spelled(", ".join(_TRANSFORMS[name] for name in names))
+    fix = f"{'. '.join(each.why for each in repairs)}. "
+    if names[0] in ("int32", "float32", "pixels"):
+        fix = f"Column {column!r} is {as_dtype(value.dtype)}. {fix}"
+    maps = [each for each in stages if isinstance(each, MapDataset)]
+    maps = [each for each in maps if column in each.output_columns]
+    if "lambda" in added:  # written for one row, so it must come before `batch`
+        maps = [each for each in maps if not _is_batched(each)]
+    if not maps and not pixels and (cause := _in_array(stages[-1], column, repairs, fix)):
+        return cause
+    if not maps:
+        new = f".map({f'[{added}]' if len(names) > 1 else added}, {column!r})"
+        return _after(stages[-1], new, f"{fix}Add a map after this stage.")
+    call = _call_of(maps[0])
+    given = call and reading.argument(call, "operations", ["operations"])
+    if not given:
+        line = maps[0]._made_at
+        return line and Cause(Place.of(line), f"{fix}Add {added} to the end of this map.")
+    return _in_map(failure, given, names, added, fix)
+
+
+def _in_map(failure: Failure, given: Code, names: list[str], added: str, fix: str) -> Cause:
+    listed = reading.assigned(given)
+    operations = listed if listed and isinstance(listed.node, ast.List | ast.Tuple) else given
+    in_list = bool(getattr(operations.node, "elts", None))
+    last = operations.part(operations.node.elts[-1]) if in_list else operations
+    made = reading.assigned(last) or last
+    if names in (["int32"], ["float32"]) and reading.called_name(made) == "TypeCast":
+        wanted, wrong = failure.spelled(names[0]), [*made.node.args, *made.node.keywords][0]
+        at = made.part(getattr(wrong, "value", wrong) if made.node.keywords else wrong)
+        cause = Cause(at.place, f"{fix}Cast it to {wanted}.", at.replaced(wanted))
+    elif names == ["axes mixed"] and reading.called_name(made) == "HWC2CHW":
+        fix = "The channels were first already (ToTensor moves them too). Take this one out."
+        text, start, end = last.place[2:5]
+        alone = not in_list or len(operations.node.elts) == 1 or not end
+        shorter = text[:start].rstrip(", ") + text[end:]
+        cause = Cause(last.place, fix, None if alone or not text[:start].strip() else shorter)
+    else:
+        new = f"{last.text}, {added}" if in_list else f"[{last.text}, {added}]"
+        unknown = not in_list and not isinstance(made.node, ast.Call | ast.Lambda)
+        fix += f"Add {added} to the end of these transforms."
+        cause = Cause(last.place, fix, None if unknown else last.replaced(new))
+    cause.through = (given.place,) if given.place[:2] != cause.place[:2] else ()
+    return cause
+
+
+def _calls_on(line: Any) -> list[Code]:
+    calls = reading.module(line.file).find(ast.Call) if line else ()
+    return [each for each in calls if each.node.func.end_lineno == line.number]
+
+
+def _call_of(stage: Dataset) -> Code | None:
+    """The call that made a stage. A chain such as `.map(...).map(...)` has several on a line."""
+    name = "map" if isinstance(stage, MapDataset) else None
+    calls = _calls_on(stage._made_at)
+    if name is None:
+        name = type(stage).__name__ if not stage._parents else None
+        calls = [each for each in calls if name in (None, reading.called_name(each))]
+        return calls[-1] if calls else None
+    calls = [each for each in calls if reading.called_name(each) == name]
+    earlier = [s for s in stages_of(stage)[1:] if type(s) is MapDataset]
+    count = sum(each._made_at == stage._made_at for each in earlier)
+    return calls[count % len(calls)] if calls else None
+
+
+def _after(stage: Dataset, new: str, fix: str) -> Cause | None:
+    call = _call_of(stage)
+    statement = call and call.node.parent
+    if call and isinstance(statement, ast.Assign) and statement.lineno == statement.end_lineno:
+        name, indent = call.part(statement.targets[0]).text, " " * statement.col_offset
+        return Cause(call.place, fix, f"{call.place.text}\n{indent}{name} = {name}{new}")
+    if call:
+        return Cause(call.place, fix, call.replaced(call.text + new))
+    return stage._made_at and Cause(Place.of(stage._made_at), f"{fix} Write {new}.")
+
+
+def _dropped(line: Any) -> Code | None:
+    """A call such as `data.batch(32)` that is a statement of its own."""
+    calls = [each for each in _calls_on(line) if isinstance(each.node.parent, ast.Expr)]
+    return next((each for each in calls if hasattr(Dataset, reading.called_name(each))), None)
+
+
+def _in_array(source: Dataset, column: str, repairs: list[Repair], fix: str) -> Cause | None:
+    """A column that is one of the learner's arrays is best mended where that is made."""
+    call = _call_of(source) if type(source).__name__ == "NumpySlicesDataset" else None
+    given = call and reading.argument(call, "data", ["data"])
+    if not given or column not in source.get_col_names():
+        return None
+    given = reading.assigned(given) or given
+    columns = given.node.values if isinstance(given.node, ast.Dict) else [given.node]
+    columns = given.node.elts if isinstance(given.node, ast.Tuple) else columns
+    if len(columns) != len(source.get_col_names()):
+        return None
+    use = given.part(columns[source.get_col_names().index(column)])
+    made = reading.assigned(use) or use
+    if type(made.node) not in (ast.Call, ast.BinOp, ast.Subscript) or made.replaced("") is None:
+        return None  # it may be a list, on which NumPy's methods would not work
+    recast = reading.called_name(made) == "astype" and "astype" in repairs[-1].code
+    text = made.part(made.node.func.value).operand if recast else made.operand
+    for repair in repairs:
+        text = (
+            repair.code.replace("(int32", '("int32"').replace("(float32", '("float32"').format(text)
+        )
+    return Cause(made.place, f"{fix.rstrip('. ')}:", made.replaced(text), (use.place,))
+
+
+def _batched_twice(dataset: Dataset) -> Cause | None:
+    batches = [each for each in stages_of(dataset) if isinstance(each, BatchDataset)]
+    line = batches[0]._made_at if len(batches) > 1 else None
+    if line is None:
+        return None
+    return Cause(Place.of(line), "This batches data that is batched already. Keep only one batch.")
