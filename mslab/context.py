@@ -59,10 +59,15 @@ def set_context(**kwargs: Any) -> None:
     """
     for key, value in kwargs.items():
         _check(key, value)
-    target = kwargs.pop("device_target", "CPU")
+    check_device(kwargs.pop("device_target", "CPU"))
+    settings.update(kwargs)
+
+
+def check_device(target: str) -> None:
+    """Accept any of MindSpore's devices, and say once that the CPU stands in for it."""
+    _check("device_target", target)
     if target != "CPU":
         say_once(f"there is no {target} here, so this runs on the CPU.")
-    settings.update(kwargs)
 
 
 def _check(key: str, value: Any) -> None:

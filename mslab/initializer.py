@@ -109,6 +109,12 @@ class TruncatedNormal(Normal):
         arr[outside] = [curve.inv_cdf(quantile) for quantile in quantiles]
 
 
+def _assignment(arr: np.ndarray, num: Any) -> np.ndarray:
+    """Programs import this, like the next three, for initializers of their own."""
+    arr[...] = num
+    return arr
+
+
 def _calculate_fan_in_and_fan_out(shape: Sequence[int]) -> tuple[int, int]:
     """How many inputs feed each output of a layer, and how many outputs each input feeds."""
     if len(shape) < 2:

@@ -1,5 +1,7 @@
 """The random stream behind initializers, Dropout and the random ops."""
 
+import random
+
 import numpy as np
 
 _seed: int | None = None
@@ -7,13 +9,14 @@ _generator = np.random.default_rng()
 
 
 def set_seed(seed: int) -> None:
-    """Make initial weights, random ops, shuffling and `np.random` repeat from run to run."""
+    """Make weights, random ops, shuffling, `random` and `np.random` repeat from run to run."""
     global _seed, _generator
     if isinstance(seed, bool) or not isinstance(seed, int):
         raise TypeError(f"The seed must be an int, but got {type(seed).__name__}.")
     if seed < 0:
         raise ValueError(f"The seed must not be negative, but got {seed}.")
     _seed, _generator = seed, np.random.default_rng(seed)
+    random.seed(seed)
     np.random.seed(seed % 2**32)
 
 

@@ -246,10 +246,15 @@ def wrap(array: np.ndarray) -> Tensor:
 
 
 def tensor(
-    input_data: Any = None, dtype: Any = None, shape: Any = None, init: Any = None
+    input_data: Any = None,
+    dtype: Any = None,
+    shape: Any = None,
+    init: Any = None,
+    const_arg: bool = False,
+    device: str | None = None,
 ) -> Tensor:
     """Make a Tensor: the same as calling the class."""
-    return Tensor(input_data, dtype, shape, init)
+    return Tensor(input_data, dtype, shape, init, const_arg, device)
 
 
 @functools.lru_cache(maxsize=256)  # libraries probe with hasattr all the time
@@ -286,6 +291,8 @@ def _to_array(data: Any, dtype: Any) -> np.ndarray:
 def _initial(shape: Any, dtype: Any, init: Any) -> np.ndarray:
     if shape is None or dtype is None:
         raise ValueError("A Tensor without data needs both a shape and a dtype.")
+    if init is None and isinstance(shape, tuple | list):
+        shape = [size or 0 for size in shape]  # None is a size left open, for `Cell.set_inputs`
     array = np.zeros(shape, as_numpy(dtype))
     if init is not None:
         if not callable(init):

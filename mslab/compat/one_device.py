@@ -31,6 +31,7 @@ def _left_out(*args: Any, **kwargs: Any) -> NoReturn:
 
 
 init = release = get_rank = get_group_size = get_local_rank = DistributedGradReducer = _left_out
+auto_parallel_context = _left_out
 
 
 def set_auto_parallel_context(**kwargs: Any) -> None:

@@ -11,7 +11,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-from mslab.compat import missing, tables
+from mslab.compat import keywords, methods, missing, tables
 
 # For each path, the path of the module whose names it shows.
 SOURCES = {
@@ -26,11 +26,15 @@ def full_name(path: str) -> str:
 
 
 def install() -> None:
-    """Make each of MindSpore's paths importable below `mslab`."""
+    """Make each of MindSpore's paths importable below `mslab`, and add its other spellings."""
+    methods.install()
+    keywords.install()
     for path, source in tables.SHARED.items():
         _register(path, import_module(full_name(source)))
     for path in SOURCES:
         vars(_module(path))["__getattr__"] = partial(_look_up, path)
+    for source in tables.SHARED.values():
+        vars(_module(source))["__dir__"] = partial(_offered, source)
     for path in tables.CLASSES:
         _explain_attributes(path)
     sys.meta_path.append(_Explainer())
@@ -66,6 +70,12 @@ def public_names(path: str) -> list[str]:
         contents.get("__all__")
         or (name for name, value in contents.items() if _is_public(name, value))
     )
+
+
+def _offered(path: str) -> list[str]:
+    """What `dir` and Tab show: no helper that the module merely imports."""
+    own = ["__version__", "debug", "graph"] if path == "" else []
+    return sorted({*public_names(path), *own})
 
 
 def _is_public(name: str, value: Any) -> bool:

@@ -39,16 +39,36 @@ VIEWS = {
         nn.layer.padding nn.layer.pooling nn.layer.rnns nn.loss nn.loss.loss nn.optim
         nn.optim.ada_grad nn.optim.adadelta nn.optim.adam nn.optim.adamax nn.optim.momentum
         nn.optim.optimizer nn.optim.rmsprop nn.optim.sgd nn.wrap nn.wrap.cell_wrapper
-        nn.wrap.loss_scale""",
-    "nn.metrics": """nn.metrics.accuracy nn.metrics.metric train.metrics train.metrics.accuracy
-        train.metrics.metric""",
+        nn.wrap.loss_scale nn.layer.channel_shuffle nn.layer.dense nn.layer.math nn.layer.rnn_cells
+        nn.layer.transformer nn.optim.asgd nn.optim.ftrl nn.optim.lamb nn.optim.proximal_ada_grad
+        nn.optim.rprop""",
+    "nn.metrics": "train.metrics "
+    + " ".join(
+        f"{parent}.metrics.{name}"
+        for parent in ("nn", "train")
+        for name in [
+            "accuracy",
+            "confusion_matrix",
+            "error",
+            "fbeta",
+            "loss",
+            "metric",
+            "precision",
+            "recall",
+            "topk",
+        ]
+    ),
+    "numpy": "numpy.array_creations numpy.array_ops numpy.logic_ops numpy.math_ops",
     "ops": """ops.composite ops.composite.base ops.composite.clip_ops ops.function ops.functional
         ops.operations ops.operations.array_ops ops.operations.math_ops ops.operations.nn_ops
-        ops.primitive""",
+        ops.primitive ops.function.array_func ops.function.clip_func ops.function.math_func
+        ops.function.nn_func ops.function.random_func ops.operations.debug_ops
+        ops.operations.other_ops ops.operations.random_ops""",
     "train": """train.callback train.callback._callback train.dataset_helper
-        train.loss_scale_manager train.model train.serialization""",
+        train.loss_scale_manager train.model train.serialization train.callback._checkpoint
+        train.callback._loss_monitor train.callback._time_monitor""",
     "compat.one_device": """communication communication.management parallel parallel._utils
-        nn.wrap.grad_reducer train.parallel_utils""",
+        nn.wrap.grad_reducer parallel._auto_parallel_context train.parallel_utils""",
     "compat.log": "log",
 }
 
@@ -76,15 +96,19 @@ _ONE_DEVICE = {
 SPELLINGS = {
     "": {"ms_function": "jit", "ms_class": "jit_class", "debug": "debug", **_ONE_DEVICE},
     "context": _ONE_DEVICE,
+    "dataset": {"get_seed": "dataset.config.get_seed", "set_seed": "dataset.config.set_seed"},
     "nn": {
         "_Loss": "nn.LossBase",
+        "opt_init_args_register": "compat.extras.jit_class",  # a decorator that changes nothing
         "DistributedGradReducer": "compat.one_device.DistributedGradReducer",
     },
     "ops": {
         "FastGelu": "ops.FastGeLU",
         "Gelu": "ops.GeLU",
         "Pack": "ops.Stack",
+        "Tensor": "Tensor",
         "Unpack": "ops.Unstack",
+        "neg_tensor": "ops.neg",
     },
     "train": {"_InternalCallbackParam": "train.callback.RunArgs", **_ONE_DEVICE},
 }

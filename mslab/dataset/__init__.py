@@ -15,6 +15,7 @@ from mslab.dataset.folders import (
     MnistDataset,
 )
 from mslab.dataset.iterators import DictIterator, TupleIterator
+from mslab.dataset.lines import CSVDataset, TextFileDataset
 from mslab.dataset.mapping import MapDataset
 from mslab.dataset.samplers import *
 from mslab.dataset.sources import GeneratorDataset, NumpySlicesDataset, SourceDataset

@@ -46,6 +46,10 @@ class TupleIterator:
         """The next row, as in MindSpore 1.0. It is empty at the end of an epoch."""
         return next(self, [])
 
+    def _get_next(self) -> Any:
+        """What programs of the versions after 1.0 call instead."""
+        return self.get_next()
+
     def get_col_names(self) -> list[str]:
         return list(self._names)
 

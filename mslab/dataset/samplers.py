@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from enum import Enum
 from itertools import islice
 from typing import Any
 
@@ -18,10 +19,26 @@ __all__ = [
     "RandomSampler",
     "Sampler",
     "SequentialSampler",
+    "Shuffle",
     "SubsetRandomSampler",
     "SubsetSampler",
     "WeightedRandomSampler",
 ]
+
+
+class Shuffle(Enum):
+    """How much to shuffle. The data is in memory here, so all but FALSE shuffle every row."""
+
+    FALSE, ADAPTIVE, GLOBAL, PARTIAL = "false", "adaptive", "global", "partial"
+    FILES, INFILE = "files", "infile"
+
+
+def _shuffles(shuffle: Any) -> bool:
+    if shuffle in (Shuffle.FILES, Shuffle.INFILE):
+        raise ValueError(f"mslab has no `shuffle={shuffle}`. Use Shuffle.GLOBAL or False.")
+    if isinstance(shuffle, Shuffle):
+        return shuffle is not Shuffle.FALSE
+    return checks.of_type("shuffle", shuffle, bool)
 
 
 class Sampler:
@@ -83,8 +100,15 @@ class SequentialSampler(Sampler):
 class RandomSampler(Sampler):
     """Rows in a new random order each epoch. With `replacement`, a row may come more than once."""
 
-    def __init__(self, replacement: bool = False, num_samples: int | None = None) -> None:
+    def __init__(
+        self,
+        replacement: bool = False,
+        num_samples: int | None = None,
+        shuffle: Shuffle = Shuffle.GLOBAL,
+    ) -> None:
         super().__init__(num_samples)
+        if not _shuffles(checks.of_type("shuffle", shuffle, Shuffle)):
+            raise TypeError("A RandomSampler always shuffles. Use a SequentialSampler instead.")
         self.replacement = checks.of_type("replacement", replacement, bool)
 
     def _draw(self, size: int, random: Generator) -> np.ndarray:
@@ -161,12 +185,19 @@ class DistributedSampler(Sampler):
     """Every `num_shards`-th row, from row `shard_id` on. All shards get the same number of rows."""
 
     def __init__(
-        self, num_shards: int, shard_id: int, shuffle: bool = True, num_samples: int | None = None
+        self,
+        num_shards: int,
+        shard_id: int,
+        shuffle: Any = True,
+        num_samples: int | None = None,
+        offset: int = -1,
     ) -> None:
         super().__init__(num_samples)
+        if checks.integer("offset", offset, -1) != -1:
+            raise NotImplementedError("`offset` is for several devices, which mslab leaves out.")
         self.num_shards = checks.integer("num_shards", num_shards)
         self.shard_id = checks.integer("shard_id", shard_id, 0, num_shards - 1)
-        self.shuffle = checks.of_type("shuffle", shuffle, bool)
+        self.shuffle = _shuffles(shuffle)
 
     def _draw(self, size: int, random: Generator) -> np.ndarray:
         places = (np.arange(0, size, self.num_shards) + self.shard_id) % max(size, 1)
@@ -201,7 +232,7 @@ def choose_sampler(
         if isinstance(sampler, Sampler):
             return sampler
         return _Listed(sampler if isinstance(sampler, Iterable) else [sampler], num_samples)
-    shuffle = shuffle is None or checks.of_type("shuffle", shuffle, bool)
+    shuffle = shuffle is None or _shuffles(shuffle)
     if (num_shards is None) != (shard_id is None):
         raise RuntimeError("Give both `num_shards` and `shard_id`, or neither.")
     if num_shards is not None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import OrderedDict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Self
 
 from mslab.callers import learners_calls
@@ -11,6 +11,7 @@ from mslab.dtype import Type, float16, float32
 from mslab.nested import map_leaves
 from mslab.nn.calling import call
 from mslab.nn.hooks import Hookable, run_hooked
+from mslab.nn.state import Stateful
 from mslab.parameter import UNNAMED, Parameter, ParameterTuple, check_names
 from mslab.source import learners_line
 from mslab.tensor import Tensor
@@ -33,7 +34,7 @@ _CALLED_HERE = {
 }
 
 
-class Cell(Hookable):
+class Cell(Hookable, Stateful):
     """The base of every layer and network.
 
     Make the layers in `__init__`, after `super().__init__()`, and use them in `construct`.
@@ -101,12 +102,6 @@ class Cell(Hookable):
         if self._float_type is None or value is None or value._data.dtype.kind != "f":
             return value
         return value if value.dtype is self._float_type else value.astype(self._float_type)
-
-    def recompute(self, **kwargs: Any) -> None:
-        """Accepted. Elsewhere it trades time for memory, with the same results."""
-
-    def set_jit_config(self, jit_config: Any) -> None:
-        """Accepted. Elsewhere it tunes the compiler, with the same results."""
 
     def add_flags(self, **flags: Any) -> Self:
         """Set attributes on this cell."""
@@ -278,32 +273,6 @@ class Cell(Hookable):
     def parameters_dict(self, recurse: bool = True) -> dict[str, Parameter]:
         """Every parameter, by its name."""
         return OrderedDict((each.name, each) for each in self.get_parameters(recurse))
-
-    def state_dict(self, *, prefix: str = "") -> dict[str, Parameter]:
-        """Every parameter, by its path."""
-        return OrderedDict((prefix + path, each) for path, each in self.parameters_and_names())
-
-    def load_state_dict(
-        self, state_dict: Mapping[str, Tensor], strict: bool = True
-    ) -> tuple[list[str], list[str]]:
-        """Take the values of a `state_dict()`. Gives the missing and the unexpected paths."""
-        own = self.state_dict()
-        missing = [path for path in own if path not in state_dict]
-        unexpected = [path for path in state_dict if path not in own]
-        shared = [path for path in own if path in state_dict]
-        faults = [
-            f"{path} is {own[path].shape} here but {state_dict[path].shape} there"
-            for path in shared
-            if own[path].shape != state_dict[path].shape
-        ]
-        if strict:
-            faults += [f"{path} is missing" for path in missing]
-            faults += [f"{path} is not in the network" for path in unexpected]
-        if faults:
-            raise RuntimeError(f"Nothing was loaded into {self.cls_name}: {'; '.join(faults)}.")
-        for path in shared:
-            own[path].set_data(state_dict[path])
-        return missing, unexpected
 
     def update_parameters_name(self, prefix: str = "", recurse: bool = True) -> None:
         """Name each parameter `prefix` plus its path from this cell."""

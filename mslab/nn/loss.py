@@ -7,8 +7,9 @@ import numpy as np
 from mslab import ops
 from mslab.nn.cell import Cell
 from mslab.ops import entropy, fast
+from mslab.ops.arguments import check_tensors
 from mslab.ops.loss import difference
-from mslab.ops.setting import check_reduction, check_setting, check_tensors, reduce_loss
+from mslab.ops.setting import check_reduction, check_setting, reduce_loss
 from mslab.tensor import Tensor
 
 __all__ = [

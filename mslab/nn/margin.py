@@ -5,7 +5,7 @@ from typing import Any
 
 from mslab import ops
 from mslab.nn.loss import LossBase
-from mslab.ops.loss import triplet_losses
+from mslab.ops.margin import triplet_losses
 from mslab.tensor import Tensor
 
 __all__ = [

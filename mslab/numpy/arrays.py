@@ -139,10 +139,20 @@ def triu(m: Any, k: int = 0) -> Tensor:
     return ops.triu(asarray(m), k)
 
 
-def pad(arr: Tensor, pad_width: Any, mode: str = "constant", *, constant_values: Any = 0) -> Tensor:
+def pad(
+    arr: Tensor,
+    pad_width: Any,
+    mode: str = "constant",
+    stat_length: Any = None,
+    constant_values: Any = 0,
+    end_values: Any = 0,
+    reflect_type: str = "even",
+) -> Tensor:
     """Pad each axis. The modes are "constant", "edge", "wrap", "reflect" and "symmetric"."""
     if mode not in ("constant", "edge", "wrap", "reflect", "symmetric"):
         raise ValueError(f"mslab pads with constant, edge, wrap, reflect or symmetric, not {mode}.")
+    if reflect_type != "even":  # stat_length and end_values belong to the modes refused above
+        raise ValueError(f"mslab pads only with reflect_type='even', not {reflect_type!r}.")
     return _pad_axes(arr, np.broadcast_to(pad_width, (arr.ndim, 2)), mode, constant_values)
 
 

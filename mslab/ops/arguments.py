@@ -25,6 +25,17 @@ def as_tensor(value: Any, who: str) -> Tensor:
     return value
 
 
+def check_tensors(user: str, **inputs: Any) -> None:
+    """The same for several inputs, each of which the message names."""
+    for name, value in inputs.items():
+        if not isinstance(value, Tensor):
+            fix = {
+                tuple: "If the network returns several things, pick out the one to compare.",
+                type(None): "Does construct end with a return?",
+            }.get(type(value), f"Wrap it: Tensor({name}).")
+            raise TypeError(f"{user} needs {name} as a Tensor, not {type(value).__name__}. {fix}")
+
+
 def as_axis(axis: Any, ndim: int) -> int:
     """An axis counted from the front. A scalar is treated as if it had one axis."""
     if type(axis) is not int:

@@ -14,7 +14,7 @@ from mslab.listeners import active
 from mslab.ops.arguments import as_tensor
 from mslab.ops.define import method, primitive
 from mslab.ops.keys import join_key, split_key
-from mslab.tensor import Tensor
+from mslab.tensor import Tensor, wrap
 
 __all__ = ["Assign", "AssignAdd", "AssignSub", "assign", "assign_add", "assign_sub"]
 
@@ -70,7 +70,7 @@ def assign(variable: Tensor, value: Any) -> Tensor:
     if not as_tensor(variable, "assign")._data.flags.writeable:
         variable._data = variable.copy()._data
     _assign(variable, value)
-    return variable
+    return wrap(variable._data)  # a plain tensor, which prints its values
 
 
 def assign_add(variable: Tensor, value: Any) -> Tensor:

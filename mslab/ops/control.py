@@ -13,9 +13,11 @@ from mslab.printing import describe
 from mslab.tensor import Tensor
 
 __all__ = [
-    "ControlDepend", "Depend", "HyperMap", "InsertGradientOf", "Map", "MultitypeFuncGraph",
+    "ControlDepend", "Depend", "HookBackward", "HyperMap",
+    "InsertGradientOf", "Map", "MultitypeFuncGraph",
     "Partial", "Print", "ScalarCast", "StopGradient", "constexpr", "control_depend", "depend",
-    "make_tuple", "partial", "print_", "scalar_cast", "tuple_len", "typeof",
+    "make_tuple", "mixed_precision_cast",
+    "partial", "print_", "scalar_cast", "tuple_len", "typeof",
 ]  # fmt: skip
 
 
@@ -180,6 +182,20 @@ def scalar_cast(input_x: Any, input_y: dtype.Type) -> Any:
     return dtype.dtype_to_pytype(input_y)(input_x)
 
 
+def mixed_precision_cast(dst_dtype: dtype.Type, x: Any) -> Any:
+    """Convert each float tensor in `x`, however nested, and leave everything else as it is."""
+    return map_leaves(lambda t: t.astype(dst_dtype) if t.is_floating_point() else t, x)
+
+
+def _backward_hook(x: Any, *, hook_fn: Callable[[tuple], Any], cell_id: str = "") -> Any:
+    """Pass `x` through. On the way back `hook_fn` sees `(gradient,)`, and may replace it."""
+
+    def show(gradient: Tensor) -> Tensor:
+        return next(iter(tensors_in(hook_fn((gradient,)))), gradient)
+
+    return _gradient_hook(x, f=show)
+
+
 def _gradient_hook(x: Any, *, f: Callable[[Tensor], Tensor]) -> Any:
     """Pass `x` through, and on the way back replace its gradient `g` with `f(g)`."""
     return map_leaves(lambda tensor: _hook(tensor, f=f), x)
@@ -195,3 +211,4 @@ Partial = primitive(partial, "Partial")
 ScalarCast = primitive(scalar_cast, "ScalarCast")
 StopGradient = primitive(stop_gradient, "StopGradient")
 InsertGradientOf = primitive(_gradient_hook, "InsertGradientOf")
+HookBackward = primitive(_backward_hook, "HookBackward")

@@ -7,8 +7,9 @@ import numpy as np
 from mslab.dispatch import Op
 from mslab.ops import fast
 from mslab.ops.activation import log_softmax
+from mslab.ops.arguments import check_tensors
 from mslab.ops.define import primitive
-from mslab.ops.setting import check_reduction, check_setting, check_tensors, reduce_loss
+from mslab.ops.setting import check_reduction, check_setting, reduce_loss
 from mslab.tensor import Tensor
 
 __all__ = [

@@ -11,7 +11,7 @@ import numpy as np
 from mslab import context
 from mslab.autograd import Tape, filled_like, identity
 from mslab.dispatch import Op
-from mslab.listeners import active, listening
+from mslab.listeners import listening
 from mslab.nested import map_leaves, tensors_in
 from mslab.tensor import Tensor, wrap
 
@@ -95,6 +95,10 @@ def _forward(fn: Callable[..., Any], args: tuple, kwargs: dict[str, Any]) -> For
     return (kept and kept.take(fn, args, kwargs)) or Forward.run(fn, args, kwargs)
 
 
+def _take_sens(args: tuple, kwargs: dict[str, Any]) -> tuple[tuple, Any]:
+    return (args, kwargs.pop("sens")) if "sens" in kwargs else (args[:-1], args[-1])
+
+
 def _check_request(grad_position: Any, weights: Any) -> None:
     if grad_position is None and weights is None:
         raise ValueError("grad_position and weights are both None: nothing to differentiate by.")
@@ -128,6 +132,7 @@ def value_and_grad(
     weights: Any = None,
     has_aux: bool = False,
     return_ids: bool = False,
+    sens_param: bool = False,
 ) -> Callable[..., Any]:
     """Make a function that returns `(fn's output, gradients)`.
 
@@ -136,10 +141,12 @@ def value_and_grad(
         weights: the parameters to differentiate by. With both, gradients come as a pair.
         has_aux: differentiate only the first output of `fn`, not the sum of all.
         return_ids: pair each gradient with its input's position or its parameter's name.
+        sens_param: the last input is the gradient of the output, in place of ones.
     """
     _check_request(grad_position, weights)
 
     def differentiate(*args: Any, **kwargs: Any) -> Any:
+        args, sens = _take_sens(args, kwargs) if sens_param else (args, None)
         forward = _forward(fn, args, kwargs)
         output = target = forward.output
         if has_aux:
@@ -154,7 +161,7 @@ def value_and_grad(
             alone = isinstance(weights, Tensor)
             sources.append(weights if alone else tuple(weights))
             ids.append(return_ids and (weights.name if alone else [w.name for w in weights]))
-        grads = forward.backward(target, None, tuple(sources))
+        grads = forward.backward(target, sens, tuple(sources))
         if return_ids:
             grads = tuple(map(_with_ids, grads, ids))
         return output, grads[0] if len(grads) == 1 else grads
@@ -168,12 +175,13 @@ def grad(
     weights: Any = None,
     has_aux: bool = False,
     return_ids: bool = False,
+    sens_param: bool = False,
 ) -> Callable[..., Any]:
     """Make a function that returns the gradients of `fn`. See `value_and_grad` for the arguments.
 
     With `has_aux` it returns `(gradients, fn's other outputs)`.
     """
-    both = value_and_grad(fn, grad_position, weights, has_aux, return_ids)
+    both = value_and_grad(fn, grad_position, weights, has_aux, return_ids, sens_param)
 
     def differentiate(*args: Any, **kwargs: Any) -> Any:
         output, grads = both(*args, **kwargs)
@@ -218,11 +226,7 @@ class GradOperation:
         by_weights = weights if isinstance(weights, Tensor) else tuple(weights or ())
 
         def differentiate(*args: Any, **kwargs: Any) -> Any:
-            sens = None
-            if self.sens_param:
-                args, sens = (
-                    (args, kwargs.pop("sens")) if "sens" in kwargs else (args[:-1], args[-1])
-                )
+            args, sens = _take_sens(args, kwargs) if self.sens_param else (args, None)
             forward = _forward(fn, args, kwargs)
             inputs = tuple(arg for arg in forward.args if tensors_in(arg))
             if self.get_by_list:

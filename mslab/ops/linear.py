@@ -9,9 +9,10 @@ import numpy as np
 from mslab.dispatch import Op
 from mslab.ops import expect, fast
 from mslab.ops.define import primitive
+from mslab.ops.gradient import stop_gradient
 from mslab.tensor import Tensor
 
-__all__ = ["BiasAdd", "Dense", "bias_add", "dense"]
+__all__ = ["BiasAdd", "Dense", "bias_add", "dense", "embedding"]
 
 
 def bias_add(input_x: Tensor, bias: Tensor) -> Tensor:
@@ -90,3 +91,27 @@ def _sum_by_row(g: np.ndarray, ids: np.ndarray, *, shape: tuple[int, int]) -> np
 
 look_up: Op = Op("Gather", _rows, lambda g, out, x, ids: _look_up_grad(g, ids, shape=x.shape))
 _look_up_grad: Op = Op("GatherGrad", _sum_by_row, lambda g, out, dy, ids, shape: look_up(g, ids))
+
+
+def embedding(
+    input: Tensor,
+    weight: Tensor,
+    padding_idx: int | None = None,
+    max_norm: float | None = None,
+    norm_type: float = 2.0,
+    scale_grad_by_freq: bool = False,
+) -> Tensor:
+    """The row of `weight` for each id in `input`. The row `padding_idx` gets no gradient.
+
+    `max_norm` and `scale_grad_by_freq` are refused.
+    """
+    if max_norm is not None or scale_grad_by_freq:
+        raise NotImplementedError(
+            "mslab's embedding takes neither max_norm nor scale_grad_by_freq."
+        )
+    rows = look_up(weight, input)
+    if padding_idx is None:
+        return rows
+    if not -len(weight) <= padding_idx < len(weight):
+        raise ValueError(f"padding_idx is {padding_idx}, but there are {len(weight)} rows.")
+    return stop_gradient(rows).where((input == padding_idx % len(weight))[..., None], rows)

@@ -115,10 +115,16 @@ def mv(mat: Tensor, vec: Tensor) -> Tensor:
     return _matmul_2d(mat, vec.expand_dims(1)).squeeze(1)
 
 
-@method("addmm", "baddbmm")
+@method()
 def addmm(input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: Any = 1, alpha: Any = 1) -> Tensor:
     """`beta * input + alpha * (mat1 @ mat2)`."""
     return beta * input + alpha * matmul(mat1, mat2)
+
+
+@method()
+def baddbmm(input: Tensor, batch1: Tensor, batch2: Tensor, beta: Any = 1, alpha: Any = 1) -> Tensor:
+    """`addmm` for each matrix of a batch."""
+    return addmm(input, batch1, batch2, beta=beta, alpha=alpha)
 
 
 def batch_dot(x1: Tensor, x2: Tensor, axes: Any = None) -> Tensor:
@@ -234,12 +240,14 @@ def diag(input: Tensor) -> Tensor:
 
 
 @method()
-def trace(input: Tensor, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
+def trace(
+    input: Tensor, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: Any = None
+) -> Tensor:
     """The sum of a matrix's diagonal."""
-    return diagonal(input, offset, axis1, axis2).sum(-1, input.dtype)
+    return diagonal(input, offset, axis1, axis2).sum(-1, dtype or input.dtype)
 
 
-ger, baddbmm, matrix_determinant = outer, addmm, det
+ger, matrix_determinant = outer, det
 method("diagonal")(lambda x, offset=0, axis1=0, axis2=1: diagonal(x, offset, axis1, axis2))
 
 MatMul = primitive(_matmul_2d, "MatMul")

@@ -109,13 +109,13 @@ def avg_pool1d(
     return from_row(avg_pool(as_row(who, input_x), how, count_include_pad))
 
 
-def _pool_primitive(who: str, pool: Any, about: str) -> Any:
+def _pool_primitive(who: str, pool: Any, default: str, about: str) -> Any:
     def run(
         x: Tensor,
         *,
         kernel_size: Any = 1,
         strides: Any = 1,
-        pad_mode: str = "valid",
+        pad_mode: str = default,
         data_format: str = "NCHW",
     ) -> Tensor:
         expect.channels_first(who, data_format)
@@ -126,5 +126,5 @@ def _pool_primitive(who: str, pool: Any, about: str) -> Any:
     return primitive(run, who)
 
 
-MaxPool = _pool_primitive("MaxPool", max_pool, "Each window's largest value.")
-AvgPool = _pool_primitive("AvgPool", avg_pool, "Each window's mean, padding left out.")
+MaxPool = _pool_primitive("MaxPool", max_pool, "valid", "Each window's largest value.")
+AvgPool = _pool_primitive("AvgPool", avg_pool, "VALID", "Each window's mean, padding left out.")

@@ -67,7 +67,7 @@ def _family(name: str, place: Callable[[Tensor], Any], how: str, doc: str) -> tu
     function.__name__ = function.__qualname__ = f"{name}_{how}"
     function.__doc__ = f"Apply `updates` with '{how}' to {doc}."
     return function, primitive(
-        function, function.__name__.title().replace("_", ""), use_locking=False
+        function, function.__name__.title().replace("_", ""), use_locking=how == "update"
     )
 
 

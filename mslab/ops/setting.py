@@ -1,4 +1,4 @@
-"""What losses, optimizers and schedules share: checks on settings and inputs, and reduction."""
+"""For losses, optimizers and schedules: checks on settings, and the `reduction` setting."""
 
 from typing import Any
 
@@ -33,16 +33,6 @@ def _lies_in(value: Any, interval: str) -> bool:
     low, high = map(float, interval[1:-1].split(","))
     above = value >= low if interval[0] == "[" else value > low
     return above and (value <= high if interval[-1] == "]" else value < high)
-
-
-def check_tensors(user: str, **inputs: Any) -> None:
-    for name, value in inputs.items():
-        if not isinstance(value, Tensor):
-            fix = {
-                tuple: "If the network returns several things, pick out the one to compare.",
-                type(None): "Does construct end with a return?",
-            }.get(type(value), f"Wrap it: Tensor({name}).")
-            raise TypeError(f"{user} needs {name} as a Tensor, not {type(value).__name__}. {fix}")
 
 
 def check_reduction(reduction: str) -> str:

@@ -219,6 +219,8 @@ def cast(input: Any, dtype: Any) -> Tensor:
 @method("astype", "to")
 def _astype(self: Tensor, dtype: Any, copy: bool = True) -> Tensor:
     """The same values in another dtype. Without `copy`, a tensor that has it comes back as is."""
+    if isinstance(dtype, str) and dtype in ("CPU", "Ascend"):
+        return self.move_to(dtype)
     if isinstance(dtype, str) and dtype.lower().startswith(("cpu", "cuda", "gpu", "ascend")):
         raise TypeError(f"to() takes a dtype, not {dtype!r}. Tensors need no moving to a device.")
     wanted = types.as_numpy(np.float64 if dtype is float else dtype)

@@ -12,7 +12,7 @@ import numpy as np
 
 from mslab.dispatch import Op
 from mslab.ops.define import primitive
-from mslab.tensor import Tensor
+from mslab.tensor import Tensor, wrap
 
 __all__ = [
     "SGD",
@@ -60,7 +60,8 @@ def _primitive(*changed: str, returns: int = 1) -> Callable[[Callable[..., None]
                 inputs, settings = bound.args, bound.kwargs
             _check(op.name, dict(zip(names, inputs, strict=True)), changed)
             op(*inputs, **settings)
-            return inputs[0] if returns == 1 else inputs[:returns]
+            results = tuple([wrap(each._data) for each in inputs[:returns]])
+            return results[0] if returns == 1 else results
 
         return primitive(apply)
 

@@ -6,9 +6,6 @@ import numpy as np
 
 from oracle.table import ms, sample, with_gradients
 
-if ms.__name__ == "mindspore":
-    ms.runtime.launch_blocking()  # or one case's error may surface during the next
-
 # Inputs, by the names that the expressions use. Float ones are differentiated by.
 ARRAYS = {
     "x": sample(2, 3),

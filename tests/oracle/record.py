@@ -14,6 +14,7 @@ def main():
     sys.path[0] = str(Path(__file__).parents[1])
     from oracle import table
 
+    table.ms.runtime.launch_blocking()  # or one case's error may surface during the next
     failures = 0
     for family in sys.argv[1:] or table.FAMILIES:
         lines = []

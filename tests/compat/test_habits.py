@@ -1,0 +1,68 @@
+"""Habits of real programs for which MindSpore 2.10 on a CPU cannot be the oracle."""
+
+from types import ModuleType
+
+import numpy as np
+import pytest
+
+import mslab as ms
+from mslab import Tensor, nn, ops
+from mslab.compat import tables
+from mslab.compat.paths import full_name
+
+X = np.random.default_rng(0).normal(size=(3, 4)).astype(np.float32)
+
+
+def test_both_keywords_of_an_input_work():
+    x = Tensor(X)
+    for result in (ops.transpose(x, dims=(1, 0)), ops.transpose(input=x, input_perm=(1, 0))):
+        np.testing.assert_array_equal(result.asnumpy(), X.T)
+
+
+def test_clip_by_norm_takes_each_slices_own_length():
+    lengths = np.linalg.norm(X, axis=1, keepdims=True)
+    assert lengths.min() < 1 < lengths.max()
+    clipped = nn.ClipByNorm(1)(Tensor(X), Tensor([1.0]))
+    np.testing.assert_allclose(clipped.asnumpy(), X / np.maximum(lengths, 1), rtol=1e-6)
+
+
+def test_the_padding_row_of_an_embedding_is_read_but_not_trained():
+    ids = Tensor([[2, 0, 2]])
+    rows, gradient = ms.value_and_grad(lambda table: ops.embedding(ids, table, -3))(Tensor(X))
+    np.testing.assert_array_equal(rows.asnumpy(), X[[[2, 0, 2]]])
+    assert gradient[:, 0].tolist() == [0, 0, 2]
+    with pytest.raises(NotImplementedError, match="max_norm"):
+        ops.embedding(ids, Tensor(X), max_norm=1.0)
+
+
+def test_padding_stays_hidden_beside_a_float_mask():
+    x, masks = Tensor(X), {"attn_mask": ops.ones((3, 3))}
+    _, weights = nn.MultiheadAttention(4, 2)(x, x, x, Tensor([False, True, False]), **masks)
+    assert weights[:, 1].tolist() == [0, 0, 0]
+
+
+def test_the_factors_of_svd_give_the_matrix_back():
+    s, u, v = ops.svd(Tensor(X))
+    np.testing.assert_allclose((u * s @ v.T).asnumpy(), X, atol=1e-5)
+    with pytest.raises(NotImplementedError, match="svd"):
+        ms.grad(lambda x: ops.svd(x)[0])(Tensor(X))
+
+
+def test_the_old_bilinear_resizing():
+    ramp = Tensor([[[[0.0, 2.0]]]])
+    assert nn.ResizeBilinear()(ramp, scale_factor=2).tolist() == [[[[0, 1, 2, 2]] * 2]]
+    assert ops.ResizeBilinear((1, 3), align_corners=True)(ramp).tolist() == [[[[0, 1, 2]]]]
+
+
+@pytest.mark.parametrize("path", sorted(set(tables.SHARED.values())))
+def test_dir_offers_no_imported_helpers(path):
+    module = __import__(full_name(path), fromlist=["_"])
+    offered = {name: getattr(module, name) for name in dir(module)}
+    homes = {
+        name: value.__name__
+        if isinstance(value, ModuleType)
+        else getattr(value, "__module__", "mslab")
+        for name, value in offered.items()
+    }
+    assert offered
+    assert [name for name, home in homes.items() if not home.startswith("mslab")] == []
