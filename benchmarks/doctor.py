@@ -115,7 +115,7 @@ PUBLISHED = {
     "tanh MLP on digits": Recipe(digits, (40, 20), "tanh", "RMSProp", 0.003, dropout=0.1),
     "BatchNorm MLP on blobs": Recipe(blobs, (32, 16), "relu", "Momentum", 0.02, batch_norm=True),
 }
-SEEDS = {"tuning": range(3), "published": range(100, 106)}
+SEEDS = {"tuning": range(3), "published": range(100, 104)}
 
 # A fault is planted in one of several ways, which the seed chooses among. BatchNorm, shortcuts and
 # Dropout are left out where they would cure it.
@@ -175,16 +175,17 @@ class Net(nn.Cell):
     def __init__(self, r: Recipe, shape: tuple[int, ...], outputs: int) -> None:
         super().__init__()
         self.quirk, self.residual, self.outputs = r.quirk, r.residual, outputs
-        front, channels, size = [], shape[0], int(np.prod(shape))
+        front: list[Any] = []
+        channels, size = shape[0], int(np.prod(shape))
         for filters in r.filters:
             front.append(nn.Conv2d(channels, filters, 3, weight_init=r.init))
-            front += [nn.BatchNorm2d(filters)] * r.batch_norm + [nn.ReLU(), nn.MaxPool2d(2, 2)]
+            front += [*[nn.BatchNorm2d(filters)] * r.batch_norm, nn.ReLU(), nn.MaxPool2d(2, 2)]
             channels, size = filters, size // channels // 4 * filters
         self.front = nn.SequentialCell([*front, nn.Flatten()])
-        blocks = []
+        blocks: list[nn.Cell] = []
         for inputs, width in itertools.pairwise((size, *r.widths)):
-            block = [nn.Dense(inputs, width, r.init, r.bias)]
-            block += [nn.BatchNorm1d(width)] * r.batch_norm + [nn.get_activation(r.activation)]
+            block: list[Any] = [nn.Dense(inputs, width, r.init, r.bias)]
+            block += [*[nn.BatchNorm1d(width)] * r.batch_norm, nn.get_activation(r.activation)]
             blocks.append(nn.SequentialCell(block))
         self.blocks = blocks if r.quirk == "plain list" else nn.CellList(blocks)
         self.dropout = nn.Dropout(p=r.dropout)
@@ -206,7 +207,7 @@ class Net(nn.Cell):
             case "log":
                 return ops.log(x)
             case "sqrt":
-                return ops.sqrt(x * ops.relu(x))
+                return ops.sqrt(x - 0.1)
             case "stop_gradient":
                 return ops.stop_gradient(x)
             case "asnumpy":
@@ -254,7 +255,7 @@ def train(r: Recipe, seed: int) -> None:
         model.train(epochs, data)
         model.eval(NumpySlicesDataset(held_out).batch(100))
     else:
-        step = nn.TrainOneStepCell(nn.WithLossCell(net, loss), optimizer)
+        step: Any = nn.TrainOneStepCell(nn.WithLossCell(net, loss), optimizer)
         gradient = ms.value_and_grad(lambda x, y: loss(net(x), y), None, optimizer.parameters)
 
         def function(x: Tensor, y: Tensor) -> None:

@@ -30,7 +30,7 @@ class Case:
         self.setup = Setup(run.program, run.start, list(run.batches))
         self.batches = spread(run.batches, 6)
         self.end = run.end or run.weights()
-        self.steps = run.steps
+        self.steps, self.slow = run.steps, False  # slow: it would learn if it went on
         self.broke = not finite(self.end) or not math.isfinite(run.last_losses[-1])
         if not finite(self.end):  # look at the last weights that made sense
             earlier = [*run.snapshots.values(), *([run.onset.weights] if run.onset else [])]
@@ -111,8 +111,9 @@ class Case:
         """How the loss went, in a sentence."""
         peak, step = self.run.peak
         rose = f"rose to {peak:.3g} at step {step}, and " if peak > 2 * self.first_loss > 0 else ""
-        if self.broke and self.run.onset:
-            end = f"the numbers stopped being finite at step {self.run.onset.step}"
+        if self.broke:
+            step = self.run.onset.step if self.run.onset else self.steps
+            end = f"by step {step} the numbers were no longer finite"
             return f"The loss began at {self.first_loss:.3g}, {rose or 'and '}{end}."
         return (
             f"The loss began at {self.first_loss:.3g}, {rose or 'and '}is {self.last_loss:.3g} "
@@ -132,14 +133,8 @@ class Case:
 
     # Experiments
 
-    @cached_property
-    def trial_steps(self) -> int:
-        """A list of rates may end where the real run did."""
-        scheduled = any(optimizer.dynamic_lr for optimizer in self.run.optimizers)
-        return min(self.steps, replica.STEPS) if scheduled else replica.STEPS
-
     def train(self, setup: Setup) -> Outcome:
-        return replica.train(self.run, setup, self.trial_steps)
+        return replica.train(self.run, setup)
 
     @cached_property
     def as_written(self) -> Outcome:
@@ -149,7 +144,7 @@ class Case:
         weights = (outcome.early if early else None) or outcome.weights
         with replica.apart():
             result = score(setup.program, weights, spread(setup.batches, 16))
-        broke = outcome.onset and weights is outcome.weights
+        broke = outcome.broke and weights is outcome.weights
         return result._replace(loss=math.nan) if broke else result
 
     def trial(
@@ -247,11 +242,12 @@ def finding(
     kind: str, title: str, evidence: str, fix: str, lines: Iterable[Line | None], **more: Any
 ) -> Finding:
     """A finding whose line is the first of `lines`. `more` holds its numbers, and its attempt."""
-    first, *related = list(dict.fromkeys(filter(None, lines))) or [None]
-    attempt, trial = more.pop("attempt", None), more.pop("trial", None)
-    numbers = {name: float(value) for name, value in more.items()}
-    title = title[0].upper() + title[1:]
-    return Finding(kind, title, evidence, fix, first, (*related[:3],), numbers, [], trial, attempt)  # type: ignore[arg-type]
+    known = list(dict.fromkeys(filter(None, lines)))
+    found = Finding(kind, title[0].upper() + title[1:], evidence, fix, next(iter(known), None))
+    found.related = tuple(known[1:4])
+    found._attempt, found.trial = more.pop("attempt", None), more.pop("trial", None)
+    found.numbers = {name: float(value) for name, value in more.items()}
+    return found
 
 
 def plain_op(compute: Callable[[Any], Any], rule: Callable[..., Any]) -> Op:

@@ -50,7 +50,7 @@ def examine(watcher: Watcher, experiments: bool) -> Report:
         found += _run(usage.training_mode_on, watcher, report)
     # A network that is trained twice has its faults twice.
     report.findings = list({(f.kind, f.line): f for f in found}.values())
-    report.findings.sort(key=lambda each: list(LESSONS).index(each.kind))
+    report.findings.sort(key=lambda each: (each.withdrawn, list(LESSONS).index(each.kind)))
     report.notes += [f"The doctor lost track of a step ({why})." for why in watcher.failures]
     if watcher.forgotten:
         report.notes.append(f"Only the last {len(watcher.runs)} trainings were examined.")
@@ -79,9 +79,15 @@ def _diagnose(case: Case, experiments: bool, report: Report) -> list[Finding]:
     if not experiments:
         return causes + [each for each in symptoms if each.kind == "nan"] + others
     causes += run(learning.symmetric_start, learning.unscaled_inputs)
-    if not causes and not any(each.numbers["cut"] for each in cut_off):
-        causes = _run(lambda case: _experiment(case, symptoms, run), case, report)
-    if not causes:  # healthy networks have idle units too: alone, they count if a cure works
+    if not any(each.numbers["cut"] for each in cut_off):
+
+        def other_causes(case: Case) -> list[Finding]:
+            explained = not case.poor or any(each.try_fix().helped for each in causes)
+            return [] if explained else _experiment(case, symptoms, run)
+
+        causes = run(other_causes) + causes
+    # Healthy networks have idle units too. Alone, they count only if nothing was learnt.
+    if not causes and (case.slow or (symptoms and case.left(case.last_loss) < 0.95)):
         symptoms = [each for each in symptoms if not each.can_try]
     return (
         causes + [each for each in symptoms if each not in causes] + others + run(usage.overfitting)
@@ -92,7 +98,7 @@ def _experiment(
     case: Case, symptoms: list[Finding], run: Callable[..., list[Finding]]
 ) -> list[Finding]:
     """Try one explanation after another for a poor run, and keep the first that holds."""
-    if not case.poor or _has_an_opponent(case):
+    if _has_an_opponent(case):
         return []
     by_kind = {each.kind: each for each in symptoms}
     nan = by_kind.get("nan")
@@ -101,22 +107,30 @@ def _experiment(
         return []  # ordinary numbers led to it, so it is that op's fault
     units = [by_kind[kind] for kind in ("saturated_units", "dead_units") if kind in by_kind]
     for each in units:
-        if each.numbers["share_at_start"] >= 0.75 * each.numbers["share"]:
-            if learning.cures(case, each):
-                return [each]
+        from_the_start = each.numbers["share_at_start"] >= 0.75 * each.numbers["share"]
+        if from_the_start and learning.cures(case, each):
+            return [each]
     if "constant_output" in by_kind and values.starts_constant(case):
         return []
     if note := learning.slow_start(case):
+        case.slow = True
         case.notes.append(note)
         return []
     for check in (learning.exploding, learning.vanishing, learning.rate_too_high):
         if found := run(check):
             return found
-    return run(learning.rate_too_low) or [each for each in units if learning.cures(case, each)][:1]
+    found = run(learning.rate_too_low) or [each for each in units if learning.cures(case, each)]
+    stuck = case.last_loss > 0.95 * max(case.chance, case.first_loss)
+    if stuck and not found and not symptoms:
+        case.notes.append(
+            f"{case.course} No trial on a copy explains why it learnt so little. Do the labels "
+            "belong to their inputs, and can a network of this kind and size express the answer?"
+        )
+    return found[:1]
 
 
 def _has_an_opponent(case: Case) -> bool:
-    """In a GAN the loss is not meant to fall, and a copy against a fixed opponent proves nothing."""
+    """In a GAN the loss is not meant to fall, and beating a fixed opponent proves nothing."""
     used = {id(weight) for weight in case.program.weights.values()}
     others = [run for run in case.watcher.touched if {*run.site.key}.isdisjoint(case.run.site.key)]
     uses_ours = (id(w) in case.run.site.key for run in others for w in run.program.weights.values())

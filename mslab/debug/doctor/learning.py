@@ -1,19 +1,22 @@
-"""Why a well-wired network learns badly. A suspicion counts only if a trial on a copy bears it out."""
+"""Why a well-wired network learns badly. A suspicion counts only if a trial bears it out."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from mslab.debug.doctor import replica
 from mslab.debug.doctor.case import ENOUGH_STEPS, Case, finding, plain_op, rms
 from mslab.debug.doctor.findings import Finding
+from mslab.debug.doctor.program import Node
 from mslab.debug.doctor.replica import Outcome
 from mslab.ops import fast
 
+PATIENCE = 3000  # steps within which a slow start must come to an end
 _SCALES_IMAGES = {"Rescale", "Normalize", "TypeCast", "ToType", "ToTensor"}
 
 
@@ -73,8 +76,8 @@ def unscaled_inputs(case: Case) -> Iterator[Finding]:
     if not (size > 10 or (0 < size < 0.01 and case.poor)) or not math.isfinite(size):
         return
     low, high = inputs.min(), inputs.max()
-    if low >= 0 and 127 < high <= 255 and (inputs % 1 == 0).all() and inputs[0].size >= 64:
-        change, centre, scale = "Divided the inputs by 255", np.float32(0), np.float32(255)
+    if low >= 0 and 127 < high <= 255 and inputs[0].size >= 64:
+        change, centre, scale = "Divided the inputs by 255", np.array(0), np.array(255)
         fix = "Bring the pixels to between 0 and 1: vision.Rescale(1 / 255, 0), or x / 255."
     else:
         # Images have one scale. The columns of a table each have their own.
@@ -100,7 +103,7 @@ def unscaled_inputs(case: Case) -> Iterator[Finding]:
         typical_size=size,
     )
     trial = found.try_fix()
-    if cures(case, found) or (trial.helped and not trial.loss_after > 0.5 * trial.loss_before):
+    if cures(case, found) or (trial.helped and not trial.loss_after > 0.75 * trial.loss_before):
         yield found
     elif trial.helped:
         case.notes.append(f"The inputs reach {high:.3g}, which costs a little. {trial.verdict}")
@@ -110,7 +113,8 @@ def unscaled_inputs(case: Case) -> Iterator[Finding]:
 
 def _signal(case: Case, values: dict[int, np.ndarray]) -> float:
     """How much the last layer's output varies between samples, for an input that varies by 1."""
-    nodes = list(case.program.layers.values())
+    layers = case.program.layers  # a last layer may well start at 0
+    nodes = [layers[slot] for slot in layers if case.run.start[slot].any()] or [*layers.values()]
     given = next(values[slot] for slot in nodes[0].inputs if slot in case.program.fed)
     given = values[nodes[0].outputs[0]] if given.dtype.kind != "f" else given
     output = values[nodes[-1].outputs[0]].astype(np.float64)
@@ -133,7 +137,7 @@ def exploding(case: Case) -> Iterator[Finding]:
         "exploding_gradients",
         "The gradients explode",
         f"The first weights are so large that the signal grows {signal:.3g} times on its way "
-        f"through {len(layers)} layers, {_gain(case, worst):.2g} times in {case.name(worst)} alone. "
+        f"through {len(layers)} layers, {_gain(case, worst):.2g} times in {case.name(worst)}. "
         f"Gradients reach {gradient:.3g} per weight at the first step. {case.course}",
         f"Start with smaller weights: weight_init={case.good_initializer}.",
         [line for slot in (worst, *large) for line in case.start_lines(slot)],
@@ -145,59 +149,71 @@ def exploding(case: Case) -> Iterator[Finding]:
         yield found
 
 
-def is_thin(case: Case) -> bool:
-    """Whether hardly anything of the input reaches the output at the start."""
+def _is_starved(case: Case) -> bool:
+    """Whether the run is stuck, and hardly anything of the input reached the output at first."""
+    calm = not case.broke and case.run.peak[0] < 2 * case.first_loss
     deep = len(case.program.layers) > 1 and case.program.samples > 1
-    return deep and 0 < _signal(case, case.at_start) < 3e-3
+    stuck = case.left(case.last_loss) > 0.7
+    return calm and deep and stuck and _signal(case, case.at_start) < 3e-3
+
+
+def _sigmoids(case: Case) -> list[Node]:
+    """The Sigmoids between the layers, if there are enough of them to smother the gradient."""
+    found = [node for node in case.activations if node.op is fast.sigmoid]
+    return found if len(found) > 2 else []
 
 
 def slow_start(case: Case) -> str | None:
-    """Small weights feed each other: they grow ever faster, and then the loss falls at once."""
-    if not is_thin(case) or case.broke or case.run.peak[0] > 1.5 * case.first_loss:
+    """Small weights feed each other, until the loss falls at once. Let a copy train on, and see."""
+    if not _is_starved(case) or _sigmoids(case) or _signal(case, case.at_start) < 1e-9:
         return None
-    first, *_, last = case.first_gradients.values()
-    growth = _signal(case, case.values(case.end, case.batches[0])) / _signal(case, case.at_start)
-    if first < 1e-3 * last or not growth > 1 or case.steps / math.log(growth) > 2500:
+    goal, more = 0.75 * min(case.last_loss, case.chance), max(PATIENCE - case.steps, 500)
+    losses = replica.train(case.run, replace(case.setup, start=case.end), more, goal).losses
+    if not np.mean(losses[-20:]) < goal:
         return None
     return (
         f"The loss is still {case.last_loss:.3g}, but this is a slow start and no fault: the first "
-        f"weights were small, and the signal through the network has grown {growth:.3g} times in "
-        f"{case.steps} steps. Train on, or start with weight_init={case.good_initializer}."
+        f"weights were small, and a copy that trained on began to learn within {len(losses)} more "
+        f"steps. Train on, or start with weight_init={case.good_initializer}."
     )
 
 
 def vanishing(case: Case) -> Iterator[Finding]:
-    if not case.poor or case.broke or not is_thin(case) or case.run.peak[0] > 2 * case.first_loss:
+    if not _is_starved(case):
         return
     program, layers = case.program, list(case.program.layers)
     first, *_, last = case.first_gradients.values()
-    sigmoids = [node for node in case.activations if node.op is fast.sigmoid]
     smallest = min(layers, key=lambda slot: _gain(case, slot))
-    lines = case.start_lines(smallest)
+    lines: list[Any] = case.start_lines(smallest)
     change, fix = "Drew larger weights", f"Start with weight_init={case.good_initializer}."
-    if len(sigmoids) > 2:
+    if sigmoids := _sigmoids(case):
         program = program.replacing(dict.fromkeys(sigmoids, fast.relu))
         change = "Put ReLU for Sigmoid, with He's weights"
         fix = "Each Sigmoid passes on a quarter of the gradient at most. Use nn.ReLU between the "
         fix += 'layers, with weight_init="he_uniform".'
         made_at = getattr(sigmoids[0].cell, "_made_at", None)
-        lines = [made_at if type(sigmoids[0].cell).__name__ == "Sigmoid" else None, *lines]  # type: ignore[list-item]
-        lines.insert(1, sigmoids[0].line)  # type: ignore[arg-type]
-    signal = _signal(case, case.at_start)
+        lines = [made_at if type(sigmoids[0].cell).__name__ == "Sigmoid" else None, *lines]
+        lines.insert(1, sigmoids[0].line)
+    signal, start = _signal(case, case.at_start), case.fresh_start(layers, program)
+    share = f"Only {signal:.2g}" if signal else "Nothing"
     found = finding(
         "vanishing_gradients",
         "The gradients vanish",
         f"At the first step they are {first:.2g} per weight in {case.name(layers[0])} and "
-        f"{last:.2g} in {case.name(layers[-1])}. Only {signal:.2g} of the input's variation gets "
+        f"{last:.2g} in {case.name(layers[-1])}. {share} of the input's variation gets "
         f"through the {len(layers)} layers. {case.course}",
         fix,
         lines,
-        attempt=case.attempt(change, program=program, start=case.fresh_start(layers, program)),
+        attempt=case.attempt(change, program=program, start=start),
         first_layer=first,
         last_layer=last,
         signal=signal,
     )
-    if case.left(case.last_loss) > 0.7 and cures(case, found):
+    if not cures(case, found):  # the rate may only have been bearable while no gradient came
+        gentle = replace(case.setup, program=program, start=start, rate=0.1)
+        found.trial = case.trial(f"{change} and a tenth of the rate", gentle)
+        found.fix += " Then lower the learning rate to a tenth."
+    if cures(case, found):
         yield found
 
 
@@ -210,7 +226,7 @@ def _best_rate(case: Case, step: float, tries: int) -> tuple[float, float, Outco
     for factor in (step ** (n + 1) for n in range(tries)):
         outcome = case.train(replace(case.setup, rate=factor))
         left = case.left(case.score(outcome, case.setup, early=True).loss)
-        left = math.inf if outcome.onset else left
+        left = math.inf if outcome.broke else left
         if best and (best[0] < 0.9 if step < 1 else left > 1.5) and not left < best[0]:
             break
         if best is None or left < best[0]:
@@ -250,7 +266,9 @@ def rate_too_high(case: Case) -> Iterator[Finding]:
     left, factor, outcome = best
     real = case.left(case.last_loss)
     calmed = real > 10 and left < max(1.5, case.left(case.first_loss))
-    if _far_better(left, real) or calmed:
+    # A copy may learn its few batches by heart, so it must also beat the copy without the fix.
+    plain = case.left(case.score(case.as_written, case.setup, early=True).loss)
+    if (_far_better(left, real) and _far_better(left, plain)) or calmed:
         why = f"The weights have moved {_moved(case):.3g} times their own size: steps overshoot."
         found = _rate_finding(case, "rate_too_high", why, factor, outcome)
         if found.try_fix().helped:
@@ -264,11 +282,13 @@ def rate_too_low(case: Case) -> Iterator[Finding]:
     if real < 0.7 * began or not (best := _best_rate(case, 10, 7)):
         return
     left, factor, outcome = best
-    if _far_better(left, real) and began - real < 0.2 * (began - left):
-        why = f"The weights have moved by only {_moved(case):.2%} of their size."
-        found = _rate_finding(case, "rate_too_low", why, factor, outcome)
-        if found.try_fix().helped:
+    why = f"The weights have moved by only {_moved(case):.2%} of their size."
+    found = _rate_finding(case, "rate_too_low", why, factor, outcome)
+    if _far_better(left, real) and found.try_fix().helped:
+        if began - real < 0.1 * (began - left):
             yield found
+        else:
+            case.notes.append(f"It learns, but could do so faster. {found.try_fix().verdict}")
 
 
 def score_at_start(case: Case) -> float:

@@ -89,7 +89,7 @@ class Program:
     ) -> tuple[Program, list[np.ndarray]]:
         """The program that a scribe heard, and the arrays that were its inputs."""
         program, arrays = cls(cells=list(scribe.cells)), []
-        known = [*sources, *(each for each, _ in scribe.fresh.values())]
+        known: list[Tensor] = [*sources, *(each for each, _ in scribe.fresh.values())]
         known += [x for cell in scribe.cells for x in tensors_in(list(vars(cell).values()))]
         parameters = {id(each._data): each for each in known if isinstance(each, Parameter)}
         slots: dict[int, int] = {}

@@ -14,11 +14,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mslab import nn, seed
+from mslab import nn, ops, seed
 from mslab.autograd import Tape, filled_like
 from mslab.debug.doctor.program import Program
 from mslab.debug.doctor.taps import norm, unwatched
 from mslab.debug.doctor.watcher import Batch, Onset, Run, Weights
+from mslab.graph.compiled import Version
+from mslab.graph.trace import trace
 from mslab.listeners import listening, only
 from mslab.nested import map_leaves
 from mslab.parameter import Parameter
@@ -55,7 +57,7 @@ class Outcome:
     losses: list[float] = field(default_factory=list)
     weights: Weights = field(default_factory=dict)
     early: Weights | None = None  # after as many steps as the real run had, if those were fewer
-    onset: Onset | None = None
+    broke: bool = False  # it ended at a NaN or an infinity
 
 
 class Score(NamedTuple):
@@ -68,7 +70,11 @@ def tensors(weights: Weights) -> dict[int, Tensor]:
 
 
 def gradients(
-    program: Program, weights: dict[int, Tensor], batch: Batch, by: Sequence[int], sens: float = 1
+    program: Program,
+    weights: dict[int, Tensor],
+    batch: Sequence[np.ndarray],
+    by: Sequence[int],
+    sens: float = 1,
 ) -> tuple[dict[int, Any], list[Tensor]]:
     """Every value of one pass, and the gradients of the slots `by`."""
     tape = Tape()
@@ -101,46 +107,78 @@ def _accuracy(program: Program, values: dict[int, Any]) -> Any:
     return ((scores.argmax(1) == labels.ravel()) & np.isfinite(scores).all(1)).mean()
 
 
-def train(run: Run, setup: Setup, steps: int) -> Outcome:
-    """Train a copy from the start of `run`, with copies of its optimizers."""
+def train(run: Run, setup: Setup, steps: int = STEPS, goal: float = -math.inf) -> Outcome:
+    """Train a copy with copies of the run's optimizers, until the loss stays under `goal`."""
+    outcome, began = Outcome(), perf_counter()
     with apart(), redirect_stdout(io.StringIO()):  # an optimizer of the learner's own may print
-        return _train(run, setup, steps)
+        replica = Replica(run, setup)
+        for step in range(steps):
+            loss, is_finite = replica.step(step)
+            outcome.losses.append(loss)
+            if not is_finite:
+                outcome.broke = True
+                break
+            if step + 1 == run.steps:
+                outcome.early = replica.now()
+            reached = step >= 20 and sum(outcome.losses[-20:]) < 20 * goal
+            if reached or perf_counter() - began > SECONDS:
+                break
+        outcome.weights = replica.now()
+    return outcome
 
 
-def _train(run: Run, setup: Setup, steps: int) -> Outcome:
-    program, outcome, began = setup.program, Outcome(), perf_counter()
-    weights: dict[int, Any] = {
-        slot: Parameter(setup.start[slot], f"w{slot}.{weight.name}")
-        for slot, weight in program.weights.items()
-    }
-    groups = _optimizers(run, setup, weights)
-    by = [slot for _, slots in groups for slot in slots]
-    sens, limit = _handling_of_gradients(run)
+def just_before(run: Run, setup: Setup, step: int) -> Onset:
+    """The weights and the batch with which a copy begins a step."""
+    weights = train(run, setup, step - 1).weights
+    return Onset(step, weights, setup.batches[(step - 1) % len(setup.batches)])
 
-    def now() -> Weights:
-        return {slot: weight._data.copy() for slot, weight in weights.items()}
 
-    for step in range(steps):
-        for slot in program.fresh.keys() - {*setup.also_trained}:  # new values at every call
-            seed.generator().shuffle(weights[slot]._data.reshape(-1))
-        batch = setup.batches[step % len(setup.batches)]
-        values, grads = gradients(program, weights, batch, by, sens)
-        outcome.losses.append(float(values[program.loss]._data.mean()))
-        size = sum(float(np.vdot(g._data, g._data)) for g in grads)
-        if not math.isfinite(outcome.losses[-1] + size):
-            outcome.onset = Onset(step + 1, now(), batch)
-            break
-        if size > limit**2:
-            grads = [g * (limit / math.sqrt(size)) for g in grads]
-        for optimizer, slots in groups:
+class Replica:
+    """Weights and optimizers of its own, and a training step that becomes a graph if it can."""
+
+    def __init__(self, run: Run, setup: Setup) -> None:
+        self.run, self.setup = run, setup
+        self.weights: dict[int, Any] = {
+            slot: Parameter(setup.start[slot], f"w{slot}.{weight.name}")
+            for slot, weight in setup.program.weights.items()
+        }
+        self.groups = _optimizers(run, setup, self.weights)
+        self.sens, self.limit = _handling_of_gradients(run)
+        self.graph: Version | None = None
+
+    def now(self) -> Weights:
+        return {slot: weight._data.copy() for slot, weight in self.weights.items()}
+
+    def step(self, number: int) -> tuple[float, bool]:
+        """Gives the loss, and whether it and the gradients were finite."""
+        program, batch = self.setup.program, self.setup.batches[number % len(self.setup.batches)]
+        for slot in program.fresh.keys() - {*self.setup.also_trained}:  # new values at every call
+            seed.generator().shuffle(self.weights[slot]._data.reshape(-1))
+        for optimizer, _ in self.groups if number >= self.run.steps else ():
+            optimizer.global_step._data -= optimizer.dynamic_lr  # a list of rates may end here
+        if self.graph:
+            loss, total = self.graph.run(list(batch))
+        elif number == 1:  # `state` shows the tracer which tensors stay
+            state = self.weights, self.groups, program.constants
+            (loss, total), traced = trace(
+                lambda *x: (state, self._compute(x))[1], tuple(map(wrap, batch)), {}
+            )
+            self.graph = None if traced.obstacle else Version((), traced)
+        else:
+            loss, total = self._compute(tuple(map(wrap, batch)))
+        return loss.item(), math.isfinite(loss.item() + total.item())
+
+    def _compute(self, batch: tuple[Tensor, ...]) -> tuple[Tensor, Tensor]:
+        program, by = self.setup.program, [slot for _, slots in self.groups for slot in slots]
+        values, grads = gradients(program, self.weights, [x._data for x in batch], by, self.sens)
+        loss = values[program.loss].mean()
+        total = grads[0].sum() if grads else loss
+        if self.limit < math.inf:
+            grads = list(ops.clip_by_global_norm(grads, self.limit))
+        for optimizer, slots in self.groups:
             optimizer.construct(tuple(grads[: len(slots)]))
             grads = grads[len(slots) :]
-        if step + 1 == run.steps:
-            outcome.early = now()
-        if perf_counter() - began > SECONDS:
-            break
-    outcome.weights = now()
-    return outcome
+        return loss, total
 
 
 def _handling_of_gradients(run: Run) -> tuple[float, float]:

@@ -45,7 +45,9 @@ class Site:
     program: Program
     line: Line | None
     places: list[Any]  # for each input: its number among the arguments, or a place on the tape
-    canary: int  # a small gradient near the input, which a NaN in the backward pass will reach
+    canary: (
+        int  # the weight nearest the input, whose gradient a NaN in the backward pass will reach
+    )
     dataset: Any
     columns: list[int | None]  # for each input, the dataset's column that it came from
     sens: float
@@ -206,7 +208,7 @@ def _new_site(
             program.inputs.remove(slot)
             program.constants[slot] = wrap(array.copy())
     arrays = [array for array in arrays if id(array) in places]
-    earliest = [weight for weight in program.weights.values() if id(weight) in found][:2]
+    earliest = [weight for weight in program.weights.values() if id(weight) in found]
     row = [getattr(each, "_data", each) for each in taps.row]
     columns = [next((i for i, x in enumerate(row) if _alike(x, a)), None) for a in arrays]
     seeds = [np.mean(each._data) for each in tensors_in(sens)]
@@ -215,7 +217,7 @@ def _new_site(
         program=program,
         line=scribe.caller,
         places=[places[id(array)] for array in arrays],
-        canary=id(min(earliest, key=lambda weight: weight.size)),
+        canary=id(earliest[0]),
         dataset=taps.dataset if any(each is not None for each in columns) else None,
         columns=columns,
         sens=float(seeds[0]) if seeds else 1.0,

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from mslab.debug.doctor import replica
-from mslab.debug.doctor.case import Case, finding, finite
+from mslab.debug.doctor.case import Case, finding, finite, rms
 from mslab.debug.doctor.findings import Finding
 from mslab.debug.doctor.program import Node
 from mslab.debug.doctor.watcher import Batch, Onset
@@ -26,34 +26,35 @@ _CURES = {
 
 
 def first_nan(case: Case) -> Iterator[Finding]:
-    onset = case.run.onset
-    if not case.broke or onset is None:
+    if not case.broke:
         return
-    program = case.program
-    for index, slot in enumerate(program.inputs):
-        bad = max(_bad(b[index]) for b in [*case.setup.batches, onset.batch] if len(b) > index)
-        if bad and slot in (*program.features, program.label):
+    program, onset = case.program, case.run.onset
+    step = onset.step if onset else case.steps
+    whole = [onset.batch] if onset and len(onset.batch) == len(program.inputs) else []
+    for slot in [x for x in (*program.features, program.label) if x is not None]:
+        index = program.inputs.index(slot)
+        if bad := max(_bad(batch[index]) for batch in [*case.setup.batches, *whole]):
             yield finding(
                 "nan",
                 "The data holds NaN or infinity",
-                f"One batch of {'labels' if slot == program.label else 'inputs'} holds {bad:,} "
-                f"values that are not finite. {case.course}",
+                f"In one batch, {bad:,} of the {'labels' if slot == program.label else 'inputs'} "
+                f"are not finite. {case.course}",
                 "Drop or fill those samples first: np.isfinite(array) finds them. A division by a "
                 "standard deviation of 0 is a common source.",
                 case.data_lines(slot),
-                step=onset.step,
+                step=step,
                 largest_input=0,
             )
             return
-    usable = finite(onset.weights) and len(onset.batch) == len(program.inputs)
-    culprit = _culprit(case, onset) if usable else None
-    if culprit is None and case.as_written.onset:  # it went wrong earlier, or Dropout had a part
-        culprit = _culprit(case, case.as_written.onset)
+    culprit = _culprit(case, onset) if onset and whole and finite(onset.weights) else None
+    if culprit is None and case.as_written.broke:  # it began earlier, or Dropout had a part
+        onset = replica.just_before(case.run, case.setup, len(case.as_written.losses))
+        culprit, step = _culprit(case, onset), onset.step
     if culprit is None:
         evidence = f"{case.course} It did not happen again on a copy, so its op is not known."
         fix = "Lower the learning rate, and guard each log, sqrt and division against 0."
         lines = case.optimizer_lines("learning_rate", 1)
-        yield finding("nan", "NaN or infinity", evidence, fix, lines, step=onset.step)
+        yield finding("nan", "Weights became NaN or infinite", evidence, fix, lines, step=step)
         return
     node, inputs, where = culprit
     arrays = [np.asarray(each) for each in inputs if np.size(each)]
@@ -62,10 +63,10 @@ def first_nan(case: Case) -> Iterator[Finding]:
     yield finding(
         "nan",
         f"The first NaN or infinity comes from {where}{name}",
-        f"At step {onset.step}, {where}{name} turned finite inputs, {ranges}, into NaN or infinity.",
+        f"At step {step}, {where}{name} turned finite inputs, {ranges}, into NaN or infinity.",
         _CURES.get(name, "Keep its inputs within the range that it is defined for."),
         [node.line],
-        step=onset.step,
+        step=step,
         largest_input=max((np.abs(each).max() for each in arrays), default=0),
     )
 
@@ -192,7 +193,9 @@ def constant_output(case: Case) -> Iterator[Finding]:
         slot = node.outputs[0]
         if slot not in network or program.shapes[slot][:1] != (program.samples,):
             continue
-        if varies(slot, end) or not any(varies(each, end) for each in node.inputs):
+        # A signal that has faded until rounding takes the rest is another story.
+        given = [end[each] for each in node.inputs if varies(each, end)] * (not varies(slot, end))
+        if not any(rms(each - each.mean(0)) > 1e-4 * rms(each) for each in given):
             continue
         later = program.after([slot])
         layer = [n for n in program.useful if n.cell is node.cell and n.outputs[0] in later]

@@ -73,14 +73,21 @@ class Run:
         self.last_site = site
         return True
 
+    def note_rates(self) -> None:
+        """If a callback or a slider has raised the rate, copies use the higher one throughout."""
+        for optimizer, state in self.optimizers.items():
+            if id(rate := optimizer.learning_rate) in state:
+                np.maximum(state[id(rate)], rate._data, out=state[id(rate)])
+
     def step(self, loss: np.ndarray, canary: np.ndarray, batch: Batch) -> None:
         value = float(loss.mean() if loss.ndim else loss)
         self.steps += 1
-        if math.isfinite(value + float(np.add.reduce(canary, None, np.float64))):
+        if math.isfinite(value + float(np.add.reduce(canary, None))):
             self._finite = True
         elif self._finite:
             self._finite = False
             self.onset = Onset(self.steps, self.weights(), tuple(map(np.array, batch)))
+            self.note_rates()
             self._keep(batch)
         self.last_losses.append(value)
         if not self._finite:
@@ -91,6 +98,7 @@ class Run:
                 self.second = self.weights()
         if value > self.peak[0]:
             self.peak = value, self.steps
+            self.note_rates()
         if self.steps == self._next_snapshot:
             self._snapshot()
         self._keep(batch)
@@ -168,6 +176,7 @@ class Watcher:
         """The learner may change the weights before asking for a report."""
         for run in self.touched.intersection(self._current.values()):
             run.end = run.weights()
+            run.note_rates()
 
     def failed(self, error: Exception) -> None:
         if len(self.failures) < 3:

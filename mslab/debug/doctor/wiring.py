@@ -65,7 +65,7 @@ def not_optimized(case: Case) -> Iterator[Finding]:
     evidence = f"{count:,} of the {total:,} weights have a gradient but did not move in "
     evidence += f"{case.steps} steps: {_names(case, slots)}."
     hidden = [slot for slot in slots if _holder(program, slot)]
-    lines = case.optimizer_lines("params", 0)
+    lines: list[Any] = case.optimizer_lines("params", 0)
     if hidden:
         name, kind = _holder(program, hidden[0])
         evidence += f" self.{name} is a plain {kind}, in which trainable_params() does not look."
@@ -73,7 +73,7 @@ def not_optimized(case: Case) -> Iterator[Finding]:
         holds_cells = any(owners)
         wrapper = "nn.CellDict" if kind == "dict" else "nn.CellList"
         fix = f"Wrap the {kind} in {wrapper if holds_cells else 'ParameterTuple'}."
-        lines = [*(getattr(each, "_made_at", None) for each in owners), *lines]  # type: ignore[list-item]
+        lines = [*(getattr(each, "_made_at", None) for each in owners), *lines]
     elif not run.optimizers and len(slots) == len(trainable):
         fix = "Nothing uses the gradients. Call optimizer(grads) in each step."
     elif all(_was_loaded(program, slot) for slot in slots):  # fine-tuning
@@ -162,7 +162,7 @@ def _cut(program: Program, slots: list[int], reached: set[int]) -> tuple[str, An
             name = node.op.name
             return "stop_gradient" if name == "StopGradient" else name, node.line
     reads = [line for slot, line in program.reads.items() if slot in later]
-    return ("NumPy (asnumpy or the like)", reads[-1]) if reads else None
+    return ("the detour through NumPy", reads[-1]) if reads else None
 
 
 def broadcast(case: Case) -> Iterator[Finding]:
@@ -184,8 +184,10 @@ def broadcast(case: Case) -> Iterator[Finding]:
             f"{math.prod(result):,} comparisons in place of {math.prod(mine):,}, of every "
             "prediction with every target, so the best answer is the same for all samples.",
             f"Give the targets the shape of the predictions, with reshape({_any_count(mine)}).",
-            [*case.data_lines(program.label), node.line],  # type: ignore[arg-type]
-            attempt=case.attempt("Reshaped the targets", True, program=_reshaped(program, mine)),
+            [*case.data_lines(program.label), node.line],
+            attempt=case.attempt(
+                "Reshaped the targets", True, program=_reshaped(program, mine, target)
+            ),
             comparisons=math.prod(result),
             predictions=math.prod(mine),
         )
@@ -196,17 +198,14 @@ def _any_count(shape: tuple[int, ...]) -> str:
     return ", ".join(map(str, (-1, *shape[1:])))
 
 
-def _reshaped(program: Program, shape: tuple[int, ...]) -> Program:
+def _reshaped(program: Program, mine: tuple[int, ...], target: tuple[int, ...]) -> Program:
+    """Give both the shape with more axes, which the ops that follow were recorded for."""
+    shape, fixed = max(mine, target, key=len), program
     reshape = plain_op(lambda x: x.reshape(shape), lambda g, out, x: g.reshape(x.shape))
-    assert program.label is not None
-    only_labels = program.after([program.label]) - program.learned
-    fixed = program
     for node in program.useful:
-        for position, slot in enumerate(node.inputs):
-            meets = not program.learned.isdisjoint(node.inputs) and slot in only_labels
-            if meets and math.prod(program.shapes[slot]) == math.prod(shape):
-                fixed = fixed.inserting(reshape, node, position)
-                break
+        shapes = [program.shapes[slot] for slot in node.inputs]
+        if shapes in ([mine, target], [target, mine]):
+            fixed = fixed.inserting(reshape, node, 1 - shapes.index(shape))
     return fixed
 
 
@@ -298,7 +297,7 @@ def sorted_batches(case: Case) -> Iterator[Finding]:
         share_between_batches=share,
     )
     # Numbers in order, such as a time series, are common and often do no harm.
-    if classes or (case.poor and found.try_fix().helped):
+    if classes or not found.try_fix().loss_after > 0.6 * found.try_fix().loss_before:
         yield found
 
 
