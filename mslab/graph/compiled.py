@@ -26,7 +26,8 @@ from mslab.source import learners_line
 from mslab.tensor import Tensor, wrap
 
 _MOST_VERSIONS = 8  # kept for one function; each has its own buffers
-_MOST_MISSES = 16  # traces in a row of which none was used again
+_MOST_DEBT = 16  # traces that have not yet paid for themselves
+_RUNS_TO_PAY = 8
 
 # Inside a function that could not become a graph, its parts run op by op as well.
 _op_by_op = ContextVar("op_by_op", default=False)
@@ -59,7 +60,7 @@ class Compiled:
         self.function, self.name = function, name or getattr(function, "__name__", "function")
         self.versions: list[Version] = []  # the one used last comes first
         self.obstacle: Obstacle | None = None
-        self._misses = self._changing_traces = 0
+        self._debt, self._changing_traces = 0.0, 0
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if active.get() or _op_by_op.get():  # whoever listens needs to hear each op
@@ -71,7 +72,7 @@ class Compiled:
                 break
         else:
             return self._first_call(signature, args, kwargs)
-        self._misses = 0
+        self._debt = max(0, self._debt - 1 / _RUNS_TO_PAY)
         if version is not self.versions[0]:
             self._put_first(version)
         return self._run(version, inputs, args, kwargs)
@@ -112,17 +113,18 @@ class Compiled:
             _op_by_op.reset(token)
 
     def _first_call(self, signature: tuple, args: tuple, kwargs: dict[str, Any]) -> Any:
-        if self._misses == _MOST_MISSES:
+        if self._changing_traces > 1:
+            return self._plainly(args, kwargs)
+        if self._debt >= _MOST_DEBT:
             changed = self.versions and self.versions[0].trace.watch.changed()
             what = (
                 f"calls it with a new value of {changed}"
                 if changed
                 else "calls it with new shapes or numbers"
             )
-            self._explain(Obstacle(f"{what} every time", learners_line()))
-        self._misses += 1
-        if self._misses > _MOST_MISSES or self._changing_traces > 1:
+            self._explain(Obstacle(f"{what} too often", learners_line()))
             return self._plainly(args, kwargs)
+        self._debt += 1
         output, traced = trace(self.function, args, kwargs)
         changing = traced.watch.changed() is not None
         self._changing_traces = self._changing_traces + 1 if changing else 0

@@ -1,5 +1,6 @@
 """Three classic passes. Each takes a graph and gives one that computes the same with less work."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -49,7 +50,7 @@ def _fingerprint(thing: Any) -> Any:
     """Equal only for things that act alike: 1, 1.0 and True do not."""
     if isinstance(thing, tuple | list):
         return (type(thing), *map(_fingerprint, thing))
-    if isinstance(thing, Value) and thing.kind == "constant" and np.size(thing.array) <= 64:
+    if isinstance(thing, Value) and thing.kind == "constant" and math.prod(thing.shape) <= 64:
         return thing.shape, thing.dtype, np.asarray(thing.array).tobytes()
     if thing is None or isinstance(thing, int | float | complex | str | slice | np.dtype):
         return repr(thing)

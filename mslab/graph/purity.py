@@ -20,6 +20,8 @@ from mslab.source import Line, is_framework, is_learners, learners_line
 _OUTSIDE_WORLD = {"time", "datetime", "posix", "nt", "_random", "random", "_io", "io", "_socket"}
 _BUILTINS = {"print": "prints (ops.Print prints inside a graph)", "input": "asks for input",
              "breakpoint": "stops in the debugger"}  # fmt: skip
+_FIXED = ("mslab", "mindspore", "numpy", "math")
+_ANY_ATTRIBUTE = {"getattr", "vars", "__dict__", "__getattribute__", "attrgetter", "asdict", "eval"}
 
 
 class Obstacle(NamedTuple):
@@ -36,7 +38,9 @@ class Purity:
     def __init__(self, watch: Watch) -> None:
         self.watch, self.is_on = watch, False
         self.obstacle: Obstacle | None = None
-        self._ran: dict[CodeType, None] = {}
+        self.changed: str | None = None  # a variable that the function changed
+        self._ran: dict[CodeType, None] = {}  # the learner's code, in order
+        self._all_code: set[CodeType] = set()
 
     def refuse(self, what: str, line: Line | None = None, may_pass: bool = False) -> None:
         self.obstacle = self.obstacle or Obstacle(what, line or learners_line(), may_pass)
@@ -44,6 +48,13 @@ class Purity:
     @property
     def first_line(self) -> Line | None:
         return next((Line(code.co_filename, code.co_firstlineno) for code in self._ran), None)
+
+    def lasting_watch(self) -> Watch:
+        """What must stay as it is for the graph to stand in for the function."""
+        if any(_ANY_ATTRIBUTE.intersection(code.co_names) for code in self._ran):
+            return self.watch
+        words = (word for code in self._all_code for word in (*code.co_names, *code.co_consts))
+        return self.watch.narrowed({"_cells", "_params", *(w for w in words if type(w) is str)})
 
     def __enter__(self) -> None:
         self._profiler: Any = sys.getprofile()
@@ -71,16 +82,20 @@ class Purity:
         for name in self.watch.unwatched:
             if line := self._line_with(name):
                 self.refuse(f"uses {name}, in which a change would go unnoticed", line)
-        if (name := self.watch.changed()) is not None:
-            self.refuse(f"changes {name}", self._line_with(name) or self.first_line, may_pass=True)
+        self.changed = self.watch.changed()
+        if self.changed is not None:
+            line = self._line_with(self.changed) or self.first_line
+            self.refuse(f"changes {self.changed}", line, may_pass=True)
 
     def _hear(self, frame: FrameType, event: str, called: Any) -> None:
         if event == "call":
             if frame.f_code is seed.generator.__code__:
                 self.refuse("makes new random weights", learners_line(frame))
-            elif frame.f_code not in self._ran and is_learners(frame.f_code):
-                self._ran[frame.f_code] = None
-                self._watch_globals(frame)
+            elif frame.f_code not in self._all_code:
+                self._all_code.add(frame.f_code)
+                if is_learners(frame.f_code):
+                    self._ran[frame.f_code] = None
+                    self._watch_globals(frame)
         elif event == "c_call" and (what := _reaches_out(called)) and _for_the_learner(frame):
             self.refuse(what, learners_line(frame))
 
@@ -104,9 +119,6 @@ class Purity:
             if each.argval == name
         ]
         return min(mentions, key=lambda mention: mention[0])[1] if mentions else None
-
-
-_FIXED = ("mslab", "mindspore", "numpy", "math")
 
 
 def _numpy_random_state() -> tuple:

@@ -57,7 +57,7 @@ class Tracer(Listener):
             self.purity.refuse("reads a tensor's value")
 
     def backward(self, step: Step | None) -> None:
-        self._backward_line = step and step.origin
+        self._backward_line = step.origin if step else None
 
     def enter(self, cell: Any, args: tuple) -> None:
         self._cell_lines.append(getattr(cell, "_made_at", None))
@@ -141,7 +141,8 @@ def trace(function: Callable[..., Any], args: tuple, kwargs: dict[str, Any]) -> 
 
     result = _map_all(placeholder, output)
     graph = Graph(inputs, tuple(tracer.nodes), tuple(outputs))
-    return output, Trace(graph, result, purity.watch, purity.obstacle)
+    watch = purity.watch if purity.changed else purity.lasting_watch()
+    return output, Trace(graph, result, watch, purity.obstacle)
 
 
 def _map_all(function: Callable[[Any], Any], value: Any) -> Any:

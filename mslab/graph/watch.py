@@ -29,7 +29,9 @@ _MISSING = object()
 
 
 class Watch:
-    def __init__(self, root: Any, ignoring: Iterable[Any] = ()) -> None:
+    def __init__(self, root: Any, ignoring: Collection = (), used: set[str] | None = None) -> None:
+        self._root, self._ignoring, self._used = root, ignoring, used
+        self._variables: list[tuple[Mapping[str, Any], str]] = []
         self.tensors: dict[int, Tensor] = {}  # by the id of their array
         self.unwatched: set[str] = set()  # the names of things whose changes we would miss
         self._seen = {id(each): each for each in ignoring}
@@ -41,6 +43,20 @@ class Watch:
 
     def add_variable(self, space: Mapping[str, Any], name: str) -> None:
         """Watch one name of a module, which may not exist yet."""
+        self._variables.append((space, name))
+        self._add_name(space, name)
+
+    def narrowed(self, used: set[str]) -> Watch:
+        """Without the attributes of the learner's objects that the code never mentions.
+
+        A trainer may then count its steps or list its losses between the calls.
+        """
+        watch = Watch(self._root, self._ignoring, used)
+        for space, name in self._variables:
+            watch.add_variable(space, name)
+        return watch
+
+    def _add_name(self, space: Mapping[str, Any], name: str) -> None:
         self._add_single((id(space), name), functools.partial(space.get, name, _MISSING), name)
 
     def holds(self) -> bool:
@@ -87,11 +103,12 @@ class Watch:
     def _add_attributes(self, space: Mapping[str, Any], name: str, deep: bool = True) -> None:
         self._collections.append((space.values(), list(space.values()), [*space, name]))
         for key, value in list(space.items()) if deep else ():
-            if key != "_observers":  # dashboards: they see the step, but are no part of it
-                self._visit(value, key)
+            self._visit(value, key)
 
     def _visit(self, thing: Any, name: str) -> None:
         if isinstance(thing, (*PLAIN, Line, ModuleType)) or id(thing) in self._seen:
+            return
+        if name == "_observers":  # dashboards: they see the step, but are no part of it
             return
         self._seen[id(thing)] = thing
         if isinstance(thing, Tensor):
@@ -135,12 +152,17 @@ class Watch:
 
     def _visit_object(self, thing: Any, name: str) -> None:
         kind = type(thing)
+        deep = _is_part_of_networks(kind)
         if kind in _PARTS:
             self._visit(tuple(getattr(thing, part) for part in _PARTS[kind]), name)
         elif kind.__module__.startswith("mslab.") and hasattr(kind, "_watched_parts"):
             self._visit(tuple(getattr(thing, part) for part in kind._watched_parts), name)
+        elif self._used and _is_learners_class(kind) and deep and hasattr(thing, "__dict__"):
+            self._collections.append((vars(thing).keys(), list(vars(thing)), [name]))
+            for key in self._used.intersection(vars(thing)):
+                self._add_name(vars(thing), key)
         elif hasattr(thing, "__dict__") and not kind.__module__.startswith(_ASIDE):
-            self._add_attributes(vars(thing), name, deep=_is_part_of_networks(kind))
+            self._add_attributes(vars(thing), name, deep)
         for owner in filter(_is_learners_class, kind.__mro__):
             for slot in vars(owner).get("__slots__", ()):
                 get = functools.partial(getattr, thing, slot, _MISSING)

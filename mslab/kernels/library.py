@@ -74,7 +74,7 @@ def _cache_files() -> list[Path]:
     for source in [*sorted((_HERE / "native").glob("*.py")), _HERE / "sizes.py"]:
         key.update(source.read_bytes())
     chosen = os.environ.get("NUMBA_CACHE_DIR")
-    usual = [platformdirs.user_cache_dir("mslab", appauthor=False), _HERE / "__pycache__"]
+    usual = [platformdirs.user_cache_dir("mslab", appauthor=False), str(_HERE / "__pycache__")]
     name = f"kernels-v{_FORMAT_VERSION}-{key.hexdigest()[:20]}.bin"
     return [Path(folder, name) for folder in ([chosen] if chosen else usual)]
 

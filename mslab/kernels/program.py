@@ -108,12 +108,16 @@ class Table:
         """`run` will be given an array for each of `memories`, in their order."""
         compiled, slots = library(), {memory: slot for slot, memory in enumerate(memories)}
         assert compiled is not None
-        self._rows = np.zeros((len(jobs), sizes.ROW // 2, 2), np.int64)
+        self._rows: Any = np.zeros((len(jobs), sizes.ROW // 2, 2), np.int64)
         self._rows[:, :, 0] = -1
         for row, job in zip(self._rows, jobs, strict=True):
             names = compiled.parameters[job.kernel][2:]
             assert set(names) == set(job.arguments), f"{job.kernel} takes {names}"
-            words = [compiled.addresses[job.kernel], job.tasks, *map(job.arguments.get, names)]
+            words: list[Any] = [
+                compiled.addresses[job.kernel],
+                job.tasks,
+                *map(job.arguments.get, names),
+            ]
             row[: len(words)] = [
                 (slots[word.memory], 0) if isinstance(word, Block) else (-1, word) for word in words
             ]

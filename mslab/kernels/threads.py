@@ -7,6 +7,7 @@ import functools
 import os
 import sys
 import threading
+from collections.abc import Callable
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from mslab.kernels.library import library
 _TUPLE_ITEMS, _ARRAY_DATA = tuple.__basicsize__, object.__basicsize__
 
 
-def _native(name: str, words: int) -> ctypes._CFuncPtr:
+def _native(name: str, words: int) -> Callable[..., None]:
     """Calling it lets other Python threads run meanwhile."""
     compiled = library()
     assert compiled is not None

@@ -93,7 +93,7 @@ def _runner(program: Program, inputs: list[Block], result: Any) -> Callable[...,
     temporary = [memory for memory in others if memory.array is None]
     constant = [memory for memory in others if memory.array is not None]
     table = Table(program.jobs, named + temporary + constant)
-    constants = [memory.array for memory in constant]
+    constants: list[Any] = [memory.array for memory in constant]
     blocks = outputs + [Block.new((memory.size,), dtype=np.uint8) for memory in temporary]
     layouts = [
         (b.memory.size, b.shape, b.dtype, tuple(step * b.dtype.itemsize for step in b.strides))

@@ -54,7 +54,8 @@ def adam_update(
 
 
 def _add_job(
-    program: Program, kernel: str, state: dict[str, Block], g: Block, numbers: dict[str, Block], **more: Any
+    program: Program, kernel: str, state: dict[str, Block], g: Block,
+    numbers: dict[str, Block], **more: Any,
 ) -> tuple[()]:  # fmt: skip
     require_floats(*state.values(), g, *numbers.values())
     require(all(x.shape == g.shape and x.is_dense(row_major(g.ndim)) for x in state.values()))

@@ -29,7 +29,8 @@ def _patches(x: Block, out: Block, padding: tuple[int, ...]) -> dict:
     target = sources(Window((2, 2), (2, 2), (0, odd_rows, 0, odd_columns)), out.shape[2:])
     return {
         "x": x, "source": sources(inputs, x.shape[2:]), "target": target, "patches": len(target),
-        "rows": out.shape[1], "channels": x.shape[1], "batch": x.shape[0], "x_channel": x.strides[1],
+        "rows": out.shape[1], "channels": x.shape[1], "batch": x.shape[0],
+        "x_channel": x.strides[1],
     }  # fmt: skip
 
 

@@ -407,7 +407,25 @@ def test_a_bad_label_raises_inside_a_graph_too_and_the_graph_survives():
 def test_a_number_that_changes_at_every_call_stops_the_tracing(capsys):
     scaled = ms.jit(lambda x, factor: x * factor)
     assert [int(scaled(Tensor(2), n)) for n in range(40)] == list(range(0, 80, 2))
-    assert capsys.readouterr().err.count("new shapes or numbers every time") == 1
+    assert capsys.readouterr().err.count("new shapes or numbers too often") == 1
+
+
+def test_a_trainer_may_keep_notes_between_the_steps(capsys):
+    class Trainer:
+        def __init__(self):
+            self.net, self.losses, self.steps, self.scale = nn.Dense(2, 1), [], 0, 1.0
+
+        @ms.jit
+        def step(self, x):
+            return self.net(x) * self.scale
+
+    trainer, x = Trainer(), numbers(1, 2)
+    for _ in range(40):
+        trainer.losses.append(float(trainer.step(x)))
+        trainer.steps += 1
+    assert capsys.readouterr().err == ""
+    trainer.scale = 2.0
+    assert float(trainer.step(x)) == 2 * trainer.losses[-1]
 
 
 def test_a_copy_of_a_compiled_cell_has_weights_of_its_own():

@@ -13,11 +13,13 @@ import hashlib, numpy as np, mslab as ms
 from mslab import nn
 ms.set_seed(1)
 ms.set_context(mode=ms.GRAPH_MODE)
-net = nn.SequentialCell(nn.Conv2d(3, 8, 3), nn.BatchNorm2d(8), nn.ReLU(), nn.MaxPool2d(2, 2),
-    nn.Conv2d(8, 24, 3), nn.Tanh(), nn.Flatten(), nn.Dense(2400, 150), nn.Dense(150, 4)).set_train()
-step = nn.TrainOneStepCell(nn.WithLossCell(net, nn.CrossEntropyLoss()), nn.Adam(net.trainable_params()))
-for _ in range(4):
-    step(ms.Tensor(np.random.rand(40, 3, 20, 20), ms.float32), ms.Tensor(np.arange(40) % 4, ms.int32))
+net = nn.SequentialCell(nn.Conv2d(3, 16, 3), nn.BatchNorm2d(16), nn.ReLU(), nn.MaxPool2d(2, 2),
+    nn.Conv2d(16, 32, 3), nn.Tanh(), nn.Flatten(), nn.Dense(3200, 150), nn.Dense(150, 4))
+with_loss = nn.WithLossCell(net, nn.CrossEntropyLoss()).set_train()
+step = nn.TrainOneStepCell(with_loss, nn.Adam(net.trainable_params()))
+for batch in [48, 48, 48, 10]:
+    labels = ms.Tensor(np.arange(batch) % 4, ms.int32)
+    step(ms.Tensor(np.random.rand(batch, 3, 20, 20), ms.float32), labels)
 print(hashlib.sha256(b"".join(p.asnumpy().tobytes() for p in net.get_parameters())).hexdigest())
 """
 

@@ -6,9 +6,8 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
-from mslab.kernels.native.vector import Words
+from mslab.kernels.native.vector import Words, intrinsic
 from mslab.kernels.sizes import DESK_HEADER, MOST_ARGUMENTS
 
 _I64 = ir.IntType(64)

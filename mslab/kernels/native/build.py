@@ -39,10 +39,10 @@ def _optimise(module: Any, target: Any) -> None:
 
 
 def build() -> tuple[Any, dict[str, list[str]]]:
+    llvm.add_symbol("mslab_checked", 1)  # numba links what it translates, though we never run that
     for found in pkgutil.iter_modules(native.__path__):
         if found.name != "build":
             importlib.import_module(f"{native.__name__}.{found.name}")
-    llvm.add_symbol("mslab_checked", 1)  # numba links what it translates, though we never run that
     module = _translate(exported[0])
     for function in exported[1:]:
         module.link_in(_translate(function))

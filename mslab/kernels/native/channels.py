@@ -86,7 +86,8 @@ def batch_norm(
 @kernel
 def batch_norm_grad(
     task: int, scratch: Floats, g: Floats, x: Floats, gamma: Floats, mean: Floats, variance: Floats,
-    eps: Floats, out: Floats, d_gamma: Floats, d_beta: Floats, channels: int, length: int, tasks: int,
+    eps: Floats, out: Floats, d_gamma: Floats, d_beta: Floats,
+    channels: int, length: int, tasks: int,
 ) -> None:  # fmt: skip
     first, last = share(channels, task, tasks)
     edge = length - length % WIDTH

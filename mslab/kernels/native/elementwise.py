@@ -5,7 +5,7 @@ from mslab.kernels.native.kernel import helper, kernel, share
 from mslab.kernels.native.vector import (
     WIDTH,
     Floats,
-    Vector,
+    Numbers,
     Words,
     lanes,
     magnitude,
@@ -24,7 +24,7 @@ def own_stretch(count: int, task: int, tasks: int) -> tuple[int, int, int]:
 
 
 @helper
-def _tanh(x: Vector) -> Vector:
+def _tanh(x: Numbers) -> Numbers:
     size = magnitude(x)
     scale, rest = split_exp(2 * where(size > 10, 10, size))
     grown = scale * rest + (scale - 1)  # exp(2x) - 1, without losing the digits of a small x
@@ -56,7 +56,8 @@ def _apply(formula: int, a: Floats, b: Floats, out: Floats, indices: range) -> N
 
 @kernel
 def pointwise(
-    task: int, scratch: Floats, formula: int, a: Floats, b: Floats, out: Floats, count: int, tasks: int
+    task: int, scratch: Floats, formula: int, a: Floats, b: Floats, out: Floats,
+    count: int, tasks: int,
 ) -> None:  # fmt: skip
     start, edge, stop = own_stretch(count, task, tasks)
     _apply(formula, lanes(a, WIDTH), lanes(b, WIDTH), lanes(out, WIDTH), range(start, edge, WIDTH))

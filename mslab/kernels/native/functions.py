@@ -3,7 +3,7 @@
 import math
 
 from mslab.kernels.native.kernel import helper
-from mslab.kernels.native.vector import Vector, exponent, power_of_two, where
+from mslab.kernels.native.vector import Numbers, exponent, power_of_two, where
 
 _LN2, _SQRT2 = math.log(2), math.sqrt(2)
 _LN2_HEAD = 355 / 512  # few bits, so that multiplying by it is exact
@@ -11,7 +11,7 @@ _ROUNDER = 1.5 * 2**23  # a float32 this large has no bits left for a fraction
 
 
 @helper
-def split_exp(x: Vector) -> tuple[Vector, Vector]:
+def split_exp(x: Numbers) -> tuple[Numbers, Numbers]:
     """`(scale, rest)` with exp(x) = scale * (1 + rest), where scale is a power of two."""
     x = where(x < -88.0, -88.0, where(x > 88.7, 88.7, x))
     n = (x * (1 / _LN2) + _ROUNDER) - _ROUNDER
@@ -21,13 +21,13 @@ def split_exp(x: Vector) -> tuple[Vector, Vector]:
 
 
 @helper
-def exp(x: Vector) -> Vector:
+def exp(x: Numbers) -> Numbers:
     scale, rest = split_exp(x)
     return scale * (1 + rest)
 
 
 @helper
-def log(x: Vector) -> Vector:
+def log(x: Numbers) -> Numbers:
     """For x of 1 or more: a power of two, and a series for the factor near 1 that is left."""
     n = exponent(x * _SQRT2)
     near_one = x / power_of_two(n)

@@ -1,7 +1,7 @@
 """The data pipeline's arithmetic, which also brings a batch into the samples-last layout."""
 
 from mslab.kernels.native.kernel import helper, kernel, share
-from mslab.kernels.native.vector import WIDTH, Bytes, Floats, Ints, Vector, lanes, whole_part
+from mslab.kernels.native.vector import WIDTH, Bytes, Floats, Ints, Numbers, lanes, whole_part
 
 
 @kernel
@@ -26,7 +26,7 @@ def look_up(
 
 
 @helper
-def _weigh(x: Floats, left: int, right: int, across: tuple, weight: int) -> Vector:
+def _weigh(x: Floats, left: int, right: int, across: tuple, weight: int) -> Numbers:
     """The twin's integer steps, split so that each is exact in float32."""
     wide = whole_part((x[left] * across[0] + x[right] * across[1]) * (1 / 16))
     product = wide * (weight // 32) + whole_part(wide * (weight % 32) * (1 / 32))

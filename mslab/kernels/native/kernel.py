@@ -12,7 +12,13 @@ from numba import njit, types
 
 exported: list[Callable[..., Any]] = []
 
-OPTIONS = {"error_model": "numpy", "_nrt": False, "forceinline": True, "boundscheck": False}
+OPTIONS: dict[str, Any] = {
+    "error_model": "numpy",
+    "_nrt": False,
+    "forceinline": True,
+    "boundscheck": False,
+}
+_INNER: dict[str, Any] = OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -23,14 +29,14 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def helper(function: Callable[..., Any]) -> Any:
     """A part of a kernel. It is compiled into its caller, once for each width of vector."""
-    return njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **OPTIONS)(function)
+    return njit(**_INNER)(function)
 
 
 def shared(*kinds: Any) -> Callable[..., Any]:
     """A large helper, compiled once and called. Each of `kinds` is a type, or a tuple of types."""
     signature = [types.Tuple(kind) if isinstance(kind, tuple) else kind for kind in kinds]
-    options = OPTIONS | {"forceinline": False}
-    return njit(types.none(*signature), no_cpython_wrapper=True, no_cfunc_wrapper=True, **options)
+    options: dict[str, Any] = _INNER | {"forceinline": False}
+    return njit(types.none(*signature), **options)
 
 
 @helper

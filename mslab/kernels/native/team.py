@@ -68,7 +68,7 @@ def _run_together(team: Words, tasks: int, desk: int) -> None:
 def run_jobs(
     table: Words, count: int, arrays: Words, data_field: int, team: Words, desk: int
 ) -> None:
-    """Each argument in `table` is a number, to which the address of one of `arrays` may be added."""
+    """Each argument in `table` is a number, plus perhaps the address of one of `arrays`."""
     job, mode = words_at(desk), flush_tiny_numbers()
     together = read(team + SIZE) > 1 and swap(team + BUSY, 0, 1)  # else another thread has the team
     for index in range(count):

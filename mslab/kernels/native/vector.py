@@ -14,11 +14,13 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 from mslab.kernels import machine
+
+intrinsic: Any = extending.intrinsic  # callers leave out the first argument, unknown to mypy
 
 WIDTH = machine.processor().width
 _F32, _I32, _I64 = ir.FloatType(), ir.IntType(32), ir.IntType(64)
@@ -33,11 +35,14 @@ class Pointer(types.Type):
 
 
 class Vector(types.Type):
+    """`width` numbers, or with `mask` as many truth values."""
+
     def __init__(self, width: int, mask: bool = False) -> None:
         self.width, self.mask = width, mask
         super().__init__(f"Vector({width}, {mask})")
 
 
+Numbers: Any = Vector  # for annotations: a vector of any width
 Floats: Any = Pointer(types.float32)
 Ints: Any = Pointer(types.int32)
 Words: Any = Pointer(types.int64)
@@ -65,7 +70,11 @@ def define(function: Any, *kinds: Any, result: Callable[..., Any]) -> Callable[.
         fits = len(given) == len(kinds) and all(map(isinstance, given, kinds))
         return result(*given) if fits else None
 
-    typers = {1: lambda a: typer(a), 2: lambda a, b: typer(a, b), 3: lambda a, b, c: typer(a, b, c)}
+    typers: Any = {
+        1: lambda a: typer(a),
+        2: lambda a, b: typer(a, b),
+        3: lambda a, b, c: typer(a, b, c),
+    }
     type_callable(function)(lambda context: typers[len(kinds)])
     return lower_builtin(function, *kinds)
 
@@ -305,7 +314,7 @@ def transpose_8_by_8(typing: Any, x: Any, x_step: Any, out: Any, out_step: Any) 
                 builder, pointer, builder.mul(step, _I64(i)), ir.VectorType(_F32, 8), 32
             )
 
-        rows = [builder.load(row(*args[:2], i), align=1) for i in range(8)]
+        rows = [builder.load(row(args[0], args[1], i), align=1) for i in range(8)]
         for bit in (4, 2, 1):  # swap this bit between the row's number and the lane's
             picks = [[j + 8 - bit if j & bit else j for j in range(8)]]
             picks.append([j + 8 if j & bit else j + bit for j in range(8)])
@@ -314,7 +323,7 @@ def transpose_8_by_8(typing: Any, x: Any, x_step: Any, out: Any, out_step: Any) 
                 for i in range(8)
             ]
         for i in range(8):
-            builder.store(rows[i], row(*args[2:], i), align=1)
+            builder.store(rows[i], row(args[2], args[3], i), align=1)
         return context.get_dummy_value()
 
     return types.none(x, types.int64, out, types.int64), emit
