@@ -119,7 +119,7 @@ def whole_process():
     for name, runs in [("mslab", ours), ("torch", theirs)]:
         figures = f"{median(runs, 'seconds'):.2f} s, {median(runs, 'peak_mb'):.0f} MB"
         print(
-            f"A process with one epoch of lenet, {name}: {figures}, accuracy {runs[0]['accuracy']:.4f}"
+            f"One epoch of lenet, {name}: {figures}, accuracy {runs[0]['accuracy']:.4f}"
         )
     print("  against torch:", ratio(theirs, ours, "seconds"))
 

@@ -1,4 +1,4 @@
-"""Train one of the three main workloads with JAX: one compiled step, on data prepared beforehand."""
+"""Train a main workload with JAX: one compiled step, on data prepared beforehand."""
 
 import jax
 import numpy as np
