@@ -8,6 +8,7 @@ In a master notebook the check follows the learner's cell, in a cell with the ta
         exercise.expect(f"double({x})", double(x), 2 * x, mistakes={"You squared it.": x * x})
 """
 
+import ast
 import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
@@ -16,7 +17,7 @@ from typing import Any, NoReturn
 import numpy as np
 from IPython.display import display
 
-from mslab_course import results
+from mslab_course import progress, results
 
 __all__ = ["Result", "check", "expect", "fail"]
 
@@ -26,6 +27,7 @@ _HEADINGS = {
     "error": "✗ Your code raised an error.",
     "unattempted": "Not attempted yet.",
 }
+_UNCHANGED = "The code above is as you got it. Change it, run that cell, and then this one."
 
 
 @dataclass(frozen=True)
@@ -54,11 +56,17 @@ def check(
 
     def run(test: Callable[[np.random.Generator], None]) -> Result:
         result = _attempt(test, rounds) or Result("right", praise)
+        # The learner's copy adds the exercise's cells as handed out, and its solution.
+        handout = test.__globals__.get("__handouts__", {}).get(name, {})
+        history = test.__globals__.get("In", [])
+        if result.status in ("wrong", "error") and _untouched(handout.get("cells"), history):
+            result = Result("unattempted", _UNCHANGED)
         text = f"**{_HEADINGS[result.status]}** {result.message}"
-        if not result.passed:
-            text += _folded(hints)
+        text += _folded(() if result.passed else hints, handout.get("solution", ""))
         record = {"kind": "exercise", "name": name, "points": points, **asdict(result)}
-        display(results.output(text, **record), raw=True)
+        output = results.output(text, **record)
+        progress.keep(output[results.MIME_TYPE])
+        display(output, raw=True)
         return result
 
     return run
@@ -107,6 +115,43 @@ def _attempt(test: Callable[[np.random.Generator], None], rounds: int) -> Result
     return None
 
 
+def _untouched(cells: list[str] | None, history: list[str]) -> bool:
+    """Whether the exercise's cells last ran as they were handed out, comments aside.
+
+    Broken code fails its check, but that is no mistake of a learner who has not begun.
+    """
+    ran = [_parsed(source) for source in reversed(history)]
+
+    def last_ran_unchanged(cell: ast.Module) -> bool:
+        defined, assigned = _names(cell)
+        for other in ran:
+            if (defined or assigned) & set().union(*_names(other)):
+                return ast.dump(other) == ast.dump(cell)
+        return False
+
+    return bool(cells) and all(last_ran_unchanged(_parsed(cell)) for cell in cells or [])
+
+
+def _parsed(source: str) -> ast.Module:
+    try:
+        return ast.parse(source)
+    except (SyntaxError, ValueError):
+        return ast.parse("")
+
+
+def _names(cell: ast.Module) -> tuple[set[str], set[str]]:
+    """The functions and classes that a cell defines, and the variables that it sets."""
+    definitions = [node for node in cell.body if isinstance(node, ast.FunctionDef | ast.ClassDef)]
+    rest = [
+        node
+        for statement in cell.body
+        for node in ast.walk(statement)
+        if statement not in definitions
+    ]
+    variables = {n.id for n in rest if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
+    return {node.name for node in definitions}, variables
+
+
 def _their_traceback(error: BaseException, test: Callable) -> str:
     """The learner's own line, without the frames of the check or the framework, and the error."""
     theirs = traceback.StackSummary.extract(
@@ -143,10 +188,10 @@ def _shown(value: Any) -> str:
     return f"`{text.replace('`', '')}`{shape}"
 
 
-def _folded(hints: Sequence[str]) -> str:
-    """Each hint is folded inside the one before, so they come one at a time."""
-    opened = [
-        f"\n\n<details><summary>Hint {n} of {len(hints)}</summary>\n\n{hint}"
-        for n, hint in enumerate(hints, 1)
-    ]
-    return "".join(opened) + "\n\n</details>" * len(hints)
+def _folded(hints: Sequence[str], solution: str) -> str:
+    """Each hint is folded inside the one before, and the solution inside the last."""
+    parts = [(f"Hint {n} of {len(hints)}", hint) for n, hint in enumerate(hints, 1)]
+    if solution:
+        parts.append(("Show a solution", f"````python\n{solution}\n````"))
+    opened = [f"\n\n<details><summary>{title}</summary>\n\n{text}" for title, text in parts]
+    return "".join(opened) + "\n\n</details>" * len(parts)

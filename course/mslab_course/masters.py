@@ -2,13 +2,15 @@
 
 import ast
 import copy
-import re
 import textwrap
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 import nbformat
 from nbformat import NotebookNode
 
+from mslab_course import regions
 from mslab_course.sealing import seal
 
 _HERE = Path(__file__).resolve().parent
@@ -16,56 +18,99 @@ _HERE = Path(__file__).resolve().parent
 MASTERS = _HERE / "lessons" if (_HERE / "lessons").is_dir() else _HERE.parent / "lessons"
 
 
+@dataclass(frozen=True)
+class Task:
+    """A question or an exercise, as found in a master without running it."""
+
+    kind: str  # "question" or "exercise"
+    name: str
+    form: str  # the function that is called: "choice", "predict", "check", ...
+    call: ast.Call
+    cell: NotebookNode  # the sealed cell
+    work: list[NotebookNode]  # an exercise's cells with solution regions
+
+    def argument(self, keyword: str, default: object = None) -> object:
+        """The value of a keyword argument that is written out as a literal."""
+        given = [each.value for each in self.call.keywords if each.arg == keyword]
+        return ast.literal_eval(given[0]) if given else default
+
+
+def masters() -> dict[str, NotebookNode]:
+    """The master of every lesson, by file name, in the order of the course."""
+    return {path.name: nbformat.read(path, 4) for path in sorted(MASTERS.glob("*.ipynb"))}
+
+
 def lessons() -> dict[str, bytes]:
     """The learner's copy of every lesson, by file name, in the order of the course."""
     return {
-        path.name: (nbformat.writes(learner_copy(nbformat.read(path, 4))) + "\n").encode()
-        for path in sorted(MASTERS.glob("*.ipynb"))
+        name: (nbformat.writes(learner_copy(master)) + "\n").encode()
+        for name, master in masters().items()
     }
 
 
-def learner_copy(master: NotebookNode) -> NotebookNode:
-    """The notebook without outputs, solutions and hidden tests, and with its answers sealed."""
+def tagged(cell: NotebookNode, tag: str) -> bool:
+    return tag in cell.metadata.get("tags", [])
+
+
+def tasks(master: NotebookNode) -> Iterator[Task]:
+    """A master's questions and exercises. A check owns the solutions since the last check."""
+    work: list[NotebookNode] = []
+    for cell in master.cells:
+        if cell.cell_type != "code":
+            continue
+        if not tagged(cell, "sealed"):
+            work += [cell] * regions.has(cell.source, regions.SOLUTION)
+            continue
+        for node in ast.walk(ast.parse(cell.source)):
+            match node:
+                case ast.Call(ast.Attribute(ast.Name("quiz"), form), [ast.Constant(str(name)), *_]):
+                    yield Task("question", name, form, node, cell, [])
+                case ast.Call(
+                    ast.Attribute(ast.Name("exercise"), "check"), [ast.Constant(str(name))]
+                ):
+                    yield Task("exercise", name, "check", node, cell, work)
+                    work = []
+
+
+def learner_copy(master: NotebookNode, *, solutions: bool = True) -> NotebookNode:
+    """The notebook without outputs, solutions and hidden tests, and with its answers sealed.
+
+    With `solutions`, each check holds its solution under the seal, to show after the last hint.
+    """
     notebook = copy.deepcopy(master)
+    found = list(tasks(master))
     cells = []
-    for cell in notebook.cells:
+    for cell, original in zip(notebook.cells, master.cells, strict=True):
         if cell.cell_type == "code":
             cell.outputs, cell.execution_count = [], None
-            source = _replace_regions(cell.source, "HIDDEN TESTS", [])
-            if cell.source.strip() and not source.strip():
+            cell.source = regions.unsolved(original.source)
+            if original.source.strip() and not cell.source:
                 continue
-            stub = ["# YOUR CODE HERE", "raise NotImplementedError()"]
-            cell.source = _replace_regions(source, "SOLUTION", stub).rstrip()
-            if "sealed" in cell.metadata.get("tags", []):
-                cell.source = _sealed_cell(cell.source)
+            if tagged(cell, "sealed"):
+                own = [task for task in found if task.cell is original]
+                cell.source = _sealed_cell(cell.source, own, solutions)
                 cell.metadata.update(jupyter={"source_hidden": True}, editable=False)
         cells.append(cell)
     notebook.cells = cells
     return notebook
 
 
-def _replace_regions(source: str, name: str, stub: list[str]) -> str:
-    """Put `stub` in the place of each region from `### BEGIN name` to `### END name`."""
-    region = rf"^([ \t]*)#+ *BEGIN {name}\b.*?^[ \t]*#+ *END {name}\b[^\n]*\n?"
-
-    def replacement(match: re.Match[str]) -> str:
-        indent = match[1]
-        lines = stub if indent else stub[:1]  # outside a function, a raise would stop Run All
-        return "".join(f"{indent}{line}\n" for line in lines)
-
-    result = re.sub(region, replacement, source, flags=re.MULTILINE | re.DOTALL)
-    if re.search(rf"# *(BEGIN|END) {name}\b", result):
-        raise ValueError(f"BEGIN {name} and END {name} do not pair up in this cell:\n{source}")
-    return result
-
-
-def _sealed_cell(source: str) -> str:
+def _sealed_cell(source: str, own: list[Task], solutions: bool) -> str:
     """The cell's opening comment and its questions stay readable; the rest is sealed."""
     lines = source.splitlines()[:1] if source.startswith("#") else []
-    for node in ast.walk(ast.parse(source)):
-        match node:
-            case ast.Call(ast.Attribute(ast.Name("quiz")), [_, ast.Constant(str(question)), *_]):
+    handouts = {}
+    for task in own:
+        match task.call.args:
+            case [_, ast.Constant(str(question))]:
                 lines += [f"# {line}" for line in textwrap.wrap(question, 90)]
+        if task.work:
+            solved = [regions.solved(cell.source) for cell in task.work if solutions]
+            handouts[task.name] = {
+                "cells": [regions.unsolved(cell.source) for cell in task.work],
+                "solution": "\n\n\n".join(solved),
+            }
+    if handouts:
+        source = f"__handouts__ = {handouts!r}\n{source}"
     packed = "\n".join(textwrap.wrap(seal(source), 92))
     lines += [
         "from mslab_course import run_sealed",

@@ -18,5 +18,5 @@ def shown(monkeypatch):
 
     monkeypatch.setattr(quiz, "display", Place)
     monkeypatch.setattr(exercise, "display", Place)
-    monkeypatch.setattr(quiz, "_answers", {})
+    monkeypatch.setattr(quiz, "_asked", {})
     return outputs

@@ -10,12 +10,14 @@ from mslab_widgets.frontend import script, styles
 
 
 class QuestionView(anywidget.AnyWidget):
-    """Calls `on_answer` with the chosen options or the typed text, and shows `reply`."""
+    """Calls `on_answer` with the chosen or ordered options, or the typed text, and shows `reply`."""
 
     _esm = script("question.js")
     _css = styles("question.css")
     options: Any = traitlets.List().tag(sync=True)
     several = traitlets.Bool().tag(sync=True)
+    ordering = traitlets.Bool().tag(sync=True)
+    predicting = traitlets.Bool().tag(sync=True)
     placeholder = traitlets.Unicode().tag(sync=True)
     reply: Any = traitlets.Dict().tag(sync=True)
 

@@ -1,0 +1,33 @@
+"""Running the code of a predict-then-run question."""
+
+import ast
+import contextlib
+import io
+from typing import Any
+
+import numpy as np
+
+
+def outcome(code: str, names: dict[str, Any]) -> tuple[Any, str]:
+    """What `code` gives, as a plain value and as the learner would see it.
+
+    That is the value of its last line, or else what it prints, or the name of its error.
+    """
+    tree, names, printed, value = ast.parse(code), dict(names), io.StringIO(), None
+    last = tree.body[-1]
+    try:
+        with contextlib.redirect_stdout(printed):
+            if isinstance(last, ast.Expr):
+                tree.body.pop()
+            exec(compile(tree, "<prediction>", "exec"), names)
+            if isinstance(last, ast.Expr):
+                value = eval(compile(ast.Expression(last.value), "<prediction>", "eval"), names)
+    except Exception as error:
+        name = next(c.__name__ for c in type(error).__mro__ if c.__module__ == "builtins")
+        return name, f"{printed.getvalue()}{name}: {error}"
+    if value is None:
+        return printed.getvalue().strip(), printed.getvalue().rstrip()
+    plain = value.asnumpy() if hasattr(value, "asnumpy") else value
+    if isinstance(plain, np.ndarray | np.generic) and plain.ndim == 0:
+        plain = plain.item()
+    return plain, f"{printed.getvalue()}{value}"

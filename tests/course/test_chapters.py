@@ -1,0 +1,207 @@
+"""Every chapter: what it must hold, and its learner's copy against blank, wrong and right work."""
+
+import ast
+import json
+import os
+import re
+import runpy
+import textwrap
+from pathlib import Path
+
+import nbformat
+import pytest
+from jupyter_client import KernelManager
+
+from mslab_course import regions
+from mslab_course.lab import OwnKernel
+from mslab_course.masters import MASTERS, learner_copy, masters, tagged, tasks
+from mslab_course.on_mindspore import plain_cells
+from mslab_course.results import MIME_TYPE
+
+CHAPTERS = {Path(name).stem: master for name, master in masters().items()}
+# The fewest questions and exercises, where a lesson is no ordinary chapter.
+FEWEST = {"20-capstone": (3, 3), "21-final-quiz": (20, 0)}
+every_chapter = pytest.mark.parametrize("name", CHAPTERS)
+
+
+def of_kind(master, kind):
+    return [task for task in tasks(master) if task.kind == kind]
+
+
+def prose(master):
+    return "\n\n".join(cell.source for cell in master.cells if cell.cell_type == "markdown")
+
+
+@every_chapter
+def test_it_has_its_parts(name):
+    master = CHAPTERS[name]
+    questions, exercises = of_kind(master, "question"), of_kind(master, "exercise")
+    fewest_questions, fewest_exercises = FEWEST.get(name, (5, 3))
+    assert master.cells[0].source.startswith("# ")
+    assert re.search(r"(?m)^## .*Recap", prose(master))
+    assert len(questions) >= fewest_questions and len(exercises) >= fewest_exercises
+    forms = {task.form for task in questions}
+    assert "predict" in forms and len(forms) >= 3
+    for group in (questions, exercises):
+        assert len({task.name for task in group}) == len(group), "a name is used twice"
+    for task in exercises:
+        assert task.work, f"{task.name} has no solution region above it"
+        assert any(each.arg == "hints" for each in task.call.keywords), task.name
+        assert re.search(r"assert \w+\.passed", task.cell.source), task.name
+    if exercises:
+        assert any(regions.has(cell.source, regions.BROKEN) for cell in master.cells), (
+            "no exercise asks to mend something"
+        )
+
+
+@every_chapter
+def test_it_holds_no_outputs_or_machine_paths(name):
+    master = CHAPTERS[name]
+    assert len(nbformat.writes(master)) < 150_000 and "widgets" not in master.metadata
+    for cell in master.cells:
+        assert not cell.get("outputs") and not cell.get("execution_count"), cell.id
+        assert not re.search(r"(?<![\w}.])/(home|Users|work|root|tmp)/|\b[A-Z]:\\", cell.source)
+
+
+@every_chapter
+def test_its_links_resolve(name):
+    text = re.sub(r"(?s)```.*?```|`[^`]*`", "", prose(CHAPTERS[name]))
+    targets = [each.partition("#")[0] for each in re.findall(r"\]\(([^)\s]+)\)", text)]
+    for target in targets:
+        assert target.startswith("https://") or (MASTERS / target).exists(), target
+    if name != list(CHAPTERS)[-1]:
+        assert any(target.endswith(".ipynb") and target > f"{name}.ipynb" for target in targets)
+
+
+@every_chapter
+def test_the_learners_source_shows_questions_and_no_answers(name):
+    master = CHAPTERS[name]
+    copy = learner_copy(master)
+    nbformat.validate(copy)
+    source = {cell.id: cell.source for cell in copy.cells if cell.cell_type == "code"}
+    for giveaway in ("BEGIN SOLUTION", "HIDDEN TESTS", "BEGIN BROKEN", "quiz.", "exercise.check"):
+        assert not [
+            id for id, code in source.items() if re.search(rf"{re.escape(giveaway)}(?!\s*$)", code)
+        ]
+    for task in tasks(master):
+        comments, _, code = source[task.cell.id].partition("from mslab_course import run_sealed")
+        assert re.fullmatch(r'\s*run_sealed\("""[\w\s+/=:]+""", globals\(\)\)', code)
+        if task.kind == "question":
+            question = ast.literal_eval(task.call.args[1])
+            assert re.sub(r"[\s#]", "", question) in re.sub(r"[\s#]", "", comments)
+        for cell in task.work:
+            assert ast.dump(ast.parse(source[cell.id])) != ast.dump(ast.parse(cell.source))
+
+
+@every_chapter
+def test_plain_cells_import_nothing_that_mindspore_lacks(name):
+    for cell in plain_cells(CHAPTERS[name]):
+        for line in re.findall(r"(?m)^\s*((?:from|import) mslab.*)", cell["code"]):
+            assert "mslab_datasets" in line or line == "from mslab_widgets import Dashboard", (
+                f"cell {cell['id']} needs the tag mslab-only"
+            )
+
+
+class Kernel:
+    def __init__(self, folder):
+        self.manager = KernelManager(kernel_spec_manager=OwnKernel())
+        environment = {k: v for k, v in os.environ.items() if k != "JPY_SESSION_NAME"}
+        self.manager.start_kernel(cwd=folder, env=environment)
+        self.client = self.manager.client()
+        self.client.start_channels()
+        self.client.wait_for_ready(120)
+
+    def run(self, code):
+        """The error that the code raised, if any, and the records that it displayed."""
+        messages = []
+        reply = self.client.execute_interactive(
+            code, output_hook=messages.append, allow_stdin=False, stop_on_error=False, timeout=600
+        )["content"]
+        shown = [message["content"].get("data", {}) for message in messages]
+        error = reply["status"] != "ok" and f"{reply.get('ename')}: {reply.get('evalue')}"
+        return error, [data[MIME_TYPE] for data in shown if MIME_TYPE in data]
+
+    def stop(self):
+        self.client.stop_channels()
+        self.manager.shutdown_kernel(now=True)
+
+
+@pytest.fixture
+def kernel(tmp_path):
+    kernel = Kernel(tmp_path)
+    yield kernel
+    kernel.stop()
+
+
+def filled_in(task, code):
+    """An exercise's cells, with `code` in their solution regions."""
+    pieces = [code] if isinstance(code, str) else list(code)
+    cells = [
+        regions.replace(
+            regions.without(cell.source, regions.HIDDEN, regions.BROKEN),
+            regions.SOLUTION,
+            lambda *_: textwrap.dedent(pieces.pop(0)),
+        )
+        for cell in task.work
+    ]
+    assert not pieces, f"{task.name} has fewer solution regions than this attempt has pieces"
+    return cells
+
+
+def faults_of_attempts(kernel, task, check, attempts):
+    solution = [ast.dump(ast.parse(cell.source)) for cell in task.work]
+    named, right = set(), False
+    kernel.run("_before = dict(globals())")
+    for code, status, words in attempts:
+        cells = filled_in(task, code)
+        errors = [error for cell in cells if (error := kernel.run(cell)[0])]
+        error, records = kernel.run(check)
+        got = next((each for each in records if each["name"] == task.name), {})
+        if errors or error or got["status"] != status or words not in got["message"]:
+            yield f"{task.name}: {code!r} should be {status} ({words}): {errors or error or got}"
+        elif status == "wrong" and got["misconception"]:
+            named.add(got["misconception"])
+        right |= status == "right" and [ast.dump(ast.parse(cell)) for cell in cells] != solution
+        kernel.run(
+            "[globals().pop(_n) for _n in list(globals()) if _n not in _before and _n[0] != '_']\n"
+            "globals().update(_before)"
+        )
+    if len(named) < 2 or not right:
+        yield f"{task.name} needs two named misconceptions and another right solution"
+
+
+def faults_of_prediction(kernel, task):
+    (expected,) = task.argument("right")
+    guess = [expected] if isinstance(expected, str) else str(expected)
+    question = f"__import__('mslab_course.quiz').quiz._asked[{task.name!r}]"
+    error, _ = kernel.run(
+        f"_verdict = {question}.judge({json.dumps(guess)})\nassert _verdict.right, _verdict.output"
+    )
+    if error:
+        yield f"{task.name} should come out as {expected!r}: {error}"
+
+
+@every_chapter
+def test_the_learners_copy_runs_and_judges_attempts(name, kernel):
+    master = CHAPTERS[name]
+    path = Path(__file__).with_name("attempts") / f"{name}.py"
+    listed = runpy.run_path(str(path)) if of_kind(master, "exercise") else {"ATTEMPTS": {}}
+    assert set(listed["ATTEMPTS"]) == {task.name for task in of_kind(master, "exercise")}
+    found, faults = list(tasks(master)), []
+    for cell in learner_copy(master).cells:
+        if cell.cell_type != "code" or cell.id in listed.get("SKIP", []):
+            continue
+        for slow, quick in listed.get("QUICKER", {}).items():
+            cell.source = cell.source.replace(slow, quick)
+        error, records = kernel.run(cell.source)
+        assert bool(error) == tagged(cell, "raises-exception"), f"cell {cell.id}: {error}"
+        own = [task for task in found if task.cell.id == cell.id]
+        assert {each["name"] for each in records} == {task.name for task in own}
+        faults += [f"when blank: {each}" for each in records if each["status"] != "unattempted"]
+        for task in own:
+            if task.kind == "exercise":
+                attempts = listed["ATTEMPTS"][task.name]
+                faults += faults_of_attempts(kernel, task, cell.source, attempts)
+            elif task.form == "predict":
+                faults += faults_of_prediction(kernel, task)
+    assert not faults, "\n".join(faults)
