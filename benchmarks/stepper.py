@@ -1,4 +1,4 @@
-"""How long the stepper takes to open and to answer: python benchmarks/stepper.py"""
+"""The processor time that the stepper takes to open and to answer: python benchmarks/stepper.py"""
 
 import json
 import time
@@ -48,16 +48,16 @@ def resnet18():
 def measure(name, net, shape):
     x = ms.Tensor(np.random.rand(*shape), ms.float32)
     label = ms.Tensor(np.arange(shape[0]) % 10, ms.int32)
-    start = time.perf_counter()
+    start = time.process_time()
     recording = record(net.set_train(), x, loss=nn.CrossEntropyLoss(), label=label)
     stepping = Stepping(recording)
     stepping.answer({})
     overview(stepping)
-    opening, steps = time.perf_counter() - start, []
+    opening, steps = time.process_time() - start, []
     for at in range(len(stepping.stops.events)):
-        start = time.perf_counter()
+        start = time.process_time()
         json.dumps(stepping.answer({"at": at})[0])
-        steps.append(1000 * (time.perf_counter() - start))
+        steps.append(1000 * (time.process_time() - start))
     print(
         f"{name} on {shape}: opens in {opening:.2f} s; a step takes {np.median(steps):.1f} ms, "
         f"at most {max(steps):.0f} ms; {recording.nbytes / 2**20:.0f} MB kept",
