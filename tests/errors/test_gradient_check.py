@@ -84,6 +84,12 @@ def test_right_gradients_pass(seed):
     assert all(map(np.array_equal, before, after))
 
 
+def test_how_small_an_error_it_finds():
+    slightly = Product(lambda a, b, g: (g * b * b * 1.0005, 2 * g * a * b))
+    assert list(check_gradients(slightly, rand(3, 3), rand(3, 3)).wrong) == ["left"]
+    assert list(check_gradients(Scale(1.01), rand(3, 3)).wrong) == ["x"]  # in float32
+
+
 @pytest.mark.parametrize("slip", [0.5, 1.05])
 def test_in_a_network_it_names_the_cell_and_the_line(slip):
     ms.set_context(mode=ms.GRAPH_MODE)

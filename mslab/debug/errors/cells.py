@@ -181,7 +181,13 @@ def checkpoint_misfit(failure: Failure) -> Cause | None:
             if type(layer).__module__.startswith("mslab.") and hasattr(layer, setting):
                 why = f"The checkpoint's {path} has shape {theirs.shape}"
                 cause = change_setting(layer, setting, str(size), why, shared=True)
+                rest = [
+                    a
+                    for a, b in pairs
+                    if a.shape != b.shape and a not in set(layer.get_parameters())
+                ]
                 if cause:
+                    cause.fix += " Other layers differ too, and must follow." * bool(rest)
                     cause.fix += (
                         " To train this layer afresh instead, leave it out of what you load."
                     )

@@ -13,7 +13,7 @@ import numpy as np
 
 from mslab.callers import Span, span_at
 from mslab.debug.errors.reading import Code, Place, code_at, is_own
-from mslab.debug.errors.replay import Origin, Replay, is_layer
+from mslab.debug.errors.replay import WRAPPERS, Origin, Replay, is_layer
 from mslab.graph.compiled import Compiled
 from mslab.nested import tensors_in
 from mslab.nn import calling
@@ -205,7 +205,7 @@ def sentences(text: str) -> list[str]:
 
 
 def _is_network(cell: Any) -> bool:
-    return type(cell).__module__ not in ("mslab.nn.wrap", "mslab.nn.loss_scale", "mslab.amp")
+    return all(kind.__module__ not in WRAPPERS for kind in type(cell).__mro__)
 
 
 def _in_plain_lists(owner: Cell, path: str) -> dict[Cell, str]:

@@ -32,6 +32,10 @@ def faulty_input(failure: Failure) -> Cause | None:
         cause = pipelines.faulty_stage(failure, *source, repairs, value._data)
     elif trail:
         cause = _in_code(failure, trail, repairs)
+        looped = isinstance(trail[-1].node, ast.Name) and reading.binding(trail[-1])
+        if looped and (transform := pipelines.TRANSFORMS.get(repair.name)):  # its dataset is gone
+            better = f"If a dataset gives it, add {failure.spelled(transform)} to its map. Or here:"
+            cause.fix = f"{cause.fix.rstrip(':.')}. {better}"
     else:
         return None
     if cause:
@@ -70,6 +74,13 @@ def _trace(failure: Failure, key: int | str) -> tuple[list[Code], tuple[Dataset,
                 column = [each is value for each in batch].index(True)
                 return trail, (batches._dataset, batches._dataset.get_col_names()[column])
             continue
+        spread = next(frame.call.find(ast.Starred), None) if frame.call else None
+        if (
+            spread
+            and isinstance(key, int)
+            and (source := _column(frame, spread.part(spread.node.value), key))
+        ):
+            return trail, source
         use: Code | None = _passed(frame, key, parameters)
         while use and len(trail) < _MOST_STEPS:
             trail.append(use)
@@ -97,10 +108,9 @@ def _is_wrapper(code: Code) -> bool:
     return reading.called_name(code) in _WRAPPERS and bool(code.node.args)
 
 
-def _column(frame: Frame, use: Code) -> tuple[Dataset, str] | None:
+def _column(frame: Frame, use: Code, which: Any = None) -> tuple[Dataset, str] | None:
     """The dataset and column, if `use` is `images` or `batch["image"]` from a loop or `next`."""
     node: Any = use.node
-    which: Any = None
     if isinstance(node, ast.Subscript) and isinstance(node.slice, ast.Constant):
         which, node = node.slice.value, node.value
     target = reading.binding(use.part(node)) if isinstance(node, ast.Name) else None

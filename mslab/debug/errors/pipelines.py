@@ -17,7 +17,7 @@ from mslab.debug.errors.repairs import Repair
 from mslab.dtype import as_dtype
 
 # What each repair is in a pipeline, where it is applied to one row at a time.
-_TRANSFORMS = {
+TRANSFORMS = {
     "int32": "dataset.transforms.TypeCast(int32)",
     "float32": "dataset.transforms.TypeCast(float32)",
     "pixels": "dataset.vision.Rescale(1 / 255, 0)",
@@ -56,7 +56,7 @@ def faulty_stage(
         return _batched_twice(dataset)
     pixels = value.dtype == np.uint8 and value.ndim > 2
     names = ["pixels" if pixels and each.name == "float32" else each.name for each in repairs]
-    added = failure.spelled(", ".join(_TRANSFORMS[name] for name in names))
+    added = failure.spelled(", ".join(TRANSFORMS[name] for name in names))
     fix = f"{'. '.join(each.why for each in repairs)}. "
     if names[0] in ("int32", "float32", "pixels"):
         fix = f"Column {column!r} is {as_dtype(value.dtype)}. {fix}"

@@ -14,7 +14,7 @@ from mslab.debug.errors.failure import Failure
 from mslab.debug.errors.replay import Replay
 from mslab.tensor import Tensor, wrap
 
-_SECONDS = 3.0  # after which no further repair is tried
+_SECONDS = 3.0  # of CPU time, after which no further repair is tried
 
 
 class Repair(NamedTuple):
@@ -100,9 +100,9 @@ def working_repairs(failure: Failure) -> tuple[list[Change], bool]:
     """The fewest changes that get the pass through (True), or else past the failing cell."""
     assert failure.replay
     best, furthest = list[Change](), failure.replay.cells_done
-    deadline = time.monotonic() + _SECONDS
+    deadline = time.thread_time() + _SECONDS
     for changes in _candidates(failure):
-        if time.monotonic() > deadline or (best and len(changes) > len(best)):
+        if time.thread_time() > deadline or (best and len(changes) > len(best)):
             break
         inputs = _changed(failure.inputs, changes)
         replay = inputs and Replay(failure.function, inputs)

@@ -18,7 +18,8 @@ from mslab.nested import map_leaves, tensors_in
 from mslab.source import is_framework
 from mslab.tensor import Tensor, wrap
 
-_HOLDERS = ("mslab.nn.container", "mslab.nn.wrap", "mslab.nn.loss_scale", "mslab.amp")
+WRAPPERS = ("mslab.nn.wrap", "mslab.nn.loss_scale", "mslab.amp")
+_HOLDERS = ("mslab.nn.container", *WRAPPERS)
 
 
 def is_layer(cell: Any) -> bool:
