@@ -105,20 +105,22 @@ function heatCanvas(picture, width, height, colours) {
   const corner = (t) => [1 + left + (t % across) * stepX, 1 + label + Math.floor(t / across) * stepY];
   const size = [left + across * stepX - gap + 2, Math.ceil(tiles / across) * stepY - gap + 2];
   const canvas = html("canvas", { style: `width: ${size[0]}px; height: ${size[1]}px` });
-  const density = Math.max(2, devicePixelRatio);
+  const density = devicePixelRatio;
   [canvas.width, canvas.height] = size.map((length) => Math.ceil(length * density));
   const pen = canvas.getContext("2d");
   pen.scale(density, density);
   const sheet = new OffscreenCanvas(columns, rows);
   const pixels = new ImageData(columns, rows);
+  const bytes = pixels.data;
   for (let tile = 0; tile < tiles; tile++) {
     const [x, y] = corner(tile);
     const first = tile * rows * columns;
     for (let i = 0; i < rows * columns; i++) {
       const value = picture.values[first + i];
       const fade = picture.lit && !picture.lit[first + i] ? 0.55 : 1;
-      pixels.data.set(colours[toneOf(value)], 4 * i);
-      pixels.data[4 * i + 3] = 255 * fade * strengthOf(value, picture.scale);
+      const colour = colours[toneOf(value)];
+      for (let part = 0; part < 3; part++) bytes[4 * i + part] = colour[part];
+      bytes[4 * i + 3] = 255 * fade * strengthOf(value, picture.scale);
     }
     sheet.getContext("2d").putImageData(pixels, 0, 0);
     pen.fillStyle = "rgba(128, 128, 128, 0.1)";
