@@ -10,7 +10,6 @@ import sys
 import sysconfig
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 import zmq
 from jupyter_client.kernelspec import KernelSpecManager
@@ -37,9 +36,8 @@ def main(argv: list[str] | None = None) -> int:
     if options.port and (problem := _port_problem(options.port)):
         say(f"port {options.port} {problem}. Choose another, or leave --port out.")
         return 1
-    course = lessons()
     try:
-        notes = hand_out(course, folder)
+        notes = hand_out(lessons(), folder)
     except OSError as error:
         reason = "it is a file" if folder.is_file() else error.strerror
         say(f"cannot keep the lessons in {folder} ({reason}). Name another folder: mslab lab DIR")
@@ -52,7 +50,7 @@ def main(argv: list[str] | None = None) -> int:
     command = [sys.executable, "-m", "mslab.kernels"]
     compiler = subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet)
     try:
-        _serve(folder, next(iter(course)), options)
+        _serve(folder, options)
     except KeyboardInterrupt:
         pass
     finally:
@@ -86,13 +84,13 @@ def _port_problem(port: int) -> str | None:
     return None
 
 
-def _serve(folder: Path, lesson: str, options: argparse.Namespace) -> None:
+def _serve(folder: Path, options: argparse.Namespace) -> None:
     """Run JupyterLab in this process, so that Ctrl-C stops it on every system."""
     from jupyterlab.labapp import LabApp
 
     # `!mslab ...` and `!pip ...` in a notebook should mean this environment's, activated or not.
     os.environ["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
-    page, token = f"lab/tree/{quote(lesson)}", secrets.token_hex(24)
+    token = secrets.token_hex(24)
     settings = {
         "ServerApp.ip": LOOPBACK,
         "IdentityProvider.token": token,
@@ -104,7 +102,8 @@ def _serve(folder: Path, lesson: str, options: argparse.Namespace) -> None:
         "ServerApp.log_level": "ERROR",
         "LabApp.log_level": "ERROR",
         "LabApp.open_browser": not options.no_browser,
-        "LabApp.default_url": f"/{page}",
+        "ServerApp.jpserver_extensions": "mslab_course.server=True",
+        "LabApp.extra_labextensions_path": Path(__file__).with_name("labextensions"),
         # Nothing below may reach for the internet.
         "LabApp.app_settings_dir": Path(__file__).with_name("settings"),
         "LabApp.news_url": None,
@@ -121,7 +120,7 @@ def _serve(folder: Path, lesson: str, options: argparse.Namespace) -> None:
     welcome = (
         f"Your lessons are in {folder}\n"
         "The course is open at this address:\n\n"
-        f"    {server.connection_url}{page}?token={token}\n\n"
+        f"    {server.connection_url}lab?token={token}\n\n"
         "Leave this window open while you work. To stop, save your notebook and press Ctrl-C here."
     )
     server.io_loop.add_callback(print, welcome, flush=True)  # once the server is listening

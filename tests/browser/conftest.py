@@ -106,11 +106,12 @@ class Lab:
             return re.search(r"http://127\.0\.0\.1:\d+/\S+token=\w+(?=\s)", text)
 
         self.url = self.wait_for(address)[0]
-        self.open()
+        self.page.goto(self.url)
+        expect(self.page.locator(".mslab-contents")).to_be_visible()
 
-    def open(self, name=None):
-        """Show the first lesson, or the notebook `name`, and wait for its kernel."""
-        self.page.goto(re.sub(r"[^/]+\?", f"{name}?reset&", self.url) if name else self.url)
+    def open(self, name="00-first-network.ipynb"):
+        """Show the notebook `name`, and wait for its kernel."""
+        self.page.goto(self.url.replace("?", f"/tree/{name}?reset&"))
         self.wait_until_idle()
 
     def new_notebook(self, *sources):

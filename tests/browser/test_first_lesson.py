@@ -36,6 +36,8 @@ _add_gates()
 def test_run_all_trains_live_and_keeps_the_picture_and_the_answers(lab):
     lab.start(kernel_startup=GATES)
     page = lab.page
+    page.get_by_role("link", name="Start ▸ Your first network").click()
+    lab.wait_until_idle()
     lab.menu("Run", "Run All Cells")
 
     dashboard = page.locator(".mslab-dashboard")
@@ -53,17 +55,17 @@ def test_run_all_trains_live_and_keeps_the_picture_and_the_answers(lab):
         (lab.folder / f"pass-{gate}").touch()
     assert widths[1] > 10 * widths[0] > 0
 
-    expect(page.locator(".jp-OutputArea strong", has_text="Not attempted yet")).to_have_count(2)
+    expect(page.locator(".jp-OutputArea strong", has_text="Not attempted yet")).to_have_count(3)
     expect(dashboard).to_have_count(0)
 
-    choice = page.locator(".mslab-question").nth(0)
+    choice = page.locator(".mslab-question", has_text="A store of images")
     choice.get_by_label("A store of images").check()
     choice.get_by_role("button", name="Check").click()
     expect(choice).to_contain_text("Not quiteThe network keeps no images")
     for key in ("Shift+Tab", "ArrowDown", "ArrowDown", "Enter"):
         page.keyboard.press(key)
     expect(choice).to_contain_text("RightThose are the parameters", timeout=30_000)
-    number = page.locator(".mslab-question").nth(1)
+    number = page.locator(".jp-CodeCell", has_text="How many steps").locator(".mslab-question")
     number.get_by_label("Your answer").click()
     page.keyboard.type("3,750 \n")
     expect(number).to_contain_text("RightOne step takes one batch")
@@ -84,7 +86,7 @@ def test_run_all_trains_live_and_keeps_the_picture_and_the_answers(lab):
     assert lab.outside_requests == []
     assert "Jupyter news" not in page.content()
     stranger = page.context.browser.new_context()
-    assert stranger.request.get(lab.url.split("/lab/")[0] + "/api/contents").status == 403
+    assert stranger.request.get(lab.url.split("/lab?")[0] + "/api/contents").status == 403
     stranger.close()
 
 

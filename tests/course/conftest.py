@@ -19,4 +19,5 @@ def shown(monkeypatch):
     monkeypatch.setattr(quiz, "display", Place)
     monkeypatch.setattr(exercise, "display", Place)
     monkeypatch.setattr(quiz, "_asked", {})
+    monkeypatch.delenv("JPY_SESSION_NAME", raising=False)
     return outputs

@@ -1,64 +1,70 @@
-"""The checks of the learner's copy, against blank, right and plausibly wrong solutions."""
+"""What a check says, whatever the chapter. `test_chapters.py` tries each chapter's own."""
 
-import nbformat
-import numpy as np
 import pytest
+from nbformat.v4 import new_code_cell, new_notebook
 
-import mslab as ms
-from mslab_course.masters import lessons
+from mslab_course import unseal
+from mslab_course.masters import learner_copy
 from mslab_course.results import MIME_TYPE
 
-BLANK = "raise NotImplementedError()"
-CELLS = {
-    c.id: c.source for c in nbformat.reads(lessons()["00-first-network.ipynb"].decode(), 4).cells
-}
-FLAT = "self.flatten(x)"
-ATTEMPTS = {
-    "accuracy": [
-        (BLANK, "unattempted", "in the place of"),
-        (
-            "return sum(np.argmax(s) == y for s, y in zip(scores, labels)) / len(labels)",
-            "right",
-            "",
-        ),
-        ("return ms.Tensor(scores.argmax(-1) == labels).astype(ms.float32).mean()", "right", ""),
-        ("return 0.7", "wrong", "should give"),
-        ("return 'most'", "wrong", "gave `'most'`"),
-        ("np.mean(scores.argmax(1) == labels)", "wrong", "with `return`"),
-        ("return np.sum(scores.argmax(1) == labels)", "wrong", "counted"),
-        ("return 100 * np.mean(scores.argmax(1) == labels)", "wrong", "percentage"),
-        ("return np.mean(scores.argmax(0) == labels)", "wrong", "down the columns"),
-        ("return np.mean(scores.argmax() == labels)", "wrong", "Without an axis"),
-        ("return np.mean(scores.max(1) == labels)", "wrong", "highest score itself"),
-        ("return np.sum(scores.argmax(1) == labels) / 10", "wrong", "ten digits"),
-        ("return scores.argmax(1) == labels", "wrong", "shape (10,)"),
-        ("return score.argmax(1)", "error", "name 'score' is not defined"),
-    ],
-    "small-net": [
-        (BLANK, "unattempted", "in the place of"),
-        ("return self.output(ms.ops.relu(self.hidden(x.reshape(-1, 1024))))", "right", ""),
-        (f"return self.output(self.hidden({FLAT}))", "wrong", "act as one"),
-        (f"return self.relu(self.output(self.relu(self.hidden({FLAT}))))", "wrong", "negative"),
-        (f"return self.relu(self.hidden({FLAT}))", "wrong", "stopped at the hidden"),
-        ("return self.output(self.relu(self.hidden(x)))", "error", "In construct"),
-    ],
-}
+MEND = """def double(x):
+    ### BEGIN BROKEN
+    # if x:
+    #     return x * x
+    ### END BROKEN
+    ### BEGIN SOLUTION
+    return x + x
+    ### END SOLUTION"""
+CHECK = """from mslab_course import exercise
+
+@exercise.check("double", hints=["Think.", "Add."])
+def result(rng):
+    x = int(rng.integers(3, 100))
+    exercise.expect("double(x)", double(x), 2 * x, mistakes={"You squared it.": x * x})"""
+MASTER = new_notebook(
+    cells=[new_code_cell(MEND), new_code_cell(CHECK, metadata={"tags": ["sealed"]})]
+)
+BROKEN, SEALED = (cell.source for cell in learner_copy(MASTER).cells)
+
+
+def checked(shown, *cells):
+    names = {"In": list(cells)}
+    for cell in [*cells, SEALED]:
+        exec(compile(cell, "<learner>", "exec"), names)
+    return shown[-1][MIME_TYPE], shown[-1]["text/markdown"]
+
+
+def test_the_learner_gets_the_broken_code_alone():
+    assert BROKEN == "def double(x):\n    if x:\n        return x * x"
 
 
 @pytest.mark.parametrize(
-    ("name", "code", "status", "words"),
-    [(name, *attempt) for name, attempts in ATTEMPTS.items() for attempt in attempts],
+    ("cells", "status", "words"),
+    [
+        ([], "unattempted", "There is no `double` yet"),
+        ([BROKEN, "print(double(2))"], "unattempted", "as you got it"),
+        ([f"{BROKEN}  # hmm"], "unattempted", "as you got it"),
+        ([BROKEN, "def double(x): return x**2"], "wrong", "You squared it"),
+        ([BROKEN, "def double(x): return 84"], "wrong", "should give"),
+        ([BROKEN, "def double(x): x + x"], "wrong", "with `return`"),
+        ([BROKEN, "def double(x): raise SystemExit"], "error", "In double"),
+        ([BROKEN, "double = lambda x: 2 * x"], "right", "Right"),
+    ],
 )
-def test_attempt(shown, name, code, status, words):
-    names = {"np": np, "ms": ms, "nn": ms.nn}
-    exec(compile(CELLS[f"{name}-solution"].replace(BLANK, code), "<learner>", "exec"), names)
-    exec(CELLS[f"{name}-check"], names)
-    (output,) = shown
-    assert output[MIME_TYPE]["status"] == status
-    assert words in output["text/markdown"]
-    assert ("Hint 1" in output["text/markdown"]) == (status != "right")
+def test_outcomes(shown, cells, status, words):
+    record, text = checked(shown, *cells)
+    assert record["status"] == status and words in text
+    assert (record["misconception"] == "You squared it.") == (words == "You squared it")
+    assert ("Hint 1" in text) == (status != "right")
 
 
-def test_a_check_run_too_early_says_what_is_missing(shown):
-    exec(CELLS["accuracy-check"], {"np": np})
-    assert "There is no `accuracy` yet" in shown[0]["text/markdown"]
+def test_the_solution_is_folded_inside_the_last_hint(shown):
+    opened = checked(shown, BROKEN)[1].partition("</details>")[0]
+    places = [opened.index(each) for each in ("Think.", "Add.", "def double(x):\n    return x + x")]
+    assert places == sorted(places) and opened.count("<details>") == 3
+
+
+def test_a_copy_can_be_made_without_solutions():
+    sealed = learner_copy(MASTER, solutions=False).cells[1].source
+    assert "x + x" in unseal(SEALED.split('"""')[1])
+    assert "x + x" not in unseal(sealed.split('"""')[1])

@@ -93,3 +93,50 @@ def test_typed_answers_are_judged_and_outlive_running_the_cell_again(shown):
     quiz.shape("s", "?", right={(): "a scalar"}, wrong={(1,): "a vector"})
     assert answer(shown[-1], "(1,)") == ("wrong", ["a vector"])
     assert answer(shown[-1], "()") == ("right", ["a scalar"])
+
+
+def test_an_order_names_the_pair_that_is_the_wrong_way_round(shown):
+    right = {("a", "b", "c"): "yes", ("b", "a", "c"): "also"}
+    quiz.order("o", "?", right=right, wrong={("c", "a"): "a first"}, otherwise="hm")
+    view = shown[1]
+    assert tuple(view.options) not in right
+    assert answer(view, ["c", "b", "a"]) == ("wrong", ["a first"])
+    assert answer(view, ["a", "c", "b"]) == ("wrong", ["hm"])
+    assert answer(view, ["a", "a", "b"])[0] == "unread"
+    assert answer(view, ["b", "a", "c"]) == ("right", ["also"])
+    assert shown[0][MIME_TYPE]["misconceptions"] == ["a first"]
+    with pytest.raises(ValueError, match="not a wrong order"):
+        quiz.order("o", "?", right=right, wrong={("a", "b"): "?"})
+
+
+def test_a_prediction_runs_only_after_a_guess_and_takes_no_second(shown):
+    ran = []
+    ask = "quiz.predict('p', '?', code=code, right={(2, 3): 'why'}, wrong={(3, 2): 'no'})"
+    exec(ask, {"quiz": quiz, "ran": ran, "code": "ran.append(1)\n(2, 3)"})
+    view = shown[1]
+    assert "ran.append(1)" in shown[0]["text/markdown"]
+    assert answer(view, "soon") == ("unread", []) and not ran
+    assert answer(view, "3x2") == answer(view, "2x3") == ("wrong", ["no", "why"])
+    assert view.reply["output"] == "(2, 3)" and ran == [1]
+    assert shown[0][MIME_TYPE]["answers"] == ["3x2"]
+
+
+@pytest.mark.parametrize(
+    ("code", "expected", "guess"),
+    [
+        ("import mslab as ms; ms.Tensor([0.1, 0.2]).sum()", 0.3, "0,3"),
+        ("x = 3\nprint(x)", 3, "3"),
+        ("print('a'); print('b')", "a b", ["a b"]),
+        ("[][0]", "IndexError", ["IndexError"]),
+        ("1 < 2", "True", ["True"]),
+    ],
+)
+def test_the_outcome_is_a_value_or_a_print_or_an_error(shown, code, expected, guess):
+    quiz.predict("p", "?", code=code, right={expected: "why"}, wrong={type(expected)(9): "no"})
+    assert answer(shown[1], guess) == ("right", ["why"])
+
+
+def test_the_code_and_not_the_author_decides_a_prediction(shown):
+    quiz.predict("p", "?", code="2 + 2", right={5: "why"}, wrong={4: "no"})
+    status, (explanation,) = answer(shown[1], "4")
+    assert status == "right" and "another outcome" in explanation

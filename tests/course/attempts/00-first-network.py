@@ -27,4 +27,11 @@ ATTEMPTS = {
         (f"return self.relu(self.hidden({FLAT}))", "wrong", "stopped at the hidden"),
         ("return self.output(self.relu(self.hidden(x)))", "error", "In construct"),
     ],
+    "prepare": [
+        ("return np.moveaxis(images, -1, 1).astype(np.float32) * (1 / 255)", "right", ""),
+        ("return (images // 255).transpose(0, 3, 1, 2)", "wrong", "rounds down"),
+        ("return (images / 255).transpose(0, 3, 2, 1)", "wrong", "mirrored"),
+        ("return images.transpose(0, 3, 1, 2)", "wrong", "above 1"),
+        ("n, h, w, c = images.shape\nreturn images.reshape(n, c, h, w) / 255", "wrong", "pours"),
+    ],
 }
