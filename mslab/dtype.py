@@ -23,6 +23,7 @@ class Type:
 
     def __init__(self, name: str, numpy_type: type) -> None:
         self._name, self._numpy = name, np.dtype(numpy_type)
+        self.itemsize = self._numpy.itemsize
         _BY_NUMPY[self._numpy] = self
 
     def __str__(self) -> str:

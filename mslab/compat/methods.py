@@ -38,6 +38,10 @@ def _move_to(self: Tensor, to: str, blocking: bool = True) -> Tensor:
     return self
 
 
+def _set_target(self: Optimizer, target: str) -> None:
+    context.check_device(target)
+
+
 METHODS: dict[type, dict[str, Any]] = {
     Cell: {
         "compile": _nothing,
@@ -49,7 +53,18 @@ METHODS: dict[type, dict[str, Any]] = {
         "set_jit_config": _nothing,
         "update_cell_prefix": _nothing,
     },
-    Optimizer: {"target": "CPU"},
+    # Optimizers that were copied from MindSpore's own source ask these of their base class.
+    Optimizer: {
+        "_grad_sparse_indices_deduplicate": lambda self, gradients: gradients,
+        "_is_dynamic_lr_or_weight_decay": lambda self: self.dynamic_lr or self.dynamic_weight_decay,
+        "_set_base_target": _set_target,
+        "exec_weight_decay": property(lambda self: any(self.decay_flags)),
+        "need_scale": property(lambda self: self.loss_scale != 1),
+        "reciprocal_scale": property(lambda self: Tensor(1 / self.loss_scale)),
+        "optim_filter": property(lambda self: (True,) * len(self.parameters)),
+        "target": property(lambda self: "CPU", _set_target),
+        "use_parallel": False,
+    },
     Primitive: {"recompute": _itself, "shard": _itself},
     # An initializer's values exist at once. MindSpore draws them when one of these is called.
     Tensor: {"has_init": False, "init_data": _itself, "move_to": _move_to, "to_tensor": _itself},

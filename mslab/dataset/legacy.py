@@ -38,6 +38,13 @@ class PyNormalize(vision.Normalize):
         super().__init__(mean, std, is_hwc=False)
 
 
+class PyNormalizePad(vision.NormalizePad):
+    """`NormalizePad` for a CHW image."""
+
+    def __init__(self, mean: Sequence[float], std: Sequence[float], dtype: str = "float32") -> None:
+        super().__init__(mean, std, dtype, is_hwc=False)
+
+
 class PyCutout(vision.CutOut):
     """Blacken `num_patches` squares of side `length` at random places of a CHW image."""
 
@@ -88,6 +95,12 @@ def _old_padding(padding: Any) -> Any:
 
 
 C_VISION = {"Decode": CDecode, "Pad": CPad, "RandomCrop": CRandomCrop}
-PY_VISION = {"Decode": PyDecode, "Normalize": PyNormalize, "Cutout": PyCutout, "ToType": PyToType}
+PY_VISION = {
+    "Decode": PyDecode,
+    "Normalize": PyNormalize,
+    "NormalizePad": PyNormalizePad,
+    "Cutout": PyCutout,
+    "ToType": PyToType,
+}
 C_TRANSFORMS: dict[str, type] = {}
 PY_TRANSFORMS = {"OneHotOp": PyOneHot}

@@ -19,5 +19,6 @@ from mslab.nn.pooling import *
 from mslab.nn.recurrent import *
 from mslab.nn.reshaping import *
 from mslab.nn.schedule import *
+from mslab.nn.structured import *
 from mslab.nn.transformer import *
 from mslab.nn.wrap import *

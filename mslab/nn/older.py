@@ -67,7 +67,7 @@ class Range(Cell):
 
     def __init__(self, start: float, limit: float | None = None, delta: float = 1) -> None:
         super().__init__()
-        values = ops.arange(*((0, start) if limit is None else (start, limit)), delta)
+        values = ops.arange(0, start, delta) if limit is None else ops.arange(start, limit, delta)
         self.values = values if values.is_floating_point() else values.astype(int32)
 
     def construct(self) -> Tensor:

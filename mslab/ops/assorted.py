@@ -6,14 +6,20 @@ import numpy as np
 
 from mslab.dispatch import Op
 from mslab.ops import expect
+from mslab.ops.activation import softmax
 from mslab.ops.arguments import as_axes, as_tensor
 from mslab.ops.arithmetic import addn
 from mslab.ops.define import method, primitive
+from mslab.ops.gradient import stop_gradient
 from mslab.ops.joining import _pad_axes
 from mslab.ops.resizing import ResizeBilinearV2
+from mslab.ops.sampling import rand_like
 from mslab.tensor import Tensor
 
-__all__ = ["LRN", "EqualCount", "LpNorm", "ResizeBilinear", "Svd", "channel_shuffle", "lrn", "svd"]
+__all__ = [
+    "LRN", "EqualCount", "LpNorm", "ResizeBilinear", "Svd", "channel_shuffle", "cov",
+    "gumbel_softmax", "lrn", "svd",
+]  # fmt: skip
 
 
 def lrn(
@@ -39,6 +45,31 @@ def channel_shuffle(x: Tensor, groups: int) -> Tensor:
     if as_tensor(x, "channel_shuffle").ndim < 3 or groups < 1 or x.shape[1] % groups:
         raise ValueError(f"The channels of shape {x.shape} do not form {groups} equal groups.")
     return x.reshape((len(x), groups, -1, *x.shape[2:])).swapaxes(1, 2).reshape(x.shape)
+
+
+def gumbel_softmax(logits: Tensor, tau: float = 1.0, hard: bool = False, dim: int = -1) -> Tensor:
+    """A random class as probabilities, or with `hard` one-hot. Gradients flow through either."""
+    if not tau > 0:
+        raise ValueError(f"tau must be positive, but got {tau}.")
+    noise = -(-rand_like(expect.floats("gumbel_softmax", logits)).log()).log()
+    soft = softmax((logits + noise) / tau, dim)
+    if not hard:
+        return soft
+    return (soft == soft.amax(dim, True)).astype(soft.dtype) + (soft - stop_gradient(soft))
+
+
+@method()
+def cov(
+    input: Tensor, *, correction: int = 1, fweights: Any = None, aweights: Any = None
+) -> Tensor:
+    """The covariance of each two rows. A row is a variable, and a column an observation."""
+    if fweights is not None or aweights is not None:
+        raise NotImplementedError("mslab's cov takes neither fweights nor aweights.")
+    if as_tensor(input, "cov").ndim not in (1, 2):
+        raise ValueError(f"cov takes a vector or a matrix, but got shape {input.shape}.")
+    rows = input.reshape((-1, input.shape[-1])) * 1.0
+    centred = rows - rows.mean(1, True)
+    return (centred @ centred.T / max(rows.shape[1] - correction, 0)).squeeze()
 
 
 def _no_gradient(*args: Any, **kwargs: Any) -> NoReturn:

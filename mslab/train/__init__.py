@@ -17,6 +17,7 @@ __all__ = [
     "MSE",
     "ROC",
     "Accuracy",
+    "BleuScore",
     "Callback",
     "CheckpointConfig",
     "ConfusionMatrix",

@@ -66,3 +66,44 @@ def test_dir_offers_no_imported_helpers(path):
     }
     assert offered
     assert [name for name, home in homes.items() if not home.startswith("mslab")] == []
+
+
+def test_gumbel_softmax_draws_classes_by_their_probabilities():
+    ms.set_seed(0)
+    drawn = ops.gumbel_softmax(Tensor([[0.1, 0.9]] * 4000).log(), hard=True).asnumpy()
+    assert set(drawn.flat) == {0, 1}
+    np.testing.assert_allclose(drawn.mean(0), [0.1, 0.9], atol=0.02)
+
+
+def test_multilabel_margin_by_its_formula():
+    target = [[3, 0, -1, 1], [-1, 2, 2, 2], [1, 2, 0, -1]]
+    right = [row[: row.index(-1)] for row in target]
+    expected = [
+        sum(max(0, 1 - x[j] + x[i]) for j in classes for i in range(4) if i not in classes) / 4
+        for x, classes in zip(X, right, strict=True)
+    ]
+    losses = nn.MultilabelMarginLoss("none")(Tensor(X), Tensor(target, ms.int32))
+    np.testing.assert_allclose(losses.asnumpy(), expected, rtol=1e-5)
+
+
+def test_a_target_that_cannot_be_spelt_costs_nothing_with_zero_infinity():
+    loss = nn.CTCLoss(zero_infinity=True)
+    value, gradient = ms.value_and_grad(loss)(Tensor(X[:2, None]), Tensor([[1, 1]]), (2,), (2,))
+    assert value.item() == 0
+    assert not gradient.asnumpy().any()
+
+
+def test_normalize_pad_adds_a_last_channel():
+    padded = ms.dataset.vision.NormalizePad([1], [2])(np.full((1, 2, 1), 5, np.float32))
+    assert padded.tolist() == [[[2, 0], [2, 0]]]
+
+
+@pytest.mark.parametrize("is_single", [True, False])
+def test_mix_up_blends_images_and_labels_alike(is_single):
+    ms.set_seed(0)
+    mix, labels = ms.dataset.vision.MixUp(3, 1.0, is_single), np.eye(3)
+    mix(X[::-1].reshape(3, 1, 2, 2), labels[::-1])
+    images, shares = mix(X.reshape(3, 1, 2, 2), labels)
+    assert 0 < shares[0, 0] < 1
+    assert shares[0, 2 if is_single else 1] == 0
+    np.testing.assert_allclose(images.reshape(3, 4), shares @ X, atol=1e-6)

@@ -16,7 +16,18 @@ from mslab.dataset.transforms import TypeCast
 from mslab.dataset.vision.picture import require_image, to_pil
 from mslab.dtype import as_numpy
 
-__all__ = ["HWC2CHW", "Decode", "Normalize", "Rescale", "ToNumpy", "ToPIL", "ToTensor", "ToType"]
+__all__ = [
+    "HWC2CHW",
+    "Decode",
+    "LinearTransformation",
+    "Normalize",
+    "NormalizePad",
+    "Rescale",
+    "ToNumpy",
+    "ToPIL",
+    "ToTensor",
+    "ToType",
+]
 
 
 class Rescale(Pointwise):
@@ -54,6 +65,46 @@ class Normalize(Pointwise):
         shape = (-1,) if self.is_hwc else (-1, 1, 1)
         mean, std = (np.array(x, np.float32).reshape(shape) for x in (self.mean, self.std))
         return (images.astype(np.float32, copy=False) - mean) / std
+
+
+class NormalizePad(Transform):
+    """`Normalize`, and then one more channel of zeros, which some devices compute faster."""
+
+    def __init__(
+        self,
+        mean: Sequence[float],
+        std: Sequence[float],
+        dtype: str = "float32",
+        is_hwc: bool = True,
+    ) -> None:
+        if dtype not in ("float32", "float16"):
+            raise ValueError(f"`dtype` must be 'float32' or 'float16', but got {dtype!r}.")
+        self.normalize, self.dtype = Normalize(mean, std, is_hwc), dtype
+
+    def _one(self, image: Any, random: Generator) -> np.ndarray:
+        image, axis = self.normalize(image), -1 if self.normalize.is_hwc else 0
+        image = np.expand_dims(image, axis) if image.ndim == 2 else image
+        return np.insert(image, image.shape[axis], 0, axis).astype(self.dtype)
+
+
+class LinearTransformation(Transform):
+    """Flatten the image, subtract `mean_vector`, multiply by the matrix and restore the shape."""
+
+    _in_python = True
+
+    def __init__(self, transformation_matrix: np.ndarray, mean_vector: np.ndarray) -> None:
+        self._matrix = checks.of_type("transformation_matrix", transformation_matrix, np.ndarray)
+        self._mean = checks.of_type("mean_vector", mean_vector, np.ndarray)
+        if self._matrix.shape != self._mean.shape * 2:
+            raise ValueError(
+                f"The matrix must be (n, n) and the mean (n,), not {self._matrix.shape} and "
+                f"{self._mean.shape}."
+            )
+
+    def _one(self, image: Any, random: Generator) -> np.ndarray:
+        if np.size(image) != self._mean.size:
+            raise self._error(f"takes {self._mean.size} values, but got {np.shape(image)}")
+        return ((np.ravel(image) - self._mean) @ self._matrix).reshape(np.shape(image))
 
 
 class HWC2CHW(Pointwise):

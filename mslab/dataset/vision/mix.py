@@ -21,6 +21,7 @@ __all__ = [
     "CutOut",
     "Erase",
     "ImageBatchFormat",
+    "MixUp",
     "MixUpBatch",
     "RandomErasing",
     "UniformAugment",
@@ -169,3 +170,27 @@ def _around_a_pixel(
         int(random.integers(whole)) - part // 2 for whole, part in zip(size, box, strict=True)
     ]
     return tuple(slice(max(at, 0), at + part) for at, part in zip(starts, box, strict=True))
+
+
+class MixUp(Transform):
+    """Blend each image of a batch, and its one-hot label, with the next one of the batch.
+
+    Without `is_single`, it blends them with what it gave for the batch before.
+    """
+
+    _joint = _in_python = True
+
+    def __init__(self, batch_size: int, alpha: float, is_single: bool = True) -> None:
+        self.batch_size = checks.integer("batch_size", batch_size)
+        self.alpha, self.is_single = checks.number("alpha", alpha, 1e-9), is_single
+        self._last: tuple[Any, ...] = ()
+
+    def _row(self, values: tuple[Any, ...], random: Generator) -> tuple[Any, ...]:
+        if [(x.ndim, *x.shape[:1]) for x in values] != [(4, self.batch_size), (2, self.batch_size)]:
+            shapes = [x.shape for x in values]
+            raise self._error(f"takes {self.batch_size} images and one-hot labels, not {shapes}")
+        others = [np.roll(x, -1, 0) for x in values] if self.is_single else self._last or values
+        share = random.beta(self.alpha, self.alpha, self.batch_size)
+        pairs = zip(values, others, strict=True)
+        self._last = tuple((share * x.T + (1 - share) * y.T).T for x, y in pairs)
+        return tuple(x.copy() for x in self._last)

@@ -5,6 +5,7 @@ from mslab.nn.metrics.by_name import *
 from mslab.nn.metrics.classes import *
 from mslab.nn.metrics.curves import *
 from mslab.nn.metrics.errors import *
+from mslab.nn.metrics.text import *
 
 __all__ = [
     "F1",
@@ -12,6 +13,7 @@ __all__ = [
     "MSE",
     "ROC",
     "Accuracy",
+    "BleuScore",
     "ConfusionMatrix",
     "CosineSimilarity",
     "Dice",

@@ -6,7 +6,7 @@ import difflib
 from collections.abc import Callable
 from typing import Any
 
-from mslab.nn.metrics import classes, curves, errors
+from mslab.nn.metrics import classes, curves, errors, text
 from mslab.nn.metrics.base import Metric
 
 __all__ = ["get_metric_fn", "get_metrics", "names"]
@@ -25,6 +25,7 @@ _BY_NAME: dict[str, Callable[..., Any]] = {
     "mae": errors.MAE,
     "mse": errors.MSE,
     "dice": errors.Dice,
+    "bleu_score": text.BleuScore,
     "perplexity": errors.Perplexity,
     "roc": curves.ROC,
     "auc": curves.auc,

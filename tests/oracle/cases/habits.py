@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from oracle import expressions
-from oracle.table import Table, ms, sample
+from oracle.table import Table, ms, sample, with_gradients
 
 nn, ops, ds, Tensor = ms.nn, ms.ops, ms.dataset, ms.Tensor
 table = Table()
@@ -29,6 +29,7 @@ expressions.add(
 expressions.add(
     table,
     """
+    ops.cov(x); ops.cov(v, correction=0); ms.float32.itemsize
     ops.relu(odd); ms.nn.ReLU()(odd); ms.nn.Range(3)(); ms.nn.Range(1, 2, 0.5)()
     ops.EqualCount()(j, j[::-1]); ops.svd(x, compute_uv=False); [t.abs() for t in ops.Svd()(x)]
     ops.mixed_precision_cast(ms.float16, (x, j, 1.5)); x.to("CPU"); x.move_to("CPU")
@@ -98,3 +99,48 @@ table.add(
     "CSV with a gap", lambda: rows(ds.CSVDataset, "a,b\n1,\n", column_defaults=[0, 0]), raises=True
 )
 table.add("lines of text", lambda: rows(ds.TextFileDataset, "one two\n\nthree\n"))
+
+
+@table.case
+def what_a_subclass_asks_of_optimizer():
+    fixed, listed = (nn.Optimizer(r, nn.Dense(1, 1).trainable_params()) for r in (0.1, [0.1, 0.2]))
+    return [
+        (each.optim_filter, each.use_parallel, each.target, each._is_dynamic_lr_or_weight_decay())
+        for each in (fixed, listed)
+    ], (fixed.reciprocal_scale, fixed.need_scale, fixed.exec_weight_decay)
+
+
+def spelling(reduction, steps=(4, 3)):
+    loss = nn.CTCLoss(1, reduction)
+    rest = [Tensor(np.int32(each)) for each in ([[2, 2], [0, 1]], steps, [2, 1])]
+    return with_gradients(lambda x: loss(ops.log_softmax(x, -1), *rest), sample(4, 2, 3))
+
+
+table.add("CTCLoss", lambda: [spelling(each) for each in ("mean", "sum", "none")], tolerance=1e-4)
+table.add("CTCLoss with too few steps", lambda: spelling("none", (2, 3))[0], tolerance=1e-4)
+table.add(
+    "MultiClassDiceLoss",
+    lambda: [
+        with_gradients(nn.MultiClassDiceLoss(*settings), sample(2, 3), sample(2, 3, low=0))
+        for settings in ((), (Tensor(sample(3, 1)), 1, "sigmoid"))
+    ],
+)
+
+
+@table.case
+def bleu():
+    scores = []
+    for settings in ((1,), (2,), (2, True), (4,)):
+        metric = ms.train.BleuScore(*settings)
+        metric.update([list("aabcd"), list("xy")], [[list("abcabb"), list("aab")], [list("xyz")]])
+        scores.append(float(metric.eval()))
+    return scores
+
+
+@table.case
+def less_common_transforms():
+    image = sample(2, 2, 3)
+    return (
+        ds.vision.NormalizePad([0.5] * 3, [2.0] * 3, is_hwc=False)(image.T.copy()),
+        ds.vision.LinearTransformation(sample(12, 12), sample(12))(image.T.copy()),
+    )
