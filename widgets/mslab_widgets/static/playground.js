@@ -1,10 +1,12 @@
 // Controls whose values go to Python, and the picture that comes back.
 import { html } from "./dom.js";
+import { Sketch } from "./sketch.js";
 
 const FRAME = 60; // milliseconds for each picture of a film
 
 // Each kind gives its nodes, and `show(value)`. It calls `change(value)` when it is touched.
 const KINDS = {
+  Sketch,
   Text({ width }, change) {
     const input = html("input", { type: "text", size: width, maxlength: 200, spellcheck: false });
     input.oninput = () => change(input.value);
@@ -43,7 +45,7 @@ const KINDS = {
 function render({ model, el }) {
   const { controls, examples } = model.get("parts");
   const values = { ...model.get("shown").values };
-  const bar = html("div", { class: "mslab-controls" });
+  const bar = html("div", { class: "mslab-knobs" });
   const stage = html("div", { class: "mslab-scene", "aria-live": "polite" });
   const root = html("div", { class: "mslab mslab-playground", "data-lm-suppress-shortcuts": true }, bar, stage);
   const views = {};
