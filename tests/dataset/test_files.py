@@ -114,7 +114,7 @@ def test_a_missing_partner(tmp_path):
 
 
 def test_a_wrong_folder_names_the_way_out(tmp_path):
-    with pytest.raises(ValueError, match=r"train-images-idx3-ubyte.*give it .*test' or .*train'"):
+    with pytest.raises(ValueError, match=r"train-images-idx3-ubyte.*give it .*train' or .*test'"):
         ds.MnistDataset(mslab_datasets.mnist())
     with pytest.raises(ValueError, match=r"holds nothing.*mslab_datasets.mnist"):
         ds.MnistDataset(tmp_path)
