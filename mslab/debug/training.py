@@ -1,63 +1,70 @@
-"""Recording a training run: the loss of every step, and the gradients now and then."""
+"""Recording training runs: the loss of every step, and a look at the layers now and then."""
 
+from __future__ import annotations
+
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from time import perf_counter
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from mslab.debug.curve import Curve
+from mslab import nn
+from mslab.debug.doctor import Doctor
+from mslab.debug.evaluation import Evaluation
 from mslab.debug.histogram import Histogram
-from mslab.train.callback import Callback, RunContext, loss_of
+from mslab.debug.history import History
+from mslab.debug.trainee import Trainee
+from mslab.notices import say
+from mslab.tensor import Tensor
+from mslab.train.callback import Callback, RunContext, check_count, loss_of
 
-__all__ = ["History", "TrainingRecorder"]
+__all__ = ["TrainingRecorder"]
 
-INTERVAL = 0.1  # seconds between two looks at the gradients
-SHARE = 0.05  # where looking is slow it is done less often, to take only this share of the time
-SNAPSHOTS = 100
+INTERVAL = 0.1  # seconds between two calls of `show_progress`
+SHARE = 0.015  # of the time goes into looking at the layers
+LOOKS = 10  # at least so many in a run, however quick it is
+RUNS = 8
 
 
-@dataclass
-class History:
-    """What is known about one call of `Model.train`.
-
-    `gradients` maps some steps to a histogram for each layer. `state` goes from "training" to
-    "finished", "stopped" (on request), "interrupted" or "failed".
-    """
-
-    loss: Curve = field(default_factory=Curve)
-    gradients: dict[int, dict[str, Histogram]] = field(default_factory=dict)
-    state: str = "training"
-    epoch: int = 0
-    total_epochs: int = 0
-    total_steps: int = 0
-    seconds: float = 0.0
-    first_step_seconds: float = 0.0
-
-    @property
-    def seconds_left(self) -> float | None:
-        """An estimate. It leaves out the first step, which may have compiled kernels."""
-        done = self.loss.steps
-        if done < 2:
-            return None
-        pace = (self.seconds - self.first_step_seconds) / (done - 1)
-        return pace * max(self.total_steps - done, 0)
-
-    def add_gradients(self, step: int, layers: dict[str, Histogram]) -> None:
-        self.gradients[step] = layers
-        if len(self.gradients) > SNAPSHOTS:  # drop the one whose neighbours are closest
-            steps = np.array(list(self.gradients))
-            del self.gradients[int(steps[1 + np.argmin(steps[2:] - steps[:-2])])]
+class _Stop(BaseException):
+    """Ends a hand-written loop, as far as its `with` block."""
 
 
 class TrainingRecorder(Callback):
-    """A callback that fills `self.history`. A view subclasses it and overrides the `show` hooks."""
+    """A callback that records each run that it is part of. Views override the `show` hooks.
 
-    def __init__(self) -> None:
+    Args:
+        name: the name of the first run.
+        every: look at the layers every so many steps, not as often as is cheap.
+        doctor: whether a `Doctor` watches too, and leaves its report in `history.report`.
+    """
+
+    def __init__(
+        self, name: str | None = None, *, every: int | None = None, doctor: bool = False
+    ) -> None:
         self.history = History()
-        self._optimizer: Any = None
-        self._running = False
+        self.runs: dict[str, History] = {}
+        self._every = None if every is None else check_count("every", every, least=1)
+        self._with_doctor, self._doctor, self._consulting = doctor, Doctor(verbose=False), False
+        self._name: str | None = None
+        self._loop: tuple[Trainee, int] | None = None
+        self._run: RunContext | None = None
+        self._batch: Sequence[Any] = ()
+        self._running = self._closely = self._looked = self._idle_block = False
+        self._depth = self._count = 0
+        if name is not None:
+            self.named(name)
+
+    def named(self, name: str) -> Self:
+        """Give the next run a name. It replaces an earlier run of that name."""
+        if not isinstance(name, str):
+            raise TypeError(
+                f"A run's name is a string, but got {type(name).__name__}. For a loop of your own, "
+                f"write `with {type(self).__name__}().watch(net, optimizer) as dashboard:`."
+            )
+        self._name = name
+        return self
 
     def show_begin(self) -> None:
         """Training is about to start."""
@@ -68,22 +75,103 @@ class TrainingRecorder(Callback):
     def show_end(self) -> None:
         """Training is over, however it ended."""
 
-    def __exit__(self, *error: Any) -> None:
-        if self._running:
-            self._finish("interrupted" if error[0] is KeyboardInterrupt else "failed")
+    def show_evaluation(self) -> None:
+        """An evaluation was added after the run."""
+
+    def between_steps(self) -> None:
+        """Called after every step. It may wait, change the rate, or ask to `stop`."""
+
+    # A loop of one's own
+
+    def watch(
+        self, network: Any, optimizer: Any = None, loss_fn: Any = None, *, steps: int | None = None
+    ) -> Self:
+        """Follow a hand-written loop: put this after `with`, and call `step` in the loop.
+
+        `network` may also be a whole TrainOneStepCell. `steps` is how many there will be.
+        """
+        if not isinstance(network, nn.Cell) or isinstance(network, nn.Optimizer):
+            raise TypeError(f"watch takes the network first, but got {type(network).__name__}.")
+        if optimizer is not None and not isinstance(optimizer, nn.Optimizer):
+            raise TypeError(
+                "The order is watch(network, optimizer, loss_fn), but the second is a "
+                f"{type(optimizer).__name__}."
+            )
+        total = 0 if steps is None else check_count("steps", steps, least=1)
+        self._loop = Trainee(network, optimizer, loss_fn), total
+        return self
+
+    def step(self, loss: Any, *batch: Any, gradients: Sequence[Tensor] | None = None) -> None:
+        """Say that a step was made, as in `step(loss, x, y)`. The batch gives the activations.
+
+        Without an optimizer, pass the `gradients` of `network.trainable_params()`.
+        """
+        if not self._running or self._run is not None:
+            raise RuntimeError(
+                "step belongs in a loop of your own, inside "
+                f"`with {type(self).__name__}().watch(net, optimizer) as dashboard:`."
+            )
+        if gradients is not None and self._due:
+            if [g.shape for g in gradients] != [w.shape for w in self._trainee.trained]:
+                raise ValueError("gradients must hold one for each trainable parameter, in order.")
+            self._observe([each._data for each in gradients])
+        self._stepped(loss, batch)
+        if self._stopping:
+            raise _Stop
+
+    def log(self, **metrics: Any) -> None:
+        """Add measurements at the current step, as in `log(accuracy=0.97)`."""
+        for name, value in metrics.items():
+            if (number := _number(value)) is None:
+                raise TypeError(f"{name} must be one number, but got {type(value).__name__}.")
+            self.history.measure(name, number)
+        self._evaluated()
+
+    def log_predictions(self, inputs: Any, scores: Any, labels: Any) -> None:
+        """Add a batch of an evaluation. Batches at the same step count together."""
+        history = self.history
+        evaluation = history.evaluations.get(history.loss.steps) or Evaluation()
+        if not evaluation.add(_array(inputs), _array(scores), _array(labels)):
+            raise ValueError(
+                "scores must have the shape (samples, classes), with at most 1,000 classes, and "
+                f"labels one class for each sample, but got {np.shape(scores)} and "
+                f"{np.shape(labels)}. For other tasks, use log(name=value)."
+            )
+        history.evaluations.add(history.loss.steps, evaluation)
+        self.log(accuracy=evaluation.accuracy)
+
+    def __enter__(self) -> Self:
+        self._depth += 1
+        self._idle_block = self._depth == 1
+        if self._loop:
+            (trainee, steps), self._loop = self._loop, None
+            self._begin(trainee, None, total_steps=steps)
+        return self
+
+    def __exit__(self, *error: Any) -> Any:
+        self._depth -= 1
+        states = {None: "finished", _Stop: "stopped", KeyboardInterrupt: "interrupted"}
+        if self._running and (self._run is not None or not self._depth):
+            self._finish(states.get(error[0], "failed"))
+        elif self._idle_block and error[0] is None:
+            say(
+                "No training was seen. Pass this in callbacks=[...], or write `with "
+                f"{type(self).__name__}().watch(net, optimizer) as dashboard:` and call "
+                "dashboard.step(loss, x, y) after each step."
+            )
+        if not self._running:
+            self._consult(False)
+        return error[0] is _Stop
+
+    # Model's hooks
 
     def on_train_begin(self, run_context: RunContext) -> None:
         args = run_context.original_args()
-        self.history = History(total_epochs=args.epoch_num)
-        self.history.total_steps = args.epoch_num * args.batch_num
-        self._running = True
-        self._optimizer = args.optimizer or getattr(args.train_network, "optimizer", None)
-        if self._optimizer is not None:
-            self._layers = _layers(self._optimizer.parameters)
-            self._optimizer._observers += (self._observe,)
-        self.show_begin()
-        self._start = perf_counter()
-        self._due, self._looking, self._next_look = True, 0.0, 0.0
+        trainee = Trainee(args.network, args.optimizer, args.loss_fn)
+        if trainee.optimizer is None:
+            trainee = Trainee(args.train_network)
+        steps = args.epoch_num * args.batch_num
+        self._begin(trainee, run_context, total_epochs=args.epoch_num, total_steps=steps)
 
     def on_train_epoch_begin(self, run_context: RunContext) -> None:
         history, epoch = self.history, run_context.original_args().cur_epoch_num
@@ -92,53 +180,183 @@ class TrainingRecorder(Callback):
         history.epoch = epoch
 
     def on_train_step_end(self, run_context: RunContext) -> None:
-        history, now = self.history, perf_counter()
-        history.loss.append(_loss_value(run_context.original_args().net_outputs))
-        took, history.seconds = now - self._start - history.seconds, now - self._start
-        if self._due:
-            history.first_step_seconds = history.first_step_seconds or history.seconds
-            self.show_progress()
-            spent = self._looking + perf_counter() - now
-            # One slow look, such as the first, must not freeze the view for long.
-            longest = max(1.0, self._looking / SHARE)
-            self._next_look = now + min(max(INTERVAL, spent / SHARE), longest)
-        # Decide now whether to look at the next step, which will take about as long as this one.
-        self._due = now + took >= self._next_look or history.loss.steps + 1 == history.total_steps
+        args = run_context.original_args()
+        self._stepped(args["net_outputs"], args["train_dataset_element"])
 
     def on_train_end(self, run_context: RunContext) -> None:
         self._finish("stopped" if run_context.get_stop_requested() else "finished")
 
+    def on_eval_begin(self, run_context: RunContext) -> None:
+        self._evaluation, self._idle_block = Evaluation(), False
+        self._consult(True)
+
+    def on_eval_step_end(self, run_context: RunContext) -> None:
+        args = run_context.original_args()
+        outputs = args.net_outputs
+        if isinstance(outputs, tuple | list) and len(outputs) in (2, 3):
+            given = (args.eval_dataset_element[0], *outputs[-2:])
+            if all(isinstance(each, Tensor) for each in given):
+                self._evaluation.add(*(each._data for each in given))
+
+    def on_eval_end(self, run_context: RunContext) -> None:
+        args, history = run_context.original_args(), self.history
+        for name, value in (args.get("eval_results") or args.metrics).items():
+            if (number := _number(value)) is not None:
+                history.measure(name, number)
+        if self._evaluation.samples:
+            history.evaluations.add(history.loss.steps, self._evaluation)
+        if not self._running:
+            self._consult(False)
+            self._examine()
+        self._evaluated()
+
+    # Steering
+
+    def stop(self) -> None:
+        """End the run after the current step."""
+        if self._running and not self._stopping:
+            self._stopping = True
+            self.history.mark("stopped")
+            if self._run is not None:
+                self._run.request_stop()
+
+    def set_rate(self, rate: float) -> None:
+        """Change the learning rate in mid-run. A schedule goes on from it, in proportion."""
+        if not self._running:
+            raise RuntimeError("The rate can be changed here only while training runs.")
+        if isinstance(rate, bool) or not isinstance(rate, int | float) or not 0 <= rate < 1e30:
+            raise ValueError(f"A learning rate is a number from 0 up, but got {rate!r}.")
+        self._trainee.set_rate(rate)
+        self.history.mark(f"rate {rate:.3g}")
+        self._read_rate()
+
+    # The run
+
+    def _begin(self, trainee: Trainee, run: RunContext | None, **totals: Any) -> None:
+        if self._running:
+            raise RuntimeError(
+                f"This {type(self).__name__} is already following a run. Use either "
+                "callbacks=[...] or watch(...), and give each run that is under way its own."
+            )
+        self._count += 1
+        name, self._name = self._name or f"run {self._count}", None
+        self.history = self.runs[name] = History(name, **totals)
+        if len(self.runs) > RUNS:
+            del self.runs[next(iter(self.runs))]
+        self._trainee, self._run, self._batch = trainee, run, ()
+        self._running, self._stopping, self._idle_block, self._closely = True, False, False, False
+        if trainee.optimizer is not None:
+            trainee.optimizer._observers += (self._observe,)
+        self._doctor = Doctor(verbose=False)
+        self._consult(True)
+        self._next_look = self._next_show = self._cost = self._next_reading = 0.0
+        self._planned, self._broken = 1, False
+        self._read_rate()
+        self._prepare_a_look()
+        self.show_begin()
+        self._clock = perf_counter()
+
+    def _prepare_a_look(self) -> None:
+        self._due = True
+        self._gradients: dict[str, Histogram] = {}
+        self._observing = 0.0
+        self._trainee.remember_weights()
+
     def _observe(self, gradients: Sequence[np.ndarray]) -> None:
         if self._due:
             start = perf_counter()
-            layers = {
-                name: Histogram.of(gradients[i] for i in positions)
-                for name, positions in self._layers.items()
-            }
-            self.history.add_gradients(self.history.loss.steps + 1, layers)
-            self._looking = perf_counter() - start
+            self._gradients = self._trainee.by_layer(gradients)
+            self._observing = perf_counter() - start
+
+    def _stepped(self, outputs: Any, batch: Sequence[Any]) -> None:
+        history, now, loss = self.history, perf_counter(), _loss_value(outputs)
+        history.loss.append(loss)
+        history.seconds += now - self._clock
+        self._clock, self._batch, self._looked = now, batch, self._due
+        step = history.loss.steps
+        if self._due:
+            self._look(step)
+        if step >= self._next_reading:
+            self._read_rate()
+        if now >= self._next_show:
+            self._next_show = now + INTERVAL
+            self.show_progress()
+        self.between_steps()
+        just_broke = not (self._broken or math.isfinite(loss))
+        self._broken |= just_broke
+        if step + 1 >= self._planned or now >= self._next_look or self._closely or just_broke:
+            self._prepare_a_look()
+
+    def _look(self, step: int) -> None:
+        history, trainee, total = self.history, self._trainee, self.history.total_steps
+        self._due = False
+        history.snapshots.add(step, trainee.snapshot(self._gradients, self._batch))
+        history.chance, history.notes = trainee.chance, [trainee.trouble] if trainee.trouble else []
+        history.first_step_seconds = history.first_step_seconds or history.seconds
+        gap = self._every or math.ceil(total / LOOKS if step < total else step / 2)
+        self._planned = (step // gap + 1) * gap if self._every or step < total else step + gap
+        self._planned = min(self._planned, total) if step < total else self._planned
+        # One slow look, such as the first, must not freeze the view for long.
+        before, self._cost = self._cost, perf_counter() - self._clock + self._observing
+        wait = min(self._cost / SHARE, max(1.0, before / SHARE))
+        self._next_look = math.inf if self._every else self._clock + max(wait, INTERVAL)
+
+    def _read_rate(self) -> None:
+        history, step = self.history, self.history.loss.steps
+        if (rate := self._trainee.rate) is not None:
+            history.rates.add(step, rate)
+        self._next_reading = step + max(history.total_steps // 200, step // 100, 1)
+
+    def _evaluated(self) -> None:
+        if not self._running:
+            self.runs.setdefault(self.history.name, self.history)
+            self.history.state = self.history.state.replace("training", "evaluated")
+            self.show_evaluation()
+
+    def _consult(self, on: bool) -> None:
+        if self._with_doctor and on != self._consulting:
+            self._consulting = on
+            self._doctor.__enter__() if on else self._doctor.__exit__(None, None, None)
+
+    def _examine(self) -> None:
+        """After the run, only a finding of a new kind replaces the report and its trials."""
+        if self._with_doctor and self.history.loss.steps:
+            old, new = self.history.report, self._doctor.examine()
+            kinds = {each.kind for each in old.findings} if old else None
+            if kinds is None or any(each.kind not in kinds for each in new.findings):
+                self.history.report = new
 
     def _finish(self, state: str) -> None:
-        self._running, self.history.state = False, state
-        if self._optimizer is not None:
-            others = [each for each in self._optimizer._observers if each != self._observe]
-            self._optimizer._observers, self._optimizer = tuple(others), None
-        self.show_end()
+        history, optimizer = self.history, self._trainee.optimizer
+        self._running, self._due, self._batch = False, False, ()
+        history.state, history.report = state, None
+        if optimizer is not None:
+            optimizer._observers = tuple(o for o in optimizer._observers if o != self._observe)
+        self._consult(False)
+        try:
+            if state != "interrupted":  # the learner wants out at once
+                self._examine()
+        finally:
+            self.show_end()
 
 
-def _layers(parameters: Sequence[Any]) -> dict[str, list[int]]:
-    """The positions of each layer's parameters: `conv1.weight` and `conv1.bias` are `conv1`."""
-    layers: dict[str, list[int]] = {}
-    for position, parameter in enumerate(parameters):
-        layers.setdefault(parameter.name.rpartition(".")[0] or parameter.name, []).append(position)
-    return layers
+def _array(value: Any) -> Any:
+    return None if value is None else np.asarray(getattr(value, "_data", value))
+
+
+def _number(value: Any) -> float | None:
+    array = (
+        _array(value) if isinstance(value, Tensor | np.ndarray | np.generic | int | float) else None
+    )
+    is_number = array is not None and array.size == 1 and array.dtype.kind in "fiub"
+    return float(array.item()) if is_number else None
 
 
 def _loss_value(outputs: Any) -> float:
     loss = loss_of(outputs)
-    if not isinstance(loss, int | float):
+    if type(loss) is not float and (loss := _number(loss)) is None:
         raise TypeError(
             "To record the loss, the training step must return it, but it returned "
-            f"{type(loss).__name__}. End its construct method with `return loss`."
+            f"{type(outputs).__name__}. End the step with `return loss`."
         )
     return loss

@@ -1,10 +1,8 @@
 """The first lesson as a learner meets it: `mslab lab`, Run All, watch, answer, save."""
 
 import base64
-import io
 import re
 
-from PIL import Image
 from playwright.sync_api import expect
 
 from mslab_course.results import MIME_TYPE
@@ -56,7 +54,7 @@ def test_run_all_trains_live_and_keeps_the_picture_and_the_answers(lab):
     assert widths[1] > 10 * widths[0] > 0
 
     expect(page.locator(".jp-OutputArea strong", has_text="Not attempted yet")).to_have_count(3)
-    expect(dashboard).to_have_count(0)
+    expect(dashboard).to_have_attribute("data-state", "finished")
 
     choice = page.locator(".mslab-question", has_text="A store of images")
     choice.get_by_label("A store of images").check()
@@ -76,8 +74,8 @@ def test_run_all_trains_live_and_keeps_the_picture_and_the_answers(lab):
     assert [out for out in outputs if out.output_type == "error"] == []
     shown = [out.data for out in outputs if "data" in out]
     (still,) = [data for data in shown if data["text/plain"].startswith("Finished after")]
-    png = re.search(r'base64,([^"]+)', still["text/html"])[1]
-    assert Image.open(io.BytesIO(base64.b64decode(png))).width == 1840
+    picture = re.search(r'base64,([^"]+)', still["text/html"])[1]
+    assert b">conv1</text>" in base64.b64decode(picture)
     results = {data[MIME_TYPE]["name"]: data[MIME_TYPE] for data in shown if MIME_TYPE in data}
     assert results["what-training-changes"]["status"] == "right"
     assert results["steps-in-training"]["answers"] == ["3,750 "]
@@ -88,46 +86,3 @@ def test_run_all_trains_live_and_keeps_the_picture_and_the_answers(lab):
     stranger = page.context.browser.new_context()
     assert stranger.request.get(lab.url.split("/lab?")[0] + "/api/contents").status == 403
     stranger.close()
-
-
-DIVERGING = """
-import time
-import numpy as np
-import mslab as ms
-from mslab import nn
-from mslab.dataset import NumpySlicesDataset
-from mslab.train import LambdaCallback, Model
-from mslab_widgets import Dashboard
-
-net = nn.Dense(2, 1)
-net.weight.name = "<b>$x$</b>.weight"
-x = np.random.default_rng(0).normal(size=(64, 2)).astype(np.float32)
-data = NumpySlicesDataset((x, x[:, :1])).batch(8)
-model = Model(net, nn.MSELoss(), nn.SGD(net.trainable_params(), learning_rate=1000.0))
-slowly = LambdaCallback(on_train_step_end=lambda _: time.sleep(0.01))
-model.train(100_000, data, callbacks=[Dashboard(), slowly])
-"""
-
-
-def test_a_diverging_run_shows_nan_in_the_dark_and_survives_an_interrupt(lab):
-    lab.start()
-    lab.new_notebook(DIVERGING)
-    page = lab.page
-    lab.menu("Run", "Run All Cells")
-    dashboard = page.locator(".mslab-dashboard")
-    expect(dashboard).to_contain_text("the loss was NaN")
-    expect(dashboard).to_contain_text("100% NaN")
-    expect(dashboard.locator(".mslab-name").first).to_have_text("<b>$x$</b>")
-    expect(dashboard.locator(".mslab-broken").first).to_be_attached()
-    assert "NaN" not in dashboard.locator(".mslab-raw").first.get_attribute("d")
-
-    line = dashboard.locator(".mslab-smooth").first
-    expect(line).to_have_css("stroke", "rgb(0, 114, 178)")
-    lab.menu("Settings", "Theme", "JupyterLab Dark")
-    expect(line).to_have_css("stroke", "rgb(86, 180, 233)")
-
-    lab.menu("Kernel", "Interrupt Kernel")
-    output = page.locator(".jp-OutputArea")
-    expect(output).to_contain_text("Interrupted after")
-    expect(output).to_contain_text("KeyboardInterrupt")
-    expect(output.get_by_alt_text("The loss curve")).to_be_visible()

@@ -1,47 +1,85 @@
-"""One moment of a training run, as words and numbers ready to draw.
+"""A training run as words and numbers ready to draw.
 
 The live view and the still picture both draw a frame, so they always say the same.
 """
 
+import base64
+import json
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from mslab.debug import History
-from mslab.debug.histogram import BINS, BINS_PER_DECADE, HIGHEST, LOWEST, Histogram
+from mslab.debug.evaluation import Evaluation, Prediction
+from mslab.debug.histogram import Histogram
+from mslab.debug.history import KINDS, Snapshot
 
 Frame = dict[str, Any]
 
 POINTS = 500  # a chart is about this many pixels wide
-LONGEST_LABEL = 18
-_RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
-_TICKS = [
-    [(power - LOWEST) * BINS_PER_DECADE, "10" + str(power).translate(_RAISED)]
-    for power in range(LOWEST, HIGHEST, 2)
-]
+LARGEST_MATRIX = 20
+
+# For each chart: its title, and what healthy looks like.
+WORDS = {
+    "loss": ("Loss", "Healthy: the thick line falls, then levels off."),
+    "gradients": ("Gradients, layer by layer", "Healthy: every layer has some near the middle."),
+    "weights": ("Weights, layer by layer", "Healthy: a broad hill, not one spike."),
+    "activations": (
+        "Activations, layer by layer",
+        "Healthy: spread out, and of like size in all layers.",
+    ),
+    "sizes": ("Size of the gradients", "Healthy: the dots stay in the band, one below the other."),
+    "updates": ("Update ÷ weight", "Healthy: in the band, near a thousandth per step."),
+    "metrics": ("Validation", "Healthy: accuracy rises and loss falls, and neither turns back."),
+    "rate": ("Learning rate", "Healthy: steady, or falling towards the end."),
+    "confusion": ("Confusion matrix", "Healthy: nearly everything lies on the diagonal."),
+}
+BANDS = {"sizes": (1e-5, 1.0), "updates": (1e-4, 1e-2)}
 
 
-def frame(history: History) -> Frame:
+def frame(history: History, points: int = POINTS) -> Frame:
+    """A run without its snapshots and evaluations, of which it lists the steps."""
+    curve = history.loss.points(points)
+    kinds = {"NaN": curve["nan"].sum(), "infinite": curve["inf"].sum()}
+    seen = " or ".join(kind for kind, count in kinds.items() if count)
+    loss = {name: curve[name] for name in ("step", "low", "high", "smooth", "nan", "inf")}
     return {
+        "name": history.name,
+        "state": history.state,
         "step": history.loss.steps,
+        "total": history.total_steps,
         "status": status(history),
-        "loss": _loss(history),
-        "gradients": _gradients(history),
+        "loss": loss | {"warning": seen and f"shaded: the loss was {seen}"},
+        "chance": history.chance,
+        "marks": history.marks,
+        "rate": _readings(history.rates),
+        "metrics": [[name, _readings(each)] for name, each in history.metrics.items()],
+        "kept": {"snapshots": list(history.snapshots), "evaluations": list(history.evaluations)},
+        "report": history.report and history.report.to_dict(),
+        "notes": history.notes,
     }
 
 
+def _readings(by_step: dict[int, float]) -> Frame:
+    return {"step": np.fromiter(by_step, float), "value": np.fromiter(by_step.values(), float)}
+
+
 def status(history: History) -> str:
-    loss = history.loss
+    loss, total = history.loss, history.total_steps
     if history.state == "training" and not loss.steps:
         return "Starting…"
-    parts = [
-        f"epoch {history.epoch} of {history.total_epochs}",
-        f"step {loss.steps:,} of {history.total_steps:,}",
-    ]
+    parts = [f"epoch {history.epoch} of {history.total_epochs}"] if history.epoch else []
+    if history.state != "evaluated":
+        parts.append(f"step {loss.steps:,}" + (f" of {total:,}" if total else ""))
     if loss.steps:
         parts.append(loss_text(history))
-    if history.state != "training":
+    for name, readings in list(history.metrics.items())[:1]:
+        parts.append(f"{name} {next(reversed(readings.values())):.3g}")
+    if history.state == "evaluated":
+        parts.insert(0, history.state)
+    elif history.state != "training":
         parts.insert(0, f"{history.state} after {_duration(history.seconds)}")
     elif history.seconds_left is not None:
         parts.append(f"{_duration(history.seconds_left)} left")
@@ -63,52 +101,86 @@ def _duration(seconds: float) -> str:
     return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
 
 
-def _loss(history: History) -> Frame:
-    points = history.loss.points(POINTS)
-    kinds = {"NaN (not a number)": points["nan"].sum(), "infinite": points["inf"].sum()}
-    seen = " or ".join(kind for kind, count in kinds.items() if count)
-    # JSON has no NaN, so a gap in a line travels as None.
-    lines = {
-        name: np.where(np.isfinite(points[name]), points[name], np.array(None)).tolist()
-        for name in ("low", "high", "smooth")
-    }
-    return lines | {
-        "title": "Loss",
-        "caption": "Healthy: the thick line falls, then levels off.",
-        "steps": max(history.total_steps, history.loss.steps, 1),
-        "step": points["step"].tolist(),
-        "broken": (points["nan"] + points["inf"] > 0).tolist(),
-        "warning": seen and f"shaded: the loss was {seen}",
-    }
+def layers(snapshot: Snapshot) -> Frame:
+    rows = {kind: [_row(*each) for each in getattr(snapshot, kind).items()] for kind in KINDS}
+    rows["sizes"] = [_dot(name, each.rms) for name, each in snapshot.gradients.items()]
+    rows["updates"] = [_dot(*each) for each in snapshot.updates.items()]
+    return rows
 
 
-def _gradients(history: History) -> Frame:
-    snapshots = list(history.gradients.values()) or [{}]
-    return {
-        "title": "Gradients, layer by layer",
-        "caption": "Healthy: every layer has some near the middle.",
-        "axis": "size of the gradient",
-        "bins": BINS,
-        "ticks": _TICKS,
-        "rows": [_row(name, now, snapshots[0][name]) for name, now in snapshots[-1].items()],
-    }
+def _dot(name: str, value: float) -> Frame:
+    return {"name": _name(name), "value": value if math.isfinite(value) else str(value)}
 
 
-def _row(name: str, now: Histogram, first: Histogram) -> Frame:
+def _name(layer: str) -> str:
+    return f"layer {layer}" if layer.isdigit() else layer
+
+
+def _row(name: str, now: Histogram) -> Frame:
     count, kind = (
         (now.nan, "NaN") if now.nan else (now.inf, "inf") if now.inf else (now.zero, "zero")
     )
-    percent = min(max(round(100 * count / (now.total or 1)), 1), 100 if count == now.total else 99)
-    label = f"layer {name}" if name.isdigit() else name
-    return {
-        "name": name,
-        "label": label if len(label) <= LONGEST_LABEL else "…" + label[1 - LONGEST_LABEL :],
-        "now": _heights(now),
-        "first": _heights(first),
+    total = now.total or 1
+    percent = min(max(round(100 * count / total), 1), 100 if count == total else 99)
+    return _dot(name, now.rms) | {
+        "counts": now.counts.astype("<f4"),
+        "signed": now.signed.astype("<f4"),
+        "reach": now.reach,
+        "total": total,
         "note": f"{percent}% {kind}" if count else "",
         "warning": kind != "zero" or percent == 100,
     }
 
 
-def _heights(histogram: Histogram) -> list[float]:
-    return (histogram.counts / max(histogram.counts.max(), 1)).round(2).tolist()
+def predictions(evaluation: Evaluation, classes: Sequence[str]) -> Frame:
+    def name(number: int) -> str:
+        return classes[number] if number < len(classes) else str(number)
+
+    def card(each: Prediction) -> Frame:
+        sure = f"{each.confidence:.0%}" if math.isfinite(each.confidence) else "NaN"
+        right = each.label == each.predicted
+        words = {"label": name(each.label), "predicted": name(each.predicted), "sure": sure}
+        return words | {"right": right} | _sample(each.input)
+
+    counts = evaluation.confusion
+    errors = counts.sum(0) + counts.sum(1) - 2 * counts.diagonal()
+    shown = np.sort(np.argsort(-errors, kind="stable")[:LARGEST_MATRIX])
+    return {
+        "summary": f"{counts.trace():,} of {counts.sum():,} right"
+        + (f"; the {len(shown)} most confused classes" if len(shown) < len(counts) else ""),
+        "classes": [name(number) for number in shown],
+        "confusion": counts[np.ix_(shown, shown)].tolist(),
+        "samples": [card(each) for each in evaluation.samples],
+        "mistakes": [card(each) for each in evaluation.mistakes],
+    }
+
+
+def _sample(values: np.ndarray | None) -> Frame:
+    """An image as rows of RGB bytes; anything else as its first numbers."""
+    if values is None or values.dtype.kind not in "fiub" or not values.size:
+        return {"text": ""}
+    if (
+        values.ndim == 1
+        and values.size >= 64
+        and (side := math.isqrt(values.size)) ** 2 == values.size
+    ):
+        values = values.reshape(side, side)
+    if values.ndim == 2 and min(values.shape) >= 4:
+        values = values[None]
+    if values.ndim != 3 or not {1, 3} & {values.shape[0], values.shape[2]}:
+        numbers = [f"{each:.2g}" for each in values.ravel()[:3].astype(float)]
+        return {"text": " ".join(numbers) + " …" * (values.size > 3)}
+    pixels = np.moveaxis(values, 0, 2) if values.shape[0] in (1, 3) else values
+    pixels = np.nan_to_num(pixels.astype(float), posinf=0, neginf=0)
+    pixels = (pixels - pixels.min()) / (np.ptp(pixels) or 1) * 255
+    return {"shape": pixels.shape, "pixels": pixels.astype("u1")}
+
+
+def dumps(data: Any) -> str:
+    """JSON in which arrays travel as bytes, which is quick and keeps their NaNs."""
+    return json.dumps(data, default=_packed, separators=(",", ":"))
+
+
+def _packed(array: np.ndarray) -> Frame:
+    kind = array.dtype.str[1:] if array.dtype.str in ("<f4", "|u1") else "f8"
+    return {"kind": kind, "bytes": base64.b64encode(array.astype(f"<{kind}").tobytes()).decode()}

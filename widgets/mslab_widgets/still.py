@@ -1,94 +1,233 @@
-"""A frame as a picture, which a saved or exported notebook keeps when the widget is gone."""
+"""The dashboard as a picture, which a saved or exported notebook keeps when the widget is gone."""
 
-import io
-import warnings
+from __future__ import annotations
+
+import base64
+import html
+import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from matplotlib import style
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
-from mslab_widgets.frame import Frame
+from mslab.debug import History
+from mslab.debug.histogram import BINS, HIGHEST, LOWEST
+from mslab.debug.history import Snapshot
+from mslab_widgets.figure import COLOURS, DASHES, GREY, ORANGE, Drawing
+from mslab_widgets.frame import BANDS, WORDS, frame, layers, predictions, status
 
-WIDTH = 920  # in pixels on the page; the picture has twice as many, for sharp screens
+if TYPE_CHECKING:
+    from mslab_widgets.dashboard import Dashboard
 
-# The picture outlives the theme it was made in, so it is transparent, in middle tones.
-GREY, BLUE, ORANGE = "#808080", "#2185c5", "#cf6a00"
-_STYLE = {
-    "font.size": 8.6,
-    "text.parse_math": False,  # a layer's name is text, whatever it contains
-    "axes.grid": True,
-    "axes.axisbelow": True,
-    "grid.alpha": 0.25,
-    "legend.frameon": False,
-    **{f"axes.spines.{side}": False for side in ("left", "right", "top", "bottom")},
-    **{f"{axis}tick.major.size": 0 for axis in "xy"},
-    **{f"{part}.color": GREY for part in ("text", "xtick", "ytick", "grid")},
-    "axes.labelcolor": GREY,
+WIDTH, PLOT, LONGEST_LABEL = 920, 192, 18
+VIEWS = {
+    "overview": ("loss", "gradients"),
+    "layers": ("sizes", "updates"),
+    "gradients": ("loss", "gradients"),
+    "weights": ("loss", "weights"),
+    "activations": ("loss", "activations"),
+    "metrics": ("metrics", "rate"),
+    "predictions": ("loss", "confusion"),
+    "doctor": ("loss", "sizes"),
 }
+_UNDER_WAY = (
+    "Training was under way when this was saved. If you reloaded the page, it goes on: "
+    "when it ends, Dashboard.latest() shows all of it."
+)
+PLACEHOLDER = {
+    "text/html": f'<div class="mslab-still">{_UNDER_WAY}</div>',
+    "text/plain": _UNDER_WAY,
+}
+_RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
-def picture(frame: Frame) -> bytes:
-    """The frame's two charts as a PNG file."""
-    rows = frame["gradients"]["rows"]
-    plot = max(192, min(20 * len(rows), 4000))
-    height = plot + 86
-    names = 7 * max([4] + [len(row["label"]) for row in rows]) + 8
-
-    def box(left: float, right: float) -> tuple[float, float, float, float]:
-        return left / WIDTH, 40 / height, (right - left) / WIDTH, plot / height
-
-    file = io.BytesIO()
-    with style.context(["default", _STYLE]), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure = Figure(figsize=(WIDTH / 100, height / 100))
-        _draw_loss(figure.add_axes(box(62, 432)), frame["loss"])
-        _draw_gradients(figure.add_axes(box(464 + names, WIDTH - 76)), frame["gradients"])
-        for left, chart in ((0.001, frame["loss"]), (464 / WIDTH, frame["gradients"])):
-            figure.text(left, 1 - 18 / height, chart["title"], weight="bold", size=10)
-        figure.savefig(
-            file, format="png", dpi=200, transparent=True, pil_kwargs={"compress_level": 3}
-        )
-    return file.getvalue()
+def check_view(view: str) -> str:
+    if not isinstance(view, str) or view not in VIEWS:
+        raise ValueError(f"view must be one of {', '.join(VIEWS)}, but got {view!r}.")
+    return view
 
 
-def _draw_loss(axes: Axes, loss: Frame) -> None:
-    step, low, high, smooth = (np.array(loss[k], float) for k in ("step", "low", "high", "smooth"))
-    raw = np.column_stack([high, low]).ravel()
-    dot = "." if np.isfinite(smooth).sum() == 1 else None  # one point makes no line
-    axes.plot(step.repeat(2), raw, color=BLUE, alpha=0.4, linewidth=0.7, label="each step")
-    axes.plot(step, smooth, color=BLUE, linewidth=1.8, marker=dot, label="smoothed")
-    axes.set(xlim=(0, loss["steps"]), xlabel="step")
-    axes.set_ylim(bottom=np.nanmin(np.append(low, 0)))
-    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
-    axes.xaxis.set_major_formatter("{x:,.0f}")
-    axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-    axes.yaxis.set_major_formatter("{x:g}")
-    axes.grid(False, axis="x")
-    if loss["warning"]:
-        shade = np.array(loss["broken"]) * axes.get_ylim()[1]
-        axes.stairs(shade, np.append(0, step), fill=True, color=ORANGE, alpha=0.25)
-        axes.set_title(loss["warning"], loc="right", color=ORANGE, weight="bold", size=8.6)
-    else:
-        _legend(axes)
+def summary(dashboard: Dashboard) -> str:
+    several, report = len(dashboard.runs) > 1, dashboard.history.report
+    rows = [f"{name}: " * several + status(run) for name, run in dashboard.runs.items()]
+    return "\n".join(rows + [str(report)] * bool(report))
 
 
-def _draw_gradients(axes: Axes, gradients: Frame) -> None:
-    rows, bins = gradients["rows"], gradients["bins"]
-    for i, row in enumerate(rows):
-        base = len(rows) - 1 - i
-        now, first = (base + 0.85 * np.array(row[key]) for key in ("now", "first"))
-        axes.stairs(first, baseline=base, color=GREY, linewidth=0.7, label="first step", zorder=2)
-        axes.stairs(now, baseline=base, fill=True, color=BLUE, alpha=0.75, label="last step")
-        axes.text(-1, base + 0.1, row["label"], ha="right")
-        stress = {"color": ORANGE, "weight": "bold"} if row["warning"] else {}
-        axes.text(bins + 1, base + 0.1, row["note"], stress)
-        if i == 0:
-            _legend(axes)
-    axes.set(xlim=(0, bins), ylim=(-0.02, len(rows) or 1), yticks=[], xlabel=gradients["axis"])
-    axes.set_xticks(*zip(*gradients["ticks"], strict=True))
+def bundle(dashboard: Dashboard, view: str) -> dict[str, str]:
+    """The picture and the doctor's words, as a notebook's output."""
+    picture = base64.b64encode(drawing(dashboard, view).svg().encode()).decode()
+    about = html.escape(" and ".join(WORDS[chart][0] for chart in VIEWS[view]))
+    report = dashboard.history.report
+    words = f'<pre style="white-space: pre-wrap">{html.escape(str(report))}</pre>' if report else ""
+    image = f'<img src="data:image/svg+xml;base64,{picture}" width="{WIDTH}" alt="{about}">'
+    figure = f'<div class="mslab-still">{image}{words}</div>'
+    return {"text/html": figure, "text/plain": summary(dashboard)}
 
 
-def _legend(axes: Axes) -> None:
-    axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, borderaxespad=0)
+def drawing(dashboard: Dashboard, view: str) -> Drawing:
+    page, runs, top = Drawing(WIDTH), list(dashboard.runs.values()), 14
+    for number, run in enumerate(runs):
+        if len(runs) > 1:
+            page.line([2, 18], [top - 4] * 2, COLOURS[number % 4], 2.5, dash=DASHES[number])
+        named = len(runs) > 1 or run.name != "run 1"
+        page.text(24 * (len(runs) > 1), top, f"{_cut(run.name, 40)}: " * named + status(run))
+        top += 17
+    for side, chart in enumerate(VIEWS[view]):
+        panel = _Panel(page, side * WIDTH / 2, top + 30, runs, dashboard.history)
+        page.text(panel.left, top + 12, WORDS[chart][0], bold=True)
+        if chart == "confusion":
+            panel.confusion(dashboard._classes)
+        elif chart in BANDS:
+            panel.dots(chart)
+        elif chart in ("loss", "metrics", "rate"):
+            panel.curves(chart)
+        else:
+            panel.histograms(chart)
+        page.text(side * WIDTH / 2, panel.bottom + 52, WORDS[chart][1])
+    return page
+
+
+def _cut(name: str, most: int = LONGEST_LABEL) -> str:
+    return name if len(name) <= most else "…" + name[1 - most :]
+
+
+def _scale(low: float, high: float, start: float, end: float) -> Callable[[Any], Any]:
+    return lambda value: start + (value - low) / (high - low or 1) * (end - start)
+
+
+def _ticks(low: float, high: float, finest: float = 0) -> np.ndarray:
+    rough = max((high - low) / 6, finest) or 1
+    power = 10.0 ** math.floor(math.log10(rough))
+    gap = power * next(factor for factor in (1, 2, 5, 10, 20) if factor * power >= rough)
+    return np.arange(math.ceil(low / gap), math.floor(high / gap) + 1) * gap
+
+
+class _Panel:
+    def __init__(
+        self, page: Drawing, left: float, top: float, runs: list[History], current: History
+    ) -> None:
+        self.page, self.runs, self.current = page, runs, current
+        self.left, self.right, self.top, self.bottom = left, left + WIDTH / 2 - 28, top, top + PLOT
+
+    def curves(self, chart: str) -> None:
+        page, lines = self.page, []  # (run, steps, values, width, alpha, label)
+        frames = [frame(run) for run in self.runs]
+        for number, run in enumerate(frames):
+            if chart == "loss":
+                loss = run["loss"]
+                raw = np.column_stack([loss["high"], loss["low"]]).ravel()
+                lines.append((number, loss["step"].repeat(2), raw, 1, 0.32, ""))
+                lines.append((number, loss["step"], loss["smooth"], 2.5, 1, ""))
+            for name, each in {"metrics": run["metrics"], "rate": [("", run["rate"])]}.get(
+                chart, ()
+            ):
+                lines.append((number, each["step"], each["value"], 2, 1, name))
+        chance = self.current.chance if chart == "loss" else None
+        values = np.concatenate([[0.0, chance or 0], *(line[2] for line in lines)])
+        values = values[np.isfinite(values)]
+        low, high = values.min(), values.max() or float(not values.min())
+        steps = max(1, *(max(run["step"], run["total"]) for run in frames))
+        left = self.left + 56
+        x, y = _scale(0, steps, left, self.right), _scale(low, high, self.bottom, self.top)
+        for tick in _ticks(low, high):
+            page.line([left, self.right], [y(tick)] * 2, alpha=0.25)
+            page.text(left - 6, y(tick) + 4, f"{tick:.4g}", "end")
+        for tick in _ticks(0, steps, 1):
+            page.text(x(tick), self.bottom + 16, f"{tick:,.0f}", "middle")
+        page.text((left + self.right) / 2, self.bottom + 32, "step", "middle")
+        for number, at, value, width, alpha, name in lines:
+            colour = COLOURS[number % 4]
+            page.line(x(at), y(value), colour, width, alpha, DASHES[number])
+            if name and math.isfinite(value[-1]):
+                page.line([x(at[-1])], [y(value[-1])], colour, 6)
+                page.text(x(at[-1]), y(value[-1]) - 7, _cut(name), "end", colour)
+        if chance:
+            page.line([left, self.right], [y(chance)] * 2, dash="2 4")
+            page.text(self.right, y(chance) + 13, "guessing", "end")
+        run = frames[self.runs.index(self.current)]
+        for row, (step, text) in enumerate(run["marks"][-12:]):
+            page.line([x(step)] * 2, [self.top, self.bottom], alpha=0.6, dash="3 3")
+            side = "end" if step > steps / 2 else "start"
+            page.text(x(step), self.top + 28 + row % 6 * 13, f" {text} ", side)
+        if chart == "loss" and run["loss"]["warning"]:
+            edges = x(np.append(0, run["loss"]["step"]))
+            broken = np.concatenate([[0], run["loss"]["nan"] + run["loss"]["inf"] > 0, [0]])
+            for start, end in edges[np.flatnonzero(np.diff(broken))].reshape(-1, 2):
+                page.box(start, self.top, max(end, start + 2), self.bottom, ORANGE, 0.25)
+            page.text(self.right, self.top - 8, run["loss"]["warning"], "end", ORANGE, True)
+
+    def _rows(self, run: History, chart: str, which: int = -1) -> list[dict]:
+        return layers([*run.snapshots.values()][which] if run.snapshots else Snapshot())[chart]
+
+    def _lay_out(self, rows: list[dict], axis: str) -> tuple[Callable[[Any], Any], float]:
+        """A row for each layer, on the shared axis of sizes. Gives its scale and their height."""
+        page, height = self.page, max(PLOT / (len(rows) or 1), 18)
+        left = self.left + 7 * max([4] + [len(_cut(row["name"])) for row in rows]) + 8
+        self.bottom, self.right = self.top + height * (len(rows) or 1), self.right - 48
+        x = _scale(LOWEST, HIGHEST, left, self.right)
+        for power in range(LOWEST, HIGHEST, 2):
+            page.line([x(power)] * 2, [self.top, self.bottom], alpha=0.25)
+            page.text(x(power), self.bottom + 16, "10" + str(power).translate(_RAISED), "middle")
+        page.text((left + self.right) / 2, self.bottom + 32, axis, "middle")
+        for i, row in enumerate(rows):
+            page.text(left - 8, self.top + (i + 0.5) * height + 4, _cut(row["name"]), "end")
+        return x, height
+
+    def histograms(self, chart: str) -> None:
+        page, rows = self.page, self._rows(self.current, chart)
+        first = {row["name"]: row for row in self._rows(self.current, chart, 0)}
+        x, height = self._lay_out(rows, f"size of the {chart[:-1]}")
+        edges = x(np.linspace(LOWEST, HIGHEST, BINS + 1)).repeat(2)
+        colour = COLOURS[self.runs.index(self.current) % 4]
+        for i, row in enumerate(rows):
+            base = self.top + (i + 1) * height
+            for each, pen in (
+                (row, (colour, 0, 0.75)),
+                (first.get(row["name"], row), (GREY, 1, 1)),
+            ):
+                bars = each["counts"].repeat(2) / max(each["counts"].max(), 1) * height * 0.85
+                page.line(edges, base - np.concatenate([[0], bars, [0]]), *pen)
+            warning = row["warning"]
+            page.text(self.right + 6, base - 4, row["note"], "start", ORANGE if warning else GREY)
+        page.text(self.right + 48, self.top - 8, "outline: first step · filled: last look", "end")
+
+    def dots(self, chart: str) -> None:
+        page, rows = self.page, self._rows(self.current, chart)
+        x, height = self._lay_out(rows, "root mean square" if chart == "sizes" else "ratio")
+        low, high = np.log10(BANDS[chart])
+        page.box(x(low), self.top, x(high), self.bottom, GREY, 0.15)
+        heights = {row["name"]: self.top + (i + 0.5) * height for i, row in enumerate(rows)}
+        for number, run in enumerate(self.runs):
+            shared = [row for row in self._rows(run, chart) if row["name"] in heights]
+            sizes = np.array([float(row["value"]) for row in shared]).clip(
+                10.0**LOWEST, 10**HIGHEST
+            )
+            at, y = x(np.log10(sizes)), [heights[row["name"]] for row in shared]
+            page.line(at[np.isfinite(at)], np.array(y)[np.isfinite(at)], COLOURS[number % 4], 1.5)
+            for point in zip(at, y, strict=True):
+                page.line(*np.c_[list(point)], COLOURS[number % 4], 8)
+        for row in rows:
+            text = f"{float(row['value']):.2g}".replace("nan", "NaN")
+            page.text(self.right + 6, heights[row["name"]] + 4, text)
+
+    def confusion(self, classes: list[str]) -> None:
+        if self.current.evaluation is None:
+            return self.page.text(self.left, self.top + 12, "No classifier was evaluated.")
+        page, data = self.page, predictions(self.current.evaluation, classes)
+        count, left = len(data["classes"]), self.left + 80
+        wide, high = min((self.right - left) / count, 60), max(PLOT / count, 16)
+        self.bottom = self.top + high * count
+        for i, (name, row) in enumerate(zip(data["classes"], data["confusion"], strict=True)):
+            page.text(left - 6, self.top + (i + 0.5) * high + 4, _cut(name, 10), "end")
+            page.text(left + (i + 0.5) * wide, self.bottom + 16, name[: int(wide / 7)], "middle")
+            for j, number in enumerate(row):
+                x, y, shade = (
+                    left + j * wide,
+                    self.top + i * high,
+                    math.sqrt(number / (sum(row) or 1)),
+                )
+                if number:
+                    page.box(x, y, x + wide, y + high, COLOURS[i != j], 0.08 + 0.3 * shade)
+                    page.text(x + wide / 2, y + high / 2 + 4, str(number), "middle")
+        page.text(left, self.bottom + 32, "rows: true class · columns: predicted class")
+        page.text(self.right, self.top - 8, data["summary"], "end")

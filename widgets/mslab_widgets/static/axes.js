@@ -28,24 +28,59 @@ export function gridLine(x1, y1, x2, y2) {
   return svg("line", { x1, y1, x2, y2, class: "mslab-grid" });
 }
 
-/** A titled chart. `paint(data, width)` gives its height in pixels and its SVG shapes. */
+export function powerOfTen(power) {
+  return `10${[...String(power)].map((sign) => "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"["-0123456789".indexOf(sign)]).join("")}`;
+}
+
+/** The end of a name, if it is too long to show. */
+export function clipped(name, most = 18) {
+  return name.length > most ? `…${name.slice(1 - most)}` : name;
+}
+
+/** The classes that give the run with this number its colour and its dashes. */
+export function runClass(number) {
+  return `mslab-run-${number % 4}${number % 8 > 3 ? " mslab-dashed" : ""}`;
+}
+
+/**
+ * A titled chart. `paint(data, width)` gives its height in pixels, its SVG shapes and perhaps
+ * `tip(x, y)`, which gives the text for the point under the pointer.
+ */
 export function chart(title, caption, paint) {
   const picture = svg("svg", { role: "img", "aria-label": title });
+  const tooltip = html("div", { class: "mslab-tip", hidden: "" });
+  const heading = html("div", { class: "mslab-chart-head" }, html("strong", {}, title));
   const node = html(
     "figure",
     { class: "mslab-chart" },
-    html("strong", {}, title),
-    picture,
+    heading,
+    html("div", { class: "mslab-plot" }, picture, tooltip),
     html("figcaption", {}, caption),
   );
-  let shown = null;
+  let [shown, tip, pointer] = [null, null, null];
+  function hover() {
+    const text = pointer && tip?.(...pointer);
+    tooltip.hidden = !text;
+    if (!text) return;
+    tooltip.textContent = text;
+    const [x, y] = pointer;
+    const left = x > node.clientWidth / 2 ? x - tooltip.offsetWidth - 12 : x + 12;
+    tooltip.style.cssText = `left: ${Math.max(left, 0)}px; top: ${y + 12}px`;
+  }
   function draw(data) {
     shown = data;
-    const { height, shapes } = paint(data, node.clientWidth || 400);
-    picture.setAttribute("height", height);
-    picture.replaceChildren(...shapes);
+    const painted = paint(data, node.clientWidth || 400);
+    tip = painted.tip;
+    picture.setAttribute("height", painted.height);
+    picture.replaceChildren(...painted.shapes);
+    hover();
   }
+  picture.onpointermove = picture.onpointerleave = (event) => {
+    const { left, top } = picture.getBoundingClientRect();
+    pointer = event.type === "pointermove" ? [event.clientX - left, event.clientY - top] : null;
+    hover();
+  };
   const watcher = new ResizeObserver(() => requestAnimationFrame(() => shown && draw(shown)));
   watcher.observe(node);
-  return { node, draw, close: () => watcher.disconnect() };
+  return { node, heading, draw, close: () => watcher.disconnect() };
 }

@@ -1,49 +1,113 @@
 // A value against the step: a pale line through each step's value, and its moving average.
 import { svg } from "./dom.js";
-import { chart, gridLine, label, scale, short, ticks } from "./axes.js";
+import { chart, clipped, gridLine, label, powerOfTen, runClass, scale, short, ticks } from "./axes.js";
 
-/** A path through [x, y] pairs, broken wherever there is a null instead. */
+/** A path through [x, y] pairs, broken wherever there is a null instead. A lone pair is a dot. */
 function pathThrough(points, kind) {
-  const moves = points.map((point, i) => (point ? `${points[i - 1] ? "L" : "M"}${point}` : ""));
+  const moves = points.map((point, i) => (point ? (points[i - 1] ? `L${point}` : `M${point}h0`) : ""));
   return svg("path", { d: moves.join(""), class: kind });
+}
+
+/** The vertical scale, which gives null for what it cannot show, and its ticks as [value, text]. */
+function valueAxis(values, log, bottom, top) {
+  const shown = values.filter((value) => value !== null && (!log || value > 0));
+  const [least, most] = [Math.min, Math.max].map((pick) => shown.reduce((a, b) => pick(a, b), shown[0] ?? 1));
+  if (!log) {
+    const low = Math.min(0, least);
+    const high = Math.max(0, most) || (low ? 0 : 1);
+    const y = scale(low, high, bottom, top);
+    return [(value) => (value === null ? null : y(value)), ticks(low, high, 5).map((at) => [at, short(at)])];
+  }
+  const low = Math.floor(Math.log10(least));
+  const high = Math.max(Math.ceil(Math.log10(most)), low + 1);
+  const y = scale(low, high, bottom, top);
+  const name = (power) => (low > -4 && high < 5 ? short(10 ** power) : powerOfTen(power));
+  return [(value) => (value > 0 ? y(Math.log10(value)) : null), ticks(low, high, 6, 1).map((at) => [10 ** at, name(at)])];
+}
+
+/** What a line says about the point that holds `step`. */
+export function readingAt(line, step) {
+  const next = line.step.findIndex((end) => end >= step);
+  if (!line.low) {
+    const distances = line.step.map((at) => Math.abs(at - step));
+    const i = distances.indexOf(Math.min(...distances));
+    return i < 0 ? "" : `${line.smooth[i] === null ? "NaN" : short(line.smooth[i])} at step ${line.step[i].toLocaleString("en")}`;
+  }
+  if (next < 0) return "";
+  const [low, high, smooth] = [line.low[next], line.high[next], line.smooth[next]];
+  const odd = line.inf?.[next] ? "infinite" : line.broken?.[next] ? "NaN" : "";
+  if (low === null) return odd;
+  const range = low === high ? short(low) : `${short(low)} to ${short(high)}`;
+  return range + (odd && ` or ${odd}`) + (smooth === null ? "" : ` (smoothed ${short(smooth)})`);
 }
 
 /**
  * `data` has the columns step, low, high, smooth (null where not finite) and broken, the number
  * `steps` at which the axis ends, and a `warning` that says what the broken steps were.
+ *
+ * Several `lines` may hold those columns instead, each with a `name` and the number of its `run`;
+ * one without low and high is a few readings. Optional: `log`, the `chance` level, a `cursor` at
+ * some step, `marks` as [step, text], and what to say if it is `empty`.
  */
 function paintCurve(data, width) {
   const height = 250;
-  const [left, right, top, bottom] = [56, width - 16, 22, height - 36];
-  const finite = [...data.low, ...data.high].filter((value) => value !== null);
-  const low = Math.min(0, ...finite);
-  const high = Math.max(0, ...finite) || (low ? 0 : 1);
+  const [left, right, top, bottom] = [48, width - 16, 22, height - 36];
+  const lines = data.lines ?? [data];
+  if (!lines.length) return { height, shapes: [label(width / 2, 110, "middle", data.empty ?? "")] };
+  const values = lines.flatMap((line) => (line.low ? line.low.concat(line.high) : line.smooth));
+  const [y, levels] = valueAxis([...values, data.chance ?? null], data.log, bottom, top);
   const x = scale(0, data.steps, left, right);
-  const y = scale(low, high, bottom, top);
-  const point = (i, value) => (value === null ? null : [x(data.step[i]), y(value)]);
 
   const shapes = [label((left + right) / 2, height - 4, "middle", "step")];
-  for (const tick of ticks(low, high, 5)) {
-    shapes.push(gridLine(left, y(tick), right, y(tick)));
-    shapes.push(label(left - 6, y(tick) + 4, "end", short(tick)));
+  for (const [value, text] of levels) {
+    shapes.push(gridLine(left, y(value), right, y(value)), label(left - 6, y(value) + 4, "end", text));
   }
-  for (const tick of ticks(0, data.steps, width / 70, 1)) {
-    shapes.push(label(x(tick), bottom + 16, "middle", short(tick)));
+  for (const tick of ticks(0, data.steps, width / (data.steps > 99999 ? 100 : 70), 1)) {
+    shapes.push(label(x(tick), bottom + 16, "middle", tick.toLocaleString("en")));
   }
-  data.broken.forEach((broken, i) => {
-    if (!broken) return;
-    const start = x(data.step[i - 1] ?? 0);
-    const size = { width: Math.max(x(data.step[i]) - start, 2), height: bottom - top };
-    shapes.push(svg("rect", { x: start, y: top, ...size, class: "mslab-broken" }));
+  const upright = (step, kind) => svg("line", { x1: x(step), x2: x(step), y1: top, y2: bottom, class: kind });
+  for (const line of lines) {
+    const point = (i, value) => (y(value) === null ? null : [x(line.step[i]).toFixed(1), y(value).toFixed(1)]);
+    const group = svg("g", { class: runClass(line.run ?? 0) });
+    line.broken?.forEach((broken, i) => {
+      if (!broken || line.broken[i - 1]) return;
+      const [start, after] = [x(line.step[i - 1] ?? 0), line.broken.indexOf(false, i)];
+      const end = x(line.step.at(after < 0 ? -1 : after - 1));
+      const size = { width: Math.max(end - start, 2), height: lines.length > 1 ? 6 : bottom - top };
+      group.append(svg("rect", { x: start, y: top, ...size, class: "mslab-broken" }));
+    });
+    if (line.low) {
+      group.append(pathThrough(line.step.flatMap((_, i) => [point(i, line.high[i]), point(i, line.low[i])]), "mslab-raw"));
+    }
+    const points = line.smooth.map((value, i) => point(i, value));
+    group.append(pathThrough(points, "mslab-smooth"));
+    if (line.dotted && points.length < 40) {
+      group.append(...points.filter(Boolean).map(([cx, cy]) => svg("circle", { cx, cy, r: 3.5, class: "mslab-dot" })));
+    }
+    if (line.tag && points.at(-1)) {
+      const [endX, endY] = points.at(-1).map(Number);
+      group.append(label(endX, endY - 8, endX > left + 90 ? "end" : "start", clipped(line.tag), "mslab-name mslab-over"));
+    }
+    shapes.push(group);
+  }
+  if (y(data.chance ?? null) !== null) {
+    const level = y(data.chance);
+    shapes.push(
+      svg("line", { x1: left, x2: right, y1: level, y2: level, class: "mslab-chance" }),
+      label(right, level + (level > bottom - 16 ? -5 : 14), "end", "guessing", "mslab-over"),
+    );
+  }
+  const marks = data.marks ?? [];
+  marks.forEach(([step, text], i) => {
+    shapes.push(upright(step, "mslab-mark"));
+    const side = step > data.steps / 2 ? -1 : 1;
+    const place = [x(step) + 4 * side, top + 34 + (i % 6) * 14, side < 0 ? "end" : "start"];
+    if (i >= marks.length - 6) shapes.push(label(...place, text, "mslab-over"));
   });
-  const raw = data.step.flatMap((_, i) => [point(i, data.high[i]), point(i, data.low[i])]);
-  shapes.push(
-    pathThrough(raw, "mslab-raw"),
-    pathThrough(data.smooth.map((value, i) => point(i, value)), "mslab-smooth"),
-  );
+  if (data.cursor) shapes.push(upright(data.cursor, "mslab-cursor"));
   if (data.warning) {
     shapes.push(label(right, 12, "end", data.warning, "mslab-warning"));
-  } else {
+  } else if (lines.length === 1 && lines[0].low) {
     shapes.push(
       svg("path", { d: `M${right - 180},8h16`, class: "mslab-raw" }),
       label(right - 159, 12, "start", "each step"),
@@ -51,7 +115,14 @@ function paintCurve(data, width) {
       label(right - 61, 12, "start", "smoothed"),
     );
   }
-  return { height, shapes };
+  function tip(across) {
+    const step = Math.min(Math.max(Math.round(scale(left, right, 0, data.steps)(across)), 1), data.steps);
+    const readings = lines.map((line) => [line.name, readingAt(line, step)]).filter(([, text]) => text);
+    const near = marks.filter(([at]) => Math.abs(x(at) - across) < 4).map(([, text]) => text);
+    const rows = readings.map(([name, text]) => (name ? `${clipped(name, 30)}: ${text}` : text));
+    return rows.length ? [`step ${step.toLocaleString("en")}`, ...rows, ...near].join("\n") : "";
+  }
+  return { height, shapes, tip };
 }
 
 export function curveChart(title, caption) {

@@ -1,0 +1,216 @@
+"""The network in training, and the ways of looking at it that leave no trace."""
+
+from __future__ import annotations
+
+import inspect
+import io
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
+from typing import Any
+
+import numpy as np
+
+from mslab import nn
+from mslab.debug.doctor import unwatched
+from mslab.debug.histogram import Histogram, root_mean_square
+from mslab.debug.history import Snapshot
+from mslab.debug.recorder import record
+from mslab.debug.recording import Recording
+from mslab.debug.undo import Undo
+from mslab.dispatch import Step
+from mslab.listeners import Listener, only
+from mslab.nested import map_leaves, tensors_in
+from mslab.nn.schedule import LearningRateSchedule
+from mslab.parameter import Parameter
+from mslab.tensor import Tensor, wrap
+
+_BENDS = ("relu", "tanh", "sigmoid", "elu", "swish", "silu", "mish", "softplus", "softsign")
+_CROSS_ENTROPIES = (nn.SoftmaxCrossEntropyWithLogits, nn.CrossEntropyLoss, nn.NLLLoss)
+
+
+class Trainee:
+    """A network with its optimizer and loss, any of which may be found inside a wrapper."""
+
+    def __init__(self, network: Any, optimizer: Any = None, loss_fn: Any = None) -> None:
+        inner = [cell for _, cell in network.cells_and_names() if isinstance(cell, nn.Optimizer)]
+        if inner:  # a whole training step: the network is the part that holds the weights
+            parts = [cell for cell in network.cells() if cell not in inner]
+            network = max(parts, key=lambda cell: len(cell.trainable_params()), default=None)
+        if type(network) is nn.WithLossCell:
+            network, loss_fn = network._backbone, network._loss_fn
+        self.network, self.loss_fn = network, loss_fn
+        self.optimizer = optimizer or next(iter(inner), None)
+        # In the order of the gradients.
+        self.trained = list(
+            self.optimizer.parameters if self.optimizer else network.trainable_params()
+        )
+        known = dict.fromkeys(map(id, self.trained))
+        every = [w for w in network.get_parameters() if id(w) in known] if network else []
+        self.layers: dict[str, list[int]] = {_layer(weight): [] for weight in every}
+        for position, weight in enumerate(self.trained):
+            self.layers.setdefault(_layer(weight), []).append(position)
+        self._fixed_rate = next((r for r in self._rates()[:1] if isinstance(r, Parameter)), None)
+        self.chance: float | None = None
+        self.trouble: str | None = None
+        self._before: list[np.ndarray] = []
+
+    def by_layer(self, arrays: Sequence[np.ndarray]) -> dict[str, Histogram]:
+        return {name: Histogram.of(arrays[i] for i in at) for name, at in self.layers.items()}
+
+    def remember_weights(self) -> None:
+        self._before = [weight._data.copy(order="K") for weight in self.trained]
+
+    @np.errstate(all="ignore")
+    def snapshot(self, gradients: dict[str, Histogram], batch: Sequence[Any]) -> Snapshot:
+        """The step that was made since `remember_weights`."""
+        weights, updates = self.by_layer(self._before), {}
+        for name, at in self.layers.items():
+            moved = root_mean_square([self.trained[i]._data - self._before[i] for i in at])
+            updates[name] = float(np.divide(moved, weights[name].rms)) if moved else 0.0
+        return Snapshot(gradients, weights, self._activations(batch), updates)
+
+    def _activations(self, batch: Sequence[Any]) -> dict[str, Histogram]:
+        """Run the step's forward pass again, with the weights that it had."""
+        if not batch or self.network is None or self.trouble:
+            return {}
+        probe, (inputs, label) = _Probe(), self._split(batch)
+        try:
+            with self._rehearsal(probe) as undo:
+                for weight, before in zip(self.trained, self._before, strict=True):
+                    undo.callback(setattr, weight, "_data", weight._data)
+                    weight._data = before
+                for _, cell in self.network.cells_and_names():
+                    if cell._hooks:  # they are the learner's code, and may be keeping count
+                        undo.callback(setattr, cell, "_hooks", cell._hooks)
+                        cell._hooks = []
+                output = self.network(*inputs)
+                if label is not None and self.chance is None:
+                    probe.enter(self.loss_fn, (output, label))
+        except Exception as error:
+            self.trouble = f"No activations were recorded ({type(error).__name__}: {error})."
+            return {}
+        self.chance = probe.chance if self.chance is None else self.chance
+        return {name: Histogram.of([array]) for name, array in probe.outputs.items()}
+
+    def record(self, batch: Sequence[Any]) -> Recording:
+        """The forward and backward pass on a batch, for the stepper."""
+        inputs, label = self._split(batch)
+        with unwatched(), redirect_stdout(io.StringIO()):
+            loss = None if label is None else self.loss_fn
+            return record(self.network, *inputs, loss=loss, label=label)
+
+    def _split(self, batch: Sequence[Any]) -> tuple[Sequence[Any], Any]:
+        """The network's inputs and the loss's label, as handles that the network may rebind."""
+        batch = map_leaves(lambda tensor: wrap(tensor._data.view()), tuple(batch))
+        if self.loss_fn is not None and len(batch) > 1:
+            return batch[:-1], batch[-1]
+        try:
+            inspect.signature(self.network.construct).bind(*batch)
+        except TypeError:
+            return batch[:-1], None
+        return batch, None
+
+    @contextmanager
+    def _rehearsal(self, *listeners: Listener) -> Iterator[Undo]:
+        with Undo() as undo, only((undo, *listeners)), unwatched(), redirect_stdout(io.StringIO()):
+            yield undo
+
+    # The learning rate
+
+    def _rates(self) -> list[Any]:
+        rates = getattr(self.optimizer, "learning_rate", ())
+        listed = rates if isinstance(rates, tuple | nn.CellList) else [rates]
+        return list({id(each): each for each in listed}.values())
+
+    @property
+    def rate(self) -> float | None:
+        """That of the coming step; of the first group, if there are several."""
+        first = self._fixed_rate
+        first = next(iter(self._rates()), None) if first is None else first
+        if isinstance(first, nn.Cell):
+            try:
+                with only((Listener(),)), unwatched():  # a listener keeps it from being compiled
+                    first = first(self.optimizer.global_step)
+            except RuntimeError:  # a list of rates that has run out
+                return None
+        return float(first._data.flat[0]) if isinstance(first, Tensor) else None
+
+    def set_rate(self, rate: float) -> None:
+        """Groups keep their proportions, and a schedule its shape."""
+        now, optimizer = self.rate, self.optimizer
+        if now is None:
+            raise ValueError("There is no learning rate to change: no optimizer was given.")
+        if not optimizer.dynamic_lr:
+            for each in self._rates():
+                each._data[...] = float(each._data) / now * rate if now else rate
+        elif not now or not rate:
+            raise ValueError("A schedule is changed by a factor, so not from 0 or to 0.")
+        elif optimizer.is_group_lr:
+            scaled = [_scaled(each, rate / now) for each in optimizer.learning_rate]
+            optimizer.learning_rate = nn.CellList(scaled, auto_prefix=False)
+        else:
+            optimizer.learning_rate = _scaled(optimizer.learning_rate, rate / now)
+
+
+def _layer(weight: Parameter) -> str:
+    """`conv1.weight` and `conv1.bias` are `conv1`."""
+    return weight.name.rpartition(".")[0] or weight.name
+
+
+class _Scaled(LearningRateSchedule):
+    def __init__(self, schedule: nn.Cell, factor: float) -> None:
+        super().__init__()
+        self._auto_prefix = False  # a checkpoint must find the same names
+        self.schedule, self.factor = schedule, factor
+
+    def construct(self, global_step: Tensor) -> Tensor:
+        return self.schedule(global_step) * self.factor
+
+
+def _scaled(schedule: Any, factor: float) -> _Scaled:
+    if isinstance(schedule, _Scaled):
+        return _Scaled(schedule.schedule, schedule.factor * factor)
+    return _Scaled(schedule, factor)
+
+
+class _Probe(Listener):
+    """Keeps each layer's output, after the activation function if one comes next."""
+
+    def __init__(self) -> None:
+        self.outputs: dict[str, np.ndarray] = {}
+        self.chance: float | None = None
+        self._waiting: dict[int, tuple[str, np.ndarray]] = {}
+
+    def enter(self, cell: Any, args: tuple) -> None:
+        if isinstance(cell, nn.LossBase) and len(args) == 2:
+            self.chance = _chance(cell, *args)
+
+    def leave(self, cell: Any, output: Any) -> None:
+        own, tensors = next(filter(_is_given, cell._params.values()), None), tensors_in(output)
+        if own is not None and tensors:
+            name = _layer(own)
+            self.outputs[name] = array = tensors[0]._data
+            self._waiting[id(array)] = name, array
+
+    def after(self, step: Step) -> None:
+        layer = self._waiting.get(id(step.inputs[0])) if step.inputs else None
+        if layer and any(bend in step.op.name.lower() for bend in _BENDS):
+            self.outputs[layer[0]] = step.outputs[0]
+
+
+def _is_given(parameter: Any) -> bool:
+    return parameter is not None
+
+
+def _chance(loss: Any, scores: Any, label: Any) -> float | None:
+    """The loss of a network that ignores its input."""
+    if not isinstance(scores, Tensor) or getattr(loss, "reduction", "mean") == "sum":
+        return None
+    if isinstance(loss, _CROSS_ENTROPIES) and scores.ndim > 1:
+        return math.log(scores.shape[1])
+    if isinstance(loss, nn.BCELoss | nn.BCEWithLogitsLoss):
+        return math.log(2)
+    if isinstance(loss, nn.MSELoss) and isinstance(label, Tensor) and label.ndim:
+        return float(label._data.var(0).mean()) if len(label) >= 8 else None
+    return None

@@ -1,0 +1,90 @@
+// The dashboard's line to the kernel: the runs that it has heard of, and the requests that it makes.
+
+const PACKED = { f8: Float64Array, f4: Float32Array, u1: Uint8Array };
+
+function unpack(_, value) {
+  if (!(value?.kind in PACKED && "bytes" in value)) return value;
+  const text = atob(value.bytes);
+  const bytes = new Uint8Array(text.length).map((_, i) => text.charCodeAt(i));
+  return Array.from(new PACKED[value.kind](bytes.buffer), (each) => (Number.isFinite(each) ? each : null));
+}
+
+export class KernelLink {
+  runs = [];
+  controls = null; // null unless training is under way
+  #serial = 0;
+  #waiting = new Map();
+  #last = { beat: 0, catch_up: 0 };
+
+  constructor(model, changed) {
+    Object.assign(this, { model, changed, setup: model.get("setup") });
+    const read = (name) => JSON.parse(model.get(name), unpack);
+    this.handlers = {
+      "change:frame": () => this.#take(read("frame")),
+      "change:archive": () => this.#take(read("archive")),
+      "msg:custom": (reply, buffers) => {
+        this.#waiting.get(reply.ticket)?.({ reply, buffers });
+        this.#waiting.delete(reply.ticket);
+      },
+    };
+    for (const [event, handler] of Object.entries(this.handlers)) model.on(event, handler);
+    this.#take(read("archive"));
+    this.#take(read("frame"));
+  }
+
+  /** JupyterLab's connection. Other hosts have none, and with them only the interrupt works. */
+  get kernel() {
+    const kernel = this.model.widget_manager?.kernel;
+    return kernel?.sendControlMessage ? kernel : null;
+  }
+
+  #take(news) {
+    if (!news || news.serial <= this.#serial) return;
+    this.#serial = news.serial;
+    const known = new Map(this.runs.map((run) => [run.id, run]));
+    for (const run of news.runs) {
+      for (const kind of ["snapshots", "evaluations"]) {
+        const all = { ...known.get(run.id)?.[kind], ...run[kind] };
+        run[kind] = Object.fromEntries(run.kept[kind].filter((step) => step in all).map((step) => [step, all[step]]));
+        if (Object.keys(run[kind]).length < run.kept[kind].length) this.#remind("catch_up");
+      }
+      run.loss.broken = run.loss.nan.map((count, i) => count + run.loss.inf[i] > 0);
+      known.set(run.id, run);
+    }
+    this.runs = news.order.map((id) => known.get(id)).filter(Boolean);
+    this.current = news.current ?? news.runs[0]?.id;
+    this.controls = news.controls ?? null;
+    // The kernel asks and the page answers, since a hidden tab's own timers may be held back.
+    if (this.controls?.waiting) this.#remind("beat");
+    this.changed();
+  }
+
+  #remind(what) {
+    if (!this.kernel || Date.now() - this.#last[what] < 700) return;
+    this.#last[what] = Date.now();
+    this.#overControlChannel({ do: what });
+  }
+
+  #overControlChannel(request) {
+    const { clientId: session, username } = this.kernel;
+    const [msg_id, date] = [`mslab-${Math.random()}`, new Date().toISOString()];
+    const header = { msg_id, msg_type: this.setup.message, session, username, date, version: "5.3" };
+    const content = { ...request, view: this.setup.view };
+    const message = { header, parent_header: {}, metadata: {}, content, buffers: [], channel: "control" };
+    this.kernel.sendControlMessage(message, false).dispose(); // the reply comes as the widget's own
+  }
+
+  /** Gives a promise of `{reply, buffers}`. */
+  ask(request) {
+    return new Promise((resolve) => {
+      const ticket = Math.random(); // every view of this widget hears every reply
+      this.#waiting.set(ticket, resolve);
+      if (this.controls && this.kernel) this.#overControlChannel({ ...request, ticket });
+      else this.model.send({ ...request, ticket });
+    });
+  }
+
+  close() {
+    for (const [event, handler] of Object.entries(this.handlers)) this.model.off(event, handler);
+  }
+}
