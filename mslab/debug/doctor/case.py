@@ -62,12 +62,16 @@ class Case:
         return float(self.at_start[self.program.loss].mean())
 
     @cached_property
+    def loss_at_end(self) -> float:
+        return float(np.mean([values[self.program.loss].mean() for values in self.at_end]))
+
+    @cached_property
     def last_loss(self) -> float:
+        """The last weights may be unlucky ones, so the recent steps have a say."""
         if self.broke:
             return math.inf
-        measured = np.mean([values[self.program.loss].mean() for values in self.at_end])
         recent = list(self.run.last_losses)[-max(self.steps // 5, 1) :]
-        return float(np.fmin(measured, np.median(recent)))
+        return float(np.fmin(self.loss_at_end, np.median(recent)))
 
     @cached_property
     def chance(self) -> float:

@@ -278,7 +278,8 @@ def rate_too_high(case: Case) -> Iterator[Finding]:
 def rate_too_low(case: Case) -> Iterator[Finding]:
     if not case.poor or case.broke or case.steps < ENOUGH_STEPS:
         return
-    began, real = case.left(score_at_start(case)), case.left(case.last_loss)
+    began = case.left(replica.score(case.program, case.run.start, case.batches).loss)
+    real = case.left(case.loss_at_end)
     if real < 0.7 * began or not (best := _best_rate(case, 10, 7)):
         return
     left, factor, outcome = best
@@ -289,7 +290,3 @@ def rate_too_low(case: Case) -> Iterator[Finding]:
             yield found
         else:
             case.notes.append(f"It learns, but could do so faster. {found.try_fix().verdict}")
-
-
-def score_at_start(case: Case) -> float:
-    return replica.score(case.program, case.run.start, case.batches).loss

@@ -128,7 +128,7 @@ def overfitting(case: Case) -> Iterator[Finding]:
     program = case.program
     if case.broke or case.steps < ENOUGH_STEPS or not case.run.held_out or not case.chance > 0:
         return
-    trained = float(np.mean([values[program.loss].mean() for values in case.at_end]))
+    trained = case.loss_at_end
     for (line, _), pairs in case.run.held_out.items():
         batches = _as_batches(case, pairs)
         if not batches or case.left(trained) > 0.5:
