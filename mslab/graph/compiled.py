@@ -11,19 +11,22 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from mslab import context
 from mslab.files import atomic_write
 from mslab.graph.ir import Graph, Value
 from mslab.graph.plan import Plan, optimise
 from mslab.graph.purity import Obstacle
-from mslab.graph.trace import Trace, is_input, trace
+from mslab.graph.trace import Trace, is_input, map_all, trace
 from mslab.graph.watch import PLAIN
 from mslab.listeners import active
-from mslab.nested import map_leaves
 from mslab.notices import say_once
 from mslab.ops.gradient import Derivative
 from mslab.source import learners_line
 from mslab.tensor import Tensor, wrap
+
+Inputs = dict[int, np.ndarray]  # by the id of their tensor
 
 _MOST_VERSIONS = 8  # kept for one function; each has its own buffers
 _MOST_DEBT = 16  # traces that have not yet paid for themselves
@@ -48,9 +51,9 @@ class Version:
         """Made at the second call, as many functions are called only once."""
         return Plan([*self.stages.values()][-1])
 
-    def run(self, inputs: list) -> Any:
-        outputs = iter(self.plan.run(inputs))
-        return map_leaves(lambda _: wrap(next(outputs)), self.trace.result, Value)
+    def run(self, inputs: Inputs) -> Any:
+        outputs = iter(self.plan.run(inputs.values()))
+        return map_all(lambda x: wrap(next(outputs)) if type(x) is Value else x, self.trace.result)
 
 
 class Compiled:
@@ -65,7 +68,7 @@ class Compiled:
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if active.get() or _op_by_op.get():  # whoever listens needs to hear each op
             return self.function(*args, **kwargs)
-        inputs: list = []
+        inputs: Inputs = {}
         signature = _signature((args, kwargs) if kwargs else args, inputs), bool(kwargs)
         for version in self.versions:
             if version.signature == signature and version.trace.watch.holds():
@@ -86,7 +89,7 @@ class Compiled:
 
         def call(*args: Any) -> Any:
             nonlocal trusted
-            inputs: list = []
+            inputs: Inputs = {}
             signature = _signature(args, inputs), False
             if trusted and trusted.signature == signature:
                 return self._run(trusted, inputs, args, {})
@@ -97,8 +100,10 @@ class Compiled:
 
         return call
 
-    def _run(self, version: Version, inputs: list, args: tuple, kwargs: dict[str, Any]) -> Any:
-        if version.trace.obstacle or not version.plan.lock.acquire(blocking=False):
+    def _run(self, version: Version, inputs: Inputs, args: tuple, kwargs: dict[str, Any]) -> Any:
+        if version.trace.obstacle or version.plan.would_change(inputs.values()):
+            return self._plainly(args, kwargs)
+        if not version.plan.lock.acquire(blocking=False):
             return self._plainly(args, kwargs)
         try:
             return version.run(inputs)
@@ -150,10 +155,12 @@ def _because(obstacle: Obstacle) -> str:
     return f"This line {obstacle.what}:\n  {line}:  {line.text}" if line else f"It {obstacle.what}."
 
 
-def _signature(value: Any, inputs: list) -> Any:
+def _signature(value: Any, inputs: Inputs) -> Any:
     """What a graph depends on in its arguments. The tensors' arrays are added to `inputs`."""
     if isinstance(value, Tensor) and is_input(value):
-        inputs.append(value._data)
+        if id(value) in inputs:  # the same tensor again, which `is` can tell
+            return list(inputs).index(id(value)), "again"
+        inputs[id(value)] = value._data
         return value._data.shape, value._data.dtype
     if isinstance(value, tuple | list):
         return type(value), *[_signature(item, inputs) for item in value]

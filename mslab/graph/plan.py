@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
@@ -48,7 +48,8 @@ class Plan:
         self._buffers = dict(zip(sizes, side_by_side(list(sizes.values())), strict=True))
         self._inputs = [self._array(value) for value in graph.inputs]
         self._outputs = [self._array(value) for value in graph.outputs]
-        self._writes = any(node.op.writes for node in graph.nodes)
+        written = [node.inputs[i].array for node in graph.nodes for i in node.op.writes]
+        self._written = set(map(_owner, written))
         self._steps: list[tuple[Callable[[], Any], Node | None]] = []
         waiting: list[Job] = []
         for node in graph.nodes:
@@ -60,10 +61,14 @@ class Plan:
             waiting += graph.jobs.get(node, ())
         self._add_jobs(waiting)
 
-    def run(self, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
+    def would_change(self, inputs: Iterable[np.ndarray]) -> bool:
+        """Whether an input is a view of a weight that we update, which our copy would miss."""
+        return not self._written.isdisjoint(map(_owner, inputs))
+
+    def run(self, inputs: Iterable[np.ndarray]) -> list[np.ndarray]:
         for place, array in zip(self._inputs, inputs, strict=True):
             place[...] = array
-        dispatch.changes[0] += self._writes
+        dispatch.changes[0] += bool(self._written)
         with np.errstate(all="ignore"):
             for step, node in self._steps:
                 try:
@@ -112,6 +117,10 @@ class Plan:
             return check and partial(check, *inputs)
         compute = partial(node.op.compute, *inputs, **node.attrs)
         return partial(_store, compute, [self._array(value) for value in node.outputs])
+
+
+def _owner(array: np.ndarray) -> int:
+    return id(array if array.base is None else array.base)
 
 
 def _store(compute: Callable[[], Any], places: list[np.ndarray]) -> None:

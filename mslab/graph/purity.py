@@ -7,7 +7,9 @@ from __future__ import annotations
 
 import dis
 import gc
+import os
 import sys
+from itertools import pairwise
 from types import CodeType, FrameType, ModuleType
 from typing import Any, NamedTuple
 
@@ -19,7 +21,8 @@ from mslab.source import Line, is_framework, is_learners, learners_line
 
 _OUTSIDE_WORLD = {"time", "datetime", "posix", "nt", "_random", "random", "_io", "io", "_socket"}
 _BUILTINS = {"print": "prints (ops.Print prints inside a graph)", "input": "asks for input",
-             "breakpoint": "stops in the debugger"}  # fmt: skip
+             "breakpoint": "stops in the debugger", "globals": "looks up variables by name"}  # fmt: skip
+_ANY_ERROR = ("PUSH_EXC_INFO", "POP_TOP")  # what a bare `except:` compiles to
 _FIXED = ("mslab", "mindspore", "numpy", "math")
 _ANY_ATTRIBUTE = {"getattr", "vars", "__dict__", "__getattribute__", "attrgetter", "asdict", "eval"}
 
@@ -91,23 +94,31 @@ class Purity:
         if event == "call":
             if frame.f_code is seed.generator.__code__:
                 self.refuse("makes new random weights", learners_line(frame))
+            elif frame.f_globals is vars(os) and _for_the_learner(frame):
+                self.refuse("asks the operating system", learners_line(frame))
             elif frame.f_code not in self._all_code:
                 self._all_code.add(frame.f_code)
                 if is_learners(frame.f_code):
                     self._ran[frame.f_code] = None
-                    self._watch_globals(frame)
+                    self._look_over(frame)
         elif event == "c_call" and (what := _reaches_out(called)) and _for_the_learner(frame):
             self.refuse(what, learners_line(frame))
 
-    def _watch_globals(self, frame: FrameType) -> None:
+    def _look_over(self, frame: FrameType) -> None:
+        """Watch the globals and modules that a function names, before it can change them."""
         code = frame.f_code
-        for instruction in dis.get_instructions(code):
-            if instruction.opname.endswith("_GLOBAL"):
-                self.watch.add_variable(frame.f_globals, instruction.argval)
-                module = frame.f_globals.get(instruction.argval)
+        for each, following in pairwise(dis.get_instructions(code)):
+            if each.opname == "IMPORT_NAME":
+                self.watch.add_variable(sys.modules, each.argval)
+            elif each.opname.endswith("_GLOBAL"):
+                self.watch.add_variable(frame.f_globals, each.argval)
+                module = frame.f_globals.get(each.argval)
                 if isinstance(module, ModuleType) and not module.__name__.startswith(_FIXED):
-                    for name in vars(module).keys() & code.co_names:  # such as config.scale
+                    for name in vars(module).keys() & code.co_names:  # such as os.environ
                         self.watch.add_variable(vars(module), name)
+            elif each.opname == "CHECK_EXC_MATCH" or (each.opname, following.opname) == _ANY_ERROR:
+                number = following.positions and following.positions.lineno
+                self.refuse("catches errors", Line(code.co_filename, number or code.co_firstlineno))
 
     def _line_with(self, name: str) -> Line | None:
         """A line that ran and mentions `name`: one that assigns to it, if there is one."""

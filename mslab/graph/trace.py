@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -66,6 +67,8 @@ class Tracer(Listener):
         self._cell_lines.pop()
 
     def before(self, step: Step) -> None:
+        if tensors_in(step.attrs):
+            self.purity.refuse(f"gives {step.op.name} a tensor where it reads a plain number")
         self.purity.pause()  # what happens inside an op is the op's business
 
     def after(self, step: Step) -> None:
@@ -110,16 +113,20 @@ class Trace:
 
 
 def is_input(tensor: Tensor) -> bool:
-    """A Parameter among the arguments is state: the function may change it."""
-    return type(tensor) is Tensor
+    """Other tensors among the arguments are state: Parameters, and any with attributes added."""
+    return type(tensor) is Tensor and vars(tensor).keys() <= _USUAL
+
+
+_USUAL = {"_data", "_window"}
 
 
 def trace(function: Callable[..., Any], args: tuple, kwargs: dict[str, Any]) -> tuple[Any, Trace]:
     """Call the function, and give its output with the trace."""
-    # Each input gets a new identity, so that `f(x, x)` has two and a global `x` is a third thing.
+    # Each input gets a new identity: next time it may not be the global `x` that it is now.
     given = (args, kwargs)
-    copies = map_leaves(lambda x: wrap(x._data.view()) if is_input(x) else x, given)
-    handles = [tensor for tensor in tensors_in(copies) if is_input(tensor)]
+    stand_ins = {id(x): wrap(x._data.view()) for x in tensors_in(given) if is_input(x)}
+    copies = map_leaves(lambda x: stand_ins.get(id(x), x), given)
+    handles = list(stand_ins.values())
     before = map_leaves(lambda tensor: id(tensor._data), copies)
     purity = Purity(Watch((function, copies), ignoring=handles))
     tracer = Tracer(purity)
@@ -139,17 +146,18 @@ def trace(function: Callable[..., Any], args: tuple, kwargs: dict[str, Any]) -> 
             purity.refuse(f"returns a {type(leaf).__name__}", purity.first_line)
         return leaf
 
-    result = _map_all(placeholder, output)
+    result = map_all(placeholder, output)
     graph = Graph(inputs, tuple(tracer.nodes), tuple(outputs))
     watch = purity.watch if purity.changed else purity.lasting_watch()
     return output, Trace(graph, result, watch, purity.obstacle)
 
 
-def _map_all(function: Callable[[Any], Any], value: Any) -> Any:
-    if type(value) is dict:
-        return {key: _map_all(function, item) for key, item in value.items()}
+def map_all(function: Callable[[Any], Any], value: Any) -> Any:
+    """The same containers, with `function` applied to whatever they hold."""
+    if type(value) in (dict, OrderedDict):
+        return type(value)((key, map_all(function, item)) for key, item in value.items())
     if isinstance(value, tuple | list):
-        return getattr(value, "_make", type(value))(_map_all(function, item) for item in value)
+        return getattr(value, "_make", type(value))(map_all(function, item) for item in value)
     return function(value)
 
 

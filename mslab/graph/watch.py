@@ -11,9 +11,10 @@ import operator
 import random
 import sys
 from collections import deque
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, MappingView, Sequence
+from contextvars import ContextVar
 from itertools import chain
-from types import FunctionType, MethodType, ModuleType, SimpleNamespace
+from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -23,9 +24,17 @@ from mslab.source import Line, is_learners
 from mslab.tensor import Tensor
 
 PLAIN = (int, float, complex, str, bytes, type(None), np.generic, Type)
-_CHANGING = (Iterator, np.random.Generator, np.random.RandomState, random.Random)
+_CHANGING = (
+    Iterator,
+    np.random.Generator,
+    np.random.RandomState,
+    random.Random,
+    ContextVar,
+    MappingView,
+)
 _MOST_ITEMS, _MOST_BYTES = 5000, 2**20  # more would take longer to check than the graph saves
 _MISSING = object()
+_NO_PART = {"_observers", "__builtins__", "__loader__", "__spec__"}  # dashboards, and Python's own
 
 
 class Watch:
@@ -105,10 +114,17 @@ class Watch:
         for key, value in list(space.items()) if deep else ():
             self._visit(value, key)
 
+    def _add_own_attributes(self, space: dict[str, Any], name: str) -> None:
+        if self._used is None:
+            return self._add_attributes(space, name)
+        self._collections.append((space.keys(), list(space), [name]))
+        for key in self._used.intersection(space):
+            self._add_name(space, key)
+
     def _visit(self, thing: Any, name: str) -> None:
-        if isinstance(thing, (*PLAIN, Line, ModuleType)) or id(thing) in self._seen:
+        if isinstance(thing, (*PLAIN, Line)) or id(thing) in self._seen:
             return
-        if name == "_observers":  # dashboards: they see the step, but are no part of it
+        if name in _NO_PART:
             return
         self._seen[id(thing)] = thing
         if isinstance(thing, Tensor):
@@ -120,6 +136,11 @@ class Watch:
             self.unwatched.add(name)
         elif isinstance(thing, dict | list | set | deque | tuple):
             self._visit_collection(thing, name)
+            if _is_learners_class(type(thing)):  # a subclass may have attributes too
+                self._visit_object(thing, name)
+        elif isinstance(thing, ModuleType):
+            if _is_learners_module(thing):
+                self._add_own_attributes(vars(thing), name)
         elif isinstance(thing, FunctionType):
             self._visit_function(thing)
         elif isinstance(thing, type):
@@ -149,6 +170,7 @@ class Watch:
             get = functools.partial(getattr, function, "__code__")
             self._add_single(id(function), get, function.__name__)
             self._visit((function.__defaults__, function.__kwdefaults__), function.__name__)
+            self._add_attributes(vars(function), function.__name__)
 
     def _visit_object(self, thing: Any, name: str) -> None:
         kind = type(thing)
@@ -157,10 +179,8 @@ class Watch:
             self._visit(tuple(getattr(thing, part) for part in _PARTS[kind]), name)
         elif kind.__module__.startswith("mslab.") and hasattr(kind, "_watched_parts"):
             self._visit(tuple(getattr(thing, part) for part in kind._watched_parts), name)
-        elif self._used and _is_learners_class(kind) and deep and hasattr(thing, "__dict__"):
-            self._collections.append((vars(thing).keys(), list(vars(thing)), [name]))
-            for key in self._used.intersection(vars(thing)):
-                self._add_name(vars(thing), key)
+        elif _is_learners_class(kind) and deep and hasattr(thing, "__dict__"):
+            self._add_own_attributes(vars(thing), name)
         elif hasattr(thing, "__dict__") and not kind.__module__.startswith(_ASIDE):
             self._add_attributes(vars(thing), name, deep)
         for owner in filter(_is_learners_class, kind.__mro__):
@@ -171,6 +191,7 @@ class Watch:
 
 
 _PARTS: dict[type, tuple[str, ...]] = {
+    BuiltinFunctionType: ("__self__",),
     MethodType: ("__self__", "__func__"),
     functools.partial: ("func", "args", "keywords"),
     staticmethod: ("__func__",),
@@ -194,16 +215,27 @@ def _same(now: Any, then: Any) -> bool:
 
 
 def _is_learners_class(kind: type) -> bool:
-    package = str(kind.__module__).partition(".")[0]
-    ours = package in ("mslab", "mslab_widgets", "numpy")
+    return _is_learners_name(str(kind.__module__))
+
+
+def _is_learners_name(module: str) -> bool:
+    package = module.partition(".")[0]
+    ours = package in ("mslab", "mindspore", "mslab_widgets", "numpy")
     return not ours and (package == "__main__" or package not in sys.stdlib_module_names)
 
 
 def _is_part_of_networks(kind: type) -> bool:
     """Whether to look inside its attributes too. Other libraries' objects reach everywhere."""
-    if issubclass(kind, SimpleNamespace) or kind.__module__ == "argparse":
+    if issubclass(kind, SimpleNamespace | Mapping | Sequence) or kind.__module__ == "argparse":
         return True
     if any(base.__module__.startswith(("mslab.nn", "mslab.ops")) for base in kind.__mro__):
         return True
-    file = getattr(sys.modules.get(kind.__module__), "__file__", None) or ""
-    return _is_learners_class(kind) and "-packages" not in file
+    return _is_learners_class(kind) and not _is_installed(sys.modules.get(kind.__module__))
+
+
+def _is_installed(module: ModuleType | None) -> bool:
+    return bool(module) and "-packages" in (vars(module).get("__file__") or "")
+
+
+def _is_learners_module(module: ModuleType) -> bool:
+    return _is_learners_name(module.__name__) and not _is_installed(module)

@@ -5,7 +5,8 @@ import random
 import sys
 import threading
 import time
-from types import SimpleNamespace
+from collections import OrderedDict, UserDict
+from types import ModuleType, SimpleNamespace
 
 import numpy as np
 import pytest
@@ -232,7 +233,17 @@ def view_after_change(cell, x):
     return row * 1
 
 
+def careful(cell, x):
+    try:
+        return x[(x[0] > 0).astype(ms.int32) * 9]
+    except RuntimeError:
+        return x.sum()
+
+
 OBSTACLES = [
+    (careful, "except RuntimeError:"),
+    (lambda c, x: ops.threshold(x, 5.0, x.sum()), "ops.threshold"),
+    (lambda c, x: x * globals()["SCALE"], "globals()"),
     (branch, "if x.sum() > 0:"),
     (loop, "while x.abs().max() < 9:"),
     (count_calls, "cell.calls += 1"),
@@ -426,6 +437,37 @@ def test_a_trainer_may_keep_notes_between_the_steps(capsys):
     assert capsys.readouterr().err == ""
     trainer.scale = 2.0
     assert float(trainer.step(x)) == 2 * trainer.losses[-1]
+
+
+class Options(dict):
+    scale = 1.0
+
+
+@pytest.mark.parametrize(
+    "make", [lambda: ModuleType("config"), Options, UserDict, lambda: lambda: 0]
+)
+def test_settings_are_watched_wherever_they_are_kept(make):
+    def program():
+        net = Lambda(lambda c, x: x * c.settings.scale, settings=make())
+        for step in range(9):
+            net.settings.scale = step // 3
+            yield net(numbers(2))
+
+    in_both_modes(program)
+
+
+def test_arguments_that_are_the_same_tensor_or_a_view_of_a_weight():
+    def function(cell, a, b):
+        ops.assign_add(cell.weight, 1)
+        return OrderedDict(result=a * 1 if a is b else a + b)
+
+    def program():
+        net, x = Lambda(function, weight=Parameter(numbers(2, 2))), numbers(2)
+        for _ in range(3):
+            for other in (x, numbers(2), net.weight[0]):
+                yield net(x, other)["result"]
+
+    in_both_modes(program)
 
 
 def test_a_copy_of_a_compiled_cell_has_weights_of_its_own():
