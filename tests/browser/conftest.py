@@ -168,6 +168,8 @@ def lab(browser, tmp_path):
     context = browser.new_context(viewport={"width": 1280, "height": 800})
     lab = Lab(tmp_path, context.new_page())
     yield lab
-    lab.page.screenshot(path=tmp_path / "last.png")  # to look at after a failure
-    context.close()
-    lab.stop()
+    try:
+        lab.page.screenshot(path=tmp_path / "last.png")  # to look at after a failure
+        context.close()
+    finally:
+        lab.stop()

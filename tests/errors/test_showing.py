@@ -250,3 +250,15 @@ def test_explain_takes_the_error_at_hand():
     assert str(explain(ValueError("never raised"))).endswith("ValueError: never raised")
     with pytest.raises(TypeError, match="takes an exception"):
         explain("text")
+
+
+def test_an_interrupt_names_the_learners_line_and_no_more():
+    def interrupt(x):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt) as caught:
+        ms.grad(interrupt)(ms.Tensor(1.0))
+    assert report(caught.value).splitlines()[1:] == [
+        "    raise KeyboardInterrupt",
+        "Networks keep what they have learnt so far.",
+    ]

@@ -5,12 +5,13 @@ from __future__ import annotations
 import os
 import re
 import traceback
+from traceback import walk_tb
 from typing import Any
 
 from mslab.debug.errors import arguments
 from mslab.debug.errors.explanation import explain
 from mslab.debug.errors.failure import Failure
-from mslab.source import is_framework
+from mslab.source import Line, is_framework, is_learners
 
 _settings = {"frames": os.environ.get("MSLAB_SHOW_FRAMES", "") not in ("", "0")}
 _COLOURS = {
@@ -30,6 +31,8 @@ def show_frames(show: bool = True) -> None:
 
 def report(error: Any, colours: bool = False) -> str | None:
     """The text for an error that mslab had a part in. All others are none of our business."""
+    if isinstance(error, KeyboardInterrupt) and not _settings["frames"]:
+        return _interrupted(error)
     if _settings["frames"] or not isinstance(error, Exception):
         return None
     if isinstance(error, SyntaxError | ExceptionGroup) or type(error).__module__ == "bdb":
@@ -42,6 +45,19 @@ def report(error: Any, colours: bool = False) -> str | None:
     for pattern, colour in _COLOURS.items() if colours else ():
         text = re.sub(pattern, f"\x1b[{colour}m\\g<0>\x1b[0m", text, flags=re.MULTILINE)
     return text
+
+
+def _interrupted(error: Any) -> str | None:
+    """Stopping a run is no mistake, and where inside mslab it stopped matters to nobody."""
+    failure = Failure(error)
+    if not failure.learners or not any(is_framework(each.frame.f_code) for each in failure.frames):
+        return None
+    ours = [(frame, n) for frame, n in walk_tb(error.__traceback__) if is_learners(frame.f_code)]
+    line = Line(ours[-1][0].f_code.co_filename, ours[-1][1])
+    return (
+        f"KeyboardInterrupt: you stopped this at line {line.number}:\n    {line.text}\n"
+        "Networks keep what they have learnt so far."
+    )
 
 
 def _earlier(error: BaseException) -> str:
