@@ -21,6 +21,8 @@ from mslab_course import progress, results
 
 __all__ = ["Result", "check", "expect", "fail"]
 
+Test = Callable[[np.random.Generator], str | None]  # may return its own praise
+
 _HEADINGS = {
     "right": "✓ Right.",
     "wrong": "✗ Not quite.",
@@ -49,13 +51,13 @@ class _Mistake(Exception):
 
 def check(
     name: str, *, hints: Sequence[str] = (), praise: str = "", rounds: int = 20, points: float = 1
-) -> Callable[[Callable[[np.random.Generator], None]], Result]:
+) -> Callable[[Test], Result]:
     """Run the decorated function `rounds` times with a fresh random generator, and show how it
     went. The function's name then holds the Result. A failure never stops Run All.
     """
 
-    def run(test: Callable[[np.random.Generator], None]) -> Result:
-        result = _attempt(test, rounds) or Result("right", praise)
+    def run(test: Test) -> Result:
+        result = _attempt(test, rounds, praise)
         # The learner's copy adds the exercise's cells as handed out, and its solution.
         handout = test.__globals__.get("__handouts__", {}).get(name, {})
         history = test.__globals__.get("In", [])
@@ -72,9 +74,11 @@ def check(
     return run
 
 
-def fail(misconception: str) -> NoReturn:
-    """End the check, telling the learner what they got wrong."""
-    raise _Mistake(Result("wrong", misconception, misconception))
+def fail(misconception: str, facts: str = "") -> NoReturn:
+    """End the check, telling the learner what they got wrong. Figures that differ from one
+    learner to the next go into `facts`, so that a misconception always has the same words.
+    """
+    raise _Mistake(Result("wrong", f"{misconception}\n\n{facts}".strip(), misconception))
 
 
 def expect(
@@ -94,11 +98,12 @@ def expect(
     raise _Mistake(Result("wrong", f"{named}\n\n{facts}" if named else facts, named))
 
 
-def _attempt(test: Callable[[np.random.Generator], None], rounds: int) -> Result | None:
+def _attempt(test: Test, rounds: int, praise: str) -> Result:
     rng = np.random.default_rng()  # not the notebook's seed, or a pasted answer would pass
     try:
         for _ in range(rounds):
-            test(rng)
+            said = test(rng)
+            praise = said if isinstance(said, str) else praise
     except _Mistake as mistake:
         return mistake.args[0]
     except NotImplementedError:
@@ -112,7 +117,7 @@ def _attempt(test: Callable[[np.random.Generator], None], rounds: int) -> Result
         if isinstance(error, NameError) and last.filename == test.__code__.co_filename:
             return Result("unattempted", f"There is no `{error.name}` yet. Run the cells above.")
         return Result("error", f"\n\n````text\n{_their_traceback(error, test)}````")
-    return None
+    return Result("right", praise)
 
 
 def _untouched(cells: list[str] | None, history: list[str]) -> bool:
