@@ -1,5 +1,6 @@
 """The contents page: every lesson, how far the learner is, and where to go on."""
 
+import re
 from dataclasses import dataclass
 from html import escape
 from pathlib import Path
@@ -22,7 +23,8 @@ class Lesson:
 
     @classmethod
     def of(cls, name: str, master: NotebookNode, content: bytes) -> "Lesson":
-        title = master.cells[0].source.partition("\n")[0].lstrip("# ").replace("`", "")
+        title = master.cells[0].source.partition("\n")[0].replace("`", "")
+        title = re.sub(r"^# *((Chapter )?\d+[.:] )?", "", title)  # the table has the number
         return cls(name, title, frozenset((t.kind, t.name) for t in tasks(master)), content)
 
 
