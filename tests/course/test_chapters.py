@@ -20,7 +20,7 @@ from mslab_course.results import MIME_TYPE
 
 CHAPTERS = {Path(name).stem: master for name, master in masters().items()}
 # The fewest questions and exercises, where a lesson is no ordinary chapter.
-FEWEST = {"20-capstone": (3, 3), "21-final-quiz": (20, 0)}
+FEWEST = {"21-final-quiz": (20, 0)}
 every_chapter = pytest.mark.parametrize("name", CHAPTERS)
 
 
