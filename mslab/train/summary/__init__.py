@@ -1,0 +1,1 @@
+"""Recording a run in MindSpore's summary files."""
