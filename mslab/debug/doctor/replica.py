@@ -157,7 +157,7 @@ class Replica:
         for optimizer, _ in self.groups if number >= self.run.steps else ():
             optimizer.global_step._data -= optimizer.dynamic_lr  # a list of rates may end here
         if self.graph:
-            loss, total = self.graph.run(list(batch))
+            loss, total = self.graph.run(dict(enumerate(batch)))
         elif number == 1:  # `state` shows the tracer which tensors stay
             state = self.weights, self.groups, program.constants
             (loss, total), traced = trace(
