@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
@@ -15,6 +15,9 @@ if TYPE_CHECKING:
 
 class Listener:
     """Override the events that interest you, and run code under `with listening(...)`."""
+
+    # A graph tells nobody of its ops, so none runs while a listener needs to hear them all.
+    needs_ops = True
 
     def before(self, step: Step) -> None:
         """An op is about to run: `step.outputs` is still empty."""
@@ -40,6 +43,15 @@ class Listener:
     def leave(self, cell: Any, output: Any) -> None:
         """That cell returned."""
 
+    def fetching(self, dataset: Any) -> None:
+        """A loop begins to wait for a row of this dataset. None ends the wait."""
+
+    def compiling(self, begins: bool) -> None:
+        """Tracing a function or planning its graph begins, or ends."""
+
+    def ran(self, nodes: Sequence[Any], ticks: list[float]) -> None:
+        """A graph has run. Node `i` took from `ticks[i]` to `ticks[i + 1]` on `perf_counter`."""
+
 
 # A context variable gives each thread its own listeners, so two threads can train at once.
 active: ContextVar[tuple[Listener, ...]] = ContextVar("listeners", default=())
@@ -58,6 +70,23 @@ def only(listeners: tuple[Listener, ...]) -> Iterator[None]:
 def listening(listener: Listener) -> Any:
     """Run a block with one more listener."""
     return only((*active.get(), listener))
+
+
+def join(listener: Listener) -> None:
+    """Listen from now on, where no `with` block fits."""
+    active.set((*active.get(), listener))
+
+
+def quit_listening(listener: Listener) -> None:
+    active.set(tuple(each for each in active.get() if each is not listener))
+
+
+def ops_are_needed() -> bool:
+    """Whether anyone needs to hear each op."""
+    for listener in active.get():  # noqa: SIM110 (a generator would slow every call of a cell)
+        if listener.needs_ops:
+            return True
+    return False
 
 
 def muting(kind: type) -> Any:

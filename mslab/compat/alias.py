@@ -12,6 +12,7 @@ from typing import Any
 from mslab.compat import paths, tables
 
 # A process that multiprocessing starts inherits only `sys.path`, and finds the alias in here.
+# `import moxing` is found there too.
 _FOR_CHILDREN = str(Path(__file__).with_name("shim"))
 
 

@@ -23,6 +23,7 @@ SHARED = {
     "ops": "ops",
     "train": "train",
     "train.amp": "amp",
+    "train.summary": "train.summary",
 }
 
 # MindSpore spreads its names over many modules. Each of these shows the names of the key.
@@ -66,7 +67,11 @@ VIEWS = {
         ops.operations.other_ops ops.operations.random_ops""",
     "train": """train.callback train.callback._callback train.dataset_helper
         train.loss_scale_manager train.model train.serialization train.callback._checkpoint
-        train.callback._loss_monitor train.callback._time_monitor""",
+        train.callback._loss_monitor train.callback._time_monitor
+        train.callback._summary_collector""",
+    "train.summary": "train.summary.summary_record",
+    "debug.profiler": """profiler profiler.profiler profiler.profiling profiler.common
+        profiler.common.constant profiler.experimental_config""",
     "compat.one_device": """communication communication.management parallel parallel._utils
         nn.wrap.grad_reducer parallel._auto_parallel_context train.parallel_utils""",
     "compat.log": "log",
@@ -94,7 +99,13 @@ _ONE_DEVICE = {
 
 # Further spellings of one thing: for each module, the name and what it stands for.
 SPELLINGS = {
-    "": {"ms_function": "jit", "ms_class": "jit_class", "debug": "debug", **_ONE_DEVICE},
+    "": {
+        "ms_function": "jit",
+        "ms_class": "jit_class",
+        "debug": "debug",
+        "Profiler": "debug.profiler.Profiler",  # `debug` is loaded only when it is asked for
+        **_ONE_DEVICE,
+    },
     "context": _ONE_DEVICE,
     "dataset": {"get_seed": "dataset.config.get_seed", "set_seed": "dataset.config.set_seed"},
     "nn": {
@@ -118,6 +129,7 @@ LEFT_OUT = {
     "Sparse tensors are": r"^(COO|CSR|Row|Sparse)Tensor|^(coo|csr|sparse)(_|$)|to_(coo|csr)$"
     r"|^(Sparse|CSR)(?!Softmax)|^MapParameter$",
     "MindRecord files are": r"^mindrecord$|MindDataset$",
+    "Loss landscapes are": r"^SummaryLandscape$",
     "Training on several devices is": r"(?i)parallel|^All(Gather|Reduce|toAll)|^ReduceScatter"
     r"|^Distributed|^SyncBatchNorm$|^shard$|^PipelineCell$",
 }
@@ -134,7 +146,6 @@ INSTEAD = {
     "nn.probability": "ops.multinomial",
     "Tensor.register_hook": "ops.HookBackward",
     "dataset.text": "dataset.TextFileDataset",
-    "export": "save_checkpoint",
     "Generator": "set_seed",
     "nn.Module": "nn.Cell",
     "nn.Sequential": "nn.SequentialCell",

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from mslab.dataset import checks
 from mslab.dataset.base import as_array, in_c_order
+from mslab.listeners import active
 from mslab.tensor import wrap
 
 if TYPE_CHECKING:
@@ -32,6 +33,16 @@ class TupleIterator:
         return self
 
     def __next__(self) -> Any:
+        listeners = active.get()
+        for listener in listeners:
+            listener.fetching(self._dataset)
+        try:
+            return self._next_row()
+        finally:
+            for listener in listeners:
+                listener.fetching(None)
+
+    def _next_row(self) -> list[Any]:
         if self._rows is None:
             self._rows = self._begin_epoch()
         try:

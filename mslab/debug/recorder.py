@@ -15,13 +15,13 @@ from mslab.autograd import Tape, filled_like, identity
 from mslab.debug.frames import Follower
 from mslab.debug.places import Place
 from mslab.debug.recording import Event, Recording, Value
-from mslab.debug.undo import Undo
 from mslab.dispatch import Step
 from mslab.listeners import Listener, active, listening, only
 from mslab.nested import map_leaves, tensors_in
 from mslab.nn.cell import Cell
 from mslab.ops.gradient import _seeds
 from mslab.tensor import Tensor, wrap
+from mslab.train.undo import Undo
 
 __all__ = ["record"]
 

@@ -17,13 +17,14 @@ from mslab.debug.histogram import Histogram, root_mean_square
 from mslab.debug.history import Snapshot
 from mslab.debug.recorder import record
 from mslab.debug.recording import Recording
-from mslab.debug.undo import Undo
 from mslab.dispatch import Step
 from mslab.listeners import Listener, only
 from mslab.nested import map_leaves, tensors_in
 from mslab.nn.schedule import LearningRateSchedule
 from mslab.parameter import Parameter
 from mslab.tensor import Tensor, wrap
+from mslab.train.parts import coming_rate, parts_of, rates_of
+from mslab.train.undo import Undo
 
 _BENDS = ("relu", "tanh", "sigmoid", "elu", "swish", "silu", "mish", "softplus", "softsign")
 _CROSS_ENTROPIES = (nn.SoftmaxCrossEntropyWithLogits, nn.CrossEntropyLoss, nn.NLLLoss)
@@ -33,14 +34,8 @@ class Trainee:
     """A network with its optimizer and loss, any of which may be found inside a wrapper."""
 
     def __init__(self, network: Any, optimizer: Any = None, loss_fn: Any = None) -> None:
-        inner = [cell for _, cell in network.cells_and_names() if isinstance(cell, nn.Optimizer)]
-        if inner:  # a whole training step: the network is the part that holds the weights
-            parts = [cell for cell in network.cells() if cell not in inner]
-            network = max(parts, key=lambda cell: len(cell.trainable_params()), default=None)
-        if type(network) is nn.WithLossCell:
-            network, loss_fn = network._backbone, network._loss_fn
-        self.network, self.loss_fn = network, loss_fn
-        self.optimizer = optimizer or next(iter(inner), None)
+        network, self.optimizer, self.loss_fn = parts_of(network, optimizer, loss_fn)
+        self.network = network
         # In the order of the gradients.
         self.trained = list(
             self.optimizer.parameters if self.optimizer else network.trainable_params()
@@ -50,7 +45,6 @@ class Trainee:
         self.layers: dict[str, list[int]] = {_layer(weight): [] for weight in every}
         for position, weight in enumerate(self.trained):
             self.layers.setdefault(_layer(weight), []).append(position)
-        self._fixed_rate = next((r for r in self._rates()[:1] if isinstance(r, Parameter)), None)
         self.chance: float | None = None
         self.trouble: str | None = None
         self._before: list[np.ndarray] = []
@@ -118,23 +112,11 @@ class Trainee:
 
     # The learning rate
 
-    def _rates(self) -> list[Any]:
-        rates = getattr(self.optimizer, "learning_rate", ())
-        listed = rates if isinstance(rates, tuple | nn.CellList) else [rates]
-        return list({id(each): each for each in listed}.values())
-
     @property
     def rate(self) -> float | None:
         """That of the coming step; of the first group, if there are several."""
-        first = self._fixed_rate
-        first = next(iter(self._rates()), None) if first is None else first
-        if isinstance(first, nn.Cell):
-            try:
-                with only((Listener(),)), unwatched():  # a listener keeps it from being compiled
-                    first = first(self.optimizer.global_step)
-            except RuntimeError:  # a list of rates that has run out
-                return None
-        return float(first._data.flat[0]) if isinstance(first, Tensor) else None
+        with unwatched():
+            return coming_rate(self.optimizer)
 
     def set_rate(self, rate: float) -> None:
         """Groups keep their proportions, and a schedule its shape."""
@@ -142,7 +124,7 @@ class Trainee:
         if now is None:
             raise ValueError("There is no learning rate to change: no optimizer was given.")
         if not optimizer.dynamic_lr:
-            for each in self._rates():
+            for each in rates_of(optimizer):
                 each._data[...] = float(each._data) / now * rate if now else rate
         elif not now or not rate:
             raise ValueError("A schedule is changed by a factor, so not from 0 or to 0.")

@@ -17,7 +17,7 @@ from mslab.debug.history import History
 from mslab.debug.trainee import Trainee
 from mslab.notices import say
 from mslab.tensor import Tensor
-from mslab.train.callback import Callback, RunContext, check_count, loss_of
+from mslab.train.callback import Callback, RunContext, check_count, loss_of, number_in
 
 __all__ = ["TrainingRecorder"]
 
@@ -122,7 +122,7 @@ class TrainingRecorder(Callback):
     def log(self, **metrics: Any) -> None:
         """Add measurements at the current step, as in `log(accuracy=0.97)`."""
         for name, value in metrics.items():
-            if (number := _number(value)) is None:
+            if (number := number_in(value)) is None:
                 raise TypeError(f"{name} must be one number, but got {type(value).__name__}.")
             self.history.measure(name, number)
         self._evaluated()
@@ -201,7 +201,7 @@ class TrainingRecorder(Callback):
     def on_eval_end(self, run_context: RunContext) -> None:
         args, history = run_context.original_args(), self.history
         for name, value in (args.get("eval_results") or args.metrics).items():
-            if (number := _number(value)) is not None:
+            if (number := number_in(value)) is not None:
                 history.measure(name, number)
         if self._evaluation.samples:
             history.evaluations.add(history.loss.steps, self._evaluation)
@@ -344,17 +344,9 @@ def _array(value: Any) -> Any:
     return None if value is None else np.asarray(getattr(value, "_data", value))
 
 
-def _number(value: Any) -> float | None:
-    array = (
-        _array(value) if isinstance(value, Tensor | np.ndarray | np.generic | int | float) else None
-    )
-    is_number = array is not None and array.size == 1 and array.dtype.kind in "fiub"
-    return float(array.item()) if is_number else None
-
-
 def _loss_value(outputs: Any) -> float:
     loss = loss_of(outputs)
-    if type(loss) is not float and (loss := _number(loss)) is None:
+    if type(loss) is not float and (loss := number_in(loss)) is None:
         raise TypeError(
             "To record the loss, the training step must return it, but it returned "
             f"{type(outputs).__name__}. End the step with `return loss`."

@@ -6,7 +6,8 @@ import functools
 import itertools
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,7 @@ from mslab.graph.plan import Plan, optimise
 from mslab.graph.purity import Obstacle
 from mslab.graph.trace import Trace, is_input, map_all, trace
 from mslab.graph.watch import PLAIN
-from mslab.listeners import active
+from mslab.listeners import active, ops_are_needed
 from mslab.notices import say_once
 from mslab.ops.gradient import Derivative
 from mslab.source import learners_line
@@ -49,7 +50,8 @@ class Version:
     @functools.cached_property
     def plan(self) -> Plan:
         """Made at the second call, as many functions are called only once."""
-        return Plan([*self.stages.values()][-1])
+        with _compiling():
+            return Plan([*self.stages.values()][-1])
 
     def run(self, inputs: Inputs) -> Any:
         outputs = iter(self.plan.run(inputs.values()))
@@ -66,7 +68,7 @@ class Compiled:
         self._debt, self._changing_traces = 0.0, 0
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if active.get() or _op_by_op.get():  # whoever listens needs to hear each op
+        if ops_are_needed() or _op_by_op.get():
             return self.function(*args, **kwargs)
         inputs: Inputs = {}
         signature = _signature((args, kwargs) if kwargs else args, inputs), bool(kwargs)
@@ -130,7 +132,8 @@ class Compiled:
             self._explain(Obstacle(f"{what} too often", learners_line()))
             return self._plainly(args, kwargs)
         self._debt += 1
-        output, traced = trace(self.function, args, kwargs)
+        with _compiling():
+            output, traced = trace(self.function, args, kwargs)
         changing = traced.watch.changed() is not None
         self._changing_traces = self._changing_traces + 1 if changing else 0
         if traced.obstacle and (not traced.obstacle.may_pass or self._changing_traces > 1):
@@ -148,6 +151,18 @@ class Compiled:
     def _explain(self, obstacle: Obstacle) -> None:
         self.obstacle = obstacle
         say_once(f"Graph mode runs this code op by op, as PyNative mode does. {_because(obstacle)}")
+
+
+@contextmanager
+def _compiling() -> Iterator[None]:
+    listeners = active.get()
+    for listener in listeners:
+        listener.compiling(True)
+    try:
+        yield
+    finally:
+        for listener in listeners:
+            listener.compiling(False)
 
 
 def _because(obstacle: Obstacle) -> str:

@@ -40,6 +40,8 @@ class Node:
     attrs: dict[str, Any]
     outputs: tuple[Value, ...]
     line: Line | None
+    cells: tuple[Any, ...] = ()  # those around the op, the outermost first
+    is_backward: bool = False
 
     @property
     def is_pure(self) -> bool:
@@ -97,7 +99,7 @@ class _Listing:
     def lines(self) -> Iterator[str]:
         yield f"graph({', '.join(map(self.declared, self.graph.inputs))}):"
         for node in self.graph.nodes:
-            settings = [f"{key}={_brief(value)}" for key, value in node.attrs.items()]
+            settings = [f"{key}={brief(value)}" for key, value in node.attrs.items()]
             call = f"{node.op.name}({', '.join([*map(self.named, node.inputs), *settings])})"
             results = ", ".join(map(self.declared, node.outputs))
             origin = f"  # {node.line}  {node.line.text}" if node.line else ""
@@ -130,7 +132,8 @@ class _Listing:
         return f" [{', '.join(job.kernel for job in self.graph.jobs[node]) or 'no work'}]"
 
 
-def _brief(setting: Any) -> str:
+def brief(setting: Any) -> str:
+    """An op's setting as a short text."""
     if hasattr(setting, "_field_defaults"):  # a Window: leave out what is as usual
         usual = setting._field_defaults
         return " ".join(f"{k}{v}" for k, v in setting._asdict().items() if usual.get(k) != v)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterable
-from functools import partial
+from functools import cached_property, partial
+from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,9 @@ from mslab.graph.reuse import reuse_buffers
 from mslab.kernels.block import Memory
 from mslab.kernels.buffers import side_by_side
 from mslab.kernels.program import Job, Table
+from mslab.listeners import active
+
+Timed = tuple[Node, list[str]]  # a node, and the names of its native kernels
 
 PASSES = {
     "constant folding": fold_constants,
@@ -69,15 +73,33 @@ class Plan:
         for place, array in zip(self._inputs, inputs, strict=True):
             place[...] = array
         dispatch.changes[0] += bool(self._written)
+        listeners, ticks = active.get(), list[float]()
+        steps, nodes = self._node_by_node if listeners else (self._steps, ())
         with np.errstate(all="ignore"):
-            for step, node in self._steps:
+            for step, node in steps:
+                if listeners:
+                    ticks.append(perf_counter())
                 try:
                     step()
                 except Exception as error:
                     if node and node.line:  # the traceback cannot show it: that code is not running
                         error.add_note(f"In the graph, from {node.line}:  {node.line.text}")
                     raise
+        for listener in listeners:
+            listener.ran(nodes, [*ticks, perf_counter()])
         return [array.copy(order="K") for array in self._outputs]  # the caller may keep them
+
+    @cached_property
+    def _node_by_node(self) -> tuple[list[tuple[Callable[[], Any], Node]], list[Timed]]:
+        """The same work with no two nodes in one call, so that each can be timed."""
+        steps: list[tuple[Callable[[], Any], Node]] = []
+        for node in self._graph.nodes:
+            if in_python := self._python_part(node):
+                steps.append((in_python, node))
+            if jobs := self._graph.jobs.get(node):
+                steps.append((self._native_part(jobs), node))
+        jobs_of = self._graph.jobs.get
+        return steps, [(node, [job.kernel for job in jobs_of(node, ())]) for _, node in steps]
 
     def _home(self, memory: Memory) -> np.ndarray:
         return self._buffers[self._graph.buffers[memory]] if memory.array is None else memory.array
@@ -104,10 +126,12 @@ class Plan:
 
     def _add_jobs(self, jobs: list[Job]) -> None:
         if jobs:
-            memories = list(dict.fromkeys(memory for job in jobs for memory in job.memories))
-            arrays = tuple(map(self._home, memories))
-            self._steps.append((partial(Table(jobs, memories).run, arrays), None))
+            self._steps.append((self._native_part(jobs), None))
             jobs.clear()
+
+    def _native_part(self, jobs: list[Job]) -> Callable[[], Any]:
+        memories = list(dict.fromkeys(memory for job in jobs for memory in job.memories))
+        return partial(Table(jobs, memories).run, tuple(map(self._home, memories)))
 
     def _python_part(self, node: Node) -> Callable[[], Any] | None:
         """All of a NumPy node; of a native node, the check on its values if it has one."""

@@ -11,26 +11,25 @@ import numpy as np
 
 from mslab.dispatch import Step
 from mslab.graph.ir import Graph, Node, Value
+from mslab.graph.origin import Locator
 from mslab.graph.purity import Obstacle, Purity
 from mslab.graph.watch import PLAIN, Watch
-from mslab.listeners import Listener, listening
+from mslab.listeners import listening
 from mslab.nested import map_leaves, tensors_in
-from mslab.source import Line, learners_line
+from mslab.source import learners_line
 from mslab.tensor import Tensor, wrap
 
 
-class Tracer(Listener):
+class Tracer(Locator):
     """Turns the steps it hears into nodes, and notes the first thing that a graph cannot do."""
 
     def __init__(self, purity: Purity) -> None:
+        super().__init__(learners_line())
         self.purity, self.nodes = purity, list[Node]()
         self._values: dict[int, tuple[Value, np.ndarray]] = {}  # holding an array keeps its id
         self._fixed: set[Value] = set()  # constants, and what comes from nothing else
         self._views: dict[Value, Value] = {}  # of state: a graph copies where NumPy only looks
         self._stale: set[Value] = set()
-        self._cell_lines: list[Line | None] = [None]
-        self._backward_line: Line | None = None
-        self._caller = learners_line()
 
     def add(self, kind: str, array: np.ndarray, name: str = "") -> Value:
         if array.dtype.kind in "US" or not array.flags.aligned:
@@ -57,15 +56,6 @@ class Tracer(Listener):
         if self.purity.is_on and self.value_of(array) not in self._fixed:
             self.purity.refuse("reads a tensor's value")
 
-    def backward(self, step: Step | None) -> None:
-        self._backward_line = step.origin if step else None
-
-    def enter(self, cell: Any, args: tuple) -> None:
-        self._cell_lines.append(getattr(cell, "_made_at", None))
-
-    def leave(self, cell: Any, output: Any) -> None:
-        self._cell_lines.pop()
-
     def before(self, step: Step) -> None:
         if tensors_in(step.attrs):
             self.purity.refuse(f"gives {step.op.name} a tensor where it reads a plain number")
@@ -74,12 +64,7 @@ class Tracer(Listener):
     def after(self, step: Step) -> None:
         inputs = tuple(self.value_of(x) if isinstance(x, np.ndarray) else x for x in step.inputs)
         outputs = tuple(self.add("result", array) for array in step.outputs)
-        # Where none of the learner's code runs, the line that made the layer says most.
-        line = learners_line()
-        line = self._backward_line or (
-            line if line != self._caller else self._cell_lines[-1] or line
-        )
-        step.origin, node = line, Node(step.op, inputs, step.attrs, outputs, line)
+        node = Node(step.op, inputs, step.attrs, outputs, *self.locate(step))
         if node.is_pure and self._fixed.issuperset(node.values):
             self._fixed.update(outputs)
         elif step.op.dynamic:

@@ -11,7 +11,7 @@ from mslab import context, dispatch
 from mslab.autograd import Tape, identity, is_recording
 from mslab.dispatch import Op, Step
 from mslab.graph.compiled import Compiled
-from mslab.listeners import active, muting
+from mslab.listeners import active, muting, ops_are_needed
 from mslab.nested import map_leaves, tensors_in
 from mslab.ops.gradient import Forward
 from mslab.tensor import Tensor, wrap
@@ -25,7 +25,7 @@ def call(cell: Any, args: tuple, kwargs: dict[str, Any]) -> Any:
 
 def compiled(cell: Any) -> Compiled | None:
     """The cell as a graph, if that is how a call would run it now."""
-    if context.settings["mode"] != context.GRAPH_MODE or active.get() or cell.requires_grad:
+    if context.settings["mode"] != context.GRAPH_MODE or ops_are_needed() or cell.requires_grad:
         return None
     if cell._compiled is None:
         cell._compiled = Compiled(partial(_told, cell), type(cell).__name__)

@@ -32,4 +32,5 @@ from mslab.ops.scattering import *
 from mslab.ops.shape import *
 from mslab.ops.sorting import *
 from mslab.ops.statistics import *
+from mslab.ops.summary import *
 from mslab.ops.update import *

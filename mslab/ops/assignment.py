@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from mslab.dispatch import Op
-from mslab.listeners import active
+from mslab.listeners import ops_are_needed
 from mslab.ops.arguments import as_tensor
 from mslab.ops.define import method, primitive
 from mslab.ops.keys import join_key, split_key
@@ -86,7 +86,7 @@ def assign_sub(variable: Tensor, value: Any) -> Tensor:
 @method("__setitem__")
 def _setitem(x: Tensor, key: Any, value: Any) -> None:
     parts, indices = split_key(key)
-    if type(x) is not Tensor or (not active.get() and x._data.flags.writeable):
+    if type(x) is not Tensor or (not ops_are_needed() and x._data.flags.writeable):
         _assign(x, _operand(value), *indices, key=parts)
         return
     # A tape may still need the old values, so the tensor moves on to a changed copy. A Parameter

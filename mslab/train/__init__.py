@@ -1,4 +1,4 @@
-"""Training: Model, callbacks and checkpoints."""
+"""Training: Model, callbacks, checkpoints and summaries."""
 
 from mslab import amp
 from mslab.amp import *
@@ -10,6 +10,7 @@ from mslab.train.model import *
 from mslab.train.monitors import *
 from mslab.train.serialization import *
 from mslab.train.steering import *
+from mslab.train.summary import SummaryCollector, SummaryRecord
 
 __all__ = [
     "F1",
@@ -42,6 +43,8 @@ __all__ = [
     "Recall",
     "ReduceLROnPlateau",
     "RunContext",
+    "SummaryCollector",
+    "SummaryRecord",
     "TimeMonitor",
     "Top1CategoricalAccuracy",
     "Top5CategoricalAccuracy",

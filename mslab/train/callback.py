@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Any, Self
 
+import numpy as np
+
 from mslab.tensor import Tensor
 
 __all__ = ["Callback", "LambdaCallback", "RunContext"]
@@ -197,6 +199,14 @@ def loss_of(outputs: Any) -> Any:
         return loss
     values = loss.asnumpy()
     return float(values.mean() if values.ndim else values)
+
+
+def number_in(value: Any) -> float | None:
+    """The one real number that a value is or holds, and None for anything else."""
+    if not isinstance(value, Tensor | np.ndarray | np.generic | int | float):
+        return None
+    array = np.asarray(getattr(value, "_data", value))
+    return float(array.item()) if array.size == 1 and array.dtype.kind in "fiub" else None
 
 
 def check_count(name: str, value: Any, least: int = 0) -> int:

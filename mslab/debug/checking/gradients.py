@@ -16,13 +16,13 @@ from mslab.debug.checking.difference import Difference, outside
 from mslab.debug.checking.measuring import measure, random_seeds
 from mslab.debug.errors import reading
 from mslab.debug.recorder import record
-from mslab.debug.undo import Undo
 from mslab.listeners import only
 from mslab.nested import map_leaves, tensors_in
 from mslab.nn.cell import Cell
 from mslab.ops import expect
 from mslab.ops.gradient import Forward
 from mslab.tensor import Tensor, wrap
+from mslab.train.undo import Undo
 
 
 @dataclass(repr=False)

@@ -22,7 +22,6 @@ import numpy as np
 from mslab.autograd import Tape
 from mslab.dataset.iterators import TupleIterator
 from mslab.debug.doctor.program import Program, Scribe
-from mslab.debug.undo import Undo
 from mslab.dispatch import Op
 from mslab.graph.compiled import Compiled
 from mslab.graph.trace import Tracer
@@ -33,6 +32,7 @@ from mslab.ops.gradient import Forward
 from mslab.parameter import Parameter
 from mslab.source import Line, is_learners, learners_line
 from mslab.tensor import Tensor, wrap
+from mslab.train.undo import Undo
 
 _REMEMBERED = 16
 

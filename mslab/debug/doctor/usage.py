@@ -13,11 +13,11 @@ from mslab.debug.doctor.case import ENOUGH_STEPS, Case, finding
 from mslab.debug.doctor.findings import Finding
 from mslab.debug.doctor.replica import score
 from mslab.debug.doctor.watcher import Batch, Scoring, Watcher
-from mslab.debug.undo import Undo
 from mslab.listeners import only
 from mslab.nested import map_leaves, tensors_in
 from mslab.tensor import wrap
 from mslab.train import serialization
+from mslab.train.undo import Undo
 
 
 def checkpoints(watcher: Watcher) -> Iterator[Finding]:

@@ -98,6 +98,11 @@ def messages() -> SimpleNamespace:
     return schema.messages("mslab_summary", _SUMMARIES | _GRAPHS | _LINEAGE)
 
 
+def encodable(text: str) -> str:
+    """Protobuf takes only UTF-8, which the name of a file need not be."""
+    return text.encode(errors="replace").decode()
+
+
 def checksum(data: bytes) -> int:
     """CRC-32C, rotated and shifted so that a checksum of checksums still tells something."""
     import google_crc32c
