@@ -2,6 +2,8 @@
 import { svg } from "./dom.js";
 import { chart, clipped, gridLine, label, powerOfTen, runClass, scale, short, ticks } from "./axes.js";
 
+const [CURVE_LEFT, CURVE_MARGIN] = [48, 16];
+
 /** A path through [x, y] pairs, broken wherever there is a null instead. A lone pair is a dot. */
 function pathThrough(points, kind) {
   const moves = points.map((point, i) => (point ? (points[i - 1] ? `L${point}` : `M${point}h0`) : ""));
@@ -9,12 +11,13 @@ function pathThrough(points, kind) {
 }
 
 /** The vertical scale, which gives null for what it cannot show, and its ticks as [value, text]. */
-function valueAxis(values, log, bottom, top) {
+function valueAxis(values, { log, tight }, bottom, top) {
   const shown = values.filter((value) => value !== null && (!log || value > 0));
   const [least, most] = [Math.min, Math.max].map((pick) => shown.reduce((a, b) => pick(a, b), shown[0] ?? 1));
   if (!log) {
-    const low = Math.min(0, least);
-    const high = Math.max(0, most) || (low ? 0 : 1);
+    const close = tight && most - least > Math.abs(most) / 200; // or the ticks would all read alike
+    const low = close ? least : Math.min(0, least);
+    const high = close ? most : Math.max(0, most) || (low ? 0 : 1);
     const y = scale(low, high, bottom, top);
     return [(value) => (value === null ? null : y(value)), ticks(low, high, 5).map((at) => [at, short(at)])];
   }
@@ -41,28 +44,35 @@ export function readingAt(line, step) {
   return range + (odd && ` or ${odd}`) + (smooth === null ? "" : ` (smoothed ${short(smooth)})`);
 }
 
+/** The step that lies `across` pixels into a chart of this `width`. */
+export function stepAcross({ start = 0, steps }, width, across) {
+  return Math.min(Math.max(Math.round(scale(CURVE_LEFT, width - CURVE_MARGIN, start, steps)(across)), start), steps);
+}
+
 /**
  * `data` has the columns step, low, high, smooth (null where not finite) and broken, the number
  * `steps` at which the axis ends, and a `warning` that says what the broken steps were.
  *
  * Several `lines` may hold those columns instead, each with a `name` and the number of its `run`;
  * one without low and high is a few readings. Optional: `log`, the `chance` level, a `cursor` at
- * some step, `marks` as [step, text], and what to say if it is `empty`.
+ * some step, `marks` as [step, text], what to say if it is `empty`, the step at which to `start`,
+ * and `tight` for a vertical axis that need not reach zero.
  */
 function paintCurve(data, width) {
   const height = 250;
-  const [left, right, top, bottom] = [48, width - 16, 22, height - 36];
+  const [left, right, top, bottom] = [CURVE_LEFT, width - CURVE_MARGIN, 22, height - 36];
   const lines = data.lines ?? [data];
   if (!lines.length) return { height, shapes: [label(width / 2, 110, "middle", data.empty ?? "")] };
   const values = lines.flatMap((line) => (line.low ? line.low.concat(line.high) : line.smooth));
-  const [y, levels] = valueAxis([...values, data.chance ?? null], data.log, bottom, top);
-  const x = scale(0, data.steps, left, right);
+  const [y, levels] = valueAxis([...values, data.chance ?? null], data, bottom, top);
+  const first = data.start ?? 0;
+  const x = scale(first, data.steps, left, right);
 
   const shapes = [label((left + right) / 2, height - 4, "middle", "step")];
   for (const [value, text] of levels) {
     shapes.push(gridLine(left, y(value), right, y(value)), label(left - 6, y(value) + 4, "end", text));
   }
-  for (const tick of ticks(0, data.steps, width / (data.steps > 99999 ? 100 : 70), 1)) {
+  for (const tick of ticks(first, data.steps, width / (data.steps > 99999 ? 100 : 70), 1)) {
     shapes.push(label(x(tick), bottom + 16, "middle", tick.toLocaleString("en")));
   }
   const upright = (step, kind) => svg("line", { x1: x(step), x2: x(step), y1: top, y2: bottom, class: kind });
@@ -71,7 +81,7 @@ function paintCurve(data, width) {
     const group = svg("g", { class: runClass(line.run ?? 0) });
     line.broken?.forEach((broken, i) => {
       if (!broken || line.broken[i - 1]) return;
-      const [start, after] = [x(line.step[i - 1] ?? 0), line.broken.indexOf(false, i)];
+      const [start, after] = [x(line.step[i - 1] ?? first), line.broken.indexOf(false, i)];
       const end = x(line.step.at(after < 0 ? -1 : after - 1));
       const size = { width: Math.max(end - start, 2), height: lines.length > 1 ? 6 : bottom - top };
       group.append(svg("rect", { x: start, y: top, ...size, class: "mslab-broken" }));
@@ -116,7 +126,7 @@ function paintCurve(data, width) {
     );
   }
   function tip(across) {
-    const step = Math.min(Math.max(Math.round(scale(left, right, 0, data.steps)(across)), 1), data.steps);
+    const step = Math.max(stepAcross(data, width, across), 1);
     const readings = lines.map((line) => [line.name, readingAt(line, step)]).filter(([, text]) => text);
     const near = marks.filter(([at]) => Math.abs(x(at) - across) < 4).map(([, text]) => text);
     const rows = readings.map(([name, text]) => (name ? `${clipped(name, 30)}: ${text}` : text));

@@ -1,0 +1,82 @@
+"""A run's hyperparameters and results, from its lineage files."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mslab.debug.runs.events import parsed, text
+from mslab.debug.runs.records import RecordFile
+from mslab.train.summary.format import HEADER, messages
+
+_SETTINGS = {
+    "network": "algorithm.network",
+    "optimizer": "hyper_parameters.optimizer",
+    "learning_rate": "hyper_parameters.learning_rate",
+    "batch_size": "hyper_parameters.batch_size",
+    "epochs": "hyper_parameters.epoch",
+    "loss_function": "hyper_parameters.loss_function",
+    "samples": "train_dataset.train_dataset_size",
+}
+
+
+class LineageFile(RecordFile):
+    """A later event replaces an earlier one of its kind."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self.settings: dict[str, Any] = {}
+        self.custom: dict[str, Any] = {}
+        self.loss: float | None = None
+        self.metrics: dict[str, float] = {}
+
+    def read(self) -> None:
+        for block in self.fresh():
+            for start, end in zip(block.starts, block.ends, strict=True):
+                if (event := parsed(messages().LineageEvent, block.data[start:end])) is None:
+                    self.note_damage(int(block.offset + start - HEADER.size))
+                elif event.HasField("train_lineage"):
+                    found = {k: _field(event.train_lineage, v) for k, v in _SETTINGS.items()}
+                    self.settings = {k: v for k, v in found.items() if v is not None}
+                    self.loss = _field(event.train_lineage, "algorithm.loss")
+                elif event.HasField("evaluation_lineage"):
+                    self.metrics = _metrics(text(event.evaluation_lineage.metric))
+                elif event.HasField("user_defined_info"):
+                    self.custom = _custom(event.user_defined_info)
+
+
+def _field(message: Any, path: str) -> Any:
+    part, name = path.split(".")
+    if not getattr(message, part).HasField(name):
+        return None
+    value = getattr(getattr(message, part), name)
+    if isinstance(value, float):
+        return as_typed(value)
+    return value if isinstance(value, int) else text(value)
+
+
+def as_typed(value: float) -> float:
+    """0.01 for the float32 nearest to it, and not 0.009999999776."""
+    return float(str(np.float32(value)))
+
+
+def _metrics(written: str) -> dict[str, float]:
+    try:
+        found = json.loads(written, parse_int=float)
+    except (ValueError, RecursionError):
+        return {}
+    pairs = found.items() if isinstance(found, dict) else ()
+    return {name: value for name, value in pairs if isinstance(value, float)}
+
+
+def _custom(info: Any) -> dict[str, Any]:
+    found = {text(each.key): each.value for each in (*info.map_int32, *info.map_double)}
+    found |= {text(each.key): text(each.value) for each in info.map_str}
+    for inner in info.user_info:
+        found |= _custom(inner)
+    for each in info.map_dict:
+        found |= {f"{text(each.key)}.{k}": v for k, v in _custom(each.value).items()}
+    return found

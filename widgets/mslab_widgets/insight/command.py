@@ -1,0 +1,105 @@
+"""`mslab insight start` and `mslab insight stop`."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+ADDRESS, READY = "127.0.0.1", "ready"
+# -P keeps a learner's own random.py, or the like, from being imported.
+_SERVER = ["-P", "-m", "mslab_widgets.insight.server"]
+
+
+def main(argv: list[str]) -> int:
+    """Browse recorded runs in a web page."""
+    parser = argparse.ArgumentParser(prog="mslab insight", description=main.__doc__)
+    verbs = parser.add_subparsers(dest="verb", required=True)
+    start = verbs.add_parser("start", help="serve the page, in the background")
+    stop = verbs.add_parser("stop", help="end the viewer at a port")
+    about = "the folder that holds the runs (default: the current one)"
+    start.add_argument("--summary-base-dir", default=".", metavar="DIR", help=about)
+    for verb in (start, stop):
+        verb.add_argument("--port", type=_port, default=8080, help="default: 8080")
+    given = parser.parse_args(argv)
+    try:
+        _start(given.summary_base_dir, given.port) if given.verb == "start" else _stop(given.port)
+    except (OSError, RuntimeError) as error:
+        print(f"mslab insight: {error}", file=sys.stderr)
+        return 1
+    return 0
+
+
+def _port(text: str) -> int:
+    if not (text.isdecimal() and 1 <= int(text) <= 65535):
+        raise argparse.ArgumentTypeError(f"must be a number from 1 to 65535, but is {text!r}")
+    return int(text)
+
+
+def _start(given: str, port: int) -> None:
+    from mslab.debug.runs import Runs
+
+    folder = Runs(given, read=False).folder
+    if running := _viewers(port):
+        raise RuntimeError(
+            f"port {port} is in use by your viewer of {running[0].info['cmdline'][-1]}. Open "
+            f"http://{ADDRESS}:{port}, end it with `mslab insight stop --port {port}`, or choose "
+            "another --port."
+        )
+    apart: dict[str, Any] = {"start_new_session": True}  # so that it outlives the terminal
+    if sys.platform == "win32":
+        apart = {"creationflags": subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP}
+    server = subprocess.Popen(
+        [sys.executable, *_SERVER, str(port), str(folder)],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        env=os.environ | {"PYTHONIOENCODING": "utf-8"},
+        cwd=Path(folder.anchor),  # Windows cannot delete a folder in which a process works
+        **apart,
+    )
+    assert server.stdout is not None
+    said = []
+    with server.stdout:
+        for line in server.stdout:
+            said.append(line.decode(errors="replace").rstrip())
+            if said[-1] == READY:
+                print(f"Web address: http://{ADDRESS}:{port}\nservice start state: success")
+                return
+    raise RuntimeError("\n".join(said) or f"the server ended with status {server.wait()}.")
+
+
+def _stop(port: int) -> None:
+    running = _viewers(port)
+    if not running:
+        raise RuntimeError(f"you have no viewer at port {port}, so nothing was stopped.")
+    for end in (psutil.Process.terminate, psutil.Process.kill):
+        for process in running:
+            with suppress(psutil.NoSuchProcess):  # psutil also notices a number that was used again
+                end(process)
+        deadline = time.monotonic() + 10
+        while (running := _viewers(port)) and time.monotonic() < deadline:
+            time.sleep(0.05)
+    if running:
+        raise RuntimeError(f"the viewer at port {port}, process {running[0].pid}, does not end.")
+    print(f"Stopped the viewer at port {port}.")
+
+
+def _viewers(port: int) -> list[psutil.Process]:
+    """This user's servers for `port`, known by their command line.
+
+    A process number kept in a file could have passed to another program since.
+    """
+    me, ours = psutil.Process().username(), [*_SERVER, str(port)]
+    return [
+        process
+        for process in psutil.process_iter(["cmdline", "username"])
+        if (process.info["cmdline"] or [])[1:-1] == ours and process.info["username"] == me
+    ]

@@ -1,0 +1,146 @@
+"""What a saved notebook keeps of a view once the widget is gone: a picture, a table, or words."""
+
+from __future__ import annotations
+
+import base64
+from typing import Any
+
+import numpy as np
+
+from mslab.debug.histogram import BINS, HIGHEST, LOWEST
+from mslab_widgets.drawing import Markup, tag
+from mslab_widgets.figure import COLOURS, DASHES, GREY, Drawing
+from mslab_widgets.frontend import STATIC
+
+Json = dict[str, Any]
+
+_MOST_RUNS, _MOST_CHARTS, _WIDTH = 20, 4, 440
+# A picture outlives the theme it was made in, so it is transparent, in middle tones.
+_TONES = (
+    f"svg {{ --mslab-text: {GREY}; --mslab-faint: {GREY}; --mslab-blue: {COLOURS[0]}; "
+    "--mslab-paper: transparent; font-family: system-ui, sans-serif; } "
+    ".mslab-toggle { display: none; }"
+)
+
+
+def words(reply: Json) -> str:
+    message, rows = _message(reply), _rows(reply)
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    return "\n".join(filter(None, [message, *lines]))
+
+
+def bundle(reply: Json) -> dict[str, str]:
+    pictures, rows = _pictures(reply), _rows(reply)
+    parts = [tag("p", _message(reply))] * bool(_message(reply))
+    if rows and not (pictures and reply["view"] in ("graph", "histograms", "images")):
+        lines = (
+            tag("tr", *(tag("td" if n else "th", c) for c in row)) for n, row in enumerate(rows)
+        )
+        parts.append(tag("table", *lines))
+    still = tag("div", *parts, *pictures, class_="mslab-keepsake")
+    return {"text/html": str(still), "text/plain": words(reply)}
+
+
+def _message(reply: Json) -> str:
+    data = reply.get("data", reply)
+    if reply.get("runs") == []:
+        return f"There are no runs in {reply['folder']} yet. SummaryCollector records them."
+    problems = [
+        f"{run['title']}: {each}" for run in reply.get("runs", ()) for each in run["problems"]
+    ]
+    said = [data[key] for key in ("trouble", "empty", "verdict") if key in data]
+    return "\n".join(said + problems[:_MOST_RUNS])
+
+
+def _cell(value: Any) -> str:
+    return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+def _rows(reply: Json) -> list[list[str]]:
+    """A table with its heading, or nothing."""
+    data, rows = reply.get("data", {}), []
+    if "outline" in data:
+        rows = [["layer", "kind", "gives"], *data["outline"]]
+    elif "ridges" in data:
+        rows = [[data["family"], "size at first", f"at step {data['step']}"]]
+        pairs = zip(data["first"], data["rows"], strict=True)
+        rows += [[now["name"], first["value"], now["value"]] for first, now in pairs]
+    elif "pictures" in data:
+        rows = [["image", "step"], *([each["tag"], each["step"]] for each in data["pictures"])]
+    elif "ops" in data:
+        rows = [["op", "phase", "layer", "ms"]]
+        rows += [[op["op"], op["phase"], op["layer"], 1e3 * op["seconds"]] for op in data["ops"]]
+    elif "charts" in data and reply["runs"]:
+        runs = reply["runs"][:_MOST_RUNS]
+        keys = list(
+            dict.fromkeys((p, k) for p in ("settings", "results") for r in runs for k in r[p])
+        )
+        rows = [["run", *(key for _, key in keys)]]
+        rows += [[run["title"], *(run[part].get(key, "") for part, key in keys)] for run in runs]
+        if more := len(reply["runs"]) - len(runs):
+            rows.append([f"and {more} more"] + [""] * len(keys))
+    return [list(map(_cell, row)) for row in rows]
+
+
+def _pictures(reply: Json) -> list[Markup]:
+    data = reply.get("data", {})
+    if "svg" in data:
+        style = tag("style", _TONES, (STATIC / "graph.css").read_text(encoding="utf-8"))
+        size = {"width": data["width"], "height": data["height"]}
+        whole = tag("svg", style, data["svg"], xmlns="http://www.w3.org/2000/svg", **size)
+        return [_image(whole, "The network's graph")]
+    if "ridges" in data:
+        return [_image(_histograms(data), f"Histograms of the {data['family']}")]
+    if "pictures" in data:
+        return [
+            tag("img", src=each["url"], alt=each["tag"]) for each in data["pictures"][:_MOST_CHARTS]
+        ]
+    return [_image(_curves(each), each["tag"]) for each in data.get("charts", [])[:_MOST_CHARTS]]
+
+
+def _image(svg: str, about: str) -> Markup:
+    source = f"data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}"
+    return tag("img", src=source, alt=about, style="display: inline; vertical-align: top")
+
+
+def _curves(chart: Json) -> str:
+    page, across, down = Drawing(_WIDTH), (56, _WIDTH - 24), (220, 30)
+    values = np.concatenate([[0], *(each["smooth"] for each in chart["lines"])])
+    values = values[np.isfinite(values)]
+    steps, heights = (chart["start"], chart["steps"]), (values.min(), values.max() or 1)
+    page.text(0, 14, f"{chart['tag']}  {chart['warning'] and '(with NaN or infinity)'}", bold=True)
+    for part in (0, 0.5, 1):
+        x, y, step, value = (
+            np.interp(part, (0, 1), ends) for ends in (across, down, steps, heights)
+        )
+        page.line(across, [y, y], alpha=0.25)
+        page.text(across[0] - 6, y + 4, f"{value:.3g}", "end")
+        page.text(x, down[0] + 16, "step" if part == 0.5 else f"{step:,.0f}", "middle")
+    for number, each in enumerate(chart["lines"]):
+        colour, dash, row = COLOURS[each["run"] % 4], DASHES[each["run"] % 8], 256 + 16 * number
+        x, y = np.interp(each["step"], steps, across), np.interp(each["smooth"], heights, down)
+        page.line(x, y, colour, 2 if len(x) > 1 else 7, dash=dash)
+        page.line([56, 72], [row - 4] * 2, colour, 2, dash=dash)
+        page.text(78, row, each["name"])
+    return page.svg()
+
+
+def _histograms(data: Json) -> str:
+    page, across, bottom = (
+        Drawing(2 * _WIDTH - 200),
+        (170, 2 * _WIDTH - 270),
+        28 + 22 * len(data["rows"]),
+    )
+    page.text(0, 14, f"Size of the {data['family']} at step {data['step']:,}", bold=True)
+    for power in range(LOWEST, HIGHEST, 2):
+        x = float(np.interp(power, (LOWEST, HIGHEST), across))
+        page.line([x, x], [28, bottom], alpha=0.25)
+        page.text(x, bottom + 16, f"1e{power}", "middle")
+    edges = np.linspace(*across, BINS + 1).repeat(2)
+    for number, row in enumerate(data["rows"]):
+        base, bars = 50 + 22 * number, row["counts"].repeat(2) / max(row["counts"].max(), 1)
+        page.line(edges, base - 19 * np.concatenate([[0], bars, [0]]), COLOURS[0], 0, 0.75)
+        page.text(across[0] - 8, base - 6, row["name"][-24:], "end")
+        page.text(across[1] + 6, base - 6, row["note"] or f"{float(row['value']):.2g}")
+    return page.svg()

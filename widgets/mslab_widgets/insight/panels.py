@@ -1,0 +1,185 @@
+"""What the views of one run show: histograms, images, the graph and the profile."""
+
+from __future__ import annotations
+
+import base64
+import json
+from collections import Counter, defaultdict
+from pathlib import PureWindowsPath
+from typing import Any
+
+import numpy as np
+
+from mslab.debug.histogram import Histogram
+from mslab.debug.history import Snapshot
+from mslab.debug.runs import Run, Scalars
+from mslab.debug.runs.run import PROFILES
+from mslab.debug.runs.values import regrouped
+from mslab_widgets.frame import BANDS, layers
+from mslab_widgets.insight.curves import Overlay, line
+from mslab_widgets.insight.picture import graph_view
+
+Json = dict[str, Any]
+
+MOST_ROWS, MOST_RIDGES, MOST_IMAGES, SLOWEST, MOST_PLACES = 60, 20, 24, 12, 1000
+_SUFFIXES = {"gradients": "/gradient", "weights": "/auto"}
+
+
+def has(run: Run, view: str) -> bool:
+    """A quick guess at whether `view` has anything to show of `run`."""
+    if view == "profile":
+        return (run.folder / PROFILES).is_dir()
+    return bool(run.tags({"histograms": "histogram", "images": "image"}.get(view, "scalar")))
+
+
+def _timeline(steps: list[np.ndarray], wish: Json) -> Json:
+    """The places of the slider, and the step that it stands at: the one asked for, or the last."""
+    places = np.unique(np.concatenate(steps))
+    if len(places) > MOST_PLACES:
+        places = _spread(places, MOST_PLACES)
+    return {"steps": places, "step": _up_to(places, wish.get("step"))}
+
+
+def _up_to(steps: np.ndarray, step: int | None) -> int:
+    return int(steps[-1 if step is None else max(np.searchsorted(steps, step, "right") - 1, 0)])
+
+
+def _spread(steps: np.ndarray, count: int) -> np.ndarray:
+    return steps[np.linspace(0, len(steps) - 1, min(count, len(steps))).round().astype(int)]
+
+
+def _families(run: Run) -> dict[str, dict[str, tuple[str, str]]]:
+    """For gradients, weights and the rest: each layer's name, with its kind and tag."""
+    found: dict[str, Json] = {name: {} for name in (*_SUFFIXES, "other", "tensors")}
+    for tag in run.tags("histogram"):
+        family = next((name for name, end in _SUFFIXES.items() if tag.endswith(end)), "other")
+        found[family][tag.removesuffix(_SUFFIXES.get(family, ""))] = ("histogram", tag)
+    found["tensors"] = {tag: ("tensor", tag) for tag in run.tags("tensor")}
+    return {name: members for name, members in found.items() if members}
+
+
+def _row(run: Run, name: str, source: tuple[str, str], step: int | None) -> Json:
+    kind, tag = source
+    step = _up_to(run.steps(kind, tag), step)
+    if kind == "tensor":
+        histogram = Histogram.of([run.tensor(tag, step)])
+    else:
+        histogram = regrouped(run.histogram(tag, step))
+    return layers(Snapshot(weights={"": histogram}))["weights"][0] | {"name": name}
+
+
+def histograms(run: Run, wish: Json) -> Json:
+    """`wish` may have the `family`, a `filter` for its layers, one `layer`, and the `step`."""
+    families = _families(run)
+    if not families:
+        return {"empty": "This run recorded no histograms."}
+    family = wish["family"] if wish.get("family") in families else next(iter(families))
+    members, words = families[family], wish.get("filter", "").casefold()
+    names = [name for name in members if words in name.casefold()]
+    shown = names[:MOST_ROWS]
+    layer = wish["layer"] if wish.get("layer") in members else (names or list(members))[0]
+    when = _timeline([run.steps(*members[name]) for name in (layer, *shown)], wish)
+    steps = run.steps(*members[layer])
+    at = _up_to(steps, when["step"])
+    ridges = sorted({at, *_spread(steps, MOST_RIDGES).tolist()})
+    return when | {
+        "families": list(families),
+        "family": family,
+        "layers": list(members),
+        "layer": layer,
+        "left_out": len(names) - len(shown),
+        "rows": [_row(run, name, members[name], when["step"]) for name in shown],
+        "first": [_row(run, name, members[name], when["steps"][0]) for name in shown],
+        "ridges": [(step, _row(run, layer, members[layer], step)) for step in ridges],
+        "chosen": at,
+    }
+
+
+def sizes(overlay: Overlay, shown: Json) -> Json:
+    """The gradients of the layers that `histograms` shows, in each chosen run."""
+    if shown.get("family") != "gradients":
+        return {}
+    names, runs = [row["name"] for row in shown["rows"]], []
+    for colour, title, run in overlay[:8]:
+        members = _families(run).get("gradients", {})
+        if rows := [_row(run, n, members[n], shown["step"]) for n in names if n in members]:
+            dots = [{"name": row["name"], "value": row["value"]} for row in rows]
+            runs.append({"run": colour, "name": title, "rows": dots})
+    return {"runs": runs, "band": BANDS["sizes"]}
+
+
+def images(run: Run, wish: Json) -> Json:
+    """`wish` may have a `filter` for the tags, and the `step`."""
+    tags = [tag for tag in run.tags("image") if wish.get("filter", "").casefold() in tag.casefold()]
+    if not tags:
+        return {
+            "empty": "No image has such a tag."
+            if wish.get("filter")
+            else "This run recorded no images."
+        }
+    shown = tags[:MOST_IMAGES]
+    when, pictures = _timeline([run.steps("image", tag) for tag in shown], wish), []
+    for tag in shown:
+        step = _up_to(run.steps("image", tag), when["step"])
+        png = base64.b64encode(run.image(tag, step)).decode()
+        pictures.append({"tag": tag, "step": step, "url": f"data:image/png;base64,{png}"})
+    return when | {"pictures": pictures, "left_out": len(tags) - len(shown)}
+
+
+def graph(run: Run, wish: Json) -> Json:
+    found = run.graph()
+    return graph_view(found, wish) if found else {"empty": "This run recorded no graph."}
+
+
+def profile(run: Run, wish: Json) -> Json:
+    """`wish` may have the `step` whose timeline to show. By default, one of middling length."""
+    found = run.profile()
+    if found is None:
+        return {
+            "empty": "This run has no profile. Before training, make "
+            "`profiler = ms.Profiler(output_path=summary_dir)`, and after it call "
+            "`profiler.analyse()`."
+        }
+    by_layer: dict[str, Counter] = defaultdict(Counter)
+    for op in found["ops"]:
+        by_layer[op["layer"] or ("the optimizer" if op["phase"] == "update" else "no layer")][
+            op["phase"]
+        ] += op["seconds"]
+    slowest = sorted(by_layer.items(), key=lambda pair: -pair[1].total())[:SLOWEST]
+    ops = sorted(found["ops"], key=lambda op: -op["seconds"])[:SLOWEST]
+    times = [1e3 * np.array(found[key], float) for key in ("step_seconds", "step_data_seconds")]
+    series = [Scalars(np.arange(1, len(each) + 1), each, each) for each in times]
+    return {key: found[key] for key in ("verdict", "mode", "steps", "seconds", "phases")} | {
+        "ops": [op | {"file": PureWindowsPath(op["file"]).name} for op in ops],
+        "layers": [{"layer": name, "phases": phases} for name, phases in slowest],
+        "step_times": [line(each, 0, 0, len(each.step), 600) for each in series],
+        "timeline": _one_step(found["timeline"], wish),
+    }
+
+
+def _one_step(trace: list[Json], wish: Json) -> Json:
+    events = sorted((each for each in trace if each.get("ph") == "X"), key=lambda each: each["ts"])
+    steps = [each for each in events if each.get("cat") == "step"]
+    events = [each for each in events if each.get("cat") != "step"]
+    last = max((each["ts"] + each["dur"] for each in events), default=0)
+    steps = [each for each in steps if each["ts"] < last]  # a long trace has only the first ops
+    if not steps:
+        steps = [{"ts": 0, "dur": last}]
+    middling = int(np.argsort([each["dur"] for each in steps])[(len(steps) - 1) // 2]) + 1
+    step = min(max(int(wish.get("step") or middling), 1), len(steps))
+    start, length = steps[step - 1]["ts"], steps[step - 1]["dur"]
+    within = [each for each in events if start < each["ts"] + each["dur"] / 2 < start + length]
+    bars = [
+        {"name": each["name"], "phase": each.get("cat"), "args": each.get("args", {})}
+        | {"start": (each["ts"] - start) / 1e3, "length": each["dur"] / 1e3}
+        for each in within
+    ]
+    return {"step": step, "steps": len(steps), "length": length / 1e3, "bars": bars}
+
+
+def trace_file(run: Run) -> Json:
+    events = (run.profile() or {}).get("timeline", [])
+    return {"name": "trace.json", "text": json.dumps({"traceEvents": events})}
+
+
+PANELS = {"histograms": histograms, "images": images, "graph": graph, "profile": profile}

@@ -1,0 +1,202 @@
+"""A graph as SVG, with what to say about each box. The page and the saved notebook share it."""
+
+from __future__ import annotations
+
+import math
+import unicodedata
+from itertools import pairwise
+from pathlib import PureWindowsPath
+from typing import Any
+
+from mslab.debug.runs.graph import INPUT, OUTPUT, Graph, Op
+from mslab_widgets.drawing import Markup, tag
+from mslab_widgets.insight.boxes import Box, gather, opening
+from mslab_widgets.insight.layout import BOX_HEIGHT, Item, Link, lay_out
+
+MOST_BOXES = 1500
+_ARROW = 6
+
+
+def graph_view(graph: Graph, wish: dict[str, Any]) -> dict[str, Any]:
+    """`wish` may have the keys of the `open` cells, a text to `find` and its `nth` match to show,
+    and `training` for the backward pass and the optimizer too."""
+    ops = graph.ops if wish.get("training") else graph.forward()
+    if not ops:
+        return {"empty": "This graph has no ops."}
+    root = gather(graph.name, ops)
+    cells = {box.key: box for box in root.walk() if box.children and box.key}
+    asked = wish.get("open")
+    opened = opening(root) if asked is None else {k for k in cells if asked == "all" or k in asked}
+    words = str(wish.get("find", "")).strip().casefold()
+    found = [box for box in root.walk() if words and box.key and _matches(box, words)]
+    nth = int(wish.get("nth") or 0) % (len(found) or 1)
+    if found and wish.get("nth") is not None:
+        opened |= {key for key, cell in cells.items() if found[nth] in list(cell.walk())[1:]}
+    shown = list(root.visible(opened))
+    if len(shown) > MOST_BOXES:
+        raise ValueError(
+            f"That would be {len(shown):,} boxes, and at most {MOST_BOXES:,} can be drawn. "
+            "Open fewer cells, or gather the network's ops into cells."
+        )
+    painter = _Painter(ops, set(found))
+    frame = lay_out(root, opened, painter.measure)
+    size = {"width": math.ceil(frame.left + frame.right), "height": math.ceil(frame.height)}
+    return size | {
+        "svg": tag("g", *painter.inside(frame), transform=f"translate({frame.left:.1f})"),
+        "open": sorted(opened),
+        "about": {box.key: painter.about(box) for box in (root, *shown)},
+        "outline": [painter.summary(box) for box in shown if box.key not in opened],
+        "find": wish.get("find", ""),
+        "matches": len(found),
+        "nth": nth,
+        "match": found[nth].key if found else None,
+        "has_training": any(op.training for op in graph.ops),
+    }
+
+
+def _matches(box: Box, words: str) -> bool:
+    """A cell is found by its name, class or path, but what it holds is not found with it."""
+    names = [box.name, box.kind, "" if box.children else box.ops[0].op]
+    by_path = bool(box.name) and f".{box.path}".casefold().endswith(f".{words}")
+    return by_path or any(words in name.casefold() for name in names)
+
+
+def _cut(text: str, most: int = 26) -> str:
+    text = "".join(each if each.isprintable() else " " for each in text)
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def _width(text: str, letter: float = 7.2) -> float:
+    return letter * sum(1 + (unicodedata.east_asian_width(each) in "WF") for each in text)
+
+
+def _shapes(op: Op) -> str:
+    return ", ".join(str(shape) for shape in op.shapes)
+
+
+class _Painter:
+    def __init__(self, ops: list[Op], found: set[Box]) -> None:
+        self.ops, self.found = {op.name: op for op in ops}, found
+        self.users: dict[str, list[str]] = {op.name: [] for op in ops}
+        for op in ops:
+            for name in op.inputs:
+                self.users[name].append(op.name)
+
+    def results(self, box: Box) -> list[Op]:
+        own = {op.name for op in box.ops}
+        return [op for op in box.ops if not own.issuperset(self.users[op.name] or [""])]
+
+    def shape(self, box: Box) -> str:
+        used = [op for op in self.results(box) if self.users[op.name]]
+        return str(used[0].shapes[0]) if len(used) == 1 and used[0].shapes else ""
+
+    def words(self, box: Box) -> tuple[str, str]:
+        """A box's name and, paler, its kind. A number is no name to put first."""
+        if not box.name or box.kind == INPUT:
+            return _cut(box.name or box.kind), ""
+        return _cut(box.name), _cut(box.kind, 32)
+
+    def summary(self, box: Box) -> list[str]:
+        """A row of the table that stands for the picture where there is only text."""
+        return [box.path if box.name and box.kind != INPUT else box.name, box.kind, self.shape(box)]
+
+    def measure(self, box: Box, is_open: bool) -> tuple[float, float]:
+        text = _width("  ".join(self.words(box)).strip())
+        if is_open:
+            return text + 34, 0
+        half = max(text + 44, 170) / 2 if box.name and box.kind != INPUT else max(text + 40, 84) / 2
+        return half, max(half, _width(self.shape(box), 6) + 10)
+
+    def inside(self, frame: Item) -> list[Markup]:
+        return [*map(self._arrow, frame.links), *map(self._item, frame.items)]
+
+    def _arrow(self, link: Link) -> Markup:
+        *points, (x, y) = link.points
+        head = bool(link.end.box and not link.end.items)
+        path = "M{:.1f},{:.1f}".format(*points[0])
+        for (ax, ay), (bx, by) in pairwise([*points, (x, y - _ARROW * head)]):
+            middle = (ay + by) / 2
+            bend = f"C{ax:.1f},{middle:.1f} {bx:.1f},{middle:.1f} {bx:.1f},{by:.1f}"
+            path += f"V{by:.1f}" if abs(ax - bx) < 0.05 else bend
+        tip = [
+            tag(
+                "polygon",
+                points=f"{x:.1f},{y:.1f} {x - 3.5:.1f},{y - 7:.1f} {x + 3.5:.1f},{y - 7:.1f}",
+            )
+        ]
+        return tag(
+            "g", tag("path", d=path), *tip * head, class_="mslab-edge", data_from=link.source.key
+        )
+
+    def _item(self, item: Item) -> Markup:
+        box = item.box
+        assert box is not None
+        name, kind = self.words(box)
+        label = (tag("tspan", name), tag("tspan", kind, dx=7, class_="mslab-kind"))
+        hit = box in self.found or (not item.items and not self.found.isdisjoint(box.walk()))
+        own = {
+            "data_key": box.key,
+            "tabindex": 0,
+            "role": "button",
+            "aria_label": f"{name} {kind}".strip(),
+            "aria_expanded": str(bool(item.items)).lower() if box.children else None,
+        }
+        if item.items:
+            size = {"x": -item.left, "width": item.left + item.right, "height": item.height}
+            parts = [tag("rect", rx=8, **size), _sign(13 - item.left, 13, "−")]  # noqa: RUF001
+            parts.append(tag("text", *label, x=25 - item.left, y=17))
+            look, more = "mslab-open", self.inside(item)
+        else:
+            is_cell = bool(box.name or box.children) and box.kind != INPUT
+            size = {"x": -item.left, "width": 2 * item.left, "height": BOX_HEIGHT}
+            parts = [tag("rect", rx=5 if is_cell else 13, **size)]
+            parts += [_sign(13 - item.left, 13, "+")] * bool(box.children)
+            parts.append(tag("text", *label, y=17, text_anchor="middle"))
+            learns = any(op.parameters for op in box.ops) and not box.ops[0].training
+            ends = box.kind in (INPUT, OUTPUT)
+            look = "mslab-end" if ends else "mslab-learns" if learns else "mslab-plain"
+            more = [tag("text", self.shape(box), x=7, y=BOX_HEIGHT + 14, class_="mslab-shape")]
+        node = tag("g", *parts, class_=f"mslab-box {look}" + " mslab-found" * hit, **own)
+        return tag("g", node, *more, transform=f"translate({item.x:.1f} {item.y:.1f})")
+
+    def about(self, box: Box) -> dict[str, Any]:
+        """A title, and headings with their lines."""
+        own = {op.name for op in box.ops}
+        sources = dict.fromkeys(name for op in box.ops for name in op.inputs if name not in own)
+        parameters = {name: shape for op in box.ops for name, shape in op.parameters.items()}
+        count = sum(math.prod(shape) for shape in parameters.values())
+        kinds = list(dict.fromkeys(op.op for op in box.ops if op.op not in (INPUT, OUTPUT)))
+        takes, gives = [self.ops[name] for name in sources], self.results(box)
+        if not box.key:
+            takes = [op for op in box.ops if op.op == INPUT]
+            gives = [self.ops[name] for op in gives if op.op == OUTPUT for name in op.inputs]
+        main = max(box.ops, key=lambda op: len(op.settings))
+        is_layer = all(child.path == box.path for child in box.children) and box.key
+        places = dict.fromkeys(op.source for op in box.ops if op.source and box.key)
+        sections = {
+            "Ops" if len(kinds) > 1 else "Op": [", ".join(kinds)] * bool(kinds),
+            "Takes": [f"{_shapes(op)} {op.dtype}" for op in takes if op.shapes],
+            "Gives": [f"{_shapes(op)} {op.dtype}" for op in gives if op.shapes],
+            f"Parameters: {count:,} numbers": [f"{k} {v}" for k, v in parameters.items()],
+            "Constants": [each for op in box.ops for each in op.constants if not box.children],
+            "Settings": [f"{k} = {v}" for k, v in main.settings.items() if is_layer],
+            "Source": [
+                f"{PureWindowsPath(f).name}, line {n}\n{text}".strip() for f, n, text in places
+            ],
+        }
+        return {
+            "title": box.path if box.name and box.kind != INPUT else box.name or box.kind,
+            "kind": box.kind if box.name else f"in {box.path}" * bool(box.path),
+            "sections": [[title, _few(lines)] for title, lines in sections.items() if lines],
+        }
+
+
+def _few(lines: list[str], most: int = 12) -> list[str]:
+    return (
+        lines if len(lines) <= most else [*lines[: most - 1], f"and {len(lines) - most + 1} more"]
+    )
+
+
+def _sign(x: float, y: float, sign: str) -> Markup:
+    strokes = f"M{x - 4:.1f},{y}h8" + f"M{x:.1f},{y - 4}v8" * (sign == "+")
+    return tag("g", tag("circle", cx=x, cy=y, r=10), tag("path", d=strokes), class_="mslab-toggle")

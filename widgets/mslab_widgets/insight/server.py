@@ -1,0 +1,108 @@
+"""The stand-alone page's server. `mslab insight start` runs it as a process of its own.
+
+No address names a file: the page is three fixed texts, and all else is an answer from `Site`.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import errno
+import json
+import os
+import sys
+from typing import Any
+
+from tornado import httpserver, netutil, web
+
+from mslab_widgets.frontend import STATIC, script, styles
+from mslab_widgets.insight.command import ADDRESS, READY
+from mslab_widgets.insight.site import STYLES, Site, to_json
+
+_OWN_NAMES = {ADDRESS, "localhost", "[::1]"}
+_POLICY = (
+    "default-src 'none'; script-src 'self'; connect-src 'self'; img-src data:; "
+    "style-src 'self' 'unsafe-inline'; frame-ancestors 'none'"
+)
+
+
+class _Handler(web.RequestHandler):
+    def set_default_headers(self) -> None:
+        self.set_header("Content-Security-Policy", _POLICY)
+        self.set_header("X-Content-Type-Options", "nosniff")
+        self.set_header("Cache-Control", "no-store")
+
+    def prepare(self) -> None:
+        # Any website can point a name of its own at 127.0.0.1, but browsers then send that name.
+        if "Host" not in self.request.headers or self.request.host_name not in _OWN_NAMES:
+            self.refuse(403, f"This viewer answers only at {ADDRESS} and localhost.")
+
+    def refuse(self, status: int, reason: str) -> None:
+        self.set_status(status)
+        self.set_header("Content-Type", "text/plain; charset=utf-8")
+        self.finish(reason)
+
+
+class _Text(_Handler):
+    def initialize(self, kind: str, text: str) -> None:
+        self.kind, self.text = kind, text
+
+    def get(self) -> None:
+        self.set_header("Content-Type", f"text/{self.kind}; charset=utf-8")
+        self.finish(self.text)
+
+    head = get
+
+
+class _Ask(_Handler):
+    def initialize(self, site: Site) -> None:
+        self.site = site
+
+    def post(self) -> Any:
+        # A browser lets another website send a form here, but not JSON.
+        if self.request.headers.get("Content-Type", "").split(";")[0] != "application/json":
+            return self.refuse(415, "Send the request as application/json.")
+        try:
+            request = json.loads(self.request.body)
+        except (ValueError, RecursionError):
+            request = None
+        if not isinstance(request, dict):
+            return self.refuse(400, "The request must be a JSON object.")
+        self.set_header("Content-Type", "application/json")
+        self.finish(to_json(self.site.answer(request)))
+
+
+class _Missing(_Handler):
+    def get(self) -> None:
+        self.refuse(404, "There is no such page. The viewer is at /.")
+
+
+def application(site: Site) -> web.Application:
+    page = (STATIC / "insight.html").read_text(encoding="utf-8")
+    routes: Any = [
+        (r"/", _Text, {"kind": "html", "text": page}),
+        (r"/insight\.js", _Text, {"kind": "javascript", "text": script("insight_page.js")}),
+        (r"/insight\.css", _Text, {"kind": "css", "text": styles(*STYLES, "insight_page.css")}),
+        (r"/ask", _Ask, {"site": site}),
+    ]
+    return web.Application(routes, default_handler_class=_Missing)
+
+
+async def _serve(port: int, folder: str) -> None:
+    server = httpserver.HTTPServer(application(Site(folder)), max_body_size=2**20)
+    try:
+        server.add_sockets(netutil.bind_sockets(port, ADDRESS))
+    except OSError as error:
+        why = "is in use by another program"
+        if error.errno != errno.EADDRINUSE:
+            why = f"cannot be used ({error.strerror})"
+        other = port + 1 if 1024 <= port < 65535 else 8080
+        sys.exit(f"port {port} {why}. Choose another, such as --port {other}.")
+    print(READY, flush=True)
+    with open(os.devnull, "wb") as nowhere:  # the command that was listening now ends
+        for stream in (sys.stdout, sys.stderr):
+            os.dup2(nowhere.fileno(), stream.fileno())
+    await asyncio.Event().wait()
+
+
+if __name__ == "__main__":
+    asyncio.run(_serve(int(sys.argv[1]), sys.argv[2]))

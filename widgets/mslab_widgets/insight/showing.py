@@ -1,0 +1,58 @@
+"""`show_runs` and `show_graph`."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from typing import Any
+
+from mslab_widgets.frontend import in_notebook
+
+
+def show_runs(folder: str | os.PathLike[str], view: str = "runs", run: str | None = None) -> None:
+    """Browse the runs recorded under `folder`. Outside a notebook, this prints their table.
+
+    Args:
+        view: the tab to open: runs, scalars, histograms, images, graph or profile.
+        run: the run that the last four tabs begin with. By default, the newest.
+    """
+    from mslab_widgets.insight.site import VIEWS, Site
+
+    if not isinstance(view, str) or view not in VIEWS:
+        raise ValueError(f"view must be one of {', '.join(VIEWS)}, but got {view!r}.")
+    site = Site(folder)
+    opening = site.answer({"view": view, "run": run})
+    if run is not None and run not in site.runs:
+        names = ", ".join(list(site.runs)[:20]) or "none"
+        raise ValueError(f"There is no run {run!r} under {folder}. The runs there: {names}.")
+    _show(site.answer, opening)
+
+
+def show_graph(cell: Any, *inputs: Any) -> None:
+    """Draw the graph of `cell(*inputs)`. Outside a notebook, this prints its layers in order.
+
+    It works in either mode, and the network stays as it was.
+    """
+    from mslab.debug.runs.graph import plain_graph
+    from mslab.train.summary import graph_of
+    from mslab_widgets.insight.picture import graph_view
+    from mslab_widgets.insight.site import guarded
+
+    graph = plain_graph(graph_of(cell, *inputs))
+
+    def answer(request: dict[str, Any]) -> dict[str, Any]:
+        data = guarded(lambda: graph_view(graph, request.get("wish", {})))
+        return {"view": "graph", "alone": True, "data": data}
+
+    _show(answer, answer({}))
+
+
+def _show(answer: Callable[[dict[str, Any]], dict[str, Any]], opening: dict[str, Any]) -> None:
+    from mslab_widgets.insight import keepsake
+
+    if in_notebook():
+        from mslab_widgets.insight.widget import show
+
+        show(answer, opening, keepsake.bundle(opening))
+    else:
+        print(keepsake.words(opening))
