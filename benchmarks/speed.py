@@ -118,9 +118,7 @@ def whole_process():
     ours, theirs = rounds(["mslab graph", "torch eager"], "lenet", 0).values()
     for name, runs in [("mslab", ours), ("torch", theirs)]:
         figures = f"{median(runs, 'seconds'):.2f} s, {median(runs, 'peak_mb'):.0f} MB"
-        print(
-            f"One epoch of lenet, {name}: {figures}, accuracy {runs[0]['accuracy']:.4f}"
-        )
+        print(f"One epoch of lenet, {name}: {figures}, accuracy {runs[0]['accuracy']:.4f}")
     print("  against torch:", ratio(theirs, ours, "seconds"))
 
 
