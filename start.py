@@ -87,7 +87,8 @@ def main(arguments: list[str]) -> int:
     except KeyboardInterrupt:
         sys.exit("\nThe set-up was interrupted. Run the same command again to finish it.")
     if testing:
-        return run("-m", "pytest", *arguments[1:], cwd=ROOT)
+        run("-m", "mslab.kernels")  # once, before each of the test processes would do it
+        return run("-m", "pytest", "-n", "auto", "--maxprocesses", "4", *arguments[1:], cwd=ROOT)
     return run("-m", "mslab_course.lab", *arguments)
 
 

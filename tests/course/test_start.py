@@ -38,8 +38,8 @@ def test_it_installs_only_what_is_missing(start):
         start.main(arguments)
     (start.ROOT / "pyproject.toml").write_text("second")
     start.main([])
-    lab = "mslab_course.lab"
-    assert start.log == ["venv", "pip", lab, lab, "pip", "pytest", lab, "pip", lab]
+    lab, testing = "mslab_course.lab", ["mslab.kernels", "pytest"]
+    assert start.log == ["venv", "pip", lab, lab, "pip", *testing, lab, "pip", lab]
 
 
 @pytest.mark.parametrize(
