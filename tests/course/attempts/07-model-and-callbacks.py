@@ -1,0 +1,47 @@
+def decay(hook, last):
+    return (
+        f"def {hook}(self, run_context):\n"
+        "    rate = run_context.original_args().optimizer.learning_rate\n"
+        f"    {last}"
+    )
+
+
+LOSS = "run_context.original_args().net_outputs"
+KEEP = f"self.losses.append(float({LOSS}))"
+ASSIGN = "ops.assign(rate, rate * self.factor)"
+SKIP = ["by-hand", "monitors", "steer", "fit", "compare", "exam"]
+QUICKER = {
+    "train(3, train_data": "train(1, train_data",
+    "train(2, train_data": "train(1, train_data",
+}
+ATTEMPTS = {
+    "stop-below": [
+        (
+            f"if self.limit <= {LOSS}.asnumpy():\n    return\nrun_context.request_stop()",
+            "right",
+            "",
+        ),
+        (f"if float({LOSS}) < self.limit:\n    return True", "wrong", "never stopped"),
+        (f"if float({LOSS}) > self.limit:\n    run_context.request_stop()", "wrong", "very first"),
+    ],
+    "epoch-means": [
+        (
+            (
+                f"self.losses += [{LOSS}]",
+                "n = run_context.original_args().batch_num\n"
+                "self.means += [sum(self.losses[-n:]) / n]",
+            ),
+            "right",
+            "",
+        ),
+        ((KEEP, "self.means.append(np.mean(self.losses))"), "wrong", "earlier epochs"),
+        ((KEEP, "self.means.append(self.losses[-1])"), "wrong", "last batch"),
+        ((KEEP, "self.means = np.mean(self.losses)"), "wrong", "stay a list"),
+    ],
+    "mend-decay": [
+        (decay("epoch_end", "rate.set_data(rate * self.factor)"), "right", ""),
+        (decay("on_epoch_end", ASSIGN), "wrong", "not that of a hook"),
+        (decay("on_train_epoch_end", "rate = rate * self.factor"), "wrong", "never reaches"),
+        (decay("on_train_step_end", ASSIGN), "wrong", "after every step"),
+    ],
+}
