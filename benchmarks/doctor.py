@@ -16,7 +16,7 @@ import json
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -115,7 +115,7 @@ PUBLISHED = {
     "tanh MLP on digits": Recipe(digits, (40, 20), "tanh", "RMSProp", 0.003, dropout=0.1),
     "BatchNorm MLP on blobs": Recipe(blobs, (32, 16), "relu", "Momentum", 0.02, batch_norm=True),
 }
-SEEDS = {"tuning": range(3), "published": range(100, 104)}
+SEEDS = {"tuning": range(3), "published": range(200, 204)}
 
 # A fault is planted in one of several ways, which the seed chooses among. BatchNorm, shortcuts and
 # Dropout are left out where they would cure it.
@@ -278,9 +278,9 @@ def train(r: Recipe, seed: int) -> None:
         other(Tensor(held_out[0]))
 
 
-def runs(which: str) -> Iterator[tuple[str, str, int, Recipe]]:
+def runs(which: str, seeds: Iterable[int]) -> Iterator[tuple[str, str, int, Recipe]]:
     recipes = TUNING if which == "tuning" else PUBLISHED
-    for seed, (name, recipe) in itertools.product(SEEDS[which], recipes.items()):
+    for seed, (name, recipe) in itertools.product(seeds, recipes.items()):
         for fault, plant in FAULTS.items():
             if ways := plant(recipe):
                 way = ways[(seed + seed // 2) % len(ways)]
@@ -315,12 +315,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("results", type=Path, help="a file of JSON lines, which is added to")
     parser.add_argument("--tuning", action="store_true", help="other networks and other seeds")
+    parser.add_argument("--seeds", type=int, nargs="+", help="these seeds, not the usual ones")
     parser.add_argument("--seconds", type=float, default=np.inf, help="stop after this long")
     options = parser.parse_args()
     options.results.touch()
     results = [json.loads(line) for line in options.results.read_text().splitlines()]
     done = {(each["case"], each["recipe"], each["seed"]) for each in results}
-    todo = [run for run in runs("tuning" if options.tuning else "published") if run[:3] not in done]
+    which = "tuning" if options.tuning else "published"
+    todo = [run for run in runs(which, options.seeds or SEEDS[which]) if run[:3] not in done]
     deadline = time.monotonic() + options.seconds
     while todo and time.monotonic() < deadline:
         case, name, seed, recipe = todo.pop(0)

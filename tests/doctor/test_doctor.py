@@ -1,6 +1,7 @@
 """The doctor changes nothing, keeps little, survives its own faults, and its trials are true."""
 
 import json
+import re
 import subprocess
 import sys
 import threading
@@ -14,9 +15,10 @@ from mslab import Tensor, nn, ops
 from mslab.dataset import NumpySlicesDataset
 from mslab.debug import Doctor, record, unwatched
 from mslab.debug.doctor import watcher, wiring
-from mslab.debug.doctor.findings import LESSONS
+from mslab.debug.doctor.findings import CHAPTERS, LESSONS
 from mslab.initializer import Normal
 from mslab.train import LambdaCallback
+from mslab_course.masters import MASTERS
 
 MODES = pytest.mark.parametrize("mode", [ms.PYNATIVE_MODE, ms.GRAPH_MODE])
 X = np.random.default_rng(0).normal(size=(650, 8)).astype(np.float32)
@@ -82,21 +84,40 @@ def test_a_fix_that_does_not_help_is_withdrawn(capsys):
     assert "did not help, so it is withdrawn" in " ".join(capsys.readouterr().out.split())
 
 
-def test_a_slow_start_is_no_finding_even_before_it_ends():
-    model = model_of(nn.Dense(16, 16, Normal(0.01), "zeros", activation="relu"), rate=0.02,
+def test_a_slow_start_is_no_finding_even_thousands_of_steps_before_it_ends():
+    model = model_of(nn.Dense(16, 16, Normal(0.01), "zeros", activation="relu"), rate=0.001,
                      weight_init=Normal(0.01), bias_init="zeros")  # fmt: skip
+    ms.set_context(mode=ms.GRAPH_MODE)
     model.train(2, data(), doctor := Doctor(False))
     assert model.eval(data())["accuracy"] < 0.5
     assert not doctor.findings and "slow start" in doctor.report.notes[0]
-    model.train(100, data())
+    more = int(re.search(r"within ([\d,]+) more", doctor.report.notes[0])[1].replace(",", ""))
+    assert more > 4000
+    model.train(more * 2 // len(data()), data())
+    assert model.eval(data())["accuracy"] > 0.6
+
+
+def test_a_run_that_ends_before_its_optimizer_gets_going_is_only_short():
+    net = nn.SequentialCell(nn.Dense(8, 16), nn.Tanh(), nn.Dense(16, 3))
+    optimizer = nn.RMSProp(net.trainable_params(), 0.004)
+    model = ms.Model(net, nn.CrossEntropyLoss(), optimizer, metrics={"accuracy"})
+    model.train(2, data(), doctor := Doctor(False))
+    assert not doctor.findings and "only short" in doctor.report.notes[0]
+    model.train(8, data())
     assert model.eval(data())["accuracy"] > 0.9
+
+
+def test_each_lesson_is_a_chapter_of_the_course():
+    for number in set(LESSONS.values()):
+        (path,) = MASTERS.glob(f"{number:02}-*.ipynb")
+        assert f'"# {number}. {CHAPTERS[number]}' in path.read_text(encoding="utf-8")
 
 
 def test_symptoms_fold_under_their_cause_and_all_is_plain_data():
     model_of(weight_init="zeros", bias_init="zeros").train(2, data(), doctor := Doctor(False))
     doctor.try_fix()
     (found,) = json.loads(json.dumps(doctor.report.to_dict(), allow_nan=False))["findings"]
-    assert (found["kind"], found["lesson"]) == ("symmetric_start", LESSONS["symmetric_start"])
+    assert (found["kind"], found["lesson"]) == ("symmetric_start", "Chapter 2, Initializers")
     assert [each["kind"] for each in found["symptoms"]] == ["dead_units", "constant_output"]
     assert found["line"]["file"] == __file__ and len(found["trial"]["after"]) == 200
 

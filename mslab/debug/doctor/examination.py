@@ -119,6 +119,10 @@ def _experiment(
     for check in (learning.exploding, learning.vanishing, learning.rate_too_high):
         if found := run(check):
             return found
+    if note := learning.short_run(case):
+        case.slow = True
+        case.notes.append(note)
+        return []
     found = run(learning.rate_too_low) or [each for each in units if learning.cures(case, each)]
     stuck = case.last_loss > 0.95 * max(case.chance, case.first_loss)
     if stuck and not found and not symptoms:

@@ -14,29 +14,40 @@ from mslab.source import Line
 
 __all__ = ["Finding", "Report", "Trial"]
 
+CHAPTERS = {
+    1: "Tensors",
+    2: "Initializers",
+    4: "Cells",
+    5: "Losses, optimizers and wrappers",
+    6: "The data pipeline",
+    7: "Model and callbacks",
+    8: "Saving and inference",
+    10: "Looking at gradients",
+    11: "Finding a broken operator",
+}
 # Each kind of finding, with the chapter of the course that explains it. A kind ranks above those
 # that it can cause.
 LESSONS = {
-    "checkpoint_not_loaded": "Saving and inference",
-    "parameters_made_anew": "Cell",
-    "parameters_not_optimized": "Cell",
-    "loss_broadcasts": "Tensor",
-    "softmax_twice": "Losses, optimizers, wrappers",
-    "sorted_batches": "Data pipeline",
-    "symmetric_start": "Initializer",
-    "unscaled_inputs": "Data pipeline",
-    "exploding_gradients": "Looking at gradients",
-    "vanishing_gradients": "Looking at gradients",
-    "rate_too_high": "Losses, optimizers, wrappers",
-    "rate_too_low": "Losses, optimizers, wrappers",
-    "nan": "Finding a broken operator",
-    "saturated_units": "Initializer",
-    "dead_units": "Initializer",
-    "constant_output": "Finding a broken operator",
-    "no_gradient": "Looking at gradients",
-    "training_mode_on": "Model and callbacks",
-    "training_mode_off": "Model and callbacks",
-    "overfitting": "Model and callbacks",
+    "checkpoint_not_loaded": 8,
+    "parameters_made_anew": 4,
+    "parameters_not_optimized": 4,
+    "loss_broadcasts": 1,
+    "softmax_twice": 5,
+    "sorted_batches": 6,
+    "symmetric_start": 2,
+    "unscaled_inputs": 6,
+    "exploding_gradients": 10,
+    "vanishing_gradients": 10,
+    "rate_too_high": 5,
+    "rate_too_low": 5,
+    "nan": 10,
+    "saturated_units": 2,
+    "dead_units": 2,
+    "constant_output": 11,
+    "no_gradient": 10,
+    "training_mode_on": 7,
+    "training_mode_off": 7,
+    "overfitting": 7,
 }
 
 
@@ -105,8 +116,9 @@ class Finding:
 
     @property
     def lesson(self) -> str:
-        """The title of the chapter that explains it."""
-        return LESSONS[self.kind]
+        """The chapter of the course that explains it."""
+        number = LESSONS[self.kind]
+        return f"Chapter {number}, {CHAPTERS[number]}"
 
     @property
     def can_try(self) -> bool:

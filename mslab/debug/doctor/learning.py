@@ -16,7 +16,7 @@ from mslab.debug.doctor.program import Node
 from mslab.debug.doctor.replica import Outcome
 from mslab.ops import fast
 
-PATIENCE = 3000  # steps within which a slow start must come to an end
+PATIENCE = 20_000  # steps within which a slow start must end: about ten epochs of MNIST
 _SCALES_IMAGES = {"Rescale", "Normalize", "TypeCast", "ToType", "ToTensor"}
 
 
@@ -173,8 +173,8 @@ def slow_start(case: Case) -> str | None:
         return None
     return (
         f"The loss is still {case.last_loss:.3g}, but this is a slow start and no fault: the first "
-        f"weights were small, and a copy that trained on began to learn within {len(losses)} more "
-        f"steps. Train on, or start with weight_init={case.good_initializer}."
+        f"weights were small, and a copy that trained on began to learn within {len(losses):,} "
+        f"more steps. Train on, or start with weight_init={case.good_initializer}."
     )
 
 
@@ -273,6 +273,19 @@ def rate_too_high(case: Case) -> Iterator[Finding]:
         found = _rate_finding(case, "rate_too_high", why, factor, outcome)
         if found.try_fix().helped:
             yield found
+
+
+def short_run(case: Case) -> str | None:
+    """Some optimizers need dozens of steps to get going, and a short run ends before that."""
+    if case.broke or case.steps >= replica.STEPS or case.left(case.last_loss) < 0.7:
+        return None
+    later = case.score(case.as_written, case.setup).loss
+    if not later < 0.7 * min(case.last_loss, case.chance):
+        return None
+    return (
+        f"{case.course} The run was only short: with nothing changed, a copy got to {later:.3g} in "
+        f"{len(case.as_written.losses)} steps. Train on."
+    )
 
 
 def rate_too_low(case: Case) -> Iterator[Finding]:

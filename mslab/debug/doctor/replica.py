@@ -9,7 +9,7 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass, field
-from time import perf_counter
+from time import thread_time
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,7 +27,7 @@ from mslab.parameter import Parameter
 from mslab.tensor import Tensor, wrap
 
 STEPS = 200
-SECONDS = 20  # a copy of a slow network stops after this long, with fewer steps
+SECONDS = 20  # a slow copy stops early. Processor time, so that a busy machine changes no verdict
 
 
 @contextmanager
@@ -109,7 +109,7 @@ def _accuracy(program: Program, values: dict[int, Any]) -> Any:
 
 def train(run: Run, setup: Setup, steps: int = STEPS, goal: float = -math.inf) -> Outcome:
     """Train a copy with copies of the run's optimizers, until the loss stays under `goal`."""
-    outcome, began = Outcome(), perf_counter()
+    outcome, began = Outcome(), thread_time()
     with apart(), redirect_stdout(io.StringIO()):  # an optimizer of the learner's own may print
         replica = Replica(run, setup)
         for step in range(steps):
@@ -121,7 +121,7 @@ def train(run: Run, setup: Setup, steps: int = STEPS, goal: float = -math.inf) -
             if step + 1 == run.steps:
                 outcome.early = replica.now()
             reached = step >= 20 and sum(outcome.losses[-20:]) < 20 * goal
-            if reached or perf_counter() - began > SECONDS:
+            if reached or thread_time() - began > SECONDS:
                 break
         outcome.weights = replica.now()
     return outcome
