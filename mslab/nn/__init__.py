@@ -7,6 +7,7 @@ from mslab.nn.basic import *
 from mslab.nn.cell import Cell
 from mslab.nn.container import *
 from mslab.nn.convolution import *
+from mslab.nn.graph_cell import *
 from mslab.nn.loss import *
 from mslab.nn.loss_scale import *
 from mslab.nn.margin import *

@@ -91,13 +91,18 @@ def adaptive_avg_pool2d(input: Tensor, output_size: Any) -> Tensor:
     return fast.sum_pool(input, window=Window(kernel, kernel), scale=1 / math.prod(kernel))
 
 
-def _where_largest(x: np.ndarray, *, size: Pair) -> np.ndarray:
+def window_places(old: tuple[int, ...], new: Pair) -> np.ndarray:
+    """For each adaptive window, the positions that it covers in the flattened image."""
     # Narrow windows repeat their last position, so that all are equally wide.
     rows, columns = (
         np.minimum(start + np.arange((stop - start).max()), stop - 1)
-        for start, stop in map(_spans, x.shape[-2:], size)
+        for start, stop in map(_spans, old, new)
     )
-    places = (rows[:, None, :, None] * x.shape[-1] + columns[:, None]).reshape(math.prod(size), -1)
+    return (rows[:, None, :, None] * old[1] + columns[:, None]).reshape(math.prod(new), -1)
+
+
+def _where_largest(x: np.ndarray, *, size: Pair) -> np.ndarray:
+    places = window_places(x.shape[-2:], size)
     best = x.reshape(*x.shape[:-2], math.prod(x.shape[-2:]))[..., places].argmax(-1)
     return places[np.arange(len(places)), best].astype(np.int64)
 

@@ -6,6 +6,7 @@ from mslab.nn.metrics import *
 from mslab.train.callback import *
 from mslab.train.checkpointing import *
 from mslab.train.dataset_helper import *
+from mslab.train.exporting import *
 from mslab.train.model import *
 from mslab.train.monitors import *
 from mslab.train.serialization import *
@@ -51,8 +52,10 @@ __all__ = [
     "TopKCategoricalAccuracy",
     "auc",
     "build_train_network",
+    "export",
     "get_metric_fn",
     "get_metrics",
+    "load",
     "load_checkpoint",
     "load_param_into_net",
     "names",

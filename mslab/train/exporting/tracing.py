@@ -1,0 +1,227 @@
+"""Running a network once, to get the graph that is to be exported."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from mslab import nn
+from mslab.dispatch import Step
+from mslab.graph.ir import Graph, Node, Value
+from mslab.graph.passes import remove_dead_code, share_subexpressions
+from mslab.listeners import Listener, only
+from mslab.nested import tensors_in
+from mslab.notices import say
+from mslab.source import Line, learners_line
+from mslab.tensor import Tensor, wrap
+from mslab.train.exporting.simpler import Constant, simpler
+
+OPEN = -1  # a size that the file leaves to its user
+
+
+def cannot(what: str, line: Line | None, advice: str) -> RuntimeError:
+    place = f"This line {what}:\n  {line}:  {line.text}\n" if line else f"It {what}. "
+    return RuntimeError(f"The network cannot be exported. {place}{advice}")
+
+
+def unknown(node: Node, format: str) -> RuntimeError:
+    advice = "Write it with other ops, or apply it to the exported network's output."
+    return cannot(f"uses {node.op.name}, which mslab cannot write to {format}", node.line, advice)
+
+
+def fixed_batch(node: Node) -> RuntimeError:
+    what = f"uses {node.op.name} in a way that depends on the batch size"
+    return cannot(what, node.line, "Export it for one batch size, with no None in the shape.")
+
+
+class _Tracer(Listener):
+    """Unlike Graph mode's tracer, it stops an op that would change the network before it runs."""
+
+    def __init__(self) -> None:
+        self.nodes: list[Node] = []
+        self._values: dict[int, tuple[Value, np.ndarray]] = {}  # holding an array keeps its id
+        self._varying: set[Value] = set()  # the inputs, and all that comes from them
+        self._made_at: list[Line | None] = [None]
+        self._caller = learners_line()
+
+    def add(self, kind: str, array: np.ndarray, name: str = "") -> Value:
+        value = Value.like(kind, array.copy() if kind == "constant" else array, name)
+        self._values[id(array)] = value, array
+        if kind == "input":
+            self._varying.add(value)
+        return value
+
+    def value_of(self, array: np.ndarray) -> Value:
+        known = self._values.get(id(array))
+        return known[0] if known else self.add("constant", array)
+
+    @property
+    def line(self) -> Line | None:
+        line = learners_line()
+        return line if line != self._caller else self._made_at[-1] or line
+
+    def enter(self, cell: Any, args: tuple) -> None:
+        self._made_at.append(cell._made_at)
+
+    def leave(self, cell: Any, output: Any) -> None:
+        self._made_at.pop()
+
+    def read(self, array: np.ndarray) -> None:
+        if self.value_of(array) in self._varying:
+            advice = (
+                "The file would repeat what the example led to, whatever its input. "
+                "Choose with ops.where, and look at values outside construct."
+            )
+            raise cannot("reads a tensor's value", self.line, advice)
+
+    def before(self, step: Step) -> None:
+        op = step.op
+        if op.writes:
+            advice = "A file only predicts. Export the network itself, not its training step."
+            raise cannot(f"uses {op.name}, which changes a tensor", self.line, advice)
+        if op.effect and not _only_reports(op.name):
+            advice = "Do that only `if self.training`, or pass the numbers in as an input."
+            raise cannot(f"uses {op.name}, which draws random numbers", self.line, advice)
+
+    def after(self, step: Step) -> None:
+        inputs = tuple(self.value_of(x) if isinstance(x, np.ndarray) else x for x in step.inputs)
+        outputs = tuple(Value.like("result", array) for array in step.outputs)
+        node = Node(step.op, inputs, step.attrs, outputs, self.line)
+        if step.op.effect:
+            say(f"{step.op.name} at {node.line} is left out of the exported file.")
+            return
+        if all(value.kind == "constant" for value in node.values):
+            return  # then so are its outputs
+        if self._varying.intersection(node.values):
+            self._varying.update(outputs)
+        if step.op.dynamic:
+            what = f"uses {step.op.name}, whose shape depends on a tensor's values"
+            raise cannot(what, node.line, "Multiply by a mask, or use ops.where.")
+        self.nodes.append(node)
+        # The simpler ops are heard in their turn. If they stand in for this one, it is dead code.
+        results = simpler(step.op, list(map(self._operand, step.inputs)), step.attrs)
+        for place, (value, array) in enumerate(zip(outputs, step.outputs, strict=True)):
+            if place < len(results):
+                value = self.value_of(results[place].astype(array.dtype, copy=False)._data)
+            self._values[id(array)] = value, array
+
+    def _operand(self, x: Any) -> Any:
+        if not isinstance(x, np.ndarray):
+            return x
+        return Constant.around(x) if self.value_of(x).kind == "constant" else wrap(x)
+
+
+def _only_reports(name: str) -> bool:
+    return name == "Print" or name.endswith("Summary")
+
+
+@contextmanager
+def _evaluating(net: Any) -> Iterator[None]:
+    """Switch to evaluation, and afterwards put back whatever the cells and their tensors held."""
+    if not isinstance(net, nn.Cell):
+        yield
+        return
+    cells = [cell for _, cell in net.cells_and_names()]
+    attributes = [value for cell in cells for value in vars(cell).values()]
+    tensors = [*net.get_parameters(), *(x for x in attributes if isinstance(x, Tensor))]
+    held = [*map(vars, cells + tensors), *(x for x in attributes if isinstance(x, dict | list))]
+    saved, called = [each.copy() for each in held], [cell._called for cell in cells]
+    try:
+        net.set_train(False).add_flags_recursive(requires_grad=False)
+        net.check_names_and_refresh_name()
+        yield
+    finally:
+        for now, before in zip(held, saved, strict=True):
+            now.clear()
+            now.update(before) if isinstance(now, dict) else now.extend(before)
+        for cell, was_called in zip(cells, called, strict=True):
+            cell._called = was_called
+
+
+def _trace(net: Callable[..., Any], examples: Sequence[Any]) -> tuple[Graph, Any]:
+    tracer = _Tracer()
+    arguments = [wrap(x._data.copy()) if isinstance(x, Tensor) else x for x in examples]
+    inputs = tuple(tracer.add("input", x._data) for x in arguments if isinstance(x, Tensor))
+    with _evaluating(net), only((tracer,)):
+        for parameter in net.get_parameters() if isinstance(net, nn.Cell) else ():
+            tracer.add("state", parameter._data, parameter.name)
+        output = net(*arguments)
+    nesting = _nesting(output)
+    outputs = tuple(tracer.value_of(x._data) for x in tensors_in(output))
+    graph = remove_dead_code(Graph(inputs, tuple(tracer.nodes), outputs))
+    return share_subexpressions(graph), nesting
+
+
+def _nesting(output: Any) -> Any:
+    """The tuples around the outputs, with None for each tensor."""
+    if isinstance(output, Tensor):
+        return None
+    if isinstance(output, tuple | list) and output:
+        return tuple(map(_nesting, output))
+    raise TypeError(
+        f"An exported network returns a Tensor or a tuple of them, but got {output!r:.60}."
+    )
+
+
+def trace(
+    net: Callable[..., Any], examples: Sequence[Any], open_batch: set[int]
+) -> tuple[Graph, Any]:
+    """The graph, and how its outputs are nested. The inputs in `open_batch` take any batch size."""
+    if not open_batch:
+        return _trace(net, examples)
+
+    def with_batch(size: int) -> list[Any]:
+        return [
+            wrap(np.zeros((size, *x.shape[1:]), x._data.dtype)) if place in open_batch else x
+            for place, x in enumerate(examples)
+        ]
+
+    (graph, nesting), (other, _) = _trace(net, with_batch(2)), _trace(net, with_batch(3))
+    return _opened(graph, other), nesting
+
+
+def _opened(graph: Graph, other: Graph) -> Graph:
+    """Two traces for different batches must be one graph. Sizes in which they differ are open."""
+    twins: dict[Value, Value] = {}
+
+    def pair(values: Sequence[Value], others: Sequence[Value]) -> bool:
+        twins.update(zip(values, others, strict=True))
+        return all(len(a.shape) == len(b.shape) for a, b in zip(values, others, strict=True))
+
+    def alike(values: Sequence[Any], others: Sequence[Any]) -> bool:
+        return len(values) == len(others) and all(
+            twins.get(a) is b or (a.kind == b.kind != "result" and _same_array(a, b))
+            for a, b in zip(values, others, strict=True)
+        )
+
+    pair(graph.inputs, other.inputs)
+    for a, b in zip(graph.nodes, other.nodes, strict=False):
+        if any(not isinstance(x, Value) for x in a.inputs):
+            raise unknown(a, "a file")
+        settings = [replace(n, attrs=n.attrs | {"shape": None}).attrs for n in (a, b)]
+        same = a.op is b.op and alike(a.inputs, b.inputs) and settings[0] == settings[1]
+        if not same or not pair(a.outputs, b.outputs):
+            raise fixed_batch(a)
+    if len(graph.nodes) != len(other.nodes) or not alike(graph.outputs, other.outputs):
+        raise cannot("gives a result that is fixed by the batch size", None, "Name one size.")
+    for a, b in twins.items():
+        a.shape = tuple(m if m == n else OPEN for m, n in zip(a.shape, b.shape, strict=True))
+    for node in graph.nodes:
+        before, after = node.inputs[0].shape, node.outputs[0].shape
+        if (node.op.name == "Reshape" and after.count(OPEN) > 1) or (
+            node.op.name == "BroadcastTo" and after.count(OPEN) > before.count(OPEN)
+        ):
+            raise fixed_batch(node)
+    return graph
+
+
+def _same_array(a: Value, b: Value) -> bool:
+    return (
+        a.array is not None
+        and b.array is not None
+        and (a.shape == b.shape and a.array.tobytes() == b.array.tobytes())
+    )
