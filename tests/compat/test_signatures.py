@@ -1,6 +1,7 @@
 """A call that MindSpore accepts means the same here: same parameter names, order and defaults."""
 
 from compat.record_api import CLASSES, HERE, find, signature
+from mslab.compat import paths
 
 
 def lines(name):
@@ -34,7 +35,8 @@ def differences():
             yield path, set(faults(ours, theirs)), ours, theirs
 
 
-def test_signatures_match_except_where_listed():
+def test_signatures_match_except_where_listed(monkeypatch):
+    monkeypatch.setattr(paths, "_explain", lambda *_: "")  # a thousand suggestions take a while
     listed = {path: set(names) for path, *names in lines("other_signatures.txt")}
     compared = list(differences())
     assert len(compared) > 700

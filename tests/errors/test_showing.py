@@ -16,6 +16,7 @@ from jupyter_client.manager import start_new_kernel
 import mslab as ms
 from mslab import Tensor, nn, ops
 from mslab.debug import explain
+from mslab.debug.errors.showing import report
 
 NETWORK = """\
 class Net(ms.nn.Cell):
