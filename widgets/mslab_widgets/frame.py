@@ -21,20 +21,20 @@ Frame = dict[str, Any]
 POINTS = 500  # a chart is about this many pixels wide
 LARGEST_MATRIX = 20
 
-# For each chart: its title, and what healthy looks like.
+# For each chart: its title, and what healthy looks like, in words that pass no verdict on the run.
 WORDS = {
-    "loss": ("Loss", "Healthy: the thick line falls, then levels off."),
-    "gradients": ("Gradients, layer by layer", "Healthy: every layer has some near the middle."),
-    "weights": ("Weights, layer by layer", "Healthy: a broad hill, not one spike."),
+    "loss": ("Loss", "The thick line should fall, then level off."),
+    "gradients": ("Gradients, layer by layer", "Every layer should have some near the middle."),
+    "weights": ("Weights, layer by layer", "Each should be a broad hill, not one spike."),
     "activations": (
         "Activations, layer by layer",
-        "Healthy: spread out, and of like size in all layers.",
+        "They should be spread out, and of like size in all layers.",
     ),
-    "sizes": ("Size of the gradients", "Healthy: the dots stay in the band, one below the other."),
-    "updates": ("Update ÷ weight", "Healthy: in the band, near a thousandth per step."),
-    "metrics": ("Validation", "Healthy: accuracy rises and loss falls, and neither turns back."),
-    "rate": ("Learning rate", "Healthy: steady, or falling towards the end."),
-    "confusion": ("Confusion matrix", "Healthy: nearly everything lies on the diagonal."),
+    "sizes": ("Size of the gradients", "The dots should lie in the band, one below the other."),
+    "updates": ("Update ÷ weight", "The dots should lie in the band, near a thousandth."),
+    "metrics": ("Validation", "Accuracy should rise and loss fall, and neither turn back."),
+    "rate": ("Learning rate", "It should be steady, or fall towards the end."),
+    "confusion": ("Confusion matrix", "Nearly everything should lie on the diagonal."),
 }
 BANDS = {"sizes": (1e-5, 1.0), "updates": (1e-4, 1e-2)}
 
@@ -49,7 +49,8 @@ def frame(history: History, points: int = POINTS) -> Frame:
         "name": history.name,
         "state": history.state,
         "step": history.loss.steps,
-        "total": history.total_steps,
+        # The axis leaves room for the planned steps only while they may still come.
+        "total": history.total_steps if history.state == "training" else history.loss.steps,
         "status": status(history),
         "loss": loss | {"warning": seen and f"shaded: the loss was {seen}"},
         "chance": history.chance,
