@@ -15,6 +15,7 @@ from mslab.tensor import Tensor
 __all__ = ["HistogramSummary", "ImageSummary", "ScalarSummary", "TensorSummary"]
 
 KINDS = ("scalar", "image", "tensor", "histogram")
+MOST_TENSOR_VALUES = 10**8  # a protobuf message ends at 2 GB
 
 
 class Inbox:
@@ -53,6 +54,8 @@ def check_value(who: str, kind: str, name: str, value: Tensor) -> None:
         problem = "(images, 1 or 3 channels, height, width). For feature maps, take x[:, :1]"
     elif kind in ("tensor", "histogram") and not shape:
         problem = "at least one axis. Record a single number as a scalar"
+    elif kind == "tensor" and value.size > MOST_TENSOR_VALUES:
+        problem = f"at most {MOST_TENSOR_VALUES:,} values. Record a slice, or a histogram"
     if problem:
         raise ValueError(f"{name!r} has the shape {shape}, but {kind} summaries need {problem}.")
 

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from enum import Enum
 from typing import Any
 
+from mslab.notices import say
 from mslab.train.callback import check_count
 
 
@@ -35,6 +36,9 @@ FOR_DEVICES = """activities aic_metrics aicore_metrics ascend_job_id data_proces
 def check_options(who: str, options: dict[str, Any], usable: str = "") -> None:
     if unknown := options.keys() - {*FOR_DEVICES}:
         raise TypeError(f"{who} has no option {min(unknown)!r}. {usable}".strip())
+    for name in ("profile_memory", "record_shapes"):
+        if options.get(name):
+            say(f"{name} has no effect: mslab's profiler measures only time.")
 
 
 class _ExperimentalConfig:

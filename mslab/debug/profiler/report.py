@@ -14,7 +14,7 @@ VERSION = 1
 PHASES = ("data", "forward", "backward", "update", "compile", "other")
 _NO_OPS = {DATA: "data", COMPILE: "compile", PYTHON: "other"}
 _GROUPINGS = {
-    "op": lambda row: row["op"],
+    "op": lambda row: f"({row['op']})" if row["op"] in _NO_OPS else row["op"],
     "layer": lambda row: row["layer"] or f"({row['op']})",
     "line": lambda row: (
         f"{Line(row['file'], row['line'])}  {row['text']}" if row["file"] else f"({row['op']})"

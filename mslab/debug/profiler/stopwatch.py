@@ -38,6 +38,7 @@ class Stopwatch(Locator):
         self._step_start = self._step_wait = self._updated_at = 0.0
         self._step_has_work = False
         self._updated: set[Any] = set()
+        self._traced: list[Any] = []  # the optimizers that ran in the current trace
 
     def accounts(self) -> dict[Account, tuple[int, float]]:
         """The calls and seconds of each."""
@@ -50,8 +51,10 @@ class Stopwatch(Locator):
 
     def pause(self) -> None:
         """The time until the next event is nobody's."""
-        self.end_step()
-        self._last = self._step_start = self._step_wait = 0.0
+        if self._updated or not self._updated_at:  # a stray op after the training is no step
+            self.end_step()
+        self._last = self._step_start = self._step_wait = self._updated_at = 0.0
+        self._step_has_work = False
 
     # What the listener hears
 
@@ -69,6 +72,8 @@ class Stopwatch(Locator):
             super().leave(cell, output)
             if isinstance(cell, Optimizer):
                 self._update(cell)
+        elif isinstance(cell, Optimizer):
+            self._traced.append(cell)
 
     def before(self, step: Step) -> None:
         if not self._busy:
@@ -103,6 +108,8 @@ class Stopwatch(Locator):
             self._work()
         elif not self._busy:
             self._charge((COMPILE, _NOWHERE, ()), perf_counter())
+            while self._traced:
+                self._update(self._traced.pop())
 
     def ran(self, nodes: Sequence[Any], ticks: list[float]) -> None:
         if self._busy:

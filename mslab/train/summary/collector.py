@@ -32,7 +32,7 @@ _SWITCHES = (
 )
 _LOOKS, _MOST_LOOKS, _WIDEST_GAP = 20, 200, 100  # for histograms and inputs, by default
 _TENSORS = 20  # steps of a run at which TensorSummary is recorded, by default
-_SAMPLES, _SAMPLE_VALUES = 16, 2**18  # at most, in the picture of the inputs
+_SAMPLES, _SAMPLE_VALUES = 16, 2**18  # at most, of the inputs
 _SMALL_KINDS = tuple(kind for kind in KINDS if kind != "tensor")
 
 
@@ -82,10 +82,8 @@ class SummaryCollector(Callback):
             if value is not None:
                 check_count(name, value, least=1)
         self._wanted, self._pattern = _choices(collect_specified_data, keep_default_action)
-        self._custom, self._tensor_freq = (
-            lineage.of_custom(custom_lineage_data),
-            collect_tensor_freq,
-        )
+        self._custom = lineage.of_custom(custom_lineage_data)
+        self._tensor_freq = collect_tensor_freq
         wants_npy(export_options)
         self._options: Any = {"max_file_size": max_file_size, "export_options": export_options}
         self._folder = make_folder("summary_dir", summary_dir)
@@ -212,9 +210,10 @@ class SummaryCollector(Callback):
         for weight in self._weights.values():
             pool["histogram", f"{weight.name}/auto"] = weight._data
         batch = tensors_in(args.train_dataset_element)[:1]
-        images = _images(batch[0]._data) if batch and "collect_input_data" in self._wanted else None
-        if images is not None:
-            pool["image", "input_data/auto"] = images
+        if batch and "collect_input_data" in self._wanted:
+            kind, samples = _samples(batch[0]._data)
+            if kind == "image" or (kind and args["cur_step_num"] == 1):
+                pool[kind, "input_data/auto"] = samples
 
     def _add_numbers(self, values: dict[str, Any], suffix: str) -> None:
         for name, value in values.items():
@@ -287,11 +286,13 @@ def _loss(args: Any) -> float | None:
     )
 
 
-def _images(batch: np.ndarray) -> np.ndarray | None:
-    """The first samples as (N, C, H, W), if they look like pictures."""
-    if batch.ndim != 4 or not batch.size or batch.dtype.kind not in "fiub":
-        return None
-    if batch.shape[1] not in (1, 3):
-        batch = batch.transpose(0, 3, 1, 2)
-    count = min(_SAMPLES, max(1, _SAMPLE_VALUES // batch[0].size))
-    return batch[:count] if batch.shape[1] in (1, 3) else None
+def _samples(batch: np.ndarray) -> tuple[str | None, np.ndarray]:
+    """The first samples, and their kind: an image (N, C, H, W) if they look like pictures."""
+    if not batch.ndim or not batch.size or batch.dtype.kind not in "fiub":
+        return None, batch
+    first = batch[: min(_SAMPLES, max(1, _SAMPLE_VALUES // (batch.size // len(batch))))]
+    if first.ndim == 4 and first.shape[1] in (1, 3):
+        return "image", first
+    if first.ndim == 4 and first.shape[3] in (1, 3):
+        return "image", first.transpose(0, 3, 1, 2)
+    return "tensor" if first.size <= _SAMPLE_VALUES else None, first

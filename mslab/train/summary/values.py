@@ -12,7 +12,6 @@ from mslab.train.summary.format import DTYPES
 
 MOST_BUCKETS = 90
 IMAGES_PER_ROW = 8
-MOST_TENSOR_VALUES = 10**8  # a protobuf message ends at 2 GB
 _CHUNK = 2**14  # values at a time, so that the arrays in between stay in the cache
 
 # Buckets as protobuf writes them, so that NumPy can fill all at once: each field follows a byte
@@ -34,14 +33,11 @@ def fill(value: Any, kind: str, array: np.ndarray) -> None:
 
 
 def _tensor(message: Any, array: np.ndarray) -> None:
-    if array.size > MOST_TENSOR_VALUES:
-        raise ValueError(
-            f"A tensor summary holds at most {MOST_TENSOR_VALUES:,} values, but this one has "
-            f"{array.size:,}. Record a slice of it, or its histogram."
-        )
     message.dims.extend(array.shape)
     message.data_type = DTYPES[array.dtype.name]
-    message.float_data.extend(array.astype(np.float32).ravel().tolist())
+    values = array.astype(np.float32).ravel()
+    for start in range(0, values.size, _CHUNK):  # as Python floats they are 8 times as large
+        message.float_data.extend(values[start : start + _CHUNK].tolist())
 
 
 def _histogram(message: Any, array: np.ndarray) -> None:
@@ -108,14 +104,12 @@ def _as_bytes(batch: np.ndarray) -> np.ndarray:
     if batch.dtype == np.uint8:
         return batch
     batch = batch.astype(np.float32)
-    low, high = float(batch.min()), float(batch.max())
-    if not math.isfinite(high - low):
-        finite = batch[np.isfinite(batch)]
-        low, high = (float(finite.min()), float(finite.max())) if finite.size else (0, 1)
-        batch = np.nan_to_num(batch, nan=low, posinf=high, neginf=low)
+    finite = batch[np.isfinite(batch)]
+    low, high = (float(finite.min()), float(finite.max())) if finite.size else (0, 1)
     if low >= 0 and high <= 1:
         low, high = 0, 1
-    return ((batch - low) * (255 / (high - low or 1)) + 0.5).astype(np.uint8)
+    levels = (batch - low) * (255 / (high - low or 1)) + 0.5
+    return np.fmin(np.fmax(levels, 0), 255).astype(np.uint8)  # fmax prefers 0 to NaN
 
 
 _FILLERS = {"tensor": _tensor, "histogram": _histogram, "image": _image}
