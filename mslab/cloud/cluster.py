@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 from mslab.cloud.extra import require
 
-__all__ = ["ClusterError", "connect", "run_all"]
+__all__ = ["ClusterError", "connect", "run_all", "wanted"]
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -94,6 +94,13 @@ def run_all(
     finally:
         for future in running:
             future.release()  # so that what has not started never does
+
+
+def wanted() -> Callable[[], bool]:
+    """For a function under `run_all`: a test of whether anyone still waits for its result."""
+    worker = require("distributed", "A Dask cluster").get_worker()
+    task = worker.state.tasks[worker.get_current_task()]
+    return lambda: task.state != "cancelled"  # Dask cannot stop a call, and only marks it
 
 
 _PENDING: Any = object()

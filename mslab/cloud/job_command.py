@@ -1,0 +1,142 @@
+"""`mslab job`: submit training jobs, watch them and cancel them."""
+
+import argparse
+import re
+import shlex
+import sys
+
+from mslab.cloud import commands, jobs
+from mslab.cloud.jobs import checks, records
+
+_URL = "a folder, s3://... or obs://..."
+
+
+def main(argv: list[str]) -> int:
+    """Submit training jobs, watch them and cancel them."""
+    parser = argparse.ArgumentParser(
+        prog="mslab job",
+        description="A job runs a script by itself, also after the terminal has closed.",
+    )
+    actions = parser.add_subparsers(required=True, metavar="ACTION")
+
+    def action(
+        name: str, function: object, help: str, of_a_job: bool = True
+    ) -> argparse.ArgumentParser:
+        added = actions.add_parser(name, help=help, description=help, allow_abbrev=False)
+        added.set_defaults(action=function)
+        if of_a_job:
+            added.add_argument("id", metavar="ID", help="such as job-7, or 7")
+        return added
+
+    _add_settings(action("submit", _submit, "queue a job, and print its id", of_a_job=False))
+    sweep = action("sweep", _submit, "queue a job for each combination in a grid", of_a_job=False)
+    _add_settings(sweep)
+    sweep.add_argument("-g", "--grid", action="append", required=True, metavar="NAME=A,B,C")
+    action("list", _list, "show all jobs", of_a_job=False)
+    action("status", _status, "show a job's state and settings")
+    logs = action("logs", _logs, "show what a job has printed")
+    logs.add_argument(
+        "-f", "--follow", action="store_true", help="go on to its end; exit 1 unless it succeeds"
+    )
+    action("cancel", _cancel, "end a job and all its processes")
+    again = action("resubmit", _resubmit, "run a job again, with its checkpoints in place")
+    again.add_argument("--time-limit", metavar="TIME", help="in place of the earlier limit")
+    return commands.run(parser.parse_args(argv or ["--help"]), parser.prog)
+
+
+def _add_settings(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--code-dir", required=True, metavar="URL", help=f"the code: {_URL}")
+    add("--boot-file", required=True, metavar="FILE", help="the script in it that starts the job")
+    add("--data-url", metavar="URL", help="the data; the script gets a copy as --data_url")
+    add("--train-url", required=True, metavar="URL", help="where the results and the log go")
+    add(
+        "-p",
+        "--hyperparameter",
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="reaches the script as --NAME=VALUE; may be repeated",
+    )
+    add("--time-limit", metavar="TIME", help="such as 90s, 10m or 2h")
+    add("--scheduler", metavar="ADDRESS", help="run on this Dask cluster, not on this computer")
+
+
+def _submit(options: argparse.Namespace) -> None:
+    names = ("code_dir", "boot_file", "data_url", "train_url", "time_limit", "scheduler")
+    settings = {name: getattr(options, name) for name in names}
+    settings["hyperparameters"] = checks.pairs(options.hyperparameter)
+    if "grid" in options:
+        grid = {
+            name: [value.strip() for value in re.split("[,\uff0c]", values) if value.strip()]
+            for name, values in checks.pairs(options.grid).items()
+        }
+        _announce(jobs.sweep(grid=grid, **settings))
+    else:
+        _announce([jobs.submit(**settings)])
+
+
+def _resubmit(options: argparse.Namespace) -> None:
+    _announce([jobs.resubmit(options.id, time_limit=options.time_limit)])
+
+
+def _announce(ids: list[str]) -> None:
+    print(*ids, sep="\n", flush=True)  # nothing else goes to stdout, so a script can read them
+    print(f"Queued. To watch: mslab job logs {ids[0]} --follow", file=sys.stderr)
+
+
+def _list(options: argparse.Namespace) -> None:
+    rows = [
+        [job.id, job.state, commands.moment(job.submitted), _duration(job), _call(job)]
+        for job in jobs.list_jobs()
+    ]
+    if rows:
+        commands.print_table([["ID", "STATE", "SUBMITTED", "TIME", "SCRIPT"], *rows])
+    else:
+        print("No job has been submitted yet. `mslab job submit --help` says how.")
+
+
+def _status(options: argparse.Namespace) -> None:
+    job = jobs.status(options.id)
+    facts = {
+        "job": job.id,
+        "state": job.state,
+        "reason": job.reason,
+        "submitted": commands.moment(job.submitted),
+        "time": _duration(job),
+        "time limit": job.time_limit and f"{job.time_limit:g} s",
+        "script": _call(job),
+        "code": job.code_dir,
+        "data URL": job.data_url,
+        "train URL": job.train_url,
+        "scheduler": job.scheduler,
+        "log": str(records.folder(job) / records.LOG),
+    }
+    commands.print_table([[name, value] for name, value in facts.items() if value])
+
+
+def _logs(options: argparse.Namespace) -> int:
+    if not options.follow:
+        print(jobs.logs(options.id), end="")
+        return 0
+    for text in jobs.follow(options.id):
+        print(text, end="", flush=True)
+    job = jobs.status(options.id)
+    if job.state == "failed" and job.reason not in jobs.logs(job.id):  # as when it was killed
+        print(f"[mslab] Failed. {job.reason}")
+    return int(job.state != "succeeded")
+
+
+def _cancel(options: argparse.Namespace) -> None:
+    job = jobs.cancel(options.id)
+    print(f"{job.id} {'is' if job.state == 'cancelled' else 'had already'} {job.state}.")
+
+
+def _duration(job: jobs.Job) -> str:
+    minutes, seconds = divmod(round(job.seconds), 60)
+    return f"{minutes}:{seconds:02}" if job.started else ""
+
+
+def _call(job: jobs.Job) -> str:
+    arguments = (f"--{name}={value}" for name, value in job.hyperparameters.items())
+    return " ".join([job.boot_file, *map(shlex.quote, arguments)]).replace("\n", "\\n")

@@ -1,0 +1,188 @@
+"""`moxing.file`: the file calls of ModelArts scripts, for local paths and store addresses alike."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from fnmatch import fnmatchcase
+from typing import IO, Any, NoReturn
+
+from mslab.cloud import storage, transfer
+from mslab.cloud.places import Address, Place
+from mslab.notices import say_once
+
+__all__ = [
+    "File",
+    "append",
+    "copy",
+    "copy_parallel",
+    "exists",
+    "get_size",
+    "glob",
+    "is_directory",
+    "list_directory",
+    "make_dirs",
+    "read",
+    "remove",
+    "shift",
+    "write",
+]
+
+
+def copy_parallel(
+    src_url: Address,
+    dst_url: Address,
+    file_list: list[str] | None = None,
+    threads: int = 16,
+    is_processing: bool = True,
+    use_queue: bool = False,
+) -> None:
+    """Copy what a folder holds into another, or only the names in `file_list`.
+
+    `is_processing` and `use_queue` change no result: here the work is always done by threads.
+    """
+    source, target = Place.at(src_url), Place.at(dst_url)
+    if file_list is None:
+        copies = transfer.plan(source, target)
+    else:
+        copies = [one for name in file_list for one in transfer.plan(source / name, target / name)]
+    with _cache_explained(target):
+        transfer.carry_out(copies, threads=max(1, threads))
+
+
+def copy(src_url: Address, dst_url: Address) -> None:
+    """Copy one file. `dst_url` includes its name."""
+    if is_directory(src_url):
+        raise IsADirectoryError(f"{src_url} is a folder. Copy it with mox.file.copy_parallel.")
+    copy_parallel(src_url, dst_url)
+
+
+def exists(url: Address) -> bool:
+    """Whether a file or a folder is there."""
+    return storage.exists(url)
+
+
+def is_directory(url: Address) -> bool:
+    """Whether a folder is there."""
+    entry = Place.at(url).entry()
+    return entry is not None and entry.is_folder
+
+
+def list_directory(
+    url: Address,
+    recursive: bool = False,
+    remove_sep: bool = True,
+    skip_file: bool = False,
+    skip_dir: bool = False,
+) -> list[str]:
+    """The names in a folder, relative to it. Without `remove_sep`, a folder's name ends in `/`."""
+    place = Place.at(url)
+    if not place.existing().is_folder:
+        raise NotADirectoryError(f"{place.url} is a file, not a folder.")
+    return sorted(
+        each.name + ("/" if each.is_folder and not remove_sep else "")
+        for each in (place.walk() if recursive else place.children())
+        if not (skip_dir if each.is_folder else skip_file)
+    )
+
+
+def glob(url: Address) -> list[str]:
+    """The full addresses that match a pattern such as `s3://bucket/run/*.ckpt`."""
+    place = Place.at(url)
+    with place.system() as system:
+        found = system.glob(place.path)
+    scheme = place.url.removesuffix(place.path) if place.remote else ""
+    return sorted({scheme + each.rstrip("/") for each in found if fnmatchcase(each, place.path)})
+
+
+def make_dirs(url: Address) -> None:
+    """Make a folder and those above it, unless it is there. A bucket must exist already."""
+    place = Place.at(url)
+    place.entry()  # which raises if the bucket is missing
+    with _cache_explained(place):
+        storage.make_folder(url)
+
+
+def get_size(url: Address, recursive: bool = False) -> int:
+    """A file's size in bytes, or that of a folder's files. A local folder is always recursive."""
+    deep = recursive or not Place.at(url).remote
+    return sum(each.size for each in storage.list_files(url, recursive=deep))
+
+
+def remove(url: Address, recursive: bool = False) -> None:
+    """Delete a file, or with `recursive` a folder. Without it, a folder stays."""
+    place = Place.at(url)
+    if (entry := place.entry()) is None:
+        return
+    if not entry.is_folder:
+        place.remove_file()
+    elif not recursive:
+        say_once(f"mox.file.remove leaves the folder {place.url}, as recursive=True is not given.")
+    elif not place.remote:
+        shutil.rmtree(place.url)
+    else:
+        with place.system() as system:
+            for each in [*reversed(list(place.walk())), entry._replace(name="")]:
+                key = f"{place.path}/{each.name}".rstrip("/").partition("/")[2]
+                if key:  # the bucket itself stays
+                    marked = key + "/" * each.is_folder
+                    system.call_s3("delete_object", Bucket=place.bucket, Key=marked)
+
+
+def read(url: Address, binary: bool = False) -> Any:
+    """All of a file, as text or as bytes."""
+    contents = Place.at(url).read()
+    return contents if binary else contents.decode()
+
+
+def write(url: Address, data: Any, binary: bool = False) -> None:
+    """Replace a file's contents with text, or with bytes."""
+    place = Place.at(url)
+    place.entry()
+    with _cache_explained(place):
+        place.write(data if binary else data.encode())
+
+
+def append(url: Address, data: Any, binary: bool = False) -> None:
+    """Add text or bytes to the end of a file."""
+    with File(url, "ab" if binary else "a") as file:
+        file.write(data)
+
+
+def File(name: Address, mode: str = "r") -> IO:
+    """Like `open`. In a store, a file appears when it is closed."""
+    place = Place.at(name)
+    place.existing() if "r" in mode else place.entry()
+    text = {} if "b" in mode else {"encoding": "utf-8"}
+    with place.system() as system:
+        return system.open(place.path, "".join(sorted(mode, key="b".__eq__)), **text)
+
+
+def shift(*names: str) -> None:
+    """On ModelArts this teaches `os` and `open` the store's addresses. Here it says it cannot."""
+    say_once(
+        "after mox.file.shift, `os` and `open` still reach only local paths here, such as a "
+        "job's --data_url and --train_url. For s3:// and obs://, call mox.file's functions."
+    )
+
+
+def __getattr__(name: str) -> NoReturn:
+    if name == "set_auth":
+        raise AttributeError(
+            "mslab has no mox.file.set_auth, as keys do not belong in a script. Remove the call, "
+            "and set AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_ENDPOINT_URL."
+        )
+    raise AttributeError(f"mslab has no mox.file.{name}. It has {', '.join(__all__)}.")
+
+
+@contextmanager
+def _cache_explained(target: Place) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if f"{target.url}/".startswith("/cache/") and not os.access("/cache", os.W_OK):
+            raise PermissionError(
+                f"{target.url} cannot be written: /cache is ModelArts' scratch disk, which this "
+                f"computer lacks. Use .{target.url}, which works in both places."
+            ) from error
+        raise

@@ -1,0 +1,141 @@
+"""Copying between places: several files at once, and each of them whole or not at all."""
+
+import filecmp
+import os
+import tempfile
+import threading
+import uuid
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from mslab.cloud import s3
+from mslab.cloud.places import Entry, Place
+
+THREADS = 8
+Tick = Callable[[int], object]  # is told of bytes as they are copied, and may raise to stop
+
+
+class Copy(NamedTuple):
+    source: Place
+    target: Place
+    entry: Entry
+
+
+def plan(source: Place, target: Place, skip: Callable = lambda entry: False) -> list[Copy]:
+    """What it takes to make `target` a copy of the file or folder `source`."""
+    top, there = source.existing(), target.entry()
+    if there and there.is_folder != top.is_folder:
+        kinds = ("a file", "a folder")
+        raise FileExistsError(
+            f"{source.url} is {kinds[top.is_folder]}, but {target.url} is {kinds[there.is_folder]}."
+        )
+    if not top.is_folder:
+        return [Copy(source, target, top)]
+    if source.holds(target):
+        if target.holds(source):
+            return []
+        raise ValueError(f"{target.url} lies inside {source.url}. Choose a place outside it.")
+    below = [Copy(source / each.name, target / each.name, each) for each in source.walk(skip)]
+    parents = {each.entry.name.rpartition("/")[0] for each in below}
+    # A file brings its folders with it, so only the empty ones need making.
+    copies = [each for each in below if not (each.entry.is_folder and each.entry.name in parents)]
+    return copies or [Copy(source, target, top)]
+
+
+def carry_out(
+    copies: list[Copy], tick: Tick = lambda size: 0, overwrite: bool = True, threads: int = THREADS
+) -> None:
+    stopped = threading.Event()
+    done, kept = 0, []
+
+    def counted(size: int) -> None:
+        if stopped.is_set():
+            raise InterruptedError
+        tick(size)
+
+    pool = ThreadPoolExecutor(threads)
+    try:
+        futures = {pool.submit(copy_one, each, counted, overwrite): each for each in copies}
+        for future in as_completed(futures):
+            done += future.result()
+            if not future.result():
+                kept.append(futures[future].target.url)
+    except ConnectionError as error:
+        raise ConnectionError(
+            f"{error} At least {done} of {len(copies)} files had been copied, and none in part."
+        ) from None
+    finally:
+        stopped.set()
+        pool.shutdown(cancel_futures=True)
+    if kept:
+        more = f" and {len(kept) - 1} more" if kept[1:] else ""
+        raise FileExistsError(
+            f"Kept your own, different version of {min(kept)}{more}. The rest was copied. Choose "
+            "another folder, or replace yours with --overwrite (in Python, overwrite=True)."
+        )
+
+
+def copy_one(copy: Copy, tick: Tick = lambda size: 0, overwrite: bool = True) -> bool:
+    """Copy one file. Returns False if a different one was there, and has been kept."""
+    source, target, entry = copy
+    if entry.is_folder:
+        target.make_folder()
+    elif not target.remote:
+        return _fetch(copy, tick, overwrite)
+    elif source.remote:
+        with tempfile.TemporaryDirectory() as folder:  # every service can do it this way
+            between = Place.at(folder) / "file"
+            _fetch(Copy(source, between, entry), lambda size: tick(0), overwrite)
+            copy_one(Copy(between, target, entry), tick)
+    else:
+        with target.system() as system:
+            part = max(s3.PART, entry.size // 9000)  # a store takes 10,000 parts at most
+            system.put_file(source.url, target.path, callback=_callback(tick), chunksize=part)
+    return True
+
+
+def _fetch(copy: Copy, tick: Tick, overwrite: bool) -> bool:
+    source, target, entry = copy
+    path = Path(target.url)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{uuid.uuid4().hex[:12]}.part")
+    try:
+        with source.system() as system:
+            if source.remote:
+                system.get_file(source.path, str(draft), _callback(tick), max_concurrency=1)
+            else:
+                system.cp_file(source.path, str(draft))
+                tick(entry.size)
+        if not overwrite and path.exists():
+            return filecmp.cmp(draft, path, shallow=False)
+        if entry.modified:  # so that the newest checkpoint is still the newest
+            os.utime(draft, (entry.modified, entry.modified))
+        os.replace(draft, path)
+        return True
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _callback(tick: Tick) -> Any:
+    from fsspec.callbacks import Callback
+
+    callback = Callback()
+    callback.relative_update = tick
+    return callback
+
+
+@contextmanager
+def progress_bar(copies: list[Copy], label: str, shown: bool) -> Iterator[Tick]:
+    from tqdm.auto import tqdm
+
+    total, lock = sum(each.entry.size for each in copies), threading.Lock()
+    with tqdm(total=total, desc=label, unit="B", unit_scale=True, disable=not shown) as bar:
+
+        def tick(size: int) -> None:
+            with lock:
+                bar.update(size)
+
+        yield tick
