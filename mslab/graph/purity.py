@@ -20,8 +20,12 @@ from mslab.graph.watch import Watch
 from mslab.source import Line, is_framework, is_learners, learners_line
 
 _OUTSIDE_WORLD = {"time", "datetime", "posix", "nt", "_random", "random", "_io", "io", "_socket"}
-_BUILTINS = {"print": "prints (ops.Print prints inside a graph)", "input": "asks for input",
-             "breakpoint": "stops in the debugger", "globals": "looks up variables by name"}  # fmt: skip
+_BUILTINS = {
+    "print": "prints (ops.Print prints inside a graph)",
+    "input": "asks for input",
+    "breakpoint": "stops in the debugger",
+    "globals": "looks up variables by name",
+}
 _ANY_ERROR = ("PUSH_EXC_INFO", "POP_TOP")  # what a bare `except:` compiles to
 _FIXED = ("mslab", "mindspore", "numpy", "math")
 _ANY_ATTRIBUTE = {"getattr", "vars", "__dict__", "__getattribute__", "attrgetter", "asdict", "eval"}

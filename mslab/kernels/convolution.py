@@ -84,8 +84,8 @@ def _forward(
     products.multiply(
         program, out, weight, x, sources(window, x.shape[2:]),
         groups=groups, rows=rows, channels=weight.shape[1], batch=x.shape[0],
-        a_steps=(rows * weight.strides[0], weight.strides[0], weight.strides[1]), x_channel=x.strides[1],
-        bias=bias, relu=relu,
+        a_steps=(rows * weight.strides[0], weight.strides[0], weight.strides[1]),
+        x_channel=x.strides[1], bias=bias, relu=relu,
     )  # fmt: skip
     return out
 

@@ -10,7 +10,7 @@ from mslab_widgets.frontend import script, styles
 
 
 class QuestionView(anywidget.AnyWidget):
-    """Calls `on_answer` with the chosen or ordered options, or the typed text, and shows `reply`."""
+    """Calls `on_answer` with the chosen or ordered options, or the typed text. Shows `reply`."""
 
     _esm = script("question.js")
     _css = styles("question.css")
