@@ -10,6 +10,7 @@ stops it. The expected values come from the arrays in memory, never from our own
 import argparse
 import io
 import json
+import os
 import socket
 import subprocess
 import tempfile
@@ -158,7 +159,8 @@ def check_lineage(server, _, accuracy):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("mindinsight", help="MindInsight's command, in its own environment")
-    command = parser.parse_args().mindinsight
+    command = Path(parser.parse_args().mindinsight).absolute()
+    os.environ["PATH"] = f"{command.parent}{os.pathsep}{os.environ['PATH']}"  # for its gunicorn
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = str(probe.getsockname()[1])
     modes = {"graph": ms.GRAPH_MODE, "pynative": ms.PYNATIVE_MODE}
