@@ -61,7 +61,7 @@ class Runs(Mapping[str, Run]):
         queue, seen = deque([self.folder]), 0
         while queue and (seen := seen + 1) <= MOST_FOLDERS:
             folder = queue.popleft()
-            if holds_a_run(folder):
+            if holds_a_run(folder) and folder.resolve() == folder:  # not by a Windows junction
                 name = folder.relative_to(self.folder).as_posix()
                 yield os.fsencode(name).decode(errors="backslashreplace"), folder
             with suppress(OSError), os.scandir(folder) as entries:

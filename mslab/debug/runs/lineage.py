@@ -19,7 +19,6 @@ _SETTINGS = {
     "batch_size": "hyper_parameters.batch_size",
     "epochs": "hyper_parameters.epoch",
     "loss_function": "hyper_parameters.loss_function",
-    "samples": "train_dataset.train_dataset_size",
 }
 
 
@@ -39,13 +38,20 @@ class LineageFile(RecordFile):
                 if (event := parsed(messages().LineageEvent, block.data[start:end])) is None:
                     self.note_damage(int(block.offset + start - HEADER.size))
                 elif event.HasField("train_lineage"):
-                    found = {k: _field(event.train_lineage, v) for k, v in _SETTINGS.items()}
-                    self.settings = {k: v for k, v in found.items() if v is not None}
+                    self.settings = _settings(event.train_lineage)
                     self.loss = _field(event.train_lineage, "algorithm.loss")
                 elif event.HasField("evaluation_lineage"):
                     self.metrics = _metrics(text(event.evaluation_lineage.metric))
                 elif event.HasField("user_defined_info"):
                     self.custom = _custom(event.user_defined_info)
+
+
+def _settings(lineage: Any) -> dict[str, Any]:
+    found = {name: _field(lineage, path) for name, path in _SETTINGS.items()}
+    # The dataset's size counts a short last batch as a full one, so only the batches are exact.
+    if (size := lineage.train_dataset.train_dataset_size) and found["batch_size"]:
+        found["steps_per_epoch"] = -(-size // found["batch_size"])
+    return {name: value for name, value in found.items() if value is not None}
 
 
 def _field(message: Any, path: str) -> Any:

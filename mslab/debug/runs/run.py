@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import re
 from pathlib import Path
@@ -142,13 +143,12 @@ class Run:
     def problems(self) -> list[str]:
         """A sentence for each file that is damaged or cut off, and for steps that are hidden."""
         found = [each for file in self._files.values() for each in file.problems()]
-        if len(self._events) > 1:
-            written = sum(len(file.entries("scalar", LOSS)) for file in self._events)
-            if written > sum(len(entries) for _, entries in self._entries("scalar", LOSS)):
-                found.append(
-                    "This folder was trained into more than once, and the newest training hides "
-                    "the steps that it repeats. Give each run a summary_dir of its own."
-                )
+        tags = self.tags() if len(self._events) > 1 else []
+        if any(self._has_hidden(tag) for tag in tags if not tag.endswith("/eval")):
+            found.append(
+                "This folder was trained into more than once, and the newest training hides "
+                "the steps that it repeats. Give each run a summary_dir of its own."
+            )
         return found + list(self._unreadable.values())
 
     @property
@@ -164,16 +164,26 @@ class Run:
         return read, self._profiles
 
     def _entries(self, kind: str, tag: str) -> list[tuple[EventFile, np.ndarray]]:
-        """A file that goes back to an earlier step replaces what older files say from there on."""
+        """A file that goes back to an earlier step replaces what older files say from there on.
+
+        A new training also replaces an old one's other tags, but not a SummaryRecord's beside it.
+        """
         if (kind, tag) not in self._kept:
-            kept, cut = [], np.iinfo(np.int64).max
+            kept, repeated, retrained = [], math.inf, math.inf
             for file in self._events[::-1]:
-                entries = file.entries(kind, tag)
+                entries, losses = file.entries(kind, tag), file.entries("scalar", LOSS)
+                of_training = len(losses) or tag.endswith("/eval")
+                cut = min(repeated, retrained) if of_training else repeated
                 if count := np.count_nonzero(entries["step"] < cut):
                     kept.append((file, entries[:count]))
-                cut = min(cut, *entries["step"][:1], *file.entries("scalar", LOSS)["step"][:1], cut)
+                repeated = min([repeated, *entries["step"][:1]])
+                retrained = min([retrained, *losses["step"][:1]])
             self._kept[kind, tag] = kept[::-1]
         return self._kept[kind, tag]
+
+    def _has_hidden(self, tag: str) -> bool:
+        written = sum(len(file.entries("scalar", tag)) for file in self._events)
+        return written > sum(len(entries) for _, entries in self._entries("scalar", tag))
 
     def _column(self, kind: str, tag: str, name: str) -> np.ndarray:
         parts = [entries[name] for _, entries in self._entries(kind, tag)]

@@ -16,6 +16,10 @@ import psutil
 ADDRESS, READY = "127.0.0.1", "ready"
 # -P keeps a learner's own random.py, or the like, from being imported.
 _SERVER = ["-P", "-m", "mslab_widgets.insight.server"]
+_ON_A_HUB = (
+    "That address is the hub's own, which your browser may not reach. "
+    "In a notebook, use mslab_widgets.show_runs({!r})."
+)
 
 
 def main(argv: list[str]) -> int:
@@ -72,6 +76,8 @@ def _start(given: str, port: int) -> None:
             said.append(line.decode(errors="replace").rstrip())
             if said[-1] == READY:
                 print(f"Web address: http://{ADDRESS}:{port}\nservice start state: success")
+                if "JUPYTERHUB_USER" in os.environ:
+                    print(_ON_A_HUB.format(str(folder)), file=sys.stderr)
                 return
     raise RuntimeError("\n".join(said) or f"the server ended with status {server.wait()}.")
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import base64
 import json
-from collections import Counter, defaultdict
+from collections import defaultdict
 from pathlib import PureWindowsPath
 from typing import Any
 
@@ -15,6 +15,7 @@ from mslab.debug.history import Snapshot
 from mslab.debug.runs import Run, Scalars
 from mslab.debug.runs.run import PROFILES
 from mslab.debug.runs.values import regrouped
+from mslab_widgets.figure import COLOURS
 from mslab_widgets.frame import BANDS, layers
 from mslab_widgets.insight.curves import Overlay, line
 from mslab_widgets.insight.picture import graph_view
@@ -22,6 +23,7 @@ from mslab_widgets.insight.picture import graph_view
 Json = dict[str, Any]
 
 MOST_ROWS, MOST_RIDGES, MOST_IMAGES, SLOWEST, MOST_PLACES = 60, 20, 24, 12, 1000
+_COMPUTING = ("forward", "backward", "update")
 _SUFFIXES = {"gradients": "/gradient", "weights": "/auto"}
 
 
@@ -96,29 +98,25 @@ def histograms(run: Run, wish: Json) -> Json:
 
 
 def sizes(overlay: Overlay, shown: Json) -> Json:
-    """The gradients of the layers that `histograms` shows, in each chosen run."""
+    """The gradients of the layers that `histograms` shows, in as many runs as there are colours."""
     if shown.get("family") != "gradients":
         return {}
-    names, runs = [row["name"] for row in shown["rows"]], []
-    for colour, title, run in overlay[:8]:
-        members = _families(run).get("gradients", {})
+    names, runs = [row["name"] for row in shown["rows"]], dict[int, Json]()
+    for colour, title, run in overlay:
+        members = {} if colour % len(COLOURS) in runs else _families(run).get("gradients", {})
         if rows := [_row(run, n, members[n], shown["step"]) for n in names if n in members]:
             dots = [{"name": row["name"], "value": row["value"]} for row in rows]
-            runs.append({"run": colour, "name": title, "rows": dots})
-    return {"runs": runs, "band": BANDS["sizes"]}
+            runs[colour % len(COLOURS)] = {"run": colour, "name": title, "rows": dots}
+    return {"runs": list(runs.values()), "band": BANDS["sizes"]}
 
 
 def images(run: Run, wish: Json) -> Json:
     """`wish` may have a `filter` for the tags, and the `step`."""
-    tags = [tag for tag in run.tags("image") if wish.get("filter", "").casefold() in tag.casefold()]
-    if not tags:
-        return {
-            "empty": "No image has such a tag."
-            if wish.get("filter")
-            else "This run recorded no images."
-        }
+    if not (every := run.tags("image")):
+        return {"empty": "This run recorded no images."}
+    tags = [tag for tag in every if wish.get("filter", "").casefold() in tag.casefold()]
     shown = tags[:MOST_IMAGES]
-    when, pictures = _timeline([run.steps("image", tag) for tag in shown], wish), []
+    when, pictures = _timeline([run.steps("image", tag) for tag in shown or every], wish), []
     for tag in shown:
         step = _up_to(run.steps("image", tag), when["step"])
         png = base64.b64encode(run.image(tag, step)).decode()
@@ -140,19 +138,19 @@ def profile(run: Run, wish: Json) -> Json:
             "`profiler = ms.Profiler(output_path=summary_dir)`, and after it call "
             "`profiler.analyse()`."
         }
-    by_layer: dict[str, Counter] = defaultdict(Counter)
-    for op in found["ops"]:
-        by_layer[op["layer"] or ("the optimizer" if op["phase"] == "update" else "no layer")][
-            op["phase"]
-        ] += op["seconds"]
-    slowest = sorted(by_layer.items(), key=lambda pair: -pair[1].total())[:SLOWEST]
-    ops = sorted(found["ops"], key=lambda op: -op["seconds"])[:SLOWEST]
+    ops = [op for op in found["ops"] if op["phase"] in _COMPUTING]  # the rest is in `phases`
+    by_layer: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
+    for op in ops:
+        by_layer[op["layer"] or "outside any layer"][op["phase"]] += op["seconds"]
+    slowest = sorted(by_layer.items(), key=lambda pair: -sum(pair[1].values()))[:SLOWEST]
+    ops = sorted(ops, key=lambda op: -op["seconds"])[:SLOWEST]
     times = [1e3 * np.array(found[key], float) for key in ("step_seconds", "step_data_seconds")]
     series = [Scalars(np.arange(1, len(each) + 1), each, each) for each in times]
     return {key: found[key] for key in ("verdict", "mode", "steps", "seconds", "phases")} | {
         "ops": [op | {"file": PureWindowsPath(op["file"]).name} for op in ops],
         "layers": [{"layer": name, "phases": phases} for name, phases in slowest],
         "step_times": [line(each, 0, 0, len(each.step), 600) for each in series],
+        "uneven": bool(len(times[0]) and times[0].max() > 20 * np.median(times[0])),
         "timeline": _one_step(found["timeline"], wish),
     }
 

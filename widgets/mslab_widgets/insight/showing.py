@@ -21,11 +21,11 @@ def show_runs(folder: str | os.PathLike[str], view: str = "runs", run: str | Non
     if not isinstance(view, str) or view not in VIEWS:
         raise ValueError(f"view must be one of {', '.join(VIEWS)}, but got {view!r}.")
     site = Site(folder)
-    opening = site.answer({"view": view, "run": run})
-    if run is not None and run not in site.runs:
+    site.read_all()  # a saved notebook keeps the first reply, so that must be whole
+    if run is not None and (not isinstance(run, str) or run not in site.runs):
         names = ", ".join(list(site.runs)[:20]) or "none"
         raise ValueError(f"There is no run {run!r} under {folder}. The runs there: {names}.")
-    _show(site.answer, opening)
+    _show(site.answer, site.answer({"view": view, "run": run}) | {"asked": run})
 
 
 def show_graph(cell: Any, *inputs: Any) -> None:
@@ -34,10 +34,16 @@ def show_graph(cell: Any, *inputs: Any) -> None:
     It works in either mode, and the network stays as it was.
     """
     from mslab.debug.runs.graph import plain_graph
+    from mslab.nn import Cell
     from mslab.train.summary import graph_of
     from mslab_widgets.insight.picture import graph_view
     from mslab_widgets.insight.site import guarded
 
+    if not isinstance(cell, Cell):
+        raise TypeError(
+            "show_graph takes a Cell and its inputs, as in show_graph(net, x), "
+            f"but got {cell!r:.60}."
+        )
     graph = plain_graph(graph_of(cell, *inputs))
 
     def answer(request: dict[str, Any]) -> dict[str, Any]:

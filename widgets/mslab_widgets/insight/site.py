@@ -7,6 +7,7 @@ A request holds all that the page has chosen: the `view`, the `chosen` runs to o
 from __future__ import annotations
 
 import hashlib
+import itertools
 import json
 import math
 import os
@@ -32,6 +33,9 @@ class Site:
         self.runs = Runs(folder, read=False)
         self._rows: dict[str, Json] = {}
         self._version = ""
+
+    def read_all(self) -> None:
+        self._note(self.runs.update())
 
     def answer(self, request: Json) -> Json:
         return guarded(lambda: self._answer(request))
@@ -72,10 +76,21 @@ class Site:
         if view in ("runs", "scalars"):
             data = guarded(lambda: curves.scalars(overlay, wish, one_chart=view == "runs"))
         else:
-            data = guarded(lambda: panels.PANELS[view](self.runs[one], wish) if one else {})
-            if view == "histograms":
-                data["sizes"] = guarded(lambda: panels.sizes(overlay, data))
+            data = guarded(lambda: self._panel(view, one, wish, overlay)) if one else {}
         return reply | {"stamp": stamp, "data": data}
+
+    def _panel(self, view: str, name: str, wish: Json, overlay: curves.Overlay) -> Json:
+        run = self.runs[name]
+        if wish.get("run", name) != name:  # the cells that were opened are another graph's
+            wish = wish | {"open": None, "nth": None}
+        data = panels.PANELS[view](run, wish)
+        if view == "histograms":
+            taken = {colour: each for colour, _, each in overlay}
+            spare = next(n for n in itertools.count() if n not in taken)
+            colour = next((n for n, each in taken.items() if each is run), spare)
+            first = (colour, self._title(name), run)
+            data |= {"colour": colour, "sizes": panels.sizes([first, *overlay], data)}
+        return data
 
     def _title(self, name: str) -> str:
         return self.runs.folder.name or name if name == "." else name

@@ -69,7 +69,7 @@ export class Insight {
   /** Start from a reply that came along with the page. */
   begin(reply) {
     this.head.hidden = Boolean(reply.alone);
-    this.#state.run = reply.run ?? null;
+    this.#state.run = reply.asked ?? null;
     this.#select(reply.view ?? "runs");
     this.#draw(reply);
   }
@@ -146,7 +146,7 @@ export class Insight {
 
     this.runLabel.hidden = several || !runs.length;
     fillSelect(this.runChoice, runs.map((run) => [run.name, run.title]), this.again ? this.runChoice.value : reply.run);
-    const count = `${runs.length.toLocaleString("en")} ${runs.length === 1 ? "run" : "runs"} in ${reply.folder}`;
+    const count = `${runs.length.toLocaleString("en")} ${runs.length === 1 ? "run" : "runs"} in ${reply.folder}/`;
     this.status.textContent = reply.waiting ? `${count}, reading ${reply.waiting} more…` : count;
 
     const nothing = !runs.length && !reply.alone ? howToRecord(reply.path) : data.empty ? [html("p", {}, ...prose(data.empty))] : [];

@@ -11,28 +11,28 @@ export function histogramsView(page) {
   const signed = html("input", { type: "checkbox" });
   const rows = histogramChart("Layer by layer", "A hill far to the left of the others is a layer whose values are tiny.");
   const ridges = ridgeChart("One layer over time", "The first step is at the back, and the last in front.");
-  const dots = dotChart("The ticked runs, side by side", "Healthy: the dots stay in the band, one below the other.");
+  const dots = dotChart("Size of the gradients, beside the ticked runs", "The dots should lie in the band, one below the other.");
   const [slider, key, more] = [stepSlider(page), html("div", { class: "mslab-key" }), html("small")];
   let shown;
   ridges.heading.append(layer);
   dots.heading.after(key);
-  signed.onchange = () => ((page.wish.signed = signed.checked), draw(...shown));
+  signed.onchange = () => ((page.wish.signed = signed.checked), draw(shown));
 
-  function draw(data, reply) {
-    shown = [data, reply];
+  function draw(data) {
+    shown = data;
     fillSelect(family, data.families, data.family);
     fillSelect(layer, data.layers, data.layer);
     slider.draw(data);
     signed.checked = page.wish.signed ?? data.family !== "gradients";
     more.textContent = data.left_out ? `${data.left_out} more layers. Filter by name to see them.` : "";
     const size = SIZE_NAMES[data.family] ?? "size";
-    const common = { ...data, signed: signed.checked, run: Math.max(reply.chosen.indexOf(reply.run), 0), when: `step ${data.step.toLocaleString("en")}` };
+    const common = { ...data, signed: signed.checked, run: data.colour, when: `step ${data.step.toLocaleString("en")}` };
     rows.draw({ ...common, axis: signed.checked ? "value, each layer on its own scale" : size, empty: "No layer has such a name." });
     ridges.draw({ ...common, axis: signed.checked ? "value" : size });
-    dots.node.hidden = !(data.sizes.runs?.length > 1);
+    dots.node.hidden = !data.sizes.runs?.length;
     if (dots.node.hidden) return;
     runKey(key, data.sizes.runs);
-    dots.draw({ ...common, ...data.sizes, signed: false, axis: "root mean square of the gradient", ends: ["vanishing", "exploding"] });
+    dots.draw({ ...common, ...data.sizes, first: [], signed: false, axis: "root mean square of the gradient", ends: ["vanishing", "exploding"] });
   }
   const bar = toolBar(family, filterBox(page, "Filter layers"), html("label", {}, signed, "with signs"), more, slider.node);
   const charts = [rows, ridges, dots];

@@ -34,7 +34,7 @@ function slowestTable(title, headings, rows, seconds) {
 function profileSummary({ verdict, phases, seconds, steps, mode }) {
   const present = Object.keys(PHASES).filter((phase) => phases[phase] > 0);
   const key = present.map((phase) => html("span", {}, html("i", { class: phaseClass(phase) }), `${PHASES[phase]} ${percentOf(phases[phase], seconds)}`));
-  const whole = html("span", { class: "mslab-faint" }, `${steps.toLocaleString("en")} steps in ${milliseconds(1000 * seconds)}, ${mode} mode`);
+  const whole = html("span", { class: "mslab-faint" }, `${steps.toLocaleString("en")} ${steps === 1 ? "step" : "steps"} in ${milliseconds(1000 * seconds)}, ${mode} mode`);
   return [html("p", { class: "mslab-verdict" }, verdict), phaseBar(phases, seconds), html("div", { class: "mslab-key" }, ...key, whole)];
 }
 
@@ -71,7 +71,7 @@ function paintTimeline({ bars, range: [from, to] }, width) {
 
 export function profileView({ wish, refresh, download }) {
   const [summary, tables, key] = [html("div", { class: "mslab-summary" }), html("div", { class: "mslab-charts" }), html("div", { class: "mslab-key" })];
-  const timeline = chart("Timeline of one step", "Drag across it to zoom, and double-click to go back. The gaps are Python between the ops.", paintTimeline);
+  const timeline = chart("Timeline of one step", "Drag across it to zoom, and double-click to go back.", paintTimeline);
   const times = curveChart("Milliseconds a step", "");
   const [slider, moment] = [html("input", { type: "range", min: 1, "aria-label": "Step" }), html("output")];
   let shown, range;
@@ -92,7 +92,7 @@ export function profileView({ wish, refresh, download }) {
     const lines = ["the whole step", "waiting for data"].map((name, run) => ({ step: data.step_times[run].step, smooth: data.step_times[run].high ?? data.step_times[run].smooth, name, run }));
     runKey(key, lines);
     times.node.hidden = data.steps < 2;
-    times.draw({ lines, steps: data.steps, cursor: shown.step });
+    times.draw({ lines, steps: data.steps, cursor: shown.step, log: data.uneven });
   }
   const node = html("div", { class: "mslab-profile" }, summary, timeline.node, tables, times.node);
   return { node, draw, close: () => [timeline, times].forEach((each) => each.close()) };

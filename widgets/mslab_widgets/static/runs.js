@@ -6,6 +6,7 @@ import { fillSelect, pushButton, rebuild, wishing } from "./insight_parts.js";
 import { overlayCharts } from "./scalars.js";
 
 const MOST_COLUMNS = 24; // of each kind
+const MOST_LEADING = 4; // settings before the results, which would else be pushed out of sight
 const byName = new Intl.Collator("en", { numeric: true }).compare;
 
 function cellText(value) {
@@ -24,11 +25,13 @@ function runColumns(runs) {
       const value = (run) => (Object.hasOwn(run[part], name) ? run[part][name] : undefined);
       return { id: `${part} ${name}`, title: name.replaceAll("_", " "), value, part, same: new Set(runs.map(value)).size === 1 };
     });
-  const settings = of("settings"); // those that differ explain the results, so they come first
+  const settings = of("settings");
+  const leading = settings.filter((column) => !column.same).slice(0, MOST_LEADING); // they explain the results
   return [
     { id: "run", title: "run", value: (run) => run.title },
-    ...settings.filter((column) => !column.same),
+    ...leading,
     ...of("results"),
+    ...settings.filter((column) => !column.same && !leading.includes(column)),
     { id: "step", title: "steps", value: (run) => run.step },
     { id: "began", title: "began", value: (run) => run.began, text: clockTime },
     ...settings.filter((column) => column.same),
