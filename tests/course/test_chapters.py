@@ -151,7 +151,7 @@ def filled_in(task, code):
 def faults_of_attempts(kernel, task, check, attempts):
     solution = [ast.dump(ast.parse(cell.source)) for cell in task.work]
     named, right = set(), False
-    kernel.run("_before = dict(globals())")
+    kernel.run("_before = {_n: _v for _n, _v in globals().items() if _n[0] != '_'}")
     for code, status, words in attempts:
         cells = filled_in(task, code)
         errors = [error for cell in cells if (error := kernel.run(cell)[0])]
