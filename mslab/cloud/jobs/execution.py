@@ -47,27 +47,32 @@ def on_worker(job: Job) -> Job:
             f"The worker cannot see {job.train_url}. Use an s3:// or obs:// address, and give "
             "the workers the same endpoint, or use a disk that they share."
         )
-    is_wanted, looked = cluster.wanted(), -float("inf")
-
-    def check() -> None:
-        nonlocal looked
-        if not is_wanted():
-            raise _Stop("failed", "The runner that submitted it has gone.")
-        if time.monotonic() - looked > 1:
-            looked = time.monotonic()
-            with suppress(OSError):  # a store that is away for a moment need not end the job
-                if (archive / CANCEL).entry():
-                    raise _Stop(*CANCELLED)
-
     if (archive / CANCEL).entry():
         return records.ended(job, *CANCELLED)
+    is_wanted, cancelled, over = cluster.wanted(), threading.Event(), threading.Event()
+
+    def watch() -> None:
+        while not over.wait(1):
+            with suppress(OSError):  # a store that is away for a moment need not end the job
+                if (archive / CANCEL).entry():
+                    cancelled.set()
+
+    def check() -> None:  # is called in the middle of downloads, so it cannot ask the store
+        if cancelled.is_set():
+            raise _Stop(*CANCELLED)
+        if not is_wanted():
+            raise _Stop("failed", "The runner that submitted it has gone.")
+
     folder = Path(tempfile.mkdtemp(prefix=f"mslab-{job.id}-"))
-    (folder / CODE).write_bytes((archive / CODE).read())
-    (folder / LOG).write_bytes((archive / LOG).read() if (archive / LOG).entry() else b"")
-    job = _Execution(replace(job, started=time.time()), folder, check).run()
-    if not (folder / WORK).exists():
-        shutil.rmtree(folder, ignore_errors=True)
-    return job
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        (folder / CODE).write_bytes((archive / CODE).read())
+        (folder / LOG).write_bytes((archive / LOG).read() if (archive / LOG).entry() else b"")
+        return _Execution(replace(job, started=time.time()), folder, check).run()
+    finally:
+        over.set()
+        if not (folder / WORK).exists():  # or it holds results that could not be uploaded
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 def here(job: Job) -> Job:
@@ -99,8 +104,9 @@ class _Execution:
             job = records.ended(self.job, *stop.args)
         except (OSError, ValueError, zipfile.BadZipFile) as error:
             job = records.ended(self.job, "failed", str(error))
-        self._over.set()
-        uploader.join()
+        finally:
+            self._over.set()
+            uploader.join()
         return self._finish(job)
 
     def _check(self, _copied: int = 0) -> None:
