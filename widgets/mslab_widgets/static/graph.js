@@ -80,9 +80,10 @@ export function graphView({ wish, refresh }) {
   const stage = new Stage((target) => {
     const key = target.closest(".mslab-box")?.dataset.key;
     const twice = key && lastClick?.key === key && performance.now() - lastClick.time < 400;
-    lastClick = twice ? null : { key, time: performance.now() };
+    const toggles = twice || target.closest(".mslab-toggle");
+    lastClick = toggles ? null : { key, time: performance.now() };
     select(key);
-    if (twice ? !target.closest(".mslab-toggle") : target.closest(".mslab-toggle")) toggle(key);
+    if (toggles) toggle(key);
   });
   const details = html("div", { class: "mslab-details", "aria-live": "polite" });
   const search = html("input", { type: "text", placeholder: "Search cells and ops", "aria-label": "Search cells and ops" });
