@@ -28,6 +28,7 @@ ELEMENTWISE = {
     "LessEqual": "{0} <= {1}", "Equal": "{0} == {1}",
     "ReLU": "max(0, {0})", "ReLU6": "min(max(0, {0}), 6)", "Tanh": "tanh({0})",
     "Sigmoid": "1 / (1 + exp(−{0}))", "Softplus": "log(1 + exp({0}))",
+    "Surprise": "−log(sigmoid({0}))",
     "LeakyReLU": "{0} if {0} > 0 else {alpha} × {0}", "Elu": "exp(min({0}, 0)) − 1",
     "Hardtanh": "min(max({0}, {low}), {high})", "HSigmoid": "min(max({0} / 6 + 0.5, 0), 1)",
     "HSwish": "{0} × min(max({0} / 6 + 0.5, 0), 1)", "HShrink": "{0} if abs({0}) > {gap} else 0",

@@ -136,7 +136,7 @@ def gaussian_nll_loss(
 
 # Predicting probabilities
 
-_TINY = 1e-12  # keeps the logarithm finite at a probability of exactly 0 or 1
+TINY = 1e-12  # keeps the logarithm finite at a probability of exactly 0 or 1
 
 
 def _binary_entropy(p: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -147,17 +147,17 @@ def _binary_entropy(p: np.ndarray, y: np.ndarray) -> np.ndarray:
             "with nn.Sigmoid, or use BCEWithLogitsLoss."
         )
     wide = p.astype(np.float64)
-    return -(y * np.log(wide + _TINY) + (1 - y) * np.log(1 - wide + _TINY)).astype(p.dtype)
+    return -(y * np.log(wide + TINY) + (1 - y) * np.log(1 - wide + TINY)).astype(p.dtype)
 
 
 _bce = Op(
     "BinaryCrossEntropy",
     _binary_entropy,
-    lambda g, out, p, y: g * (p - y) / (p * (1 - p)).clamp(min=_TINY),
-    lambda g, out, p, y: g * ((1 - p + _TINY).log() - (p + _TINY).log()),
+    lambda g, out, p, y: g * (p - y) / (p * (1 - p)).clamp(min=TINY),
+    lambda g, out, p, y: g * ((1 - p + TINY).log() - (p + TINY).log()),
 )
 # -log(sigmoid(x)), without the overflow of computing it that way.
-_surprise = Op("Softplus", lambda x: np.logaddexp(0, -x), lambda g, out, x: -g * fast.sigmoid(-x))
+_surprise = Op("Surprise", lambda x: np.logaddexp(0, -x), lambda g, out, x: -g * fast.sigmoid(-x))
 _x_log_x = Op("XLogX", lambda x: np.where(x > 0, x * np.log(x), 0))
 
 

@@ -30,10 +30,10 @@ class Exporter:
     def export(self, net, *examples):
         ms.export(net, *examples, file_name=str(self.folder / "net"), file_format=self.format)
 
-    def check(self, net, *inputs):
+    def check(self, net, *inputs, rtol=0):
         got = (run_onnx if self.format == "ONNX" else run_mindir)(self.path, *inputs)
         for ours, theirs in zip(networks.arrays(net(*inputs)), got, strict=True):
-            np.testing.assert_allclose(theirs, ours, rtol=0, atol=1e-5, strict=True)
+            np.testing.assert_allclose(theirs, ours, rtol=rtol, atol=1e-5, strict=True)
 
 
 @pytest.fixture(params=["ONNX", "MINDIR"])

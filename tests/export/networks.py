@@ -71,6 +71,10 @@ def rarer_functions(net, x):
     )
 
 
+def saturated(net, x):
+    return ops.tanh(x * 4), ops.sigmoid(x * 8), ops.softmax(x * 8), ops.gelu(x * 2, "tanh")
+
+
 def logic(net, x, y):
     return (
         ops.where(x > y, x, y * 2),
@@ -181,6 +185,7 @@ NETWORKS = {
         ),
         (2, 4, 6),
     ),
+    "saturated": (lambda: Net(saturated), (8, 16)),
     "embedding": (lambda: nn.SequentialCell(nn.Embedding(3, 4), nn.Dense(4, 2)), ids(2, 5)),
     "lstm": (
         lambda: Net(recurrent, layer=nn.LSTM(3, 2, 2, batch_first=True, bidirectional=True)),
@@ -215,7 +220,17 @@ NETWORKS = {
 # These are also exported with the batch size left open.
 ANY_BATCH = ["lenet", "residual", "dense", "pooling", "signals", "activations", "embedding"]
 # `files/` has real MindSpore's own export of these, and its outputs.
-RECORDED = ["lenet", "convolutions", "dense", "activations", "arithmetic", "indexing", "shapes"]
+RECORDED = [
+    "lenet",
+    "residual",
+    "transformer",
+    "convolutions",
+    "dense",
+    "activations",
+    "arithmetic",
+    "indexing",
+    "shapes",
+]
 
 
 def build(name):

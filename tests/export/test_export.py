@@ -10,6 +10,7 @@ import pytest
 import mslab as ms
 from export import networks
 from mslab import nn, ops
+from mslab.dispatch import Op
 
 
 def ones(*shape):
@@ -33,6 +34,13 @@ def test_an_open_batch_size_takes_any_batch(exporter, name):
     exporter.export(net, *networks.open_inputs(name))
     for batch in (1, 5):
         exporter.check(net, *networks.inputs(name, 1, batch))
+
+
+def test_set_inputs_opens_the_batch_size_too(exporter):
+    net = nn.Dense(2, 3)
+    net.set_inputs(ms.Tensor(shape=[None, 2], dtype=ms.float32))
+    exporter.export(net, ones(1, 2))
+    exporter.check(net, ones(4, 2))
 
 
 def test_a_network_in_training_is_exported_for_evaluation_and_stays_as_it_is(exporter):
@@ -81,6 +89,13 @@ def assigns(net, x):
     return ops.assign(net.dense.weight, x)
 
 
+OWN_OP = Op("Square", lambda x: x**3)
+
+
+def cubes(net, x):
+    return OWN_OP(x)
+
+
 def masks(net, x):
     return x[x > 0]
 
@@ -89,6 +104,7 @@ def masks(net, x):
     ("function", "cause"),
     [
         (inverts, "uses MatrixInverse"),
+        (cubes, "uses Square"),
         (branches, "reads a tensor's value"),
         (draws, "draws random numbers"),
         (assigns, "uses Assign, which changes a tensor"),

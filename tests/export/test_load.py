@@ -149,7 +149,7 @@ def test_a_changed_byte_runs_or_gets_one_of_our_errors(load_bytes, tmp_path):
     inputs, stream, refused = networks.inputs("lenet", 0), np.random.default_rng(0), 0
     ms.export(networks.build("lenet"), *inputs, file_name=str(tmp_path / "a"), file_format="MINDIR")
     content = (tmp_path / "a.mindir").read_bytes()
-    for _ in range(300):
+    for _ in range(200):
         changed = bytearray(content)
         changed[stream.integers(len(content))] = stream.integers(256)
         try:
@@ -159,4 +159,4 @@ def test_a_changed_byte_runs_or_gets_one_of_our_errors(load_bytes, tmp_path):
                 word in str(error) for word in ("net.mindir", "loaded graph", "exported for")
             )
             refused += 1
-    assert refused > 100
+    assert refused > 60

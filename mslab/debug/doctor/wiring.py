@@ -213,8 +213,8 @@ def softmax_twice(case: Case) -> Iterator[Finding]:
     program = case.program
     for node in program.useful:
         second = "softmax" if node.op.name in _TAKES_SCORES else "sigmoid"
-        # Softplus, this close to the loss, is how BCEWithLogitsLoss applies its sigmoid.
-        if second == "sigmoid" and node.op.name not in ("Softplus", "Sigmoid"):
+        # Surprise is how BCEWithLogitsLoss applies its sigmoid. By hand, one writes Softplus.
+        if second == "sigmoid" and node.op.name not in ("Surprise", "Softplus", "Sigmoid"):
             continue
         first, scores = _origin(program, node.inputs[0]), case.at_start[node.inputs[0]]
         if first is None or node.inputs[0] not in program.learned:

@@ -19,6 +19,7 @@ from mslab.dtype import bool_, float32, int32, int64
 from mslab.kernels.window import Window
 from mslab.ops import fast
 from mslab.ops.arguments import common_dtype
+from mslab.ops.loss import TINY
 from mslab.tensor import Tensor, wrap
 from mslab.train.exporting import picking
 from mslab.train.exporting.picking import Constant
@@ -111,7 +112,8 @@ def _max_pool(x: Tensor, window: Window) -> Tensor | None:
     x = _padded(x, window, -math.inf)
     if window.dilation == bare.dilation:
         return fast.max_pool(x, window=bare)[0]
-    return functools.reduce(ops.maximum, window.taps(x))  # type: ignore[arg-type]
+    taps: Any = window.taps(x)  # type: ignore[arg-type]  # it slices a Tensor as it does an array
+    return functools.reduce(ops.maximum, taps)
 
 
 def _sum_pool(x: Tensor, window: Window, scale: float) -> Tensor | None:
@@ -169,6 +171,8 @@ _RULES: dict[str, Callable[..., Any]] = {
     "BitwiseOr": _on_bools(ops.logical_or),
     "BitwiseXor": _on_bools(ops.not_equal),
     "IsInf": lambda x: abs(x) == math.inf,
+    "IsPosInf": lambda x: x == math.inf,
+    "IsNegInf": lambda x: x == -math.inf,
     "IsFinite": lambda x: abs(x) < math.inf,
     # Activations
     "LeakyReLU": lambda x, alpha: ops.where(x > 0, x, x * alpha),
@@ -196,6 +200,7 @@ _RULES: dict[str, Callable[..., Any]] = {
     "SoftmaxCrossEntropyWithLogits": lambda x, labels: -(labels * ops.log_softmax(x)).sum(1),
     "LabelShares": _label_shares,
     "WeighLosses": _weigh,
+    "BinaryCrossEntropy": lambda p, y: -y * (p + TINY).log() - (1 - y) * (1 - p + TINY).log(),
     "Surprise": lambda x: _softplus(-x),
     "XLogX": lambda x: ops.where(x > 0, x * x.log(), 0),
 }

@@ -89,6 +89,15 @@ def _transpose(out: Value, x: Value, axes: Any) -> _Call:
     return _call("Transpose", out, x, tuple(axes or reversed(range(len(x.shape)))))
 
 
+def _tanh(out: Value, x: Value) -> _Call:
+    """MindSpore's own Tanh for float32 is off by up to 1e-4 on a CPU, but its Sigmoid is not."""
+    if out.dtype != np.float32:
+        return _call("Tanh", out, x)
+    one, two = np.array(1, out.dtype), np.array(2, out.dtype)
+    half = _call("Sigmoid", out, _call("Mul", out, x, two))
+    return _call("Sub", out, _call("Mul", out, half, two), one)
+
+
 def _plain(operator: str) -> Callable[..., _Call]:
     return lambda out, *inputs: _call(operator, out, *inputs)
 
@@ -107,6 +116,7 @@ _RULES: dict[str, Callable[..., _Call]] = {
     ),
     "CumSum": lambda out, x, axis: _call("CumSum", out, x, axis, False, False),
     "Sort": _sort,
+    "Tanh": _tanh,
     "Softmax": lambda out, x, axis: _call("Softmax", out, x, (axis,)),
     "LogSoftmax": lambda out, x, axis: _call("LogSoftmax", out, x, axis),
     "Round": lambda out, x, decimals: _call("Round", out, x, 0),

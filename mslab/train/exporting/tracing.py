@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from mslab import nn
-from mslab.dispatch import Step
+from mslab.dispatch import Op, Step
 from mslab.graph.ir import Graph, Node, Value
 from mslab.graph.passes import remove_dead_code, share_subexpressions
 from mslab.listeners import Listener, only
@@ -101,6 +101,8 @@ class _Tracer(Listener):
         if step.op.dynamic:
             what = f"uses {step.op.name}, whose shape depends on a tensor's values"
             raise cannot(what, node.line, "Multiply by a mask, or use ops.where.")
+        if not _is_built_in(step.op):  # it may share a name with one of ours, but not its meaning
+            raise unknown(node, "a file")
         self.nodes.append(node)
         # The simpler ops are heard in their turn. If they stand in for this one, it is dead code.
         results = simpler(step.op, list(map(self._operand, step.inputs)), step.attrs)
@@ -113,6 +115,12 @@ class _Tracer(Listener):
         if not isinstance(x, np.ndarray):
             return x
         return Constant.around(x) if self.value_of(x).kind == "constant" else wrap(x)
+
+
+def _is_built_in(op: Op) -> bool:
+    """NumPy's functions can stand in any op, but a function from elsewhere is the learner's."""
+    module = getattr(op.compute, "__module__", None) or "numpy"
+    return module.partition(".")[0] in ("mslab", "numpy")
 
 
 def _only_reports(name: str) -> bool:
@@ -208,8 +216,9 @@ def _opened(graph: Graph, other: Graph) -> Graph:
             raise fixed_batch(a)
     if len(graph.nodes) != len(other.nodes) or not alike(graph.outputs, other.outputs):
         raise cannot("gives a result that is fixed by the batch size", None, "Name one size.")
-    for a, b in twins.items():
-        a.shape = tuple(m if m == n else OPEN for m, n in zip(a.shape, b.shape, strict=True))
+    for value, twin in twins.items():
+        sizes = zip(value.shape, twin.shape, strict=True)
+        value.shape = tuple(m if m == n else OPEN for m, n in sizes)
     for node in graph.nodes:
         before, after = node.inputs[0].shape, node.outputs[0].shape
         if (node.op.name == "Reshape" and after.count(OPEN) > 1) or (
