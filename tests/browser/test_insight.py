@@ -115,7 +115,7 @@ def test_the_views_of_recorded_runs(visit, folder, recorded):
     page.get_by_role("tab", name="Profile").click()
     page.get_by_label("Run", exact=True).select_option("slow")
     verdict = json.loads(next(folder.glob("slow/profiler/profile.*")).read_text())["verdict"]
-    expect(page.locator(".mslab-verdict")).to_have_text(verdict)
+    expect(page.locator(".mslab-bottleneck")).to_have_text(verdict)
     expect(page.locator(".mslab-slowest").first).to_contain_text("samples.py:")
     expect(page.locator("rect.mslab-phase-data").first).to_be_visible()
     assert json.loads(downloaded(page, "Chrome trace"))["traceEvents"]
@@ -124,7 +124,7 @@ def test_the_views_of_recorded_runs(visit, folder, recorded):
 def test_the_graph(visit, folder, recorded):
     shutil.copytree(recorded, folder, dirs_exist_ok=True)
     page = visit("graph")
-    details, stage = page.locator(".mslab-details"), page.locator(".mslab-stage")
+    details, stage = page.locator(".mslab-details"), page.locator(".mslab-graph-stage")
     page.get_by_label("Run", exact=True).select_option("lenet")
     first = page.get_by_role("button", name="conv1 Conv2d")
     first.click()
@@ -170,7 +170,7 @@ def test_the_views_inside_a_notebook(lab, recorded):
     runs, graph = page.locator(".mslab-insight").all()
     expect(runs.locator("tbody th")).to_have_count(3)
     runs.get_by_role("tab", name="Profile").click()
-    expect(runs.locator(".mslab-verdict")).to_be_visible()
+    expect(runs.locator(".mslab-bottleneck")).to_be_visible()
     graph.get_by_role("button", name="Open all").click()
     expect(graph.get_by_role("button", name="MatMul")).to_be_visible()
     expect(page.locator(".mslab-keepsake").first).to_be_hidden()

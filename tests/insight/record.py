@@ -2,7 +2,7 @@
 
     MINDSPORE_PYTHON tests/insight/record.py
 
-Beside each run goes `expected.json`: what the training itself saw, not read from the files.
+Beside the runs goes `expected.json`: what the training itself saw, not read from the files.
 """
 
 import json
@@ -14,7 +14,7 @@ from pathlib import Path
 
 import mindspore as ms
 import numpy as np
-from mindspore import nn
+from mindspore import nn, ops
 from mindspore.train import Callback, Model, SummaryCollector, SummaryRecord
 
 RECORDED = Path(__file__).resolve().parent / "recorded"
@@ -42,6 +42,29 @@ class Residual(nn.Cell):
 
     def construct(self, x):
         return self.relu(x + self.fc2(self.relu(self.norm(self.fc1(x)))))
+
+
+class Bare(nn.Cell):
+    """A block that begins and ends with ops which belong to no layer."""
+
+    def __init__(self):
+        super().__init__()
+        self.fc = nn.Dense(5, 5, has_bias=False)
+
+    def construct(self, x):
+        return x + self.fc(ops.tanh(x))
+
+
+class Branching(nn.Cell):
+    def __init__(self):
+        super().__init__()
+        self.one, self.two, self.fc1 = Bare(), Bare(), nn.Dense(5, 3)
+
+    def construct(self, x):
+        x = self.two(self.one(x))
+        if x.sum() > 0:
+            x = x * 2
+        return self.fc1(x)
 
 
 class Losses(Callback):
@@ -92,10 +115,12 @@ if __name__ == "__main__":
         os.chdir(scratch)
         lenet = LeNet5()
         deep = nn.SequentialCell(nn.Dense(5, 8), Residual(), Residual(), nn.Dense(8, 3))
+        branching = Branching()
         momentum = nn.Momentum(lenet.trainable_params(), 0.01, 0.9)
         expected = {
             "lenet": train("lenet", lenet, (1, 32, 32), momentum),
             "residual": train("residual", deep, (5,), nn.Adam(deep.trainable_params(), 0.003)),
+            "branching": train("branching", branching, (5,), nn.SGD(branching.trainable_params())),
             "by_hand": by_hand("by_hand"),
         }
         shutil.rmtree(RECORDED, ignore_errors=True)

@@ -108,7 +108,7 @@ def test_a_search_opens_the_cells_around_its_match():
     assert [view["about"][key]["title"] for key in view["open"]] == ["2"]
 
 
-@pytest.mark.parametrize("name", ["lenet", "residual"])
+@pytest.mark.parametrize("name", ["lenet", "residual", "branching"])
 def test_a_real_training_graph_can_be_opened_whole(name):
     real = Run(RECORDED / name).graph()
     view = graph_view(real, {"training": True, "open": "all"})

@@ -18,7 +18,7 @@ EXPECTED = json.loads((RECORDED / "expected.json").read_text())
 
 def test_every_run_is_found_and_sound():
     found = {name: run.problems for name, run in Runs(RECORDED).items()}
-    assert found == {"by_hand": [], "lenet": [], "residual": []}
+    assert found == {"branching": [], "by_hand": [], "lenet": [], "residual": []}
 
 
 @pytest.mark.parametrize("name", ["lenet", "residual"])
@@ -86,6 +86,16 @@ def test_the_graph_is_that_of_the_same_network_in_mslab(name, make, shape):
 def test_each_addition_lies_in_its_own_block():
     additions = [op for op in Run(RECORDED / "residual").graph().ops if op.op == "Add"]
     assert [op.scope[-1] for op in additions] == ["1-Residual", "2-Residual"]
+
+
+def test_ops_outside_layers_and_a_branch():
+    forward = Run(RECORDED / "branching").graph().forward()
+    for kind in ("Tanh", "Add"):
+        assert [op.scope[-1] for op in forward if op.op == kind] == ["one-Bare", "two-Bare"]
+    by_name, op, way = {op.name: op for op in forward}, forward[-1], []
+    while op.inputs:
+        way.append((op := by_name[op.inputs[0]]).op)
+    assert (way[3:6], way[-1]) == (["Call", "Switch", "Greater"], "input")
 
 
 def test_the_backward_pass_and_the_optimizer_are_kept_apart():

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from mslab.debug.runs.events import text
+from mslab.debug.runs.scopes import mend_scopes
 from mslab.train.summary.format import CONTROL_EDGE, DTYPES, TENSOR
 
 INPUT, OUTPUT = "input", "output"
@@ -53,8 +54,11 @@ class Graph:
 def plain_graph(message: Any) -> Graph:
     compiled = _COMPILED_NAME.search(text(message.name))
     reader = _Reader(message, by_mindspore=bool(compiled))
-    for node in message.node:
-        reader.add(node)
+    for number, node in enumerate(message.node, 1):
+        if node.name:
+            reader.add(node)
+        else:
+            reader.add_call(str(number))
     for number, output in enumerate(message.outputs):
         if (op := reader.connect(Op(f"output {number}", OUTPUT), [text(output.name)])).inputs:
             op.shapes, op.dtype = _described(output.type)
@@ -62,6 +66,7 @@ def plain_graph(message: Any) -> Graph:
     ops = list(reader.ops.values())
     if not compiled:
         return Graph(text(message.name), ops)
+    mend_scopes([op for op in ops if not op.training and op.op != OUTPUT])
     backbones = (s.partition("-")[2] for op in ops for s in op.scope if s.startswith("_backbone-"))
     return Graph(next(backbones, compiled[1]), ops)
 
@@ -73,8 +78,7 @@ class _Reader:
         self.weights: dict[str, Shape] = {}
         self.constants = {text(each.key): _written(each.value) for each in message.const_vals}
         self.stands_for: dict[str, list[str]] = {}
-        self.entered: set[tuple[str, ...]] = set()
-        loaded = {node.input[0].name for node in message.node if node.op_type == "Load"}
+        loaded = {each.name for n in message.node if n.op_type == "Load" for each in n.input}
         for parameter in message.parameters:  # the call's own tensors come first
             name, (shapes, dtype) = text(parameter.name), _described(parameter.type)
             looks_given = by_mindspore and "." not in name and name not in loaded
@@ -103,6 +107,12 @@ class _Reader:
             op.source = found.get("source_file", ""), int(line), found.get("source_text", "")
         self.ops[name] = op
 
+    def add_call(self, name: str) -> None:
+        """MindSpore leaves the node empty that calls another graph, such as a branch of an `if`."""
+        last = next(reversed(self.ops.values()), Op("", ""))
+        chosen_by = [last.name] if last.op in ("Switch", "SwitchLayer", "Partial") else []
+        self.ops[name] = Op(name, "Call", last.scope, chosen_by, training=last.training)
+
     def connect(self, op: Op, inputs: list[str]) -> Op:
         for name in self._resolved(inputs):
             if name in self.ops:
@@ -125,23 +135,6 @@ class _Reader:
             op.scope, op.training = (GRADIENTS,), True
         elif op.scope and op.scope[0].startswith("optimizer-"):
             op.training = True
-        elif self.by_mindspore and not op.parameters:
-            op.scope = self._own_scope(op)
-        self.entered.add(op.scope[:-1])
-
-    def _own_scope(self, op: Op) -> tuple[str, ...]:
-        """MindSpore files the `+` of every residual block under the first block of that class.
-
-        Such an op belongs to the block that its newest input comes from.
-        """
-        if op.scope not in self.entered or not op.inputs:
-            return op.scope
-        newest = next(each for each in reversed(self.ops.values()) if each.name in op.inputs)
-        kind = op.scope[-1].rpartition("-")[2] if op.scope else None
-        for depth in range(len(newest.scope), 0, -1):
-            if newest.scope[depth - 1].rpartition("-")[2] == kind:
-                return newest.scope[:depth]
-        return op.scope
 
 
 def _described(message: Any) -> tuple[list[Shape], str]:

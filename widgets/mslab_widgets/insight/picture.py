@@ -45,7 +45,7 @@ def graph_view(graph: Graph, wish: dict[str, Any]) -> dict[str, Any]:
         "svg": tag("g", *painter.inside(frame), transform=f"translate({frame.left:.1f})"),
         "open": sorted(opened),
         "about": {box.key: painter.about(box) for box in (root, *shown)},
-        "outline": [painter.summary(box) for box in shown if box.key not in opened],
+        "outline": painter.outline([box for box in shown if box.key not in opened]),
         "find": wish.get("find", ""),
         "matches": len(found),
         "nth": nth,
@@ -96,9 +96,11 @@ class _Painter:
             return _cut(box.name or box.kind), ""
         return _cut(box.name), _cut(box.kind, 32)
 
-    def summary(self, box: Box) -> list[str]:
-        """A row of the table that stands for the picture where there is only text."""
-        return [box.path if box.name and box.kind != INPUT else box.name, box.kind, self.shape(box)]
+    def outline(self, boxes: list[Box]) -> list[list[str]]:
+        """The table that stands for the picture where there is only text."""
+        place = {name: number for number, name in enumerate(self.ops)}
+        boxes = sorted(boxes, key=lambda box: place[box.ops[-1].name])
+        return [[box.path or box.name, box.kind, self.shape(box)] for box in boxes]
 
     def measure(self, box: Box, is_open: bool) -> tuple[float, float]:
         text = _width("  ".join(self.words(box)).strip())
@@ -155,7 +157,9 @@ class _Painter:
             learns = any(op.parameters for op in box.ops) and not box.ops[0].training
             ends = box.kind in (INPUT, OUTPUT)
             look = "mslab-end" if ends else "mslab-learns" if learns else "mslab-plain"
-            more = [tag("text", self.shape(box), x=7, y=BOX_HEIGHT + 14, class_="mslab-shape")]
+            more = [
+                tag("text", self.shape(box), x=7, y=BOX_HEIGHT + 14, class_="mslab-graph-shape")
+            ]
         node = tag("g", *parts, class_=f"mslab-box {look}" + " mslab-found" * hit, **own)
         return tag("g", node, *more, transform=f"translate({item.x:.1f} {item.y:.1f})")
 

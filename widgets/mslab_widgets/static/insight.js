@@ -55,7 +55,7 @@ export class Insight {
     this.runLabel = html("label", { hidden: "" }, "Run ", this.runChoice);
     this.status = html("small", { role: "status" });
     this.head = html("div", { class: "mslab-insight-head" }, list, this.runLabel, this.status);
-    this.notes = html("div", { class: "mslab-notes", role: "alert" });
+    this.notes = html("div", { class: "mslab-troubles", role: "alert" });
     this.nothing = html("div", { class: "mslab-nothing" });
     this.panel = html("div", { role: "tabpanel" });
     // JupyterLab would take the keys for its own commands.

@@ -16,17 +16,17 @@ const totalOf = (phases) => Object.values(phases).reduce((sum, seconds) => sum +
 function phaseBar(phases, full) {
   const parts = Object.keys(PHASES).filter((phase) => phases[phase] > 0);
   const part = (phase) => html("i", { class: phaseClass(phase), style: `width: ${percentOf(phases[phase], full)}`, title: `${PHASES[phase]}: ${milliseconds(1000 * phases[phase])}` });
-  return html("div", { class: "mslab-bar" }, ...parts.map(part));
+  return html("div", { class: "mslab-shares" }, ...parts.map(part));
 }
 
 /** `rows` pair their first cells with their phases, the slowest first. */
 function slowestTable(title, headings, rows, seconds) {
   const cell = (text, look = "") => html("td", { class: look }, text);
   const line = ([cells, phases, about = ""]) => {
-    const times = [milliseconds(1000 * totalOf(phases)), percentOf(totalOf(phases), seconds)].map((text) => cell(text, "mslab-number"));
+    const times = [milliseconds(1000 * totalOf(phases)), percentOf(totalOf(phases), seconds)].map((text) => cell(text, "mslab-amount"));
     return html("tr", { title: about }, ...cells.map((text) => cell(text)), ...times, cell(phaseBar(phases, totalOf(rows[0][1]))));
   };
-  const head = html("tr", {}, ...headings.map((text) => html("th", {}, text)), ...["time", "share"].map((text) => html("th", { class: "mslab-number" }, text)), html("th"));
+  const head = html("tr", {}, ...headings.map((text) => html("th", {}, text)), ...["time", "share"].map((text) => html("th", { class: "mslab-amount" }, text)), html("th"));
   const table = html("table", { class: "mslab-table" }, html("thead", {}, head), html("tbody", {}, ...rows.map(line)));
   return html("div", { class: "mslab-slowest" }, html("strong", {}, title), table);
 }
@@ -35,7 +35,7 @@ function profileSummary({ verdict, phases, seconds, steps, mode }) {
   const present = Object.keys(PHASES).filter((phase) => phases[phase] > 0);
   const key = present.map((phase) => html("span", {}, html("i", { class: phaseClass(phase) }), `${PHASES[phase]} ${percentOf(phases[phase], seconds)}`));
   const whole = html("span", { class: "mslab-faint" }, `${steps.toLocaleString("en")} ${steps === 1 ? "step" : "steps"} in ${milliseconds(1000 * seconds)}, ${mode} mode`);
-  return [html("p", { class: "mslab-verdict" }, verdict), phaseBar(phases, seconds), html("div", { class: "mslab-key" }, ...key, whole)];
+  return [html("p", { class: "mslab-bottleneck" }, verdict), phaseBar(phases, seconds), html("div", { class: "mslab-key" }, ...key, whole)];
 }
 
 function slowestParts({ ops, layers, seconds }) {

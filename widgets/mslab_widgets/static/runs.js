@@ -78,7 +78,7 @@ export function runsView(page) {
 
   function tableRow(run, [, ...columns]) {
     const colour = chosen.indexOf(run.name);
-    const mark = run.problems.length ? [html("span", { class: "mslab-wrong", title: run.problems.join("\n") }, " ⚠")] : [];
+    const mark = run.problems.length ? [html("span", { class: "mslab-damaged", title: run.problems.join("\n") }, " ⚠")] : [];
     const cells = columns.map(({ value, text = cellText, look }) => html("td", { class: look, title: text === cellText ? (value(run) ?? "") : "" }, text(value(run))));
     const first = html("td", {}, tickBox([run.name], `Show ${run.title}`), colour < 0 ? "" : runSwatch(colour));
     return html("tr", {}, first, html("th", { scope: "row", title: run.title }, run.title, ...mark), ...cells);
@@ -90,7 +90,7 @@ export function runsView(page) {
       const columns = runColumns(runs);
       for (const column of columns) {
         const numbers = !column.text && runs.some((run) => typeof column.value(run) === "number");
-        column.look = [numbers && "mslab-number", column.part === "results" && "mslab-result", column.part === "settings" && column.same && "mslab-faint"].filter(Boolean).join(" ");
+        column.look = [numbers && "mslab-amount", column.part === "results" && "mslab-result", column.part === "settings" && column.same && "mslab-faint"].filter(Boolean).join(" ");
       }
       const sorted = sortedRuns(runs, columns.find((column) => column.id === order.id) ?? columns[0], order.direction);
       const all = html("th", {}, tickBox(runs.map((run) => run.name), "Show all runs"));
