@@ -1,0 +1,36 @@
+def curve(start=1, tag='"loss"', value="Tensor(loss)", record="        r.record(step)"):
+    return (
+        f"with SummaryRecord(folder) as r:\n    for step, loss in enumerate(losses, {start}):\n"
+        f"        r.add_value('scalar', {tag}, {value})\n{record}"
+    )
+
+
+HIDDEN = "h = self.relu(self.first(x))\n"
+SUBTRACT = "def subtract(image):\n    return "
+
+SKIP = ["record", "view", "graph", "histograms", "numbers", "own", "own-view", "profile"]
+SKIP += ["profile-view", "faster", "faster-view"]
+ATTEMPTS = {
+    "save-curve": [
+        (curve(value="Tensor([loss], ms.float64)"), "right", ""),
+        (curve(start=0), "wrong", "begin at 0"),
+        (curve(record=""), "wrong", "only keeps a value ready"),
+        (curve(record="    r.record(step)"), "wrong", "only one point"),
+        (curve(record="        r.record(1)"), "wrong", "only one point"),
+        (curve(tag="f'loss{step}'"), "wrong", "One curve is one tag"),
+        (curve(value="loss"), "error", "Tensor(value)"),
+    ],
+    "skip-block": [
+        ("return self.second(ops.relu(self.first(x))) + x", "right", ""),
+        (HIDDEN + "return x + self.first(h)", "wrong", "used twice"),
+        (HIDDEN + "return h + self.second(h)", "wrong", "starts too late"),
+        (HIDDEN + "return h + self.first(h)", "wrong", "Both mistakes"),
+        (HIDDEN + "return self.second(h)", "wrong", "is gone"),
+    ],
+    "centred": [
+        ("subtract = lambda image, average=find_average(): image - average", "right", ""),
+        (SUBTRACT + "-find_average() + image", "wrong", "again and again"),
+        (SUBTRACT + "image", "wrong", "nothing is subtracted"),
+        (SUBTRACT + "image - image.mean()", "wrong", "own mean"),
+    ],
+}
