@@ -29,6 +29,7 @@ _HEADINGS = {
     "error": "✗ Your code raised an error.",
     "unattempted": "Not attempted yet.",
 }
+_NUMBERS = ("builtins", "fractions", "decimal")  # the modules whose comparisons are trusted
 _UNCHANGED = "The code above is as you got it. Change it, run that cell, and then this one."
 
 
@@ -46,7 +47,7 @@ class Result:
 
 
 class _Mistake(Exception):
-    """Carries a Result out of a check."""
+    """Carries a message and a misconception out of a check."""
 
 
 def check(
@@ -78,7 +79,7 @@ def fail(misconception: str, facts: str = "") -> NoReturn:
     """End the check, telling the learner what they got wrong. Figures that differ from one
     learner to the next go into `facts`, so that a misconception always has the same words.
     """
-    raise _Mistake(Result("wrong", f"{misconception}\n\n{facts}".strip(), misconception))
+    raise _Mistake(f"{misconception}\n\n{facts}".strip(), misconception)
 
 
 def expect(
@@ -95,17 +96,18 @@ def expect(
         fail(f"`{call}` gave `None`. A function hands its result back with `return`.")
     named = next((why for why, value in (mistakes or {}).items() if _same(got, value, rtol)), None)
     facts = f"`{call}` should give {_shown(wanted)}, but gave {_shown(got)}."
-    raise _Mistake(Result("wrong", f"{named}\n\n{facts}" if named else facts, named))
+    raise _Mistake(f"{named}\n\n{facts}" if named else facts, named)
 
 
-def _attempt(test: Test, rounds: int, praise: str) -> Result:
-    rng = np.random.default_rng()  # not the notebook's seed, or a pasted answer would pass
+def _attempt(test: Test, rounds: int, praise: str, seed: int | None = None) -> Result:
+    # Only the grader gives a seed. With the notebook's, a pasted answer would pass.
+    rng = np.random.default_rng(seed)
     try:
         for _ in range(rounds):
             said = test(rng)
             praise = said if isinstance(said, str) else praise
     except _Mistake as mistake:
-        return mistake.args[0]
+        return Result("wrong", *mistake.args)
     except NotImplementedError:
         return Result(
             "unattempted",
@@ -178,6 +180,10 @@ def _same(got: Any, wanted: Any, rtol: float) -> bool:
         got, wanted = np.asarray(_plain(got)), np.asarray(_plain(wanted))
         if got.shape != wanted.shape:
             return False
+        if got.dtype.kind == "O" and wanted.dtype.kind != "O":
+            got = np.array(got.tolist())
+            if not all(type(each).__module__ in _NUMBERS for each in got.ravel().tolist()):
+                return False  # an object may claim to equal anything
         if wanted.dtype.kind == "f":
             return np.allclose(got, wanted, rtol=rtol, atol=rtol / 100, equal_nan=True)
         return np.array_equal(got, wanted)

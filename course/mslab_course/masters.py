@@ -61,15 +61,22 @@ def tasks(master: NotebookNode) -> Iterator[Task]:
         if not tagged(cell, "sealed"):
             work += [cell] * regions.has(cell.source, regions.SOLUTION)
             continue
-        for node in ast.walk(ast.parse(cell.source)):
-            match node:
-                case ast.Call(ast.Attribute(ast.Name("quiz"), form), [ast.Constant(str(name)), *_]):
-                    yield Task("question", name, form, node, cell, [])
-                case ast.Call(
-                    ast.Attribute(ast.Name("exercise"), "check"), [ast.Constant(str(name))]
-                ):
-                    yield Task("exercise", name, "check", node, cell, work)
-                    work = []
+        for kind, name, form, call in calls(cell.source):
+            if kind == "question":
+                yield Task(kind, name, form, call, cell, [])
+            else:
+                yield Task(kind, name, form, call, cell, work)
+                work = []
+
+
+def calls(source: str) -> Iterator[tuple[str, str, str, ast.Call]]:
+    """The kind, name, form and call of each question and check in a sealed cell's source."""
+    for node in ast.walk(ast.parse(source)):
+        match node:
+            case ast.Call(ast.Attribute(ast.Name("quiz"), form), [ast.Constant(str(name)), *_]):
+                yield "question", name, form, node
+            case ast.Call(ast.Attribute(ast.Name("exercise"), "check"), [ast.Constant(str(name))]):
+                yield "exercise", name, "check", node
 
 
 def learner_copy(master: NotebookNode, *, solutions: bool = True) -> NotebookNode:
@@ -87,11 +94,13 @@ def learner_copy(master: NotebookNode, *, solutions: bool = True) -> NotebookNod
             if original.source.strip() and not cell.source:
                 continue
             if tagged(cell, "sealed"):
-                own = [task for task in found if task.cell is original]
+                shown = {name for _, name, _, _ in calls(cell.source)}
+                own = [task for task in found if task.cell is original and task.name in shown]
                 cell.source = _sealed_cell(cell.source, own, solutions)
                 cell.metadata.update(jupyter={"source_hidden": True}, editable=False)
         cells.append(cell)
     notebook.cells = cells
+    notebook.metadata.pop("widgets", None)  # saved widgets hold the author's answers
     return notebook
 
 

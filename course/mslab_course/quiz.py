@@ -147,7 +147,7 @@ def predict(
     code, names = textwrap.dedent(code).strip(), dict(sys._getframe(1).f_globals)
     run = functools.cache(lambda: running.outcome(code, names))
 
-    def judge(answer: Any) -> Verdict:
+    def judge(answer: Any, run: Callable[[], tuple[Any, str]] = run) -> Verdict:
         guess = _picked(answer, options)[0] if options else answer
         is_guess = _matcher(form, guess, tolerance)  # an unreadable guess reveals nothing
         value, shown = run()
@@ -160,7 +160,9 @@ def predict(
         return Verdict(False, [*mistaken, why], mistaken, shown)
 
     text = f"**Predict, then run.** {question}\n\n```python\n{code}\n```"
-    Question(name, "predict", text, points, judge).ask(
+    by_key = functools.partial(judge, run=lambda: (expected, ""))
+    right_guess = [expected] if options else str(expected)
+    Question(name, "predict", text, points, judge, by_key, right_guess).ask(
         options=options, placeholder=_PLACEHOLDERS.get(form, ""), predicting=True
     )
 
@@ -225,6 +227,8 @@ class Question:
     text: str
     points: float
     judge: Callable[[Any], Verdict]
+    by_key: Callable[[Any], Verdict] | None = None  # judges a prediction without running its code
+    expected: Any = None  # the guess that a prediction's author takes to be right
     answers: list[Any] = field(default_factory=list)
 
     def ask(self, **traits: Any) -> None:

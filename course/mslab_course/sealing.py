@@ -8,6 +8,7 @@ import zlib
 from typing import Any
 
 FORMAT = "1"
+LARGEST = 1 << 20  # bytes of source
 
 
 def seal(source: str) -> str:
@@ -20,7 +21,11 @@ def unseal(sealed: str) -> str:
     if version.isdigit() and version != FORMAT:
         raise ValueError("This cell was made by a newer mslab. Upgrade mslab to run it.")
     try:
-        return zlib.decompress(base64.b64decode(packed)).decode()
+        unpacker = zlib.decompressobj()
+        source = unpacker.decompress(base64.b64decode(packed), LARGEST)
+        if not unpacker.eof:
+            raise ValueError
+        return source.decode()
     except (ValueError, zlib.error):
         raise ValueError(
             "The sealed text in this cell was changed. Undo the change, or rename this notebook "

@@ -1,0 +1,192 @@
+"""A master notebook as the grader needs it, and telling which chapter a notebook is."""
+
+import ast
+import builtins
+import difflib
+import functools
+import math
+import re
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from mslab_course import masters, regions
+from mslab_course.grading import notebooks
+from mslab_course.grading.job import Refusal
+from mslab_course.grading.notebooks import Cell, Notebook, Unreadable
+from mslab_course.grading.statements import Names, defined, needed
+
+
+@dataclass(frozen=True)
+class Task:
+    kind: str  # "question" or "exercise"
+    name: str
+    points: float
+    text: str  # the question, as it is asked
+    place: int  # of its sealed cell
+    shown: str  # that cell as the student has it; empty for a check that is wholly hidden
+    hidden: str  # that cell with its hidden tests, if they add anything
+    subjects: Names  # the names that it takes from the student
+    props: Names  # the names that it takes from the lesson
+
+    @property
+    def key(self) -> str:
+        return notebooks.key(self.kind, self.name)
+
+
+@dataclass
+class Chapter:
+    name: str
+    cells: list[Cell] = field(default_factory=list)  # as handed out; "work" is a further type
+    tasks: list[Task] = field(default_factory=list)
+    solved: Notebook | None = None  # None where only a student's copy is known
+
+    @property
+    def title(self) -> str:
+        heading = re.match(r"# +(.+)", self.cells[0].source) if self.cells else None
+        return heading[1] if heading and self.cells[0].type == "text" else self.name
+
+    @property
+    def points(self) -> float:
+        return sum(task.points for task in self.tasks)
+
+    @functools.cached_property
+    def signs(self) -> set[str]:
+        """What shows that a notebook is this chapter, even when much of it has been deleted."""
+        work = [defined(cell.source) for cell in self.cells if cell.type == "work"]
+        return {task.key for task in self.tasks}.union(*work, [f"# {self.title}"])
+
+
+def course() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(masters.MASTERS.glob("*.ipynb"))}
+
+
+def find(name: str) -> Path:
+    """A master's file, or the course's chapter of that name or number."""
+    if Path(name).expanduser().is_file():
+        return Path(name).expanduser()
+    for stem, path in course().items():
+        if name in (stem, path.name, stem.partition("-")[0]):
+            return path
+    near = difflib.get_close_matches(name, course(), 1) or ["01-tensor"]
+    raise Refusal(f"{name} is neither a file nor a chapter of the course, such as {near[0]}.")
+
+
+def load(path: Path) -> Chapter:
+    try:
+        if path.stat().st_size > notebooks.LARGEST:
+            raise Unreadable(f"is larger than {notebooks.LARGEST >> 20} MB")
+        return _loaded(path.name, path.read_bytes())
+    except OSError as error:
+        raise Refusal(f"cannot read {path}: {error.strerror}.") from None
+    except Unreadable as error:
+        raise Refusal(f"{path} {error}.") from None
+
+
+@functools.lru_cache(maxsize=32)
+def _loaded(file: str, content: bytes) -> Chapter:
+    return chapter_of(Path(file).stem, notebooks.read(content))
+
+
+def chapter_of(name: str, notebook: Notebook) -> Chapter:
+    """The chapter of a master or, failing that, of a student's copy with its own checks."""
+    is_copy = any(cell.type == "sealed" for cell in notebook.cells)
+    chapter, solved = Chapter(notebook.assignment or name), []
+    owners: dict[str, str] = {}  # the type of the cell that last defined each name
+    for number, cell in enumerate(notebook.cells, 1):
+        try:
+            for each in _from_copy(cell) if is_copy else [_from_master(cell)]:
+                _add(chapter, each, owners)
+                if each.type in ("code", "work"):
+                    each = replace(each, type="code", source=regions.solved(each.source))
+                solved.append(replace(each, type="text") if each.type == "sealed" else each)
+        except (SyntaxError, ValueError, TypeError, RecursionError) as error:
+            problem = str(error).splitlines()[0].rstrip(":.")
+            raise Unreadable(f"has a fault in cell {number}: {problem}") from None
+    keys = [task.key for task in chapter.tasks]
+    if twice := [task.name for task in chapter.tasks if keys.count(task.key) > 1]:
+        raise Unreadable(f"uses the name {twice[0]!r} twice")
+    if not keys:
+        raise Unreadable("has no question and no check in a cell with the tag `sealed`")
+    chapter.solved = None if is_copy else Notebook(tuple(solved), {})
+    return chapter
+
+
+def recognise(notebook: Notebook, chapters: list[Chapter]) -> Chapter | None:
+    signs = notebook.keys() | {cell.source.partition("\n")[0] for cell in notebook.cells}
+    for cell in notebook.cells:
+        signs.update(re.findall(r"(?m)^(?:def|class) +(\w+)", cell.source))
+    best = max(chapters, key=lambda chapter: len(signs & chapter.signs))
+    # With sealed cells, most must be this chapter's. Without any, its functions have to do.
+    enough = max(1, min(len(notebook.keys()), len(best.tasks)) / 2)
+    return best if len(signs & best.signs) >= enough else None
+
+
+def _from_master(cell: Cell) -> Cell:
+    if cell.type == "code" and "sealed" in cell.tags:
+        return replace(cell, type="sealed")
+    if cell.type == "code" and regions.has(cell.source, regions.SOLUTION):
+        return replace(cell, type="work")
+    return cell
+
+
+def _from_copy(cell: Cell) -> list[Cell]:
+    """Under its seal, a check keeps the exercise's cells as they were handed out."""
+    if cell.type != "sealed":
+        return [cell] * (cell.type == "text")
+    if not (source := notebooks.unsealed(cell)):
+        raise ValueError("its sealed text was changed")
+    work = []
+    if source.startswith("__handouts__ = "):
+        first, _, source = source.partition("\n")
+        match ast.literal_eval(first.partition(" = ")[2]):
+            case dict(handouts):
+                work = [text for each in handouts.values() for text in dict(each).get("cells", [])]
+    return [*(Cell("", "work", str(text)) for text in work), replace(cell, source=source)]
+
+
+def _add(chapter: Chapter, cell: Cell, owners: dict[str, str]) -> None:
+    if cell.type == "sealed":
+        chapter.tasks += _tasks(cell.source, len(chapter.cells), owners)
+    elif cell.type != "text":
+        owners |= dict.fromkeys(defined(regions.solved(cell.source)), cell.type)
+        cell = replace(cell, source=regions.unsolved(cell.source))
+    chapter.cells.append(cell)
+
+
+def _tasks(source: str, place: int, owners: dict[str, str]) -> list[Task]:
+    shown = regions.without(source, regions.HIDDEN)
+    visible = {name for _, name, _, _ in masters.calls(shown)}
+    # `assert result.passed` only repeats the check's own verdict.
+    plain = re.sub(r"(?m)^assert \w+\.passed(, .*)?$", "", source)
+    adds = ast.dump(ast.parse(plain)) != ast.dump(ast.parse(shown))
+    quoted = {
+        name for name in re.findall(r"""["'](\w+)["']""", source) if owners.get(name) == "work"
+    }
+    names = {name for name in needed(plain) if name in owners or not hasattr(builtins, name)}
+    props = Names(name for name in names if owners.get(name) == "code")
+    found = []
+    for kind, name, _, call in masters.calls(source):
+        text = next((getattr(each, "value", "") for each in call.args[1:]), "")
+        found.append(
+            Task(
+                kind,
+                name,
+                _points(name, call),
+                text if isinstance(text, str) else "",
+                place,
+                shown if name in visible else "",
+                plain if adds and kind == "exercise" else "",
+                Names(names | quoted) - props,
+                props,
+            )
+        )
+    return found
+
+
+def _points(name: str, call: ast.Call) -> float:
+    match [each.value for each in call.keywords if each.arg == "points"]:
+        case []:
+            return 1
+        case [ast.Constant(int(points) | float(points))] if math.isfinite(points):
+            return points
+    raise ValueError(f"write the points of {name!r} as a plain number, 0 or more")

@@ -1,0 +1,61 @@
+"""What goes to a kernel and what comes back, as plain data that can travel to a cluster."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+MB = 1 << 20
+
+
+class Refusal(Exception):
+    """Grading cannot go on. The message names the cause and the way out."""
+
+
+@dataclass(frozen=True)
+class Limits:
+    seconds: float = 20  # for one exercise, with the code that it needs
+    memory: int = 2048 * MB
+    output: int = 5 * MB
+    disk: int = 512 * MB
+    processes: int = 32
+
+
+@dataclass(frozen=True)
+class Step:
+    """Code to run, or else a request to the examiner."""
+
+    serves: tuple[str, ...]  # the keys of the tasks that need it; with none, it always runs
+    code: str = ""
+    request: dict[str, Any] = field(default_factory=dict)
+    may_raise: bool = False
+
+    @property
+    def judges(self) -> bool:
+        return "name" in self.request
+
+
+@dataclass(frozen=True)
+class Job:
+    steps: tuple[Step, ...]
+    limits: Limits = Limits()
+    files: tuple[tuple[str, bytes], ...] = ()  # for the scratch folder
+    contain: bool = True
+    secrets: tuple[str, ...] = ()  # paths to hide, should they lie among what Python needs
+
+
+@dataclass
+class Mark:
+    """`status` is "right", "wrong", "error", "stopped" or "unattempted"."""
+
+    status: str
+    message: str = ""
+    misconceptions: list[str] = field(default_factory=list)  # in what was handed in
+    outgrown: list[str] = field(default_factory=list)  # only in earlier answers
+
+
+@dataclass
+class Outcome:
+    marks: dict[str, Mark] = field(default_factory=dict)
+    concerns: list[str] = field(default_factory=list)  # reasons for a human look
+    errors: list[tuple[str, str]] = field(default_factory=list)  # code, and what it raised
+    seconds: float = 0  # of the slowest exercise
+    containment: str = ""

@@ -1,0 +1,186 @@
+"""Marking every paper: in parallel, here or on a cluster, and only what has changed."""
+
+import functools
+import hashlib
+import json
+import math
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from dataclasses import asdict, dataclass, field, replace
+from itertools import islice
+from pathlib import Path
+
+from tqdm import tqdm
+
+import mslab
+from mslab.files import atomic_write
+from mslab_course.grading import gather, session
+from mslab_course.grading.book import Book, Paper
+from mslab_course.grading.chapters import Chapter
+from mslab_course.grading.job import Job, Mark, Outcome, Refusal
+from mslab_course.grading.notebooks import Notebook, Unreadable
+from mslab_course.grading.plan import Plan, plan
+
+FORMAT = 1
+LEAST_SECONDS, SLACK, SOLUTION_SECONDS = 20, 10, 600
+Runner = Callable[[Iterable[Job]], Iterator[tuple[Job, Outcome | Exception]]]
+
+
+def run_here(workers: int, jobs: Iterable[Job]) -> Iterator[tuple[Job, Outcome | Exception]]:
+    """Threads are enough, since each only watches a kernel. `jobs` is read as they come free."""
+    waiting, halt = iter(jobs), threading.Event()
+    running: dict[Future, Job] = {}
+    with ThreadPoolExecutor(workers) as pool:
+        try:
+            while True:
+                for job in islice(waiting, workers + 1 - len(running)):
+                    running[pool.submit(session.examine, job, halt)] = job
+                if not running:
+                    return
+                # With a timeout, Ctrl-C gets through on Windows too.
+                for future in wait(running, 1, FIRST_COMPLETED).done:
+                    error = future.exception()
+                    yield (
+                        running.pop(future),
+                        error if isinstance(error, Exception) else future.result(),
+                    )
+        finally:
+            halt.set()
+            pool.shutdown(cancel_futures=True)
+
+
+@dataclass
+class Marker:
+    run: Runner
+    template: Job  # all of a job but its steps and its time limit
+    seconds: float | None  # None: go by the time that the solutions take
+    memory: Path | None  # the folder where outcomes are kept
+    where: str = ""  # what else an outcome depends on
+    fresh: int = 0
+    _used: set[str] = field(default_factory=set)
+
+    def mark(self, book: Book) -> None:
+        papers = [paper for row in book.rows for paper in row.papers.values()]
+        limits = {each.name: self._seconds(each) for each in book.chapters}
+        waiting: dict[int, tuple[Paper, str, Callable[[Outcome], None]]] = {}
+        bar = tqdm(
+            total=len(papers),
+            desc="Grading",
+            unit=" notebooks",
+            disable=len(papers) < 2,
+            mininterval=0.5,
+        )
+
+        def jobs() -> Iterator[Job]:
+            for paper in papers:
+                try:
+                    notebook = gather.read(paper.entry)
+                except Unreadable as error:  # it changed while we worked
+                    paper.failure = f"{paper.entry.path} {error}."
+                    continue
+                planned = plan(paper.chapter, notebook)
+                job = self._job(planned, limits[paper.chapter.name])
+                key = self._key(job)
+                finish = functools.partial(_finish, paper, planned, notebook)
+                if outcome := self._recall(key) if job.steps else Outcome():
+                    finish(outcome)
+                    bar.update()
+                else:
+                    waiting[id(job)] = (paper, key, finish)
+                    yield job
+
+        with bar:
+            for job, outcome in self.run(jobs()):
+                paper, key, finish = waiting.pop(id(job))
+                if isinstance(outcome, Exception):
+                    paper.failure = f"Grading failed ({outcome!r}). Run the command again."
+                else:
+                    self._keep(key, outcome)
+                    finish(outcome)
+                    self.fresh += 1
+                bar.update()
+        book.remarks += sorted({paper.outcome.containment for paper in papers} - {""})
+        book.remarks += [self._limits(sorted(set(limits.values())))] if limits else []
+
+    def forget_the_rest(self) -> None:
+        for path in self.memory.glob("*.json") if self.memory else []:
+            if path.stem not in self._used:
+                path.unlink(missing_ok=True)
+
+    def _seconds(self, chapter: Chapter) -> float:
+        """The time limit. If the solutions fail here, a class must not get zeros for it."""
+        if chapter.solved is None:
+            return self.seconds or SOLUTION_SECONDS
+        job = self._job(plan(chapter, chapter.solved), SOLUTION_SECONDS)
+        key = self._key(job)
+        if not (outcome := self._recall(key) if job.steps else Outcome()):
+            [(_, result)] = self.run([job])
+            if isinstance(result, Exception):
+                raise Refusal(f"cannot run the solutions of {chapter.name}: {result}")
+            for task, mark in result.marks.items():
+                if mark.status != "right":
+                    raise Refusal(
+                        f"the solution of {task.replace(':', ' ')} in {chapter.name} fails here, so "
+                        f"nobody was graded. If it needs a file, name that with --data.\n{mark.message}"
+                    )
+            self._keep(key, outcome := result)
+        return self.seconds or max(LEAST_SECONDS, 10 * math.ceil(SLACK * outcome.seconds / 10))
+
+    def _job(self, planned: Plan, seconds: float) -> Job:
+        limits = replace(self.template.limits, seconds=seconds)
+        return replace(self.template, steps=planned.steps, limits=limits)
+
+    def _limits(self, seconds: list[float]) -> str:
+        limits = self.template.limits
+        return (
+            f"Limits: {' or '.join(f'{each:g}' for each in seconds)} s and {limits.output >> 20} MB "
+            f"of output for each exercise; {limits.memory >> 20} MB of memory, "
+            f"{limits.disk >> 20} MB of files and {limits.processes} processes."
+        )
+
+    def _key(self, job: Job) -> str:
+        parts = (job.steps, job.limits, job.contain, self.where, _edition(), self._files)
+        return hashlib.sha256(ascii(parts).encode()).hexdigest()[:32]
+
+    @functools.cached_property
+    def _files(self) -> list[tuple[str, str]]:
+        return [(name, hashlib.sha256(data).hexdigest()) for name, data in self.template.files]
+
+    def _recall(self, key: str) -> Outcome | None:
+        self._used.add(key)
+        try:
+            kept = json.loads((self.memory / f"{key}.json").read_bytes()) if self.memory else {}
+            if kept.pop("version") == FORMAT:
+                marks = {name: Mark(**mark) for name, mark in kept["marks"].items()}
+                return Outcome(**kept | {"marks": marks})
+        except (OSError, ValueError, LookupError, TypeError, AttributeError):
+            pass  # a damaged outcome is made again
+        return None
+
+    def _keep(self, key: str, outcome: Outcome) -> None:
+        if self.memory:
+            with atomic_write(self.memory / f"{key}.json") as file:
+                file.write(json.dumps({"version": FORMAT, **asdict(outcome)}).encode())
+
+
+def _finish(paper: Paper, planned: Plan, notebook: Notebook, outcome: Outcome) -> None:
+    outcome.marks |= planned.marks
+    outcome.concerns += planned.concerns
+    for task in paper.chapter.tasks:
+        mark = outcome.marks[task.key]
+        claimed = notebook.records.get(task.key, {}).get("status") == "right"
+        if claimed and mark.status != "right" and "hidden" not in mark.message:
+            outcome.concerns.append(f"The notebook shows {task.name} as right, but it is not.")
+    paper.outcome, paper.work = outcome, planned.work
+
+
+@functools.cache
+def _edition() -> str:
+    """Marks that another edition of mslab gave are not reused."""
+    here = Path(__file__).parent
+    sources = [*here.glob("*.py"), here.parent / "exercise.py", here.parent / "quiz.py"]
+    digest = hashlib.sha256(mslab.__version__.encode())
+    for path in sorted(sources):
+        digest.update(path.read_bytes())
+    return digest.hexdigest()

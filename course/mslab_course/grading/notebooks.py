@@ -1,0 +1,136 @@
+"""Reading a handed-in notebook, whatever saved it. Only its text and its records are kept."""
+
+import functools
+import json
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from mslab_course import results
+from mslab_course.grading.job import MB
+from mslab_course.sealing import unseal
+
+LARGEST, MOST_CODE, MOST_CELLS = 64 * MB, 1 * MB, 2000
+_SEALED = re.compile(r'run_sealed\(\s*"""([^"]*)"""')
+_TASK = re.compile(r"""\b(quiz\.\w+|exercise\.check)\(\s*["']([^"'\n]+)["']""")
+
+
+class Unreadable(Exception):
+    """Its message completes the sentence "The file ..."."""
+
+
+@dataclass(frozen=True)
+class Cell:
+    id: str
+    type: str  # "code", "sealed" or "text"
+    source: str
+    tags: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Notebook:
+    cells: tuple[Cell, ...]
+    records: dict[str, dict[str, Any]]  # by key; what they claim is never taken on trust
+    assignment: str = ""  # the name that `mslab assign` gave it
+
+    def keys(self) -> set[str]:
+        """The questions and exercises that it speaks of."""
+        return set(self.records).union(*(keys_in(cell) for cell in self.cells))
+
+
+def key(kind: str, name: str) -> str:
+    return f"{kind}:{name}"
+
+
+def read(content: bytes) -> Notebook:
+    data = _json(content)
+    if isinstance(data, dict) and "worksheets" in data:
+        raise Unreadable("is in a notebook format from before 2015: open it in Jupyter and save it")
+    if not isinstance(data, dict) or not isinstance(data.get("cells"), list):
+        raise Unreadable("is JSON, but not a notebook: it has no list of cells")
+    if len(data["cells"]) > MOST_CELLS:
+        raise Unreadable(f"has more than {MOST_CELLS} cells")
+    cells, records = [], {}
+    for raw in data["cells"]:
+        cells.append(_cell(raw))
+        for output in _part(raw, list, "outputs"):
+            record = _part(output, dict, "data", results.MIME_TYPE)
+            name = key(_part(record, str, "kind"), _part(record, str, "name"))
+            # A copy of a cell may hold an older record of the same question.
+            answers = _part(record, list, "answers")
+            if record and len(answers) >= len(records.get(name, {}).get("answers", [])):
+                if record.get("version") != results.FORMAT:
+                    raise Unreadable("holds results of another version of mslab: upgrade mslab")
+                records[name] = {"status": record.get("status"), "answers": _plain(answers)}
+    if sum(len(cell.source) for cell in cells if cell.type != "text") > MOST_CODE:
+        raise Unreadable(f"holds more than {MOST_CODE // MB} MB of code")
+    return Notebook(tuple(cells), records, _part(data, str, "metadata", "mslab", "assignment"))
+
+
+def unsealed(cell: Cell) -> str:
+    """The code under a cell's seal, or nothing if that is broken."""
+    found = _SEALED.search(cell.source) if cell.type == "sealed" else None
+    try:
+        return unseal(found[1]) if found else ""
+    except ValueError:
+        return ""
+
+
+@functools.lru_cache(maxsize=256)
+def keys_in(cell: Cell) -> tuple[str, ...]:
+    return tuple(
+        key("exercise" if call == "exercise.check" else "question", name)
+        for call, name in _TASK.findall(unsealed(cell))[:100]
+    )
+
+
+def _json(content: bytes) -> Any:
+    if not content.strip():
+        raise Unreadable("is empty")
+    try:
+        return json.loads(content)  # which knows UTF-8, -16 and -32, and their byte-order marks
+    except UnicodeDecodeError:
+        problem = "is not UTF-8 text, as a notebook is"
+    except json.JSONDecodeError as error:
+        problem = f"is damaged or cut short (line {error.lineno}: {error.msg})"
+        if b"\n<<<<<<< " in content:
+            problem = "holds an unresolved merge conflict"
+        elif not error.doc.lstrip().startswith("{"):
+            problem = "is not a notebook, whatever its name"
+    except (ValueError, RecursionError):
+        problem = "is not a notebook: its JSON is too deep, or holds too long a number"
+    starts = {b"%PDF": "a PDF", b"PK\x03": "an archive", b"<": "a web page"}
+    for start, what in starts.items():
+        if content.lstrip().startswith(start):
+            problem = f"is {what}, not a notebook"
+    raise Unreadable(problem)
+
+
+def _cell(raw: Any) -> Cell:
+    source = raw.get("source") if isinstance(raw, dict) else None
+    if isinstance(source, list) and all(isinstance(line, str) for line in source):
+        source = "".join(source)
+    kind = _part(raw, str, "cell_type").lower()
+    if not isinstance(source, str) or not kind:
+        raise Unreadable("is damaged: one of its cells has no type or no text")
+    source = source.encode(errors="replace").decode().replace("\r\n", "\n")
+    kind = "text" if kind != "code" else "sealed" if _SEALED.search(source) else "code"
+    tags = tuple(tag for tag in _part(raw, list, "metadata", "tags") if isinstance(tag, str))
+    return Cell(_part(raw, str, "id"), kind, source, tags)
+
+
+def _part(value: Any, kind: type, *path: str) -> Any:
+    """`value[path[0]][path[1]]...` if that is of this kind, or else an empty one."""
+    for name in path:
+        value = value.get(name) if isinstance(value, dict) else None
+    return value if isinstance(value, kind) else kind()
+
+
+def _plain(answers: list) -> list:
+    """Only what a question's widget could have sent: a text, or a list of texts."""
+
+    def is_plain(answer: Any) -> bool:
+        texts = answer if isinstance(answer, list) else [answer]
+        return all(isinstance(text, str) for text in texts) and len(str(texts)) < 10_000
+
+    return list(filter(is_plain, answers[:1] + answers[1:][-99:]))

@@ -1,0 +1,68 @@
+"""The arguments that `mslab grade` and `mslab assign` share."""
+
+import argparse
+import math
+from collections.abc import Callable
+from pathlib import Path
+
+from mslab_course.grading.job import MB, Job, Limits, Refusal
+
+MOST_DATA = 100 * MB
+
+
+def positive(kind: type) -> Callable[[str], float]:
+    def number(text: str) -> float:
+        if not (math.isfinite(value := kind(text)) and 0 < value < 10**7):
+            raise argparse.ArgumentTypeError(f"needs a number above 0, but got {text}")
+        return value
+
+    return number
+
+
+def path(text: str) -> Path:
+    return Path(text).expanduser()
+
+
+def add_shared(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--data",
+        type=path,
+        action="append",
+        default=[],
+        metavar="PATH",
+        help="a file or folder that the notebook expects beside it; may be repeated",
+    )
+    parser.add_argument(
+        "--memory",
+        type=positive(int),
+        default=Limits.memory // MB,
+        metavar="MB",
+        help="the limit for one notebook (default: %(default)s)",
+    )
+    parser.add_argument("--no-sandbox", action="store_true", help="do without bubblewrap")
+
+
+def template(options: argparse.Namespace, secrets: list[Path]) -> Job:
+    """A job that lacks only its steps."""
+    return Job(
+        (),
+        Limits(memory=options.memory * MB),
+        _data(options.data),
+        not options.no_sandbox,
+        tuple(str(each.resolve()) for each in secrets),
+    )
+
+
+def _data(paths: list[Path]) -> tuple[tuple[str, bytes], ...]:
+    found, size = [], 0
+    for given in paths:
+        if not given.exists():
+            raise Refusal(f"there is no file or folder {given}.")
+        top = given.resolve()
+        for file in filter(Path.is_file, sorted(top.rglob("*")) if top.is_dir() else [top]):
+            if (size := size + file.stat().st_size) > MOST_DATA:
+                raise Refusal(f"--data names more than {MOST_DATA // MB} MB.")
+            if file.suffix == ".ipynb":
+                raise Refusal(f"--data would show {file} to every student's code. Leave it out.")
+            found.append((file.relative_to(top.parent).as_posix(), file.read_bytes()))
+    return tuple(found)

@@ -1,0 +1,171 @@
+"""Rebuilding a submission from the master's lesson and checks, and the student's own code."""
+
+import re
+import zlib
+from dataclasses import dataclass, field
+
+from mslab_course.grading.chapters import Chapter, Task
+from mslab_course.grading.job import Mark, Step
+from mslab_course.grading.needs import Line, needs
+from mslab_course.grading.notebooks import Cell, Notebook, keys_in
+from mslab_course.grading.statements import Names, defined, statements
+
+# Ways into the check or the kernel, which no exercise needs.
+_PRYING = re.compile(
+    r"\b(mslab_course|_mslab\w*|_getframe|currentframe|f_back|tb_frame|get_objects|get_referrers"
+    r"|__closure__|__code__|settrace|setprofile|ctypes|showtraceback|\w+_transformers)\b"
+)
+
+
+@dataclass
+class Plan:
+    steps: tuple[Step, ...] = ()
+    marks: dict[str, Mark] = field(default_factory=dict)  # those that need no kernel
+    work: dict[str, str] = field(default_factory=dict)  # the student's code or answer, by task
+    concerns: list[str] = field(default_factory=list)
+
+
+def plan(chapter: Chapter, notebook: Notebook) -> Plan:
+    placed = _placed(chapter, notebook)
+    program, result = _program(chapter, placed), Plan()
+    turns: dict[int, float] = {}
+    serves: dict[int, list[str]] = {}
+    props: set[str] = set()
+    ordered: list[tuple[float, Step]] = []
+    for task in chapter.tasks:
+        end = sum(line.cell[0] < task.place for line in program)
+        answers = notebook.records.get(task.key, {}).get("answers", [])
+        # Most questions need nothing, and are judged before any of the student's code has run.
+        alone = task.kind == "question" and not (task.subjects or task.props)
+        lines = {} if alone else needs(program, end, task.subjects, task.props)
+        own = [program[i] for i in sorted(lines) if program[i].own]
+        if task.kind == "question" and answers:
+            last = answers[-1]
+            result.work[task.key] = last if isinstance(last, str) else "; ".join(last)
+        elif task.kind == "exercise" and any(_is_work(line) for line in own):
+            cells = dict.fromkeys(line.cell for line in own if _is_work(line))
+            result.work[task.key] = "\n\n".join(placed[cell].source for cell in cells)[:10_000]
+        else:
+            result.marks[task.key] = Mark("unattempted")
+            continue
+        for index, turn in lines.items():
+            turns[index] = min(turn, turns.get(index, turn))
+            serves.setdefault(index, []).append(task.key)
+        props |= task.props
+        step = Step((task.key,), request=request(task, answers, _seed(chapter, task, own)))
+        ordered.append((-1 if alone else end - 0.0001, step))
+    for index, turn in turns.items():
+        line, keys = program[index], tuple(serves[index])
+        ordered.append((turn, Step(keys, line.statement.code)))
+        if not line.theirs and (kept := line.statement.defines & props):
+            ordered.append((turn, Step(keys, request={"keep": sorted(kept)})))
+    result.steps = tuple(step for _, step in sorted(ordered, key=lambda pair: pair[0]))
+    result.concerns = _concerns(notebook, program)
+    return result
+
+
+def request(task: Task, answers: list, seed: int) -> dict:
+    return {
+        "kind": task.kind,
+        "name": task.name,
+        "shown": task.shown,
+        "hidden": task.hidden,
+        "subjects": sorted(task.subjects),
+        "props": sorted(task.props),
+        "answers": answers,
+        "seed": seed,
+    }
+
+
+def _is_work(line: Line) -> bool:
+    return line.statement.kind not in ("import", "setting")
+
+
+def _seed(chapter: Chapter, task: Task, own: list[Line]) -> int:
+    """The same solution meets the same inputs, and one that has their answers pasted in does not."""
+    asked = Names().union(*(defined(c.source) for c in chapter.cells if c.type == "work"))
+    code = [line.statement.code for line in own if line.statement.defines & asked & task.subjects]
+    return zlib.crc32("\n".join([task.name, *code]).encode(errors="replace"))
+
+
+def _placed(chapter: Chapter, notebook: Notebook) -> dict[tuple[int, int], Cell]:
+    """The cells that the student added or changed, each behind the master's cell that it follows."""
+    by_id = {cell.id: place for place, cell in enumerate(chapter.cells) if cell.id}
+    by_key = {task.key: task.place for task in chapter.tasks}
+    by_content: dict[object, list[int]] = {}
+    for place, cell in enumerate(chapter.cells):
+        by_content.setdefault(_content(cell), []).append(place)
+    placed, edited, place = {}, set(), 0
+    for number, cell in enumerate(notebook.cells, 1):
+        if cell.type == "sealed":
+            place = next((by_key[key] for key in keys_in(cell) if key in by_key), place)
+        elif not (content := _content(cell)):
+            continue
+        elif same := by_content.get(content):
+            place = next((each for each in same if each >= place), same[-1])
+        elif cell.type == "code":
+            origin = by_id.get(cell.id, _origin(chapter, cell))
+            if origin is not None and chapter.cells[origin].type in ("code", "work"):
+                place = origin
+                edited |= {number} if chapter.cells[origin].type == "code" else set()
+            placed[place, number] = cell
+    _fetch_strays(chapter, placed, edited)
+    return placed
+
+
+def _content(cell: Cell) -> object:
+    return cell.source.strip() if cell.type == "text" else statements(cell.source)
+
+
+def _origin(chapter: Chapter, cell: Cell) -> int | None:
+    """The lesson's cell of which this one still holds more than half."""
+    mine = set(statements(cell.source))
+    for place, other in enumerate(chapter.cells):
+        theirs = set(statements(other.source)) if other.type == "code" else set()
+        if 2 * len(mine & theirs) > max(len(mine), len(theirs)):
+            return place
+    return None
+
+
+def _fetch_strays(chapter: Chapter, placed: dict[tuple[int, int], Cell], edited: set[int]) -> None:
+    """Where an exercise's own place holds no solution, take the last one from anywhere else."""
+    homes: dict[str, list[range]] = {}
+    for task in chapter.tasks:
+        for place, cell in enumerate(chapter.cells[: task.place]):
+            for name in defined(cell.source) & task.subjects if cell.type == "work" else ():
+                homes.setdefault(name, []).append(range(place, task.place))
+    for name, ranges in sorted(homes.items()):
+        makers = [at for at, cell in placed.items() if name in defined(cell.source)]
+        strays = [
+            at for at in makers if at[1] not in edited and all(at[0] not in r for r in ranges)
+        ]
+        home = min(ranges, key=len)
+        if strays and not any(at[0] in home for at in makers):
+            stray = max(strays, key=lambda at: at[1])
+            placed[home.start, stray[1]] = placed[stray]
+
+
+def _program(chapter: Chapter, placed: dict[tuple[int, int], Cell]) -> list[Line]:
+    lines = [
+        Line(statement, (place, 0), always="setup" in cell.tags)
+        for place, cell in enumerate(chapter.cells)
+        if cell.type in ("code", "work")
+        for statement in statements(cell.source)
+    ]
+    handed = {line.statement for line in lines}
+    lines += [
+        Line(statement, at, own=statement not in handed)
+        for at, cell in placed.items()
+        for statement in statements(cell.source)
+    ]
+    return sorted(lines, key=lambda line: line.cell)
+
+
+def _concerns(notebook: Notebook, program: list[Line]) -> list[str]:
+    concerns = []
+    code = "\n".join(line.statement.code for line in program if line.own)
+    if words := sorted(set(_PRYING.findall(code)))[:5]:
+        concerns.append(f"Its code uses {', '.join(words)}, which can tamper with a check.")
+    if any("### BEGIN SOLUTION" in cell.source for cell in notebook.cells if cell.type == "code"):
+        concerns.append("It holds a master's solution markers.")
+    return concerns

@@ -1,0 +1,154 @@
+"""Where a submission runs: a scratch folder, a clean environment and, if it works, bubblewrap."""
+
+import compileall
+import functools
+import importlib.util
+import os
+import shutil
+import site
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import platformdirs
+
+from mslab.kernels import library
+
+MARKER = "MSLAB_SUBMISSION"  # in the environment of every process that a submission starts
+CONTAINED = (
+    "Student code ran inside bubblewrap: no network, and no view of other submissions, the "
+    "solutions, the grade book or your files."
+)
+_SYSTEM = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store", "/etc/ld.so.cache"]
+_SYSTEM += ["/etc/alternatives", "/etc/fonts", "/etc/localtime", "/sys/devices/system/cpu"]
+_PASSED_ON = ["SYSTEMROOT", "WINDIR", "LD_LIBRARY_PATH", "NUMBA_DISABLE_JIT", "NUMBA_BOUNDSCHECK"]
+_PASSED_ON += ["NUMBA_CPU_NAME", "NUMBA_CPU_FEATURES", "PROCESSOR_ARCHITECTURE"]
+_ISOLATION = ["--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL"]
+_lock = threading.Lock()
+
+
+def obstacle(contain: bool) -> str:
+    """Why student code is not contained here, or nothing if it is."""
+    with _lock:
+        return _probe() if contain else "--no-sandbox was given"
+
+
+def statement(contain: bool) -> str:
+    if not (why := obstacle(contain)):
+        return CONTAINED
+    return (
+        f"Student code was NOT contained, because {why}. It ran in a scratch folder with a clean "
+        "environment and limits, but could use the network, and read and change all that you can."
+    )
+
+
+@functools.cache
+def _probe() -> str:
+    if sys.platform != "linux":
+        return "bubblewrap exists only on Linux"
+    if not (bwrap := shutil.which("bwrap")):
+        return "bubblewrap is not installed"
+    trial = [bwrap, *_ISOLATION, *_mounts(()), sys.executable, "-S", "-c", ""]
+    try:
+        tried = subprocess.run(trial, capture_output=True, text=True, timeout=60)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return f"bubblewrap does not work here ({error})"
+    return f"bubblewrap does not work here ({tried.stderr.strip()})" if tried.returncode else ""
+
+
+def wrapped(command: list[str], scratch: Path, secrets: tuple[str, ...]) -> list[str]:
+    """`command` inside bubblewrap. It sees the system and Python, and can write only to scratch."""
+    temporary = ["--bind", f"{scratch}/tmp"]
+    return [
+        *(shutil.which("bwrap") or "bwrap", *_ISOLATION),
+        *(*temporary, "/tmp"),
+        *_mounts(secrets),
+        *(*temporary, "/dev/shm", "--bind", str(scratch), str(scratch)),
+        *("--remount-ro", "/dev", "--remount-ro", "/", "--chdir", f"{scratch}/work"),
+        *command,
+    ]
+
+
+def _mounts(secrets: tuple[str, ...]) -> list[str]:
+    python = [sys.prefix, sys.base_prefix, Path(sys.executable).resolve().parents[1]]
+    python += [*site.getsitepackages(), *_user_site(), *_packages(), *_caches().values()]
+    shown = dict.fromkeys([*_SYSTEM, *(str(path) for path in python if str(path) != "/")])
+    mounts = ["--proc", "/proc", "--dev", "/dev"]
+    for path in shown:
+        mounts += ["--ro-bind-try", path, path]
+    lessons = Path(__file__).resolve().parents[1] / "lessons"  # where a wheel has the masters
+    for secret in (Path(each).resolve() for each in (lessons, *secrets)):
+        for root in shown:
+            if secret.exists() and Path(root).resolve() in secret.parents:
+                place = str(root / secret.relative_to(Path(root).resolve()))
+                cover = (
+                    ["--tmpfs", place, "--remount-ro"]
+                    if secret.is_dir()
+                    else ["--ro-bind", os.devnull]
+                )
+                mounts += [*cover, place]
+    return mounts
+
+
+def _user_site() -> list[str]:
+    return [site.getusersitepackages()] if site.ENABLE_USER_SITE else []
+
+
+def _packages() -> list[Path]:
+    """Our own packages. In a checkout, the folders around them hold the solutions."""
+    names = ["mslab", "mslab_course", "mslab_widgets", "mslab_datasets"]
+    specs = filter(None, map(importlib.util.find_spec, names))
+    return [Path(spec.origin).parent for spec in specs if spec.origin]
+
+
+def _caches() -> dict[str, Path]:
+    """The compiled kernels and the downloaded data, by the variable that names their folder."""
+    files = library._cache_files()
+    data = platformdirs.user_cache_path("mslab", appauthor=False) / "data"
+    return {
+        "NUMBA_CACHE_DIR": next((f for f in files if f.exists()), files[0]).parent.absolute(),
+        "MSLAB_DATA": Path(os.environ.get("MSLAB_DATA") or data).expanduser().absolute(),
+    }
+
+
+def prepare(scratch: Path, files: tuple[tuple[str, bytes], ...], draws: bool) -> dict[str, str]:
+    """Furnish the scratch folder, and return the environment that goes with it."""
+    for name in ("work", "home", "tmp"):
+        (scratch / name).mkdir()
+    for name, content in files:
+        (scratch / "work" / name).parent.mkdir(parents=True, exist_ok=True)
+        (scratch / "work" / name).write_bytes(content)
+    with _lock:  # what each submission would otherwise build for itself
+        _compile()
+        for fonts in _font_lists() if draws else []:
+            shutil.copy(fonts, scratch / "home")
+    installed = {Path(each) for each in site.getsitepackages()}
+    beside = [str(path.parent) for path in _packages() if path.parent not in installed]
+    return {
+        **{name: os.environ[name] for name in _PASSED_ON if name in os.environ},
+        **{name: str(path) for name, path in _caches().items()},
+        **dict.fromkeys(["HOME", "USERPROFILE", "APPDATA", "MPLCONFIGDIR"], str(scratch / "home")),
+        **dict.fromkeys(["TMPDIR", "TEMP", "TMP"], str(scratch / "tmp")),
+        **dict.fromkeys(["MSLAB_THREADS", "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"], "1"),
+        "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.defpath]),
+        "PYTHONPATH": os.pathsep.join(dict.fromkeys([*beside, *_user_site()])),
+        "PYTHONHASHSEED": "0",
+        "PYTHONUTF8": "1",
+        "MPLBACKEND": "agg",
+        MARKER: scratch.name,
+    }
+
+
+@functools.cache
+def _compile() -> None:
+    library.library()
+    for package in _packages():  # a checkout may have no bytecode yet
+        compileall.compile_dir(package, quiet=2)
+
+
+@functools.cache
+def _font_lists() -> list[Path]:
+    import matplotlib.font_manager  # which makes the list if there is none
+
+    return list(Path(matplotlib.get_cachedir()).glob("fontlist-*.json"))

@@ -1,0 +1,69 @@
+"""Running one submission's job. This is the function that a cluster's workers call."""
+
+import threading
+
+from mslab_course.grading import sandbox
+from mslab_course.grading.job import Job, Mark, Outcome, Step
+from mslab_course.grading.kernel import Kernel, started
+from mslab_course.grading.watch import Stopped
+
+
+def examine(job: Job, halt: threading.Event | None = None) -> Outcome:
+    """Whatever stops a kernel is left out of the next one, which goes on with the other tasks."""
+    outcome = Outcome(containment=sandbox.statement(job.contain))
+    keys = [step.serves[0] for step in job.steps if step.judges]
+    faults: dict[str, list[str]] = {key: [] for key in keys}
+    steps = list(job.steps)
+    for _ in range(1 + sum(key.startswith("exercise") for key in keys)):
+        steps = [step for step in steps if not step.serves or set(step.serves) - set(outcome.marks)]
+        if not steps:
+            break
+        with started(job, halt or threading.Event()) as kernel:
+            for step in steps:
+                try:
+                    _take(step, kernel, outcome, faults)
+                except Stopped as reason:
+                    _note(step, str(reason), outcome, faults)
+                    steps.remove(step)
+                    break
+    for key in keys:
+        mark = outcome.marks.setdefault(key, Mark("stopped", "Your code was stopped too often."))
+        if faults[key] and mark.status != "right":
+            said = "\n\n".join(list(dict.fromkeys(faults[key]))[:3])
+            if mark.status == "unattempted":  # it was, but never came to be defined
+                mark.status, mark.message = "error", ""
+            mark.message = f"{mark.message}\n\n{said}".strip()
+    outcome.concerns = list(dict.fromkeys(outcome.concerns))
+    return outcome
+
+
+def _take(step: Step, kernel: Kernel, outcome: Outcome, faults: dict[str, list[str]]) -> None:
+    if not step.request:
+        if (error := kernel.run(step.code)) and not step.may_raise:
+            outcome.errors.append((step.code[:1000], error))
+            for key in step.serves:
+                faults[key].append(f"`{_opening(step.code)}` raised `{error}`")
+        return
+    reply = kernel.examine(step.request)
+    if changed := reply["tampered"][:5]:
+        outcome.concerns.append(f"Its code replaced {', '.join(changed)}. That was undone.")
+    if step.judges:
+        outcome.marks[step.serves[0]] = Mark(**reply["mark"])
+        outcome.seconds = max(outcome.seconds, kernel.watch.seconds)
+        kernel.watch.reset()
+
+
+def _note(step: Step, reason: str, outcome: Outcome, faults: dict[str, list[str]]) -> None:
+    if step.judges:
+        outcome.marks[step.serves[0]] = Mark("stopped", f"Your code {reason}.")
+        outcome.concerns.append(f"In {step.request['name']}, its code {reason}.")
+        return
+    what = f"`{_opening(step.code)}`" if step.code else "The code"
+    outcome.errors.append((step.code[:1000], reason))
+    outcome.concerns.append(f"{what} {reason}.")
+    for key in step.serves:
+        faults[key].append(f"{what} {reason}, and was left out.")
+
+
+def _opening(code: str) -> str:
+    return code.strip().partition("\n")[0][:80].replace("`", "'")
