@@ -11,6 +11,7 @@ import numpy as np
 from mslab.dispatch import Op
 from mslab.dtype import int32
 from mslab.initializer import initializer
+from mslab.kernels.buffers import aligned_copy
 from mslab.tensor import Tensor
 
 __all__ = ["Parameter", "ParameterTuple"]
@@ -61,6 +62,7 @@ class Parameter(Tensor):
             raise ValueError(f"A Parameter's name must be a str, but got {name!r}.")
         values = default_input._read() if isinstance(default_input, Tensor) else default_input
         super().__init__(values, int32 if isinstance(values, int) else None)
+        self._data = aligned_copy(self._data)
         self.name = (name or "").strip() or f"{UNNAMED}{next(_serial)}"
         self.requires_grad = requires_grad
         self.layerwise_parallel, self.parallel_optimizer = layerwise_parallel, parallel_optimizer

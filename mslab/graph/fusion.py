@@ -5,6 +5,8 @@ from dataclasses import replace
 
 from mslab.dispatch import Op
 from mslab.graph.ir import Graph, Node, Value
+from mslab.kernels import update
+from mslab.kernels.twins import Kernel
 from mslab.ops import fast
 
 # For each node that a rule rewrites, the nodes that take its place.
@@ -23,12 +25,12 @@ class _Surroundings:
         node = self._makers.get(value)
         return node if node and any(node.op.compute is op.compute for op in ops) else None
 
-    def feeding_only(self, node: Node, *ops: Op) -> Node | None:
-        """The node that makes the first input of `node` for it alone, if it can wait until then."""
-        maker = self.maker(node.inputs[0], *ops)
+    def feeding_only(self, node: Node, *ops: Op, position: int = 0) -> Node | None:
+        """The node that makes an input of `node` for it alone, if it can wait until then."""
+        maker = self.maker(node.inputs[position], *ops)
         return (
             maker
-            if maker and self.users[node.inputs[0]] == [node] and self.can_wait(maker, node)
+            if maker and self.users[node.inputs[position]] == [node] and self.can_wait(maker, node)
             else None
         )
 
@@ -36,6 +38,15 @@ class _Surroundings:
         between = self.nodes[self._places[early] : self._places[late]]
         changed = {node.inputs[position] for node in between for position in node.op.writes}
         return changed.isdisjoint(early.values)
+
+    def might_view_state(self, reader: Node) -> bool:
+        """Whether it might read a weight's own memory. Only a kernel's result is surely new."""
+        views: set[Value] = set()
+        for node in self.nodes[: self._places[reader] + 1]:
+            reads = any(value.kind == "state" or value in views for value in node.values)
+            if reads and not isinstance(node.op.compute, Kernel):
+                views.update(node.outputs)
+        return reads
 
 
 def _bias_into_product(node: Node, around: _Surroundings) -> Rewrite | None:
@@ -85,6 +96,18 @@ def _relu_into_pool(pool: Node, around: _Surroundings) -> Rewrite | None:
     return rewrite if all(user in rewrite for user in around.users[which]) else None
 
 
+def _gradient_into_adam(node: Node, around: _Surroundings) -> Rewrite | None:
+    """Adam waits for memory and a product for arithmetic, so together they wait less."""
+    product = node.op is fast.adam_update and around.feeding_only(node, fast.matmul, position=3)
+    if not product or product.attrs != {"transpose_a": True, "transpose_b": False}:
+        return None
+    *state, _, rate = node.inputs
+    if len(product.inputs) > 2 or around.might_view_state(product):
+        return None  # an update might change what the product still reads
+    op = Op("MatMul+Adam", update.adam_of_product, writes=node.op.writes)
+    return {product: [], node: [replace(node, op=op, inputs=(*state, *product.inputs, rate))]}
+
+
 def _apply(rule: Callable[[Node, _Surroundings], Rewrite | None], graph: Graph) -> Graph:
     around, rewrites = _Surroundings(graph), Rewrite()
     for node in graph.nodes:
@@ -95,6 +118,6 @@ def _apply(rule: Callable[[Node, _Surroundings], Rewrite | None], graph: Graph) 
 
 
 def fuse(graph: Graph) -> Graph:
-    for rule in (_bias_into_product, _relu_into_pool, _relu_into_product):
+    for rule in (_bias_into_product, _relu_into_pool, _relu_into_product, _gradient_into_adam):
         graph = _apply(rule, graph)
     return graph

@@ -30,6 +30,13 @@ def aligned(size: int) -> np.ndarray:
     return buffer[offset : offset + size]
 
 
+def aligned_copy(array: np.ndarray) -> np.ndarray:
+    """The same values, placed so that no vector of them straddles two cache lines."""
+    copy = np.ndarray(array.shape, array.dtype, *allocate(array.nbytes))
+    copy[...] = array
+    return copy
+
+
 def side_by_side(sizes: list[int]) -> list[np.ndarray]:
     """Aligned buffers, cut from one allocation."""
     starts = [0, *accumulate(size + -size % ALIGNMENT + ALIGNMENT for size in sizes)]

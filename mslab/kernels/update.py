@@ -7,9 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from mslab.kernels.block import Block, row_major
+from mslab.kernels import machine, matrix, products
+from mslab.kernels.block import Block, Shape, row_major
 from mslab.kernels.program import Program, require, task_count, vectors
 from mslab.kernels.twins import require_floats, twin
+
+_CACHED = 2**16  # numbers that surely stay in a core's own cache
 
 
 @twin
@@ -50,16 +53,35 @@ def adam_update(
     return ()
 
 
+@twin
+def adam_of_product(
+    weight: np.ndarray,
+    mean: np.ndarray,
+    square: np.ndarray,
+    a: np.ndarray,
+    b: np.ndarray,
+    rate: np.ndarray,
+    **settings: float,
+) -> tuple[()]:
+    """Graph mode fuses a Dense layer's weight gradient into its update, so it is never stored."""
+    return adam_update.twin(weight, mean, square, a.T @ b, rate, **settings)
+
+
 # The same in native code
+
+
+def _require_fit(shape: Shape, state: dict[str, Block], numbers: dict[str, Block]) -> None:
+    require_floats(*state.values(), *numbers.values())
+    require(all(x.shape == shape and x.is_dense(row_major(x.ndim)) for x in state.values()))
+    require(all(x.size == 1 for x in numbers.values()))
 
 
 def _add_job(
     program: Program, kernel: str, state: dict[str, Block], g: Block,
     numbers: dict[str, Block], **more: Any,
 ) -> tuple[()]:  # fmt: skip
-    require_floats(*state.values(), g, *numbers.values())
-    require(all(x.shape == g.shape and x.is_dense(row_major(g.ndim)) for x in state.values()))
-    require(all(x.size == 1 for x in numbers.values()))
+    require_floats(g)
+    _require_fit(g.shape, state, numbers)
     tasks = task_count(vectors(g.size) * 4 * len(state))
     g = program.row_major(g)
     program.add(kernel, tasks, **state, g=g, **numbers, count=g.size, tasks=tasks, **more)
@@ -77,11 +99,35 @@ def _momentum(
     )
 
 
+def _adam_settings(beta1: float, beta2: float, eps: float, decay: float) -> np.ndarray:
+    return np.array([1 - beta1, 1 - beta2, eps, decay], np.float32)
+
+
 @adam_update.planned_by
 def _adam(
-    program: Program, weight: Block, mean: Block, square: Block, g: Block, rate: Block, *,
-    beta1: float, beta2: float, eps: float, decay: float,
-) -> tuple[()]:  # fmt: skip
-    state = {"weight": weight, "mean": mean, "square": square}
-    settings = np.array([1 - beta1, 1 - beta2, eps, decay], np.float32)
+    program: Program, weight: Block, mean: Block, square: Block, g: Block, rate: Block, **how: float
+) -> tuple[()]:
+    state, settings = {"weight": weight, "mean": mean, "square": square}, _adam_settings(**how)
     return _add_job(program, "adam_update", state, g, {"rate": rate}, settings=settings)
+
+
+@adam_of_product.planned_by
+def _adam_of_product(
+    program: Program, weight: Block, mean: Block, square: Block, a: Block, b: Block, rate: Block,
+    **how: float,
+) -> tuple[()]:  # fmt: skip
+    require_floats(a, b)
+    require(a.ndim == b.ndim == 2 and a.shape[0] == b.shape[0])
+    (batch, rows), columns = a.shape, b.shape[1]
+    if b.size > _CACHED or columns < 2 * machine.processor().width:  # less than a tile
+        g = matrix.matmul.plan(program, [a, b], {"transpose_a": True, "transpose_b": False})
+        return _adam(program, weight, mean, square, g, rate, **how)
+    state = {"weight": weight, "mean": mean, "square": square}
+    _require_fit((rows, columns), state, {"rate": rate})
+    tasks = task_count(vectors(weight.size) * (12 + batch / 2))
+    program.add(
+        "adam_of_product", tasks, **state, a=a, x=program.row_major(b), one_tap=products.ONE_TAP,
+        rate=rate, settings=_adam_settings(**how), rows=rows, columns=columns, batch=batch,
+        a_row=a.strides[1], a_sample=a.strides[0], tasks=tasks,
+    )  # fmt: skip
+    return ()

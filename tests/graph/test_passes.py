@@ -75,6 +75,27 @@ def test_fusion_joins_products_with_bias_and_relu_and_pools_before_the_relu():
     assert left[left.index("MaxPoolGrad") - 1] == "ReluGrad"
 
 
+@pytest.mark.parametrize("learnt_input", [False, True])
+def test_a_gradient_joins_adam_unless_an_earlier_update_would_change_it(learnt_input):
+    def trained(wrap):
+        ms.set_seed(1)
+        dense, table = nn.Dense(70, 9), Parameter(ops.randn(8 * 70), name="table")
+        weights = [table] * learnt_input + dense.trainable_params()
+        adam = nn.Adam(weights, 0.5, eps=1.0)
+
+        def loss(x):
+            return dense(table.reshape(8, 70) if learnt_input else x).square().sum()
+
+        step = wrap(lambda x: adam(ms.grad(loss, None, weights)(x)))
+        for _ in range(3):
+            step(ops.randn(8, 70))
+        return step, dense.weight.asnumpy()
+
+    (step, fused), (_, plain) = trained(ms.jit), trained(lambda function: function)
+    np.testing.assert_allclose(fused, plain, 1e-4, 1e-5)
+    assert ("MatMul+Adam" in names(ms.graph.stages(step)["fusion"])) != learnt_input
+
+
 def test_fusion_keeps_a_value_that_is_needed_elsewhere():
     dense, pool = nn.Dense(3, 3), nn.MaxPool2d(2, 2)
 

@@ -236,6 +236,19 @@ def test_updates(shape, decay, nesterov, seed):
         np.testing.assert_array_equal(ours[:, [0, -1]], twins[:, [0, -1]])
 
 
+@given(st.sampled_from([1, 5, 32, 700]), st.integers(1, 20), st.integers(1, 130), seeds)
+def test_adam_of_a_product(batch, rows, columns, seed):
+    rng = np.random.default_rng(seed)
+    inputs = scattered(rng, batch, rows), scattered(rng, batch, columns), np.array(0.1, np.float32)
+    adam = {"beta1": 0.9, "beta2": 0.99, "eps": 1e-3, "decay": 0.1}
+    ours = rng.random((3, rows * columns + 2), np.float32)  # the ends of each row are guards
+    twins = ours.copy()
+    for kernel, state in [(update.adam_of_product, ours), (update.adam_of_product.twin, twins)]:
+        kernel(*[row[1:-1].reshape(rows, columns) for row in state], *inputs, **adam)
+    np.testing.assert_allclose(ours, twins, rtol=1e-4, atol=1e-4)
+    np.testing.assert_array_equal(ours[:, [0, -1]], twins[:, [0, -1]])
+
+
 @given(batches, st.integers(1, 3), pair(1, 30), pair(1, 40), seeds)
 def test_images_agree_to_the_bit(batch, depth, old, new, seed):
     rng = np.random.default_rng(seed)
