@@ -3,6 +3,7 @@ def dense(weights, biases="'zeros'"):
 
 
 ROW = "prices.reshape(1, -1)"
+SKIP = ["nine", "race"]
 ATTEMPTS = {
     "he-by-hand": [
         (

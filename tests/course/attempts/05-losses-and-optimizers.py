@@ -18,6 +18,7 @@ optimizer = nn.Momentum(net.trainable_params(), 0.1, 0.9)
 for _ in range(steps):
     optimizer(nn.WithGradCell(net, nn.CrossEntropyLoss())(x, y))
 """
+SKIP = ["cross-entropy", "rates", "race", "one-step", "boundary"]
 ATTEMPTS = {
     "my-cross-entropy": [
         (

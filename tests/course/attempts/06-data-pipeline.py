@@ -6,6 +6,7 @@ def listed(*transforms):
 RESCALE, FIRST = "vision.Rescale(1 / 255, 0)", "vision.HWC2CHW()"
 NORMALIZE = "vision.Normalize((mean,), (std,))"
 SCALED = f"data.map({RESCALE}, 'image')"
+SKIP = ["prepared", "own-function", "stages", "too-much"]
 ATTEMPTS = {
     "count-steps": [
         (

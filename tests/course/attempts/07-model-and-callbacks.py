@@ -11,7 +11,7 @@ KEEP = f"self.losses.append(float({LOSS}))"
 ASSIGN = "ops.assign(rate, rate * self.factor)"
 SKIP = ["by-hand", "monitors", "steer", "fit", "compare", "exam"]
 QUICKER = {
-    "train(3, train_data": "train(1, train_data",
+    "train(3, training_set": "train(1, training_set",
     "train(2, train_data": "train(1, train_data",
 }
 ATTEMPTS = {
