@@ -36,14 +36,8 @@ def main(argv: list[str] | None = None) -> int:
     if options.port and (problem := _port_problem(options.port)):
         say(f"port {options.port} {problem}. Choose another, or leave --port out.")
         return 1
-    try:
-        notes = hand_out(lessons(), folder)
-    except OSError as error:
-        reason = "it is a file" if folder.is_file() else error.strerror
-        say(f"cannot keep the lessons in {folder} ({reason}). Name another folder: mslab lab DIR")
+    if not prepare(folder, "Name another folder: mslab lab DIR"):
         return 1
-    for note in notes:
-        say(note)
 
     # The kernels compile while the learner reads the first page.
     quiet = subprocess.DEVNULL
@@ -84,24 +78,27 @@ def _port_problem(port: int) -> str | None:
     return None
 
 
-def _serve(folder: Path, options: argparse.Namespace) -> None:
-    """Run JupyterLab in this process, so that Ctrl-C stops it on every system."""
-    from jupyterlab.labapp import LabApp
-
+def prepare(folder: Path, way_out: str) -> bool:
+    """Hand out the lessons and set up what kernels inherit. False after saying why it failed."""
+    try:
+        notes = hand_out(lessons(), folder)
+    except OSError as error:
+        reason = "it is a file" if folder.is_file() else error.strerror
+        say(f"cannot keep the lessons in {folder} ({reason}). {way_out}")
+        return False
+    for note in notes:
+        say(note)
     # `!mslab ...` and `!pip ...` in a notebook should mean this environment's, activated or not.
     os.environ["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
-    token = secrets.token_hex(24)
+    return True
+
+
+def arguments(folder: Path, more: dict[str, Any] | None = None) -> list[str]:
+    """What makes a Jupyter server the course's, whether one learner or a hub starts it."""
     settings = {
-        "ServerApp.ip": LOOPBACK,
-        "IdentityProvider.token": token,
         "ServerApp.root_dir": folder,
         "ServerApp.kernel_spec_manager_class": "mslab_course.lab.OwnKernel",
-        "ServerApp.open_browser": not options.no_browser,
         "ServerApp.allow_root": True,  # containers have no other user
-        "ServerApp.answer_yes": True,  # one Ctrl-C is enough
-        "ServerApp.log_level": "ERROR",
-        "LabApp.log_level": "ERROR",
-        "LabApp.open_browser": not options.no_browser,
         "ServerApp.jpserver_extensions": "mslab_course.server=True",
         "LabApp.extra_labextensions_path": Path(__file__).with_name("labextensions"),
         # Nothing below may reach for the internet.
@@ -114,9 +111,26 @@ def _serve(folder: Path, options: argparse.Namespace) -> None:
     }
     if zmq.has("curve"):
         settings["MappingKernelManager.transport_encryption"] = "auto"
+    return [f"--{name}={value}" for name, value in (settings | (more or {})).items()]
+
+
+def _serve(folder: Path, options: argparse.Namespace) -> None:
+    """Run JupyterLab in this process, so that Ctrl-C stops it on every system."""
+    from jupyterlab.labapp import LabApp
+
+    token = secrets.token_hex(24)
+    settings = {
+        "ServerApp.ip": LOOPBACK,
+        "IdentityProvider.token": token,
+        "ServerApp.open_browser": not options.no_browser,
+        "ServerApp.answer_yes": True,  # one Ctrl-C is enough
+        "ServerApp.log_level": "ERROR",
+        "LabApp.log_level": "ERROR",
+        "LabApp.open_browser": not options.no_browser,
+    }
     if options.port:
         settings |= {"ServerApp.port": options.port, "ServerApp.port_retries": 0}
-    server = LabApp.initialize_server([f"--{name}={value}" for name, value in settings.items()])
+    server = LabApp.initialize_server(arguments(folder, settings))
     welcome = (
         f"Your lessons are in {folder}\n"
         "The course is open at this address:\n\n"
