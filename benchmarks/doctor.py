@@ -115,7 +115,7 @@ PUBLISHED = {
     "tanh MLP on digits": Recipe(digits, (40, 20), "tanh", "RMSProp", 0.003, dropout=0.1),
     "BatchNorm MLP on blobs": Recipe(blobs, (32, 16), "relu", "Momentum", 0.02, batch_norm=True),
 }
-SEEDS = {"tuning": range(3), "published": range(200, 204)}
+SEEDS = {"tuning": range(3), "published": range(300, 304)}
 
 # A fault is planted in one of several ways, which the seed chooses among. BatchNorm, shortcuts and
 # Dropout are left out where they would cure it.

@@ -95,6 +95,13 @@ def updates_without_an_optimizer():
             ops.assign_sub(weight, 200 * g)
 
 
+@causes("rate_too_low")
+def still_worse_than_guessing_after_hundreds_of_steps():
+    x, net = classes()[0], nn.Dense(8, 1)
+    optimizer = nn.SGD(net.trainable_params(), 2e-4)  # cause
+    loop(lambda x, y: ops.mse_loss(net(x), y), optimizer, x, x[:, :1] + 2, steps=240)
+
+
 def train_at(speed):
     net = mlp()
     fit(net, nn.SGD(net.trainable_params(), speed))
