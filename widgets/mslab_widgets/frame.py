@@ -53,6 +53,7 @@ def frame(history: History, points: int = POINTS) -> Frame:
         "total": history.total_steps if history.state == "training" else history.loss.steps,
         "status": status(history),
         "loss": loss | {"warning": seen and f"shaded: the loss was {seen}"},
+        "soars": _soars(curve),
         "chance": history.chance,
         "marks": history.marks,
         "rate": _readings(history.rates),
@@ -61,6 +62,12 @@ def frame(history: History, points: int = POINTS) -> Frame:
         "report": history.report and history.report.to_dict(),
         "notes": history.notes,
     }
+
+
+def _soars(curve: dict[str, np.ndarray]) -> bool:
+    """Whether the loss rose so far that only a logarithmic axis still shows the rest."""
+    low, high = (curve[name][np.isfinite(curve[name])] for name in ("low", "high"))
+    return bool(len(low) and low.min() >= 0 and high.max() > 20 * high[0] > 0)
 
 
 def _readings(by_step: dict[int, float]) -> Frame:

@@ -124,12 +124,12 @@ class _Panel:
                 lines.append((number, each["step"], each["value"], 2, 1, name))
         chance = self.current.chance if chart == "loss" else None
         values = np.concatenate([[0.0, chance or 0], *(line[2] for line in lines)])
-        values = values[np.isfinite(values)]
-        low, high = values.min(), values.max() or float(not values.min())
+        log = chart == "loss" and any(run["soars"] for run in frames)
+        y, levels = self._value_axis(values[np.isfinite(values)], log)
         steps = max(1, *(max(run["step"], run["total"]) for run in frames))
         left = self.left + 56
-        x, y = _scale(0, steps, left, self.right), _scale(low, high, self.bottom, self.top)
-        for tick in _ticks(low, high):
+        x = _scale(0, steps, left, self.right)
+        for tick in levels:
             page.line([left, self.right], [y(tick)] * 2, alpha=0.25)
             page.text(left - 6, y(tick) + 4, f"{tick:.4g}", "end")
         for tick in _ticks(0, steps, 1):
@@ -155,6 +155,16 @@ class _Panel:
             for start, end in edges[np.flatnonzero(np.diff(broken))].reshape(-1, 2):
                 page.box(start, self.top, max(end, start + 2), self.bottom, ORANGE, 0.25)
             page.text(self.right, self.top - 8, run["loss"]["warning"], "end", ORANGE, True)
+
+    def _value_axis(self, values: np.ndarray, log: bool) -> tuple[Callable[[Any], Any], np.ndarray]:
+        """The vertical scale, and its ticks."""
+        if not log:
+            low, high = values.min(), values.max() or float(not values.min())
+            return _scale(low, high, self.bottom, self.top), _ticks(low, high)
+        powers = np.log10(values[values > 0])
+        low, high = math.floor(powers.min()), math.ceil(powers.max())
+        y = _scale(low, high, self.bottom, self.top)
+        return lambda value: y(np.log10(np.maximum(value, 10.0**low))), 10 ** _ticks(low, high, 1)
 
     def _rows(self, run: History, chart: str, which: int = -1) -> list[dict]:
         return layers([*run.snapshots.values()][which] if run.snapshots else Snapshot())[chart]

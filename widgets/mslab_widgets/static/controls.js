@@ -13,12 +13,15 @@ export function controlBar(act, openStepper) {
   const inside = button("Step through this batch", openStepper);
   const rate = html("input", { type: "text", inputmode: "decimal", size: 8, title: "Type a rate, and press Enter" });
   rate.oninput = () => (typing = true);
-  rate.onblur = () => (typing = false);
-  rate.onchange = () => {
+  // Not `onchange`: JupyterLab swallows the Enter that would fire it.
+  rate.addEventListener("keydown", (event) => event.key === "Enter" && sendRate());
+  rate.onblur = sendRate;
+  function sendRate() {
+    if (!typing) return;
     const typed = rate.value.trim().replace(",", ".");
     typing = false;
     act({ do: "rate", value: typed && Number.isFinite(Number(typed)) ? Number(typed) : rate.value });
-  };
+  }
   const speed = html("select", { "aria-label": "Speed" }, ...Object.entries(SPEEDS).map(([text, value]) => html("option", { value }, text)));
   speed.onchange = () => act({ do: "delay", value: Number(speed.value) });
   const rateField = html("label", {}, "Learning rate ", rate);

@@ -17,7 +17,7 @@ function valueAxis(values, { log, tight }, bottom, top) {
   if (!log) {
     const close = tight && most - least > Math.abs(most) / 200; // or the ticks would all read alike
     const low = close ? least : Math.min(0, least);
-    const high = close ? most : Math.max(0, most) || (low ? 0 : 1);
+    const high = close ? most : Math.max(0, most) * 1.04 || (low ? 0 : 1); // 0.97 gets a tick at 1
     const y = scale(low, high, bottom, top);
     return [(value) => (value === null ? null : y(value)), ticks(low, high, 5).map((at) => [at, short(at)])];
   }

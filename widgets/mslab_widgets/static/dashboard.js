@@ -119,10 +119,11 @@ class DashboardPage {
     this.moment.textContent = this.step ? `step ${this.step.toLocaleString("en")}: loss ${readingAt(run.loss, this.step)}` : "latest step";
 
     const findings = run.report?.findings;
-    this.verdict.hidden = !findings || this.tab === "doctor";
+    this.verdict.hidden = !findings || this.tab === "doctor" || (run.state === "training" && !paused);
     this.verdict.classList.toggle("mslab-wrong", Boolean(findings?.length));
     const more = findings?.length > 1 ? `, and ${findings.length - 1} more` : "";
-    this.verdict.textContent = findings?.length ? `Doctor: ${findings[0].title}${more}. See why →` : "Doctor: no problems found";
+    const clean = `Doctor: no problems found${run.report?.notes.length ? ". See its note →" : ""}`;
+    this.verdict.textContent = findings?.length ? `Doctor: ${findings[0].title}${more}. See why →` : clean;
 
     const now = { runs, run, number: runs.indexOf(run), step: this.step };
     this.made.get(this.tab).draw({ ...now, latest: run === latest, mayAct: !controls || paused });

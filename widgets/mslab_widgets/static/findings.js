@@ -37,7 +37,7 @@ export function doctorPanel(act) {
     const chart = curveChart("Two copies, from the same start", "Your own model was not touched.");
     const lines = [trialLine(before, "as written", 1), trialLine(after, "with the fix", 0)];
     const finite = [...before, ...after].filter((value) => typeof value === "number");
-    const log = Math.min(...finite) > 0 && Math.max(...finite) > 20 * finite[0];
+    const log = Math.min(...finite) >= 0 && Math.max(...finite) > 20 * finite[0];
     const warning = lines.filter((line) => line.broken.includes(true)).map((line) => `${line.name}: ends in NaN`).join(", ");
     chart.heading.after(html("div", { class: "mslab-key" }, ...lines.flatMap((line) => [runSwatch(line.run), html("span", {}, line.name)])));
     chart.draw({ lines, steps: Math.max(before.length, after.length), log, warning });
@@ -74,7 +74,7 @@ export function doctorPanel(act) {
     const { findings = [], notes = [] } = run.report ?? {};
     const parts = findings.map((finding, number) => card(finding, number, run, mayAct));
     if (!run.report) {
-      const waits = "The doctor is watching, and reports when training ends. Pause to ask it now.";
+      const waits = `The doctor is watching, and reports when training ends.${mayAct ? "" : " Pause to ask it now."}`;
       parts.push(html("p", {}, run.state === "training" ? waits : "The doctor has not examined this run."));
     } else if (!findings.length) {
       parts.push(html("p", {}, "Doctor: no problems found"));

@@ -66,7 +66,7 @@ export function sampleGallery() {
     if (data === shown) return;
     shown = data;
     if (!data.samples) return node.replaceChildren();
-    const caption = html("figcaption", {}, "Healthy: the worst mistakes are hard for you too.");
+    const caption = html("figcaption", {}, "With a good model, the worst mistakes are hard for you too.");
     node.replaceChildren(...shelf("Some predictions, and how sure", data.samples), ...shelf("The worst mistakes", data.mistakes), caption);
   }
   return { node, draw, close() {} };

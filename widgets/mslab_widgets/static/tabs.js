@@ -29,8 +29,13 @@ function layerData({ run, number, step }, kind) {
   return { rows: snapshot?.[kind] ?? [], first: first?.[kind] ?? [], run: number, at, when, empty };
 }
 
+/** Room for the planned steps, but not so much that the first ones are a speck. */
+function room({ step, total }) {
+  return Math.max(step, Math.min(total, 20 * 5 ** Math.ceil(Math.log(Math.max(step + 1, 20) / 20) / Math.log(5))));
+}
+
 function timeAxis({ runs, run, step }) {
-  return { steps: Math.max(1, ...runs.flatMap((each) => [each.step, each.total])), cursor: step, marks: run.marks };
+  return { steps: Math.max(1, ...runs.map(room)), cursor: step, marks: run.marks };
 }
 
 function addChoice(chart, control, redraw, text = "") {
@@ -42,7 +47,10 @@ function addChoice(chart, control, redraw, text = "") {
 function overviewTab({ words, redraw }) {
   const [loss, gradients] = [curveChart(...words.loss), histogramChart(...words.gradients)];
   const log = addChoice(loss, html("input", { type: "checkbox" }), redraw, "logarithmic");
+  let chosen = false;
+  log.oninput = () => (chosen = true);
   function draw(now) {
+    if (!chosen) log.checked = now.runs.some((run) => run.soars);
     const named = (run) => (now.runs.length > 1 ? run.name : "loss");
     const lines = now.runs.map((run, number) => ({ ...run.loss, name: named(run), run: number }));
     const broken = now.runs.find((run) => run.loss.warning);
@@ -71,7 +79,7 @@ function layersTab({ words, bands }) {
 
 function valuesTab(kind, { words, redraw }) {
   const rows = histogramChart(...words[kind]);
-  const ridges = ridgeChart("One layer over time", "Healthy: the hill changes gradually, from back to front.");
+  const ridges = ridgeChart("One layer over time", "The hill should change gradually, from back to front.");
   const signed = addChoice(rows, html("input", { type: "checkbox" }), redraw, "with signs");
   const layer = addChoice(ridges, html("select", { "aria-label": "Layer" }), redraw);
   function draw(now) {
