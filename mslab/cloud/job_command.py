@@ -2,7 +2,6 @@
 
 import argparse
 import re
-import shlex
 import sys
 
 from mslab.cloud import commands, jobs
@@ -87,7 +86,13 @@ def _announce(ids: list[str]) -> None:
 
 def _list(options: argparse.Namespace) -> None:
     rows = [
-        [job.id, job.state, commands.moment(job.submitted), _duration(job), _call(job)]
+        [
+            job.id,
+            job.state,
+            commands.moment(job.submitted),
+            records.duration(job),
+            records.command(job),
+        ]
         for job in jobs.list_jobs()
     ]
     if rows:
@@ -103,9 +108,9 @@ def _status(options: argparse.Namespace) -> None:
         "state": job.state,
         "reason": job.reason,
         "submitted": commands.moment(job.submitted),
-        "time": _duration(job),
+        "time": records.duration(job),
         "time limit": job.time_limit and f"{job.time_limit:g} s",
-        "script": _call(job),
+        "script": records.command(job),
         "code": job.code_dir,
         "data URL": job.data_url,
         "train URL": job.train_url,
@@ -130,13 +135,3 @@ def _logs(options: argparse.Namespace) -> int:
 def _cancel(options: argparse.Namespace) -> None:
     job = jobs.cancel(options.id)
     print(f"{job.id} {'is' if job.state == 'cancelled' else 'had already'} {job.state}.")
-
-
-def _duration(job: jobs.Job) -> str:
-    minutes, seconds = divmod(round(job.seconds), 60)
-    return f"{minutes}:{seconds:02}" if job.started else ""
-
-
-def _call(job: jobs.Job) -> str:
-    arguments = (f"--{name}={value}" for name, value in job.hyperparameters.items())
-    return " ".join([job.boot_file, *map(shlex.quote, arguments)]).replace("\n", "\\n")

@@ -11,6 +11,7 @@ from __future__ import annotations
 import json
 import os
 import re
+import shlex
 import shutil
 import time
 from contextlib import suppress
@@ -62,6 +63,16 @@ class Job:
     def seconds(self) -> float:
         """How long it has run."""
         return max(0.0, (self.ended or time.time()) - self.started) if self.started else 0.0
+
+
+def duration(job: Job) -> str:
+    minutes, seconds = divmod(round(job.seconds), 60)
+    return f"{minutes}:{seconds:02}" if job.started else ""
+
+
+def command(job: Job) -> str:
+    arguments = (f"--{name}={value}" for name, value in job.hyperparameters.items())
+    return " ".join([job.boot_file, *map(shlex.quote, arguments)]).replace("\n", "\\n")
 
 
 def home() -> Path:
