@@ -1,0 +1,176 @@
+"""The dashboard's controls in real JupyterLab, while the cell is running."""
+
+import json
+import re
+
+from playwright.sync_api import expect
+
+SETUP = """
+import json, os, threading, time
+import numpy as np
+import mslab as ms
+from mslab import nn
+from mslab.dataset import NumpySlicesDataset
+from mslab.train import LambdaCallback, Model
+from mslab_widgets import Dashboard, steering
+
+steering.PATIENCE = 600  # a loaded machine may take long to draw the page
+ms.set_context(mode=ms.GRAPH_MODE)
+x = np.random.default_rng(0).normal(size=(64, 2)).astype(np.float32)
+data = NumpySlicesDataset((x, x[:, :1]), shuffle=False).batch(8)
+slowly = LambdaCallback(on_train_step_end=lambda _: time.sleep(0.01))
+
+def build(rate):
+    ms.set_seed(1)
+    net = nn.Dense(2, 1)
+    net.weight.name = "<b>$x$</b>.weight"
+    return Model(net, nn.MSELoss(), nn.SGD(net.trainable_params(), rate))
+"""
+STEERED = """
+dashboard = Dashboard("<i>calm</i>", paused=True)
+build(0.01).train(100_000, data, callbacks=[dashboard, slowly])
+print("marks:", [text for _, text in dashboard.history.marks])
+"""
+DIVERGING = "build(5.0).train(20, data, callbacks=[dashboard.named('wild')])"
+# The kernel says when the page's heartbeat holds the pause, and loses patience once it is gone.
+ABANDONED = """
+def abandoned(how):
+    def follow():
+        beats = set()
+        while len(beats) < 3:
+            time.sleep(0.05)
+            if dashboard._view and dashboard._view.steering.waiting:
+                beats.add(dashboard._view.steering.heard)
+        open(f"{how}.held", "w").close()
+        while not os.path.exists(f"{how}.gone"):
+            time.sleep(0.05)
+        steering.PATIENCE = 1
+
+    steering.PATIENCE, dashboard = 600, Dashboard(paused=True)
+    threading.Thread(target=follow, daemon=True).start()
+    model, plain = build(0.01), build(0.01)
+    model.train(5, data, callbacks=[dashboard])
+    plain.train(5, data)
+    same = bool((model.predict_network.weight == plain.predict_network.weight).all())
+    history = Dashboard.latest().history
+    with open(f"{how}.json", "w") as file:
+        json.dump([same, history.state, history.loss.steps, history.marks], file)
+"""
+LEFT_OUT = """
+net = nn.Dense(2, 1, bias_init=0.3)
+model = Model(net, nn.MSELoss(), nn.SGD([net.weight], 0.1))
+model.train(5, data, callbacks=[Dashboard(view="doctor")])
+"""
+INTERRUPTED = "build(0.01).train(5, data, callbacks=[Dashboard(paused=True)])"
+
+
+def test_the_controls_the_doctor_and_a_page_that_goes_away(lab):
+    lab.start()
+    endings = ["abandoned('reload')", "Dashboard.latest()", "abandoned('close')"]
+    lab.new_notebook(SETUP + ABANDONED + STEERED, DIVERGING, INTERRUPTED, *endings, LEFT_OUT)
+    page, errors = lab.page, []
+    page.on("pageerror", lambda error: "blob:" in error.stack and errors.append(error.stack))
+
+    def run(number):
+        cell = page.locator(".jp-CodeCell").nth(number)
+        cell.locator(".jp-InputPrompt").click()
+        lab.menu("Run", "Run Selected Cell and Do not Advance")
+        return cell, cell.locator(".mslab-dashboard")
+
+    def press(name):
+        board.get_by_role("button", name=name).first.click()
+
+    cell, board = run(0)
+    expect(board).to_have_attribute("data-state", "paused")
+    expect(board.locator(".mslab-status")).to_contain_text("<i>calm</i>: Paused")
+    expect(board.locator(".mslab-name").first).to_have_text("<b>$x$</b>")
+    expect(board.locator(".mslab-plot").first).not_to_contain_text("800,000")  # the planned steps
+    press("One step")
+    expect(board).to_have_attribute("data-step", "2")
+    page.keyboard.press("Enter")
+    expect(board).to_have_attribute("data-step", "3")
+    expect(cell.locator(".jp-InputPrompt")).to_contain_text("[*]")
+    expect(page.locator("#jp-main-statusbar")).to_contain_text("| Busy")
+
+    press("Step through this batch")
+    stepper = board.locator(".mslab-stepper")
+    opening = stepper.locator(".mslab-sentence").inner_text()
+    stepper.locator("[data-move=step]").click()
+    expect(stepper.locator(".mslab-sentence")).not_to_have_text(opening)
+    expect(stepper).not_to_contain_text(re.compile("Waiting for|cannot be shown"))
+
+    rate = board.get_by_label("Learning rate")
+    for typed, said in (("fast", "a number from 0 up"), ("0,02", "rate 0.02")):
+        rate.select_text()
+        rate.press_sequentially(typed)  # real keys, most of which are also JupyterLab's shortcuts
+        rate.press("Enter")
+        expect(board).to_contain_text(said)
+    board.get_by_label("Speed").select_option("10 steps a second")
+    press("Resume")
+    expect(stepper).to_have_count(0)
+    lab.wait_for(lambda: int(board.get_attribute("data-step")) > 8)
+    board.get_by_label("Speed").select_option("full speed")
+    press("Pause")
+    expect(board).to_have_attribute("data-state", "paused")
+    board.get_by_label("Go back to an earlier step").press("Home")
+    expect(board.locator("output")).to_contain_text("step 1: loss")
+    board.locator(".mslab-plot").first.hover(position={"x": 48, "y": 100})
+    expect(board.locator(".mslab-tip").first).to_contain_text("step 1")
+    press("Stop")
+    marks = ["rate 0.02", "slow motion", "full speed", "paused", "stopped"]
+    expect(cell).to_contain_text(f"marks: {marks}")
+    expect(cell.locator(".mslab-still")).to_be_hidden()
+
+    cell, board = run(1)
+    expect(board).to_have_attribute("data-state", "paused")
+    press("Resume")
+    expect(board).to_have_attribute("data-state", "finished")
+    expect(board.locator(".mslab-runs button")).to_have_text(["<i>calm</i>", "wild"])
+    expect(board).to_contain_text("100% NaN")
+    expect(board.locator("rect.mslab-broken").first).to_be_visible()
+    expect(board.get_by_label("logarithmic")).to_be_checked()  # or the calm run would be flat
+    board.get_by_role("tab", name="Overview").click()
+    for name in ("Layers", "Gradients", "Weights", "Activations", "Metrics", "Predictions"):
+        page.keyboard.press("ArrowRight")
+        expect(board.get_by_role("tab", selected=True)).to_have_text(name)
+        expect(board.locator(".mslab-plot text").first).to_be_visible()
+        assert not re.search(r'="[^"]*NaN', board.get_by_role("tabpanel").inner_html())
+    press("See why")
+    expect(board.locator(".mslab-finding").first).to_contain_text("learning rate is too high")
+    expect(board.locator(".mslab-source").first).to_contain_text("nn.SGD(")
+    expect(board).to_contain_text("The fix helped")  # this finding needed its trial as proof
+    line = board.locator(".mslab-plot .mslab-run-0 .mslab-smooth")
+    expect(line).to_have_css("stroke", "rgb(0, 114, 178)")
+    lab.menu("Settings", "Theme", "JupyterLab Dark")
+    expect(line).to_have_css("stroke", "rgb(86, 180, 233)")
+
+    cell, board = run(6)
+    expect(board).to_contain_text("never reach the optimizer")
+    press("Try the fix")
+    expect(board).to_contain_text("The fix helped")
+    expect(board.locator(".mslab-plot .mslab-smooth")).to_have_count(2)
+
+    cell, board = run(2)
+    expect(board).to_have_attribute("data-state", "paused")
+    lab.menu("Kernel", "Interrupt Kernel")
+    expect(board).to_contain_text("Interrupted after")
+    expect(cell).to_contain_text("KeyboardInterrupt")
+
+    def abandon(number, how, leave):
+        expect(run(number)[1]).to_have_attribute("data-state", "paused")
+        lab.wait_for((lab.folder / f"{how}.held").exists)
+        leave()
+        (lab.folder / f"{how}.gone").touch()
+        result = lab.folder / f"{how}.json"
+        lab.wait_for(lambda: result.exists() and result.stat().st_size)
+        assert json.loads(result.read_text()) == [True, "finished", 40, [[1, "resumed: no page"]]]
+
+    def close():
+        lab.page = page.context.new_page()
+        page.close()
+
+    abandon(3, "reload", lambda: (lab.save("scratch.ipynb"), page.reload()))
+    lab.wait_until_idle()
+    expect(run(4)[1]).to_have_attribute("data-step", "40")
+    abandon(5, "close", close)
+    assert errors == [] and lab.outside_requests == []
