@@ -7,6 +7,7 @@ import importlib
 import io
 import json
 import os
+import re
 import sys
 import time
 import traceback
@@ -39,7 +40,7 @@ def stand_in(mnist: str) -> None:
 
     def generated(name: str) -> Any:
         for path in Path("data_sets").glob("[!_]*.py"):
-            if f"\ndef {name}(" in path.read_text(encoding="utf-8"):
+            if re.search(rf"(?m)^(def )?{name}\b", path.read_text(encoding="utf-8")):
                 return getattr(importlib.import_module(f"mslab_datasets.{path.stem}"), name)
         raise AttributeError(name)
 

@@ -54,6 +54,11 @@ def test_it_has_its_parts(name):
         )
 
 
+def test_the_manual_lists_every_lesson():
+    manual = (Path(__file__).parents[2] / "docs" / "course.md").read_text(encoding="utf-8")
+    assert re.findall(r"(?m)^\| `(\d\d-[\w-]+)` \|", manual) == list(CHAPTERS)
+
+
 @every_chapter
 def test_it_holds_no_outputs_or_machine_paths(name):
     master = CHAPTERS[name]

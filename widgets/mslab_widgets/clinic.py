@@ -99,7 +99,7 @@ def draw_patient(activation: str, init: str, pixels: str, rate: str) -> list[Mar
 
     def chart(name: str, values: list[float], x: str, at: list[int], ticks: dict) -> Markup:
         powers = np.log10(np.clip(values, 1e-99, 1e99)).tolist()
-        return line_chart({name: powers}, x, at, ticks, size=(380, 220))
+        return line_chart({name: powers}, x, at, ticks, size=(330, 210))
 
     sizes = {-10: "10⁻¹⁰", -6: "10⁻⁶", -3: "0.001", 0: "1", 3: "1000", 6: "10⁶"}
     heights = {-1: "0.1", float(np.log10(2.3)): "2.3", 1: "10", 2: "100", 3: "1000"}

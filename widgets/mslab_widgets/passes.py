@@ -117,7 +117,7 @@ def _summary(stage: str, before: Graph, after: Graph) -> str:
 
 def _line(fate: str, call: str, note: str = "", source: str = "") -> Markup:
     cut = "overflow: hidden; text-overflow: ellipsis; white-space: nowrap"
-    style = "display: grid; grid-template-columns: 2ch 3fr 16ch 2fr; gap: 6px"
+    style = "display: grid; grid-template-columns: 2ch 5fr 15ch 4fr; gap: 6px"
     style += f"; font: 12.5px / {_ROW}px var(--mslab-code)"
     if tint := _TINTS[fate]:
         style += f"; background: color-mix(in srgb, var(--mslab-{tint}) 18%, transparent)"
