@@ -138,5 +138,5 @@ def line_chart(
         shapes.append(path(((x(i), y(value)) for i, value in enumerate(values, first)), n))
         if len(lines) > 1:
             shapes += [path([(at, 9), (at + 22, 9)], n), label(at + 27, 13, name, "start")]
-            at += 42 + 7 * len(name)
+            at += 58 + 6 * len(name)
     return canvas(*size, f"{', '.join(lines)} against {x_name}", *shapes)
