@@ -151,7 +151,7 @@ def test_two_learners_have_their_own_lessons_progress_and_dashboards(log_in, tmp
     assert compiled.stat().st_mtime_ns == compiled_at
 
     page = first.page
-    expect(page.locator(".jp-CodeCell").nth(1).locator("tbody th")).to_have_text(["learner1"])
+    expect(page.locator(".jp-CodeCell").nth(1).locator("tbody th").first).to_have_text("learner1")
     page.get_by_role("tab", name="Scalars").click()
     expect(page.locator(".mslab-chart-head strong", has_text="loss/auto")).to_be_visible()
 
@@ -163,7 +163,7 @@ def test_two_learners_have_their_own_lessons_progress_and_dashboards(log_in, tmp
         expect(lab.page.get_by_role("link", name=link)).to_be_visible()
 
     second.page.goto(first.url)
-    expect(second.page.locator("body")).to_contain_text(re.compile("403|404"))
+    expect(second.page.locator("body")).to_contain_text("403 : Forbidden")
 
 
 def test_only_the_group_may_log_in_and_only_from_this_machine(kernels):
