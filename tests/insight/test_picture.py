@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import mslab as ms
-from insight.samples import MARKUP, RECORDED, LeNet5, residual
+from insight.samples import MARKUP, RECORDED, LeNet5, Residual, residual
 from mslab import nn, ops
 from mslab.debug.runs import Graph, Op, Run
 from mslab.debug.runs.graph import plain_graph
@@ -60,6 +60,12 @@ def test_a_residual_network_shows_its_skips():
             (skip,) = (link for link in block.links if link.rows)
             assert (skip.start.box, skip.end.box.kind, len(skip.rows)) == (None, "Add", 4)
             assert abs(skip.lane) > 40
+
+
+def test_a_deep_network_opens_one_block_of_each_class():
+    stem = nn.SequentialCell(nn.Dense(5, 8), nn.ReLU())
+    view = graph_view(graph(nn.SequentialCell(stem, *(Residual() for _ in range(12))), 4, 5), {})
+    assert [view["about"][key]["title"] for key in view["open"]] == ["0", "1"]
 
 
 @st.composite

@@ -83,6 +83,14 @@ def test_damage_to_any_byte_costs_only_its_record(tmp_path):
         assert run.problems == [f"{path.name} is damaged at byte {start}. That record was skipped."]
 
 
+def test_damage_and_a_cut_among_thousands_of_like_records(tmp_path):
+    written = losses(range(6000))
+    for step, at in {2500: 0, 2501: 9, 4000: 20}.items():  # a length, its checksum, a message
+        written[step] = written[step][:at] + b"?" + written[step][at + 1 :]
+    write(tmp_path, [*written, event(6000, loss=1)[:-1]])
+    assert Run(tmp_path).scalars().value.tolist() == sorted({*range(6000)} - {2500, 2501, 4000})
+
+
 @pytest.mark.parametrize("block", [16, 97, 2**23])
 def test_rubbish_between_records(tmp_path, monkeypatch, block):
     monkeypatch.setattr(records, "BLOCK", block)

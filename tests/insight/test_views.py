@@ -135,7 +135,7 @@ def test_a_bad_request_gets_a_message(base, bad):
 
 def test_show_runs_prints_a_table_outside_a_notebook(base, tmp_path, capsys):
     show_runs(base)
-    assert re.search(r"lenet +LeNet5 +Momentum +0.01 ", capsys.readouterr().out)
+    assert re.search(r"lenet +LeNet5 .* Momentum +0.01 ", capsys.readouterr().out)
     show_runs(tmp_path)
     assert "There are no runs" in capsys.readouterr().out
     with pytest.raises(ValueError, match="The runs there: lenet, slow"):

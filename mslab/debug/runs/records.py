@@ -16,6 +16,7 @@ BLOCK = 2**23  # bytes read at a time
 LONGEST_RECORD = 2**29
 _FRAME = HEADER.size + FOOTER.size
 _END_OF_A_LENGTH = re.compile(rb"[^\0]\0\0\0\0")
+_STREAK, _LOOK_AHEAD = 32, 2048  # after so many records of one length, NumPy tries so many more
 _STILL_WRITING = 10  # seconds for which half a record is no cause for concern
 
 
@@ -88,10 +89,12 @@ class RecordFile:
             )
         return found
 
-    def _walk(self, data: bytes) -> tuple[list[int], list[int], int]:
+    def _walk(self, data: bytes) -> tuple[np.ndarray, np.ndarray, int]:
         """Where the whole records begin, their messages' lengths, and how many bytes they use."""
         starts: list[int] = []
         lengths: list[int] = []
+        repeats: dict[int, int] = {}  # for some of those, how many alike stand there in a row
+        streak = 0
         sound: dict[bytes, int] = {}  # most records have the header of an earlier one
         at, size = 0, len(data)
         while at + 12 <= size:
@@ -106,16 +109,20 @@ class RecordFile:
             self._lost = False
             if at + length + _FRAME > size:
                 break
+            streak = streak + 1 if lengths and length == lengths[-1] else 0
             starts.append(at)
             lengths.append(length)
+            if streak >= _STREAK:
+                count = repeats[len(starts) - 1] = _alike_from(data, at, length + _FRAME)
+                at += (count - 1) * (length + _FRAME)
             at += length + _FRAME
-        return starts, lengths, at
+        return *_spelled_out(starts, lengths, repeats), at
 
-    def _checked(self, data: bytes, records: list[int], lengths: list[int]) -> Block:
+    def _checked(self, data: bytes, records: np.ndarray, lengths: np.ndarray) -> Block:
         from google_crc32c import value as crc_of
 
-        starts = np.array(records, np.int64) + HEADER.size
-        ends = starts + np.array(lengths, np.int64)
+        starts = records + HEADER.size
+        ends = starts + lengths
         spans = zip(starts.tolist(), ends.tolist(), strict=True)
         crc = np.array([crc_of(data[start:end]) for start, end in spans], np.uint32)
         stored = np.frombuffer(data, np.uint8)[ends[:, None] + np.arange(4)].view("<u4")[:, 0]
@@ -123,6 +130,23 @@ class RecordFile:
         for start in starts[~good].tolist():
             self.note_damage(self.offset + start - HEADER.size)
         return Block(data, self.offset, starts[good], ends[good])
+
+
+def _alike_from(data: bytes, at: int, stride: int) -> int:
+    """How many whole records in a row have the header of the one at `at`."""
+    count = min((len(data) - at) // stride, _LOOK_AHEAD)
+    headers = np.ndarray(count, f"S{HEADER.size}", data, at, (stride,))
+    return int(np.argmax(headers != headers[0])) or count
+
+
+def _spelled_out(
+    starts: list[int], lengths: list[int], repeats: dict[int, int]
+) -> tuple[np.ndarray, np.ndarray]:
+    counts = np.ones(len(starts), np.int64)
+    counts[list(repeats)] = list(repeats.values())
+    firsts, sizes = (np.array(each, np.int64).repeat(counts) for each in (starts, lengths))
+    nth = np.arange(len(sizes)) - (counts.cumsum() - counts).repeat(counts)
+    return firsts + nth * (sizes + _FRAME), sizes
 
 
 def _length_at(data: bytes, at: int) -> int | None:

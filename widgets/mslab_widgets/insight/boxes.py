@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from mslab.debug.runs.graph import INPUT, OUTPUT, Op
 
 ROOM = 48  # boxes in the opening picture
+_MOST_KINDS = 3
 
 
 @dataclass(eq=False)
@@ -117,12 +118,16 @@ def _side_by_side(group: list[Op]) -> list[list[Op]]:
 
 
 def opening(root: Box) -> set[int]:
-    """The cells to open at first: all that hold other cells, or only the first if room is short."""
+    """The cells to open at first: all that hold other cells.
+
+    If room is short, only the first of each class is opened, which shows what the others are like.
+    """
     opened: set[int] = set()
     level, shown = root.children, len(root.children)
     while level := [box for box in level if _holds_cells(box)]:
         if shown + sum(len(box.children) for box in level) > ROOM:
-            level = [box for box in level if len(box.children) <= ROOM][:1]
+            firsts = {box.kind: box for box in level[::-1] if len(box.children) <= ROOM}
+            level = [box for box in level if firsts.get(box.kind) is box][:_MOST_KINDS]
         opened |= {box.key for box in level}
         level = [child for box in level for child in box.children]
         shown += len(level)

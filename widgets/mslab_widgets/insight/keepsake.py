@@ -73,14 +73,22 @@ def _rows(reply: Json) -> list[list[str]]:
         rows += [[op["op"], op["phase"], op["layer"], 1e3 * op["seconds"]] for op in data["ops"]]
     elif "charts" in data and reply["runs"]:
         runs = reply["runs"][:_MOST_RUNS]
-        keys = list(
-            dict.fromkeys((p, k) for p in ("settings", "results") for r in runs for k in r[p])
-        )
+        keys = _columns(runs)
         rows = [["run", *(key for _, key in keys)]]
         rows += [[run["title"], *(run[part].get(key, "") for part, key in keys)] for run in runs]
         if more := len(reply["runs"]) - len(runs):
             rows.append([f"and {more} more"] + [""] * len(keys))
     return [list(map(_cell, row)) for row in rows]
+
+
+def _columns(runs: list[Json]) -> list[tuple[str, str]]:
+    """The first settings that differ, then the results, then the other settings."""
+    settings, results = (
+        list(dict.fromkeys((part, key) for run in runs for key in run[part]))
+        for part in ("settings", "results")
+    )
+    differing = [(p, key) for p, key in settings if len({run[p].get(key) for run in runs}) > 1]
+    return list(dict.fromkeys(differing[:4] + results + settings))
 
 
 def _pictures(reply: Json) -> list[Markup]:

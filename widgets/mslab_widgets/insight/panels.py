@@ -130,7 +130,7 @@ def graph(run: Run, wish: Json) -> Json:
 
 
 def profile(run: Run, wish: Json) -> Json:
-    """`wish` may have the `step` whose timeline to show. By default, one of middling length."""
+    """`wish` may have the `step` whose timeline to show. By default, a typical one."""
     found = run.profile()
     if found is None:
         return {
@@ -151,11 +151,12 @@ def profile(run: Run, wish: Json) -> Json:
         "layers": [{"layer": name, "phases": phases} for name, phases in slowest],
         "step_times": [line(each, 0, 0, len(each.step), 600) for each in series],
         "uneven": bool(len(times[0]) and times[0].max() > 20 * np.median(times[0])),
-        "timeline": _one_step(found["timeline"], wish),
+        "timeline": _one_step(found["timeline"], times, wish),
     }
 
 
-def _one_step(trace: list[Json], wish: Json) -> Json:
+def _one_step(trace: list[Json], times: list[np.ndarray], wish: Json) -> Json:
+    """`times` has the length of each step, and its wait for data."""
     events = sorted((each for each in trace if each.get("ph") == "X"), key=lambda each: each["ts"])
     steps = [each for each in events if each.get("cat") == "step"]
     events = [each for each in events if each.get("cat") != "step"]
@@ -163,7 +164,9 @@ def _one_step(trace: list[Json], wish: Json) -> Json:
     steps = [each for each in steps if each["ts"] < last]  # a long trace has only the first ops
     if not steps:
         steps = [{"ts": 0, "dur": last}]
-    middling = int(np.argsort([each["dur"] for each in steps])[(len(steps) - 1) // 2]) + 1
+    traced = np.array(times)[:, : len(steps)]
+    oddness = np.abs(traced - np.median(times, axis=1)[:, None]).sum(0) if traced.size else [0]
+    middling = int(np.argmin(oddness)) + 1
     step = min(max(int(wish.get("step") or middling), 1), len(steps))
     start, length = steps[step - 1]["ts"], steps[step - 1]["dur"]
     within = [each for each in events if start < each["ts"] + each["dur"] / 2 < start + length]

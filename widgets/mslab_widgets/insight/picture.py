@@ -181,18 +181,22 @@ class _Painter:
             "Ops" if len(kinds) > 1 else "Op": [", ".join(kinds)] * bool(kinds),
             "Takes": [f"{_shapes(op)} {op.dtype}" for op in takes if op.shapes],
             "Gives": [f"{_shapes(op)} {op.dtype}" for op in gives if op.shapes],
+            "Source": [_source(*place) for place in places],
             f"Parameters: {count:,} numbers": [f"{k} {v}" for k, v in parameters.items()],
             "Constants": [each for op in box.ops for each in op.constants if not box.children],
             "Settings": [f"{k} = {v}" for k, v in main.settings.items() if is_layer],
-            "Source": [
-                f"{PureWindowsPath(f).name}, line {n}\n{text}".strip() for f, n, text in places
-            ],
         }
         return {
             "title": box.path if box.name and box.kind != INPUT else box.name or box.kind,
             "kind": box.kind if box.name else f"in {box.path}" * bool(box.path),
             "sections": [[title, _few(lines)] for title, lines in sections.items() if lines],
         }
+
+
+def _source(file: str, number: int, text: str) -> str:
+    in_notebook = "ipykernel" in file or "ipython-input" in file  # a name that its author never saw
+    where = "a notebook cell" if in_notebook else PureWindowsPath(file).name
+    return f"{where}, line {number}\n{text}".strip()
 
 
 def _few(lines: list[str], most: int = 12) -> list[str]:

@@ -132,7 +132,7 @@ export function graphView({ wish, refresh }) {
     if (redrawn) stage.scene.innerHTML = data.svg; // made by drawing.tag, which escapes every text
     if (another) [selected, anchor] = [undefined, "fit"];
     if (wish.run !== shownRun) Object.assign(wish, { open: null, nth: null, run: shownRun });
-    stage.node.style.height = `min(${Math.max(data.height + 8, 300)}px, var(--mslab-graph-stage, 680px))`;
+    stage.node.style.height = `min(${Math.max(data.height + 8, 360)}px, var(--mslab-graph-stage, 680px))`;
     trainingLabel.hidden = !data.has_training;
     matches.textContent = !wish.find?.trim() ? "" : data.matches ? `${data.nth + 1} of ${data.matches} (Enter: next)` : "nothing found";
     if (anchor === "fit" && (redrawn || another)) {

@@ -9,7 +9,7 @@ export function histogramsView(page) {
   const family = wishing(page, "family", html("select", { "aria-label": "What to show" }));
   const layer = wishing(page, "layer", html("select", { "aria-label": "Layer" }));
   const signed = html("input", { type: "checkbox" });
-  const rows = histogramChart("Layer by layer", "A hill far to the left of the others is a layer whose values are tiny.");
+  const rows = histogramChart("Layer by layer", "");
   const ridges = ridgeChart("One layer over time", "The first step is at the back, and the last in front.");
   const dots = dotChart("Size of the gradients, beside the ticked runs", "The dots should lie in the band, one below the other.");
   const [slider, key, more] = [stepSlider(page), html("div", { class: "mslab-key" }), html("small")];
@@ -25,6 +25,9 @@ export function histogramsView(page) {
     slider.draw(data);
     signed.checked = page.wish.signed ?? data.family !== "gradients";
     more.textContent = data.left_out ? `${data.left_out} more layers. Filter by name to see them.` : "";
+    rows.node.querySelector("figcaption").textContent = signed.checked
+      ? "The number on the right says how far each row reaches."
+      : "A hill far to the left of the others is a layer whose values are tiny.";
     const size = SIZE_NAMES[data.family] ?? "size";
     const common = { ...data, signed: signed.checked, run: data.colour, when: `step ${data.step.toLocaleString("en")}` };
     rows.draw({ ...common, axis: signed.checked ? "value, each layer on its own scale" : size, empty: "No layer has such a name." });
