@@ -37,8 +37,8 @@ class Locator(Listener):
         self.cells = self.cells[:-1]
 
     def backward(self, step: Step | None) -> None:
-        origin = step and (step.origin or self.here())
-        self.undoing = origin and Origin(origin.line, origin.cells, True)
+        origin = (step.origin or self.here()) if step else None
+        self.undoing = Origin(origin.line, origin.cells, True) if origin else None
 
     def here(self) -> Origin:
         """The origin of an op that runs now, were it part of a forward pass."""

@@ -187,6 +187,17 @@ def test_steps_go_on_counting_and_no_file_is_overwritten(tmp_path):
     assert lineage(tmp_path, "train_lineage")[-1].hyper_parameters.epoch == 3
 
 
+def test_one_with_block_around_several_calls(tmp_path):
+    model = model_of(Net())
+    with SummaryCollector(tmp_path, collect_freq=5) as collector:
+        for _ in range(2):
+            model.train(2, batches(), collector, dataset_sink_mode=True, sink_size=5)
+            model.eval(batches(8), collector)
+    found = values(tmp_path)
+    assert list(found["loss/auto"]) == [1, 5, 10, 11, 15, 20]
+    assert list(found["accuracy/eval"]) == [10, 20]
+
+
 def test_an_interrupted_run_keeps_its_steps_which_were_readable_at_once(mode, tmp_path):
     def interrupt(args):
         if args.cur_step_num == 15:

@@ -1,6 +1,5 @@
 """As learners meet it: under MindSpore's names, and across the cells of a notebook."""
 
-import pytest
 from jupyter_client import KernelManager
 
 from mslab_course.lab import OwnKernel
@@ -27,10 +26,10 @@ data = ms.dataset.NumpySlicesDataset(arrays, ["x", "y"]).batch(2)
     "model.train(1, data)\nScalarSummary()('one', ms.Tensor(1.0))",
     "profiler.analyse()\nrecord.record(1)\nrecord.close()",
     "model.train(1, data)\nassert profiler.results['steps'] == 4, profiler.results",
+    "assert 'Cell In[2], line' in profiler.table('line')",
 ]
 
 
-@pytest.mark.once
 def test_what_one_cell_starts_goes_on_in_the_next(tmp_path):
     manager = KernelManager(kernel_spec_manager=OwnKernel())
     manager.start_kernel(cwd=tmp_path)

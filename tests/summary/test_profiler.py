@@ -75,6 +75,7 @@ def test_time_goes_to_the_right_op_pass_layer_and_line(mode, clock, tmp_path):
         ({"per_batch": 32}, "data", "80% into waiting for data"),
         ({"per_batch": 32}, "data", "data = batches().map("),
         ({"per_batch": 2}, "computation", "80% of the time went into computing"),
+        ({"per_batch": 9, "per_callback": 3}, "data", "Data leads, but takes less than half"),
         ({"per_callback": 32}, "other", "80% into other Python code"),
     ],
 )
@@ -163,6 +164,16 @@ def test_time_between_stop_and_start_is_left_out(clock, tmp_path):
     profiler.analyse()
     layer(x)
     assert profiler.results["seconds"] == 6
+
+
+def test_a_callback_chooses_the_steps(mode, clock, tmp_path):
+    profiler = ms.Profiler(output_path=tmp_path, start_profile=False)
+    actions = {3: profiler.start, 7: profiler.analyse}
+    switch = LambdaCallback(
+        on_train_step_end=lambda run: actions.get(run.original_args().cur_step_num, list)()
+    )
+    model_of(slow_net()).train(1, batches(), callbacks=switch)
+    assert profiler.results["step_seconds"] == [8] * 4
 
 
 def test_a_schedule_writes_a_profile_for_each_cycle(clock, tmp_path):

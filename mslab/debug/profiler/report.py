@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 from typing import Any
 
+from mslab.debug.errors.reading import cell_name
 from mslab.debug.profiler.stopwatch import COMPILE, DATA, MOST_EVENTS, PYTHON, Account, Stopwatch
 from mslab.graph.origin import layer_name
 from mslab.nn import Optimizer
@@ -17,9 +18,14 @@ _GROUPINGS = {
     "op": lambda row: f"({row['op']})" if row["op"] in _NO_OPS else row["op"],
     "layer": lambda row: row["layer"] or f"({row['op']})",
     "line": lambda row: (
-        f"{Line(row['file'], row['line'])}  {row['text']}" if row["file"] else f"({row['op']})"
+        f"{_place(row['file'], row['line'])}  {row['text']}" if row["file"] else f"({row['op']})"
     ),
 }
+
+
+def _place(file: str, number: int) -> str:
+    cell = cell_name(file)
+    return f"{cell}, line {number}" if cell else str(Line(file, number))
 
 
 def _described(account: Account) -> dict[str, Any]:
@@ -76,23 +82,26 @@ def _verdict(phases: dict[str, float], watch: Stopwatch) -> tuple[str, str]:
         return "other", "No step ran while the profiler was on, apart from any first, traced call."
     largest = max(parts, key=parts.__getitem__)
     subject = {"computation": "Computation", "data": "Data", "other": "Python code besides the ops"}
+    role = "is the bottleneck" if parts[largest] > total / 2 else "leads, but takes less than half"
+    aside = "apart from compiling, " if phases["compile"] else ""
     words = (
-        f"{subject[largest]} is the bottleneck: {computing / total:.0%} of the time went into "
-        f"computing, {parts['data'] / total:.0%} into waiting for data, and "
+        f"{subject[largest]} {role}: {aside}{computing / total:.0%} of the time went "
+        f"into computing, {parts['data'] / total:.0%} into waiting for data, and "
         f"{parts['other'] / total:.0%} into other Python code, such as callbacks."
     )
     if largest == "data":
         slowest = max(watch.datasets, key=watch.datasets.__getitem__)
         lines = [s._made_at for s in slowest._stages() if s._runs_learners_code and s._made_at]
         if lines:
-            places = "; ".join(f"{line}: {line.text}" for line in dict.fromkeys(lines[::-1]))
-            words += f" Look first at where the pipeline runs your own code: {places}"
+            places = "; ".join(f"{_place(*at)}: {at.text}" for at in dict.fromkeys(lines[::-1]))
+            words += f" The pipeline runs code of your own, so look there first. {places}"
     return largest, words
 
 
 def trace_of(watch: Stopwatch) -> dict[str, Any]:
     """The timeline in the format of Chrome's and Perfetto's trace viewers."""
     events, describe = watch.events[:MOST_EVENTS], functools.cache(_described)
+    place = functools.cache(_place)
     first, last = (events[0][1], events[-1][2]) if events else (0.0, 0.0)
 
     def span(name: str, cat: str, thread: int, start: float, end: float) -> dict[str, Any]:
@@ -108,7 +117,7 @@ def trace_of(watch: Stopwatch) -> dict[str, Any]:
             listed.append(span(f"step {number}", "step", 1, start, end))
     for account, start, end in events:
         about = describe(account)
-        source = str(Line(about["file"], about["line"])) if about["file"] else ""
+        source = place(about["file"], about["line"]) if about["file"] else ""
         details = {"layer": about["layer"], "source": source}
         details |= {"kernels": about["kernels"]} if about["kernels"] else {}
         listed.append(span(about["op"], about["phase"], 2, start, end) | {"args": details})
