@@ -52,6 +52,8 @@ def _assign(options: argparse.Namespace) -> int:
     chapter, target = chapters.load(path), options.out / f"{path.stem}.ipynb"
     if chapter.solved is None:
         raise Refusal(f"{path} is a student's copy. Name the master, which has the solutions.")
+    if (same := chapters.course().get(chapter.name)) and not same.samefile(path):
+        raise Refusal(f"{path} would be taken for the course's chapter of that name. Rename it.")
     _check_target(target, path)
     master, template = notebooks.read(path.read_bytes()), shared.template(options, [path])
     faults = list(_faults_of_form(master, chapter)) or list(_faults(master, chapter, template))
@@ -112,7 +114,7 @@ def _faults_of_form(master: "Notebook", chapter: "Chapter") -> Iterator[str]:
         if asked and "sealed" not in cell.tags:
             yield f"Cell {number} holds a question or a check, so it needs the tag `sealed`."
         elif asked > sum(task.place == number - 1 for task in chapter.tasks):
-            yield f"Cell {number}: a question's or check's first argument must be its name in quotes."
+            yield f"Cell {number}: a question's or check's first argument is its name, in quotes."
     for task in chapter.tasks:
         if task.kind == "question" and not task.shown:
             yield f"Question {task.name} is hidden, so nobody could answer it."

@@ -117,7 +117,8 @@ def recognise(notebook: Notebook, chapters: list[Chapter]) -> Chapter | None:
         signs.update(re.findall(r"(?m)^(?:def|class) +(\w+)", cell.source))
     best = max(chapters, key=lambda chapter: len(signs & chapter.signs))
     # With sealed cells, most must be this chapter's. Without any, its functions have to do.
-    enough = max(1, min(len(notebook.keys()), len(best.tasks)) / 2)
+    keys = notebook.keys()
+    enough = max(2 if keys and not keys & best.signs else 1, min(len(keys), len(best.tasks)) / 2)
     return best if len(signs & best.signs) >= enough else None
 
 
@@ -158,7 +159,6 @@ def _tasks(source: str, place: int, owners: dict[str, str]) -> list[Task]:
     visible = {name for _, name, _, _ in masters.calls(shown)}
     # `assert result.passed` only repeats the check's own verdict.
     plain = re.sub(r"(?m)^assert \w+\.passed(, .*)?$", "", source)
-    adds = ast.dump(ast.parse(plain)) != ast.dump(ast.parse(shown))
     quoted = {
         name for name in re.findall(r"""["'](\w+)["']""", source) if owners.get(name) == "work"
     }
@@ -175,12 +175,18 @@ def _tasks(source: str, place: int, owners: dict[str, str]) -> list[Task]:
                 text if isinstance(text, str) else "",
                 place,
                 shown if name in visible else "",
-                plain if adds and kind == "exercise" else "",
+                plain if kind == "exercise" and _alone(plain, name) != _alone(shown, name) else "",
                 Names(names | quoted) - props,
                 props,
             )
         )
     return found
+
+
+def _alone(source: str, name: str) -> list[str]:
+    """A cell's statements, without the checks of other names."""
+    lines = [ast.unparse(node) for node in ast.parse(source).body]
+    return [line for line in lines if all(call[1] == name for call in masters.calls(line))]
 
 
 def _points(name: str, call: ast.Call) -> float:

@@ -104,12 +104,6 @@ def _grade(options: argparse.Namespace, stack: ExitStack) -> int:
     run = _runner(options, stack)
     marker = Marker(run, template, options.timeout, report and report / SIGN, obstacle)
     marker.mark(book)
-    book.remarks += [
-        f"{chapter.name} was graded by the checks in a student's copy, with no hidden ones. "
-        "Marks that count need --master and the teacher's master."
-        for chapter in book.chapters
-        if chapter.solved is None
-    ]
     _print(book)
     if report:
         pages.write(book, report)

@@ -26,7 +26,7 @@ from mslab_course.grading.job import Mark
 
 ENTRY = "_mslab_examine"
 _SET_BY_THE_KERNEL = ("input", "exit", "quit", "_")
-_HIDDEN = "This passes the checks in your notebook, but not a hidden one."
+HIDDEN = "This passes the checks in your notebook, but not a hidden one."
 _TAMPERED = "Your code changed the check while it ran, so the check shows nothing."
 
 
@@ -134,7 +134,7 @@ def _exercise(request: dict[str, Any], names: dict[str, Any]) -> Mark:
     if result.passed and request["hidden"]:
         hidden = _checked(request["hidden"], request, dict(names))
         if not hidden.passed:  # its inputs stay secret; its named misconception does not
-            opening = _HIDDEN if request["shown"] else "This hidden check did not pass."
+            opening = HIDDEN if request["shown"] else "This hidden check did not pass."
             message = f"{opening} {hidden.misconception or ''}".strip()
             status = "unattempted" if hidden.status == "unattempted" else "wrong"
             result = exercise.Result(status, message, hidden.misconception)

@@ -40,9 +40,12 @@ class Entry:
         return not (self.content or self.problem)
 
 
-def entries(path: Path, ignore: set[Path], stack: ExitStack) -> list[Entry]:
-    """All that is in `path`. Its archive stays open until `stack` closes."""
-    name = (_on_disk(path.resolve().name),)
+def entries(path: Path, ignore: set[Path], stack: ExitStack, alone: bool) -> list[Entry]:
+    """All that is in `path`. Its archive stays open until `stack` closes.
+
+    An unreadable archive among several paths is one student's. `alone`, it is the whole class.
+    """
+    name: tuple[str, ...] = (_on_disk(path.resolve().name),)
     if not path.exists():
         raise Refusal(f"there is no file or folder {path}.")
     if path.is_dir():
@@ -51,10 +54,13 @@ def entries(path: Path, ignore: set[Path], stack: ExitStack) -> list[Entry]:
         try:
             archive = stack.enter_context(_opened(path, LARGEST_ARCHIVE))
         except Unreadable as error:
+            if alone:
+                raise Refusal(f"{path} {error}.") from None
             return [Entry(name, problem=str(error))]
         found = _in_archive(archive, name, False, partial(_member, archive))
     else:
-        return [Entry(name, path.stat().st_mtime, partial(_file, path, LARGEST))]
+        parts = (_on_disk(path.resolve().parent.name), *name)  # the folder may name the student
+        return [Entry(parts, path.stat().st_mtime, partial(_file, path, LARGEST))]
     listed = []
     for entry in found:
         listed.append(entry)

@@ -14,19 +14,25 @@ from mslab_course.grading.roster import Roster
 from mslab_course.grading.students import Student, students
 
 MOST_NOTEBOOKS = 100  # of one student
+_OWN_CHECKS = (
+    "It was graded by the checks in a student's copy, with no hidden ones. Marks that count need "
+    "--master and the teacher's master."
+)
 _UNKNOWN = "is none of the chapters being graded (name a chapter of your own with --master)"
 
 
 def gather(
     paths: list[Path], masters: list[Path], roster: Roster, ignore: set[Path], stack: ExitStack
 ) -> Book:
-    listed = [files.entries(path, ignore, stack) for path in paths if path.resolve() not in ignore]
+    paths = list({path.resolve(): path for path in paths}.values())
+    wanted = [path for path in paths if path.resolve() not in ignore]
+    listed = [files.entries(path, ignore, stack, len(paths) == 1) for path in wanted]
     if not any(listed):
         raise Refusal(f"found nothing to grade in {', '.join(map(str, paths))}.")
     known = [chapters.load(path) for path in masters or chapters.course().values()]
     if len({chapter.name for chapter in known}) < len(known):
         raise Refusal("two masters have the same name. Rename one.")
-    if not masters and len(paths) == 1 and paths[0].is_file() and listed[0][0].parts[1:] == ():
+    if not masters and len(paths) == 1 and paths[0].is_file() and paths[0].suffix.lower() != ".zip":
         known = _own_chapter(listed[0][0], known) or known
     everyone = students(listed, [chapter.name for chapter in known], roster)
     kinds = [_kinds(student, known, bool(masters)) for student in everyone]
@@ -49,7 +55,8 @@ def _own_chapter(entry: Entry, known: list[Chapter]) -> list[Chapter]:
     """A learner has no master of their teacher's chapter, but their copy holds its checks."""
     try:
         notebook = read(entry)
-        if notebook.assignment or not chapters.recognise(notebook, known):
+        is_teachers = notebook.assignment not in ("", *(chapter.name for chapter in known))
+        if is_teachers or not chapters.recognise(notebook, known):
             return [chapters.chapter_of(Path(entry.path).stem, notebook)]
     except Unreadable:
         pass
@@ -80,6 +87,8 @@ def _row(student: Student, kinds: list[tuple[Entry, Chapter | str]], graded: lis
     for entry, kind in kinds:
         if isinstance(kind, Chapter) and any(kind is each for each in graded):
             row.papers[kind.name] = Paper(kind, entry)
+    if any(paper.chapter.solved is None for paper in row.papers.values()):
+        row.remarks.append(_OWN_CHECKS)
     for entry, kind in reversed(kinds):
         if isinstance(kind, str):
             # Beside a graded notebook, a picture or a data file needs no remark.

@@ -15,7 +15,7 @@ from tqdm import tqdm
 
 import mslab
 from mslab.files import atomic_write
-from mslab_course.grading import gather, session
+from mslab_course.grading import examiner, gather, session
 from mslab_course.grading.book import Book, Paper
 from mslab_course.grading.chapters import Chapter
 from mslab_course.grading.job import Job, Mark, Outcome, Refusal
@@ -23,7 +23,8 @@ from mslab_course.grading.notebooks import Notebook, Unreadable
 from mslab_course.grading.plan import Plan, plan
 
 FORMAT = 1
-LEAST_SECONDS, SLACK, SOLUTION_SECONDS = 20, 10, 600
+LEAST_SECONDS, SLACK = 20, 10  # the limit is SLACK times what the solution takes
+SOLUTION_SECONDS, OWN_SECONDS = 600, 120  # for the solution itself, and where there is none
 Runner = Callable[[Iterable[Job]], Iterator[tuple[Job, Outcome | Exception]]]
 
 
@@ -111,7 +112,7 @@ class Marker:
     def _seconds(self, chapter: Chapter) -> float:
         """The time limit. If the solutions fail here, a class must not get zeros for it."""
         if chapter.solved is None:
-            return self.seconds or SOLUTION_SECONDS
+            return self.seconds or OWN_SECONDS
         job = self._job(plan(chapter, chapter.solved), SOLUTION_SECONDS)
         key = self._key(job)
         if not (outcome := self._recall(key) if job.steps else Outcome()):
@@ -121,8 +122,9 @@ class Marker:
             for task, mark in result.marks.items():
                 if mark.status != "right":
                     raise Refusal(
-                        f"the solution of {task.replace(':', ' ')} in {chapter.name} fails here, so "
-                        f"nobody was graded. If it needs a file, name that with --data.\n{mark.message}"
+                        f"the solution of {task.replace(':', ' ')} in {chapter.name} fails here, "
+                        "so nobody was graded. If it needs a file, name that with --data.\n"
+                        + mark.message
                     )
             self._keep(key, outcome := result)
         return self.seconds or max(LEAST_SECONDS, 10 * math.ceil(SLACK * outcome.seconds / 10))
@@ -134,9 +136,9 @@ class Marker:
     def _limits(self, seconds: list[float]) -> str:
         limits = self.template.limits
         return (
-            f"Limits: {' or '.join(f'{each:g}' for each in seconds)} s and {limits.output >> 20} MB "
-            f"of output for each exercise; {limits.memory >> 20} MB of memory, "
-            f"{limits.disk >> 20} MB of files and {limits.processes} processes."
+            f"Limits: {' or '.join(f'{each:g}' for each in seconds)} s and "
+            f"{limits.output >> 20} MB of output for each exercise; {limits.memory >> 20} MB of "
+            f"memory, {limits.disk >> 20} MB of files and {limits.processes} processes."
         )
 
     def _key(self, job: Job) -> str:
@@ -170,7 +172,7 @@ def _finish(paper: Paper, planned: Plan, notebook: Notebook, outcome: Outcome) -
     for task in paper.chapter.tasks:
         mark = outcome.marks[task.key]
         claimed = notebook.records.get(task.key, {}).get("status") == "right"
-        if claimed and mark.status != "right" and "hidden" not in mark.message:
+        if claimed and mark.status != "right" and examiner.HIDDEN not in mark.message:
             outcome.concerns.append(f"The notebook shows {task.name} as right, but it is not.")
     paper.outcome, paper.work = outcome, planned.work
 

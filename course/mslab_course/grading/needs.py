@@ -94,9 +94,8 @@ def _changers(program: list[Line], name: str, maker: int, after: list[int]) -> I
         line, statement = program[index], program[index].statement
         beside = line.cell == program[maker].cell and not statement.code.startswith("print(")
         near = changeable and (line.theirs or beside)
-        if name in statement.stores or (changeable and name in statement.nudges):
-            yield index
-        elif near and statement.kind == "action" and holders & statement.uses:
+        plainly = name in statement.stores or (changeable and name in statement.nudges)
+        if plainly or (near and statement.kind == "action" and holders & statement.uses):
             yield index
         if changeable and holders & (statement.uses | statement.uses_later):
             holders |= statement.defines

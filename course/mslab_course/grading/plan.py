@@ -61,6 +61,8 @@ def plan(chapter: Chapter, notebook: Notebook) -> Plan:
             ordered.append((turn, Step(keys, request={"keep": sorted(kept)})))
     result.steps = tuple(step for _, step in sorted(ordered, key=lambda pair: pair[0]))
     result.concerns = _concerns(notebook, program)
+    if result.steps and not notebook.records and any(t.kind == "question" for t in chapter.tasks):
+        result.concerns.append("It was saved without outputs, so it holds no quiz answers.")
     return result
 
 
@@ -82,14 +84,14 @@ def _is_work(line: Line) -> bool:
 
 
 def _seed(chapter: Chapter, task: Task, own: list[Line]) -> int:
-    """The same solution meets the same inputs, and one that has their answers pasted in does not."""
+    """The same solution meets the same inputs, and one with their answers pasted in does not."""
     asked = Names().union(*(defined(c.source) for c in chapter.cells if c.type == "work"))
     code = [line.statement.code for line in own if line.statement.defines & asked & task.subjects]
     return zlib.crc32("\n".join([task.name, *code]).encode(errors="replace"))
 
 
 def _placed(chapter: Chapter, notebook: Notebook) -> dict[tuple[int, int], Cell]:
-    """The cells that the student added or changed, each behind the master's cell that it follows."""
+    """The student's added and changed cells, each behind the master's cell that it follows."""
     by_id = {cell.id: place for place, cell in enumerate(chapter.cells) if cell.id}
     by_key = {task.key: task.place for task in chapter.tasks}
     by_content: dict[object, list[int]] = {}

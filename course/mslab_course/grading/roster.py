@@ -3,6 +3,7 @@
 import codecs
 import csv
 import io
+import locale
 import re
 import unicodedata
 from dataclasses import dataclass
@@ -20,11 +21,12 @@ _CODE_PAGES += ["cp874", "cp932", "cp949", "cp950", "gb18030"]
 _HEADINGS = {
     "name": "name fullname student studentname vollstandigername nomcomplet nombrecompleto "
     "nomecompleto etudiant estudiante alumno aluno naam 姓名 学生 学生姓名 學生 氏名 이름 성명 фио",
-    "first": "first firstname givenname forename vorname prenom nombre nome voornaam imie 名 名字 имя",
+    "first": "first firstname givenname forename vorname prenom nombre nome voornaam imie "
+    "名 名字 имя",
     "last": "last lastname surname familyname nachname familienname nom nomdefamille apellido "
     "apellidos cognome sobrenome achternaam nazwisko 姓 姓氏 фамилия",
-    "id": "id idnumber studentid studentnumber studentno identifier userid sisuserid matrikelnummer "
-    "matricule matricula numeroetudiant 学号 學號 学籍番号 학번",
+    "id": "id idnumber studentid studentnumber studentno identifier userid sisuserid "
+    "matrikelnummer matricule matricula numeroetudiant 学号 學號 学籍番号 학번",
     "login": "email emailaddress mail emailadresse courriel correo username login sisloginid 邮箱",
 }
 _FILLERS = {"pointspossible", "total", "合计"}  # rows that are nobody
@@ -112,26 +114,44 @@ def _text(path: Path, encoding: str | None) -> tuple[str, str]:
         if path.stat().st_size > LARGEST:
             raise Refusal(f"the roster {path} is larger than {LARGEST // MB} MB.")
         raw = path.read_bytes()
-        if raw.startswith((b"PK\x03", b"\xd0\xcf")):
-            raise Refusal(f"the roster {path} is a workbook. In Excel, save it as CSV UTF-8.")
-        if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            encoding = encoding or "utf-16"
-        text = raw.decode(encoding) if encoding else decoded(raw)
     except OSError as error:
         raise Refusal(f"cannot read the roster {path}: {error.strerror}.") from None
-    except (LookupError, UnicodeError):
-        raise Refusal(f"the roster {path} is not in the encoding {encoding}.") from None
-    if text is not None and "\0" not in text:
-        return text.removeprefix("\ufeff"), ""
-    guesses = charset_normalizer.from_bytes(raw, cp_isolation=_CODE_PAGES, threshold=1)
-    if text is not None or not guesses:
+    if raw.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        raise Refusal(f"the roster {path} is a workbook. In Excel, save it as CSV UTF-8.")
+    is_wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    text, remark = _as(raw, encoding or ("utf-16" if is_wide else "utf-8")), ""
+    if text is None and encoding:
+        raise Refusal(f"the roster {path} is not in the encoding {encoding}.")
+    if text is None and (page := _code_page(raw)):
+        text = _as(raw, page)
+        remark = (
+            f"The roster was read as {page}. If its names look wrong, save it as CSV UTF-8, or "
+            "give --roster-encoding."
+        )
+    if text is None or "\0" in text:
         raise Refusal(f"the roster {path} is not text. In Excel, save it as CSV UTF-8.")
-    # A few names are little to go on. A known heading settles it, and then Western Europe.
-    guess = max(guesses, key=lambda g: (_known(str(g)), str(g) == _western(raw), -g.chaos))
-    return str(guess), (
-        "The roster does not say its encoding. If names look wrong, save it as CSV UTF-8, "
-        "or give --roster-encoding."
-    )
+    return text.removeprefix("\ufeff"), remark
+
+
+def _as(raw: bytes, encoding: str) -> str | None:
+    try:
+        return raw.decode(encoding)
+    except (LookupError, UnicodeError):
+        return None
+
+
+def _code_page(raw: bytes) -> str | None:
+    """Excel's plain CSV does not say its encoding, and a few names are little to go on."""
+    texts = {page: text for page in _CODE_PAGES if (text := _as(raw, page)) is not None}
+    guesses = charset_normalizer.from_bytes(raw, cp_isolation=list(texts) or ["ascii"], threshold=1)
+    likeliest = {str(guess): -rank for rank, guess in enumerate(guesses)}
+    pointers = [_as(raw, locale.getencoding()), decoded(raw), _western(raw)]
+
+    def merit(page: str) -> tuple:
+        text = texts[page]
+        return _known(text), [text == each for each in pointers], likeliest.get(text, -99)
+
+    return max(texts, key=merit, default=None)
 
 
 def _known(text: str) -> int:

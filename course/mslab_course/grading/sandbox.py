@@ -78,16 +78,17 @@ def _mounts(secrets: tuple[str, ...]) -> list[str]:
     for path in shown:
         mounts += ["--ro-bind-try", path, path]
     lessons = Path(__file__).resolve().parents[1] / "lessons"  # where a wheel has the masters
+    covers: dict[Path, bool] = {}  # places, and whether they are folders
     for secret in (Path(each).resolve() for each in (lessons, *secrets)):
-        for root in shown:
-            if secret.exists() and Path(root).resolve() in secret.parents:
-                place = str(root / secret.relative_to(Path(root).resolve()))
-                cover = (
-                    ["--tmpfs", place, "--remount-ro"]
-                    if secret.is_dir()
-                    else ["--ro-bind", os.devnull]
-                )
-                mounts += [*cover, place]
+        for root in map(Path, shown):
+            if secret.exists() and root.resolve() in secret.parents:
+                covers[root / secret.relative_to(root.resolve())] = secret.is_dir()
+    for place, is_folder in covers.items():
+        if not covers.keys() & set(place.parents):
+            cover = (
+                ["--tmpfs", str(place), "--remount-ro"] if is_folder else ["--ro-bind", os.devnull]
+            )
+            mounts += [*cover, str(place)]
     return mounts
 
 

@@ -25,13 +25,13 @@ _TROUBLE = (SyntaxError, ValueError, RecursionError, MemoryError, RuntimeError)
 class Statement:
     code: str  # in one spelling, without comments, so that equal code is equal text
     kind: str  # "setting", "import", "definition", "constant" or "action"
-    defines: Names = Names()
+    defines: Names = frozenset()
     surely: bool = True  # False where an earlier value of these names may survive it
-    uses: Names = Names()  # as it runs
-    uses_later: Names = Names()  # in the bodies of its functions
-    stores: Names = Names()  # the `x` of `x.a = 1` and `x[0] = 1`
-    nudges: Names = Names()  # the `x` of `x.f()` and `f(x)`, where the result is thrown away
-    files: Names = Names()  # texts that look like the name of a file
+    uses: Names = frozenset()  # as it runs
+    uses_later: Names = frozenset()  # in the bodies of its functions
+    stores: Names = frozenset()  # the `x` of `x.a = 1` and `x[0] = 1`
+    nudges: Names = frozenset()  # the `x` of `x.f()` and `f(x)`, where the result is thrown away
+    files: Names = frozenset()  # texts that look like the name of a file
 
 
 @functools.lru_cache(maxsize=1024)

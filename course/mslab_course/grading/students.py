@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from mslab_course.grading.files import Entry
@@ -10,17 +11,18 @@ from mslab_course.grading.roster import Person, Roster, plain
 _MOODLE = re.compile(r"(?P<name>.+?)_(?P<id>\d+)_assignsubmission_[a-z]+")
 # Canvas writes the name in lower case, then the ids of the user and of the upload.
 _CANVAS = re.compile(
-    r"(?P<name>[^\sA-Z_]+)_(?:(?:LATE|late)_)?(?P<id>\d+)_(?P<upload>\d{3,}(?=_)|text|link)[_.]"
+    r"(?P<name>[^\sA-Z_]+)_(?:(?:LATE|late)_)?(?P<id>\d{3,})_(?P<upload>\d{3,}(?=_)|text|link)[_.]"
 )
 _COPY = re.compile(
-    r"\s*[(\uff08](\d{1,3})[)\uff09]|-Copy(\d{1,3})|^Copy of |(?: -)? (?:copy|副本|kopie|copie)\b ?(\d{0,3})"
+    r"\s*[(\uff08](\d{1,3})[)\uff09]|-Copy(\d{1,3})|^Copy of "
+    r"|(?: -)? (?:copy|副本|kopie|copie)\b ?(\d{0,3})"
     r"|[ _-]*(?<![a-z])(?:attempt|version|try|v)[ _-]?(\d{1,3})(?!\d)",
     re.IGNORECASE,
 )
-_ENDING = re.compile(r"(\.ipynb[^.]*)?(\.[A-Za-z0-9]{1,5})?$", re.IGNORECASE)
-_NOBODY = (
-    r"(untitled|notebook|solution|submission|homework|hw|assignment|final|chapter|作业)?\d{0,2}"
+_ENDING = re.compile(
+    r"(\.ipynb.*|\.(zip|pdf|py|html?|docx?|txt|rar|7z|tar|gz|tgz))+$", re.IGNORECASE
 )
+_NOBODY = r"(untitled\d*|notebook|solution|submission|homework|assignment|作业)?"
 
 
 @dataclass
@@ -35,8 +37,9 @@ def students(paths: list[list[Entry]], chapters: list[str], roster: Roster) -> l
     """Everyone who has a file or is on the roster, in the order of their names."""
     found: dict[object, Student] = {}
     accounts: dict[Person, str] = {}
-    for entries in paths:
-        for entry, name, id in _owners(entries, chapters, roster):
+    one_each = _one_each(paths, chapters)
+    for entries in filter(None, paths):
+        for entry, name, id in _owners(entries, chapters, roster, one_each):
             people = _on_roster(roster, name, id)
             # Two accounts are two students, even if the roster has only one of that name.
             if len(people) == 1 and (not id or accounts.setdefault(people[0], id) == id):
@@ -65,63 +68,69 @@ def _key(name: str) -> str:
     return " ".join(re.split(r"[\s_]+", name.casefold()))
 
 
-def _owners(
-    entries: list[Entry], chapters: list[str], roster: Roster
-) -> list[tuple[Entry, str, str]]:
-    """Each entry of one PATH with its student's name and id."""
-    if not entries:
-        return []
-    # Pass over folders that hold everything, to where the students part.
+def _one_each(paths: list[list[Entry]], chapters: list[str]) -> bool:
+    """Whether each PATH is one student's, as in `ann/ bo/` or `ann/hw.ipynb bo/hw.ipynb`."""
+    names = [{_name(each.parts[-1], chapters) for each in path if each.content} for path in paths]
+    single = [
+        (path[0].parts[0], min(each))
+        for path, each in zip(paths, names, strict=True)
+        if len(each) == 1
+    ]
+    folders, stems = {folder for folder, _ in single}, {stem for _, stem in single}
+    return 2 * len(single) > len(paths) and len(folders) >= max(2, len(stems))
+
+
+def _depth(entries: list[Entry]) -> int:
+    """How many folders hold everything, above the level where the students part."""
     files = [entry for entry in entries if not entry.is_folder] or entries
     depth = min(1, len(files[0].parts) - 1)
     while all(len(entry.parts) > depth + 1 for entry in files) and (
         len({entry.parts[depth] for entry in entries if len(entry.parts) > depth}) == 1
     ):
         depth += 1
-    above = [_name(part, chapters) for part in files[0].parts[:depth]]
-    folder = next(filter(None, reversed(above)), None)
+    return depth
+
+
+def _owners(
+    entries: list[Entry], chapters: list[str], roster: Roster, one_each: bool
+) -> Iterator[tuple[Entry, str, str]]:
+    """Each entry of one PATH, with its student's name and id."""
+    depth = _depth(entries)
+    # A folder that only gathers others is nobody's.
+    gathering = {entry.parts[:n] for entry in entries for n in range(len(entry.parts))}
+    entries = [
+        e for e in entries if len(e.parts) > depth and not (e.is_folder and e.parts in gathering)
+    ]
     notebooks = [entry for entry in entries if entry.content]
-    # A learner's own folder holds notebooks that name nobody.
+    # A learner's own folder holds notebooks whose names are the chapters'.
     is_personal = bool(notebooks) and all(
         len(each.parts) == depth + 1 and not _name(each.parts[depth], chapters)
         for each in notebooks
     )
-    owners = []
     for entry in entries:
-        account = next(filter(None, map(_account, entry.parts)), None)
-        if len(entry.parts) <= depth:
-            continue
-        if account:
-            owners.append((entry, *account))
-            continue
         names = [_name(part, chapters) for part in entry.parts]
-        own = entry.parts[depth] if len(entry.parts) > depth + 1 else _stem(entry.parts[depth])
-        name = (folder if is_personal else names[depth]) or own
+        if one_each and names[0]:
+            name, start = names[0], 0
+        elif is_personal:
+            name, start = next(filter(None, reversed(names[:depth])), "you"), 0
+        else:
+            name, start = names[depth] or _ENDING.sub("", entry.parts[depth]), depth
+        accounts = [*map(_MOODLE.match, entry.parts), *map(_CANVAS.match, entry.parts[start:])]
+        if account := next(filter(None, accounts), None):
+            yield entry, _tidy(account["name"]), account["id"]
+            continue
         if not roster.matches(name):  # perhaps a folder for each group, and the students inside
-            name = next((each for each in names if len(roster.matches(each)) == 1), name)
-        owners.append((entry, _tidy(name), ""))
-    # A folder that only gathers students is nobody.
-    gathering = {each.parts[:n] for each in entries for n in range(len(each.parts))}
-    return [each for each in owners if not (each[0].is_folder and each[0].parts in gathering)]
-
-
-def _account(part: str) -> tuple[str, str] | None:
-    found = _MOODLE.match(part) or _CANVAS.match(part)
-    return (_tidy(found["name"]), found["id"]) if found else None
-
-
-def _stem(part: str) -> str:
-    return _ENDING.sub("", part, count=1) or part
+            name = next((each for each in names[1:] if len(roster.matches(each)) == 1), name)
+        yield entry, _tidy(name), ""
 
 
 def _name(part: str, chapters: list[str]) -> str:
     """What is left of a file's or folder's name without its ending, copy number and chapter."""
-    name = re.sub(r"(?i)(\.ipynb.*|\.(zip|pdf|py|html?|docx?|txt|rar|7z|tar|gz|tgz))+$", "", part)
-    name = _COPY.sub("", name)
+    name = _COPY.sub("", _ENDING.sub("", part))
     for chapter in chapters:
         loosely = r"[\s_-]*".join(map(re.escape, re.split(r"[\s_-]+", chapter)))
         name = re.sub(rf"(?i)[\s_-]*(?<![a-z]){loosely}(?![a-z])[\s_-]*", " ", name)
-    return "" if re.fullmatch(_NOBODY, plain(name)) and not name.isdigit() else name.strip()
+    return "" if re.fullmatch(_NOBODY, plain(name)) else name.strip()
 
 
 def _tidy(name: str) -> str:
