@@ -73,7 +73,7 @@ class EventFile(RecordFile):
         lengths, data = block.ends - block.starts, np.frombuffer(block.data, np.uint8)
         left = np.ones(len(lengths), bool)
         counts = np.bincount(np.minimum(lengths, _SHORT), minlength=_SHORT)[:_SHORT]
-        for length in np.flatnonzero(counts[1:] >= _MANY) + 1:
+        for length in (np.flatnonzero(counts[1:] >= _MANY) + 1).tolist():
             which, misses = np.flatnonzero(lengths == length), 0
             rows = np.lib.stride_tricks.sliding_window_view(data, length)[block.starts[which]]
             while len(which) >= _MANY and misses < 8:

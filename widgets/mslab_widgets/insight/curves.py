@@ -64,6 +64,7 @@ def line(series: Scalars, smoothing: float, start: int, end: int, points: int) -
     finite = np.where(np.isfinite(value), value, np.nan)
     return {
         "step": step[lasts],
+        "exact": len(firsts) == len(step),
         "low": np.fmin.reduceat(finite, firsts),
         "high": np.fmax.reduceat(finite, firsts),
         "smooth": smooth[lasts],

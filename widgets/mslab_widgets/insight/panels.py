@@ -43,7 +43,7 @@ def _timeline(steps: list[np.ndarray], wish: Json) -> Json:
 
 
 def _up_to(steps: np.ndarray, step: int | None) -> int:
-    return int(steps[-1 if step is None else max(np.searchsorted(steps, step, "right") - 1, 0)])
+    return int(steps[-1 if step is None else max(int(steps.searchsorted(step, "right")) - 1, 0)])
 
 
 def _spread(steps: np.ndarray, count: int) -> np.ndarray:

@@ -136,7 +136,8 @@ class _Painter:
         name, kind = self.words(box)
         label = (tag("tspan", name), tag("tspan", kind, dx=7, class_="mslab-kind"))
         hit = box in self.found or (not item.items and not self.found.isdisjoint(box.walk()))
-        own = {
+        size: dict[str, Any]
+        own: dict[str, Any] = {
             "data_key": box.key,
             "tabindex": 0,
             "role": "button",

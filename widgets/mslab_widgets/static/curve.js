@@ -41,7 +41,8 @@ export function readingAt(line, step) {
   const odd = line.inf?.[next] ? "infinite" : line.broken?.[next] ? "NaN" : "";
   if (low === null) return odd;
   const range = low === high ? short(low) : `${short(low)} to ${short(high)}`;
-  return range + (odd && ` or ${odd}`) + (smooth === null ? "" : ` (smoothed ${short(smooth)})`);
+  const when = line.exact && line.step[next] !== step ? ` at step ${line.step[next].toLocaleString("en")}` : "";
+  return range + when + (odd && ` or ${odd}`) + (smooth === null ? "" : ` (smoothed ${short(smooth)})`);
 }
 
 /** The step that lies `across` pixels into a chart of this `width`. */
@@ -54,7 +55,8 @@ export function stepAcross({ start = 0, steps }, width, across) {
  * `steps` at which the axis ends, and a `warning` that says what the broken steps were.
  *
  * Several `lines` may hold those columns instead, each with a `name` and the number of its `run`;
- * one without low and high is a few readings. Optional: `log`, the `chance` level, a `cursor` at
+ * one without low and high is a few readings, and in an `exact` one each point is one step.
+ * Optional: `log`, the `chance` level, a `cursor` at
  * some step, `marks` as [step, text], what to say if it is `empty`, the step at which to `start`,
  * and `tight` for a vertical axis that need not reach zero.
  */
