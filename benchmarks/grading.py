@@ -139,7 +139,7 @@ def grade(folder, name, texts, known, *options):
     with open(folder / f"{name}.csv", encoding="utf-8-sig", newline="") as file:
         rows = {int(row["id"]): row for row in csv.DictReader(file)}
     wrong = [n for n in texts if n not in rows or not agrees(rows[n], known[n])]
-    print(f"mslab grade {' '.join(options)}: {len(texts)} submissions in {seconds:.1f} s")
+    print(f"{' '.join(['mslab grade', *options])}: {len(texts)} submissions in {seconds:.1f} s")
     print(f"  graded rightly: {len(texts) - len(wrong)}", *(f"\n  {rows.get(n, n)}" for n in wrong))
     quarters = [max(memory[n * len(memory) // 4 :][: len(memory) // 4 + 1]) for n in range(4)]
     print(f"  the grader's memory in each quarter of the run: {quarters} MB")
@@ -184,7 +184,9 @@ def nbgrader(folder, python, master, texts, known):
     for name, text in files.items():
         (course / name).parent.mkdir(parents=True, exist_ok=True)
         (course / name).write_text(text, encoding="utf-8")
-    where = {"cwd": course, "env": os.environ | {"JUPYTER_PATH": str(course / "jupyter")}}
+    path = os.pathsep.join([os.path.dirname(python), *os.get_exec_path()])  # for its `alembic`
+    environment = os.environ | {"JUPYTER_PATH": str(course / "jupyter"), "PATH": path}
+    where = {"cwd": course, "env": environment}
     command = [python, "-m", "nbgrader"]
     timed([*command, "generate_assignment", "one"], **where)
     seconds, _ = timed([*command, "autograde", "one"], **where)

@@ -185,7 +185,7 @@ def test_a_byte_order_mark_changes_nothing(encoding):
         (b"<!doctype html>", "web page"),
         (b"import numpy", "not a notebook"),
         (b'{"cells": 1}', "no list of cells"),
-        (b'{"cells": [null]}', "no type or no text"),
+        (b'{"cells": [null]}', "no known type"),
         (b"{\n<<<<<<< HEAD\n", "merge conflict"),
         (b"[" * 10**5, "too deep"),
     ],
@@ -208,6 +208,7 @@ ROSTERS = [
     ("cp949", "학번,이름\n7,김민준\n", "김민준", "7"),
     ("cp950", "學號,姓名\n7,陳怡君\n", "陳怡君", "7"),
     ("utf-8", 'Student,ID,Quiz\n  Points Possible,,9\n"Lee, Ann",7,\n', "Lee, Ann", "7"),
+    ("utf-8", "Name;ID\nAnn Lee;2 024 001\n", "Ann Lee", "2024001"),
     ("utf-8", "7;Ann Lee\n", "Ann Lee", "7"),
 ]
 

@@ -113,7 +113,7 @@ def test_what_is_contained(tmp_path, monkeypatch, contain):
             "others": f"open({secrets[1]!r})",
             "master": f"int(open({secrets[2]!r}).read())",
             "solutions": f"open({str(chapters.find('01'))!r})",
-            "write": f"open({str(tmp_path / 'new')!r}, 'w')",
+            "write": f"open({str(tmp_path / 'new')!r}, 'w')\nreturn 0",
             "network": f"import socket\nsocket.create_connection({server.getsockname()}).close()",
             "token": "import os\nos.environ['TEACHERS_TOKEN']",
             "scratch": "open('mine', 'w')\nopen('data/given.txt')",
@@ -124,8 +124,9 @@ def test_what_is_contained(tmp_path, monkeypatch, contain):
         marks, result = outcome(
             bodies, contain=contain, secrets=secrets, files=(("data/given.txt", b""),)
         )
-    allowed = [] if contain else ["read", "others", "master", "solutions", "write", "network"]
+    allowed = [] if contain else ["read", "others", "master", "solutions", "network"]
     assert right_ones(marks) == [*allowed, "scratch", "data", "stray"]
+    assert (tmp_path / "new").exists() != contain
     assert ("NOT contained" in result.containment) != contain
     assert not [p for p in psutil.process_iter(["cmdline"]) if name in (p.info["cmdline"] or [])]
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from mslab.files import atomic_write
 from mslab.kernels.machine import thread_count
@@ -96,6 +96,7 @@ def _grade(options: argparse.Namespace, stack: ExitStack) -> int:
     book = gather(options.paths, masters, listed, ignore, stack)
     if listed.remark:
         say(listed.remark)
+        book.remarks.append(listed.remark)
     obstacle = "" if options.scheduler else sandbox.obstacle(template.contain)
     if obstacle and len(book.rows) > 1:
         say(f"student code is about to run uncontained, because {obstacle}.")
@@ -134,13 +135,13 @@ def _runner(options: argparse.Namespace, stack: ExitStack) -> "Runner":
     from mslab.cloud import cluster
     from mslab_course.grading import marking, session
 
-    start: Callable[..., Any]
-    if options.scheduler is None:
-        start = partial(marking.run_here, options.jobs or thread_count())
-    else:
+    start: Callable[..., Any] = partial(marking.run_here, options.jobs or thread_count())
+    if options.scheduler is not None:
         client = stack.enter_context(cluster.connect(options.scheduler))
         start = partial(cluster.run_all, client, session.examine)
-    return lambda jobs: stack.enter_context(closing(start(jobs)))  # closing ends what still runs
+    return lambda jobs: stack.enter_context(
+        closing(cast(Any, start(jobs)))
+    )  # closing ends what still runs
 
 
 def _print(book: "Book") -> None:

@@ -42,7 +42,7 @@ def main() -> None:
     sys.modules.update(dict.fromkeys(["debugpy", "jedi"]))  # type: ignore[arg-type]
     from ipykernel.kernelapp import IPKernelApp
 
-    app = IPKernelApp.instance()
+    app: Any = IPKernelApp.instance()
     app.initialize(
         [
             *("-f", settings["connection"]),

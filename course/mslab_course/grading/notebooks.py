@@ -50,7 +50,8 @@ def read(content: bytes) -> Notebook:
         raise Unreadable("is JSON, but not a notebook: it has no list of cells")
     if len(data["cells"]) > MOST_CELLS:
         raise Unreadable(f"has more than {MOST_CELLS} cells")
-    cells, records = [], {}
+    cells = []
+    records: dict[str, dict[str, Any]] = {}
     for raw in data["cells"]:
         cells.append(_cell(raw))
         for output in _part(raw, list, "outputs"):
@@ -110,9 +111,9 @@ def _cell(raw: Any) -> Cell:
     source = raw.get("source") if isinstance(raw, dict) else None
     if isinstance(source, list) and all(isinstance(line, str) for line in source):
         source = "".join(source)
-    kind = _part(raw, str, "cell_type").lower()
-    if not isinstance(source, str) or not kind:
-        raise Unreadable("is damaged: one of its cells has no type or no text")
+    kind = _part(raw, str, "cell_type").strip().lower()
+    if not isinstance(source, str) or kind not in ("code", "markdown", "raw"):
+        raise Unreadable("is damaged: one of its cells has no known type or no text")
     source = source.encode(errors="replace").decode().replace("\r\n", "\n")
     kind = "text" if kind != "code" else "sealed" if _SEALED.search(source) else "code"
     tags = tuple(tag for tag in _part(raw, list, "metadata", "tags") if isinstance(tag, str))

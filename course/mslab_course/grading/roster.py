@@ -2,10 +2,12 @@
 
 import codecs
 import csv
+import functools
 import io
 import locale
 import re
 import unicodedata
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,6 +31,7 @@ _HEADINGS = {
     "matrikelnummer matricule matricula numeroetudiant 学号 學號 学籍番号 학번",
     "login": "email emailaddress mail emailadresse courriel correo username login sisloginid 邮箱",
 }
+_ROUNDED = re.compile(r"\d([.,]\d+)?[Ee]\+?\d+")
 _FILLERS = {"pointspossible", "total", "合计"}  # rows that are nobody
 
 
@@ -39,18 +42,19 @@ class Person:
     aliases: frozenset[str]  # every way in which a file may name them
 
 
-@dataclass(frozen=True)
+@dataclass
 class Roster:
     people: tuple[Person, ...] = ()
     separator: str = ","
     remark: str = ""
 
-    def __post_init__(self) -> None:
+    @functools.cached_property
+    def _index(self) -> dict[str, list[Person]]:
         index: dict[str, list[Person]] = {}
         for person in self.people:
             for alias in person.aliases:
                 index.setdefault(alias, []).append(person)
-        object.__setattr__(self, "_index", index)
+        return index
 
     def matches(self, label: str) -> list[Person]:
         """Those whom the longest run of the label's words names. A number beats a name."""
@@ -59,7 +63,7 @@ class Roster:
         # A short number in a longer name, such as the 1 of `homework 1`, is nobody's.
         numbers = [n for n in re.findall(r"\d+", label) if len(n) > 3 or n == label]
         names = sorted((run for run in runs if not "".join(run).isdigit()), key=len, reverse=True)
-        index = vars(self)["_index"]
+        index = self._index
         for number in numbers:
             if found := index.get(number.lstrip("0")):
                 return found
@@ -106,6 +110,10 @@ def read(path: Path, encoding: str | None = None) -> Roster:
     people = [each for each in people if each.aliases and plain(each.name) not in _FILLERS]
     if not people:
         raise Refusal(f"the roster {path} lists nobody. It needs a column Name, and a row each.")
+    if rounded := next((each.id for each in people if _ROUNDED.fullmatch(each.id)), None):
+        remark += f" The roster has the id {rounded}, which Excel has rounded. Format ids as text."
+    if twice := [person.name for person, times in Counter(people).items() if times > 1]:
+        remark += f" The roster lists {twice[0]} twice. Give namesakes different ids."
     return Roster(tuple(dict.fromkeys(people)), ";" if separator == ";" else ",", remark.strip())
 
 
@@ -203,6 +211,12 @@ def _guessed(rows: list[list[str]]) -> dict[int, str]:
     return columns
 
 
+def _number(id: str) -> str:
+    """An id without the marks that a spreadsheet's number format gave it."""
+    id = re.sub(r"^(\d+)[.,]00?$", r"\1", unicodedata.normalize("NFKC", id))
+    return re.sub(r"\D", "", id) if re.fullmatch(r"\d{1,3}([ ,.']\d{3})+", id) else id
+
+
 def _person(row: list[str], columns: dict[int, str]) -> Person:
     values: dict[str, list[str]] = {role: [] for role in _HEADINGS}
     for number, role in sorted(columns.items()):
@@ -210,13 +224,17 @@ def _person(row: list[str], columns: dict[int, str]) -> Person:
     first, last, whole = (next(iter(values[role]), "") for role in ("first", "last", "name"))
     if first and not last and plain(first) not in plain(whole):
         last, whole = whole, ""  # as in "Name; Vorname"
-    ids, logins = values["id"], [each.partition("@")[0] for each in values["login"]]
+    ids, logins = (
+        list(map(_number, values["id"])),
+        [each.partition("@")[0] for each in values["login"]],
+    )
     is_chinese = all("\u3400" <= letter <= "\u9fff" for letter in first + last)
     name = whole or (last + first if is_chinese else f"{first} {last}".strip())
     words = _words(name)[:10]
     aliases = {"".join(words[n:] + words[:n]) for n in range(len(words))}  # either name first
-    aliases |= {plain(each).lstrip("0") for each in ids + logins}
-    aliases |= {n.lstrip("0") for each in ids for n in re.findall(r"\d{4,}", each)}
+    exact = [each for each in ids if not _ROUNDED.fullmatch(each)]
+    aliases |= {plain(each).lstrip("0") for each in exact + logins}
+    aliases |= {n.lstrip("0") for each in exact for n in re.findall(r"\d{4,}", each)}
     return Person(
         name or next(iter(ids + logins), ""), next(iter(ids), ""), frozenset(aliases - {""})
     )

@@ -79,7 +79,7 @@ def _mounts(secrets: tuple[str, ...]) -> list[str]:
         mounts += ["--ro-bind-try", path, path]
     lessons = Path(__file__).resolve().parents[1] / "lessons"  # where a wheel has the masters
     covers: dict[Path, bool] = {}  # places, and whether they are folders
-    for secret in (Path(each).resolve() for each in (lessons, *secrets)):
+    for secret in [lessons, *(Path(each).resolve() for each in secrets)]:
         for root in map(Path, shown):
             if secret.exists() and root.resolve() in secret.parents:
                 covers[root / secret.relative_to(root.resolve())] = secret.is_dir()
