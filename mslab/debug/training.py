@@ -22,7 +22,7 @@ from mslab.train.callback import Callback, RunContext, check_count, loss_of, num
 __all__ = ["TrainingRecorder"]
 
 INTERVAL = 0.1  # seconds between two calls of `show_progress`
-SHARE = 0.015  # of the time goes into looking at the layers
+SHARE = 0.01  # of the time goes into looking at the layers
 LOOKS = 10  # at least so many in a run, however quick it is
 RUNS = 8
 
@@ -294,7 +294,9 @@ class TrainingRecorder(Callback):
         history.chance, history.notes = trainee.chance, [trainee.trouble] if trainee.trouble else []
         history.first_step_seconds = history.first_step_seconds or history.seconds
         gap = self._every or math.ceil(total / LOOKS if step < total else step / 2)
-        self._planned = (step // gap + 1) * gap if self._every or step < total else step + gap
+        # This look also stands for a planned one that would come soon after it.
+        ahead = step if self._every else step + gap // 2
+        self._planned = (ahead // gap + 1) * gap if self._every or step < total else step + gap
         self._planned = min(self._planned, total) if step < total else self._planned
         # One slow look, such as the first, must not freeze the view for long.
         before, self._cost = self._cost, perf_counter() - self._clock + self._observing
@@ -305,7 +307,7 @@ class TrainingRecorder(Callback):
         history, step = self.history, self.history.loss.steps
         if (rate := self._trainee.rate) is not None:
             history.rates.add(step, rate)
-        self._next_reading = step + max(history.total_steps // 200, step // 100, 1)
+        self._next_reading = step + max(history.total_steps // 100, step // 100, 1)
 
     def _evaluated(self) -> None:
         if not self._running:

@@ -207,7 +207,7 @@ def test_a_loop_without_an_optimizer_can_log_and_be_stopped():
     net, loss, _ = classifier()
     grad_fn = ms.value_and_grad(lambda x, y: loss(net(x), y), None, net.trainable_params())
     x, y = ms.Tensor(X), ms.Tensor(CLASS)
-    with Dashboard("by hand", doctor=False).watch(net, steps=100) as dashboard:
+    with Dashboard("by hand", every=10, doctor=False).watch(net, steps=100) as dashboard:
         for step in range(1, 101):
             value, gradients = grad_fn(x, y)
             for weight, g in zip(net.trainable_params(), gradients, strict=True):
@@ -329,3 +329,13 @@ def test_broken_empty_and_oddly_named_runs_can_be_sent_drawn_and_saved(tmp_path)
     assert Image.open(tmp_path / "run.PNG").width == 1840
     with pytest.raises(ValueError, match="svg"):
         dashboard.save(tmp_path / "run.txt")
+
+
+@pytest.mark.parametrize(("peak", "logarithmic"), [(5.0, False), (500.0, True)])
+def test_a_soaring_loss_is_drawn_on_a_logarithmic_axis(peak, logarithmic, tmp_path):
+    with Dashboard(doctor=False).watch(nn.Dense(2, 1)) as dashboard:
+        for loss in (1.0, peak, 0.02, 0.0):
+            dashboard.step(loss)
+    dashboard.save(tmp_path / "loss.svg")
+    picture = (tmp_path / "loss.svg").read_text(encoding="utf-8")
+    assert all(f">{tick}<" in picture for tick in (0.01, 0.1, 10, 100)) == logarithmic

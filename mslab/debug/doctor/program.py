@@ -121,7 +121,8 @@ class Program:
         program.loss = slot_of(loss._data)
         for each in sources:
             slot_of(each._data)
-        program.fresh = {slots[i]: line for i, (_, line) in scribe.fresh.items() if i in slots}
+        made = {id(weight._data): line for weight, line in scribe.fresh.values()}
+        program.fresh = {slots[i]: line for i, line in made.items() if i in slots}
         program.reads = {slots[i]: line for i, line in scribe.reads.items() if i in slots}
         return program, arrays
 

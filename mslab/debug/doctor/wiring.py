@@ -33,7 +33,11 @@ def _count(case: Case, slots: list[int]) -> int:
 
 
 def _names(case: Case, slots: list[int]) -> str:
-    names = list(dict.fromkeys(map(case.name, slots)))
+    weights, owner = case.program.weights, case.program.owner
+    # If only a part of a layer is meant, such as its bias, the layer's name would say too much.
+    others = {owner(slot) for slot in _trainable(case) if slot not in slots} - {None}
+    names = [weights[x].name if owner(x) in others else case.name(x) for x in slots]
+    names = list(dict.fromkeys(names))
     return ", ".join(names[:4]) + (f" and {len(names) - 4} more" if len(names) > 4 else "")
 
 
