@@ -163,7 +163,7 @@ def test_two_learners_have_their_own_lessons_progress_and_dashboards(log_in, tmp
         expect(lab.page.get_by_role("link", name=link)).to_be_visible()
 
     second.page.goto(first.url)
-    expect(second.page.locator("body")).to_contain_text("403 : Forbidden")
+    expect(second.page.locator("body")).to_contain_text("You do not have permission")
 
 
 def test_only_the_group_may_log_in_and_only_from_this_machine(kernels):
