@@ -52,6 +52,7 @@ class TrainingRecorder(Callback):
         self._run: RunContext | None = None
         self._batch: Sequence[Any] = ()
         self._running = self._closely = self._looked = self._idle_block = False
+        self._stopping = False
         self._depth = self._count = 0
         if name is not None:
             self.named(name)

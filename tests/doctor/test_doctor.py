@@ -107,14 +107,6 @@ def test_a_run_that_ends_before_its_optimizer_gets_going_is_only_short():
     assert model.eval(data())["accuracy"] > 0.9
 
 
-def test_a_run_that_overshoots_and_still_learns_most_gets_a_note():
-    net, noise = nn.Dense(8, 1), np.random.default_rng(1).normal(0, 0.1, (len(X), 1))
-    targets = (X[:, :1] * 2 + noise).astype(np.float32)
-    model = ms.Model(net, nn.L1Loss(), nn.SGD(net.trainable_params(), 1.2))
-    model.train(10, NumpySlicesDataset((X, targets)).batch(32, True), doctor := Doctor(False))
-    assert not doctor.findings and "better at a lower rate" in doctor.report.notes[0]
-
-
 def test_each_lesson_is_a_chapter_of_the_course():
     for number in set(LESSONS.values()):
         (path,) = MASTERS.glob(f"{number:02}-*.ipynb")

@@ -64,7 +64,7 @@ def frame(history: History, points: int = POINTS) -> Frame:
     }
 
 
-def _soars(curve: dict[str, np.ndarray]) -> bool:
+def _soars(curve: np.ndarray) -> bool:
     """Whether the loss rose so far that only a logarithmic axis still shows the rest."""
     low, high = (curve[name][np.isfinite(curve[name])] for name in ("low", "high"))
     return bool(len(low) and low.min() >= 0 and high.max() > 20 * high[0] > 0)

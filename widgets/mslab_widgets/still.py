@@ -110,7 +110,7 @@ class _Panel:
         self.left, self.right, self.top, self.bottom = left, left + WIDTH / 2 - 28, top, top + PLOT
 
     def curves(self, chart: str) -> None:
-        page, lines = self.page, []  # (run, steps, values, width, alpha, label)
+        page, lines = self.page, list[tuple]()  # (run, steps, values, width, alpha, label)
         frames = [frame(run) for run in self.runs]
         for number, run in enumerate(frames):
             if chart == "loss":
@@ -214,8 +214,8 @@ class _Panel:
             )
             at, y = x(np.log10(sizes)), [heights[row["name"]] for row in shared]
             page.line(at[np.isfinite(at)], np.array(y)[np.isfinite(at)], COLOURS[number % 4], 1.5)
-            for point in zip(at, y, strict=True):
-                page.line(*np.c_[list(point)], COLOURS[number % 4], 8)
+            for across, down in zip(at, y, strict=True):
+                page.line([across], [down], COLOURS[number % 4], 8)
         for row in rows:
             text = f"{float(row['value']):.2g}".replace("nan", "NaN")
             page.text(self.right + 6, heights[row["name"]] + 4, text)

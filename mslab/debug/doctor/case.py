@@ -30,7 +30,7 @@ class Case:
         self.setup = Setup(run.program, run.start, list(run.batches))
         self.batches = spread(run.batches, 6)
         self.end = run.end or run.weights()
-        self.steps, self.slow = run.steps, False  # slow: it learns, or would if it went on
+        self.steps, self.slow = run.steps, False  # slow: it would learn if it went on
         self.broke = not finite(self.end) or not math.isfinite(run.last_losses[-1])
         if not finite(self.end):  # look at the last weights that made sense
             earlier = [*run.snapshots.values(), *([run.onset.weights] if run.onset else [])]

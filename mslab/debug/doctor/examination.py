@@ -117,7 +117,7 @@ def _experiment(
         case.notes.append(note)
         return []
     for check in (learning.exploding, learning.vanishing, learning.rate_too_high):
-        if (found := run(check)) or case.slow:
+        if found := run(check):
             return found
     if note := learning.short_run(case):
         case.slow = True

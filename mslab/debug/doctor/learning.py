@@ -271,13 +271,7 @@ def rate_too_high(case: Case) -> Iterator[Finding]:
     if (_far_better(left, real) and _far_better(left, plain)) or calmed:
         why = f"The weights have moved {_moved(case):.3g} times their own size: steps overshoot."
         found = _rate_finding(case, "rate_too_high", why, factor, outcome)
-        if found.try_fix().helped and real < 0.5:  # it stumbled, but has learnt most all the same
-            case.slow = True
-            case.notes.append(
-                f"It learns, but would do better at a lower rate. {case.course} "
-                + found.try_fix().verdict
-            )
-        elif found.try_fix().helped:
+        if found.try_fix().helped:
             yield found
 
 
