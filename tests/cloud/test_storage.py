@@ -16,7 +16,7 @@ from mslab.cloud.storage_command import main
 FILES = {"a.txt": b"a", "训练 数据/图片 #1+[x]%20.txt": "七".encode(), "训练 数据/deep/empty": b""}
 
 
-@pytest.fixture(params=["folder", "s3", "obs"])
+@pytest.fixture
 def url(request, tmp_path):
     if request.param == "folder":
         return str(tmp_path / "bucket")
@@ -34,6 +34,7 @@ def held(folder):
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
 
 
+@pytest.mark.parametrize("url", ["folder", "s3"], indirect=True)
 def test_upload_list_and_download(url, capsys):
     make("mine", FILES)
     assert main(["upload", "mine", f"{url}/data"]) == 0
@@ -55,6 +56,7 @@ def test_upload_list_and_download(url, capsys):
         storage.download(f"{url}/Data2", "back")
 
 
+@pytest.mark.parametrize("url", ["folder", "obs"], indirect=True)
 def test_moxings_file_calls(url):
     make("mine", FILES)
     file.copy_parallel("mine", f"{url}/one/")

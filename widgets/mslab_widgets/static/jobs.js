@@ -8,7 +8,7 @@ const JOB_FIELDS = {
   time_limit: ["Time limit", "none, or such as 10m"],
   data_url: ["Data URL", "where the data lies"],
   train_url: ["Train URL", "where the results go"],
-  scheduler: ["Dask scheduler", "none: run on this computer"],
+  scheduler: ["Dask scheduler", "none: this computer"],
   hyperparameters: ["Hyperparameters", "name=value, one on each line"],
 };
 const JOB_SIGNS = { queued: "○", running: "▶\ufe0e", succeeded: "✓", failed: "✗", cancelled: "⊘" };
@@ -25,7 +25,13 @@ function jobForm(values, ask) {
     return html("label", {}, title, box);
   });
   const button = html("button", { class: "mslab-primary" }, "Submit");
-  const form = html("form", { "data-lm-suppress-shortcuts": "" }, ...fields, button);
+  const form = html("form", {}, ...fields, button);
+  form.elements.hyperparameters.onkeydown = (event) => {
+    if (event.key !== "Enter" || event.isComposing) return;
+    event.preventDefault(); // JupyterLab lets no text area in a cell break its own lines
+    const box = event.target;
+    box.setRangeText("\n", box.selectionStart, box.selectionEnd, "end");
+  };
   form.onsubmit = (event) => {
     event.preventDefault();
     ask({ do: "submit", form: Object.fromEntries(new FormData(form)) }, button);
@@ -57,7 +63,7 @@ function jobRow(id, ask) {
 function jobDetail() {
   const [title, place, reason] = [html("strong"), html("code"), html("p", { class: "mslab-job-problem" })];
   const log = html("pre", { tabindex: 0, "aria-label": "Log" });
-  const curve = curveChart("Loss", "As LossMonitor printed it, with steps counted from this job's start.");
+  const curve = curveChart("Loss", "From LossMonitor. Steps count from this job's start.");
   const heading = html("div", { class: "mslab-chart-head" }, title);
   const charts = html("div", { class: "mslab-charts" }, html("div", { class: "mslab-job-log" }, heading, log), curve.node);
   const node = html("div", {}, reason, charts, html("p", { class: "mslab-faint" }, "Its results go to ", place));
@@ -82,7 +88,7 @@ function jobDetail() {
 }
 
 function render({ model, el }) {
-  const node = html("div", { class: "mslab mslab-own mslab-jobs" });
+  const node = html("div", { class: "mslab mslab-own mslab-jobs", "data-lm-suppress-shortcuts": "" });
   const problem = html("p", { class: "mslab-job-problem", role: "alert" });
   const asked = new Map();
   function ask(request, button) {
