@@ -23,6 +23,7 @@ from mslab_widgets.playground import Choice, Slider, play
 
 _STEPS, _WIDTH, _HEIGHT, _ZOOM = 100, 450, 300, 75
 _ARRIVED, _LOST = 0.01, 1e4  # losses
+_STAR = "font-size: 24px; fill: currentColor"
 _ACROSS, _UP = [n / 4 for n in range(-11, 12)], [n / 4 for n in range(-7, 8)]
 # Each is lowest at (2, 0), where it is 0.
 _SURFACES: dict[str, Callable[[Any, Any], Any]] = {
@@ -93,7 +94,7 @@ def _ground(surface: str) -> tuple[Markup, ...]:
     x, y = _place(2, 0)
     return (
         tag("image", href=picture, width=_WIDTH, style="filter: grayscale(1); opacity: 0.5"),
-        tag("text", "★", x=x, y=y + 8, text_anchor="middle", style="font-size: 24px"),
+        tag("text", "★", x=x, y=y + 8, text_anchor="middle", style=_STAR),
         label(_WIDTH - 6, _HEIGHT - 6, "w1 →", "end"),
         label(6, 15, "↑ w2", "start"),
     )
@@ -131,7 +132,8 @@ def draw_race(surface: str, rate: float, step: int, w1: float, w2: float) -> lis
         first=0,
         size=(340, _HEIGHT),
     )
-    ground = canvas(_WIDTH, _HEIGHT, words, *_ground(surface), *lines, *runners, _starts())
+    bands, *marks = _ground(surface)
+    ground = canvas(_WIDTH, _HEIGHT, words, bands, *lines, *marks, *runners, _starts())
     return [
         row(titled("The loss from above", ground), titled("The loss at each step", chart)),
         *(_verdict(name, track[:, 2]) for name, track in tracks.items()),
