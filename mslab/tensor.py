@@ -36,7 +36,11 @@ _PYTORCH_HABITS = {
 class _Size(int):
     """An element count that can also be called: `x.size` today, `x.size()` in MindSpore 1.0."""
 
-    def __call__(self) -> int:
+    def __call__(self, *axis: Any, **named: Any) -> int:
+        if given := (*axis, *named.values()):
+            raise TypeError(
+                f"size counts all elements, and takes no axis. Write x.shape[{given[0]}]."
+            )
         return int(self)
 
 

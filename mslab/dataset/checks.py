@@ -31,7 +31,9 @@ def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf
 
 def sequence(name: str, value: Any, *lengths: int) -> Sequence[Any]:
     if not isinstance(value, list | tuple):
-        raise TypeError(f"`{name}` must be a list or tuple, but got {value!r:.60}.")
+        alone = isinstance(value, int | float) and (not lengths or 1 in lengths)
+        fix = f" A tuple of one needs a comma: ({value},)." if alone else ""
+        raise TypeError(f"`{name}` must be a list or tuple, but got {value!r:.60}.{fix}")
     if lengths and len(value) not in lengths:
         allowed = " or ".join(map(str, lengths))
         raise ValueError(f"`{name}` must hold {allowed} values, but got {value!r:.60}.")

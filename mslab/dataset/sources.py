@@ -143,6 +143,8 @@ class GeneratorDataset(SourceDataset):
     ) -> None:
         if schema is not None or column_names is None:
             raise ValueError("Name the columns in `column_names`. mslab reads no `schema`.")
+        if isinstance(source, type) and hasattr(source, "__getitem__"):
+            raise TypeError(f"`source` is a class. Make an object of it: {source.__name__}(...).")
         self.source, self.column_names = source, checks.names("column_names", column_names)
         self._types = column_types and [as_numpy(kind) for kind in column_types]
         self._batch_sampler, self._collate = batch_sampler, collate_fn

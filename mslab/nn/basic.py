@@ -105,6 +105,8 @@ class Flatten(Cell):
 
     def __init__(self, start_dim: int = 1, end_dim: int = -1) -> None:
         super().__init__()
+        if isinstance(start_dim, Tensor) and start_dim.ndim:
+            raise TypeError("Flatten() takes settings. Tensors come second: Flatten()(x).")
         self.start_dim, self.end_dim = start_dim, end_dim
 
     def construct(self, x: Tensor) -> Tensor:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from mslab.nn.cell import Cell
+from mslab.tensor import Tensor
 
 
 def layer(name: str, function: Callable[..., Any]) -> Any:
@@ -20,6 +21,8 @@ def layer(name: str, function: Callable[..., Any]) -> Any:
             bound = settings.bind(*args, **kwargs)
         except TypeError as error:
             raise TypeError(f"{name}{settings}: {error}") from None
+        if args and isinstance(args[0], Tensor) and args[0].ndim:
+            raise TypeError(f"{name}() takes settings. Tensors come second: {name}()(x).")
         bound.apply_defaults()
         vars(self).update(bound.arguments)
 

@@ -21,6 +21,8 @@ def tensor(who: str, x: Any) -> Tensor:
         came = "a NumPy array"
     elif isinstance(x, tuple | list) and x and isinstance(x[0], Tensor):
         came, fix = f"a {came} of {len(x)} tensors", "Pick the one you mean, such as x[0]."
+    elif callable(x):
+        fix = "Call it, and pass on its result: layer(x)."
     elif x is None:
         fix = "Does every construct end with a return?"
     raise TypeError(f"{who} takes a Tensor, but got {came}. {fix}")

@@ -103,6 +103,11 @@ def _check_request(grad_position: Any, weights: Any) -> None:
     if grad_position is None and weights is None:
         raise ValueError("grad_position and weights are both None: nothing to differentiate by.")
     positions = grad_position if isinstance(grad_position, tuple) else (grad_position,)
+    if tensors_in(grad_position):
+        raise TypeError(
+            "grad_position numbers the function's inputs, but got tensors. Parameters come third: "
+            "(fn, None, net.trainable_params())."
+        )
     if grad_position is not None and not all(type(p) is int for p in positions):
         raise TypeError(f"grad_position must be an int, a tuple or None, not {grad_position!r}.")
     if grad_position is not None and min(positions, default=0) < 0:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any
@@ -25,10 +26,12 @@ class DatasetHelper:
         self, dataset: Any, dataset_sink_mode: bool = True, sink_size: int = -1, epoch_num: int = 1
     ) -> None:
         if not hasattr(dataset, "create_tuple_iterator"):
-            raise TypeError(
-                f"Expected a dataset, but got {type(dataset).__name__}. Arrays become one with "
-                "NumpySlicesDataset((x, y)).batch(32)."
-            )
+            fix = "Arrays become one with NumpySlicesDataset((x, y)).batch(32)."
+            if dataset is None:
+                fix = "Does the function that makes it end with a return?"
+            elif inspect.isroutine(dataset):
+                fix = f"Call it: {dataset.__name__}(...)."
+            raise TypeError(f"Expected a dataset, but got {type(dataset).__name__}. {fix}")
         if not isinstance(dataset_sink_mode, bool):
             raise TypeError(f"dataset_sink_mode must be True or False, not {dataset_sink_mode!r}.")
         if sink_size != -1:

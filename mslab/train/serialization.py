@@ -291,6 +291,8 @@ def check_path(name: str, path: Any) -> str:
     """MindSpore takes paths only as text, so code that is to run there must give them so."""
     if not isinstance(path, str):
         fix = " Write str(path)." if isinstance(path, os.PathLike) else ""
+        if isinstance(path, nn.Cell):
+            fix = " The order is save_checkpoint(net, path), but load_checkpoint(path, net)."
         raise TypeError(f"{name} must be a str, but got {type(path).__name__}.{fix}")
     return path
 
