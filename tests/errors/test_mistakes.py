@@ -9,6 +9,7 @@ import pytest
 import mslab as ms
 from mslab.debug import explain
 from mslab.debug.errors import explanation
+from mslab.debug.errors.showing import report
 
 PRELUDE = """\
 import numpy as np
@@ -31,6 +32,8 @@ ADVICE_ONLY = {
     "image_shrinks_away", "construct_inside_init", "super_init_too_late", "layer_never_made",
     "no_such_folder", "sizes_from_a_loop", "batched_twice", "numpy_inside_construct",
     "own_weight_of_another_size", "float_for_a_size", "bprop_with_too_few_gradients",
+    "layer_with_weights_as_a_function", "gradients_unpacked_flat", "no_such_column",
+    "dropout_as_a_function",
 }  # fmt: skip
 
 
@@ -64,6 +67,7 @@ def test_mistake(case, tmp_path, monkeypatch):
     text = str(found)
     print(text)
     assert found.cause.line == at_fault
+    assert report(found.error) is not None
     assert lines[at_fault - 1].strip() in text
     assert [word for word in words if word not in " ".join(text.split())] == []
     assert sum(math.ceil(len(line) / 100) for line in text.splitlines()) <= 25

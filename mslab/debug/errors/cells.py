@@ -13,7 +13,7 @@ from mslab.debug.errors import reading
 from mslab.debug.errors.failure import Cause, Failure
 from mslab.debug.errors.reading import Code, Place
 from mslab.debug.errors.settings import change_setting, place_of
-from mslab.nn import calling
+from mslab.nn import calling, groups
 from mslab.nn.cell import Cell
 from mslab.train.serialization import load_param_into_net
 
@@ -45,6 +45,12 @@ def _renamed(method: Code, name: str, why: str) -> Cause:
     place, old = _header(method), method.node.name
     mended = place.text.replace(f"def {old}", f"def {name}")
     return Cause(place, f"Rename {old} to {name}: {why}.", mended)
+
+
+def _init_renamed(methods: dict[str, Code]) -> Cause | None:
+    if "__init__" not in methods and (near := difflib.get_close_matches("__init__", methods, 1)):
+        return _renamed(methods[near[0]], "__init__", "as it is, it never runs")
+    return None
 
 
 def not_set_up(failure: Failure) -> Cause | None:
@@ -95,8 +101,8 @@ def missing_attribute(failure: Failure) -> Cause | None:
     if not frame or cell is None or not failure.learners:
         return None
     name, methods = frame.variables["name"], _methods(cell)
-    if "__init__" not in methods and (near := difflib.get_close_matches("__init__", methods, 1)):
-        return _renamed(methods[near[0]], "__init__", "as it is, it never runs")
+    if cause := _init_renamed(methods):
+        return cause
     for each in methods["__init__"].find(ast.Name) if "__init__" in methods else ():
         if each.node.id == name and isinstance(each.node.ctx, ast.Store):
             fix = f"Write self.{name}: a plain variable is gone when __init__ ends."
@@ -156,6 +162,30 @@ def faulty_bprop(failure: Failure) -> Cause | None:
     return Cause(returns[-1].place if returns else _header(bprop), fix)
 
 
+def bprop_parameters(failure: Failure) -> Cause | None:
+    frame = failure.frames[-1]
+    if frame.frame.f_globals is not vars(calling) or ".bprop()" not in failure.message:
+        return None
+    methods = _methods(frame.variables.get("cell"))
+    if not {"bprop", "construct"} <= methods.keys():
+        return None
+    names = ", ".join(["self", *reading.parameters_of(methods["construct"]), "out", "dout"])
+    place = _header(methods["bprop"])
+    mended = re.sub(r"bprop\(.*?\)", f"bprop({names})", place.text, count=1)
+    fix = "bprop is given construct's inputs, then its output, then the gradient that arrives."
+    return Cause(place, fix, mended if mended != place.text else None)
+
+
+def init_misspelt(failure: Failure) -> Cause | None:
+    """With `_init_`, no layer is made, and the optimizer is the first to notice."""
+    call = failure.learners[-1].call if failure.inside(groups.as_list) else None
+    for use in call.find(ast.Name | ast.Attribute) if call else ():
+        cell = reading.value_in(failure.learners[-1].frame, use.node)
+        if isinstance(cell, Cell) and (cause := _init_renamed(_methods(cell))):
+            return cause
+    return None
+
+
 def checkpoint_misfit(failure: Failure) -> Cause | None:
     net: Any
     if frame := failure.inside(load_param_into_net):
@@ -209,5 +239,5 @@ def pipeline_stage(failure: Failure) -> Cause | None:
 
 FINDERS = (
     not_set_up, no_construct, missing_attribute, class_for_instance, self_left_out, faulty_bprop,
-    checkpoint_misfit, pipeline_stage,
+    bprop_parameters, init_misspelt, checkpoint_misfit, pipeline_stage,
 )  # fmt: skip

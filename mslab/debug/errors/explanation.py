@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 import sys
 import textwrap
 import traceback
@@ -13,7 +14,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import NamedTuple
 
-from mslab.debug.errors import arguments, cells, inputs, shapes
+from mslab.debug.errors import arguments, cells, inputs, shapes, slips
 from mslab.debug.errors.failure import Cause, Failure, sentences
 from mslab.debug.errors.reading import Place
 from mslab.debug.errors.replay import Origin
@@ -23,6 +24,8 @@ _LINES, _WIDTH = 25, 100
 _MOST_FRAMES = 3
 _STUMBLES: tuple[type[Exception], ...] = (Exception,)
 _GRAPH_NOTE, _PIPELINE_NOTE = "In the graph, from", "In the pipeline stage at"
+_SLIPS = (cells.class_for_instance, arguments.unknown_keyword, *slips.FINDERS)
+_VALUES = re.compile(r", value=\s*\[[^()]*\](?=\))")  # the numbers of a tensor that is quoted
 _HEADING = "Traceback (mslab's own frames are folded: see mslab.debug.show_frames):"
 
 
@@ -83,7 +86,7 @@ class Explanation:
         plain.__notes__ = None
         text = "".join(plain.format_exception_only()).rstrip()
         if self.fix:  # the first sentence says what happened, and the others guess at the fix
-            text = sentences(text)[0]
+            text = _VALUES.sub("", sentences(text)[0])
         return [*text.splitlines(), *self.notes]
 
     def _history(self, room: int) -> list[str]:
@@ -170,9 +173,14 @@ def explain(error: BaseException | None = None) -> Explanation:
     return Explanation(error, frames, history, *parts, notes)
 
 
+def is_slip(failure: Failure) -> bool:
+    """Whether an error that Python raised by itself is about one of mslab's objects."""
+    return _first_cause(failure, *_SLIPS) is not None
+
+
 def _cause_of(failure: Failure) -> Cause | None:
     """Ask the finders in turn: those that need no replay, then the input, then the network."""
-    if cause := _first_cause(failure, *cells.FINDERS, arguments.unknown_keyword):
+    if cause := _first_cause(failure, *cells.FINDERS, *_SLIPS):
         return cause
     failure.run_again()
     replayed = shapes.returns_nothing, shapes.several_outputs, inputs.faulty_input

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from mslab.debug.errors import reading
 from mslab.debug.errors.failure import Cause, Failure
 from mslab.debug.errors.reading import Code, Place
 from mslab.debug.errors.repairs import Repair
+from mslab.debug.errors.settings import with_keyword
 from mslab.dtype import as_dtype
 
 # What each repair is in a pipeline, where it is applied to one row at a time.
@@ -54,6 +56,8 @@ def faulty_stage(
         return _after(dataset, ".batch(32)", fix) if not _is_batched(dataset) else None
     if repairs[0].name == "two batches":
         return _batched_twice(dataset)
+    if repairs[0].name == "float32" and (cause := _cast_of_the_wrong_column(stages, column)):
+        return cause
     pixels = value.dtype == np.uint8 and value.ndim > 2
     names = ["pixels" if pixels and each.name == "float32" else each.name for each in repairs]
     added = failure.spelled(", ".join(TRANSFORMS[name] for name in names))
@@ -75,6 +79,22 @@ def faulty_stage(
         line = maps[0]._made_at
         return line and Cause(Place.of(line), f"{fix}Add {added} to the end of this map.")
     return _in_map(failure, given, names, added, fix)
+
+
+def _cast_of_the_wrong_column(stages: list[Dataset], column: str) -> Cause | None:
+    """A cast that is meant for the labels, in a `map` that names no column."""
+    for stage in stages:
+        if not isinstance(stage, MapDataset) or column not in stage.output_columns:
+            continue
+        call, others = _call_of(stage), [n for n in stage.get_col_names() if n != column]
+        if not call or len(call.node.args) + len(call.node.keywords) != 1 or len(others) != 1:
+            continue
+        if re.search(r"TypeCast\([\w.]*int\d+\)\)$", call.text):
+            fix = (
+                f"A map that names no column changes the first, {column!r}. Name the one you mean."
+            )
+            return Cause(call.place, fix, with_keyword(call, "input_columns", repr(others[0])))
+    return None
 
 
 def _in_map(failure: Failure, given: Code, names: list[str], added: str, fix: str) -> Cause:

@@ -8,16 +8,14 @@ import traceback
 from traceback import walk_tb
 from typing import Any
 
-from mslab.debug.errors import arguments
-from mslab.debug.errors.explanation import explain
+from mslab.debug.errors.explanation import explain, is_slip
 from mslab.debug.errors.failure import Failure
 from mslab.source import Line, is_framework, is_learners
 
 _settings = {"frames": os.environ.get("MSLAB_SHOW_FRAMES", "") not in ("", "0")}
 _COLOURS = {
     r"^\w*(Error|Exception)\b|^ +\^+$": "31",
-    r"^Fix:": "1;32",
-    r"^(How the|The cause).*": "1",
+    r"^(How the|The cause).*|^Fix:": "1",
 }
 
 
@@ -39,7 +37,7 @@ def report(error: Any, colours: bool = False) -> str | None:
         return None
     failure = Failure(error)
     ours = any(is_framework(each.frame.f_code) for each in failure.frames)
-    if not failure.learners or not (ours or arguments.unknown_keyword(failure)):
+    if not failure.learners or not (ours or is_slip(failure)):
         return None
     text = _earlier(error) + str(explain(error))
     for pattern, colour in _COLOURS.items() if colours else ():
