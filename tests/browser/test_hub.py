@@ -153,7 +153,7 @@ def test_two_learners_have_their_own_lessons_progress_and_dashboards(log_in, tmp
     page = first.page
     expect(page.locator(".jp-CodeCell").nth(1).locator("tbody th").first).to_have_text("learner1")
     page.get_by_role("tab", name="Scalars").click()
-    expect(page.locator(".mslab-chart-head strong", has_text="loss/auto")).to_be_visible()
+    expect(page.locator(".mslab-chart-head strong", has_text="learning_rate")).to_be_visible()
 
     page.screenshot(path=tmp_path / "viewer.png")  # to look at after a failure
     page.locator(".mslab-question").get_by_role("button", name="Check").click()
