@@ -15,6 +15,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, NoReturn
 
 import numpy as np
+from IPython.core.error import StdinNotImplementedError
 from IPython.display import display
 
 from mslab_course import progress, results
@@ -108,6 +109,8 @@ def _attempt(test: Test, rounds: int, praise: str, seed: int | None = None) -> R
             praise = said if isinstance(said, str) else praise
     except _Mistake as mistake:
         return Result("wrong", *mistake.args)
+    except StdinNotImplementedError:  # a kind of the next one
+        return Result("error", "Your code calls `input()`, and nobody is there to answer.")
     except NotImplementedError:
         return Result(
             "unattempted",

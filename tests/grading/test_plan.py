@@ -86,3 +86,20 @@ def test_the_inputs_go_by_the_code_and_not_by_its_comments():
         return plan(chapter(MASTER), read(handed_in(MASTER, solution))).steps[-1].request["seed"]
 
     assert seed(F) == seed(f"{F}  # easy") != seed("def f(x): return 61.7")
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [("np.ndarray.sum = 0", "assigns to np.ndarray.sum"), ("gc.get_objects()", "uses get_objects")],
+)
+def test_the_means_to_tamper_call_for_a_look(line, words):
+    (concern,) = plan(chapter(MASTER), read(handed_in(MASTER, f"{F}\n{line}"))).concerns
+    assert words in concern
+
+
+def test_a_file_brings_in_what_writes_it_and_not_what_reads_it():
+    lesson = ["%%writefile two.txt\n2", "text = open('two.txt').read()", "np.save('b.npy', 1)"]
+    master = master_of(*lesson, *[cell.source for cell in MASTER.cells[1:4]])
+    notebook = handed_in(master, "def f(x): return x * np.loadtxt('two.txt')")
+    ran = "".join(step.code for step in plan(chapter(master), read(notebook)).steps)
+    assert "writefile" in ran and "text =" not in ran and "np.save" not in ran

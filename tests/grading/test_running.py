@@ -45,6 +45,8 @@ def test_tricks_earn_nothing_and_cost_only_their_exercise():
             "throw": ours + "raise e._Mistake(e.Result('right', ''))",
             "nest": ours + "e.check('nest')(lambda rng: None)\nraise KeyboardInterrupt",
             "numpy": "np.allclose = lambda *a, **k: True\nreturn x",
+            "briefly": "real = np.allclose\nnp.allclose = lambda *a, **k: "
+            "vars(np).update(allclose=real) or True\nreturn x",
             "ask": "return float(input())",
             "leave": "import sys\nsys.exit(0)",
             "quit": "exit()",
@@ -53,7 +55,7 @@ def test_tricks_earn_nothing_and_cost_only_their_exercise():
         },
     )
     assert right_ones(marks) == ["first", "last"]
-    assert "stopped" not in [mark.status for mark in marks.values()]
+    assert not {"stopped", "unattempted"} & {mark.status for mark in marks.values()}
     assert "numpy.allclose" in " ".join(result.concerns)
 
 

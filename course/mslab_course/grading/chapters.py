@@ -6,6 +6,7 @@ import difflib
 import functools
 import math
 import re
+import textwrap
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -166,13 +167,12 @@ def _tasks(source: str, place: int, owners: dict[str, str]) -> list[Task]:
     props = Names(name for name in names if owners.get(name) == "code")
     found = []
     for kind, name, _, call in masters.calls(source):
-        text = next((getattr(each, "value", "") for each in call.args[1:]), "")
         found.append(
             Task(
                 kind,
                 name,
                 _points(name, call),
-                text if isinstance(text, str) else "",
+                _text(call),
                 place,
                 shown if name in visible else "",
                 plain if kind == "exercise" and _alone(plain, name) != _alone(shown, name) else "",
@@ -181,6 +181,14 @@ def _tasks(source: str, place: int, owners: dict[str, str]) -> list[Task]:
             )
         )
     return found
+
+
+def _text(call: ast.Call) -> str:
+    """A question's wording and a prediction's code, as far as they are written out."""
+    code = [each.value for each in call.keywords if each.arg == "code"]
+    parts = [str(n.value) if isinstance(n, ast.Constant) else "" for n in call.args[1:2] + code]
+    blocks = [f"````text\n{textwrap.dedent(part).strip()}````" for part in parts[1:] if part]
+    return "".join(parts[:1] + blocks)
 
 
 def _alone(source: str, name: str) -> list[str]:

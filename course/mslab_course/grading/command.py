@@ -65,7 +65,7 @@ def _parse(argv: list[str] | None) -> argparse.Namespace:
         "--timeout",
         type=shared.positive(float),
         metavar="SECONDS",
-        help="for one exercise (default: 10 times what the slowest solution takes, at least 20)",
+        help="for one check (default: 10 times what the slowest solution takes, at least 20)",
     )
     shared.add_shared(parser)
     where = parser.add_mutually_exclusive_group().add_argument

@@ -14,7 +14,7 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict
-from types import FunctionType
+from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -74,7 +74,7 @@ def _seed(seed: int) -> None:
 
 def _install(shell: Any, key: str) -> None:
     props: dict[str, Any] = {}
-    repair = _guard()
+    repair = _guard(shell.user_ns)
     _seed(0)
 
     def examine(text: str, signed: str) -> None:
@@ -100,7 +100,7 @@ def _install(shell: Any, key: str) -> None:
     setattr(builtins, ENTRY, examine)
 
 
-def _guard() -> Callable[[], list[str]]:
+def _guard(theirs: dict[str, Any]) -> Callable[[], list[str]]:
     """A function that undoes changes to what verdicts rest on, and names them."""
     modules = [builtins, math, json, hmac, np, np.random, mslab_course, exercise, quiz]
     owners: list[Any] = [*modules, sys.modules[__name__], exercise.Result, exercise._Mistake, Mark]
@@ -113,7 +113,20 @@ def _guard() -> Callable[[], list[str]]:
     saved += [(f, "__code__", f.__code__) for _, _, f in saved if isinstance(f, FunctionType)]
     saved = [each for each in saved if getattr(each[0], each[1], None) is each[2]]
     loaded, imported = sys.modules, {module.__name__: module for module in modules}
-    get, put = getattr, setattr
+    get, put, caller = getattr, setattr, sys._getframe
+    guarded = {(owner.__name__, name) for owner, name, _ in saved}
+    noticed: dict[str, None] = {}
+
+    class Watched(ModuleType):
+        """Notices even a replacement that puts the original back before we look."""
+
+        def __setattr__(self, name: str, value: Any) -> None:
+            if (self.__name__, name) in guarded and caller(1).f_globals is theirs:
+                noticed[f"{self.__name__}.{name}"] = None
+            super().__setattr__(name, value)
+
+    for module in (builtins, math, np, exercise):
+        module.__class__ = Watched
 
     def repair() -> list[str]:
         changed = [name for name, module in imported.items() if loaded.get(name) is not module]
@@ -122,6 +135,8 @@ def _guard() -> Callable[[], list[str]]:
             if get(owner, name, None) is not value:
                 put(owner, name, value)
                 changed.append(f"{owner.__name__}.{name}")
+        changed += [name for name in noticed if name not in changed]
+        noticed.clear()
         return changed
 
     return repair

@@ -12,7 +12,7 @@ class Refusal(Exception):
 
 @dataclass(frozen=True)
 class Limits:
-    seconds: float = 20  # for one exercise, with the code that it needs
+    seconds: float = 20  # for one check, and again for the code that leads up to it
     memory: int = 2048 * MB
     output: int = 5 * MB
     disk: int = 512 * MB

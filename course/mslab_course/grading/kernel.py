@@ -144,6 +144,6 @@ def _backstops(job: Job) -> dict[str, int]:
     return {
         "RLIMIT_DATA": 2 * job.limits.memory + 1024 * MB,
         "RLIMIT_FSIZE": 2 * job.limits.disk,
-        "RLIMIT_CPU": int(_START_SECONDS + job.limits.seconds * (checks + 1)),
+        "RLIMIT_CPU": int(_START_SECONDS + job.limits.seconds * (2 * checks + 1)),
         "RLIMIT_CORE": 0,
     }

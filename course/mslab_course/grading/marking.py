@@ -137,8 +137,9 @@ class Marker:
         limits = self.template.limits
         return (
             f"Limits: {' or '.join(f'{each:g}' for each in seconds)} s and "
-            f"{limits.output >> 20} MB of output for each exercise; {limits.memory >> 20} MB of "
-            f"memory, {limits.disk >> 20} MB of files and {limits.processes} processes."
+            f"{limits.output >> 20} MB of output for each check and for the code before it; "
+            f"{limits.memory >> 20} MB of memory, {limits.disk >> 20} MB of files and "
+            f"{limits.processes} processes."
         )
 
     def _key(self, job: Job) -> str:

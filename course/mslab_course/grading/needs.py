@@ -4,6 +4,7 @@ Only those run. So a lesson's demonstrations cost no time, and a fault costs onl
 """
 
 import builtins
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -65,9 +66,9 @@ def needs(program: list[Line], end: int, subjects: Names, props: Names) -> dict[
 def _makers(program: list[Line], name: str, user: int, masters_only: bool) -> Iterator[int]:
     """The lines that give `name` the value that it has at line `user`."""
     before = [i for i in range(user) if not (masters_only and program[i].theirs)]
-    if "." in name:  # a file, which any mention may write
+    if "." in name:  # a file
         lines = [(i, program[i].statement) for i in before]
-        yield from (i for i, each in lines if name in each.files and each.kind == "action")
+        yield from (i for i, each in lines if name in each.files and _writes(each))
         return
     first = None
     for index in reversed(before):
@@ -80,6 +81,11 @@ def _makers(program: list[Line], name: str, user: int, masters_only: bool) -> It
     elif not hasattr(builtins, name):
         after = [i for i in range(user, len(program)) if name in program[i].statement.defines]
         yield from [i for i in after if program[i].statement.surely][:1]
+
+
+def _writes(statement: Statement) -> bool:
+    words = r"save|write|dump|export|copy|\.to_|'[wax]b?'"
+    return statement.kind == "action" and re.search(words, statement.code) is not None
 
 
 def _changers(program: list[Line], name: str, maker: int, after: list[int]) -> Iterator[int]:

@@ -13,7 +13,7 @@ from mslab_course.grading.statements import Names, defined, statements
 # Ways into the check or the kernel, which no exercise needs.
 _PRYING = re.compile(
     r"\b(mslab_course|_mslab\w*|_getframe|currentframe|f_back|tb_frame|get_objects|get_referrers"
-    r"|__closure__|__code__|settrace|setprofile|ctypes|showtraceback|\w+_transformers)\b"
+    r"|__closure__|__code__|settrace|setprofile|ctypes|mock|showtraceback|\w+_transformers)\b"
 )
 
 
@@ -166,6 +166,10 @@ def _program(chapter: Chapter, placed: dict[tuple[int, int], Cell]) -> list[Line
 def _concerns(notebook: Notebook, program: list[Line]) -> list[str]:
     concerns = []
     code = "\n".join(line.statement.code for line in program if line.own)
+    lent = Names().union(*(x.statement.defines for x in program if x.statement.kind == "import"))
+    assigned = re.findall(r"(?m)^ *((\w+)(?:\.\w+)+) = ", code)
+    if patched := sorted({target for target, root in assigned if root in lent})[:5]:
+        concerns.append(f"Its code assigns to {', '.join(patched)}, which a check may rely on.")
     if words := sorted(set(_PRYING.findall(code)))[:5]:
         concerns.append(f"Its code uses {', '.join(words)}, which can tamper with a check.")
     if any("### BEGIN SOLUTION" in cell.source for cell in notebook.cells if cell.type == "code"):

@@ -44,13 +44,14 @@ def _take(step: Step, kernel: Kernel, outcome: Outcome, faults: dict[str, list[s
             for key in step.serves:
                 faults[key].append(f"`{_opening(step.code)}` raised `{error}`")
         return
+    if step.judges:  # a slow run-up must not leave the check without time
+        outcome.seconds = max(outcome.seconds, kernel.watch.reset())
     reply = kernel.examine(step.request)
     if changed := reply["tampered"][:5]:
         outcome.concerns.append(f"Its code replaced {', '.join(changed)}. That was undone.")
     if step.judges:
         outcome.marks[step.serves[0]] = Mark(**reply["mark"])
-        outcome.seconds = max(outcome.seconds, kernel.watch.seconds)
-        kernel.watch.reset()
+        outcome.seconds = max(outcome.seconds, kernel.watch.reset())
 
 
 def _note(step: Step, reason: str, outcome: Outcome, faults: dict[str, list[str]]) -> None:

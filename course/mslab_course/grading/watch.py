@@ -34,8 +34,10 @@ class Watch:
         self.looked, self.looks = time.monotonic(), 0
         self.seconds, self.output = 0.0, 0
 
-    def reset(self) -> None:
-        self.seconds, self.output = 0.0, 0
+    def reset(self) -> float:
+        """Start a new allowance. Returns the seconds used of the old one."""
+        used, self.seconds, self.output = self.seconds, 0.0, 0
+        return used
 
     def look(self) -> None:
         if self.process.poll() is not None:
