@@ -47,7 +47,7 @@ function render({ model, el }) {
   const values = { ...model.get("shown").values };
   const bar = html("div", { class: "mslab-knobs" });
   const stage = html("div", { class: "mslab-scene", "aria-live": "polite" });
-  const root = html("div", { class: "mslab mslab-playground", "data-lm-suppress-shortcuts": true }, bar, stage);
+  const root = html("div", { class: "mslab mslab-playground" }, bar, stage);
   const views = {};
   let ticket = null; // one request at a time, so that a dragged slider builds up no queue
   let stale = false;
@@ -111,6 +111,11 @@ function render({ model, el }) {
   }
   const buttons = examples.map(([text, sets]) => html("button", { "data-sets": JSON.stringify(sets) }, text));
   if (buttons.length) bar.after(html("div", { class: "mslab-examples" }, "Try:", ...buttons));
+  // JupyterLab would take plain keys for its own commands: X cuts the cell, and arrows leave it.
+  root.onkeydown = (event) => {
+    const runs = event.key === "Enter" && event.shiftKey;
+    if (!(event.ctrlKey || event.metaKey || runs || event.key === "Escape")) event.stopPropagation();
+  };
   root.onclick = (event) => {
     const sets = event.target.closest("[data-sets]")?.dataset.sets;
     if (sets) set(JSON.parse(sets));
