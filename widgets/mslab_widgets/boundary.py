@@ -1,6 +1,8 @@
 """A playground about training: a small network bends its decision boundary between two classes."""
 
+from collections.abc import Callable
 from functools import cache, lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +14,7 @@ _POINTS, _STEPS, _EVERY = 160, 400, 5
 _SIDE, _GRID, _REACH = 300, 75, 2.0
 _CLASSES = np.arange(_POINTS) % 2
 _ACTIVATIONS = {"ReLU": [nn.ReLU], "Tanh": [nn.Tanh], "none": []}
-_OPTIMIZERS = {
+_OPTIMIZERS: dict[str, Callable[..., Any]] = {
     "SGD": nn.SGD,
     "Momentum": lambda params, rate: nn.Momentum(params, rate, 0.9),
     "Adam": nn.Adam,
