@@ -151,3 +151,4 @@ def test_a_chapters_solutions_earn_full_marks(name):
         assert mark.status == "right" or task.kind == "question", (task.name, mark.message)
         assert "could not be asked" not in mark.message
     assert not result.errors and not result.concerns
+    assert not any(task.hidden for task in course.tasks)  # a learner sees all that counts

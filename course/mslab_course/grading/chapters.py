@@ -76,7 +76,7 @@ def load(path: Path) -> Chapter:
     try:
         if path.stat().st_size > notebooks.LARGEST:
             raise Unreadable(f"is larger than {notebooks.LARGEST >> 20} MB")
-        return _loaded(path.name, path.read_bytes())
+        return _loaded(path.resolve(), path.read_bytes())
     except OSError as error:
         raise Refusal(f"cannot read {path}: {error.strerror}.") from None
     except Unreadable as error:
@@ -84,8 +84,14 @@ def load(path: Path) -> Chapter:
 
 
 @functools.lru_cache(maxsize=32)
-def _loaded(file: str, content: bytes) -> Chapter:
-    return chapter_of(Path(file).stem, notebooks.read(content))
+def _loaded(path: Path, content: bytes) -> Chapter:
+    notebook = notebooks.read(content)
+    if path.parent == masters.MASTERS:  # there, hidden tests only verify what the text claims
+        cells = [
+            replace(c, source=regions.without(c.source, regions.HIDDEN)) for c in notebook.cells
+        ]
+        notebook = replace(notebook, cells=tuple(cells))
+    return chapter_of(path.stem, notebook)
 
 
 def chapter_of(name: str, notebook: Notebook) -> Chapter:

@@ -14,13 +14,11 @@ from mslab.files import atomic_write
 from mslab.kernels.machine import thread_count
 from mslab.notices import say
 from mslab_course.grading import options as shared
-from mslab_course.grading.job import Refusal
+from mslab_course.grading.job import REPORT_SIGN, Refusal
 
 if TYPE_CHECKING:
     from mslab_course.grading.book import Book
     from mslab_course.grading.marking import Runner
-
-SIGN = ".mslab-report"  # the folder, inside a report's, that holds the outcomes
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -101,9 +99,9 @@ def _grade(options: argparse.Namespace, stack: ExitStack) -> int:
     if obstacle and len(book.rows) > 1:
         say(f"student code is about to run uncontained, because {obstacle}.")
     if report:
-        (report / SIGN).mkdir(parents=True, exist_ok=True)
+        (report / REPORT_SIGN).mkdir(parents=True, exist_ok=True)
     run = _runner(options, stack)
-    marker = Marker(run, template, options.timeout, report and report / SIGN, obstacle)
+    marker = Marker(run, template, options.timeout, report and report / REPORT_SIGN, obstacle)
     marker.mark(book)
     _print(book)
     if report:
@@ -126,7 +124,7 @@ def _report_folder(csv: Path) -> Path:
             start = file.read(25).removeprefix(b"\xef\xbb\xbf").replace(b";", b",")
         if start and not start.startswith(b"student,id,status,"):
             raise Refusal(f"{csv} exists and is no grade book. Give --csv another name.")
-    if report.exists() and not (report / SIGN).is_dir():
+    if report.exists() and not (report / REPORT_SIGN).is_dir():
         raise Refusal(f"{report} exists and is no report. Give --csv another name.")
     return report
 

@@ -3,6 +3,7 @@
 import io
 import os
 import re
+import struct
 import time
 import zipfile
 import zlib
@@ -12,14 +13,22 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from mslab_course.grading.job import MB, Refusal
+from mslab_course.grading.job import MB, REPORT_SIGN, Refusal
 from mslab_course.grading.notebooks import LARGEST, Unreadable
 
 MOST_FILES = 100_000
 LARGEST_ARCHIVE = 8192 * MB  # unpacked, of one that is named in the command
 LARGEST_INNER = 256 * MB  # packed or unpacked, of one that lies in a folder or another archive
 _LITTER = {"__macosx", "__pycache__", "thumbs.db", "desktop.ini"}
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, NotImplementedError, OSError)
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    ValueError,
+    RuntimeError,
+    OSError,
+    struct.error,
+)
 
 
 @dataclass(frozen=True)
@@ -98,7 +107,7 @@ def _in_folder(folder: Path, parts: tuple[str, ...], ignore: set[Path]) -> Itera
         return
     for path in paths:
         here = (*parts, _on_disk(path.name))
-        if _is_litter(path.name) or path in ignore or (path / ".mslab-report").exists():
+        if _is_litter(path.name) or path in ignore or os.path.exists(path / REPORT_SIGN):
             continue
         if path.is_symlink() or not (path.is_dir() or path.is_file()):
             yield Entry(here, problem="is a link or a device, which is never followed")
@@ -157,7 +166,7 @@ def _in_archive(
         name = info.orig_filename
         if not info.flag_bits & 0x800:  # the flag for UTF-8
             name = decoded(name.encode("cp437")) or name
-        inner = [part for part in re.split(r"[/\\]", name) if part not in ("", ".", "..")]
+        inner = [part[-255:] for part in re.split(r"[/\\]", name) if part.strip(".")][:50]
         litter = next((n for n, part in enumerate(inner) if _is_litter(part)), None)
         if litter is not None or name.endswith(("/", "\\")):
             if inner[:litter]:  # a student whose folder holds only litter still gets a row

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 MB = 1 << 20
+REPORT_SIGN = ".mslab-report"  # the folder, inside a report's, that holds the outcomes
 
 
 class Refusal(Exception):

@@ -19,7 +19,7 @@ from mslab_course.grading import examiner, gather, session
 from mslab_course.grading.book import Book, Paper
 from mslab_course.grading.chapters import Chapter
 from mslab_course.grading.job import Job, Mark, Outcome, Refusal
-from mslab_course.grading.notebooks import Notebook, Unreadable
+from mslab_course.grading.notebooks import Notebook
 from mslab_course.grading.plan import Plan, plan
 
 FORMAT = 1
@@ -63,7 +63,11 @@ class Marker:
 
     def mark(self, book: Book) -> None:
         papers = [paper for row in book.rows for paper in row.papers.values()]
-        limits = {each.name: self._seconds(each) for each in book.chapters}
+        limits = {
+            chapter.name: self._seconds(chapter)
+            for chapter in book.chapters
+            if any(_planned(paper)[0].steps for paper in book.papers(chapter))
+        }
         waiting: dict[int, tuple[Paper, str, Callable[[Outcome], None]]] = {}
         bar = tqdm(
             total=len(papers),
@@ -75,13 +79,8 @@ class Marker:
 
         def jobs() -> Iterator[Job]:
             for paper in papers:
-                try:
-                    notebook = gather.read(paper.entry)
-                except Unreadable as error:  # it changed while we worked
-                    paper.failure = f"{paper.entry.path} {error}."
-                    continue
-                planned = plan(paper.chapter, notebook)
-                job = self._job(planned, limits[paper.chapter.name])
+                planned, notebook = _planned(paper)
+                job = self._job(planned, limits.get(paper.chapter.name, LEAST_SECONDS))
                 key = self._key(job)
                 finish = functools.partial(_finish, paper, planned, notebook)
                 if outcome := self._recall(key) if job.steps else Outcome():
@@ -167,11 +166,20 @@ class Marker:
                 file.write(json.dumps({"version": FORMAT, **asdict(outcome)}).encode())
 
 
+def _planned(paper: Paper) -> tuple[Plan, Notebook]:
+    try:
+        notebook = gather.read(paper.entry)
+        return plan(paper.chapter, notebook), notebook
+    except Exception as error:  # one file must not cost the class its marks
+        paper.failure = f"{paper.entry.path} could not be prepared ({error!r})."
+        return Plan(), Notebook((), {})
+
+
 def _finish(paper: Paper, planned: Plan, notebook: Notebook, outcome: Outcome) -> None:
     outcome.marks |= planned.marks
     outcome.concerns += planned.concerns
     for task in paper.chapter.tasks:
-        mark = outcome.marks[task.key]
+        mark = outcome.marks.get(task.key, Mark("unattempted"))
         claimed = notebook.records.get(task.key, {}).get("status") == "right"
         if claimed and mark.status != "right" and examiner.HIDDEN not in mark.message:
             outcome.concerns.append(f"The notebook shows {task.name} as right, but it is not.")

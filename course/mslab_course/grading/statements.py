@@ -59,6 +59,9 @@ def _parsed(cell: str) -> ast.Module:
     try:
         return ast.parse(cell)
     except SyntaxError:  # IPython's magics and shell commands
+        magics = len(re.findall(r"(?m)(?:^|=) *[%!?]|\?$", cell))
+        if magics * cell.count("\n") > 5000:  # IPython reads the whole cell again for each
+            raise
         return ast.parse(TransformerManager().transform_cell(_WRAPPERS.sub(r"\2", cell)))
 
 

@@ -20,7 +20,7 @@ _COPY = re.compile(
     re.IGNORECASE,
 )
 _ENDING = re.compile(
-    r"(\.ipynb.*|\.(zip|pdf|py|html?|docx?|txt|rar|7z|tar|gz|tgz))+$", re.IGNORECASE
+    r"(\.ipynb.*|\.(zip|pdf|py|html?|docx?|txt|rar|7z|tar|gz|tgz))+$", re.IGNORECASE | re.DOTALL
 )
 _NOBODY = r"(untitled\d*|notebook|solution|submission|homework|assignment|作业)?"
 
