@@ -345,6 +345,124 @@ def normalising_a_single_value():
     fit(nn.SequentialCell(nn.Dense(8, 1), norm, nn.Dense(1, 3)))
 
 
+@causes("outputs_summed")
+def has_aux_forgotten():
+    net, (x, y) = mlp(), classes(32)
+    optimizer = nn.Adam(net.trainable_params(), 0.01)
+
+    def forward(x, y):
+        scores = net(x)
+        return ops.cross_entropy(scores, y), scores
+
+    gradient = ms.value_and_grad(forward, None, optimizer.parameters)  # cause
+    for _ in range(30):
+        optimizer(gradient(Tensor(x), Tensor(y))[1])
+
+
+@causes("outputs_summed")
+def a_step_cell_whose_network_also_returns_its_answers():
+    class Scored(nn.WithLossCell):
+        def construct(self, x, y):
+            answers = self._backbone(x)
+            return self._loss_fn(answers, y), answers
+
+    x, net = classes(32)[0], nn.Dense(8, 1)
+    step = nn.TrainOneStepCell(Scored(net, nn.MSELoss()), nn.SGD(net.trainable_params()))
+    for _ in range(30):
+        step(Tensor(x), Tensor(x[:, :1]))  # cause
+
+
+@causes("loss_has_wrong_sign")
+def a_log_probability_without_its_minus():
+    net, (x, y) = mlp(), classes()
+
+    def forward(x, y):
+        return (ops.log_softmax(net(x)) * y).sum(1).mean()  # cause
+
+    loop(forward, nn.Adam(net.trainable_params(), 0.01), x, np.eye(3, dtype=np.float32)[y])
+
+
+@causes("loss_has_wrong_sign")
+def a_negated_error_that_overflows():
+    x, net = classes()[0], nn.Dense(8, 1)
+    optimizer = nn.SGD(net.trainable_params(), 0.3)
+    loop(lambda x, y: -ops.mse_loss(net(x), y), optimizer, x, x[:, :1], steps=240)  # cause
+
+
+@causes("constant_inputs")
+def a_factor_of_zero():
+    data = NumpySlicesDataset(classes(), ["x", "y"])
+    data = data.map(lambda x: x * (1 // 255) - 0.5, "x")  # cause
+    fit(mlp(), data=data.batch(32), epochs=1)
+
+
+@causes("parameters_not_optimized")
+def the_optimizer_of_another_network_with_loaded_weights():
+    net = mlp()
+    ms.load_param_into_net(net, mlp().parameters_dict())
+    fit(net, nn.SGD(mlp().trainable_params()))  # cause
+
+
+@causes("loss_not_averaged")
+def a_loss_for_each_sample():
+    x, net = classes()[0], nn.Dense(8, 1)
+    loss = nn.MSELoss(reduction="none")  # cause
+    loop(lambda x, y: loss(net(x), y), nn.SGD(net.trainable_params(), 0.1), x, x[:, :1])
+
+
+@causes("too_much_dropout")
+def the_share_to_keep_given_as_p():
+    fit(mlp(nn.Dropout(p=0.99)))  # cause
+
+
+@causes("optimizer_made_anew")
+def adam_made_in_the_loop():
+    net, (x, y) = mlp(), classes(32)
+    gradient = ms.grad(lambda x, y: ops.cross_entropy(net(x), y), None, net.trainable_params())
+    for _ in range(25):
+        nn.Adam(net.trainable_params(), 0.02)(gradient(Tensor(x), Tensor(y)))  # cause
+
+
+@healthy
+def plain_sgd_made_in_the_loop():
+    net, (x, y) = mlp(), classes(32)
+    gradient = ms.grad(lambda x, y: ops.cross_entropy(net(x), y), None, net.trainable_params())
+    for step in range(25):
+        nn.SGD(net.trainable_params(), 1 / (1 + step))(gradient(Tensor(x), Tensor(y)))
+
+
+@healthy
+def two_losses_that_are_meant_to_be_summed():
+    net, (x, y) = mlp(), classes()
+
+    def forward(x, y):
+        scores = net(x)
+        return ops.cross_entropy(scores, y), 1e-4 * ops.square(scores).sum(1), scores.argmax(1)
+
+    loop(forward, nn.Adam(net.trainable_params(), 0.02), x, y)
+
+
+@healthy
+def a_likelihood_that_falls_below_zero():
+    x, net, spread = classes()[0], nn.Dense(8, 1), Parameter(Tensor(0.0), "log_spread")
+
+    def forward(x, y):
+        return (ops.square((net(x) - y) / ops.exp(spread)) / 2 + spread).mean()
+
+    loop(forward, nn.Adam([*net.trainable_params(), spread], 0.05), x, x[:, :1])
+
+
+@healthy
+def a_similarity_that_is_maximised():
+    x, net = classes()[0], nn.Dense(8, 4)
+
+    def forward(x, y):
+        answers = net(x)
+        return -((answers * y).sum(1) / ops.sqrt(ops.square(answers).sum(1))).mean()
+
+    loop(forward, nn.Adam(net.trainable_params(), 0.2), x, x[:, :4])
+
+
 @healthy
 def accuracy_logged_on_training_batches():
     net = mlp(nn.Dropout(p=0.2)).set_train()
@@ -461,3 +579,33 @@ def test_a_healthy_run_gets_no_finding(program, mode, capsys):
     report = capsys.readouterr().out
     assert report.startswith("Doctor: no problems found\n"), report
     assert "Could not" not in report and "lost track" not in report and "No training" not in report
+
+
+def test_a_run_whose_loss_rose_is_not_told_to_train_on():
+    net, (x, y) = mlp(), classes(32)
+    optimizer = nn.Adam(net.trainable_params(), 0.01)
+    gradient = ms.grad(lambda x, y: ops.cross_entropy(net(x), y), None, optimizer.parameters)
+    with Doctor(False) as doctor:
+        for _ in range(30):
+            optimizer(tuple(-g for g in gradient(Tensor(x), Tensor(y))))
+    assert not doctor.findings, doctor.report
+    (note,) = doctor.report.notes
+    assert "the sign of the update" in note
+
+
+def test_a_loss_without_a_floor_gets_a_note():
+    net = mlp()
+    with Doctor(False) as doctor:
+        fit(net, loss=nn.NLLLoss())
+    assert "log_softmax" in doctor.report.notes[0], doctor.report
+
+
+@pytest.mark.parametrize("grouped", [False, True])
+def test_trials_go_on_where_the_list_of_rates_ran_out(grouped):
+    net, rates = mlp(), [30.0] * 40
+    weights = [{"params": net.trainable_params(), "lr": rates}]
+    optimizer = nn.Adam(weights) if grouped else nn.Adam(net.trainable_params(), rates)
+    with pytest.raises(RuntimeError, match="only 40"), Doctor(False) as doctor:
+        fit(net, optimizer)
+    assert doctor.try_fix().helped and doctor.findings[0].kind == "rate_too_high"
+    assert not doctor.report.notes

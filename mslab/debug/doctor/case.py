@@ -22,6 +22,7 @@ from mslab.tensor import wrap
 
 ENOUGH_STEPS = 20  # of fewer, nobody expects much
 ACTIVATIONS = {"ReLU", "ReLU6", "Tanh", "Sigmoid"}
+_SCALES_IMAGES = {"Rescale", "Normalize", "TypeCast", "ToType", "ToTensor"}
 
 
 class Case:
@@ -123,6 +124,14 @@ class Case:
             f"The loss began at {self.first_loss:.3g}, {rose or 'and '}is {self.last_loss:.3g} "
             f"after {self.steps} steps; ignoring the input gives {self.chance:.3g}."
         )
+
+    @cached_property
+    def has_an_opponent(self) -> bool:
+        """In a GAN the loss is not meant to fall, and beating a fixed opponent proves nothing."""
+        used, key = {id(weight) for weight in self.program.weights.values()}, self.run.site.key
+        others = [run for run in self.watcher.touched if {*run.site.key}.isdisjoint(key)]
+        uses_ours = (id(w) in key for run in others for w in run.program.weights.values())
+        return any(used.intersection(run.site.key) for run in others) or any(uses_ours)
 
     @cached_property
     def activations(self) -> list[Node]:
@@ -235,11 +244,13 @@ class Case:
         callee = "NumpySlicesDataset" if arrays else "none"
         return origins.data(source._made_at, callee, 0, column)
 
-    def maps_of(self, slot: int) -> list[Any]:
-        """The `map` stages that work on an input's column, last first."""
+    def scaling_lines(self, slot: int) -> list[Line]:
+        """The `map` stages of an input's column, first those that scale; or else its source."""
         column = self.run.site.columns[self.program.inputs.index(slot)]
         name = None if column is None else self.run.site.dataset.get_col_names()[column]
-        return [each for each in self.stages() if name in getattr(each, "output_columns", ())]
+        maps = [each for each in self.stages() if name in getattr(each, "output_columns", ())]
+        maps.sort(key=lambda s: _SCALES_IMAGES.isdisjoint(type(x).__name__ for x in s.operations))
+        return [stage._made_at for stage in maps] or self.data_lines(slot)
 
 
 def finding(

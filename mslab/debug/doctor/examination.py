@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from mslab.debug.doctor import learning, replica, usage, values, wiring
+from mslab.debug.doctor import learning, objective, replica, usage, values, wiring
 from mslab.debug.doctor.case import Case
 from mslab.debug.doctor.findings import LESSONS, Finding, Report
 from mslab.debug.doctor.watcher import Watcher
@@ -15,6 +15,7 @@ Check = Callable[[Any], Iterable[Finding]]
 _WIRING = (
     wiring.made_anew,
     wiring.not_optimized,
+    values.constant_inputs,
     wiring.broadcast,
     wiring.softmax_twice,
     wiring.sorted_batches,
@@ -25,6 +26,9 @@ _UNITS = {"saturated_units", "dead_units", "constant_output"}
 _CAN_CAUSE = {
     "parameters_made_anew": {"no_gradient"},
     "parameters_not_optimized": {"no_gradient"},
+    "constant_inputs": _UNITS,
+    "outputs_summed": _UNITS | {"nan"},
+    "loss_has_wrong_sign": _UNITS | {"nan"},
     "loss_broadcasts": _UNITS,
     "softmax_twice": _UNITS,
     "sorted_batches": _UNITS,
@@ -32,6 +36,8 @@ _CAN_CAUSE = {
     "unscaled_inputs": _UNITS | {"nan"},
     "exploding_gradients": _UNITS | {"nan"},
     "vanishing_gradients": _UNITS,
+    "too_much_dropout": _UNITS,
+    "loss_not_averaged": _UNITS | {"nan"},
     "rate_too_high": _UNITS | {"nan"},
     "nan": _UNITS,
     "saturated_units": _UNITS,
@@ -75,9 +81,14 @@ def _diagnose(case: Case, experiments: bool, report: Report) -> list[Finding]:
         return [each for check in checks for each in _run(check, case, report)]
 
     causes, symptoms, cut_off = run(*_WIRING), run(*_SYMPTOMS), run(wiring.no_gradient)
-    others = cut_off + run(usage.training_mode_off)
+    others = cut_off + run(usage.training_mode_off, usage.optimizer_made_anew)
     if not experiments:
         return causes + [each for each in symptoms if each.kind == "nan"] + others
+    if any(each.kind == "constant_inputs" for each in causes):  # no trial could succeed
+        return causes + symptoms + others
+    causes += run(objective.outputs_summed, objective.wrong_sign)
+    if not causes and (note := objective.no_floor(case)):
+        case.notes.append(note)
     causes += run(learning.symmetric_start, learning.unscaled_inputs)
     if not any(each.numbers["cut"] for each in cut_off):
 
@@ -98,7 +109,8 @@ def _experiment(
     case: Case, symptoms: list[Finding], run: Callable[..., list[Finding]]
 ) -> list[Finding]:
     """Try one explanation after another for a poor run, and keep the first that holds."""
-    if _has_an_opponent(case):
+    if case.has_an_opponent:
+        case.notes.append("Networks that train against each other get no trials of their rates.")
         return []
     by_kind = {each.kind: each for each in symptoms}
     nan = by_kind.get("nan")
@@ -116,9 +128,14 @@ def _experiment(
         case.slow = True
         case.notes.append(note)
         return []
-    for check in (learning.exploding, learning.vanishing, learning.rate_too_high):
+    for check in (learning.exploding, learning.vanishing, usage.too_much_dropout):
         if found := run(check):
             return found
+    if found := run(learning.rate_too_high):
+        return run(objective.not_averaged) or found
+    if note := learning.unlike_its_copy(case):
+        case.notes.append(note)
+        return []
     if note := learning.short_run(case):
         case.slow = True
         case.notes.append(note)
@@ -131,17 +148,6 @@ def _experiment(
             "belong to their inputs, and can a network of this kind and size express the answer?"
         )
     return found[:1]
-
-
-def _has_an_opponent(case: Case) -> bool:
-    """In a GAN the loss is not meant to fall, and beating a fixed opponent proves nothing."""
-    used = {id(weight) for weight in case.program.weights.values()}
-    others = [run for run in case.watcher.touched if {*run.site.key}.isdisjoint(case.run.site.key)]
-    uses_ours = (id(w) in case.run.site.key for run in others for w in run.program.weights.values())
-    if any(used.intersection(run.site.key) for run in others) or any(uses_ours):
-        case.notes.append("Networks that train against each other get no trials of their rates.")
-        return True
-    return False
 
 
 def _fold(findings: list[Finding]) -> list[Finding]:

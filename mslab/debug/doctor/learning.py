@@ -17,7 +17,6 @@ from mslab.debug.doctor.replica import Outcome
 from mslab.ops import fast
 
 PATIENCE = 20_000  # steps within which a slow start must end: about ten epochs of MNIST
-_SCALES_IMAGES = {"Rescale", "Normalize", "TypeCast", "ToType", "ToTensor"}
 
 
 def symmetric_start(case: Case) -> Iterator[Finding]:
@@ -88,15 +87,13 @@ def unscaled_inputs(case: Case) -> Iterator[Finding]:
         fix = fix if axis == 0 else fix.replace("(0)", "()")
         fix += " Is the data divided twice?" if size < 1 else ""
     scaled = plain_op(lambda x: ((x - centre) / scale).astype(x.dtype), lambda g, out, x: g)
-    maps = case.maps_of(program.features[0])
-    maps.sort(key=lambda s: _SCALES_IMAGES.isdisjoint(type(op).__name__ for op in s.operations))
     found = finding(
         "unscaled_inputs",
         "The inputs are not scaled",
         f"They run from {low:.3g} to {high:.3g}, with a typical size of {size:.3g}. Initializers "
         f"and learning rates are made for inputs of about 1. {case.course}",
         fix,
-        [stage._made_at for stage in maps] or case.data_lines(program.features[0]),
+        case.scaling_lines(program.features[0]),
         attempt=case.attempt(change, program=program.inserting(scaled, node, position)),
         lowest=low,
         highest=high,
@@ -273,6 +270,21 @@ def rate_too_high(case: Case) -> Iterator[Finding]:
         found = _rate_finding(case, "rate_too_high", why, factor, outcome)
         if found.try_fix().helped:
             yield found
+
+
+def unlike_its_copy(case: Case) -> str | None:
+    """If a copy learns where the real run did not, copies can say nothing about more training."""
+    rose = case.last_loss > 1.5 * max(case.first_loss, case.chance)
+    if case.broke or not (rose or (case.steps < replica.STEPS and case.left(case.last_loss) > 0.9)):
+        return None
+    copied = case.score(case.as_written, case.setup, early=True).loss
+    if not copied < (case.first_loss if rose else 0.6 * min(case.last_loss, case.chance)):
+        return None
+    return (
+        f"{case.course} A copy that only followed the gradient got to {copied:.3g}, so look at "
+        "what else your step does: the sign of the update, changes to the gradients, and "
+        "whatever sets the weights or the rate."
+    )
 
 
 def short_run(case: Case) -> str | None:

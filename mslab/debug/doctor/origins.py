@@ -32,6 +32,17 @@ def data(line: Line | None, callee: str, position: int, column: int | None = Non
     return _trail(line, callee, "data", position, column, True)
 
 
+def derivative(line: Line | None) -> list[Line]:
+    """For a line that calls a gradient function: the line that made that, and then itself."""
+    if line is None:
+        return []
+    source = _Source(line.file)
+    makers = [call for call in source.calls() if _name(call) in ("grad", "value_and_grad")]
+    called = [call.func for call in source.calls() if call.lineno == line.number]
+    called = [source.definition(each) if isinstance(each, ast.Name) else each for each in called]
+    return [*(Line(line.file, call.lineno) for call in makers if call in called), line]
+
+
 def _trail(
     line: Line | None, callee: str, name: str, position: int | None, column: int | None, array: bool
 ) -> list[Line]:

@@ -75,6 +75,7 @@ class Node:
 class Program:
     nodes: list[Node] = field(default_factory=list)
     loss: int = -1
+    extras: dict[int, float] = field(default_factory=dict)  # outputs added to it, with a factor
     inputs: list[int] = field(default_factory=list)  # what may differ from step to step
     weights: dict[int, Parameter] = field(default_factory=dict)
     constants: dict[int, Any] = field(default_factory=dict)
@@ -85,7 +86,7 @@ class Program:
 
     @classmethod
     def of(
-        cls, scribe: Scribe, loss: Tensor, sources: Sequence[Parameter]
+        cls, scribe: Scribe, outputs: list[Tensor], sens: Any, sources: Sequence[Parameter]
     ) -> tuple[Program, list[np.ndarray]]:
         """The program that a scribe heard, and the arrays that were its inputs."""
         program, arrays = cls(cells=list(scribe.cells)), []
@@ -116,9 +117,14 @@ class Program:
             op = _pass_on if step.op.name == "CellBackwardHook" else step.op  # the learner's code
             if op.name != "Print":
                 given = step.inputs[: len(step.outputs)] if op is _pass_on else step.inputs
-                inputs, outputs = tuple(map(slot_of, given)), tuple(map(new_slot, step.outputs))
-                program.nodes.append(Node(op, inputs, _own(step.attrs), outputs, line, cell))
-        program.loss = slot_of(loss._data)
+                inputs, results = tuple(map(slot_of, given)), tuple(map(new_slot, step.outputs))
+                program.nodes.append(Node(op, inputs, _own(step.attrs), results, line, cell))
+        program.loss = slot_of(outputs[0]._data)
+        seeds = sens if isinstance(sens, tuple | list) else [1] * len(outputs)
+        factors = [float(np.mean(getattr(seed, "_data", seed))) for seed in seeds]
+        for output, factor in zip(outputs[1:], factors[1:], strict=True):
+            if factor and factors[0] and id(output._data) in slots:
+                program.extras[slots[id(output._data)]] = factor / factors[0]
         for each in sources:
             slot_of(each._data)
         made = {id(weight._data): line for weight, line in scribe.fresh.values()}
@@ -160,6 +166,12 @@ class Program:
         nodes = list(self.nodes)
         nodes[index : index + 1] = added, replace(before, inputs=tuple(inputs))
         return replace(self, nodes=nodes, shapes=shapes)
+
+    def ending_with(self, op: Op) -> Program:
+        """The same program, in which the loss passes through `op`."""
+        slot, shapes = len(self.shapes), [*self.shapes, self.shapes[self.loss]]
+        added = Node(op, (self.loss,), {}, (slot,), None, None)
+        return replace(self, nodes=[*self.nodes, added], shapes=shapes, loss=slot)
 
     # What depends on what
 

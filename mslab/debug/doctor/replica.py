@@ -23,6 +23,7 @@ from mslab.graph.compiled import Version
 from mslab.graph.trace import trace
 from mslab.listeners import listening, only
 from mslab.nested import map_leaves
+from mslab.nn.groups import StoredRate
 from mslab.parameter import Parameter
 from mslab.tensor import Tensor, wrap
 
@@ -80,8 +81,10 @@ def gradients(
     tape = Tape()
     with listening(tape):
         values = program.run(weights, batch)
-    loss = values[program.loss]
-    return values, tape.gradients([loss], [filled_like(loss, sens)], [values[x] for x in by])
+    factors = [(program.loss, 1), *program.extras.items()]
+    outputs = [values[slot] for slot, _ in factors]
+    seeds = [filled_like(values[slot], sens * factor) for slot, factor in factors]
+    return values, tape.gradients(outputs, seeds, [values[x] for x in by])
 
 
 def score(program: Program, weights: Weights, batches: Sequence[Batch]) -> Score:
@@ -145,6 +148,7 @@ class Replica:
         self.groups = _optimizers(run, setup, self.weights)
         self.sens, self.limit = _handling_of_gradients(run)
         self.graph: Version | None = None
+        self.lists = [(each, n) for each, _ in self.groups if (n := _listed_rates(each))]
 
     def now(self) -> Weights:
         return {slot: weight._data.copy() for slot, weight in self.weights.items()}
@@ -155,7 +159,9 @@ class Replica:
         for slot in program.fresh.keys() - {*self.setup.also_trained}:  # new values at every call
             seed.generator().shuffle(self.weights[slot]._data.reshape(-1))
         for optimizer, _ in self.groups if number >= self.run.steps else ():
-            optimizer.global_step._data -= optimizer.dynamic_lr  # a list of rates may end here
+            optimizer.global_step._data -= optimizer.dynamic_lr  # a schedule stays where it got to
+        for optimizer, count in self.lists:  # the real run may have ended for want of a rate
+            np.minimum(optimizer.global_step._data, count - 1, out=optimizer.global_step._data)
         if self.graph:
             loss, total = self.graph.run(dict(enumerate(batch)))
         elif number == 1:  # `state` shows the tracer which tensors stay
@@ -179,6 +185,12 @@ class Replica:
             optimizer.construct(tuple(grads[: len(slots)]))
             grads = grads[len(slots) :]
         return loss, total
+
+
+def _listed_rates(optimizer: Any) -> int:
+    """The length of its shortest list of rates, or 0 if it has none."""
+    held = [c.learning_rate for _, c in optimizer.cells_and_names() if isinstance(c, StoredRate)]
+    return min((rates.shape[0] for rates in held if rates.ndim), default=0)
 
 
 def _handling_of_gradients(run: Run) -> tuple[float, float]:

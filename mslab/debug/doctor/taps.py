@@ -31,7 +31,7 @@ from mslab.nn import Cell, Optimizer
 from mslab.ops.gradient import Forward
 from mslab.parameter import Parameter
 from mslab.source import Line, is_learners, learners_line
-from mslab.tensor import Tensor, wrap
+from mslab.tensor import wrap
 from mslab.train.undo import Undo
 
 _REMEMBERED = 16
@@ -181,7 +181,7 @@ def _differentiated(
         # A function that is made anew for each step is known by its code.
         known = getattr(function, "__code__", function) if key in taps.sites else function
         _remember(taps.known, id(known), known)
-        site = _new_site(taps, scribe, forward.tape, args, losses[0], sens, found)
+        site = _new_site(taps, scribe, forward.tape, args, losses, sens, found)
         _remember(taps.sites, key, site)
     elif key not in taps.sites:  # old code with new weights: listen to its next step
         return taps.known.clear()
@@ -195,10 +195,10 @@ def _differentiated(
 
 
 def _new_site(
-    taps: Taps, scribe: Scribe, tape: Tape, args: list, loss: Tensor, sens: Any, found: dict
+    taps: Taps, scribe: Scribe, tape: Tape, args: list, outputs: list, sens: Any, found: dict
 ) -> Site:
     del scribe.steps[: len(args)]  # with these, `Forward` gave the arguments their identities
-    program, arrays = Program.of(scribe, loss, [weight for weight, _ in found.values()])
+    program, arrays = Program.of(scribe, outputs, sens, [weight for weight, _ in found.values()])
     places: dict[int, Any] = {
         id(x): (i, j) for i, step in enumerate(tape.steps) for j, x in enumerate(step.inputs)
     }

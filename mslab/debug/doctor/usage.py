@@ -1,16 +1,19 @@
-"""Faults in how a network is loaded, switched between modes and scored."""
+"""Faults in how a network is loaded, set up for training, switched between modes and scored."""
 
 from __future__ import annotations
 
 import io
 from collections.abc import Iterator
 from contextlib import redirect_stdout
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from mslab import nn
 from mslab.debug.doctor.case import ENOUGH_STEPS, Case, finding
 from mslab.debug.doctor.findings import Finding
+from mslab.debug.doctor.learning import cures
 from mslab.debug.doctor.replica import score
 from mslab.debug.doctor.watcher import Batch, Scoring, Watcher
 from mslab.listeners import only
@@ -48,6 +51,42 @@ def checkpoints(watcher: Watcher) -> Iterator[Finding]:
             not_loaded=len(load.missing),
             loaded=len(load.loaded),
         )
+
+
+def optimizer_made_anew(case: Case) -> Iterator[Finding]:
+    for optimizer in case.run.optimizers if case.run.remade >= ENOUGH_STEPS else ():
+        built_in = type(optimizer).__module__.startswith("mslab.")
+        plain = isinstance(optimizer, nn.SGD | nn.Momentum) and not float(optimizer.momentum)
+        if optimizer.dynamic_lr or (built_in and not plain):  # plain SGD has nothing to forget
+            yield finding(
+                "optimizer_made_anew",
+                "The optimizer is made anew for each step",
+                f"At least {case.run.remade + 1} optimizers in a row made one step each. A new "
+                f"{optimizer.cls_name} knows neither the earlier gradients nor the step's number.",
+                "Make the optimizer once, before the loop, and only call it in each step.",
+                [optimizer._made_at],
+                optimizers=case.run.remade + 1,
+            )
+
+
+def too_much_dropout(case: Case) -> Iterator[Finding]:
+    program = case.program
+    masks = [n for n in program.useful if n.op.name == "DropoutGenMask" and n.attrs["keep"] < 0.25]
+    if not masks:
+        return
+    keep, cell = masks[0].attrs["keep"], masks[0].cell
+    nodes = [replace(n, attrs=n.attrs | {"keep": 0.8}) if n in masks else n for n in program.nodes]
+    found = finding(
+        "too_much_dropout",
+        "Dropout drops nearly everything",
+        f"It sets {1 - keep:.0%} of its values to 0 in each step. {case.course}",
+        "Drop about a fifth: p=0.2. p is the share that goes, keep_prob the share that stays.",
+        [cell._made_at if cell in case.run.modal else None, masks[0].line],
+        attempt=case.attempt("Dropped 20%", program=replace(program, nodes=nodes)),
+        share_dropped=1 - keep,
+    )
+    if cures(case, found):
+        yield found
 
 
 def training_mode_on(watcher: Watcher) -> Iterator[Finding]:

@@ -177,6 +177,32 @@ def saturated_units(case: Case) -> Iterator[Finding]:
             return
 
 
+def constant_inputs(case: Case) -> Iterator[Finding]:
+    program = case.program
+    if program.label is None:
+        return
+
+    def is_constant(slot: int) -> bool:
+        arrays = [batch[program.inputs.index(slot)] for batch in case.setup.batches]
+        return all((array == arrays[0][0]).all() for array in arrays)
+
+    if all(map(is_constant, program.features)) and not is_constant(program.label):
+        sample = case.batches[0][program.inputs.index(program.features[0])][0]
+        low, high = sample.min(), sample.max()
+        yield finding(
+            "constant_inputs",
+            "All samples have the same input",
+            f"The labels differ, but in all {len(case.setup.batches)} batches examined every input "
+            f"is {f'{low:.3g} everywhere' if low == high else 'the same'}. No network can tell "
+            "such samples apart.",
+            "Print a batch after each step that prepares the data. Look for a factor of 0 "
+            "(1 // 255 is 0: write 1 / 255), a cast of fractions to int, or an index that stays.",
+            case.scaling_lines(program.features[0]),
+            lowest=low,
+            highest=high,
+        )
+
+
 def constant_output(case: Case) -> Iterator[Finding]:
     program, end = case.program, case.at_end[-1]
     if program.samples < 2 or case.broke or program.prediction is None:

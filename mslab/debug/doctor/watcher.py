@@ -53,6 +53,7 @@ class Run:
         if any(cell.training for cell in self.program.cells):
             self.modal = [each for each in self.modal if each.training]
         self.steps_switched_off = 0
+        self.remade = 0  # how many optimizers in a row, before this one, made a single step
         self.switched_off_at: Line | None = None
         self._shapes = [self.program.shapes[slot] for slot in self.program.inputs]
         self._offered, self._stride, self._next_snapshot, self._finite = 0, 1, 8, True
@@ -204,9 +205,11 @@ class Watcher:
     def optimizing(self, site: Site) -> Run:
         run = self._current.get(site.key)
         if run is None or not run.adopt(site):
+            remade = run.remade + 1 if run and run.steps == 1 else 0
             if run is not None:
                 run.end = run.end or run.weights()
             run = self._current[site.key] = Run(site)
+            run.remade = remade
             run.adopt(site)
             self.runs.append(run)
             if len(self.runs) > RUNS:

@@ -62,7 +62,10 @@ def not_optimized(case: Case) -> Iterator[Finding]:
     # Another optimizer may train them, as in a GAN, or may have done so before.
     given = {id(w) for each in case.watcher.runs for o in each.optimizers for w in o.parameters}
     slots = [slot for slot in trainable if id(program.weights[slot]) not in given]
-    slots = [slot for slot in slots if np.array_equal(run.start[slot], case.end[slot])]
+    held = {id(weight) for optimizer in run.optimizers for weight in optimizer.parameters}
+    computed = {id(program.weights.get(slot)) for node in program.nodes for slot in node.inputs}
+    foreign = bool(held) and held.isdisjoint(computed)
+    slots = [x for x in slots if foreign or np.array_equal(run.start[x], case.end[x])]
     if not slots or case.steps < 2 or (case.broke and not run.optimizers):
         return
     count, total = _count(case, slots), _count(case, trainable)
@@ -78,6 +81,12 @@ def not_optimized(case: Case) -> Iterator[Finding]:
         wrapper = "nn.CellDict" if kind == "dict" else "nn.CellList"
         fix = f"Wrap the {kind} in {wrapper if holds_cells else 'ParameterTuple'}."
         lines = [*(getattr(each, "_made_at", None) for each in owners), *lines]
+    elif foreign:
+        evidence += " The optimizer holds only parameters that this network does not use."
+        fix = (
+            "Make the optimizer from trainable_params() of the very network that you train, and "
+            "make it again whenever you make the network again."
+        )
     elif not run.optimizers and len(slots) == len(trainable):
         fix = "Nothing uses the gradients. Call optimizer(grads) in each step."
     elif all(_was_loaded(program, slot) for slot in slots):  # fine-tuning
