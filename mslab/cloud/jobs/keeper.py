@@ -11,6 +11,7 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 
 import psutil
@@ -54,8 +55,13 @@ def main(command: list[str]) -> int:
         tie = lambda: _prctl(_SIGNAL_AT_PARENTS_DEATH, signal.SIGKILL)  # noqa: E731
     script = subprocess.Popen(command, stdin=subprocess.DEVNULL, preexec_fn=tie)
     over = threading.Event()
+
+    def signal_after(wait: Callable[[], object]) -> None:
+        wait()
+        over.set()
+
     for wait in (script.wait, lambda: os.read(0, 1)):
-        threading.Thread(target=lambda wait=wait: (wait(), over.set()), daemon=True).start()
+        threading.Thread(target=signal_after, args=(wait,), daemon=True).start()
     known: set[psutil.Process] = set()
     while not over.wait(2):
         known = _living(known)
