@@ -432,6 +432,14 @@ def plain_sgd_made_in_the_loop():
 
 
 @healthy
+def two_optimizers_that_take_turns():
+    net, (x, y) = mlp(), classes(32)
+    gradient = ms.grad(lambda x, y: ops.cross_entropy(net(x), y), None, net.trainable_params())
+    for optimizer in [nn.Adam(net.trainable_params()), nn.RMSProp(net.trainable_params())] * 13:
+        optimizer(gradient(Tensor(x), Tensor(y)))
+
+
+@healthy
 def two_losses_that_are_meant_to_be_summed():
     net, (x, y) = mlp(), classes()
 

@@ -55,6 +55,8 @@ def checkpoints(watcher: Watcher) -> Iterator[Finding]:
 
 def optimizer_made_anew(case: Case) -> Iterator[Finding]:
     for optimizer in case.run.optimizers if case.run.remade >= ENOUGH_STEPS else ():
+        if optimizer.global_step.item() > 1:  # old optimizers that take turns
+            continue
         built_in = type(optimizer).__module__.startswith("mslab.")
         plain = isinstance(optimizer, nn.SGD | nn.Momentum) and not float(optimizer.momentum)
         if optimizer.dynamic_lr or (built_in and not plain):  # plain SGD has nothing to forget

@@ -205,7 +205,7 @@ class Watcher:
     def optimizing(self, site: Site) -> Run:
         run = self._current.get(site.key)
         if run is None or not run.adopt(site):
-            remade = run.remade + 1 if run and run.steps == 1 else 0
+            remade = run.remade + run.steps if run and run.steps <= 1 else 0
             if run is not None:
                 run.end = run.end or run.weights()
             run = self._current[site.key] = Run(site)
