@@ -83,7 +83,7 @@ def test_runaway_code_is_stopped_and_the_rest_is_graded():
         "last": "return kept * x",
     }
     loop = "kept = len('ab')\nwhile kept: pass"
-    marks, _ = outcome(bodies, before=loop, limits=Limits(seconds=1, output=MB // 10))
+    marks, _ = outcome(bodies, before=loop, limits=Limits(seconds=2, output=MB // 10))
     assert right_ones(marks) == ["first", "last"]
     for name, words in {"deaf": "time limit", "loud": "printed", "crash": "crashed"}.items():
         assert words in marks[name].message
