@@ -84,9 +84,9 @@ def _kinds(student: Student, known: list[Chapter], told: bool) -> list[tuple[Ent
 
 def _row(student: Student, kinds: list[tuple[Entry, Chapter | str]], graded: list[Chapter]) -> Row:
     row = Row(student)
-    for entry, kind in kinds:
-        if isinstance(kind, Chapter) and any(kind is each for each in graded):
-            row.papers[kind.name] = Paper(kind, entry)
+    for chapter in graded:
+        if attempts := [entry for entry, kind in kinds if kind is chapter]:
+            row.papers[chapter.name] = Paper(chapter, attempts[-1])
     if any(paper.chapter.solved is None for paper in row.papers.values()):
         row.remarks.append(_OWN_CHECKS)
     for entry, kind in reversed(kinds):
