@@ -130,6 +130,7 @@ def test_the_controls_the_doctor_and_a_page_that_goes_away(lab):
     expect(board.locator("rect.mslab-broken").first).to_be_visible()
     expect(board.get_by_label("logarithmic")).to_be_checked()  # or the calm run would be flat
     board.get_by_role("tab", name="Overview").click()
+    page.keyboard.press("x")  # the notebook's key to cut a cell
     for name in ("Layers", "Gradients", "Weights", "Activations", "Metrics", "Predictions"):
         page.keyboard.press("ArrowRight")
         expect(board.get_by_role("tab", selected=True)).to_have_text(name)

@@ -1,5 +1,5 @@
 // The live view of training runs. It draws the frames that frame.py makes.
-import { html, reveal } from "./dom.js";
+import { html, keepKeys, reveal } from "./dom.js";
 import { controlBar } from "./controls.js";
 import { readingAt } from "./curve.js";
 import { runSwatch } from "./findings.js";
@@ -25,8 +25,7 @@ class DashboardPage {
     this.verdict.onclick = () => this.open("doctor").focus();
     this.inside = html("div", { class: "mslab-inside" });
     const parts = [this.status, this.bar, this.controls.node, this.trouble, this.makeTabs(), this.legend, this.panel];
-    // JupyterLab would take the keys for its own commands.
-    const own = html("div", { class: "mslab-own", "data-lm-suppress-shortcuts": "true" }, ...parts, this.makeSlider(), this.verdict);
+    const own = keepKeys(html("div", { class: "mslab-own" }, ...parts, this.makeSlider(), this.verdict));
     this.node = html("div", { class: "mslab mslab-dashboard" }, own, this.inside);
     this.open(this.setup.tab);
   }

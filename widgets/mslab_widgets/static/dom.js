@@ -46,3 +46,12 @@ export function reveal(node) {
   }
   return stop;
 }
+
+/** JupyterLab would take plain keys for its own commands: X cuts the cell, and arrows leave it. */
+export function keepKeys(node) {
+  node.onkeydown = (event) => {
+    const runs = event.key === "Enter" && event.shiftKey && !event.target.placeholder; // a field may want it
+    if (!(event.ctrlKey || event.metaKey || runs || event.key === "Escape")) event.stopPropagation();
+  };
+  return node;
+}

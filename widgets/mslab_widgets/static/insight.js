@@ -2,7 +2,7 @@
 //
 // A view is made once, from `{wish, refresh, download, choose}`. It keeps its own choices in `wish`,
 // calls `refresh` when they change, and gives `{node, draw(data, reply), close()}`.
-import { html, prose } from "./dom.js";
+import { html, keepKeys, prose } from "./dom.js";
 import { graphView } from "./graph.js";
 import { histogramsView, imagesView } from "./insight_steps.js";
 import { fillSelect } from "./insight_parts.js";
@@ -58,8 +58,7 @@ export class Insight {
     this.notes = html("div", { class: "mslab-troubles", role: "alert" });
     this.nothing = html("div", { class: "mslab-nothing" });
     this.panel = html("div", { role: "tabpanel" });
-    // JupyterLab would take the keys for its own commands.
-    const own = html("div", { class: "mslab-own", "data-lm-suppress-shortcuts": "true" }, this.head, this.notes, this.nothing, this.panel);
+    const own = keepKeys(html("div", { class: "mslab-own" }, this.head, this.notes, this.nothing, this.panel));
     this.node = html("div", { class: "mslab mslab-insight" }, own);
     this.watcher = new IntersectionObserver((entries) => (this.#inSight = entries.at(-1).isIntersecting));
     this.watcher.observe(this.node);

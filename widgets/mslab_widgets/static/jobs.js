@@ -1,5 +1,5 @@
 // Training jobs: a form, their table, and the log and the loss of the chosen one.
-import { follow, html } from "./dom.js";
+import { follow, html, keepKeys } from "./dom.js";
 import { curveChart } from "./curve.js";
 
 const JOB_FIELDS = {
@@ -88,7 +88,7 @@ function jobDetail() {
 }
 
 function render({ model, el }) {
-  const node = html("div", { class: "mslab mslab-own mslab-jobs", "data-lm-suppress-shortcuts": "" });
+  const node = keepKeys(html("div", { class: "mslab mslab-own mslab-jobs" }));
   const problem = html("p", { class: "mslab-job-problem", role: "alert" });
   const asked = new Map();
   function ask(request, button) {

@@ -1,5 +1,5 @@
 // Controls whose values go to Python, and the picture that comes back.
-import { html } from "./dom.js";
+import { html, keepKeys } from "./dom.js";
 import { Sketch } from "./sketch.js";
 
 const FRAME = 60; // milliseconds for each picture of a film
@@ -111,11 +111,7 @@ function render({ model, el }) {
   }
   const buttons = examples.map(([text, sets]) => html("button", { "data-sets": JSON.stringify(sets) }, text));
   if (buttons.length) bar.after(html("div", { class: "mslab-examples" }, "Try:", ...buttons));
-  // JupyterLab would take plain keys for its own commands: X cuts the cell, and arrows leave it.
-  root.onkeydown = (event) => {
-    const runs = event.key === "Enter" && event.shiftKey;
-    if (!(event.ctrlKey || event.metaKey || runs || event.key === "Escape")) event.stopPropagation();
-  };
+  keepKeys(root);
   root.onclick = (event) => {
     const sets = event.target.closest("[data-sets]")?.dataset.sets;
     if (sets) set(JSON.parse(sets));

@@ -1,5 +1,5 @@
 // The stepper's page. It knows nothing of widgets: `ask(request)` promises `{reply, buffers}`.
-import { html, prose } from "./dom.js";
+import { html, keepKeys, prose } from "./dom.js";
 import { drawListing } from "./listing.js";
 import { paletteOf, tensorCard } from "./tensor.js";
 import { workingPanel } from "./working.js";
@@ -48,7 +48,7 @@ class StepperPage {
       ([tone, meaning]) => [html("i", { style: `background: var(--mslab-${tone})` }), meaning],
     );
     // JupyterLab's own keys would otherwise move to another cell.
-    const keys = { tabindex: 0, "data-lm-suppress-shortcuts": "", role: "group", "aria-label": "Stepper" };
+    const keys = { tabindex: 0, role: "group", "aria-label": "Stepper" };
     this.node = html(
       "div",
       { class: "mslab mslab-stepper", ...keys },
@@ -68,7 +68,7 @@ class StepperPage {
     this.title.setAttribute("aria-live", "polite");
     const lines = Math.max(5, ...this.listings.map((listing) => listing.lines.length));
     this.node.style.setProperty("--lines", Math.min(9, lines));
-    this.node.addEventListener("keydown", (event) => this.press(event));
+    keepKeys(this.node).addEventListener("keydown", (event) => this.press(event));
   }
 
   chooser(name) {
