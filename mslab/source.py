@@ -6,7 +6,7 @@ import linecache
 import os
 import sys
 from types import CodeType, FrameType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,7 +26,21 @@ class Line(NamedTuple):
         return linecache.getline(self.file, self.number).strip()
 
     def __str__(self) -> str:
+        if cell := cell_name(self.file):  # its file's name is a number that means nothing
+            return f"{cell}, line {self.number}"
         return f"{os.path.basename(self.file)}:{self.number}"
+
+
+def shell() -> Any:
+    """The running IPython, if there is one."""
+    ipython = sys.modules.get("IPython")
+    return ipython and ipython.get_ipython()
+
+
+def cell_name(file: str) -> str | None:
+    """`Cell In[3]`, if this file is a notebook cell."""
+    name = shell() and shell().compile.format_code_name(file)
+    return " ".join(name) if name else None
 
 
 def is_framework(code: CodeType) -> bool:

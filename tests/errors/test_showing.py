@@ -102,6 +102,8 @@ def test_in_a_notebook():
             "ms.", "mindspore."
         )
         assert "folded" not in run("1 / 0")[1]
+        notice = run("@ms.jit\ndef f(x):\n    return x * float(x.sum())\nf(x)")[1]
+        assert re.search(r"Cell In\[\d+\], line 3", notice)
     finally:
         client.stop_channels()
         manager.shutdown_kernel(now=True)

@@ -7,14 +7,13 @@ import functools
 import inspect
 import linecache
 import re
-import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
 from mslab.callers import Span
-from mslab.source import Line, is_learners
+from mslab.source import Line, cell_name, is_learners
 
 _INSTALLED = re.compile(r"[\\/](site|dist)-packages[\\/]")
 _FUNCTIONS = (ast.FunctionDef, ast.Lambda)
@@ -48,18 +47,6 @@ class Place(NamedTuple):
 def is_own(code: CodeType) -> bool:
     """Whether the learner wrote this code, and not the makers of an installed package."""
     return is_learners(code) and not _INSTALLED.search(code.co_filename)
-
-
-def shell() -> Any:
-    """The running IPython, if there is one."""
-    ipython = sys.modules.get("IPython")
-    return ipython and ipython.get_ipython()
-
-
-def cell_name(file: str) -> str | None:
-    """`Cell In[3]`, if this file is a notebook cell."""
-    name = shell() and shell().compile.format_code_name(file)
-    return " ".join(name) if name else None
 
 
 class Code(NamedTuple):

@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 from typing import Any
 
-from mslab.debug.errors.reading import cell_name
 from mslab.debug.profiler.stopwatch import COMPILE, DATA, MOST_EVENTS, PYTHON, Account, Stopwatch
 from mslab.graph.origin import layer_name
 from mslab.nn import Optimizer
@@ -18,14 +17,9 @@ _GROUPINGS = {
     "op": lambda row: f"({row['op']})" if row["op"] in _NO_OPS else row["op"],
     "layer": lambda row: row["layer"] or f"({row['op']})",
     "line": lambda row: (
-        f"{_place(row['file'], row['line'])}  {row['text']}" if row["file"] else f"({row['op']})"
+        f"{Line(row['file'], row['line'])}  {row['text']}" if row["file"] else f"({row['op']})"
     ),
 }
-
-
-def _place(file: str, number: int) -> str:
-    cell = cell_name(file)
-    return f"{cell}, line {number}" if cell else str(Line(file, number))
 
 
 def _described(account: Account) -> dict[str, Any]:
@@ -93,7 +87,7 @@ def _verdict(phases: dict[str, float], watch: Stopwatch) -> tuple[str, str]:
         slowest = max(watch.datasets, key=watch.datasets.__getitem__)
         lines = [s._made_at for s in slowest._stages() if s._runs_learners_code and s._made_at]
         if lines:
-            places = "; ".join(f"{_place(*at)}: {at.text}" for at in dict.fromkeys(lines[::-1]))
+            places = "; ".join(f"{at}: {at.text}" for at in dict.fromkeys(lines[::-1]))
             words += f" The pipeline runs code of your own, so look there first. {places}"
     return largest, words
 
@@ -101,7 +95,7 @@ def _verdict(phases: dict[str, float], watch: Stopwatch) -> tuple[str, str]:
 def trace_of(watch: Stopwatch) -> dict[str, Any]:
     """The timeline in the format of Chrome's and Perfetto's trace viewers."""
     events, describe = watch.events[:MOST_EVENTS], functools.cache(_described)
-    place = functools.cache(_place)
+    place = functools.cache(lambda file, number: str(Line(file, number)))
     first, last = (events[0][1], events[-1][2]) if events else (0.0, 0.0)
 
     def span(name: str, cat: str, thread: int, start: float, end: float) -> dict[str, Any]:
