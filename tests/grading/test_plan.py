@@ -103,3 +103,21 @@ def test_a_file_brings_in_what_writes_it_and_not_what_reads_it():
     notebook = handed_in(master, "def f(x): return x * np.loadtxt('two.txt')")
     ran = "".join(step.code for step in plan(chapter(master), read(notebook)).steps)
     assert "writefile" in ran and "text =" not in ran and "np.save" not in ran
+
+
+@pytest.mark.parametrize("change", ["nothing", "other ids, metadata and line ends"])
+@pytest.mark.parametrize("solution", ["def mine(x): return 2 * x", "class mine: pass"])
+def test_a_solution_under_another_name_is_pointed_out(change, solution):
+    cells = handed_in(MASTER, F, G)["cells"]
+    cells[2]["source"] = solution
+    planned = plan(chapter(MASTER), read({"cells": CHANGES[change](cells)}))
+    [mark] = planned.marks.values()
+    assert "defines mine" in mark.message and "the name f." in mark.message
+    assert planned.concerns == [mark.message]
+
+
+def test_a_helper_of_another_exercise_is_not_taken_for_a_renamed_solution():
+    cells = handed_in(MASTER)["cells"]
+    cells[2]["source"] = "def f(x): return twice(x)"
+    cells.insert(5, code("def twice(x): return 2 * x"))
+    assert not plan(chapter(MASTER), read({"cells": cells})).concerns

@@ -109,7 +109,10 @@ def _grade(options: argparse.Namespace, stack: ExitStack) -> int:
         with atomic_write(options.csv) as file:
             file.write(book.csv(options.separator or listed.separator))
         marker.forget_the_rest()
-        print(f"\nRan {marker.fresh} of {sum(len(row.papers) for row in book.rows)} notebooks.")
+        papers = [paper for row in book.rows for paper in row.papers.values()]
+        spared = marker.fresh < sum(not paper.failure for paper in papers)
+        why = " (blank and unchanged ones need no run)" * spared
+        print(f"\nRan {marker.fresh} of {len(papers)} notebooks{why}.")
         print(f"Marks:  {options.csv}\nReport: {report / 'index.html'}")
     return int(not book.chapters or any(row.status == "not graded" for row in book.rows))
 

@@ -18,7 +18,8 @@ _OWN_CHECKS = (
     "It was graded by the checks in a student's copy, with no hidden ones. Marks that count need "
     "--master and the teacher's master."
 )
-_UNKNOWN = "is none of the chapters being graded (name a chapter of your own with --master)"
+_UNKNOWN = "is none of the chapters being graded"
+_NO_MASTER = " (name a chapter of your own with --master)"
 
 
 def gather(
@@ -76,7 +77,7 @@ def _kinds(student: Student, known: list[Chapter], told: bool) -> list[tuple[Ent
             # A teacher's chapter may have grown out of one of the course's.
             if chapter and not told and notebook.assignment not in ("", chapter.name):
                 chapter = None
-            kinds.append((entry, chapter or _UNKNOWN))
+            kinds.append((entry, chapter or _UNKNOWN + _NO_MASTER * (not told)))
         except Unreadable as error:
             kinds.append((entry, str(error)))
     return kinds

@@ -9,6 +9,7 @@ from markupsafe import Markup, escape
 
 from mslab.files import atomic_write
 from mslab_course.grading.book import Book
+from mslab_course.grading.plan import NO_OUTPUTS
 
 STATUSES = {
     "right": "✓ Right",
@@ -28,7 +29,7 @@ def write(book: Book, folder: Path) -> None:
         lstrip_blocks=True,
     )
     templates.filters |= {"prose": _prose, "g": lambda number: f"{round(number, 2):g}"}
-    templates.globals |= {"book": book, "STATUSES": STATUSES}
+    templates.globals |= {"book": book, "STATUSES": STATUSES, "NO_OUTPUTS": NO_OUTPUTS}
     _name_pages(book)
     (folder / "feedback").mkdir(exist_ok=True)
     for row in book.rows:

@@ -15,6 +15,7 @@ _PRYING = re.compile(
     r"\b(mslab_course|_mslab\w*|_getframe|currentframe|f_back|tb_frame|get_objects|get_referrers"
     r"|__closure__|__code__|settrace|setprofile|ctypes|mock|showtraceback|\w+_transformers)\b"
 )
+NO_OUTPUTS = "It was saved without outputs, so it holds no quiz answers."
 
 
 @dataclass
@@ -62,7 +63,12 @@ def plan(chapter: Chapter, notebook: Notebook) -> Plan:
     result.steps = tuple(step for _, step in sorted(ordered, key=lambda pair: pair[0]))
     result.concerns = _concerns(notebook, program)
     if result.steps and not notebook.records and any(t.kind == "question" for t in chapter.tasks):
-        result.concerns.append("It was saved without outputs, so it holds no quiz answers.")
+        result.concerns.append(NO_OUTPUTS)
+    spare = [line for index, line in enumerate(program) if line.own and index not in turns]
+    for task in chapter.tasks:
+        if task.key in result.marks and (said := _misnamed(chapter, task, spare)):
+            result.marks[task.key].message = said
+            result.concerns += [] if said in result.concerns else [said]
     return result
 
 
@@ -81,6 +87,26 @@ def request(task: Task, answers: list, seed: int) -> dict:
 
 def _is_work(line: Line) -> bool:
     return line.statement.kind not in ("import", "setting")
+
+
+def _misnamed(chapter: Chapter, task: Task, spare: list[Line]) -> str:
+    """An exercise that looks blank may have been solved under another name."""
+    gaps = {
+        place: names
+        for place, cell in enumerate(chapter.cells[: task.place])
+        if cell.type == "work" and (names := defined(cell.source) & task.subjects)
+    }
+    if task.kind != "exercise" or not gaps:
+        return ""
+    home = max(gaps)
+    # A rewritten cell that has lost its id counts as following the cell before its own.
+    near = [line.statement for line in spare if home - 1 <= line.cell[0] < task.place]
+    written = Names().union(*(each.defines for each in near if each.kind == "definition"))
+    lesson = (defined(cell.source) for cell in chapter.cells if cell.type in ("code", "work"))
+    if not (others := sorted(written.difference(*lesson))[:3]):
+        return ""
+    asked = ", ".join(sorted(gaps[home]))
+    return f"The notebook defines {', '.join(others)}, but the exercise asks for the name {asked}."
 
 
 def _seed(chapter: Chapter, task: Task, own: list[Line]) -> int:
