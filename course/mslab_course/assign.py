@@ -2,7 +2,10 @@
 
 import argparse
 import json
+import os
 import re
+import shlex
+import subprocess
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -71,8 +74,16 @@ def _assign(options: argparse.Namespace) -> int:
     for remark in _remarks(master, chapter):
         print(remark)
     print(f"The solutions pass and the blanks fail. Points in all: {chapter.points:g}.")
-    print(f"Hand out {target}. Then: mslab grade PATH --csv marks.csv --master {options.master}")
+    handouts = ", ".join(map(str, [target, *options.data]))
+    print(f"Hand out {handouts}. Then: {_grade_command(options)}")
     return 0
+
+
+def _grade_command(options: argparse.Namespace) -> str:
+    words = ["mslab", "grade", "PATH", "--csv", "marks.csv", "--master", options.master]
+    for path in options.data:
+        words += ["--data", str(path)]
+    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
 
 def _check_target(target: Path, master: Path) -> None:
@@ -142,7 +153,8 @@ def _faults(master: "Notebook", chapter: "Chapter", template: Job) -> Iterator[s
     for task in chapter.tasks:
         what = f"{task.kind.capitalize()} {task.name}"
         if (mark := solved.marks[task.key]).status != "right":
-            yield f"{what} fails with your own answer. {mark.message}"
+            why = mark.message + _sealed_in(master, mark.message)
+            yield f"{what} fails with your own answer. {why}"
         elif task.kind == "question":
             continue
         elif blank.marks[task.key].status == "right":
@@ -154,6 +166,20 @@ def _faults(master: "Notebook", chapter: "Chapter", template: Job) -> Iterator[s
                 f"{what} passes after Run All, but not with only the code that it names. "
                 f"Give the tag `setup` to the cells that it needs. {mark.message}"
             )
+
+
+def _sealed_in(master: "Notebook", error: str) -> str:
+    """Why a name is missing although the author can see it in another cell."""
+    from mslab_course.grading.statements import defined
+
+    missing = re.search(r"name '(\w+)' is not defined", error)
+    for number, cell in enumerate(master.cells, 1):
+        if missing and "sealed" in cell.tags and missing[1] in defined(cell.source):
+            return (
+                f"\n    Cell {number} is sealed, so it keeps `{missing[1]}` to itself. "
+                "Import or define it in each sealed cell that uses it, or in an ordinary cell."
+            )
+    return ""
 
 
 def _run_all(master: "Notebook", chapter: "Chapter", solved: bool) -> tuple[Step, ...]:

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -209,3 +210,24 @@ def test_nobody_is_graded_by_a_master_whose_solution_fails(graded, tmp_path, cap
     write(tmp_path, {"relu.ipynb": json.dumps(MASTER).replace("maximum(x, 0)", "abs(x)")})
     assert grade([str(graded / "class.zip"), "--master", str(tmp_path / "relu.ipynb")]) == 1
     assert "nobody was graded" in capsys.readouterr().err
+
+
+def test_the_command_that_assign_suggests_works(tmp_path, monkeypatch, capsys):
+    cleared = handed_in(MASTER, RIGHT)
+    cleared["cells"][2]["outputs"] = []
+    files = {"Week 3.ipynb": MASTER, "my prices.csv": b"1", "PATH/ann/a.ipynb": cleared}
+    monkeypatch.chdir(write(tmp_path, files | {"PATH/bo/a.ipynb": handed_in(doubling("f", "g"))}))
+    assert assign(["Week 3.ipynb", "--data", "my prices.csv"]) == 0
+    words = shlex.split(capsys.readouterr().out.partition("Then: mslab grade")[2])
+    assert words[-2:] == ["--data", "my prices.csv"] and grade(words) == 0
+    assert "without outputs" in Page(Path("marks-report/feedback/ann.html")).text
+    assert rows(Path("marks.csv"), ",")["bo"]["notes"].endswith("chapters being graded.")
+
+
+def test_assign_explains_a_name_that_another_sealed_cell_keeps(tmp_path, capsys):
+    master = doubling("f", "g")
+    master.cells[3].source = "import math\n" + master.cells[3].source
+    master.cells[5].source = "math.pi\n" + master.cells[5].source
+    write(tmp_path, {"a.ipynb": master})
+    assert assign([str(tmp_path / "a.ipynb"), "--out", str(tmp_path / "out")]) == 1
+    assert "Cell 4 is sealed, so it keeps `math`" in capsys.readouterr().err
