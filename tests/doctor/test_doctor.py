@@ -14,9 +14,10 @@ import mslab as ms
 from mslab import Tensor, nn, ops
 from mslab.dataset import NumpySlicesDataset
 from mslab.debug import Doctor, record, unwatched
-from mslab.debug.doctor import watcher, wiring
+from mslab.debug.doctor import origins, watcher, wiring
 from mslab.debug.doctor.findings import CHAPTERS, LESSONS
 from mslab.initializer import Normal
+from mslab.source import Line
 from mslab.train import LambdaCallback
 from mslab_course.masters import MASTERS
 
@@ -82,6 +83,55 @@ def test_a_fix_that_does_not_help_is_withdrawn(capsys):
     model.train(2, NumpySlicesDataset((X, labels)).batch(32), doctor := Doctor())
     assert doctor.findings[0].kind == "softmax_twice" and doctor.findings[0].withdrawn
     assert "did not help, so it is withdrawn" in " ".join(capsys.readouterr().out.split())
+
+
+def test_untrained_parameters_stay_a_finding_if_the_copy_does_no_better():
+    net = nn.SequentialCell(nn.Dense(8, 16), nn.ReLU(), nn.Dense(16, 3))
+    model = ms.Model(net, nn.CrossEntropyLoss(), nn.Momentum(net[0].trainable_params(), 2.0, 0.9))
+    model.train(2, data(), doctor := Doctor())
+    found = doctor.findings[0]
+    assert found.kind == "parameters_not_optimized" and not found.trial.helped
+    assert not found.withdrawn and "withdrawn" not in str(found)
+
+
+def test_a_resumed_run_is_not_measured_against_its_own_good_start():
+    model = model_of()
+    model.train(8, data())
+    model.train_network.optimizer.learning_rate.set_data(1e-4)
+    model.train(2, data(), doctor := Doctor())
+    assert str(doctor.report) == "Doctor: no problems found"
+
+
+def test_overfitting_shows_in_the_accuracy_while_the_validation_loss_still_falls():
+    x = np.random.default_rng(0).normal(size=(800, 200)).astype(np.float32)
+    y = x[:, :6].argmax(1).astype(np.int32)
+    seen, unseen = (NumpySlicesDataset((x[s], y[s])).batch(32) for s in np.s_[:480, 480:])
+    net = nn.Dense(200, 6)
+    optimizer = nn.Momentum(net.trainable_params(), 0.03, 0.9)
+    model = ms.Model(net, nn.CrossEntropyLoss(), optimizer, metrics={"accuracy"})
+    model.fit(5, seen, unseen, callbacks=[doctor := Doctor()])
+    assert [each.kind for each in doctor.findings] == ["overfitting"]
+
+
+@pytest.mark.parametrize(
+    ("call", "other_cell", "line"),
+    [
+        ("make()", "", 1),
+        ("make()", "def make(rate=5): ...\nmake()", 1),
+        ("make()", "make(1.0)", 2),
+        ("make(0.1)", "make(1.0)", 2),
+        ("make(**settings)", "", 2),
+        ("make(), map(make, rates)", "", 2),
+    ],
+)
+def test_a_value_that_another_call_may_have_replaced_is_not_blamed(
+    call, other_cell, line, monkeypatch
+):
+    cells = {"cell1": f"def make(rate=0.01):\n    SGD(weights, rate)\n{call}", "cell2": other_cell}
+    for name, text in cells.items():
+        monkeypatch.setitem(origins.linecache.cache, name, (0, None, text.splitlines(True), name))
+    monkeypatch.setattr(origins, "cell_name", cells.__contains__)
+    assert origins.setting(Line("cell1", 2), "SGD", "learning_rate", 1)[0].number == line
 
 
 def test_a_slow_start_is_no_finding_even_thousands_of_steps_before_it_ends():

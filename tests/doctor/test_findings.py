@@ -119,6 +119,12 @@ def a_stack_of_sigmoids():
 
 
 @causes("vanishing_gradients")
+def a_stack_of_sigmoids_at_a_rate_that_hides_the_cure():
+    net = mlp(*[each for _ in range(8) for each in (nn.Dense(24, 24), nn.Sigmoid())])  # cause
+    fit(net, nn.Momentum(net.trainable_params(), 1e-5, 0.9))
+
+
+@causes("vanishing_gradients")
 def deep_with_small_weights():
     layers = [nn.Dense(24, 24, Normal(0.01), activation="tanh") for _ in range(8)]  # cause
     fit(mlp(*layers))

@@ -86,12 +86,15 @@ class Case:
             labels = [values[program.label].reshape(like.shape) for values in self.at_end]
             answers.append(np.concatenate(labels))
         answers.append(np.full_like(like, answers[0].mean()))
-        losses = [self.first_loss]
+        losses = [math.nan]
         for answer in filter(lambda each: np.isfinite(each).all(), answers):
             same = np.broadcast_to(answer.mean(0), like.shape).astype(like.dtype)
             tail = [self._loss_with(slot, same, values) for values in self.at_end]
             losses.append(float(np.mean(tail)))
-        return float(np.fmin.reduce(losses))
+        best = float(np.fmin.reduce(losses))
+        # An untrained network is one more guess. One that resumes its training is not.
+        resumed = 0 <= self.first_loss < 0.75 * best < math.inf
+        return best if resumed else float(np.fmin(best, self.first_loss))
 
     def _loss_with(self, slot: int, answer: np.ndarray, values: dict[int, np.ndarray]) -> float:
         later = self.program.after([slot])
@@ -107,9 +110,10 @@ class Case:
     @cached_property
     def poor(self) -> bool:
         """Whether the run leaves enough to be desired to be worth experiments."""
-        if self.broke or self.last_loss > 10 * self.first_loss > 0:
+        if self.broke:
             return True
-        return self.steps >= ENOUGH_STEPS and self.chance > 0 and self.left(self.last_loss) > 0.25
+        telling = self.steps >= ENOUGH_STEPS or self.last_loss > 10 * self.first_loss > 0
+        return telling and self.chance > 0 and self.left(self.last_loss) > 0.25
 
     @cached_property
     def course(self) -> str:

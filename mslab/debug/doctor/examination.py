@@ -141,6 +141,7 @@ def _experiment(
         case.notes.append(note)
         return []
     found = run(learning.rate_too_low) or [each for each in units if learning.cures(case, each)]
+    found = found or run(learning.vanishing_at_a_low_rate)
     stuck = case.last_loss > 0.95 * max(case.chance, case.first_loss)
     if stuck and not found and not symptoms:
         case.notes.append(

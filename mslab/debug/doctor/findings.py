@@ -41,7 +41,7 @@ LESSONS = {
     "unscaled_inputs": 6,
     "exploding_gradients": 10,
     "vanishing_gradients": 10,
-    "too_much_dropout": 4,
+    "too_much_dropout": 7,
     "loss_not_averaged": 5,
     "rate_too_high": 5,
     "rate_too_low": 5,
@@ -72,6 +72,7 @@ class Trial:
     loss_after: float
     accuracy_before: float | None
     accuracy_after: float | None
+    decisive: bool = True  # False if the fault is certain, however the copies do
 
     @property
     def steps(self) -> int:
@@ -90,7 +91,13 @@ class Trial:
             figures += (
                 f"; accuracy {self.accuracy_before:.3f} without, {self.accuracy_after:.3f} with"
             )
-        ending = "The fix helped." if self.helped else "The fix did not help, so it is withdrawn."
+        if self.helped:
+            ending = "The fix helped."
+        elif self.decisive:
+            ending = "The fix did not help, so it is withdrawn."
+        else:
+            ending = "That is no clear gain, but the finding stands. With more weights moving, "
+            ending += "the learning rate may have to be lower."
         return f"{self.change}, for {self.steps} steps on a copy: {figures}. {ending}"
 
     def to_dict(self) -> dict[str, Any]:
@@ -133,8 +140,8 @@ class Finding:
 
     @property
     def withdrawn(self) -> bool:
-        """Whether the fix was tried and did not help."""
-        return self.trial is not None and not self.trial.helped
+        """Whether the fix was tried and did not help, and the finding rested on that."""
+        return self.trial is not None and self.trial.decisive and not self.trial.helped
 
     def try_fix(self) -> Trial:
         """Train one copy with the fix and one without. The learner's own model is not touched."""

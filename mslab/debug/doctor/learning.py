@@ -13,7 +13,7 @@ from mslab.debug.doctor import replica
 from mslab.debug.doctor.case import ENOUGH_STEPS, Case, finding, plain_op, rms
 from mslab.debug.doctor.findings import Finding
 from mslab.debug.doctor.program import Node
-from mslab.debug.doctor.replica import Outcome
+from mslab.debug.doctor.replica import Outcome, Setup
 from mslab.ops import fast
 
 PATIENCE = 20_000  # steps within which a slow start must end: about ten epochs of MNIST
@@ -175,9 +175,8 @@ def slow_start(case: Case) -> str | None:
     )
 
 
-def vanishing(case: Case) -> Iterator[Finding]:
-    if not _is_starved(case):
-        return
+def _vanishing(case: Case) -> tuple[Finding, str, Setup]:
+    """The suspicion, with the name of its fix and a copy that has it."""
     program, layers = case.program, list(case.program.layers)
     first, *_, last = case.first_gradients.values()
     smallest = min(layers, key=lambda slot: _gain(case, slot))
@@ -206,23 +205,47 @@ def vanishing(case: Case) -> Iterator[Finding]:
         last_layer=last,
         signal=signal,
     )
+    return found, change, replace(case.setup, program=program, start=start)
+
+
+def vanishing(case: Case) -> Iterator[Finding]:
+    if not _is_starved(case):
+        return
+    found, change, mended = _vanishing(case)
     if not cures(case, found):  # the rate may only have been bearable while no gradient came
-        gentle = replace(case.setup, program=program, start=start, rate=0.1)
-        found.trial = case.trial(f"{change} and a tenth of the rate", gentle)
+        found.trial = case.trial(f"{change} and a tenth of the rate", replace(mended, rate=0.1))
         found.fix += " Then lower the learning rate to a tenth."
     if cures(case, found):
         yield found
 
 
-def _best_rate(case: Case, step: float, tries: int) -> tuple[float, float, Outcome] | None:
+def vanishing_at_a_low_rate(case: Case) -> Iterator[Finding]:
+    """Two faults that hide each other: the fix of either does nothing without the other's."""
+    if not _is_starved(case):
+        return
+    found, change, mended = _vanishing(case)
+    if best := _best_rate(case, 10, 5, mended):
+        _, factor, outcome = best
+        rate = (replica.rate_of(case.run) or math.nan) * factor
+        found.trial = case.trial(f"{change} and a rate of {rate:.2g}", mended, outcome)
+        found.fix += f" The learning rate is too low as well: raise it to about {rate:.2g}."
+        found.related = (*found.related, *case.optimizer_lines("learning_rate", 1)[:1])
+        if cures(case, found):
+            yield found
+
+
+def _best_rate(
+    case: Case, step: float, tries: int, setup: Setup | None = None
+) -> tuple[float, float, Outcome] | None:
     """Change the rate by `step` again and again, for as long as that pays.
 
     Copies are compared after no more steps than the real run had, and without the noise of Dropout.
     """
     best: tuple[float, float, Outcome] | None = None
+    setup = setup or case.setup
     for factor in (step ** (n + 1) for n in range(tries)):
-        outcome = case.train(replace(case.setup, rate=factor))
-        left = case.left(case.score(outcome, case.setup, early=True).loss)
+        outcome = case.train(replace(setup, rate=factor))
+        left = case.left(case.score(outcome, setup, early=True).loss)
         left = math.inf if outcome.broke else left
         if best and (best[0] < 0.9 if step < 1 else left > 1.5) and not left < best[0]:
             break
@@ -312,7 +335,8 @@ def rate_too_low(case: Case) -> Iterator[Finding]:
     found = _rate_finding(case, "rate_too_low", why, factor, outcome)
     if _far_better(left, real) and found.try_fix().helped:
         worse_than_guessing = real > 1 and case.steps >= replica.STEPS
-        if worse_than_guessing or began - real < 0.1 * (began - left):
+        from_scratch = began > 0.75  # a trained network is often given a low rate on purpose
+        if worse_than_guessing or (from_scratch and began - real < 0.1 * (began - left)):
             yield found
         else:
             case.notes.append(f"It learns, but could do so faster. {found.try_fix().verdict}")

@@ -8,10 +8,12 @@ from __future__ import annotations
 
 import ast
 import linecache
+import re
+import sys
 from collections.abc import Iterator
 from typing import Any
 
-from mslab.source import Line
+from mslab.source import Line, cell_name
 
 _Function = ast.FunctionDef | ast.Lambda
 # Calls that hand their first argument's values on, and methods that hand their owner's on.
@@ -70,6 +72,10 @@ def _name(call: ast.Call) -> str:
     return getattr(call.func, "attr", None) or getattr(call.func, "id", "")
 
 
+def _is_super(node: Any) -> bool:
+    return isinstance(node, ast.Call) and _name(node) == "super"
+
+
 def _argument(call: ast.Call, name: str, position: int | None) -> Any:
     by_name = [keyword.value for keyword in call.keywords if keyword.arg == name]
     if by_name or position is None or position >= len(call.args):
@@ -91,6 +97,7 @@ def _core(value: Any) -> Any:
 
 class _Source:
     def __init__(self, file: str) -> None:
+        self.file = file
         # A notebook cell may hold `%magic` and `!shell` lines, which are not Python.
         lines = ["\n" if x.startswith(("%", "!")) else x for x in linecache.getlines(file)]
         try:
@@ -146,5 +153,22 @@ class _Source:
         calls = [call for call in self.calls() if _name(call) == called]
         if len(calls) != 1 or names.index(name) < is_method:
             return None
+        if self.has_other_callers(called, calls[0]):
+            return None
         defaults = dict(zip(reversed(names), reversed(function.args.defaults), strict=False))
-        return _argument(calls[0], name, names.index(name) - is_method) or defaults.get(name)
+        starred = any(isinstance(each, ast.Starred) for each in calls[0].args)
+        unpacks = starred or any(each.arg is None for each in calls[0].keywords)
+        given = _argument(calls[0], name, names.index(name) - is_method)
+        return given or (None if unpacks else defaults.get(name))
+
+    def has_other_callers(self, name: Any, call: ast.Call) -> bool:
+        """Whether it is handed on, as to `partial`, or named in another cell or the main script."""
+        uses = [x for x in ast.walk(self.tree) if isinstance(x, ast.Name) and x.id == name]
+        # `super(Net, self)` names a class, but does not make one.
+        uses = [x for x in uses if x is not call.func and not _is_super(self.parents[x])]
+        files = {*filter(cell_name, list(linecache.cache))}
+        files.add(getattr(sys.modules.get("__main__"), "__file__", None) or self.file)
+        texts = ["".join(linecache.getlines(file)) for file in files - {self.file}]
+        # A cell that defines it too, such as this one before an edit, calls its own.
+        texts = [text for text in texts if not re.search(rf"\b(def|class) {name}\b", text)]
+        return bool(uses) or any(re.search(rf"\b{name}\b", text) for text in texts)

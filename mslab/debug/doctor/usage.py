@@ -181,10 +181,12 @@ def overfitting(case: Case) -> Iterator[Finding]:
         step, now = min(curve, key=lambda step: curve[step].loss), curve[case.steps]
         rise, gap = now.loss - curve[step].loss, case.left(now.loss - trained)
         rose = rise > max(0.2 * curve[step].loss, 0.08 * case.chance)
-        if now.loss > 2 * trained and (gap > 0.5 or (rose and gap > 0.15)):
-            fitted = score(program, case.end, case.batches).accuracy
+        fitted = score(program, case.end, case.batches).accuracy
+        misses = (fitted or 0) - (now.accuracy or 0) > 0.2
+        if now.loss > 2 * trained and (gap > 0.5 or ((rose or misses) and gap > 0.15)):
+            distinct = len({row.tobytes() for x, _ in pairs for row in x})  # epochs repeat them
             evidence = f"The loss is {trained:.3g} on the training data, but {now.loss:.3g} on "
-            evidence += f"{sum(len(x) for x, _ in pairs):,} samples that it was scored on"
+            evidence += f"{distinct:,} samples that it was scored on"
             evidence += f" (accuracy {fitted:.3f} against {now.accuracy:.3f})." if fitted else "."
             if rose:
                 evidence += f" There it was lowest, {curve[step].loss:.3g}, near step {step}."

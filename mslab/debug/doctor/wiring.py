@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -41,6 +41,11 @@ def _names(case: Case, slots: list[int]) -> str:
     return ", ".join(names[:4]) + (f" and {len(names) - 4} more" if len(names) > 4 else "")
 
 
+def _training_too(case: Case, change: str, slots: list[int]) -> Callable[[], Trial]:
+    """That these weights are not trained is a fact, which no trial can refute."""
+    return lambda: replace(case.attempt(change, also_trained=slots)(), decisive=False)
+
+
 def made_anew(case: Case) -> Iterator[Finding]:
     if slots := [slot for slot in _trainable(case) if slot in case.program.fresh]:
         count, total = _count(case, slots), _count(case, _trainable(case))
@@ -51,7 +56,7 @@ def made_anew(case: Case) -> Iterator[Finding]:
             "starts them from new values and the optimizer never sees them.",
             "Make the layer once, in __init__, and only call it in construct.",
             [case.program.fresh[slot] for slot in slots],
-            attempt=case.attempt("Made them once and trained them", also_trained=slots),
+            attempt=_training_too(case, "Made them once and trained them", slots),
             weights=count,
         )
 
@@ -102,7 +107,7 @@ def not_optimized(case: Case) -> Iterator[Finding]:
         evidence,
         fix,
         lines,
-        attempt=case.attempt("Gave them to the optimizer", also_trained=slots),
+        attempt=_training_too(case, "Gave them to the optimizer", slots),
         weights=count,
     )
 
