@@ -123,7 +123,11 @@ function metricsTab({ words, redraw }) {
 function predictionsTab({ words }) {
   const charts = [confusionChart(...words.confusion), sampleGallery()];
   const none = { empty: "This follows a classifier's evaluation by model.fit or model.eval." };
-  const draw = ({ run, step }) => charts.forEach((chart) => chart.draw(latestUpTo(run.evaluations, step)[1] ?? none));
+  const notYet = { empty: "No evaluation yet at this step. Move the Look back slider to the right." };
+  function draw({ run, step }) {
+    const shown = latestUpTo(run.evaluations, step)[1] ?? (Object.keys(run.evaluations).length ? notYet : none);
+    charts.forEach((chart) => chart.draw(shown));
+  }
   return { charts, draw };
 }
 
