@@ -56,6 +56,11 @@ def abandoned(how):
     with open(f"{how}.json", "w") as file:
         json.dump([same, history.state, history.loss.steps, history.marks], file)
 """
+CLASSIFIER = """
+net, signs = nn.Dense(2, 2), NumpySlicesDataset((x, (x[:, 0] > 0).astype(np.int32))).batch(8)
+model = Model(net, nn.CrossEntropyLoss(), nn.SGD(net.trainable_params()), metrics={"accuracy"})
+model.fit(2, signs, signs, callbacks=[Dashboard()])
+"""
 LEFT_OUT = """
 net = nn.Dense(2, 1, bias_init=0.3)
 model = Model(net, nn.MSELoss(), nn.SGD([net.weight], 0.1))
@@ -67,7 +72,8 @@ INTERRUPTED = "build(0.01).train(5, data, callbacks=[Dashboard(paused=True)])"
 def test_the_controls_the_doctor_and_a_page_that_goes_away(lab):
     lab.start()
     endings = ["abandoned('reload')", "Dashboard.latest()", "abandoned('close')"]
-    lab.new_notebook(SETUP + ABANDONED + STEERED, DIVERGING, INTERRUPTED, *endings, LEFT_OUT)
+    first = SETUP + ABANDONED + STEERED
+    lab.new_notebook(first, DIVERGING, INTERRUPTED, *endings, LEFT_OUT, CLASSIFIER)
     page, errors = lab.page, []
     page.on("pageerror", lambda error: "blob:" in error.stack and errors.append(error.stack))
 
@@ -150,6 +156,13 @@ def test_the_controls_the_doctor_and_a_page_that_goes_away(lab):
     press("Try the fix")
     expect(board).to_contain_text("The fix helped")
     expect(board.locator(".mslab-plot .mslab-smooth")).to_have_count(2)
+
+    cell, board = run(7)
+    expect(board).to_have_attribute("data-state", "finished")
+    board.get_by_role("tab", name="Predictions").click()
+    expect(board).not_to_contain_text("No evaluation yet")
+    board.get_by_label("Go back to an earlier step").fill("1")
+    expect(board).to_contain_text("Move the Look back slider")
 
     cell, board = run(2)
     expect(board).to_have_attribute("data-state", "paused")

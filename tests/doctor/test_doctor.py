@@ -98,7 +98,7 @@ def test_a_resumed_run_is_not_measured_against_its_own_good_start():
     model = model_of()
     model.train(8, data())
     model.train_network.optimizer.learning_rate.set_data(1e-4)
-    model.train(2, data(), doctor := Doctor())
+    model.train(25, NumpySlicesDataset((X, Y)).batch(len(X)), doctor := Doctor())
     assert str(doctor.report) == "Doctor: no problems found"
 
 
