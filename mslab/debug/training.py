@@ -21,8 +21,8 @@ from mslab.train.callback import Callback, RunContext, check_count, loss_of, num
 
 __all__ = ["TrainingRecorder"]
 
-INTERVAL = 0.1  # seconds between two calls of `show_progress`
-SHARE = 0.01  # of the time goes into looking at the layers
+INTERVAL = 0.1  # seconds between two calls of `show_progress`, and twice that if they are slow
+SHARE = 0.01  # of the time goes into looking at the layers, and as much into showing
 LOOKS = 10  # at least so many in a run, however quick it is
 RUNS = 8
 
@@ -280,8 +280,9 @@ class TrainingRecorder(Callback):
         if step >= self._next_reading:
             self._read_rate()
         if now >= self._next_show:
-            self._next_show = now + INTERVAL
             self.show_progress()
+            cost = perf_counter() - self._clock
+            self._next_show = now + min(max(cost / SHARE, INTERVAL), 2 * INTERVAL)
         self.between_steps()
         just_broke = not (self._broken or math.isfinite(loss))
         self._broken |= just_broke

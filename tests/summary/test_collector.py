@@ -100,7 +100,7 @@ def test_hyperparameters_and_results(tmp_path):
 @pytest.mark.parametrize(
     ("options", "loss_steps", "histogram_steps"),
     [
-        ({}, [1, *range(10, 241, 10)], [1, *range(20, 241, 20)]),
+        ({}, [1, *range(10, 241, 10)], [1, *range(30, 241, 30)]),
         ({"collect_freq": 10}, [1, *range(10, 241, 10)], [1, *range(10, 241, 10)]),
         ({"collect_freq": 100}, [1, 100, 200], [1, 100, 200]),
     ],

@@ -30,7 +30,7 @@ _SWITCHES = (
     "collect_input_data",
     "collect_dataset_graph",
 )
-_LOOKS, _MOST_LOOKS, _WIDEST_GAP = 20, 200, 100  # for histograms and inputs, by default
+_LOOKS, _MOST_LOOKS, _WIDEST_GAP = 10, 200, 200  # for histograms and inputs, by default
 _TENSORS = 20  # steps of a run at which TensorSummary is recorded, by default
 _SAMPLES, _SAMPLE_VALUES = 16, 2**18  # at most, of the inputs
 _SMALL_KINDS = tuple(kind for kind in KINDS if kind != "tensor")
@@ -51,7 +51,7 @@ class SummaryCollector(Callback):
 
     Args:
         collect_freq: record the first step, and then every so many. If you leave it out,
-            histograms and inputs, which cost more, are recorded only about 20 times in a short run.
+            histograms and inputs, which cost more, are recorded only about 10 times in a short run.
         num_process: tunes MindSpore's writers. Here the training thread writes.
         collect_specified_data: a dict. False for `collect_metric`, `collect_graph`,
             `collect_input_data`, `collect_dataset_graph`, `collect_train_lineage` or
