@@ -40,7 +40,7 @@ def test_run_all_trains_live_and_keeps_the_picture_and_the_answers(lab):
 
     dashboard = page.locator(".mslab-dashboard")
     prompt = page.locator(".jp-CodeCell", has=dashboard).locator(".jp-InputPrompt")
-    widths = []
+    points = []
     for gate in (22, 322):
         expect(dashboard).to_have_attribute("data-step", re.compile(f"^({gate - 1}|{gate})$"))
         expect(prompt).to_contain_text("[*]")  # the cell is still running
@@ -49,9 +49,9 @@ def test_run_all_trains_live_and_keeps_the_picture_and_the_answers(lab):
         expect(dashboard.locator(".mslab-name")).to_have_text(
             ["conv1", "conv2", "fc1", "fc2", "fc3"]
         )
-        widths.append(dashboard.locator(".mslab-smooth").first.evaluate("e => e.getBBox().width"))
+        points.append(dashboard.locator(".mslab-smooth").first.get_attribute("d").count(","))
         (lab.folder / f"pass-{gate}").touch()
-    assert widths[1] > 10 * widths[0] > 0
+    assert points[1] > 5 * points[0] > 50
 
     expect(page.locator(".jp-OutputArea strong", has_text="Not attempted yet")).to_have_count(3)
     expect(dashboard).to_have_attribute("data-state", "finished")
