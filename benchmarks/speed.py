@@ -93,7 +93,7 @@ def median(runs, key="step_ms"):
 
 
 def main_workloads():
-    for name in MAIN:
+    for name in options.workloads:
         results = rounds(["mslab graph", *options.rivals, "mslab pynative"], name)
         print(f"{name}, ms a step:", *[f"{e} {median(runs):.2f};" for e, runs in results.items()])
         fastest = min(options.rivals, key=lambda rival: median(results[rival]))
@@ -149,6 +149,7 @@ PARTS = {"main": main_workloads, "variants": variants, "process": whole_process,
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
+    parser.add_argument("--workloads", nargs="+", choices=MAIN, default=list(MAIN))
     parser.add_argument("--rivals", nargs="+", choices=RIVALS, default=RIVALS)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--avx2", action="store_true", help="hold mslab, PyTorch and JAX to AVX2")
