@@ -40,7 +40,7 @@ def test_run_all_trains_live_and_keeps_the_picture_and_the_answers(lab):
 
     dashboard = page.locator(".mslab-dashboard")
     prompt = page.locator(".jp-CodeCell", has=dashboard).locator(".jp-InputPrompt")
-    points = []
+    curve, points = dashboard.locator(".mslab-plot .mslab-smooth").first, []
     for gate in (22, 322):
         expect(dashboard).to_have_attribute("data-step", re.compile(f"^({gate - 1}|{gate})$"))
         expect(prompt).to_contain_text("[*]")  # the cell is still running
@@ -49,7 +49,7 @@ def test_run_all_trains_live_and_keeps_the_picture_and_the_answers(lab):
         expect(dashboard.locator(".mslab-name")).to_have_text(
             ["conv1", "conv2", "fc1", "fc2", "fc3"]
         )
-        points.append(dashboard.locator(".mslab-smooth").first.get_attribute("d").count(","))
+        points.append(curve.get_attribute("d").count("L"))
         (lab.folder / f"pass-{gate}").touch()
     assert points[1] > 5 * points[0] > 50
 
