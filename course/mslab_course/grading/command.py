@@ -94,7 +94,6 @@ def _grade(options: argparse.Namespace, stack: ExitStack) -> int:
     book = gather(options.paths, masters, listed, ignore, stack)
     if listed.remark:
         say(listed.remark)
-        book.remarks.append(listed.remark)
     obstacle = "" if options.scheduler else sandbox.obstacle(template.contain)
     if obstacle and len(book.rows) > 1:
         say(f"student code is about to run uncontained, because {obstacle}.")
@@ -105,6 +104,7 @@ def _grade(options: argparse.Namespace, stack: ExitStack) -> int:
     marker.mark(book)
     _print(book)
     if report:
+        book.remarks += filter(None, [listed.remark])  # the terminal has had it already
         pages.write(book, report)
         with atomic_write(options.csv) as file:
             file.write(book.csv(options.separator or listed.separator))
