@@ -142,7 +142,8 @@ def predict(
     if len(right) > 1:
         raise ValueError(f"Question {name!r} predicts one outcome, so `right` needs one key.")
     ((expected, why),) = right.items()
-    form = {str: "choice", tuple: "shape"}.get(type(expected), "number")
+    forms: dict[type, str] = {str: "choice", tuple: "shape"}
+    form = forms.get(type(expected), "number")
     options = _mixed(name, right | wrong) if form == "choice" else []
     code, names = textwrap.dedent(code).strip(), dict(sys._getframe(1).f_globals)
     run = functools.cache(lambda: running.outcome(code, names))

@@ -43,7 +43,7 @@ class Histogram:
         values = np.concatenate([each[::stride] for each in flat], dtype=np.float32)
         nan = inf = 0
         if not math.isfinite(rms) or rms > 1e30:
-            nan, inf = np.count_nonzero(np.isnan(values)), np.count_nonzero(np.isinf(values))
+            nan, inf = int(np.isnan(values).sum()), int(np.isinf(values).sum())
             values = values[np.isfinite(values)]
         sizes = np.abs(values)
         zero, reach = len(values) - np.count_nonzero(values), float(sizes.max(initial=0))
@@ -51,7 +51,7 @@ class Histogram:
         counts = _count((powers - LOWEST) * BINS_PER_DECADE, BINS)
         counts[0] -= zero
         signed = _count((values / (reach or 1) + 1) * (SIGNED_BINS / 2), SIGNED_BINS)
-        return cls(counts, int(zero), int(nan), int(inf), signed, reach, rms)
+        return cls(counts, int(zero), nan, inf, signed, reach, rms)
 
     @property
     def total(self) -> int:

@@ -129,7 +129,7 @@ class Trainee:
         elif not now or not rate:
             raise ValueError("A schedule is changed by a factor, so not from 0 or to 0.")
         elif optimizer.is_group_lr:
-            scaled = [_scaled(each, rate / now) for each in optimizer.learning_rate]
+            scaled: list[nn.Cell] = [_scaled(each, rate / now) for each in optimizer.learning_rate]
             optimizer.learning_rate = nn.CellList(scaled, auto_prefix=False)
         else:
             optimizer.learning_rate = _scaled(optimizer.learning_rate, rate / now)

@@ -25,7 +25,15 @@ _INITIALIZERS = {
     "None (today's default)": None,
 }
 _ACTIVATIONS = {"ReLU": ops.relu, "Tanh": ops.tanh, "Sigmoid": ops.sigmoid}
-_POWERS = {-12: "10⁻¹²", -9: "10⁻⁹", -6: "10⁻⁶", -3: "0.001", 0: "1", 3: "1000", 6: "10⁶"}
+_POWERS: dict[float, str] = {
+    -12: "10⁻¹²",
+    -9: "10⁻⁹",
+    -6: "10⁻⁶",
+    -3: "0.001",
+    0: "1",
+    3: "1000",
+    6: "10⁶",
+}
 
 
 def play_initializers() -> None:

@@ -84,8 +84,8 @@ def _lined_up(shapes: dict[str, Shape], clashes: list[int]) -> Markup:
     for name, shape in shapes.items():
         cells = [tag("td", 1, class_="mslab-ghost")] * (axes - len(shape))
         for axis, size in enumerate(shape, len(cells)):
-            clash = {"class_": "mslab-marked", "style": tint(-1, 1)} if axis in clashes else {}
-            cells.append(tag("td", size, **clash))
+            class_, style = ("mslab-marked", tint(-1, 1)) if axis in clashes else (None, None)
+            cells.append(tag("td", size, class_=class_, style=style))
         lines.append(tag("tr", tag("th", name), *cells))
     return titled("Sizes, lined up from the right", tag("table", *lines, class_="mslab-matrix"))
 
