@@ -60,3 +60,19 @@ def test_the_same_slips_without_mslab_look_as_always(mistake):
     with pytest.raises((TypeError, AttributeError, KeyError)) as caught:
         mistake((1,), {"a": 1})
     assert report(caught.value) is None
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        lambda: (ops.ones(3) * 2).relu(),
+        lambda: ms.Parameter(ops.ones(3)).shap,
+        lambda: ds.NumpySlicesDataset([1, 2]).bach(2),
+    ],
+)
+def test_what_is_no_cell_gets_no_advice_for_cells(mistake):
+    with pytest.raises(AttributeError) as caught:
+        mistake()
+    text = report(caught.value)
+    assert "Did you mean" in text
+    assert "__init__" not in text

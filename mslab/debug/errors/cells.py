@@ -56,7 +56,7 @@ def _init_renamed(methods: dict[str, Code]) -> Cause | None:
 def not_set_up(failure: Failure) -> Cause | None:
     frame = failure.inside(Cell.__getattr__)
     cell = frame and frame.variables.get("self")
-    if cell is None or "_cells" in vars(cell):
+    if not isinstance(cell, Cell) or "_cells" in vars(cell):
         return None
     # Of a class and its bases, the one at fault is the innermost whose `__init__` is running.
     running = [each for each in failure.learners if each.variables.get("self") is cell]
@@ -98,7 +98,7 @@ def no_construct(failure: Failure) -> Cause | None:
 def missing_attribute(failure: Failure) -> Cause | None:
     frame = failure.inside(Cell.__getattr__)
     cell = frame and frame.variables.get("self")
-    if not frame or cell is None or not failure.learners:
+    if not frame or not isinstance(cell, Cell) or not failure.learners:  # tensors share that code
         return None
     name, methods = frame.variables["name"], _methods(cell)
     if cause := _init_renamed(methods):
@@ -119,7 +119,7 @@ def missing_attribute(failure: Failure) -> Cause | None:
             return Cause(_header(methods["__init__"]), fix)
     for near_name in difflib.get_close_matches(name, known, 1):
         fix = f"Did you mean {near_name}? If not, make self.{name} in __init__."
-        return Cause(use.place, fix, use.replaced(f"{owner}.{near_name}"))
+        return Cause(use.place, fix, use.replaced(use.text.removesuffix(name) + near_name))
     return None
 
 
