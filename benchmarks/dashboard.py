@@ -9,9 +9,9 @@ messages are received, but no browser draws them.
 
 import argparse
 import json
-import statistics
 
 from jupyter_client.manager import start_new_kernel
+from overhead import row, take_turns
 
 SETUP = """
 import hashlib, json, time
@@ -66,7 +66,7 @@ def main():
     parser.add_argument("--samples", type=int, default=60000)
     args = parser.parse_args()
 
-    results = {name: [] for name in VARIANTS}
+    names = list(VARIANTS)
     kernel, client = start_new_kernel()
 
     def measure(name):
@@ -75,26 +75,15 @@ def main():
 
     try:
         execute(client, SETUP)
-        names = list(VARIANTS)
-        measure(names[0])  # loads the kernels
-        for turn in range(args.rounds):
-            for name in names[turn % 3 :] + names[: turn % 3]:
-                results[name].append(measure(name))
+        results = take_turns(names, args.rounds, measure)
     finally:
         client.stop_channels()
         kernel.shutdown_kernel(now=True)
 
-    if len({run["weights"] for runs in results.values() for run in runs}) != 1:
-        raise SystemExit("The runs ended with different weights.")
-    print(f"Medians of {args.rounds} rounds. Every run ended with the same weights, bit for bit.\n")
     print("| callback | seconds | overhead | in the first round | overhead in processor time |")
     print("|---|---|---|---|---|")
     for name, runs in results.items():
-        pairs = list(zip(runs, results[names[0]], strict=True))
-        wall, processor = ([a[k] / b[k] - 1 for a, b in pairs] for k in ("wall", "processor"))
-        shares = statistics.median(wall), wall[0], statistics.median(processor)
-        seconds = statistics.median(run["wall"] for run in runs)
-        print(f"| {name} | {seconds:.3f} | " + " | ".join(f"{x:+.1%}" for x in shares) + " |")
+        print(row(name, runs, results[names[0]]))
 
 
 if __name__ == "__main__":

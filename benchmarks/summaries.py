@@ -13,6 +13,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from overhead import row, take_turns
+
 import mslab as ms
 from mslab import nn
 from mslab.dataset import MnistDataset, transforms, vision
@@ -68,26 +70,12 @@ def main():
     args = parser.parse_args()
     ms.set_context(mode=ms.GRAPH_MODE if args.mode == "graph" else ms.PYNATIVE_MODE)
 
-    names, results = list(VARIANTS), {name: [] for name in VARIANTS}
-    measure(names[0], args)  # loads the kernels
-    for turn in range(args.rounds):
-        first = turn % len(names)
-        for name in names[first:] + names[:first]:
-            results[name].append(measure(name, args))
-
-    if len({run["weights"] for runs in results.values() for run in runs}) != 1:
-        raise SystemExit("The runs ended with different weights.")
-    print(f"Medians of {args.rounds} rounds. Every run ended with the same weights, bit for bit.\n")
+    names = list(VARIANTS)
+    results = take_turns(names, args.rounds, lambda name: measure(name, args))
     print("| with | seconds | overhead | in the first round | overhead in processor time | MB |")
     print("|---|---|---|---|---|---|")
     for name, runs in results.items():
-        pairs = list(zip(runs, results[names[0]], strict=True))
-        wall, processor = ([a[k] / b[k] - 1 for a, b in pairs] for k in ("wall", "processor"))
-        shares = [
-            f"{x:+.1%}" for x in (statistics.median(wall), wall[0], statistics.median(processor))
-        ]
-        seconds = statistics.median(run["wall"] for run in runs)
-        print(f"| {name} | {seconds:.3f} | {' | '.join(shares)} | {runs[0]['bytes'] / 1e6:.1f} |")
+        print(f"{row(name, runs, results[names[0]])} {runs[0]['bytes'] / 1e6:.1f} |")
     listed, other = (
         statistics.median(run[key] for run in results["Profiler()"]) for key in ("listed", "other")
     )
