@@ -9,11 +9,12 @@ import sys
 from types import TracebackType
 from typing import Any
 
+from mslab import source
+
 
 def install() -> None:
     """From now on, errors that mslab had a part in are explained. All others look as before."""
-    ipython = sys.modules.get("IPython")
-    shell = ipython and ipython.get_ipython()
+    shell = source.shell()
     owner, name = (shell.InteractiveTB, "structured_traceback") if shell else (sys, "excepthook")
     usual = getattr(owner, name)
 
