@@ -1,4 +1,4 @@
-"""Writing files so that a crash never leaves half of one."""
+"""Reading people's text files, and writing files so that a crash never leaves half of one."""
 
 import os
 import uuid
@@ -6,6 +6,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
+
+
+def encoding_of(raw: bytes) -> str | None:
+    """The encoding in which a text was saved, or None if the bytes are no text."""
+    import chardet  # slow to import
+
+    whole = max(len(raw), 1)  # the first letter outside ASCII may come last
+    found = chardet.detect(raw, max_bytes=whole, prefer_superset=True, no_match_encoding=None)
+    return found["encoding"]
 
 
 @contextmanager
