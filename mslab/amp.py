@@ -125,17 +125,17 @@ class DynamicLossScaleManager(LossScaleManager):
                 "init_loss_scale and scale_window must be at least 1 and scale_factor above 0, but "
                 f"got {init_loss_scale}, {scale_window} and {scale_factor}."
             )
-        self.loss_scale, self._calm_steps = init_loss_scale, 0
+        self.loss_scale, self.__calm_steps = init_loss_scale, 0
         self.scale_factor, self.scale_window = scale_factor, scale_window
 
     def get_loss_scale(self) -> float:
         return self.loss_scale
 
     def update_loss_scale(self, overflow: bool) -> None:
-        self._calm_steps = 0 if overflow else self._calm_steps + 1
+        self.__calm_steps = 0 if overflow else self.__calm_steps + 1
         if overflow:
             self.loss_scale = max(self.loss_scale / self.scale_factor, 1)
-        elif self._calm_steps % self.scale_window == 0:
+        elif self.__calm_steps % self.scale_window == 0:
             self.loss_scale *= self.scale_factor
 
     def get_drop_overflow_update(self) -> bool:

@@ -152,18 +152,18 @@ class XavierNormal(Initializer):
     def __init__(self, gain: float = 1) -> None:
         self.gain = gain
 
-    def _sigma(self, shape: tuple[int, ...]) -> float:
+    def _mslab_sigma(self, shape: tuple[int, ...]) -> float:
         return self.gain * math.sqrt(2 / sum(_calculate_fan_in_and_fan_out(shape)))
 
     def _initialize(self, arr: np.ndarray) -> None:
-        Normal(self._sigma(arr.shape))(arr)
+        Normal(self._mslab_sigma(arr.shape))(arr)
 
 
 class XavierUniform(XavierNormal):
     """Uniform, with variance `gain**2 * 2 / (fan_in + fan_out)`. Suits tanh and sigmoid."""
 
     def _initialize(self, arr: np.ndarray) -> None:
-        Uniform(math.sqrt(3) * self._sigma(arr.shape))(arr)
+        Uniform(math.sqrt(3) * self._mslab_sigma(arr.shape))(arr)
 
 
 class HeNormal(Initializer):
@@ -174,19 +174,19 @@ class HeNormal(Initializer):
     ) -> None:
         self.negative_slope, self.mode, self.nonlinearity = negative_slope, mode, nonlinearity
 
-    def _sigma(self, shape: tuple[int, ...]) -> float:
+    def _mslab_sigma(self, shape: tuple[int, ...]) -> float:
         gain = _calculate_gain(self.nonlinearity, self.negative_slope)
         return gain / math.sqrt(_calculate_correct_fan(shape, self.mode))
 
     def _initialize(self, arr: np.ndarray) -> None:
-        Normal(self._sigma(arr.shape))(arr)
+        Normal(self._mslab_sigma(arr.shape))(arr)
 
 
 class HeUniform(HeNormal):
     """Uniform, with variance `2 / fan_in` by default. Suits ReLU."""
 
     def _initialize(self, arr: np.ndarray) -> None:
-        Uniform(math.sqrt(3) * self._sigma(arr.shape))(arr)
+        Uniform(math.sqrt(3) * self._mslab_sigma(arr.shape))(arr)
 
 
 class VarianceScaling(Initializer):
@@ -198,9 +198,9 @@ class VarianceScaling(Initializer):
         if scale <= 0:
             raise ValueError(f"scale must be greater than 0, but got {scale}.")
         self.scale, self.mode, self.distribution = scale, mode, distribution
-        self._for_shape((1, 1))  # a misspelt choice is refused now, not at first use
+        self.__for_shape((1, 1))  # a misspelt choice is refused now, not at first use
 
-    def _for_shape(self, shape: tuple[int, ...]) -> Initializer:
+    def __for_shape(self, shape: tuple[int, ...]) -> Initializer:
         fan_in, fan_out = _calculate_fan_in_and_fan_out(shape)
         fans = {"fan_in": fan_in, "fan_out": fan_out, "fan_avg": (fan_in + fan_out) / 2}
         sigma = math.sqrt(self.scale / _choose("mode", self.mode, fans))
@@ -213,7 +213,7 @@ class VarianceScaling(Initializer):
         return _choose("distribution", self.distribution, kinds)
 
     def _initialize(self, arr: np.ndarray) -> None:
-        self._for_shape(arr.shape)(arr)
+        self.__for_shape(arr.shape)(arr)
 
 
 def _need_axes(who: Initializer, arr: np.ndarray, fewest: int, most: int) -> None:

@@ -33,7 +33,7 @@ class Dataset:
     def __init__(self, *parents: Dataset) -> None:
         self._parents = parents
         self._depth: int = 1 + max((parent._depth for parent in parents), default=0)
-        self._made_at = learners_line()
+        self._mslab_made_at = learners_line()
         self._consumers: list[Line | None] = []  # where later stages were built on this one
         self._size: int | None = None
         self._seeding, self._epochs_begun = config.seeding(), 0
@@ -290,8 +290,10 @@ class Dataset:
 
     def _blame(self, error: Exception) -> None:
         """Stages run long after they are written down, so say which one failed."""
-        if self._made_at and not any(_BLAME in note for note in getattr(error, "__notes__", ())):
-            error.add_note(f"{_BLAME} {self._made_at}: {self._made_at.text}")
+        if self._mslab_made_at and not any(
+            _BLAME in note for note in getattr(error, "__notes__", ())
+        ):
+            error.add_note(f"{_BLAME} {self._mslab_made_at}: {self._mslab_made_at.text}")
 
     def _check_single_use(self) -> None:
         for stage in self._stages():
@@ -306,7 +308,7 @@ class Dataset:
 
 def _link(stage: Dataset) -> Dataset:
     for parent in stage._parents:
-        parent._consumers.append(stage._made_at)
+        parent._consumers.append(stage._mslab_made_at)
     return stage
 
 

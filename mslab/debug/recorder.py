@@ -159,7 +159,7 @@ class _Recorder(Listener):
         return self.made_at(function)
 
     def made_at(self, cell: Any) -> Place | None:
-        for span in getattr(cell, "_made_by", ())[:1]:
+        for span in getattr(cell, "_mslab_made_by", ())[:1]:
             return Place.of_span(self.follower.source(span.file), span, span.line or 1)
         return None
 

@@ -75,9 +75,9 @@ class Trainee:
                     undo.callback(setattr, weight, "_data", weight._data)
                     weight._data = before
                 for _, cell in self.network.cells_and_names():
-                    if cell._hooks:  # they are the learner's code, and may be keeping count
-                        undo.callback(setattr, cell, "_hooks", cell._hooks)
-                        cell._hooks = []
+                    if cell._mslab_hooks:  # they are the learner's code, and may be keeping count
+                        undo.callback(setattr, cell, "_mslab_hooks", cell._mslab_hooks)
+                        cell._mslab_hooks = []
                 output = self.network(*inputs)
                 if label is not None and self.chance is None:
                     probe.enter(self.loss_fn, (output, label))

@@ -247,7 +247,7 @@ class TrainingRecorder(Callback):
         self._trainee, self._run, self._batch = trainee, run, ()
         self._running, self._stopping, self._idle_block, self._closely = True, False, False, False
         if trainee.optimizer is not None:
-            trainee.optimizer._observers += (self._observe,)
+            trainee.optimizer._mslab_observers += (self._observe,)
         self._doctor = Doctor(verbose=False)
         self._consult(True)
         self._next_look = self._next_show = self._cost = self._next_reading = 0.0
@@ -335,7 +335,9 @@ class TrainingRecorder(Callback):
         self._running, self._due, self._batch = False, False, ()
         history.state, history.report = state, None
         if optimizer is not None:
-            optimizer._observers = tuple(o for o in optimizer._observers if o != self._observe)
+            optimizer._mslab_observers = tuple(
+                o for o in optimizer._mslab_observers if o != self._observe
+            )
         self._consult(False)
         try:
             if state != "interrupted":  # the learner wants out at once

@@ -233,7 +233,7 @@ def jit(function: Callable[..., Any] | None = None, **options: Any) -> Any:
     def run(*args: Any, **kwargs: Any) -> Any:
         return compiled(*args, **kwargs)
 
-    run._compiled = compiled  # type: ignore[attr-defined]
+    run._mslab_compiled = compiled  # type: ignore[attr-defined]
     return run
 
 
@@ -242,8 +242,8 @@ def stages(target: Any) -> dict[str, Graph]:
 
     The keys are "traced" and then the name of each pass. Print a value to see that graph.
     """
-    compiled = getattr(target, "_compiled", None)
-    compiled = compiled or getattr(getattr(target, "construct", None), "_compiled", None)
+    compiled = getattr(target, "_mslab_compiled", None)
+    compiled = compiled or getattr(getattr(target, "construct", None), "_mslab_compiled", None)
     if compiled and compiled.versions and not compiled.versions[0].trace.obstacle:
         return dict(compiled.versions[0].stages)
     if compiled and compiled.obstacle:

@@ -45,7 +45,7 @@ class Locator(Listener):
         line = learners_line()
         # Where none of the learner's code runs, the line that made the layer says most.
         if self.cells and line == self._caller:
-            line = self.cells[-1]._made_at or line
+            line = self.cells[-1]._mslab_made_at or line
         return Origin(line, self.cells)
 
     def locate(self, step: Step) -> Origin:

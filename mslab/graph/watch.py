@@ -34,7 +34,12 @@ _CHANGING = (
 )
 _MOST_ITEMS, _MOST_BYTES = 5000, 2**20  # more would take longer to check than the graph saves
 _MISSING = object()
-_NO_PART = {"_observers", "__builtins__", "__loader__", "__spec__"}  # dashboards, and Python's own
+_NO_PART = {
+    "_mslab_observers",
+    "__builtins__",
+    "__loader__",
+    "__spec__",
+}  # dashboards, and Python's own
 
 
 class Watch:

@@ -7,7 +7,16 @@ import numpy as np
 
 from mslab.dtype import float32
 from mslab.nn.optim import check_betas
-from mslab.nn.optimizer import Gradients, Optimizer, count_step
+from mslab.nn.optimizer import (
+    Gradients,
+    Optimizer,
+    checked,
+    count_step,
+    each_decay,
+    each_rate,
+    new_state,
+    prepared,
+)
 from mslab.ops import update
 from mslab.ops.setting import check_setting, check_settings
 from mslab.parameter import Parameter, ParameterTuple
@@ -31,16 +40,16 @@ class _ByRule(Optimizer):
     """An optimizer that only has to say how parameter number `i` moves."""
 
     def construct(self, gradients: Gradients) -> tuple[bool, ...]:
-        gradients, rates = self._prepare(gradients), self._each_rate()
-        self._begin_step()
+        gradients, rates = prepared(self, gradients), each_rate(self)
+        self._mslab_begin_step()
         for i, each in enumerate(zip(self.parameters, gradients, rates, strict=True)):
-            self._move(i, *each)
+            self._mslab_move(i, *each)
         return (True,) * len(gradients)
 
-    def _begin_step(self) -> None:
+    def _mslab_begin_step(self) -> None:
         count_step(self.global_step)
 
-    def _move(self, i: int, weight: Parameter, g: Tensor, rate: Tensor) -> None:
+    def _mslab_move(self, i: int, weight: Parameter, g: Tensor, rate: Tensor) -> None:
         raise NotImplementedError
 
 
@@ -60,10 +69,10 @@ class Adagrad(_ByRule):
         weight_decay: Any = 0.0,
     ) -> None:
         super().__init__(learning_rate, params, weight_decay, loss_scale)
-        self.accum = self._state("accum", check_setting("accum", accum, float, "[0, inf)"))
+        self.accum = new_state(self, "accum", check_setting("accum", accum, float, "[0, inf)"))
         self.opt = update.ApplyAdagrad(check_setting("update_slots", update_slots, bool))
 
-    def _move(self, i: int, weight: Parameter, g: Tensor, rate: Tensor) -> None:
+    def _mslab_move(self, i: int, weight: Parameter, g: Tensor, rate: Tensor) -> None:
         self.opt(weight, self.accum[i], rate, g)
 
 
@@ -83,10 +92,10 @@ class ProximalAdagrad(_ByRule):
     ) -> None:
         super().__init__(learning_rate, params, weight_decay, loss_scale)
         check_settings(float, "[0, inf)", accum=accum, l1=l1, l2=l2)
-        self.accum, self.l1, self.l2 = self._state("accum", accum), l1, l2
+        self.accum, self.l1, self.l2 = new_state(self, "accum", accum), l1, l2
         self.opt = update.ApplyProximalAdagrad(use_locking)
 
-    def _move(self, i: int, weight: Parameter, g: Tensor, rate: Tensor) -> None:
+    def _mslab_move(self, i: int, weight: Parameter, g: Tensor, rate: Tensor) -> None:
         self.opt(weight, self.accum[i], rate, self.l1, self.l2, g)
 
 
@@ -108,10 +117,10 @@ class Adadelta(_ByRule):
         super().__init__(learning_rate, params, weight_decay, loss_scale)
         self.rho = check_setting("rho", rho, float, "[0, 1]")
         self.epsilon = check_setting("epsilon", epsilon, float, "[0, inf)")
-        self.accum, self.accum_update = self._state("accum"), self._state("accum_update")
+        self.accum, self.accum_update = new_state(self, "accum"), new_state(self, "accum_update")
         self.opt = update.ApplyAdadelta()
 
-    def _move(self, i: int, weight: Parameter, g: Tensor, rate: Tensor) -> None:
+    def _mslab_move(self, i: int, weight: Parameter, g: Tensor, rate: Tensor) -> None:
         self.opt(weight, self.accum[i], self.accum_update[i], rate, self.rho, self.epsilon, g)
 
 
@@ -140,11 +149,11 @@ class RMSProp(_ByRule):
         self.epsilon = check_setting("epsilon", epsilon, float, "(0, inf)")
         self.centered = check_setting("centered", centered, bool)
         if centered:
-            self.mg = self._state("mean_grad")
-        self.ms, self.moment = self._state("mean_square", 1.0), self._state("moment")
+            self.mg = new_state(self, "mean_grad")
+        self.ms, self.moment = new_state(self, "mean_square", 1.0), new_state(self, "moment")
         self.opt = (update.ApplyCenteredRMSProp if centered else update.ApplyRMSProp)(use_locking)
 
-    def _move(self, i: int, weight: Parameter, g: Tensor, rate: Tensor) -> None:
+    def _mslab_move(self, i: int, weight: Parameter, g: Tensor, rate: Tensor) -> None:
         settings = self.decay, self.momentum, self.epsilon
         if self.centered:
             self.opt(weight, self.mg[i], self.ms[i], self.moment[i], g, rate, *settings)
@@ -168,14 +177,14 @@ class AdaMax(_ByRule):
         super().__init__(learning_rate, params, weight_decay, loss_scale)
         self.beta1, self.beta2, self.eps = check_betas(beta1, beta2, eps)
         self.beta1_power = Parameter(Tensor([1.0], float32), name="beta1_power")
-        self.moment1, self.moment2 = self._state("moment1"), self._state("moment2")
+        self.moment1, self.moment2 = new_state(self, "moment1"), new_state(self, "moment2")
         self.opt = update.ApplyAdaMax()
 
-    def _begin_step(self) -> None:
-        super()._begin_step()
+    def _mslab_begin_step(self) -> None:
+        super()._mslab_begin_step()
         self.beta1_power.set_data(self.beta1_power * self.beta1)
 
-    def _move(self, i: int, weight: Parameter, g: Tensor, rate: Tensor) -> None:
+    def _mslab_move(self, i: int, weight: Parameter, g: Tensor, rate: Tensor) -> None:
         state = self.moment1[i], self.moment2[i], self.beta1_power
         self.opt(weight, *state, rate, self.beta1, self.beta2, self.eps, g)
 
@@ -184,13 +193,13 @@ class _DecaysApart(Optimizer):
     """Relatives of Adam in which weight decay shrinks the weight itself, not via its gradient."""
 
     def construct(self, gradients: Gradients) -> tuple[bool, ...]:
-        gradients = self.gradients_centralization(self._checked(gradients))
-        each = zip(self._each_rate(), self._each_decay(), self.decay_flags, strict=True)
+        gradients = self.gradients_centralization(checked(self, gradients))
+        each = zip(each_rate(self), each_decay(self), self.decay_flags, strict=True)
         count_step(self.global_step)
         for i, (rate, decay, flag) in enumerate(each):
             state = self.parameters[i], self.moments1[i], self.moments2[i]
             settings = rate, self.beta1, self.beta2, self.eps, decay if flag else 0.0
-            self._move(*state, *settings, gradients[i])
+            self._mslab_move(*state, *settings, gradients[i])
         return (True,) * len(gradients)
 
 
@@ -211,8 +220,8 @@ class AdamWeightDecay(_DecaysApart):
     ) -> None:
         super().__init__(learning_rate, params, weight_decay)
         self.beta1, self.beta2, self.eps = check_betas(beta1, beta2, eps)
-        self.moments1, self.moments2 = self._state("adam_m"), self._state("adam_v")
-        self._move = update.AdamWeightDecay()
+        self.moments1, self.moments2 = new_state(self, "adam_m"), new_state(self, "adam_v")
+        self._mslab_move = update.AdamWeightDecay()
 
 
 @update.in_place("w", "m", "v")
@@ -240,9 +249,9 @@ class Lamb(_DecaysApart):
     ) -> None:
         super().__init__(learning_rate, params, weight_decay)
         self.beta1, self.beta2, self.eps = check_betas(beta1, beta2, eps)
-        self.moments1, self.moments2 = self._state("lamb_m"), self._state("lamb_v")
+        self.moments1, self.moments2 = new_state(self, "lamb_m"), new_state(self, "lamb_v")
 
-    def _move(self, *inputs: Any) -> None:
+    def _mslab_move(self, *inputs: Any) -> None:
         _Lamb(*inputs, self.global_step)
 
 
@@ -271,14 +280,17 @@ class FTRL(_ByRule):
         check_settings(float, "[0, inf)", initial_accum=initial_accum, l1=l1, l2=l2)
         self.l1, self.l2 = l1, l2
         self.lr_power = check_setting("lr_power", lr_power, float, "(-inf, 0]")
-        self.moments, self.linear = self._state("moments", initial_accum), self._state("linear")
+        self.moments, self.linear = (
+            new_state(self, "moments", initial_accum),
+            new_state(self, "linear"),
+        )
         self.opt = update.ApplyFtrl(use_locking)
 
     @staticmethod
-    def _spares(name: str) -> bool:
+    def _mslab_spares(name: str) -> bool:
         return False
 
-    def _move(self, i: int, weight: Parameter, g: Tensor, rate: Tensor) -> None:
+    def _mslab_move(self, i: int, weight: Parameter, g: Tensor, rate: Tensor) -> None:
         self.opt(weight, self.moments[i], self.linear[i], g, rate, self.l1, self.l2, self.lr_power)
 
 
@@ -313,9 +325,9 @@ class ASGD(_ByRule):
         self.lambd, self.alpha, self.t0 = lambd, alpha, t0
         self.mu = ParameterTuple(Parameter(Tensor(1.0), f"mu_{w.name}") for w in self.parameters)
         self.eta = ParameterTuple(Parameter(Tensor(0.0), f"eta_{w.name}") for w in self.parameters)
-        self.ax = self._state("ax_")
+        self.ax = new_state(self, "ax_")
 
-    def _move(self, i: int, weight: Parameter, g: Tensor, rate: Tensor) -> None:
+    def _mslab_move(self, i: int, weight: Parameter, g: Tensor, rate: Tensor) -> None:
         state, settings = (self.ax[i], self.mu[i], self.eta[i]), (self.lambd, self.alpha, self.t0)
         _ASGD(weight, *state, g, rate, self.global_step, settings=settings)
 
@@ -354,8 +366,8 @@ class Rprop(_ByRule):
         check_setting("step_sizes[0]", step_sizes[0], float)
         check_setting("step_sizes[1]", step_sizes[1], float, f"[{step_sizes[0]}, inf]")
         self.etas, self.step_sizes = etas, step_sizes
-        self.prev, self.step_size = self._state("prev"), self._state("step_size")
+        self.prev, self.step_size = new_state(self, "prev"), new_state(self, "step_size")
 
-    def _move(self, i: int, weight: Parameter, g: Tensor, rate: Tensor) -> None:
+    def _mslab_move(self, i: int, weight: Parameter, g: Tensor, rate: Tensor) -> None:
         state = self.prev[i], self.step_size[i]
         _Rprop(weight, *state, g, rate, etas=self.etas, limits=self.step_sizes)

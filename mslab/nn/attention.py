@@ -12,6 +12,7 @@ from mslab import ops
 from mslab.dtype import Type, bool_, float32
 from mslab.initializer import initializer
 from mslab.nn.basic import Dense
+from mslab.nn.calling import cast
 from mslab.nn.cell import Cell
 from mslab.ops import expect
 from mslab.parameter import Parameter
@@ -75,9 +76,11 @@ class MultiheadAttention(Cell):
         attn_mask: Tensor | None = None,
         average_attn_weights: bool = True,
     ) -> tuple[Tensor, ...]:
-        q, k, v = self._project(query, key, value)
+        q, k, v = self.__project(query, key, value)
         batch, keys = k.shape[:2]
-        q, k, v = map(self._heads, (q, self._extend(k, self.bias_k), self._extend(v, self.bias_v)))
+        q, k, v = map(
+            self.__heads, (q, self.__extend(k, self.bias_k), self.__extend(v, self.bias_v))
+        )
         scores = q @ k.swapaxes(2, 3) / math.sqrt(self.head_dim)
         length = q.shape[2]
         if attn_mask is not None:
@@ -100,7 +103,7 @@ class MultiheadAttention(Cell):
             output = output.swapaxes(0, 1)
         return (output, weights) if need_weights else (output,)
 
-    def _project(self, *inputs: Tensor) -> list[Tensor]:
+    def __project(self, *inputs: Tensor) -> list[Tensor]:
         """The queries, keys and values, each as (batch, length, embed_dim)."""
         shapes = [expect.tensor(self.cls_name, x).shape for x in inputs]
         if {len(shape) for shape in shapes} not in ({2}, {3}) or shapes[1][:-1] != shapes[2][:-1]:
@@ -112,14 +115,17 @@ class MultiheadAttention(Cell):
         weights = (self.q_proj_weight, self.k_proj_weight, self.v_proj_weight)
         weights = weights if self.in_proj_weight is None else self.in_proj_weight.chunk(3)
         biases = [None] * 3 if self.in_proj_bias is None else self.in_proj_bias.chunk(3)
-        return list(map(ops.dense, rows, map(self._cast, weights), map(self._cast, biases)))
+        return [
+            ops.dense(x, cast(self, w), cast(self, b))
+            for x, w, b in zip(rows, weights, biases, strict=True)
+        ]
 
-    def _extend(self, x: Tensor, learned: Tensor | None) -> Tensor:
+    def __extend(self, x: Tensor, learned: Tensor | None) -> Tensor:
         if learned is not None:
-            x = ops.concat((x, self._cast(learned).tile((len(x), 1, 1))), 1)
+            x = ops.concat((x, cast(self, learned).tile((len(x), 1, 1))), 1)
         return ops.pad(x, (0, 0, 0, 1)) if self.add_zero_attn else x
 
-    def _heads(self, x: Tensor) -> Tensor:
+    def __heads(self, x: Tensor) -> Tensor:
         """(batch, length, embed_dim) as (batch, heads, length, head_dim)."""
         return x.reshape((*x.shape[:2], self.num_heads, self.head_dim)).swapaxes(1, 2)
 

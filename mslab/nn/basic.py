@@ -8,6 +8,7 @@ from typing import Any
 from mslab.dtype import Type, float32
 from mslab.initializer import Uniform, initializer
 from mslab.nn.activation import get_activation
+from mslab.nn.calling import cast
 from mslab.nn.cell import Cell
 from mslab.ops import expect
 from mslab.ops.define import Primitive
@@ -71,7 +72,7 @@ class Dense(Cell):
         )
 
     def construct(self, x: Tensor) -> Tensor:
-        x = dense(x, self._cast(self.weight), self._cast(self.bias))
+        x = dense(x, cast(self, self.weight), cast(self, self.bias))
         return x if self.activation is None else self.activation(x)
 
     def extend_repr(self) -> str:
@@ -220,7 +221,7 @@ class Embedding(Cell):
                 f"Embedding takes ids as Int32 or Int64, but got {ids.dtype}. "
                 "Convert them: ids.astype(int32)."
             )
-        return self._cast(look_up(self.embedding_table, ids))
+        return cast(self, look_up(self.embedding_table, ids))
 
     def extend_repr(self) -> str:
         shown = "vocab_size embedding_size use_one_hot embedding_table dtype padding_idx"

@@ -13,6 +13,7 @@ from mslab.dispatch import Op, Step
 from mslab.graph.compiled import Compiled
 from mslab.listeners import active, muting, ops_are_needed
 from mslab.nested import map_leaves, tensors_in
+from mslab.nn.hooks import run_hooked
 from mslab.ops.gradient import Forward
 from mslab.tensor import Tensor, wrap
 
@@ -27,9 +28,9 @@ def compiled(cell: Any) -> Compiled | None:
     """The cell as a graph, if that is how a call would run it now."""
     if context.settings["mode"] != context.GRAPH_MODE or ops_are_needed() or cell.requires_grad:
         return None
-    if cell._compiled is None:
-        cell._compiled = Compiled(partial(_told, cell), type(cell).__name__)
-    return cell._compiled
+    if cell._mslab_compiled is None:
+        cell._mslab_compiled = Compiled(partial(_told, cell), type(cell).__name__)
+    return cell._mslab_compiled
 
 
 def _told(cell: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -48,13 +49,30 @@ def _run(cell: Any, args: tuple, kwargs: dict[str, Any]) -> Any:
             return _with_own_gradient(cell, args, kwargs)
     elif cell.requires_grad:
         return _keeping_the_tape(cell, args, kwargs)
-    return cell._forward(*args, **kwargs)
+    return forward(cell, args, kwargs)
+
+
+def forward(cell: Any, args: tuple, kwargs: dict[str, Any]) -> Any:
+    """`construct`, between the hooks."""
+    if cell._mslab_float_type:
+        args, kwargs = map_leaves(partial(cast, cell), (args, kwargs))
+    if cell._mslab_hooks:
+        return run_hooked(cell, args, kwargs)
+    return cell.construct(*args, **kwargs)
+
+
+def cast(cell: Any, value: Any) -> Any:
+    """An input or a weight, in the dtype that the cell's `to_float` asked for."""
+    wanted = cell._mslab_float_type
+    if wanted is None or value is None or value._data.dtype.kind != "f":
+        return value
+    return value if value.dtype is wanted else value.astype(wanted)
 
 
 def _with_own_gradient(cell: Any, args: tuple, kwargs: dict[str, Any]) -> Any:
     """Hide `construct` from the tapes, and give them a single step whose rule is `bprop`."""
     with muting(Tape):
-        output = map_leaves(identity, cell._forward(*args, **kwargs))
+        output = map_leaves(identity, forward(cell, args, kwargs))
     inputs, weights = tensors_in(args), list(cell.trainable_params())
     outputs = [wrap(each._data) for each in tensors_in(output)]
     saved_args, saved_output = map_leaves(lambda each: wrap(each._data), (args, output))
@@ -115,7 +133,7 @@ class KeptForward:
 
     def take(self, cell: Any, args: tuple, kwargs: dict[str, Any]) -> Forward | None:
         """The kept pass, once, if running the cell again would be the same work."""
-        cell._kept_forward = None
+        cell._mslab_kept_forward = None
         return self.forward if self.circumstances == _circumstances(cell, args, kwargs) else None
 
 
@@ -127,6 +145,6 @@ def _circumstances(cell: Any, args: tuple, kwargs: dict[str, Any]) -> tuple:
 
 def _keeping_the_tape(cell: Any, args: tuple, kwargs: dict[str, Any]) -> Any:
     arrays = [tensor._data for tensor in tensors_in((args, kwargs))]
-    forward = Forward.run(lambda *a, **k: _run(cell, a, k), args, kwargs)
-    cell._kept_forward = KeptForward(forward, arrays, _circumstances(cell, args, kwargs))
-    return map_leaves(lambda each: wrap(each._data), forward.output)
+    taped = Forward.run(lambda *a, **k: _run(cell, a, k), args, kwargs)
+    cell._mslab_kept_forward = KeptForward(taped, arrays, _circumstances(cell, args, kwargs))
+    return map_leaves(lambda each: wrap(each._data), taped.output)

@@ -8,10 +8,9 @@ from typing import Any, Self
 
 from mslab.callers import learners_calls
 from mslab.dtype import Type, float16, float32
-from mslab.nested import map_leaves
 from mslab.nn.calling import call
-from mslab.nn.hooks import Hookable, run_hooked
-from mslab.nn.state import Stateful
+from mslab.nn.hooks import Hookable
+from mslab.nn.state import Stateful, check_member
 from mslab.parameter import UNNAMED, Parameter, ParameterTuple, check_names
 from mslab.source import learners_line
 from mslab.tensor import Tensor
@@ -44,34 +43,27 @@ class Cell(Hookable, Stateful):
         flags: attributes to set, as `add_flags` does.
     """
 
+    # A subclass may use any name that MindSpore leaves free, so ours begin with `__` or `_mslab_`.
     # These change no result. As slots they are not among the `vars` that Graph mode watches.
-    __slots__ = ("_called", "_compiled", "_kept_forward", "_made_by")
+    __slots__ = ("_mslab_called", "_mslab_compiled", "_mslab_kept_forward", "_mslab_made_by")
 
     def __init__(self, auto_prefix: bool = True, flags: dict[str, Any] | None = None) -> None:
         self._params: dict[str, Any] = OrderedDict()
         self._cells: dict[str, Any] = OrderedDict()
-        self._hooks = []
-        self._auto_prefix, self._float_type, self._called = auto_prefix, None, False
-        self._made_at, self._made_by = learners_line(), learners_calls()
-        self._compiled = self._kept_forward = None
+        self._mslab_hooks = []
+        self._auto_prefix, self._mslab_float_type, self._mslab_called = auto_prefix, None, False
+        self._mslab_made_at, self._mslab_made_by = learners_line(), learners_calls()
+        self._mslab_compiled = self._mslab_kept_forward = None
         self.training, self.requires_grad, self.phase = False, False, "train"
         self.add_flags(**flags or {})
 
     # Running
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if not self._called:
+        if not self._mslab_called:
             self.check_names_and_refresh_name()
-            self._called = True
+            self._mslab_called = True
         return call(self, args, kwargs)
-
-    def _forward(self, *args: Any, **kwargs: Any) -> Any:
-        """`construct`, between the hooks."""
-        if self._float_type:
-            args, kwargs = map_leaves(self._cast, (args, kwargs))
-        if self._hooks:
-            return run_hooked(self, args, kwargs)
-        return self.construct(*args, **kwargs)
 
     def construct(self, *args: Any, **kwargs: Any) -> Any:
         """Compute the output from the inputs. Every cell defines its own."""
@@ -95,13 +87,7 @@ class Cell(Hookable, Stateful):
         """Compute in float16 or float32, here and below. The parameters keep their own dtype."""
         if dst_type not in (float16, float32):
             raise ValueError(f"to_float takes float16 or float32, but got {dst_type}.")
-        return self.add_flags_recursive(_float_type=dst_type)
-
-    def _cast(self, value: Any) -> Any:
-        """An input or a weight, in the dtype that `to_float` asked for."""
-        if self._float_type is None or value is None or value._data.dtype.kind != "f":
-            return value
-        return value if value.dtype is self._float_type else value.astype(self._float_type)
+        return self.add_flags_recursive(_mslab_float_type=dst_type)
 
     def add_flags(self, **flags: Any) -> Self:
         """Set attributes on this cell."""
@@ -170,36 +156,22 @@ class Cell(Hookable, Stateful):
 
     def __getstate__(self) -> tuple:
         """A copy leaves behind what was only kept for speed."""
-        fresh = {"_called": False, "_compiled": None, "_kept_forward": None}
-        return dict(vars(self)), fresh | {"_made_by": self._made_by}
+        fresh = {"_mslab_called": False, "_mslab_compiled": None, "_mslab_kept_forward": None}
+        return dict(vars(self)), fresh | {"_mslab_made_by": self._mslab_made_by}
 
     def insert_child_to_cell(self, child_name: str, child_cell: Cell | None) -> None:
         """Add or replace a sub-cell, and leave its parameters' names as they are."""
-        self._check_member(child_name, child_cell, Cell, self._cells)
+        check_member(self, child_name, child_cell, Cell, self._cells)
         self._cells[child_name] = child_cell
 
     def insert_param_to_cell(
         self, param_name: str, param: Parameter | None, check_name_contain_dot: bool = True
     ) -> None:
         """Add or replace a parameter."""
-        self._check_member(param_name, param, Parameter, self._params, check_name_contain_dot)
+        check_member(self, param_name, param, Parameter, self._params, check_name_contain_dot)
         if param is not None and param.name.startswith(UNNAMED):
             param.name = param_name
         self._params[param_name] = param
-
-    def _check_member(
-        self, name: str, value: Any, kind: type, held: dict, no_dots: bool = True
-    ) -> None:
-        if not isinstance(name, str):
-            raise TypeError(f"The name of a {kind.__name__} must be a str, but got {name!r}.")
-        if not name or (no_dots and "." in name):
-            raise KeyError(f"A {kind.__name__} needs a name without dots, but got {name!r}.")
-        if name not in held and hasattr(self, name):
-            raise KeyError(f"{self.cls_name} already uses the name {name!r}. Choose another.")
-        if value is not None and not isinstance(value, kind):
-            raise TypeError(
-                f"{self.cls_name}.{name} must be a {kind.__name__}, but got {type(value).__name__}."
-            )
 
     # Sub-cells
 

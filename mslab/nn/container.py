@@ -12,19 +12,19 @@ __all__ = ["CellDict", "CellList", "SequentialCell"]
 
 
 class _Container(Cell):
-    def _prefix(self) -> str:
+    def _mslab_prefix(self) -> str:
         """What the names of the parameters held so far have in front of their paths."""
         for path, parameter in self.parameters_and_names():
             if parameter.name.endswith(path):
                 return parameter.name.removesuffix(path)
         return ""
 
-    def _put(self, name: str, cell: Cell, prefix: str) -> None:
-        self.insert_child_to_cell(name, self._checked(cell))
+    def _mslab_put(self, name: str, cell: Cell, prefix: str) -> None:
+        self.insert_child_to_cell(name, self._mslab_checked(cell))
         if self._auto_prefix:
             cell.update_parameters_name(f"{prefix}{name}.")
 
-    def _checked(self, cell: Any) -> Cell:
+    def _mslab_checked(self, cell: Any) -> Cell:
         if isinstance(cell, Cell):
             return cell
         came, fix = type(cell).__name__, "Wrap a function or an op in a Cell of your own."
@@ -52,38 +52,40 @@ class _Sequence(_Container):
 
     def __getitem__(self, index: int | slice) -> Any:
         if not isinstance(index, slice):
-            return self._cells[self._name_at(index)]
+            return self._cells[self._mslab_name_at(index)]
         part = SequentialCell() if isinstance(self, SequentialCell) else CellList()
         part._cells.update(list(self._cells.items())[index])
         return part.add_flags(training=self.training)
 
     def __setitem__(self, index: int, cell: Cell) -> None:
-        self._put(self._name_at(index), cell, self._prefix())
+        self._mslab_put(self._mslab_name_at(index), cell, self._mslab_prefix())
 
     def __delitem__(self, index: int | slice) -> None:
-        gone = list(self._cells)[index] if isinstance(index, slice) else [self._name_at(index)]
-        self._refill([item for item in self._cells.items() if item[0] not in gone])
+        gone = (
+            list(self._cells)[index] if isinstance(index, slice) else [self._mslab_name_at(index)]
+        )
+        self._mslab_refill([item for item in self._cells.items() if item[0] not in gone])
 
     def append(self, cell: Cell) -> None:
         """Add a cell at the end."""
         name = str(len(self))
         if name in self._cells:  # a slice keeps its old positions as names
-            self._refill([*self._cells.items(), (name, self._checked(cell))])
+            self._mslab_refill([*self._cells.items(), (name, self._mslab_checked(cell))])
         else:
-            self._put(name, cell, self._prefix())
+            self._mslab_put(name, cell, self._mslab_prefix())
 
-    def _name_at(self, index: int) -> str:
+    def _mslab_name_at(self, index: int) -> str:
         if not isinstance(index, int):
             raise TypeError(f"{self.cls_name} is indexed by an int, but got {index!r}.")
         if not -len(self) <= index < len(self):
             raise IndexError(f"{self.cls_name} holds {len(self)} cells, so none is at {index}.")
         return list(self._cells)[index]
 
-    def _refill(self, items: list[tuple[str, Cell]]) -> None:
-        prefix = self._prefix()
+    def _mslab_refill(self, items: list[tuple[str, Cell]]) -> None:
+        prefix = self._mslab_prefix()
         self._cells.clear()
         for position, (name, cell) in enumerate(items):
-            self._put(str(position) if name.isdigit() else name, cell, prefix)
+            self._mslab_put(str(position) if name.isdigit() else name, cell, prefix)
 
 
 class SequentialCell(_Sequence):
@@ -96,7 +98,7 @@ class SequentialCell(_Sequence):
             fix = "list" if isinstance(args[0], tuple) else "collections.OrderedDict"
             raise TypeError(f"SequentialCell takes no {type(args[0]).__name__}. Use a {fix}.")
         for name, cell in cells.items() if isinstance(cells, dict) else enumerate(cells):
-            self._put(str(name), cell, "")
+            self._mslab_put(str(name), cell, "")
 
     @property
     def cell_list(self) -> list[Cell]:
@@ -128,10 +130,10 @@ class CellList(_Sequence):
     def insert(self, index: int, cell: Cell) -> None:
         """Add a cell before position `index`."""
         if index != len(self):
-            self._name_at(index)
+            self._mslab_name_at(index)
         items = list(self._cells.items())
-        items.insert(index, ("0", self._checked(cell)))
-        self._refill(items)
+        items.insert(index, ("0", self._mslab_checked(cell)))
+        self._mslab_refill(items)
 
 
 class CellDict(_Container, MutableMapping[str, Cell]):
@@ -149,7 +151,7 @@ class CellDict(_Container, MutableMapping[str, Cell]):
     def __setitem__(self, key: str, cell: Cell) -> None:
         if isinstance(cell, _Container):
             raise TypeError(f"A CellDict cannot hold a {cell.cls_name}. Wrap it in a Cell.")
-        self._put(key, cell, self._prefix())
+        self._mslab_put(key, cell, self._mslab_prefix())
 
     def __delitem__(self, key: str) -> None:
         del self._cells[key]

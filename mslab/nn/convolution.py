@@ -6,6 +6,7 @@ from typing import Any
 
 from mslab.dtype import Type, float32
 from mslab.nn.basic import weight_and_bias
+from mslab.nn.calling import cast
 from mslab.nn.cell import Cell
 from mslab.ops import expect
 from mslab.ops.convolution import convolve, convolve_transposed
@@ -18,7 +19,7 @@ __all__ = ["Conv1d", "Conv1dTranspose", "Conv2d", "Conv2dTranspose"]
 
 
 class _Conv(Cell):
-    _transposed = False
+    _mslab_transposed = False
 
     def __init__(
         self,
@@ -42,8 +43,8 @@ class _Conv(Cell):
             raise ValueError(
                 f"{who}'s padding is one int or (top, bottom, left, right), but got {padding}."
             )
-        self._sliding = sliding(who, kernel_size, stride, pad_mode, padding, dilation)
-        self.kernel_size, self.stride, _, self.dilation = self._sliding.window
+        self._mslab_sliding = sliding(who, kernel_size, stride, pad_mode, padding, dilation)
+        self.kernel_size, self.stride, _, self.dilation = self._mslab_sliding.window
         self.pad_mode, self.padding = pad_mode, padding
         self.in_channels = expect.count(who, "in_channels", in_channels)
         self.out_channels = expect.count(who, "out_channels", out_channels)
@@ -55,7 +56,7 @@ class _Conv(Cell):
                 f"{who}'s group={group} must divide both in_channels={in_channels} and "
                 f"out_channels={out_channels}."
             )
-        first, second = (in_channels, out_channels)[:: 1 if self._transposed else -1]
+        first, second = (in_channels, out_channels)[:: 1 if self._mslab_transposed else -1]
         shape = (first, second // group, *self.kernel_size)
         self.weight_init, self.bias_init = weight_init, bias_init
         self.weight, self.bias = weight_and_bias(
@@ -63,8 +64,8 @@ class _Conv(Cell):
         )
 
     def construct(self, x: Tensor) -> Tensor:
-        weight, bias = self._cast(self.weight), self._cast(self.bias)
-        return convolve(x, weight, bias, self._sliding, self.group)
+        weight, bias = cast(self, self.weight), cast(self, self.bias)
+        return convolve(x, weight, bias, self._mslab_sliding, self.group)
 
     def extend_repr(self) -> str:
         shown = "kernel_size stride pad_mode padding dilation group has_bias weight_init bias_init"
@@ -96,7 +97,7 @@ class Conv2dTranspose(_Conv):
     `output_padding` adds rows and columns of zeros at the bottom and the right.
     """
 
-    _transposed = True
+    _mslab_transposed = True
 
     def __init__(
         self,
@@ -128,8 +129,8 @@ class Conv2dTranspose(_Conv):
         self.output_padding = extra
 
     def construct(self, x: Tensor) -> Tensor:
-        x = convolve_transposed(x, self._cast(self.weight), self._sliding, self.group)
-        x = bias_add(x, self._cast(self.bias)) if self.has_bias else x
+        x = convolve_transposed(x, cast(self, self.weight), self._mslab_sliding, self.group)
+        x = bias_add(x, cast(self, self.bias)) if self.has_bias else x
         rows, columns = self.output_padding
         return pad(x, (0, columns, 0, rows)) if rows or columns else x
 
@@ -171,9 +172,9 @@ class Conv1d(_Conv1d):
 class Conv1dTranspose(_Conv1d):
     """`Conv1d` run backwards, which makes its input `stride` times longer."""
 
-    _transposed = True
+    _mslab_transposed = True
 
     def construct(self, x: Tensor) -> Tensor:
         x = as_row(self.cls_name, x)
-        x = convolve_transposed(x, self._cast(self.weight), self._sliding, self.group)
-        return from_row(bias_add(x, self._cast(self.bias)) if self.has_bias else x)
+        x = convolve_transposed(x, cast(self, self.weight), self._mslab_sliding, self.group)
+        return from_row(bias_add(x, cast(self, self.bias)) if self.has_bias else x)

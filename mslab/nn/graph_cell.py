@@ -74,9 +74,9 @@ class GraphCell(Cell):
         if not isinstance(params_init, dict | None):
             raise TypeError(f"params_init must be a dict, but got {type(params_init).__name__}.")
         for name, value in (params_init or {}).items():
-            self._replace(name, value)
+            self.__replace(name, value)
 
-    def _replace(self, name: str, value: Tensor) -> None:
+    def __replace(self, name: str, value: Tensor) -> None:
         if not isinstance(name, str) or not isinstance(value, Tensor):
             raise TypeError(f"params_init holds Tensors by name, not {name!r}: {type(value)}.")
         if name not in self._params:
@@ -91,7 +91,7 @@ class GraphCell(Cell):
 
     def construct(self, *inputs: Tensor) -> Any:
         graph = self.graph
-        self._check(inputs)
+        self.__check(inputs)
         values = {key: _fresh(constant) for key, constant in graph.constants.items()}
         values |= {key: self._params[name] for key, (name, _) in graph.weights.items()}
         values |= zip(graph.inputs, inputs, strict=True)
@@ -109,7 +109,7 @@ class GraphCell(Cell):
                     values.pop(name, None)  # or a deep network would hold all its activations
         return values[graph.output]
 
-    def _check(self, inputs: tuple) -> None:
+    def __check(self, inputs: tuple) -> None:
         wanted = self.graph.inputs.values()
         if len(inputs) != len(wanted) or not all(isinstance(x, Tensor) for x in inputs):
             got = ", ".join(type(x).__name__ for x in inputs) or "nothing"

@@ -30,13 +30,13 @@ class Hook:
 class Hookable:
     """The part of Cell that keeps and runs hooks."""
 
-    _hooks: list[Hook]
+    _mslab_hooks: list[Hook]
 
     def register_forward_pre_hook(
         self, hook_fn: Callable[..., Any], *, prepend: bool = False, with_kwargs: bool = False
     ) -> Hook:
         """Call `hook_fn(cell, inputs)` before `construct`. It may return other inputs."""
-        return self._add_hook(Hook("inputs", hook_fn, self._hooks, with_kwargs), prepend)
+        return self.__add_hook(Hook("inputs", hook_fn, self._mslab_hooks, with_kwargs), prepend)
 
     def register_forward_hook(
         self,
@@ -47,31 +47,31 @@ class Hookable:
         always_call: bool = False,
     ) -> Hook:
         """Call `hook_fn(cell, inputs, output)` after `construct`. It may return another output."""
-        hook = Hook("output", hook_fn, self._hooks, with_kwargs, always_call)
-        return self._add_hook(hook, prepend)
+        hook = Hook("output", hook_fn, self._mslab_hooks, with_kwargs, always_call)
+        return self.__add_hook(hook, prepend)
 
     def register_backward_pre_hook(self, hook_fn: Callable[..., Any]) -> Hook:
         """Call `hook_fn(cell, grad_output)` as gradients arrive. It may return others."""
-        return self._add_hook(Hook("arriving", hook_fn, self._hooks))
+        return self.__add_hook(Hook("arriving", hook_fn, self._mslab_hooks))
 
     def register_backward_hook(self, hook_fn: Callable[..., Any]) -> Hook:
         """Call `hook_fn(cell, grad_input, grad_output)` as gradients leave towards the inputs.
 
         It may return another `grad_input`.
         """
-        return self._add_hook(Hook("leaving", hook_fn, self._hooks))
+        return self.__add_hook(Hook("leaving", hook_fn, self._mslab_hooks))
 
-    def _add_hook(self, hook: Hook, first: bool = False) -> Hook:
+    def __add_hook(self, hook: Hook, first: bool = False) -> Hook:
         if not callable(hook.function):
             raise TypeError(f"A hook must be a function, but got {type(hook.function).__name__}.")
-        self._hooks.insert(0 if first else len(self._hooks), hook)
+        self._mslab_hooks.insert(0 if first else len(self._mslab_hooks), hook)
         return hook
 
 
 def run_hooked(cell: Any, args: tuple, kwargs: dict[str, Any]) -> Any:
     """Run `construct` between the cell's hooks."""
     hooks: dict[str, list[Hook]] = {"inputs": [], "output": [], "arriving": [], "leaving": []}
-    for hook in cell._hooks:
+    for hook in cell._mslab_hooks:
         hooks[hook.kind].append(hook)
     watched = (hooks["arriving"] or hooks["leaving"]) and is_recording()
     grad_output: list[tuple] = [()]

@@ -44,7 +44,7 @@ class LossBase(Cell):
 
     def __init__(self, reduction: str = "mean") -> None:
         super().__init__()
-        self.reduction = self._reduction = check_reduction(reduction)
+        self.reduction = self.__reduction = check_reduction(reduction)
         # MindSpore's losses have these, so subclasses written for it may use them.
         self.reduce, self.average = reduction != "none", reduction != "sum"
         self.reduce_mean, self.reduce_sum = ops.ReduceMean(), ops.ReduceSum()
@@ -53,8 +53,8 @@ class LossBase(Cell):
     def get_loss(self, x: Tensor, weights: float | Tensor = 1.0) -> Tensor:
         """Multiply the losses `x` by `weights`, and reduce them as `reduction` says."""
         if isinstance(weights, Tensor) or weights != 1:
-            return reduce_loss(x * weights, self._reduction).astype(x.dtype)
-        return reduce_loss(x, self._reduction)
+            return reduce_loss(x * weights, self.__reduction).astype(x.dtype)
+        return reduce_loss(x, self.__reduction)
 
     def get_axis(self, x: Tensor) -> tuple[int, ...]:
         """All the axes of `x`."""

@@ -18,7 +18,7 @@ __all__ = [
 
 
 class _BatchNorm(Cell):
-    _layouts: tuple[tuple[str, ...], ...] = (expect.IMAGES,)
+    _mslab_layouts: tuple[tuple[str, ...], ...] = (expect.IMAGES,)
 
     def __init__(
         self,
@@ -50,20 +50,20 @@ class _BatchNorm(Cell):
         self.gamma = Parameter(initializer(gamma_init, size, dtype), "gamma", affine)
         self.beta = Parameter(initializer(beta_init, size, dtype), "beta", affine)
 
-    def _check(self, x: Tensor) -> None:
-        if expect.tensor(self.cls_name, x).ndim != len(self._layouts[-1]):
-            expect.layout(self.cls_name, x, self._layouts[0])
+    def _mslab_check(self, x: Tensor) -> None:
+        if expect.tensor(self.cls_name, x).ndim != len(self._mslab_layouts[-1]):
+            expect.layout(self.cls_name, x, self._mslab_layouts[0])
 
     def construct(self, x: Tensor) -> Tensor:
-        self._check(x)
+        self._mslab_check(x)
         training = self.training if self.use_batch_statistics is None else self.use_batch_statistics
         moving = self.moving_mean, self.moving_variance
         return batch_norm(x, *moving, self.gamma, self.beta, training, self.momentum, self.eps)
 
     def extend_repr(self) -> str:
-        return self._describe(1 - self.momentum)
+        return self._mslab_describe(1 - self.momentum)
 
-    def _describe(self, momentum: float) -> str:
+    def _mslab_describe(self, momentum: float) -> str:
         return (
             f"num_features={self.num_features}, eps={self.eps}, momentum={momentum}, "
             f"gamma={self.gamma}, beta={self.beta}, moving_mean={self.moving_mean}, "
@@ -87,7 +87,7 @@ class BatchNorm2d(_BatchNorm):
 class BatchNorm1d(_BatchNorm):
     """`BatchNorm2d` for (batch, channels) or (batch, channels, length)."""
 
-    _layouts = (("batch", "channels"), expect.SIGNALS)
+    _mslab_layouts = (("batch", "channels"), expect.SIGNALS)
 
 
 class _InstanceNorm(_BatchNorm):
@@ -105,7 +105,7 @@ class _InstanceNorm(_BatchNorm):
         self.momentum = momentum
 
     def construct(self, x: Tensor) -> Tensor:
-        self._check(x)
+        self._mslab_check(x)
         expect.channels(self.cls_name, x, self.num_features, "num_features")
         if self.training and len(x):
             _, mean, variance = standardize(expect.floats(self.cls_name, x), 2, self.eps)
@@ -118,7 +118,7 @@ class _InstanceNorm(_BatchNorm):
         return group_norm(x, self.num_features, self.gamma, self.beta, self.eps)
 
     def extend_repr(self) -> str:
-        return self._describe(self.momentum)
+        return self._mslab_describe(self.momentum)
 
 
 class InstanceNorm2d(_InstanceNorm):
@@ -131,7 +131,7 @@ class InstanceNorm2d(_InstanceNorm):
 class InstanceNorm1d(_InstanceNorm):
     """`InstanceNorm2d` for (batch, channels, length)."""
 
-    _layouts = (expect.SIGNALS,)
+    _mslab_layouts = (expect.SIGNALS,)
 
 
 class GroupNorm(Cell):

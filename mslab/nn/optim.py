@@ -9,7 +9,15 @@ import numpy as np
 
 from mslab.dispatch import Op
 from mslab.dtype import float32
-from mslab.nn.optimizer import Gradients, Optimizer, count_step
+from mslab.nn.optimizer import (
+    Gradients,
+    Optimizer,
+    count_step,
+    each_rate,
+    new_state,
+    prepared,
+    prepared_for_kernel,
+)
 from mslab.ops import fast, update
 from mslab.ops.setting import check_number, check_setting, check_settings
 from mslab.parameter import Parameter
@@ -37,13 +45,13 @@ class Momentum(Optimizer):
         check_setting("momentum", momentum, float, "[0, inf)")
         self.use_nesterov = check_setting("use_nesterov", use_nesterov, bool)
         self.momentum = Parameter(Tensor(momentum, float32), name="momentum")
-        self.moments = self._state("moments")
+        self.moments = new_state(self, "moments")
         # For subclasses written for MindSpore, which apply the rule themselves.
         self.params, self.opt = self.parameters, update.ApplyMomentum(use_nesterov)
 
     def construct(self, gradients: Gradients) -> tuple[bool, ...]:
-        gradients, decays = self._prepare_for_kernel(gradients)
-        rates, momentum, nesterov = self._each_rate(), self.momentum, self.use_nesterov
+        gradients, decays = prepared_for_kernel(self, gradients)
+        rates, momentum, nesterov = each_rate(self), self.momentum, self.use_nesterov
         count_step(self.global_step)
         each = zip(self.parameters, self.moments, gradients, rates, decays, strict=True)
         for weight, v, g, rate, decay in each:
@@ -91,21 +99,21 @@ class SGD(Optimizer):
         if self.dynamic_weight_decay:
             raise TypeError("SGD's weight_decay must be a number. For a schedule, use Momentum.")
         self.momentum = Parameter(Tensor(momentum, float32), name="momentum")
-        self.accum, self.stat = self._state("accum"), self._state("stat", 1.0)
+        self.accum, self.stat = new_state(self, "accum"), new_state(self, "stat", 1.0)
 
     def construct(self, gradients: Gradients) -> tuple[bool, ...]:
         if self.dampening:
-            return self._dampened(gradients)
-        gradients, decays = self._prepare_for_kernel(gradients)
-        rates, momentum, nesterov = self._each_rate(), self.momentum, self.nesterov
+            return self.__dampened(gradients)
+        gradients, decays = prepared_for_kernel(self, gradients)
+        rates, momentum, nesterov = each_rate(self), self.momentum, self.nesterov
         _sgd_step_counter(len(gradients))(self.global_step, momentum, *self.stat)
         each = zip(self.parameters, self.accum, gradients, rates, decays, strict=True)
         for weight, v, g, rate, decay in each:
             fast.momentum_update(weight, v, g, rate, momentum, decay=decay, nesterov=nesterov)
         return (True,) * len(gradients)
 
-    def _dampened(self, gradients: Gradients) -> tuple[bool, ...]:
-        gradients, rates = self._prepare(gradients), self._each_rate()
+    def __dampened(self, gradients: Gradients) -> tuple[bool, ...]:
+        gradients, rates = prepared(self, gradients), each_rate(self)
         count_step(self.global_step)
         rule = update.SGD(self.dampening)
         each = zip(self.parameters, gradients, rates, self.accum, self.stat, strict=True)
@@ -142,7 +150,7 @@ class Adam(Optimizer):
     `use_nesterov` looks one step ahead. See `Optimizer` for the other arguments.
     """
 
-    _first_power: Any = 1.0
+    _mslab_first_power: Any = 1.0
 
     def __init__(
         self,
@@ -165,14 +173,14 @@ class Adam(Optimizer):
         check_settings(bool, None, use_locking=use_locking, use_nesterov=use_nesterov, **kwargs)
         self.use_nesterov = use_nesterov
         self.use_amsgrad = check_setting("use_amsgrad", use_amsgrad, bool)
-        self.beta1_power = Parameter(Tensor(self._first_power, float32), name="beta1_power")
-        self.beta2_power = Parameter(Tensor(self._first_power, float32), name="beta2_power")
-        self.moment1, self.moment2 = self._state("moment1"), self._state("moment2")
+        self.beta1_power = Parameter(Tensor(self._mslab_first_power, float32), name="beta1_power")
+        self.beta2_power = Parameter(Tensor(self._mslab_first_power, float32), name="beta2_power")
+        self.moment1, self.moment2 = new_state(self, "moment1"), new_state(self, "moment2")
         if use_amsgrad:
-            self.vhat = self._state("vhat")
+            self.vhat = new_state(self, "vhat")
 
     def construct(self, gradients: Gradients) -> tuple[bool, ...]:
-        gradients, decays = self._prepare_for_kernel(gradients)
+        gradients, decays = prepared_for_kernel(self, gradients)
         beta1, beta2, eps = self.beta1, self.beta2, self.eps
         state = self.global_step, self.beta1_power, self.beta2_power
         if self.is_group_lr:
@@ -194,4 +202,4 @@ class Adam(Optimizer):
 class LazyAdam(Adam):
     """Adam that skips the rows missing from a sparse gradient. On dense ones, it is Adam."""
 
-    _first_power = (1.0,)  # the shape in MindSpore's checkpoints
+    _mslab_first_power = (1.0,)  # the shape in MindSpore's checkpoints

@@ -63,7 +63,7 @@ class Optimizer(Cell):
     """
 
     # Each is called at every step with the gradients' arrays, which it must not keep.
-    _observers: tuple[Callable[[Sequence[np.ndarray]], None], ...] = ()
+    _mslab_observers: tuple[Callable[[Sequence[np.ndarray]], None], ...] = ()
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Any:
         built_in = cls.__init__.__module__.startswith("mslab.")
@@ -89,14 +89,16 @@ class Optimizer(Cell):
         if self.is_group:
             members = members_of(listed, rate, decay)
         else:
-            members = [Member(w, rate, 0.0 if self._spares(w.name) else decay) for w in listed]
+            members = [
+                Member(w, rate, 0.0 if self._mslab_spares(w.name) else decay) for w in listed
+            ]
 
         self.loss_scale = check_number("loss_scale", loss_scale, "(0, inf)")
         self.global_step = Parameter(Tensor([0], int32), name="global_step")
         self.global_step_increase_tensor = Tensor([1], int32)
-        self._keep_rates([member.rate for member in members])
+        self.__keep_rates([member.rate for member in members])
         self.parameters = ParameterTuple(member.weight for member in members)
-        self._keep_decays([member.decay for member in members], decay)
+        self.__keep_decays([member.decay for member in members], decay)
         self.grad_centralization_flags = tuple(member.centralize for member in members)
         # MindSpore's base class has these, so subclasses written for it may use them.
         self._parameters, self.param_length = self.parameters, len(members)
@@ -105,11 +107,11 @@ class Optimizer(Cell):
         self.map_ = self.map_reverse = ops.Map()
 
     @staticmethod
-    def _spares(name: str) -> bool:
+    def _mslab_spares(name: str) -> bool:
         """Normalisation layers' scales and shifts are not decayed."""
         return "gamma" in name or "beta" in name
 
-    def _keep_rates(self, rates: list) -> None:
+    def __keep_rates(self, rates: list) -> None:
         self.dynamic_lr = any(isinstance(rate, Cell) for rate in rates)
         self.learning_rate: Any
         if not self.is_group_lr:
@@ -120,25 +122,25 @@ class Optimizer(Cell):
         else:
             self.learning_rate = ParameterTuple(rates)
 
-    def _keep_decays(self, decays: list, default: float | Cell) -> None:
+    def __keep_decays(self, decays: list, default: float | Cell) -> None:
         def scaled(decay: float | Cell) -> Any:
             return decay if isinstance(decay, Cell) else Tensor(decay * self.loss_scale, float32)
 
-        self._decays = tuple(decays)
+        self._mslab_decays = tuple(decays)
         self.decay_flags = tuple(decay != 0.0 for decay in decays)
         self.dynamic_weight_decay = any(isinstance(decay, Cell) for decay in decays)
         self.weight_decay = tuple(map(scaled, decays)) if self.is_group else scaled(default)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if self._observers:
+        if self._mslab_observers:
             # A learner's optimizer may take more than the gradients, or take them by keyword.
             gradients = tensors_in((args, kwargs))[: len(self.parameters)]
             if [g.shape for g in gradients] == [weight.shape for weight in self.parameters]:
-                _observe(*gradients, observers=self._observers)
+                _observe(*gradients, observers=self._mslab_observers)
         return super().__call__(*args, **kwargs)
 
     def __getattr__(self, name: str) -> Any:
-        if name in _PYTORCH_ATTRIBUTES and name not in vars(self).get("_params", ()):
+        if name in _PYTORCH_ATTRIBUTES and name not in dir(self):
             raise AttributeError(
                 f"{type(self).__name__} has no {name}. {_PYTORCH_ATTRIBUTES[name]}"
             )
@@ -176,7 +178,7 @@ class Optimizer(Cell):
         """Add `weight_decay * weight` to each gradient."""
         if not any(self.decay_flags):
             return gradients
-        each = zip(gradients, self.parameters, self._each_decay(), self.decay_flags, strict=True)
+        each = zip(gradients, self.parameters, each_decay(self), self.decay_flags, strict=True)
         return tuple(g + w * decay.astype(w.dtype) if flag else g for g, w, decay, flag in each)
 
     def gradients_centralization(self, gradients: Gradients) -> Gradients:
@@ -196,47 +198,53 @@ class Optimizer(Cell):
         """The gradients as they are: parameters are never fused into one block here."""
         return gradients
 
-    def _each_rate(self) -> Sequence[Tensor]:
-        rate = self.get_lr()
-        return rate if self.is_group_lr else (rate,) * len(self.parameters)
 
-    def _each_decay(self) -> Sequence[Tensor]:
-        decay = self.get_weight_decay()
-        return decay if self.is_group else (decay,) * len(self.parameters)
+def each_rate(optimizer: Optimizer) -> Sequence[Tensor]:
+    rate = optimizer.get_lr()
+    return rate if optimizer.is_group_lr else (rate,) * len(optimizer.parameters)
 
-    def _prepare(self, gradients: Gradients) -> Gradients:
-        """The gradients as an update rule wants them."""
-        gradients = self.decay_weight(self._checked(gradients))
-        return self.scale_grad(self.gradients_centralization(gradients))
 
-    def _prepare_for_kernel(self, gradients: Gradients) -> tuple[Gradients, Sequence[float]]:
-        """The same, but a fixed weight decay is left to the kernel, which adds it for free."""
-        if self.dynamic_weight_decay or any(self.grad_centralization_flags):
-            return self._prepare(gradients), (0.0,) * len(self.parameters)
-        return self.scale_grad(self._checked(gradients)), self._decays
+def each_decay(optimizer: Optimizer) -> Sequence[Tensor]:
+    decay = optimizer.get_weight_decay()
+    return decay if optimizer.is_group else (decay,) * len(optimizer.parameters)
 
-    def _checked(self, gradients: Any) -> Gradients:
-        """The gradients, if there is one for each parameter, with its shape and its dtype."""
-        if not isinstance(gradients, tuple):
-            raise RuntimeError(
-                f"An optimizer takes a tuple of gradients, not a {type(gradients).__name__}. "
-                + ("Write tuple(grads)." if isinstance(gradients, list) else _HOW_TO_GET_GRADIENTS)
-            )
-        if len(gradients) != len(self.parameters):
-            raise RuntimeError(
-                f"The optimizer has {len(self.parameters)} parameters, but got {len(gradients)} "
-                f"gradients. {_HOW_TO_GET_GRADIENTS}"
-            )
-        return tuple(map(_fitted, gradients, self.parameters))
 
-    def _state(self, prefix: str, start: float = 0.0) -> ParameterTuple:
-        """For each parameter, a tensor of its shape in which the optimizer remembers something."""
-        return ParameterTuple(
-            Parameter(
-                Tensor(np.full(w.shape, start), w.dtype), f"{prefix}.{w.name}", w.requires_grad
-            )
-            for w in self.parameters
+def prepared(optimizer: Optimizer, gradients: Gradients) -> Gradients:
+    """The gradients as an update rule wants them."""
+    gradients = optimizer.decay_weight(checked(optimizer, gradients))
+    return optimizer.scale_grad(optimizer.gradients_centralization(gradients))
+
+
+def prepared_for_kernel(
+    optimizer: Optimizer, gradients: Gradients
+) -> tuple[Gradients, Sequence[float]]:
+    """The same, but a fixed weight decay is left to the kernel, which adds it for free."""
+    if optimizer.dynamic_weight_decay or any(optimizer.grad_centralization_flags):
+        return prepared(optimizer, gradients), (0.0,) * len(optimizer.parameters)
+    return optimizer.scale_grad(checked(optimizer, gradients)), optimizer._mslab_decays
+
+
+def checked(optimizer: Optimizer, gradients: Any) -> Gradients:
+    """The gradients, if there is one for each parameter, with its shape and its dtype."""
+    if not isinstance(gradients, tuple):
+        raise RuntimeError(
+            f"An optimizer takes a tuple of gradients, not a {type(gradients).__name__}. "
+            + ("Write tuple(grads)." if isinstance(gradients, list) else _HOW_TO_GET_GRADIENTS)
         )
+    if len(gradients) != len(optimizer.parameters):
+        raise RuntimeError(
+            f"The optimizer has {len(optimizer.parameters)} parameters, but got {len(gradients)} "
+            f"gradients. {_HOW_TO_GET_GRADIENTS}"
+        )
+    return tuple(map(_fitted, gradients, optimizer.parameters))
+
+
+def new_state(optimizer: Optimizer, prefix: str, start: float = 0.0) -> ParameterTuple:
+    """For each parameter, a tensor of its shape in which the optimizer remembers something."""
+    return ParameterTuple(
+        Parameter(Tensor(np.full(w.shape, start), w.dtype), f"{prefix}.{w.name}", w.requires_grad)
+        for w in optimizer.parameters
+    )
 
 
 def _fitted(g: Any, weight: Parameter) -> Tensor:

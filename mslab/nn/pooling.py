@@ -19,7 +19,7 @@ __all__ = [
 
 
 class _Pool(Cell):
-    _axes = 2  # that the window slides along
+    _mslab_axes = 2  # that the window slides along
 
     def __init__(
         self,
@@ -34,23 +34,27 @@ class _Pool(Cell):
         super().__init__()
         who = self.cls_name
         expect.channels_first(who, data_format)
-        if self._axes == 1:
+        if self._mslab_axes == 1:
             kernel_size = one_row(who, "kernel_size", kernel_size)
             stride, dilation = one_row(who, "stride", stride), one_row(who, "dilation", dilation)
             padding = one_row(who, "padding", padding, rows=0)
-        self._sliding = sliding(who, kernel_size, stride, pad_mode, padding, dilation, ceil_mode)
+        self._mslab_sliding = sliding(
+            who, kernel_size, stride, pad_mode, padding, dilation, ceil_mode
+        )
         self.kernel_size, self.stride, self.pad_mode = kernel_size, stride, pad_mode.upper()
 
-    def _pool(self, images: Tensor) -> Any:
+    def _mslab_pool(self, images: Tensor) -> Any:
         raise NotImplementedError
 
     def construct(self, x: Tensor) -> Any:
-        if expect.tensor(self.cls_name, x).ndim == self._axes + 1:  # one sample without a batch
+        if (
+            expect.tensor(self.cls_name, x).ndim == self._mslab_axes + 1
+        ):  # one sample without a batch
             batch = _Pool.construct(self, x.reshape((1, *x.shape)))
             return map_leaves(lambda each: each.reshape(each.shape[1:]), batch)
-        if self._axes == 1:
-            return map_leaves(from_row, self._pool(as_row(self.cls_name, x)))
-        return self._pool(x)
+        if self._mslab_axes == 1:
+            return map_leaves(from_row, self._mslab_pool(as_row(self.cls_name, x)))
+        return self._mslab_pool(x)
 
     def extend_repr(self) -> str:
         return f"kernel_size={self.kernel_size}, stride={self.stride}, pad_mode={self.pad_mode}"
@@ -76,8 +80,8 @@ class _MaxPool(_Pool):
                 "pad_mode='pad'."
             )
 
-    def _pool(self, images: Tensor) -> Any:
-        return max_pool(images, self._sliding, self.return_indices)
+    def _mslab_pool(self, images: Tensor) -> Any:
+        return max_pool(images, self._mslab_sliding, self.return_indices)
 
 
 class MaxPool2d(_MaxPool):
@@ -94,7 +98,7 @@ class MaxPool2d(_MaxPool):
 class MaxPool1d(_MaxPool):
     """The largest value in each window of (batch, channels, length). See `MaxPool2d`."""
 
-    _axes = 1
+    _mslab_axes = 1
 
 
 class _AvgPool(_Pool):
@@ -114,8 +118,8 @@ class _AvgPool(_Pool):
             expect.count(self.cls_name, "divisor_override", divisor_override)
         self.count_include_pad, self.divisor_override = count_include_pad, divisor_override
 
-    def _pool(self, images: Tensor) -> Tensor:
-        return avg_pool(images, self._sliding, self.count_include_pad, self.divisor_override)
+    def _mslab_pool(self, images: Tensor) -> Tensor:
+        return avg_pool(images, self._mslab_sliding, self.count_include_pad, self.divisor_override)
 
 
 class AvgPool2d(_AvgPool):
@@ -130,7 +134,7 @@ class AvgPool2d(_AvgPool):
 class AvgPool1d(_AvgPool):
     """The mean of each window of (batch, channels, length). See `AvgPool2d`."""
 
-    _axes = 1
+    _mslab_axes = 1
 
 
 AdaptiveAvgPool1d = layer("AdaptiveAvgPool1d", resizing.adaptive_avg_pool1d)

@@ -177,18 +177,18 @@ _on_curve = Op(
 class _Curve(LearningRateSchedule):
     """A schedule that keeps its settings as attributes, and follows one of the curves above."""
 
-    _curve: ClassVar[Callable]
+    _mslab_curve: ClassVar[Callable]
 
     def __init__(self, **settings: Any) -> None:
         super().__init__()
         _check(**settings)
-        self._names = tuple(settings)
+        self._mslab_names = tuple(settings)
         for name, value in settings.items():
             setattr(self, name, value)
 
     def construct(self, global_step: Tensor | int) -> Tensor:
-        settings = tuple(getattr(self, name) for name in self._names)
-        return _on_curve(global_step, curve=type(self)._curve, settings=settings)
+        settings = tuple(getattr(self, name) for name in self._mslab_names)
+        return _on_curve(global_step, curve=type(self)._mslab_curve, settings=settings)
 
 
 class _Decay(_Curve):
@@ -206,25 +206,25 @@ class _Decay(_Curve):
 class ExponentialDecayLR(_Decay):
     """`learning_rate * decay_rate ** (step / decay_steps)`, in stairs if `is_stair`."""
 
-    _curve = _exponential
+    _mslab_curve = _exponential
 
 
 class NaturalExpDecayLR(_Decay):
     """`learning_rate * exp(-decay_rate * step)`, in stairs of `decay_steps` if `is_stair`."""
 
-    _curve = _natural_exp
+    _mslab_curve = _natural_exp
 
 
 class InverseDecayLR(_Decay):
     """`learning_rate / (1 + decay_rate * step / decay_steps)`, in stairs if `is_stair`."""
 
-    _curve = _inverse
+    _mslab_curve = _inverse
 
 
 class CosineDecayLR(_Curve):
     """Falls from `max_lr` to `min_lr` along half a cosine, in `decay_steps` steps."""
 
-    _curve = _cosine
+    _mslab_curve = _cosine
 
     def __init__(self, min_lr: float, max_lr: float, decay_steps: int) -> None:
         super().__init__(decay_steps=decay_steps, min_lr=min_lr, max_lr=max_lr)
@@ -236,7 +236,7 @@ class PolynomialDecayLR(_Curve):
     With `update_decay_steps`, the end moves on by `decay_steps` each time that it is passed.
     """
 
-    _curve = _polynomial
+    _mslab_curve = _polynomial
 
     def __init__(
         self,
@@ -258,9 +258,9 @@ class PolynomialDecayLR(_Curve):
 class WarmUpLR(_Curve):
     """Rises evenly from 0 to `learning_rate` in `warmup_steps` steps."""
 
-    _curve = _warm_up
+    _mslab_curve = _warm_up
 
     def __init__(self, learning_rate: float, warmup_steps: int) -> None:
         super().__init__(warmup_steps=warmup_steps)
         self.learning_rate = check_setting("learning_rate", learning_rate, float, "[0, inf)")
-        self._names += ("learning_rate",)
+        self._mslab_names += ("learning_rate",)

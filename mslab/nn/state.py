@@ -16,20 +16,21 @@ class Stateful:
 
     cells_and_names: Callable[..., Iterator[tuple[str, Any]]]
     parameters_and_names: Callable[..., Iterator[tuple[str, Any]]]
-    _check_member: Callable[..., None]
-    _buffers: Mapping[str, bool] = MappingProxyType({})  # by name: whether `state_dict` has it
+    _mslab_buffers: Mapping[str, bool] = MappingProxyType({})  # whether `state_dict` has each
 
     def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:
         """Keep a tensor as an attribute that, if `persistent`, is part of `state_dict()`."""
-        self._check_member(name, tensor, Tensor, self._buffers)
-        vars(self).update({name: tensor, "_buffers": {**self._buffers, name: persistent}})
+        check_member(self, name, tensor, Tensor, self._mslab_buffers)
+        vars(self).update(
+            {name: tensor, "_mslab_buffers": {**self._mslab_buffers, name: persistent}}
+        )
 
     def named_buffers(
         self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Tensor]]:
         """Each buffer, as (path, tensor)."""
         seen = set()
-        for path, buffer, _ in self._all_buffers(prefix, recurse):
+        for path, buffer, _ in self.__all_buffers(prefix, recurse):
             if not (remove_duplicate and id(buffer) in seen):
                 seen.add(id(buffer))
                 yield path, buffer
@@ -38,15 +39,15 @@ class Stateful:
         """Every buffer."""
         return (buffer for _, buffer in self.named_buffers(recurse=recurse))
 
-    def _all_buffers(self, prefix: str, recurse: bool) -> Iterator[tuple[str, Tensor, bool]]:
+    def __all_buffers(self, prefix: str, recurse: bool) -> Iterator[tuple[str, Tensor, bool]]:
         for path, cell in self.cells_and_names(None, prefix) if recurse else [(prefix, self)]:
-            for name, persistent in cell._buffers.items():
+            for name, persistent in cell._mslab_buffers.items():
                 if vars(cell).get(name) is not None:
                     yield f"{path}.{name}".lstrip("."), vars(cell)[name], persistent
 
     def state_dict(self, *, prefix: str = "") -> dict[str, Tensor]:
         """Every parameter and persistent buffer, by its path."""
-        buffers = [(path, each) for path, each, kept in self._all_buffers("", True) if kept]
+        buffers = [(path, each) for path, each, kept in self.__all_buffers("", True) if kept]
         return OrderedDict(
             (prefix + path, each) for path, each in [*self.parameters_and_names(), *buffers]
         )
@@ -74,3 +75,19 @@ class Stateful:
         for path in shared:
             assign(own[path], Tensor(state_dict[path], own[path].dtype))
         return missing, unexpected
+
+
+def check_member(
+    cell: Any, name: str, value: Any, kind: type, held: Mapping, no_dots: bool = True
+) -> None:
+    """Refuse a sub-cell, parameter or buffer whose name or type does not fit."""
+    if not isinstance(name, str):
+        raise TypeError(f"The name of a {kind.__name__} must be a str, but got {name!r}.")
+    if not name or (no_dots and "." in name):
+        raise KeyError(f"A {kind.__name__} needs a name without dots, but got {name!r}.")
+    if name not in held and hasattr(cell, name):
+        raise KeyError(f"{cell.cls_name} already uses the name {name!r}. Choose another.")
+    if value is not None and not isinstance(value, kind):
+        raise TypeError(
+            f"{cell.cls_name}.{name} must be a {kind.__name__}, but got {type(value).__name__}."
+        )

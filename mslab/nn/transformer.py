@@ -24,7 +24,7 @@ Mask = Tensor | None
 
 
 class _Layer(Cell):
-    _attentions: ClassVar[tuple[str, ...]]
+    _mslab_attentions: ClassVar[tuple[str, ...]]
 
     def __init__(
         self,
@@ -41,17 +41,17 @@ class _Layer(Cell):
         super().__init__()
         if not callable(activation) and activation not in ("relu", "gelu"):
             raise ValueError(f"activation is 'relu', 'gelu' or a layer, but got {activation!r}.")
-        self._settings = (
+        self._mslab_settings = (
             d_model, nhead, dim_feedforward, dropout, activation, layer_norm_eps, batch_first,
             norm_first, dtype,
         )  # fmt: skip
-        for name in self._attentions:
+        for name in self._mslab_attentions:
             made = MultiheadAttention(d_model, nhead, dropout, batch_first=batch_first, dtype=dtype)
             setattr(self, name, made)
         self.dense1 = Dense(d_model, dim_feedforward, dtype=dtype)
         self.dropout = Dropout(p=dropout)
         self.dense2 = Dense(dim_feedforward, d_model, dtype=dtype)
-        for block in range(1, len(self._attentions) + 2):
+        for block in range(1, len(self._mslab_attentions) + 2):
             setattr(
                 self, f"norm{block}", LayerNorm((d_model,), epsilon=layer_norm_eps, dtype=dtype)
             )
@@ -59,31 +59,31 @@ class _Layer(Cell):
         self.activation = activation if callable(activation) else getattr(ops, activation)
         self.norm_first = norm_first
 
-    def _block(self, number: int, x: Tensor, work: Callable[[Tensor], Tensor]) -> Tensor:
+    def _mslab_block(self, number: int, x: Tensor, work: Callable[[Tensor], Tensor]) -> Tensor:
         norm, dropout = getattr(self, f"norm{number}"), getattr(self, f"dropout{number}")
         return x + dropout(work(norm(x))) if self.norm_first else norm(x + dropout(work(x)))
 
-    def _feed_forward(self, x: Tensor) -> Tensor:
+    def _mslab_feed_forward(self, x: Tensor) -> Tensor:
         return self.dense2(self.dropout(self.activation(self.dense1(x))))
 
 
 class TransformerEncoderLayer(_Layer):
     """Attention of a sequence to itself, then two dense layers."""
 
-    _attentions = ("self_attn",)
+    _mslab_attentions = ("self_attn",)
 
     def construct(
         self, src: Tensor, src_mask: Mask = None, src_key_padding_mask: Mask = None
     ) -> Tensor:
         masks = (src_key_padding_mask, False, src_mask)
-        x = self._block(1, src, lambda x: self.self_attn(x, x, x, *masks)[0])
-        return self._block(2, x, self._feed_forward)
+        x = self._mslab_block(1, src, lambda x: self.self_attn(x, x, x, *masks)[0])
+        return self._mslab_block(2, x, self._mslab_feed_forward)
 
 
 class TransformerDecoderLayer(_Layer):
     """Attention of a sequence to itself and to the encoder's `memory`, then two dense layers."""
 
-    _attentions = ("self_attn", "multihead_attn")
+    _mslab_attentions = ("self_attn", "multihead_attn")
 
     def construct(
         self,
@@ -96,20 +96,20 @@ class TransformerDecoderLayer(_Layer):
     ) -> Tensor:
         own = (tgt_key_padding_mask, False, tgt_mask)
         other = (memory, memory, memory_key_padding_mask, False, memory_mask)
-        x = self._block(1, tgt, lambda x: self.self_attn(x, x, x, *own)[0])
-        x = self._block(2, x, lambda x: self.multihead_attn(x, *other)[0])
-        return self._block(3, x, self._feed_forward)
+        x = self._mslab_block(1, tgt, lambda x: self.self_attn(x, x, x, *own)[0])
+        x = self._mslab_block(2, x, lambda x: self.multihead_attn(x, *other)[0])
+        return self._mslab_block(3, x, self._mslab_feed_forward)
 
 
 class _Stack(Cell):
     def __init__(self, kind: type[_Layer], layer: _Layer, count: int, norm: Cell | None) -> None:
         super().__init__()
-        self.layers = CellList([kind(*layer._settings) for _ in range(count)])
+        self.layers = CellList([kind(*layer._mslab_settings) for _ in range(count)])
         for each in list(self.layers)[1:]:  # as in MindSpore, all start with the same weights
             each.load_state_dict(self.layers[0].state_dict())
         self.num_layers, self.norm = count, norm
 
-    def _through(self, x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+    def _mslab_through(self, x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
         for layer in self.layers:
             x = layer(x, *args, **kwargs)
         return x if self.norm is None else self.norm(x)
@@ -122,7 +122,7 @@ class TransformerEncoder(_Stack):
         super().__init__(TransformerEncoderLayer, encoder_layer, num_layers, norm)
 
     def construct(self, src: Tensor, *masks: Mask, **named_masks: Mask) -> Tensor:
-        return self._through(src, *masks, **named_masks)
+        return self._mslab_through(src, *masks, **named_masks)
 
 
 class TransformerDecoder(_Stack):
@@ -132,7 +132,7 @@ class TransformerDecoder(_Stack):
         super().__init__(TransformerDecoderLayer, decoder_layer, num_layers, norm)
 
     def construct(self, tgt: Tensor, memory: Tensor, *masks: Mask, **named_masks: Mask) -> Tensor:
-        return self._through(tgt, memory, *masks, **named_masks)
+        return self._mslab_through(tgt, memory, *masks, **named_masks)
 
 
 class Transformer(Cell):

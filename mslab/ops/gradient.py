@@ -79,19 +79,19 @@ class Derivative:
 
     def __init__(self, function: Callable[..., Any], of: Callable[..., Any]) -> None:
         self._function, self._of = function, of
-        self._compiled: Callable[..., Any] | None = None
+        self._mslab_compiled: Callable[..., Any] | None = None
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         in_graph_mode = context.settings["mode"] == context.GRAPH_MODE
-        if not in_graph_mode or getattr(self._of, "_kept_forward", None):
+        if not in_graph_mode or getattr(self._of, "_mslab_kept_forward", None):
             return self._function(*args, **kwargs)
-        self._compiled = self._compiled or Derivative.compiler(self._function)
-        return self._compiled(*args, **kwargs)
+        self._mslab_compiled = self._mslab_compiled or Derivative.compiler(self._function)
+        return self._mslab_compiled(*args, **kwargs)
 
 
 def _forward(fn: Callable[..., Any], args: tuple, kwargs: dict[str, Any]) -> Forward:
     """Run `fn`, unless it is a cell that has just run on these inputs and kept the tape."""
-    kept = getattr(fn, "_kept_forward", None)
+    kept = getattr(fn, "_mslab_kept_forward", None)
     return (kept and kept.take(fn, args, kwargs)) or Forward.run(fn, args, kwargs)
 
 

@@ -47,7 +47,7 @@ class Model:
             names = ", ".join(kwargs) or "amp_level"
             raise ValueError(f"Model got {names}, which it cannot use without an optimizer.")
         self._network, self._loss_fn, self._optimizer = network, loss_fn, optimizer
-        self._amp_level, self._boost_level, self._amp_options = amp_level, boost_level, kwargs
+        self._amp_level, self._boost_level, self.__amp_options = amp_level, boost_level, kwargs
         # For subclasses whose `_build_train_network` began as a copy of MindSpore's.
         self._loss_scale_manager = kwargs.get("loss_scale_manager")
         self._loss_scale_manager_set = "loss_scale_manager" in kwargs
@@ -65,7 +65,7 @@ class Model:
                 self._loss_fn,
                 level=self._amp_level,
                 boost_level=self._boost_level,
-                **self._amp_options,
+                **self.__amp_options,
             )
         if self._loss_fn is not None:
             return nn.WithLossCell(self._network, self._loss_fn)
@@ -140,7 +140,7 @@ class Model:
         _refuse_old_hooks(callbacks)
         if valid_dataset is None:
             return self._train(epochs, batches, callbacks)
-        self._check_metrics()
+        self.__check_metrics()
         if not isinstance(valid_frequency, list):
             every = check_count("valid_frequency", valid_frequency, least=1)
             valid_frequency = [number for number in epochs if number % every == 0]
@@ -155,7 +155,7 @@ class Model:
         valid: DatasetHelper | None = None,
         valid_epochs: Iterable[int] = (),
     ) -> None:
-        args = self._run_args("train", batches, callbacks)
+        args = self.__run_args("train", batches, callbacks)
         args.update(
             train_network=self._train_network,
             train_dataset=batches._dataset,
@@ -169,13 +169,13 @@ class Model:
         run = RunContext(args)
         with _entered(callbacks) as callbacks:
             hooks = Hooks(callbacks, "train", run)
-            self._set_mode(self._train_network, True)
+            self.__set_mode(self._train_network, True)
             hooks.call("begin")
             for args["cur_epoch_num"] in epochs:
                 hooks.call("epoch_begin")
-                self._train_epoch(batches, hooks)
+                self.__train_epoch(batches, hooks)
                 if valid is not None and args.cur_epoch_num in valid_epochs:
-                    self._validate(valid, callbacks, args)
+                    self.__validate(valid, callbacks, args)
                 hooks.call("epoch_end")
                 args.pop("metrics", None)
                 args.pop("eval_results", None)
@@ -183,7 +183,7 @@ class Model:
                     break
             hooks.call("end")
 
-    def _train_epoch(self, batches: DatasetHelper, hooks: Hooks) -> None:
+    def __train_epoch(self, batches: DatasetHelper, hooks: Hooks) -> None:
         network, run = self._train_network, hooks.context
         args, before, after = run.original_args(), hooks.at["step_begin"], hooks.at["step_end"]
         step = network if before or after or not batches._can_sink() else _sunk(network)
@@ -195,31 +195,31 @@ class Model:
             for hook in before:
                 hook(run)
             if not self._backbone_is_train:  # a callback has called `eval` or `predict`
-                self._set_mode(network, True)
+                self.__set_mode(network, True)
             args["net_outputs"] = step(*batch)
             for hook in after:
                 hook(run)
             if run._stop_requested:
                 break
 
-    def _validate(self, batches: DatasetHelper, callbacks: list[Callback], args: RunArgs) -> None:
+    def __validate(self, batches: DatasetHelper, callbacks: list[Callback], args: RunArgs) -> None:
         """Evaluate within `fit`, and leave the results for the hooks at the epoch's end."""
         watching = [each for each in callbacks if type(each) is TimeMonitor or not _built_in(each)]
-        inner = RunArgs(args | self._run_args("eval", batches, callbacks))
-        self._evaluate(batches, watching, inner, eval_loss=Loss())
+        inner = RunArgs(args | self.__run_args("eval", batches, callbacks))
+        self.__evaluate(batches, watching, inner, eval_loss=Loss())
         args.update(metrics=inner.metrics, eval_results=inner.eval_results)
 
     def eval(
         self, valid_dataset: Any, callbacks: Any = None, dataset_sink_mode: bool = False
     ) -> dict[str, Any]:
         """Run the network over a dataset without training it, and return each metric by name."""
-        self._check_metrics()
+        self.__check_metrics()
         batches, callbacks = DatasetHelper(valid_dataset, dataset_sink_mode), as_list(callbacks)
-        args = self._run_args("eval", batches, callbacks)
+        args = self.__run_args("eval", batches, callbacks)
         with _entered(callbacks) as callbacks:
-            return self._evaluate(batches, callbacks, args)
+            return self.__evaluate(batches, callbacks, args)
 
-    def _evaluate(
+    def __evaluate(
         self, batches: DatasetHelper, callbacks: list, args: RunArgs, eval_loss: Loss | None = None
     ) -> dict[str, Any]:
         args.update(eval_network=self._eval_network, valid_dataset=batches._dataset)
@@ -230,7 +230,7 @@ class Model:
         for metric in metrics:
             metric.clear()
         hooks.call("begin")
-        self._set_mode(self._eval_network, False)
+        self.__set_mode(self._eval_network, False)
         hooks.call("epoch_begin")
         for batch in batches:
             args["cur_step_num"] += 1
@@ -238,7 +238,7 @@ class Model:
             hooks.call("step_begin")
             args["net_outputs"] = outputs = self._eval_network(*batch)
             hooks.call("step_end")
-            self._update(metrics, outputs)
+            self.__update(metrics, outputs)
             if hooks.context.get_stop_requested():
                 break
         hooks.call("epoch_end")
@@ -249,7 +249,7 @@ class Model:
         hooks.call("end")
         return args.metrics
 
-    def _update(self, metrics: list, outputs: Any) -> None:
+    def __update(self, metrics: list, outputs: Any) -> None:
         outputs = outputs if isinstance(outputs, tuple | list) else (outputs,)
         if self._eval_indexes is None:
             for metric in metrics:
@@ -279,14 +279,14 @@ class Model:
                 )
             if isinstance(item, Tensor) and item.size == 0:
                 raise ValueError(f"predict got an empty tensor, of shape {item.shape}.")
-        self._set_mode(self._network, False)
+        self.__set_mode(self._network, False)
         return self._network(*predict_data)
 
-    def _set_mode(self, network: Any, training: bool) -> None:
+    def __set_mode(self, network: Any, training: bool) -> None:
         network.set_train(training)
         self._backbone_is_train = training
 
-    def _run_args(self, mode: str, batches: DatasetHelper, callbacks: list[Callback]) -> RunArgs:
+    def __run_args(self, mode: str, batches: DatasetHelper, callbacks: list[Callback]) -> RunArgs:
         return RunArgs(
             mode=mode,
             network=self._network,
@@ -298,7 +298,7 @@ class Model:
             device_number=1,
         )
 
-    def _check_metrics(self) -> None:
+    def __check_metrics(self) -> None:
         if not self._metric_fns:
             raise ValueError("There is nothing to evaluate. Give Model metrics={'accuracy'}.")
 

@@ -36,19 +36,19 @@ class _Watcher(Callback):
         )
         self.patience = check_count("patience", patience)
         lower = mode == "min" or (mode == "auto" and monitor in _LOWER_IS_BETTER)
-        self._sign = -1 if lower else 1
-        self._start()
+        self.__sign = -1 if lower else 1
+        self._mslab_start()
 
     def on_train_begin(self, run_context: RunContext) -> None:
-        self._start()
+        self._mslab_start()
 
-    def _start(self) -> None:
-        self.wait, self.best = 0, -self._sign * math.inf
+    def _mslab_start(self) -> None:
+        self.wait, self.best = 0, -self.__sign * math.inf
 
-    def _beats(self, value: float, other: float) -> bool:
-        return self._sign * value > self._sign * other + self.min_delta
+    def _mslab_beats(self, value: float, other: float) -> bool:
+        return self.__sign * value > self.__sign * other + self.min_delta
 
-    def _value(self, args: Any) -> float | None:
+    def _mslab_value(self, args: Any) -> float | None:
         known = {**args.get("eval_results", {}), "loss": loss_of(args.net_outputs)}
         value = known.get(self.monitor)
         if value is None and ("eval_results" in args or "valid_dataset" not in args):
@@ -85,31 +85,31 @@ class EarlyStopping(_Watcher):
         super().__init__(monitor, min_delta, patience, verbose, mode)
         self.baseline, self.restore_best_weights = baseline, restore_best_weights
 
-    def _start(self) -> None:
-        super()._start()
+    def _mslab_start(self) -> None:
+        super()._mslab_start()
         self.stopped_epoch = 0
-        self._best_weights: list[tuple[Any, Tensor]] = []
+        self.__best_weights: list[tuple[Any, Tensor]] = []
 
     def on_train_epoch_end(self, run_context: RunContext) -> None:
         args = run_context.original_args()
-        value = self._value(args)
+        value = self._mslab_value(args)
         if value is None:
             return
-        improved = self._beats(value, self.best)
-        if self.restore_best_weights and (improved or not self._best_weights):
+        improved = self._mslab_beats(value, self.best)
+        if self.restore_best_weights and (improved or not self.__best_weights):
             weights = args.train_network.get_parameters()
-            self._best_weights = [(weight, Tensor(weight.asnumpy())) for weight in weights]
+            self.__best_weights = [(weight, Tensor(weight.asnumpy())) for weight in weights]
         self.wait += 1
         if improved:
             self.best = value
-            if self.baseline is None or self._beats(value, self.baseline):
+            if self.baseline is None or self._mslab_beats(value, self.baseline):
                 self.wait = 0
         if self.wait >= self.patience:
             self.stopped_epoch = args.cur_epoch_num
             run_context.request_stop()
-            if self._best_weights and self.verbose:
+            if self.__best_weights and self.verbose:
                 print("Going back to the weights of the best epoch.")
-            for weight, best in self._best_weights:
+            for weight, best in self.__best_weights:
                 weight.set_data(best)
 
     def on_train_end(self, run_context: RunContext) -> None:
@@ -141,18 +141,18 @@ class ReduceLROnPlateau(_Watcher):
             raise ValueError(f"factor must lie between 0 and 1, but got {factor}.")
         self.factor, self.cooldown, self.min_lr = factor, check_count("cooldown", cooldown), min_lr
 
-    def _start(self) -> None:
-        super()._start()
+    def _mslab_start(self) -> None:
+        super()._mslab_start()
         self.cooldown_counter = 0
 
     def on_train_epoch_end(self, run_context: RunContext) -> None:
         args = run_context.original_args()
-        rate, value = _fixed_rate(self, args), self._value(args)
+        rate, value = _fixed_rate(self, args), self._mslab_value(args)
         if value is None:
             return
         if self.cooldown_counter:
             self.cooldown_counter, self.wait = self.cooldown_counter - 1, 0
-        if self._beats(value, self.best):
+        if self._mslab_beats(value, self.best):
             self.best, self.wait = value, 0
         elif not self.cooldown_counter:
             self.wait += 1

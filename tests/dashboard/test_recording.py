@@ -131,7 +131,7 @@ def test_it_records_the_true_numbers(mode):
     assert arrays["metrics/loss/step"].tolist() == [5, 10]
     assert arrays["metrics/loss/value"][-1] == pytest.approx(model.eval(data())["loss"])
     assert history.chance == pytest.approx(Y[:8].var())
-    assert history.evaluation is None and optimizer._observers == ()
+    assert history.evaluation is None and optimizer._mslab_observers == ()
 
 
 class Clipping(nn.TrainOneStepCell):
@@ -265,7 +265,11 @@ def test_it_lets_go_however_training_ends(error, state):
     (model, _, optimizer), dashboard, call = build(), Dashboard(), nn.Cell.__call__
     with pytest.raises(error):
         model.train(1, data(), callbacks=[dashboard, LambdaCallback(on_train_step_end=stumble)])
-    assert (dashboard.history.state, optimizer._observers, nn.Cell.__call__) == (state, (), call)
+    assert (dashboard.history.state, optimizer._mslab_observers, nn.Cell.__call__) == (
+        state,
+        (),
+        call,
+    )
     stop = LambdaCallback(on_train_epoch_end=lambda run: run.request_stop())
     model.train(2, data(), callbacks=[dashboard, stop])
     assert (dashboard.history.state, dashboard.history.loss.steps) == ("stopped", 5)

@@ -238,7 +238,7 @@ def test_an_error_names_the_stage_even_when_fused():
 def test_each_stage_knows_its_line_and_its_parent():
     source = numbers()
     batched = source.batch(2)
-    assert batched._made_at.text == "batched = source.batch(2)"
+    assert batched._mslab_made_at.text == "batched = source.batch(2)"
     assert list(batched._stages()) == [batched, source]
 
 

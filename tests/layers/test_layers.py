@@ -116,8 +116,8 @@ def test_a_copy_computes_the_same_and_shares_nothing(duplicate):
 
 def test_a_cell_knows_the_line_that_made_it():
     layer = nn.Dense(2, 2, activation="relu")
-    assert layer._made_at.text == 'layer = nn.Dense(2, 2, activation="relu")'
-    assert layer.activation._made_at == layer._made_at
+    assert layer._mslab_made_at.text == 'layer = nn.Dense(2, 2, activation="relu")'
+    assert layer.activation._mslab_made_at == layer._mslab_made_at
 
 
 def test_layers_of_different_kinds_are_not_instances_of_each_other():

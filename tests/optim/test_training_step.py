@@ -71,7 +71,7 @@ class Survivors(nn.Cell):
 def test_dropout_draws_once_a_step(kind):
     net, code, sums = Survivors(), Tensor(2.0 ** np.arange(16), ms.float32), []
     optimizer = nn.SGD(net.trainable_params(), 0.0)
-    optimizer._observers = (lambda gradients: sums.append(gradients[0].sum()),)
+    optimizer._mslab_observers = (lambda gradients: sums.append(gradients[0].sum()),)
     step = kind(net, optimizer).set_train()
     losses = [float(step(code)) for _ in range(4)]
     assert losses == sums
@@ -84,9 +84,11 @@ def test_observers_see_each_steps_gradients_for_as_long_as_they_are_set(optimize
     step, seen = step_of(line(), optimizer=optimizer, return_grad=True), []
     for _ in range(3):
         step(X, Y)
-    step.optimizer._observers = (lambda gradients: seen.append([g.tolist() for g in gradients]),)
+    step.optimizer._mslab_observers = (
+        lambda gradients: seen.append([g.tolist() for g in gradients]),
+    )
     returned = [[g.tolist() for g in step(X, Y)[1].values()] for _ in range(3)]
-    step.optimizer._observers = ()
+    step.optimizer._mslab_observers = ()
     step(X, Y)
     assert seen == returned
 

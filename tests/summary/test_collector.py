@@ -208,7 +208,7 @@ def test_an_interrupted_run_keeps_its_steps_which_were_readable_at_once(mode, tm
     with pytest.raises(KeyboardInterrupt):
         model.train(5, batches(), [SummaryCollector(tmp_path), after_each_step(interrupt)])
     assert lineage(tmp_path, "train_lineage")[-1].hyper_parameters.epoch == 2
-    assert not model._optimizer._observers
+    assert not model._optimizer._mslab_observers
 
 
 def test_a_network_that_fails_at_once_leaves_nothing_behind(mode, tmp_path):

@@ -31,7 +31,7 @@ def line_within(call: Event, kind: str) -> Place | None:
     ops = {each for each in call.walk() if each.kind == "op"}
     op = call.outputs[0].made_by if call.outputs else None
     if not call.learners or op is None or op not in ops:
-        made = getattr(call.cell, "_made_at", None)
+        made = getattr(call.cell, "_mslab_made_at", None)
         return Place.of(made) if made else place_of(call)
     shows = _SYMPTOMS.get(kind, lambda value: False)
     while earlier := [x.made_by for x in op.tensors if x.made_by and x.made_by in ops and shows(x)]:

@@ -220,7 +220,7 @@ class Case:
         """Where a weight got its first values."""
         owner, weight = self.program.owner(slot), self.program.weights[slot]
         weight = getattr(owner, "bias", weight) if setting == "bias_init" else weight
-        made_at = getattr(owner, "_made_at", None)
+        made_at = getattr(owner, "_mslab_made_at", None)
         if assigned := self.watcher.assignments.get(id(weight)):
             return [line for line in (assigned[1], made_at) if line]
         place = {"weight_init": 2, "bias_init": 3}[setting]
@@ -229,7 +229,7 @@ class Case:
 
     def optimizer_lines(self, setting: str, position: int) -> list[Line]:
         for optimizer in self.run.optimizers:
-            return origins.setting(optimizer._made_at, optimizer.cls_name, setting, position)
+            return origins.setting(optimizer._mslab_made_at, optimizer.cls_name, setting, position)
         return [self.run.site.line] if self.run.site.line else []
 
     def stages(self) -> list[Any]:
@@ -246,7 +246,7 @@ class Case:
         arrays = type(source).__name__ == "NumpySlicesDataset"
         column = site.columns[index] if arrays else None
         callee = "NumpySlicesDataset" if arrays else "none"
-        return origins.data(source._made_at, callee, 0, column)
+        return origins.data(source._mslab_made_at, callee, 0, column)
 
     def scaling_lines(self, slot: int) -> list[Line]:
         """The `map` stages of an input's column, first those that scale; or else its source."""
@@ -254,7 +254,7 @@ class Case:
         name = None if column is None else self.run.site.dataset.get_col_names()[column]
         maps = [each for each in self.stages() if name in getattr(each, "output_columns", ())]
         maps.sort(key=lambda s: _SCALES_IMAGES.isdisjoint(type(x).__name__ for x in s.operations))
-        return [stage._made_at for stage in maps] or self.data_lines(slot)
+        return [stage._mslab_made_at for stage in maps] or self.data_lines(slot)
 
 
 def finding(

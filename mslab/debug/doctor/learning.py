@@ -187,7 +187,7 @@ def _vanishing(case: Case) -> tuple[Finding, str, Setup]:
         change = "Put ReLU for Sigmoid, with He's weights"
         fix = "Each Sigmoid passes on a quarter of the gradient at most. Use nn.ReLU between the "
         fix += 'layers, with weight_init="he_uniform".'
-        made_at = getattr(sigmoids[0].cell, "_made_at", None)
+        made_at = getattr(sigmoids[0].cell, "_mslab_made_at", None)
         lines = [made_at if type(sigmoids[0].cell).__name__ == "Sigmoid" else None, *lines]
         lines.insert(1, sigmoids[0].line)
     signal, start = _signal(case, case.at_start), case.fresh_start(layers, program)

@@ -120,7 +120,7 @@ def not_averaged(case: Case) -> Iterator[Finding]:
         f"It has {count:,} values, and the gradient is of their sum: {count:,} times that of the "
         f"mean, so the steps overshoot. {case.course}",
         'Give the loss reduction="mean", or return loss.mean().',
-        [node.cell._made_at if isinstance(node.cell, nn.LossBase) else None, node.line],
+        [node.cell._mslab_made_at if isinstance(node.cell, nn.LossBase) else None, node.line],
         attempt=case.attempt("Took the mean of the loss", program=_averaged(program, count)),
         values=count,
     )

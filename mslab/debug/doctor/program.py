@@ -40,7 +40,11 @@ class Scribe(Listener):
     def _line(self) -> Line | None:
         """Where none of the learner's code runs, the line that made the layer says most."""
         line = learners_line()
-        return line if line != self.caller else getattr(self._inside[-1], "_made_at", None) or line
+        return (
+            line
+            if line != self.caller
+            else getattr(self._inside[-1], "_mslab_made_at", None) or line
+        )
 
     def after(self, step: Step) -> None:
         self.steps.append((step, self._line(), self._inside[-1]))

@@ -207,7 +207,7 @@ def _optimizers(run: Run, setup: Setup, weights: dict[int, Any]) -> list[tuple[A
     groups: list[tuple[Any, list[int]]] = []
     for optimizer, state in run.optimizers.items():
         memo: dict[int, Any] = {key: weights[slot] for key, slot in slots.items()}
-        memo[id(optimizer._observers)] = ()
+        memo[id(optimizer._mslab_observers)] = ()
         twin = copy.deepcopy(optimizer, memo)
         for key, values in state.items():
             memo[key]._data[...] = values

@@ -47,7 +47,7 @@ def checkpoints(watcher: Watcher) -> Iterator[Finding]:
             f"parameters kept their random first values, as no name matched. The network has "
             f"{names}; the checkpoint has {', '.join(list(load.spare)[:4]) or 'no others'}.",
             fix,
-            [*(cell._made_at for cell in owners), load.line],
+            [*(cell._mslab_made_at for cell in owners), load.line],
             not_loaded=len(load.missing),
             loaded=len(load.loaded),
         )
@@ -66,7 +66,7 @@ def optimizer_made_anew(case: Case) -> Iterator[Finding]:
                 f"At least {case.run.remade + 1} optimizers in a row made one step each. A new "
                 f"{optimizer.cls_name} knows neither the earlier gradients nor the step's number.",
                 "Make the optimizer once, before the loop, and only call it in each step.",
-                [optimizer._made_at],
+                [optimizer._mslab_made_at],
                 optimizers=case.run.remade + 1,
             )
 
@@ -83,7 +83,7 @@ def too_much_dropout(case: Case) -> Iterator[Finding]:
         "Dropout drops nearly everything",
         f"It sets {1 - keep:.0%} of its values to 0 in each step. {case.course}",
         "Drop about a fifth: p=0.2. p is the share that goes, keep_prob the share that stays.",
-        [cell._made_at if cell in case.run.modal else None, masks[0].line],
+        [cell._mslab_made_at if cell in case.run.modal else None, masks[0].line],
         attempt=case.attempt("Dropped 20%", program=replace(program, nodes=nodes)),
         share_dropped=1 - keep,
     )

@@ -242,7 +242,7 @@ def constant_output(case: Case) -> Iterator[Finding]:
             f"{program.samples} samples of a batch. Nothing after it can depend on the input.",
             "Check its settings: a scale or a weight that is 0 and is not trained, or a "
             "normalisation or softmax over a single value.",
-            [node.cell._made_at if built_in else None, node.line],
+            [node.cell._mslab_made_at if built_in else None, node.line],
             lowest=low,
             highest=high,
         )

@@ -85,7 +85,7 @@ def not_optimized(case: Case) -> Iterator[Finding]:
         holds_cells = any(owners)
         wrapper = "nn.CellDict" if kind == "dict" else "nn.CellList"
         fix = f"Wrap the {kind} in {wrapper if holds_cells else 'ParameterTuple'}."
-        lines = [*(getattr(each, "_made_at", None) for each in owners), *lines]
+        lines = [*(getattr(each, "_mslab_made_at", None) for each in owners), *lines]
     elif foreign:
         evidence += " The optimizer holds only parameters that this network does not use."
         fix = (
@@ -153,7 +153,7 @@ def no_gradient(case: Case) -> Iterator[Finding]:
     else:
         reason = "The loss does not depend on them."
         fix = "Call the layer in construct and pass its result on, or else remove it."
-        lines = [getattr(program.owner(slot), "_made_at", None) for slot in slots]
+        lines = [getattr(program.owner(slot), "_mslab_made_at", None) for slot in slots]
         lines += case.optimizer_lines("params", 0) if not any(lines) else []
     yield finding(
         "no_gradient",
@@ -251,7 +251,7 @@ def softmax_twice(case: Case) -> Iterator[Finding]:
             evidence += (
                 f" With {classes} classes, a sample's loss can never fall below {floor:.2f}."
             )
-        made_at = first.cell._made_at if type(first.cell).__name__ == first.op.name else None
+        made_at = first.cell._mslab_made_at if type(first.cell).__name__ == first.op.name else None
         yield finding(
             "softmax_twice",
             f"{second} is applied twice",
@@ -297,10 +297,10 @@ def sorted_batches(case: Case) -> Iterator[Finding]:
     shuffles = [each for each in case.stages() if type(each).__name__ == "ShuffleDataset"]
     if shuffles:
         fix = "Shuffle before batch, with a buffer as large as the whole dataset."
-        lines = origins.setting(shuffles[0]._made_at, "shuffle", "buffer_size", 0)
+        lines = origins.setting(shuffles[0]._mslab_made_at, "shuffle", "buffer_size", 0)
     elif case.stages():
         source, fix = case.stages()[-1], "Create the training set with shuffle=True."
-        lines = origins.setting(source._made_at, type(source).__name__, "shuffle")
+        lines = origins.setting(source._mslab_made_at, type(source).__name__, "shuffle")
     else:
         fix = "Take the samples in a new random order in each epoch: np.random.permutation."
         lines = [*reversed(case.data_lines(program.label))]

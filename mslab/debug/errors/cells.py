@@ -14,6 +14,7 @@ from mslab.debug.errors.failure import Cause, Failure
 from mslab.debug.errors.reading import Code, Place
 from mslab.debug.errors.settings import change_setting, place_of
 from mslab.nn import calling, groups
+from mslab.nn.calling import forward
 from mslab.nn.cell import Cell
 from mslab.train.serialization import load_param_into_net
 
@@ -139,7 +140,7 @@ def class_for_instance(failure: Failure) -> Cause | None:
 
 def self_left_out(failure: Failure) -> Cause | None:
     frame = failure.frames[-1]
-    cell = frame.variables.get("self") if frame.frame.f_code is Cell._forward.__code__ else None
+    cell = frame.variables.get("cell") if frame.frame.f_code is forward.__code__ else None
     construct = _methods(cell).get("construct") if cell is not None else None
     if not construct or not isinstance(failure.error, TypeError):
         return None
@@ -204,7 +205,7 @@ def checkpoint_misfit(failure: Failure) -> Cause | None:
         owner, _, role = path.rpartition(".")
         layer, size = net.get_sub_cell(owner), theirs.shape[axis]
         settings = _AXES.get(role, ())[min(axis, 2) :][:1] or _PER_CHANNEL
-        if getattr(layer, "_transposed", False) and role == "weight" and axis < 2:
+        if getattr(layer, "_mslab_transposed", False) and role == "weight" and axis < 2:
             settings = (_AXES[role][1 - axis],)
         size *= getattr(layer, "group", 1) if axis == 1 else 1
         for setting in settings:
@@ -231,7 +232,7 @@ def pipeline_stage(failure: Failure) -> Cause | None:
     notes = getattr(failure.error, "__notes__", ())
     held = [value for each in failure.frames[::-1] for value in each.variables.values()]
     for stage in held if not failure.frames[-1].is_learners else ():
-        line = isinstance(stage, Dataset) and getattr(stage, "_made_at", None)
+        line = isinstance(stage, Dataset) and getattr(stage, "_mslab_made_at", None)
         if line and any(f" {line}:" in note for note in notes):
             return Cause(Place.of(line))
     return None

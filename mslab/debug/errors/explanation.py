@@ -206,7 +206,7 @@ def _stages(failure: Failure, last: Origin) -> list[Stage]:
     stages: list[Stage] = []
     for *_, origin in (list(group) for _, group in groups):
         stage = _stage(failure, origin)
-        if not stages or stage[:2] != stages[-1][:2] or hasattr(origin.layer, "_sliding"):
+        if not stages or stage[:2] != stages[-1][:2] or hasattr(origin.layer, "_mslab_sliding"):
             stages.append(stage)
     return stages
 
@@ -220,7 +220,7 @@ def _stage(failure: Failure, origin: Origin) -> Stage:
     settings = [
         str(getattr(layer, n)) for n in ("in_channels", "out_channels") if hasattr(layer, n)
     ]
-    if how := getattr(layer, "_sliding", None):
+    if how := getattr(layer, "_mslab_sliding", None):
         for name, pair in (("kernel_size", how.window.kernel), ("stride", how.window.stride)):
             settings.append(f"{name}={pair[1] if pair[0] == pair[1] or '1d' in how.who else pair}")
         settings.append(f"pad_mode={how.pad_mode!r}")

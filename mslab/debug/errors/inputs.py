@@ -54,7 +54,7 @@ def _swapped(failure: Failure) -> Cause | None:
         whole, first, second = map(trail[0].part, (call, *call.args))
         mended = whole.replaced(f"{whole.part(call.func).text}({second.text}, {first.text})")
         return Cause(whole.place, "The two arguments are in the wrong order.", mended)
-    if source and (line := pipelines.stages_of(source[0])[-1]._made_at):
+    if source and (line := pipelines.stages_of(source[0])[-1]._mslab_made_at):
         names = source[0].get_col_names()[::-1]
         return Cause(Place.of(line), f"The data must be the first column: add .project({names}).")
     return None

@@ -76,7 +76,7 @@ def faulty_stage(
     call = _call_of(maps[0])
     given = call and reading.argument(call, "operations", ["operations"])
     if not given:
-        line = maps[0]._made_at
+        line = maps[0]._mslab_made_at
         return line and Cause(Place.of(line), f"{fix}Add {added} to the end of this map.")
     return _in_map(failure, given, names, added, fix)
 
@@ -130,14 +130,14 @@ def _calls_on(line: Any) -> list[Code]:
 def _call_of(stage: Dataset) -> Code | None:
     """The call that made a stage. A chain such as `.map(...).map(...)` has several on a line."""
     name = "map" if isinstance(stage, MapDataset) else None
-    calls = _calls_on(stage._made_at)
+    calls = _calls_on(stage._mslab_made_at)
     if name is None:
         name = type(stage).__name__ if not stage._parents else None
         calls = [each for each in calls if name in (None, reading.called_name(each))]
         return calls[-1] if calls else None
     calls = [each for each in calls if reading.called_name(each) == name]
     earlier = [s for s in stages_of(stage)[1:] if type(s) is MapDataset]
-    count = sum(each._made_at == stage._made_at for each in earlier)
+    count = sum(each._mslab_made_at == stage._mslab_made_at for each in earlier)
     return calls[count % len(calls)] if calls else None
 
 
@@ -149,7 +149,7 @@ def _after(stage: Dataset, new: str, fix: str) -> Cause | None:
         return Cause(call.place, fix, f"{call.place.text}\n{indent}{name} = {name}{new}")
     if call:
         return Cause(call.place, fix, call.replaced(call.text + new))
-    return stage._made_at and Cause(Place.of(stage._made_at), f"{fix} Write {new}.")
+    return stage._mslab_made_at and Cause(Place.of(stage._mslab_made_at), f"{fix} Write {new}.")
 
 
 def _dropped(line: Any) -> Code | None:
@@ -184,7 +184,7 @@ def _in_array(source: Dataset, column: str, repairs: list[Repair], fix: str) -> 
 
 def _batched_twice(dataset: Dataset) -> Cause | None:
     batches = [each for each in stages_of(dataset) if isinstance(each, BatchDataset)]
-    line = batches[0]._made_at if len(batches) > 1 else None
+    line = batches[0]._mslab_made_at if len(batches) > 1 else None
     if line is None:
         return None
     return Cause(Place.of(line), "This batches data that is batched already. Keep only one batch.")

@@ -46,7 +46,7 @@ class _Undo(Undo):
 
     def enter(self, cell: Any, args: tuple) -> None:
         super().enter(cell, args)
-        self.callback(setattr, cell, "_kept_forward", cell._kept_forward)
+        self.callback(setattr, cell, "_mslab_kept_forward", cell._mslab_kept_forward)
 
     def save(self, value: Any, depth: int = _DEPTH) -> None:
         if self._depths.get(id(value), -1) >= depth or isinstance(value, ModuleType):

@@ -18,12 +18,12 @@ _MOST_STEPS = 8
 
 def making_of(cell: Any) -> Code | None:
     """The call that made one of mslab's layers."""
-    return reading.code_at(next(iter(cell._made_by), None))
+    return reading.code_at(next(iter(cell._mslab_made_by), None))
 
 
 def place_of(cell: Any) -> Place | None:
     call = making_of(cell)
-    return call.place if call else cell._made_at and Place.of(cell._made_at)
+    return call.place if call else cell._mslab_made_at and Place.of(cell._mslab_made_at)
 
 
 def change_setting(cell: Any, name: str, new: str, why: str, shared: bool = False) -> Cause | None:
@@ -38,7 +38,7 @@ def change_setting(cell: Any, name: str, new: str, why: str, shared: bool = Fals
     call, fix = making_of(cell), f"{why}, so {name} must be {new}."
     written = call and reading.argument(call, name, parameters)
     if written:
-        return rewrite(written, cell._made_by[1:], new, fix, shared)
+        return rewrite(written, cell._mslab_made_by[1:], new, fix, shared)
     place = place_of(cell)
     return place and Cause(place, fix, call and with_keyword(call, name, new))
 

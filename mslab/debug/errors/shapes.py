@@ -164,7 +164,7 @@ def wrong_size(failure: Failure) -> Cause | None:
 def _other_way(origin: Origin, expected: int) -> str:
     """Two defaults surprise people. Say so if without them the size would have been right."""
     images = [each for each in origin.path() if len(each.shape) == 4]
-    windows = [each.layer for each in images if hasattr(each.layer, "_sliding")]
+    windows = [each.layer for each in images if hasattr(each.layer, "_mslab_sliding")]
     advice = {
         (True, False): "Conv2d pads unless it is given pad_mode='valid'",
         (False, True): "a pooling moves by 1 unless it is given a stride",
@@ -173,7 +173,7 @@ def _other_way(origin: Origin, expected: int) -> str:
     for (unpadded, strided), words in advice.items() if windows else ():
         size = images[0].shape[2:]
         for layer in windows:
-            how, convolves = layer._sliding, hasattr(layer, "out_channels")
+            how, convolves = layer._mslab_sliding, hasattr(layer, "out_channels")
             if convolves and unpadded and how.pad_mode == "same":
                 how = how._replace(pad_mode="valid")
             if not convolves and strided and how.window.stride == (1, 1):
@@ -268,7 +268,7 @@ def _parted_at(
         elif layer.pad_mode == "valid":
             cause = change_setting(layer, "pad_mode", '"same"', why)
         elif layer.pad_mode == "pad":
-            cause = change_setting(layer, "padding", str(layer._sliding.reach[-1] // 2), why)
+            cause = change_setting(layer, "padding", str(layer._mslab_sliding.reach[-1] // 2), why)
     if cause:
         cause.fix += other_way
         return cause

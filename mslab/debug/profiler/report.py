@@ -26,7 +26,7 @@ def _described(account: Account) -> dict[str, Any]:
     op, (line, cells, is_backward), kernels = account
     if op in _NO_OPS:
         phase = _NO_OPS[op]
-        line = line or (cells[-1]._made_at if cells else None)
+        line = line or (cells[-1]._mslab_made_at if cells else None)
     elif any(isinstance(cell, Optimizer) for cell in cells):
         phase = "update"
     else:
@@ -85,7 +85,11 @@ def _verdict(phases: dict[str, float], watch: Stopwatch) -> tuple[str, str]:
     )
     if largest == "data":
         slowest = max(watch.datasets, key=watch.datasets.__getitem__)
-        lines = [s._made_at for s in slowest._stages() if s._runs_learners_code and s._made_at]
+        lines = [
+            s._mslab_made_at
+            for s in slowest._stages()
+            if s._runs_learners_code and s._mslab_made_at
+        ]
         if lines:
             places = "; ".join(f"{at}: {at.text}" for at in dict.fromkeys(lines[::-1]))
             words += f" The pipeline runs code of your own, so look there first. {places}"

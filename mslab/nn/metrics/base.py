@@ -75,32 +75,33 @@ class Metric(ABC):
 class Tally(Metric):
     """Most metrics count a few things in each batch, add the counts up, and end with a formula."""
 
-    _takes: tuple[str, ...] = ("the predictions", "the labels")
-    _totals: list[Any] | None = None
+    _mslab_takes: tuple[str, ...] = ("the predictions", "the labels")
+    __totals: list[Any] | None = None
 
     def clear(self) -> None:
-        self._totals = None
+        self.__totals = None
 
     @rearrange_inputs
     def update(self, *inputs: Any) -> None:
-        if len(inputs) != len(self._takes):
+        if len(inputs) != len(self._mslab_takes):
+            takes = " and ".join(self._mslab_takes)
             raise ValueError(
-                f"{type(self).__name__} takes {' and '.join(self._takes)}, but got {len(inputs)} "
+                f"{type(self).__name__} takes {takes}, but got {len(inputs)} "
                 "inputs. Choose among them with Model's eval_indexes, or with set_indexes."
             )
-        counts = self._count(*map(self._convert_data, inputs))
-        totals = self._totals or [np.float64(0)] * len(counts)
-        self._totals = [total + count for total, count in zip(totals, counts, strict=True)]
+        counts = self._mslab_count(*map(self._convert_data, inputs))
+        totals = self.__totals or [np.float64(0)] * len(counts)
+        self.__totals = [total + count for total, count in zip(totals, counts, strict=True)]
 
     def eval(self) -> Any:
-        total, count = self._sums()
+        total, count = self._mslab_sums()
         return Score(total / count)
 
-    def _count(self, *arrays: Any, **_: Any) -> tuple:
+    def _mslab_count(self, *arrays: Any, **_: Any) -> tuple:
         """What to add up. Unless `eval` is overridden: a sum, and what to divide it by."""
         raise NotImplementedError
 
-    def _sums(self) -> list[Any]:
-        if self._totals is None:
+    def _mslab_sums(self) -> list[Any]:
+        if self.__totals is None:
             raise RuntimeError(f"{type(self).__name__} has seen no batch. Call update before eval.")
-        return self._totals
+        return self.__totals

@@ -30,29 +30,29 @@ class _ClassTally(Tally):
     def __init__(self, eval_type: str = "classification") -> None:
         if eval_type not in ("classification", "multilabel"):
             raise TypeError(f"eval_type is 'classification' or 'multilabel', not {eval_type!r}.")
-        self._multilabel = eval_type == "multilabel"
+        self._mslab_multilabel = eval_type == "multilabel"
         self.clear()
 
     def clear(self) -> None:
         super().clear()
-        self._classes: int | None = None
+        self.__classes: int | None = None
 
-    def _rows(self, scores: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _mslab_rows(self, scores: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """One row of scores for each sample, and its class (or, if multilabel, its row)."""
         name = type(self).__name__
-        if not self._multilabel and labels.ndim == scores.ndim and _is_one_hot(labels):
+        if not self._mslab_multilabel and labels.ndim == scores.ndim and _is_one_hot(labels):
             labels = labels.argmax(1)
-        expected = scores.shape if self._multilabel else scores.shape[:1] + scores.shape[2:]
+        expected = scores.shape if self._mslab_multilabel else scores.shape[:1] + scores.shape[2:]
         if scores.ndim < 2 or labels.shape != expected:
             raise ValueError(
                 f"{name} takes scores of shape (batch, classes) and labels to match, but got "
                 f"{scores.shape} and {labels.shape}. Give it the network's output before argmax, "
                 f"and labels of shape {expected}."
             )
-        if self._classes not in (None, scores.shape[1]):
-            raise ValueError(f"{name} had {self._classes} classes, and now {scores.shape[1]}.")
-        self._classes = scores.shape[1]
-        if not self._multilabel:
+        if self.__classes not in (None, scores.shape[1]):
+            raise ValueError(f"{name} had {self.__classes} classes, and now {scores.shape[1]}.")
+        self.__classes = scores.shape[1]
+        if not self._mslab_multilabel:
             return _class_last(scores), labels.reshape(-1)
         if not (_is_binary(scores) and _is_binary(labels)):
             raise ValueError(f"Multilabel {name} takes only 0s and 1s. Round the scores first.")
@@ -88,9 +88,9 @@ def _share(part: Any, whole: Any) -> np.ndarray:
 class Accuracy(_ClassTally):
     """The share of samples whose highest score is the right class (multilabel: all are right)."""
 
-    def _count(self, scores: np.ndarray, labels: np.ndarray) -> tuple:
-        scores, labels = self._rows(scores, labels)
-        right = (scores == labels).all(1) if self._multilabel else scores.argmax(1) == labels
+    def _mslab_count(self, scores: np.ndarray, labels: np.ndarray) -> tuple:
+        scores, labels = self._mslab_rows(scores, labels)
+        right = (scores == labels).all(1) if self._mslab_multilabel else scores.argmax(1) == labels
         return right.sum(), len(right)
 
 
@@ -105,8 +105,8 @@ class TopKCategoricalAccuracy(_ClassTally):
         super().__init__()
         self.k = k
 
-    def _count(self, scores: np.ndarray, labels: np.ndarray) -> tuple:
-        scores, labels = self._rows(scores, _without_spare_axis(labels))
+    def _mslab_count(self, scores: np.ndarray, labels: np.ndarray) -> tuple:
+        scores, labels = self._mslab_rows(scores, _without_spare_axis(labels))
         best = np.argsort(-scores, axis=1, kind="stable")[:, : self.k]
         return (best == labels[:, None]).sum(), len(labels)
 
@@ -134,12 +134,12 @@ class _Hits(_ClassTally):
 
     def clear(self) -> None:
         super().clear()
-        self._by_sample: list[np.ndarray] = []
+        self.__by_sample: list[np.ndarray] = []
 
-    def _count(self, scores: np.ndarray, labels: np.ndarray) -> tuple:
-        chosen, true = self._rows(scores, labels)
-        if self._multilabel:  # MindSpore then scores each sample, not each class
-            self._by_sample.append(np.stack([chosen * true, chosen, true]).sum(2, dtype=float))
+    def _mslab_count(self, scores: np.ndarray, labels: np.ndarray) -> tuple:
+        chosen, true = self._mslab_rows(scores, labels)
+        if self._mslab_multilabel:  # MindSpore then scores each sample, not each class
+            self.__by_sample.append(np.stack([chosen * true, chosen, true]).sum(2, dtype=float))
             return (len(true),)
         classes = chosen.shape[1]
         chosen, true = chosen.argmax(1), _class_numbers(true, classes)
@@ -149,25 +149,27 @@ class _Hits(_ClassTally):
 
     def eval(self, average: bool = False) -> Any:
         """One score for each class, or with `average` their mean."""
-        sums = self._sums()
-        scores = self._formula(*(np.hstack(self._by_sample) if self._multilabel else sums))
+        sums = self._mslab_sums()
+        scores = self._mslab_formula(
+            *(np.hstack(self.__by_sample) if self._mslab_multilabel else sums)
+        )
         return Score(scores.mean()) if average else scores
 
-    def _formula(self, hits: Any, chosen: Any, true: Any) -> np.ndarray:
+    def _mslab_formula(self, hits: Any, chosen: Any, true: Any) -> np.ndarray:
         raise NotImplementedError
 
 
 class Precision(_Hits):
     """Of the samples given to a class, the share that belongs to it."""
 
-    def _formula(self, hits: Any, chosen: Any, true: Any) -> np.ndarray:
+    def _mslab_formula(self, hits: Any, chosen: Any, true: Any) -> np.ndarray:
         return _share(hits, chosen)
 
 
 class Recall(_Hits):
     """Of the samples that belong to a class, the share that was given to it."""
 
-    def _formula(self, hits: Any, chosen: Any, true: Any) -> np.ndarray:
+    def _mslab_formula(self, hits: Any, chosen: Any, true: Any) -> np.ndarray:
         return _share(hits, true)
 
 
@@ -180,10 +182,10 @@ class Fbeta(_Hits):
         super().__init__()
         self.beta = beta
 
-    def _count(self, scores: np.ndarray, labels: np.ndarray) -> tuple:
-        return super()._count(scores, _without_spare_axis(labels))
+    def _mslab_count(self, scores: np.ndarray, labels: np.ndarray) -> tuple:
+        return super()._mslab_count(scores, _without_spare_axis(labels))
 
-    def _formula(self, hits: Any, chosen: Any, true: Any) -> np.ndarray:
+    def _mslab_formula(self, hits: Any, chosen: Any, true: Any) -> np.ndarray:
         return _share((1 + self.beta**2) * hits, self.beta**2 * true + chosen)
 
 
@@ -213,7 +215,7 @@ class ConfusionMatrix(Tally):
             )
         self.num_classes, self.normalize, self.threshold = num_classes, normalize, threshold
 
-    def _count(self, chosen: np.ndarray, true: np.ndarray) -> tuple:
+    def _mslab_count(self, chosen: np.ndarray, true: np.ndarray) -> tuple:
         if chosen.ndim == true.ndim + 1:
             chosen = chosen.argmax(1)
         elif chosen.dtype.kind == "f":
@@ -225,7 +227,7 @@ class ConfusionMatrix(Tally):
         return (np.bincount(cells, minlength=size * size).reshape(size, size),)
 
     def eval(self) -> np.ndarray:
-        (table,) = self._sums()
+        (table,) = self._mslab_sums()
         if self.normalize == "no_norm":
             return table
         axis = {"target": 1, "prediction": 0, "all": None}[self.normalize]

@@ -18,16 +18,16 @@ class _Collector(Metric):
         self.clear()
 
     def clear(self) -> None:
-        self._batches: list[list[np.ndarray]] = []
+        self.__batches: list[list[np.ndarray]] = []
 
     @rearrange_inputs
     def update(self, *inputs: Any) -> None:
-        self._batches.append([self._convert_data(each).copy() for each in inputs])
+        self.__batches.append([self._convert_data(each).copy() for each in inputs])
 
-    def _joined(self) -> list[np.ndarray]:
-        if not self._batches:
+    def _mslab_joined(self) -> list[np.ndarray]:
+        if not self.__batches:
             raise RuntimeError(f"{type(self).__name__} has seen no batch. Call update before eval.")
-        return [np.concatenate(column) for column in zip(*self._batches, strict=True)]
+        return [np.concatenate(column) for column in zip(*self.__batches, strict=True)]
 
 
 class ROC(_Collector):
@@ -42,7 +42,7 @@ class ROC(_Collector):
         self.class_num, self.pos_label = class_num, pos_label
 
     def eval(self) -> tuple:
-        scores, labels = self._joined()
+        scores, labels = self._mslab_joined()
         if scores.shape == labels.shape and self.class_num in (None, 1):
             positive = 1 if self.pos_label is None else self.pos_label
             return _curve(scores.ravel(), labels.ravel() == positive)
@@ -102,7 +102,7 @@ class CosineSimilarity(_Collector):
         self.similarity, self.reduction, self.zero_diagonal = similarity, reduction, zero_diagonal
 
     def eval(self) -> np.ndarray:
-        rows = self._joined()[0]
+        rows = self._mslab_joined()[0]
         if self.similarity == "cosine":
             rows = rows / np.linalg.norm(rows, axis=1, keepdims=True)
         table = rows @ rows.T

@@ -21,23 +21,23 @@ def _difference(predictions: np.ndarray, labels: np.ndarray) -> np.ndarray:
 class MAE(Tally):
     """The mean absolute error of a sample, summed over its outputs."""
 
-    def _count(self, predictions: np.ndarray, labels: np.ndarray) -> tuple:
+    def _mslab_count(self, predictions: np.ndarray, labels: np.ndarray) -> tuple:
         return np.abs(_difference(predictions, labels)).sum(), len(labels)
 
 
 class MSE(Tally):
     """The mean squared error of a sample, summed over its outputs."""
 
-    def _count(self, predictions: np.ndarray, labels: np.ndarray) -> tuple:
+    def _mslab_count(self, predictions: np.ndarray, labels: np.ndarray) -> tuple:
         return np.square(_difference(predictions, labels)).sum(), len(labels)
 
 
 class Loss(Tally):
     """The mean of the batches' losses."""
 
-    _takes = ("the loss",)
+    _mslab_takes = ("the loss",)
 
-    def _count(self, loss: np.ndarray) -> tuple:
+    def _mslab_count(self, loss: np.ndarray) -> tuple:
         if loss.ndim > 1:
             raise ValueError(
                 f"Loss takes a number, or one for each sample, not shape {loss.shape}."
@@ -53,7 +53,7 @@ class Dice(Tally):
             raise ValueError(f"smooth must be above 0, but got {smooth}.")
         self.smooth = smooth
 
-    def _count(self, predictions: np.ndarray, labels: np.ndarray) -> tuple:
+    def _mslab_count(self, predictions: np.ndarray, labels: np.ndarray) -> tuple:
         if predictions.shape != labels.shape:
             raise ValueError(f"The masks differ in shape: {predictions.shape} and {labels.shape}.")
         a, b = predictions.astype(np.float64), labels.astype(np.float64)
@@ -66,7 +66,7 @@ class Perplexity(Tally):
     def __init__(self, ignore_label: int | None = None) -> None:
         self.ignore_label = ignore_label
 
-    def _count(self, probabilities: np.ndarray, labels: np.ndarray) -> tuple:
+    def _mslab_count(self, probabilities: np.ndarray, labels: np.ndarray) -> tuple:
         rows, labels = probabilities.reshape(-1, probabilities.shape[-1]), labels.reshape(-1)
         if len(rows) != len(labels):
             raise RuntimeError(f"Perplexity got {len(rows)} predictions and {len(labels)} labels.")

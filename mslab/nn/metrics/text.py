@@ -32,28 +32,28 @@ class BleuScore(Metric):
         self.clear()
 
     def clear(self) -> None:
-        self._shared, self._written = np.zeros((2, self.n_gram))
-        self._expected_words, self._updated = 0, False
+        self.__shared, self.__written = np.zeros((2, self.n_gram))
+        self.__expected_words, self.__updated = 0, False
 
     @rearrange_inputs
     def update(self, *inputs: Any) -> None:
         if len(inputs) != 2 or len(inputs[0]) != len(inputs[1]):
             raise ValueError("BleuScore takes translations, and a list of references for each.")
-        self._updated = True
+        self.__updated = True
         for words, references in zip(*inputs, strict=True):
-            self._expected_words += min(map(len, references), key=lambda n: abs(n - len(words)))
+            self.__expected_words += min(map(len, references), key=lambda n: abs(n - len(words)))
             for length in range(1, self.n_gram + 1):
                 written, allowed = _phrases(words, length), Counter[Any]()
                 for reference in references:
                     allowed |= _phrases(reference, length)
-                self._shared[length - 1] += (written & allowed).total()
-                self._written[length - 1] += written.total()
+                self.__shared[length - 1] += (written & allowed).total()
+                self.__written[length - 1] += written.total()
 
     def eval(self) -> float:
-        if not self._updated:
+        if not self.__updated:
             raise RuntimeError("BleuScore has seen no translations. Call update first.")
-        if not self._shared.all():
+        if not self.__shared.all():
             return 0.0
-        precisions = (self._shared + self.smooth) / (self._written + self.smooth)
-        too_short = min(0, 1 - self._expected_words / self._written[0])
+        precisions = (self.__shared + self.smooth) / (self.__written + self.smooth)
+        too_short = min(0, 1 - self.__expected_words / self.__written[0])
         return math.exp(too_short + np.log(precisions).mean())

@@ -65,7 +65,7 @@ class _Tracer(Listener):
         return line if line != self._caller else self._made_at[-1] or line
 
     def enter(self, cell: Any, args: tuple) -> None:
-        self._made_at.append(cell._made_at)
+        self._made_at.append(cell._mslab_made_at)
 
     def leave(self, cell: Any, output: Any) -> None:
         self._made_at.pop()
@@ -137,7 +137,7 @@ def _evaluating(net: Any) -> Iterator[None]:
     attributes = [value for cell in cells for value in vars(cell).values()]
     tensors = [*net.get_parameters(), *(x for x in attributes if isinstance(x, Tensor))]
     held = [*map(vars, cells + tensors), *(x for x in attributes if isinstance(x, dict | list))]
-    saved, called = [each.copy() for each in held], [cell._called for cell in cells]
+    saved, called = [each.copy() for each in held], [cell._mslab_called for cell in cells]
     try:
         net.set_train(False).add_flags_recursive(requires_grad=False)
         net.check_names_and_refresh_name()
@@ -147,7 +147,7 @@ def _evaluating(net: Any) -> Iterator[None]:
             now.clear()
             now.update(before) if isinstance(now, dict) else now.extend(before)
         for cell, was_called in zip(cells, called, strict=True):
-            cell._called = was_called
+            cell._mslab_called = was_called
 
 
 def _trace(net: Callable[..., Any], examples: Sequence[Any]) -> tuple[Graph, Any]:

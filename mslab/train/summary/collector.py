@@ -175,7 +175,7 @@ class SummaryCollector(Callback):
             names = ", ".join(each.name for each in weights[:4])
             say(f"histogram_regular matches the start of no parameter's name, such as {names}.")
         if self._weights and self._optimizer is not None:
-            self._optimizer._observers += (self._observe,)
+            self._optimizer._mslab_observers += (self._observe,)
         if "collect_dataset_graph" in self._wanted:
             self._record.add_value("dataset_graph", "", lineage.of_pipeline(args.train_dataset))
 
@@ -190,7 +190,9 @@ class SummaryCollector(Callback):
     def _end_training(self) -> None:
         args, optimizer, self._training = self._training, self._optimizer, None
         if optimizer is not None:
-            optimizer._observers = tuple(o for o in optimizer._observers if o != self._observe)
+            optimizer._mslab_observers = tuple(
+                o for o in optimizer._mslab_observers if o != self._observe
+            )
         self._optimizer, self._weights = None, {}
         if "net_outputs" in args:
             self._add_training_lineage(args)
