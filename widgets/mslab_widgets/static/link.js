@@ -1,4 +1,4 @@
-// The dashboard's line to the kernel: the runs that it has heard of, and the requests that it makes.
+// The way round a busy kernel, and the dashboard's line: the runs that it has heard of, and its requests.
 
 const PACKED = { f8: Float64Array, f4: Float32Array, u1: Uint8Array };
 
@@ -7,6 +7,22 @@ function unpack(_, value) {
   const text = atob(value.bytes);
   const bytes = new Uint8Array(text.length).map((_, i) => text.charCodeAt(i));
   return Array.from(new PACKED[value.kind](bytes.buffer), (each) => (Number.isFinite(each) ? each : null));
+}
+
+/** JupyterLab's connection. Other hosts have none, and with them only the interrupt works. */
+export function kernelOf(model) {
+  const kernel = model.widget_manager?.kernel;
+  return kernel?.sendControlMessage ? kernel : null;
+}
+
+/** Send a request that a running cell does not hold up. See control_channel.py. */
+export function overControlChannel(model, request) {
+  const [kernel, setup] = [kernelOf(model), model.get("setup")];
+  const [msg_id, date] = [`mslab-${Math.random()}`, new Date().toISOString()];
+  const header = { msg_id, msg_type: setup.message, session: kernel.clientId, username: kernel.username, date, version: "5.3" };
+  const content = { ...request, view: setup.view };
+  const message = { header, parent_header: {}, metadata: {}, content, buffers: [], channel: "control" };
+  kernel.sendControlMessage(message, false).dispose(); // the reply comes as the widget's own
 }
 
 export class KernelLink {
@@ -32,10 +48,8 @@ export class KernelLink {
     this.#take(read("frame"));
   }
 
-  /** JupyterLab's connection. Other hosts have none, and with them only the interrupt works. */
   get kernel() {
-    const kernel = this.model.widget_manager?.kernel;
-    return kernel?.sendControlMessage ? kernel : null;
+    return kernelOf(this.model);
   }
 
   #take(news) {
@@ -62,16 +76,7 @@ export class KernelLink {
   #remind(what) {
     if (!this.kernel || Date.now() - this.#last[what] < 700) return;
     this.#last[what] = Date.now();
-    this.#overControlChannel({ do: what });
-  }
-
-  #overControlChannel(request) {
-    const { clientId: session, username } = this.kernel;
-    const [msg_id, date] = [`mslab-${Math.random()}`, new Date().toISOString()];
-    const header = { msg_id, msg_type: this.setup.message, session, username, date, version: "5.3" };
-    const content = { ...request, view: this.setup.view };
-    const message = { header, parent_header: {}, metadata: {}, content, buffers: [], channel: "control" };
-    this.kernel.sendControlMessage(message, false).dispose(); // the reply comes as the widget's own
+    overControlChannel(this.model, { do: what });
   }
 
   /** Gives a promise of `{reply, buffers}`. */
@@ -79,7 +84,7 @@ export class KernelLink {
     return new Promise((resolve) => {
       const ticket = Math.random(); // every view of this widget hears every reply
       this.#waiting.set(ticket, resolve);
-      if (this.controls && this.kernel) this.#overControlChannel({ ...request, ticket });
+      if (this.controls && this.kernel) overControlChannel(this.model, { ...request, ticket });
       else this.model.send({ ...request, ticket });
     });
   }
