@@ -2,7 +2,9 @@
 
 import csv
 import json
+import os
 import re
+import sys
 import zipfile
 from pathlib import Path
 
@@ -10,12 +12,22 @@ import nbformat
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from mslab_course import results
-from mslab_course.grading import chapters, notebooks
+from mslab_course.grading import chapters, command, notebooks, sandbox
 from mslab_course.masters import learner_copy
 
 RIGHT = "def relu(x):\n    return x * (x > 0)"
 ABSOLUTE = "def relu(x):\n    return x.abs()"
 CAPPED = "def relu(x):\n    return ms.ops.clip(x, 0, 6)"
+
+
+def contained():
+    """Whether the tests use the sandbox. On Linux, CI must."""
+    return not sandbox.obstacle() or (sys.platform == "linux" and bool(os.environ.get("CI")))
+
+
+def grade(arguments):
+    """`mslab grade`. The tests' own notebooks are trusted where there is no sandbox."""
+    return command.main([*map(str, arguments), *["--no-sandbox"] * (not contained())])
 
 
 def master_of(*sources):

@@ -49,7 +49,7 @@ def main(argv: list[str] | None = None) -> int:
 
 
 def _assign(options: argparse.Namespace) -> int:
-    from mslab_course.grading import chapters, notebooks
+    from mslab_course.grading import chapters, notebooks, sandbox
 
     path = chapters.find(options.master)
     chapter, target = chapters.load(path), options.out / f"{path.stem}.ipynb"
@@ -59,6 +59,8 @@ def _assign(options: argparse.Namespace) -> int:
         raise Refusal(f"{path} would be taken for the course's chapter of that name. Rename it.")
     _check_target(target, path)
     master, template = notebooks.read(path.read_bytes()), shared.template(options, [path])
+    # A master is the teacher's own code. The sandbox only shows what grading would hide from it.
+    template = replace(template, contain=template.contain and not sandbox.obstacle())
     faults = list(_faults_of_form(master, chapter)) or list(_faults(master, chapter, template))
     if faults:
         say(f"{path} is not ready, so no copy was made:" + "".join(f"\n- {f}" for f in faults))

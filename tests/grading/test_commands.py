@@ -18,6 +18,7 @@ from classroom import (
     CAPPED,
     RIGHT,
     doubling,
+    grade,
     guides_master,
     handed_in,
     master_of,
@@ -30,7 +31,6 @@ from cluster import Cluster
 from mslab.cloud import cluster
 from mslab_course.assign import main as assign
 from mslab_course.grading import marking, notebooks
-from mslab_course.grading.command import main as grade
 
 MASTER = guides_master()
 EVIL = '=1+1;=2<img src=x onerror="a()">'

@@ -8,7 +8,7 @@ import uuid
 import psutil
 import pytest
 
-from classroom import chapter, code, doubling, handed_in, read, record, write
+from classroom import chapter, code, contained, doubling, handed_in, read, record, write
 from mslab_course.grading import chapters, sandbox
 from mslab_course.grading.job import MB, Job, Limits
 from mslab_course.grading.plan import plan
@@ -23,7 +23,9 @@ def outcome(bodies, before="", **settings):
     master = doubling(*bodies)
     notebook = handed_in(master, *(function(*each) for each in bodies.items()))
     notebook["cells"].insert(2, code(before))
-    result = examine(Job(plan(chapter(master), read(notebook)).steps, **settings))
+    result = examine(
+        Job(plan(chapter(master), read(notebook)).steps, **{"contain": contained()} | settings)
+    )
     return {key.partition(":")[2]: mark for key, mark in result.marks.items()}, result
 
 
@@ -101,8 +103,8 @@ def test_memory_and_files_are_limited():
 @pytest.mark.skipif(os.name != "posix", reason="the stray process is made with fork")
 @pytest.mark.parametrize("contain", [True, False])
 def test_what_is_contained(tmp_path, monkeypatch, contain):
-    if contain and sandbox.obstacle(True):
-        pytest.skip(sandbox.obstacle(True))
+    if contain and not contained():
+        pytest.skip(sandbox.obstacle())
     monkeypatch.setenv("TEACHERS_TOKEN", "1")
     monkeypatch.setenv("MSLAB_DATA", str(tmp_path / "shown"))  # a folder that kernels may read
     write(tmp_path, dict.fromkeys(["marks.csv", "shown/in/bo", "shown/master", "shown/data"], "1"))
@@ -145,7 +147,7 @@ def test_a_chapters_solutions_earn_full_marks(name):
     # Any answer makes the grader ask the question; the right ones are the chapters' own tests' job.
     asked = {task.key: {"answers": ["1"]} for task in course.tasks if task.kind == "question"}
     planned = plan(course, type(course.solved)(course.solved.cells, asked))
-    result = examine(Job(planned.steps, Limits(seconds=600)))
+    result = examine(Job(planned.steps, Limits(seconds=600), contain=contained()))
     for task in course.tasks:
         mark = result.marks[task.key]
         assert mark.status == "right" or task.kind == "question", (task.name, mark.message)

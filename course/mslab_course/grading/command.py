@@ -79,7 +79,7 @@ def _parse(argv: list[str] | None) -> argparse.Namespace:
 
 def _grade(options: argparse.Namespace, stack: ExitStack) -> int:
     # These take seconds to load, which `mslab --help` should not wait for.
-    from mslab_course.grading import chapters, pages, roster, sandbox
+    from mslab_course.grading import chapters, pages, roster
     from mslab_course.grading.gather import gather
     from mslab_course.grading.marking import Marker
 
@@ -94,13 +94,10 @@ def _grade(options: argparse.Namespace, stack: ExitStack) -> int:
     book = gather(options.paths, masters, listed, ignore, stack)
     if listed.remark:
         say(listed.remark)
-    obstacle = "" if options.scheduler else sandbox.obstacle(template.contain)
-    if obstacle and len(book.rows) > 1:
-        say(f"student code is about to run uncontained, because {obstacle}.")
+    run = _runner(options, stack)
     if report:
         (report / REPORT_SIGN).mkdir(parents=True, exist_ok=True)
-    run = _runner(options, stack)
-    marker = Marker(run, template, options.timeout, report and report / REPORT_SIGN, obstacle)
+    marker = Marker(run, template, options.timeout, report and report / REPORT_SIGN)
     marker.mark(book)
     _print(book)
     if report:
@@ -134,12 +131,20 @@ def _report_folder(csv: Path) -> Path:
 
 def _runner(options: argparse.Namespace, stack: ExitStack) -> "Runner":
     from mslab.cloud import cluster
-    from mslab_course.grading import marking, session
+    from mslab_course.grading import marking, sandbox, session
 
     start: Callable[..., Any] = partial(marking.run_here, options.jobs or thread_count())
     if options.scheduler is not None:
         client = stack.enter_context(cluster.connect(options.scheduler))
+        for worker, why in ({} if options.no_sandbox else client.run(sandbox.obstacle)).items():
+            if why:
+                raise Refusal(
+                    f"no student's code was run, because on the worker {worker} {why}. Give every "
+                    "worker Linux and bubblewrap or, if you trust the code, add --no-sandbox."
+                )
         start = partial(cluster.run_all, client, session.examine)
+    elif not options.no_sandbox:
+        sandbox.demand()
     return lambda jobs: stack.enter_context(
         closing(cast(Any, start(jobs)))
     )  # closing ends what still runs

@@ -51,6 +51,12 @@ class Mark:
     message: str = ""
     misconceptions: list[str] = field(default_factory=list)  # in what was handed in
     outgrown: list[str] = field(default_factory=list)  # only in earlier answers
+    reason: str | None = None  # why nothing was judged
+
+    @property
+    def undecided(self) -> bool:
+        """The check's own code failed, which says nothing about the student's."""
+        return self.reason == "check-failed"
 
 
 @dataclass

@@ -76,14 +76,16 @@ class Kernel(RunningKernel):
 @contextmanager
 def started(job: Job, halt: threading.Event) -> Iterator[Kernel]:
     """A fresh kernel. Afterwards none of its processes or files is left."""
-    contained, key = not sandbox.obstacle(job.contain), secrets.token_hex(32)
+    if job.contain:
+        sandbox.demand()  # here too, since a worker may join a cluster at any time
+    key = secrets.token_hex(32)
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(_scratch_folder())).resolve()
         draws = any("matplotlib" in step.code or "widgets" in step.code for step in job.steps)
         environment = sandbox.prepare(scratch, job.files, draws)
         connection, client = _client(scratch, stack)
         command = [sys.executable, "-P", "-c", f"import {examiner.__name__} as e; e.main()"]
-        if contained:
+        if job.contain:
             command = sandbox.wrapped(command, scratch, job.secrets)
         elif os.name == "posix":
             environment["JPY_PARENT_PID"] = str(os.getpid())  # it ends if the grader is killed
@@ -98,7 +100,7 @@ def started(job: Job, halt: threading.Event) -> Iterator[Kernel]:
             start_new_session=True,
         )
         watch = Watch(process, scratch, replace(job.limits, seconds=_START_SECONDS))
-        stack.callback(watch.end_all, contained)
+        stack.callback(watch.end_all, job.contain)
         kernel = Kernel(client, watch, key, halt)
         settings = {"connection": connection, "key": key, "rlimits": _backstops(job)}
         try:

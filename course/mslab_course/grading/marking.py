@@ -57,7 +57,6 @@ class Marker:
     template: Job  # all of a job but its steps and its time limit
     seconds: float | None  # None: go by the time that the solutions take
     memory: Path | None  # the folder where outcomes are kept
-    where: str = ""  # what else an outcome depends on
     fresh: int = 0
     _used: set[str] = field(default_factory=set)
 
@@ -142,7 +141,7 @@ class Marker:
         )
 
     def _key(self, job: Job) -> str:
-        parts = (job.steps, job.limits, job.contain, self.where, _edition(), self._files)
+        parts = (job.steps, job.limits, job.contain, _edition(), self._files)
         return hashlib.sha256(ascii(parts).encode()).hexdigest()[:32]
 
     @functools.cached_property
@@ -190,7 +189,7 @@ def _finish(paper: Paper, planned: Plan, notebook: Notebook, outcome: Outcome) -
 def _edition() -> str:
     """Marks that another edition of mslab gave are not reused."""
     here = Path(__file__).parent
-    sources = [*here.glob("*.py"), here.parent / "exercise.py", here.parent / "quiz.py"]
+    sources = [*here.glob("*.py"), *here.parent.glob("*.py")]
     digest = hashlib.sha256(mslab.__version__.encode())
     for path in sorted(sources):
         digest.update(path.read_bytes())

@@ -39,7 +39,11 @@ def add_shared(parser: argparse.ArgumentParser) -> None:
         metavar="MB",
         help="the limit for one notebook (default: %(default)s)",
     )
-    parser.add_argument("--no-sandbox", action="store_true", help="do without bubblewrap")
+    parser.add_argument(
+        "--no-sandbox",
+        action="store_true",
+        help="run the code with your rights: only if you trust it",
+    )
 
 
 def template(options: argparse.Namespace, secrets: list[Path]) -> Job:

@@ -14,12 +14,32 @@ from pathlib import Path
 import platformdirs
 
 from mslab.kernels import library
+from mslab_course.grading.job import Refusal
 
 MARKER = "MSLAB_SUBMISSION"  # in the environment of every process that a submission starts
 CONTAINED = (
     "Student code ran inside bubblewrap: no network, and no view of other submissions, the "
     "solutions, the grade book or your files."
 )
+UNCONTAINED = (
+    "Student code was NOT contained, because --no-sandbox was given. It ran in a scratch folder "
+    "with a clean environment and limits, but could use the network, and read and change all that "
+    "you can."
+)
+_REFUSED = (
+    "no student's code was run, because {why}. Without a sandbox, that code could read the master "
+    "and the others' work, and change your files. The ways out:"
+)
+_WAYS_OUT = {
+    "linux": "Install bubblewrap (`sudo apt install bubblewrap`). If you have it, let it make user "
+    "namespaces: a container or AppArmor may forbid that.",
+    "win32": "Grade in WSL 2 (`wsl --install`), with mslab and bubblewrap installed there.",
+}
+_VIRTUAL_MACHINE = "Grade in a Linux virtual machine, with mslab and bubblewrap installed there."
+_WAYS_ANYWHERE = [
+    "Grade on a Dask worker on Linux that has bubblewrap: `mslab grade ... --scheduler ADDRESS`.",
+    "If you trust the code, as you do your own notebook, add --no-sandbox.",
+]
 _SYSTEM = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store", "/etc/ld.so.cache"]
 _SYSTEM += ["/etc/alternatives", "/etc/fonts", "/etc/localtime", "/sys/devices/system/cpu"]
 _PASSED_ON = ["SYSTEMROOT", "WINDIR", "LD_LIBRARY_PATH", "NUMBA_DISABLE_JIT", "NUMBA_BOUNDSCHECK"]
@@ -28,19 +48,17 @@ _ISOLATION = ["--unshare-all", "--die-with-parent", "--new-session", "--cap-drop
 _lock = threading.Lock()
 
 
-def obstacle(contain: bool) -> str:
-    """Why student code is not contained here, or nothing if it is."""
+def obstacle() -> str:
+    """Why student code cannot be contained here, or nothing if it can."""
     with _lock:
-        return _probe() if contain else "--no-sandbox was given"
+        return _probe()
 
 
-def statement(contain: bool) -> str:
-    if not (why := obstacle(contain)):
-        return CONTAINED
-    return (
-        f"Student code was NOT contained, because {why}. It ran in a scratch folder with a clean "
-        "environment and limits, but could use the network, and read and change all that you can."
-    )
+def demand() -> None:
+    """Refuse to go on where there is no sandbox, and name the ways out for this system."""
+    if why := obstacle():
+        ways = [_WAYS_OUT.get(sys.platform, _VIRTUAL_MACHINE), *_WAYS_ANYWHERE]
+        raise Refusal(_REFUSED.format(why=why) + "".join(f"\n- {way}" for way in ways))
 
 
 @functools.cache

@@ -10,7 +10,7 @@ from mslab_course.grading.watch import Stopped
 
 def examine(job: Job, halt: threading.Event | None = None) -> Outcome:
     """Whatever stops a kernel is left out of the next one, which goes on with the other tasks."""
-    outcome = Outcome(containment=sandbox.statement(job.contain))
+    outcome = Outcome(containment=sandbox.CONTAINED if job.contain else sandbox.UNCONTAINED)
     keys = [step.serves[0] for step in job.steps if step.judges]
     faults: dict[str, list[str]] = {key: [] for key in keys}
     steps = list(job.steps)
