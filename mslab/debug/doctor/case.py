@@ -234,7 +234,7 @@ class Case:
 
     def stages(self) -> list[Any]:
         """The pipeline that the batches came from, last stage first."""
-        return list(self.run.site.dataset._stages()) if self.run.site.dataset else []
+        return list(self.run.site.dataset._mslab_stages()) if self.run.site.dataset else []
 
     def data_lines(self, slot: int) -> list[Line]:
         """Where an input of the training step was written down."""

@@ -34,7 +34,7 @@ TRANSFORMS = {
 
 def stages_of(dataset: Dataset) -> list[Dataset]:
     """From the last stage to the source."""
-    return [dataset, *(stages_of(dataset._parents[0]) if dataset._parents else [])]
+    return [dataset, *(stages_of(dataset._mslab_parents[0]) if dataset._mslab_parents else [])]
 
 
 def _is_batched(dataset: Dataset) -> bool:
@@ -47,7 +47,7 @@ def faulty_stage(
     """The cause, when `column` reaches the network as `value` and needs these repairs."""
     stages = stages_of(dataset)
     for stage in stages:
-        if dropped := next(filter(None, map(_dropped, stage._consumers)), None):
+        if dropped := next(filter(None, map(_dropped, stage._mslab_consumers)), None):
             name = dropped.part(dropped.node.func.value).text
             fix = f"{reading.called_name(dropped)} gives a new dataset. Keep its result."
             return Cause(dropped.place, fix, dropped.replaced(f"{name} = {dropped.text}"))
@@ -132,7 +132,7 @@ def _call_of(stage: Dataset) -> Code | None:
     name = "map" if isinstance(stage, MapDataset) else None
     calls = _calls_on(stage._mslab_made_at)
     if name is None:
-        name = type(stage).__name__ if not stage._parents else None
+        name = type(stage).__name__ if not stage._mslab_parents else None
         calls = [each for each in calls if name in (None, reading.called_name(each))]
         return calls[-1] if calls else None
     calls = [each for each in calls if reading.called_name(each) == name]
