@@ -14,7 +14,9 @@ import psutil
 import pytest
 from playwright.sync_api import Error, expect, sync_playwright
 
-PATIENCE = 180  # seconds; only a failing test waits this long
+PATIENCE = int(
+    os.environ.get("MSLAB_PATIENCE", 180)
+)  # seconds; only a failing test waits this long
 FLAGS = [
     "--disable-gpu",
     "--disable-quic",
@@ -72,14 +74,17 @@ class Lab:
         self.outside_requests.append(route.request.url)
         route.abort()
 
-    def start(self, kernel_startup=""):
-        """Start the server, whose kernels first run `kernel_startup`, and open what it prints."""
+    def start(self, kernel_startup="", plain=False):
+        """Start the server, whose kernels first run `kernel_startup`, and open what it prints.
+
+        A `plain` one is the JupyterLab of somebody who knows nothing of the course.
+        """
         startup = self.scratch / "ipython" / "profile_default" / "startup"
-        startup.mkdir(parents=True)
+        startup.mkdir(parents=True, exist_ok=True)
         (startup / "test.py").write_text(kernel_startup, encoding="utf-8")
         # Another Python's kernel of the same name, which the course must not pick.
         other = self.scratch / "data" / "kernels" / "python3"
-        other.mkdir(parents=True)
+        other.mkdir(parents=True, exist_ok=True)
         (other / "kernel.json").write_text('{"argv": ["another-python"], "display_name": "Other"}')
         settings = {
             "IPYTHONDIR": str(self.scratch / "ipython"),
@@ -91,10 +96,16 @@ class Lab:
         with socket.create_server(("127.0.0.1", 0)) as probe:
             port = probe.getsockname()[1]
         mslab = shutil.which("mslab", path=Path(sys.executable).parent)
+        command = [mslab, "lab"]
+        if plain:
+            shutil.rmtree(other)
+            command = [sys.executable, "-m", "jupyterlab", "--ip=127.0.0.1", "--allow-root"]
+            command += ["--LabApp.news_url=None", "--LabApp.extension_manager=readonly"]
+            command += ["--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"]
         log = self.scratch / "server.log"
         with log.open("wb") as file:
             self.process = subprocess.Popen(
-                [mslab, "lab", self.folder, "--no-browser", "--port", str(port)],
+                [*command, self.folder, "--no-browser", "--port", str(port)],
                 env=os.environ | settings,
                 stdout=file,
                 stderr=file,
@@ -107,7 +118,9 @@ class Lab:
 
         self.url = self.wait_for(address)[0]
         self.page.goto(self.url)
-        expect(self.page.locator(".mslab-contents")).to_be_visible()
+        expect(
+            self.page.locator("#jp-main-statusbar" if plain else ".mslab-contents")
+        ).to_be_visible()
 
     def open(self, name="00-first-network.ipynb"):
         """Show the notebook `name`, and wait for its kernel."""
@@ -142,6 +155,21 @@ class Lab:
                 return None
 
         return self.wait_for(saved)
+
+    def restart_kernel(self):
+        self.menu("Kernel", "Restart Kernel…")
+        self.page.locator(".jp-Dialog .jp-mod-accept").click()
+
+    def export(self):
+        """Export to HTML with the dialog's defaults, and give a page that shows the file."""
+        with self.page.expect_download() as download:
+            self.menu("File", "Save and Export Notebook As", "HTML")
+            self.page.locator(".jp-Dialog .jp-mod-accept").click()
+        download.value.save_as(path := self.scratch / "exported.html")
+        page = self.page.context.new_page()
+        page.route(re.compile("^https?:"), lambda route: route.abort())
+        page.goto(path.as_uri())
+        return page
 
     def wait_for(self, condition):
         deadline = time.monotonic() + PATIENCE

@@ -1,9 +1,8 @@
-"""Lines, areas and words on a page, written as SVG directly or through matplotlib."""
+"""Lines, areas and words on a page, written as SVG, PNG or PDF."""
 
 import html
 import io
 import os
-import re
 import warnings
 from pathlib import Path
 from typing import Any
@@ -11,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from mslab.files import atomic_write
+from mslab_widgets.raster import CHINESE, NOT_XML, to_png
 
-# A picture outlives the theme it was made in, so it is transparent, in middle tones.
-GREY, ORANGE = "#808080", "#cf6a00"
+GREY, ORANGE = "#555555", "#cf6a00"  # on white paper, whatever the theme
 COLOURS = ("#2185c5", ORANGE, "#009e73", "#c4619a")
 DASHES = ("", "", "", "", "6 3", "6 3", "6 3", "6 3")
-_NOT_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
+_MARGIN = 8
 
 
 class Drawing:
@@ -50,7 +49,7 @@ class Drawing:
         colour: str = GREY,
         bold: bool = False,
     ) -> None:
-        self._words.append((x, y, _NOT_XML.sub(" ", words), anchor, colour, bold))
+        self._words.append((x, y, NOT_XML.sub(" ", words), anchor, colour, bold))
         self.height = max(self.height, y + 8)
 
     def svg(self) -> str:
@@ -64,9 +63,10 @@ class Drawing:
         for x, y, words, anchor, colour, bold in self._words:
             style = f'text-anchor="{anchor}" fill="{colour}"' + ' font-weight="bold"' * bold
             parts.append(f'<text x="{x:.1f}" y="{y:.1f}" {style}>{html.escape(words)}</text>')
+        width, height = self.width + 2 * _MARGIN, round(self.height) + 2 * _MARGIN
         return (
-            f'<svg xmlns="http://www.w3.org/2000/svg" width="{self.width}" '
-            f'height="{self.height:.0f}" viewBox="0 0 {self.width} {self.height:.0f}" '
+            f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
+            f'viewBox="{-_MARGIN} {-_MARGIN} {width} {height}" style="background: white" '
             'font-family="system-ui, sans-serif" font-size="12" stroke-linecap="round" '
             f'stroke-linejoin="round">{"".join(parts)}</svg>'
         )
@@ -78,17 +78,20 @@ class Drawing:
             raise ValueError(f"The file's name must end in .svg, .png or .pdf, but is {path.name}.")
         if not path.parent.is_dir():
             raise FileNotFoundError(f"There is no folder {path.parent} to save {path.name} in.")
-        content = self.svg().encode() if kind == "svg" else self._through_matplotlib(kind)
+        svg = self.svg()
+        content = self._pdf() if kind == "pdf" else to_png(svg) if kind == "png" else svg.encode()
         with atomic_write(path) as file:
             file.write(content)
 
-    def _through_matplotlib(self, kind: str) -> bytes:
-        from matplotlib import style
+    def _pdf(self) -> bytes:
+        from matplotlib import font_manager, rcParams, style
         from matplotlib.figure import Figure
 
         file = io.BytesIO()
         with style.context("default"), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing")
+            installed = {font.name for font in font_manager.fontManager.ttflist}
+            rcParams["font.family"] = ["DejaVu Sans", *(f for f in CHINESE if f in installed)]
             figure = Figure(figsize=(self.width / 72, self.height / 72))
             axes = figure.add_axes((0, 0, 1, 1), xlim=(0, self.width), ylim=(self.height, 0))
             axes.set_axis_off()
@@ -103,5 +106,5 @@ class Drawing:
             for x, y, words, anchor, colour, bold in self._words:
                 font: Any = {"size": 11, "color": colour, "weight": "bold" if bold else "normal"}
                 axes.text(x, y, words, ha=sides[anchor], parse_math=False, **font)
-            figure.savefig(file, format=kind, dpi=144)
+            figure.savefig(file, format="pdf")
         return file.getvalue()

@@ -10,53 +10,33 @@ from collections.abc import Callable
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
-import anywidget
 import traitlets
 from IPython.core.getipython import get_ipython
-from IPython.display import display
 
 from mslab.debug import History
-from mslab_widgets import still
+from mslab_widgets import control_channel, still
 from mslab_widgets.frame import BANDS, WORDS, Frame, dumps, frame, layers, predictions
 from mslab_widgets.frontend import script, styles
 from mslab_widgets.steering import Json, Steering
+from mslab_widgets.view import View
 
 if TYPE_CHECKING:
     from mslab_widgets.dashboard import Dashboard
 
-MESSAGE = "mslab_dashboard_request"
 _MOST_VIEWS = 16  # past it the oldest closes, and its picture shows instead
+_STILL_EVERY = 10  # seconds at least, so that a restart in mid-run leaves a picture too
+_LINE = "This is a saved picture. For a live dashboard, run the cells up to this one."
+_UNDER_WAY = "Training had just begun. If you only reloaded the page, it goes on."
 _views: dict[str, LiveView] = {}
 
 
-class _Widget(anywidget.AnyWidget):
+class _Widget(View):
     _esm = script("dashboard.js")
     _css = styles("charts.css", "dashboard.css", "stepper.css")
     setup: Any = traitlets.Dict().tag(sync=True)
     # A frame is the current run and what is new in it. The archive is everything.
     frame = traitlets.Unicode("null").tag(sync=True)
     archive = traitlets.Unicode("null").tag(sync=True)
-
-    def _repr_mimebundle_(self, **kwargs: Any) -> Any:
-        data, metadata = super()._repr_mimebundle_(**kwargs) or ({}, {})
-        return data | {"text/plain": "The dashboard"}, metadata
-
-
-def _on_control(_stream: Any, _ident: Any, message: Json) -> None:
-    if view := _views.get(message["content"].get("view")):
-        view.receive(message["content"], may_work=False)
-
-
-def _listen_on_control_channel(kernel: Any) -> None:
-    handlers = getattr(kernel, "control_handlers", {})
-    if MESSAGE not in handlers and (publish := getattr(kernel, "_publish_status", None)):
-        # The kernel says "idle" after each message, which the page would show during the cell.
-        def publish_status(status: str, channel: str, *rest: Any, **more: Any) -> None:
-            if channel != "control" or kernel.get_parent(channel).get("msg_type") != MESSAGE:
-                publish(status, channel, *rest, **more)
-
-        kernel._publish_status = publish_status
-    handlers[MESSAGE] = _on_control
 
 
 def _cell() -> Any:
@@ -70,17 +50,18 @@ class LiveView:
         self.steering = Steering(dashboard, self._changed, False)
         self.live, self._serial, self._sent = False, 0, dict[str, int]()
         self._ids: dict[History, int] = {}
-        _listen_on_control_channel(get_ipython().kernel)  # type: ignore[union-attr]
         self.key = f"{id(self):x}-{monotonic()}"
-        setup = {"view": self.key, "tab": tab, "words": WORDS, "bands": BANDS, "message": MESSAGE}
+        setup = {"view": self.key, "tab": tab, "words": WORDS, "bands": BANDS}
+        setup["message"] = control_channel.MESSAGE
+        control_channel.listen(self.key, self._receive_while_busy)
         self.widget = _Widget(setup=setup | {"doctor": dashboard._with_doctor})
         self.widget.on_msg(lambda _widget, request, _buffers: self.receive(request))
         _views[self.key] = self
         if len(_views) > _MOST_VIEWS:
             _views.pop(next(iter(_views))).widget.close()
         self._send_archive()
-        display(self.widget)
-        self.picture = display(still.PLACEHOLDER, raw=True, display_id=True)
+        self.widget.show({"text/plain": _UNDER_WAY}, {}, line=_LINE)
+        self._next_still = monotonic() + _STILL_EVERY
 
     def is_in_this_cell(self) -> bool:
         return self.cell == _cell() and self.key in _views
@@ -103,14 +84,21 @@ class LiveView:
         order = [self._id(each) for each in self.runs.values()]
         whole = {"serial": self._serial, "order": order, "runs": [news], "controls": controls}
         self.widget.frame = dumps(whole)
+        if monotonic() > self._next_still:
+            self._keep_still()
 
     def settle(self) -> None:
         """Nothing is running, so say everything."""
         self.live, self.history = False, self.dashboard.history
         self.runs = dict(self.dashboard.runs)
         self._send_archive()
-        self.picture.update(still.bundle(self.dashboard, self.tab), raw=True)
+        self._keep_still()
         self.steering.serve()
+
+    def _keep_still(self) -> None:
+        began = monotonic()
+        self.widget.keep(*still.outputs(self.dashboard, self.tab))
+        self._next_still = began + max(_STILL_EVERY, 100 * (monotonic() - began))
 
     def receive(self, request: Json, may_work: bool = True) -> None:
         def reply(answer: Json, buffers: list[bytes]) -> None:
@@ -129,6 +117,9 @@ class LiveView:
             reply({"trouble": "This dashboard has gone on to other runs. Use its newest view."}, [])
         else:
             reply(*self.steering.answer(request))
+
+    def _receive_while_busy(self, request: Json) -> None:
+        self.receive(request, may_work=False)
 
     def _changed(self) -> None:
         self.refresh() if self.live else self.settle()

@@ -1,47 +1,37 @@
 """A recording as a table with small pictures, which a saved or exported notebook keeps."""
 
 import base64
-import html
 import io
 
 import numpy as np
 from PIL import Image
 
 from mslab.debug import Value
+from mslab_widgets import raster
+from mslab_widgets.drawing import say, tag
 from mslab_widgets.pictures import picture
 from mslab_widgets.stepping import Stepping
+from mslab_widgets.typeset import typeset
 
-_MOST_PICTURES, _HEIGHT, _WIDTH = 40, 28, 240
-_BLUE, _ORANGE, _PINK = (33, 133, 197), (207, 106, 0), (214, 39, 150)  # they suit both themes
-# Without its kernel, the widget above leaves an error message that would only confuse.
-_STYLE = (
-    "<style>.jp-OutputArea-child:has(+ * .mslab-overview):not(:has(.mslab-stepper))"
-    " { display: none }</style>"
-)
+_MOST_ROWS, _MOST_PICTURES, _HEIGHT, _WIDTH = 120, 40, 28, 240
+_BLUE, _ORANGE, _PINK = (33, 133, 197), (207, 106, 0), (214, 39, 150)
 
 
 def overview(stepping: Stepping) -> dict[str, str]:
-    """The same as HTML and as plain text."""
     recording = stepping.recording
-    compared = stepping.comparison is not None
     calls = recording.calls or recording.forward
     heads = ("Layer", "Type", "Input", "Output", "Parameters", "First sample's output")
-    rows = ["".join(f'<th style="text-align: left">{head}</th>' for head in heads)]
-    for number, (call, row) in enumerate(zip(calls, recording.table(), strict=True)):
-        cells = [html.escape(text).replace("  ", "&emsp;") for text in row]
-        cells.append(_image(call.outputs[0]) if call.outputs and number < _MOST_PICTURES else "")
-        rows.append("".join(f'<td style="text-align: left">{cell}</td>' for cell in cells))
-    remarks = [
-        *recording.remarks(),
-        *(flag["text"].replace("`", "") for flag in stepping.flags[:1] if compared),
-    ]
-    table = "".join(f"<tr>{row}</tr>" for row in rows)
-    below = "<br>".join(map(html.escape, [*remarks, "Run this cell to step through it."]))
-    return {
-        "text/html": f'{_STYLE}<div class="mslab-overview">'
-        f'<table style="margin-left: 0">{table}</table><p>{below}</p></div>',
-        "text/plain": repr(recording),
-    }
+    rows = [tag("tr", *(tag("th", head) for head in heads))]
+    for number, (call, row) in enumerate(zip(calls[:_MOST_ROWS], recording.table(), strict=False)):
+        image = _image(call.outputs[0]) if call.outputs and number < _MOST_PICTURES else ""
+        rows.append(tag("tr", *(tag("td", cell) for cell in (*row, image))))
+    remarks = [*recording.remarks()]
+    if len(calls) > _MOST_ROWS:
+        remarks.insert(0, f"These are the first {_MOST_ROWS} of {len(calls):,} rows.")
+    if stepping.comparison is not None:
+        remarks += [flag["text"] for flag in stepping.flags[:1]]
+    page = tag("div", tag("table", *rows), *map(say, remarks))
+    return raster.picture(typeset(page), repr(recording))
 
 
 def _image(value: Value) -> str:
@@ -63,7 +53,7 @@ def _image(value: Value) -> str:
     file = io.BytesIO()
     strip.save(file, "png")
     data = base64.b64encode(file.getvalue()).decode()
-    return f'<img src="data:image/png;base64,{data}" alt="" style="margin: 0; display: block">'
+    return tag("img", src=f"data:image/png;base64,{data}")
 
 
 def _coloured(numbers: np.ndarray, among: np.ndarray) -> Image.Image:

@@ -5,11 +5,14 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
+from xml.etree.ElementTree import ParseError
 
 import numpy as np
 
+from mslab_widgets import raster
 from mslab_widgets.drawing import Markup, say, tag
-from mslab_widgets.frontend import in_notebook, styles
+from mslab_widgets.frontend import in_notebook
+from mslab_widgets.typeset import typeset
 
 
 @dataclass
@@ -20,6 +23,10 @@ class Control:
     def read(self, value: Any) -> Any:
         """What the drawing function gets for the value that the page sent."""
         return value
+
+    def describe(self, value: Any) -> str:
+        """The value, as it is written above a saved picture."""
+        return str(value)
 
 
 @dataclass
@@ -64,6 +71,9 @@ class Grid(Control):
             raise ValueError(f"Each box of “{self.label}” takes a number, up to a million in size.")
         return np.array(cells, np.float32)
 
+    def describe(self, value: Any) -> str:
+        return " / ".join(" ".join(map(str, line)) for line in value)
+
 
 @dataclass
 class Playground:
@@ -92,16 +102,21 @@ class Playground:
             parts = say(f"{kind}{error}", warning=True)
         return tag("div", *([parts] if isinstance(parts, str) else parts), class_="mslab-drawn")
 
-    def still(self, picture: Markup) -> dict[str, str]:
-        """The opening picture, for a notebook that is read without its kernel."""
-        settings = "; ".join(f"{c.label}: {c.value}" for c in self.controls.values())
-        note = tag("small", f"{settings}. Run the cell to change these.")
-        page = tag("div", picture, note, class_="mslab mslab-playground mslab-snapshot")
-        words = (re.sub("<.*?>", "", p) for p in re.findall("<p[ >].*?</p>", picture, re.DOTALL))
-        return {
-            "text/html": f"<style>{styles('playground.css')}</style>{page}",
-            "text/plain": "\n".join([settings, *map(html.unescape, words)]),
-        }
+    def settings(self, values: dict[str, Any]) -> str:
+        named = ((c.label, c.describe(values[name])) for name, c in self.controls.items())
+        return "; ".join(f"{label.rstrip('.:')}: {value}" for label, value in named if value)
+
+    def words(self, values: dict[str, Any], picture: Markup) -> str:
+        said = (re.sub("<.*?>", "", p) for p in re.findall("<p[ >].*?</p>", picture, re.DOTALL))
+        return "\n".join([self.settings(values), *map(html.unescape, said)])
+
+    def still(self, values: dict[str, Any], picture: Markup) -> dict[str, str]:
+        """The picture under its settings, for a notebook that is read without its kernel."""
+        words = self.words(values, picture)
+        try:
+            return raster.picture(typeset(tag("small", self.settings(values)) + picture), words)
+        except (ParseError, ValueError):  # markup of the author's own, which only a browser reads
+            return {"text/plain": words}
 
 
 def play(
@@ -117,8 +132,10 @@ def play(
     playground = Playground(draw, controls, examples or {})
     picture = playground.picture(playground.values())
     if in_notebook():
-        from mslab_widgets.playground_view import show
+        from mslab_widgets.playground_view import PlaygroundView
 
-        show(playground, picture)
+        still = playground.still(playground.values(), picture)
+        line = "This is a saved picture. To use its controls, run the cells up to this one."
+        PlaygroundView(playground, picture).show(still, line=line)
     else:
-        print(playground.still(picture)["text/plain"])
+        print(playground.words(playground.values(), picture))

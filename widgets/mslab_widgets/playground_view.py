@@ -2,35 +2,28 @@
 
 from typing import Any
 
-import anywidget
 import traitlets
-from IPython.display import display
 
+from mslab_widgets.drawing import Markup
 from mslab_widgets.frontend import script, styles
 from mslab_widgets.playground import Playground
+from mslab_widgets.view import View
 
 
-class PlaygroundView(anywidget.AnyWidget):
+class PlaygroundView(View):
     _esm = script("playground.js")
     _css = styles("playground.css")
     parts: Any = traitlets.Dict().tag(sync=True)
     shown: Any = traitlets.Dict().tag(sync=True)
 
-    def __init__(self, playground: Playground, picture: str) -> None:
+    def __init__(self, playground: Playground, picture: Markup) -> None:
         opening = {"values": playground.values(), "picture": picture}
         super().__init__(parts=playground.layout(), shown=opening)
 
         def answer(_view: Any, request: dict[str, Any], _buffers: Any) -> None:
-            self.shown = request | {"picture": playground.picture(request["values"])}
+            if "values" in request:
+                self.shown = request | {"picture": playground.picture(request["values"])}
+            else:  # the hand rests, so there is time for the still
+                self.keep(playground.still(self.shown["values"], self.shown["picture"]))
 
         self.on_msg(answer)
-
-    def _repr_mimebundle_(self, **kwargs: Any) -> Any:
-        data, metadata = super()._repr_mimebundle_(**kwargs) or ({}, {})
-        return data | {"text/plain": "A playground"}, metadata
-
-
-def show(playground: Playground, picture: Any) -> None:
-    """Display the widget, and below it the still, which the widget hides while it lives."""
-    display(PlaygroundView(playground, picture))
-    display(playground.still(picture), raw=True)

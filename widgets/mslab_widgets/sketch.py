@@ -32,10 +32,8 @@ class Sketch(Control):
             raise ValueError("That is more ink than a digit needs. Press Clear, and draw again.")
         return [np.clip(np.array(stroke, float), 0, _PAD) for stroke in value if len(stroke)]
 
-
-class _Strokes(list):
-    def __str__(self) -> str:  # for the note under the still picture
-        return "a 7"
+    def describe(self, value: Any) -> str:
+        return ""  # the picture shows it
 
 
 def play_drawing(read: Callable[[np.ndarray], Any]) -> None:
@@ -47,7 +45,7 @@ def play_drawing(read: Callable[[np.ndarray], Any]) -> None:
     play(
         partial(draw_reading, read),
         {name: {"strokes": strokes} for name, strokes in _EXAMPLES.items()},
-        strokes=Sketch("Draw here", _Strokes(_SEVEN)),
+        strokes=Sketch("Draw here", _SEVEN),
         placing=Choice("The drawing is", _AS_MNIST, [_AS_MNIST, _AS_DRAWN]),
     )
 

@@ -2,18 +2,17 @@
 
 from typing import Any
 
-import anywidget
 import traitlets
-from IPython.display import display
 
 from mslab_widgets.frontend import script, styles
 from mslab_widgets.overview import overview
 from mslab_widgets.stepping import Stepping
+from mslab_widgets.view import View
 
 _MOST_BYTES = 2**30  # for all the steppers of one kernel: past it, the oldest close
 
 
-class StepperView(anywidget.AnyWidget):
+class StepperView(View):
     _esm = script("stepper.js")
     _css = styles("stepper.css")
     # The first reply goes along at once, as the kernel may be busy with later cells by then.
@@ -32,20 +31,15 @@ class StepperView(anywidget.AnyWidget):
             reply, buffers = {"trouble": f"{type(error).__name__}: {error}"}, []
         self.send(reply | {"ticket": request.get("ticket")}, buffers)
 
-    def _repr_mimebundle_(self, **kwargs: Any) -> Any:
-        data, metadata = super()._repr_mimebundle_(**kwargs) or ({}, {})
-        return data | {"text/plain": "The stepper"}, metadata
-
 
 _open: list[StepperView] = []
 
 
 def show(stepping: Stepping) -> None:
-    """Display the widget, and below it the overview, which the widget hides while it lives."""
     _open.append(StepperView(stepping))
     while len(_open) > 1 and sum(view.stepping.recording.nbytes for view in _open) > _MOST_BYTES:
         oldest = _open.pop(0)
         oldest.close()
         oldest.stepping = None
-    display(_open[-1])
-    display(overview(stepping), raw=True)
+    line = "This is a saved picture. To step through the network, run the cells up to this one."
+    _open[-1].show(overview(stepping), line=line)

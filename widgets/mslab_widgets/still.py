@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import base64
-import html
 import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -13,6 +11,7 @@ import numpy as np
 from mslab.debug import History
 from mslab.debug.histogram import BINS, HIGHEST, LOWEST
 from mslab.debug.history import Snapshot
+from mslab_widgets import raster
 from mslab_widgets.figure import COLOURS, DASHES, GREY, ORANGE, Drawing
 from mslab_widgets.frame import BANDS, WORDS, frame, layers, predictions, status
 
@@ -30,14 +29,6 @@ VIEWS = {
     "predictions": ("loss", "confusion"),
     "doctor": ("loss", "sizes"),
 }
-_UNDER_WAY = (
-    "Training was under way when this was saved. If you reloaded the page, it goes on: "
-    "when it ends, Dashboard.latest() shows all of it."
-)
-PLACEHOLDER = {
-    "text/html": f'<div class="mslab-still">{_UNDER_WAY}</div>',
-    "text/plain": _UNDER_WAY,
-}
 _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
@@ -47,21 +38,20 @@ def check_view(view: str) -> str:
     return view
 
 
+def _statuses(dashboard: Dashboard) -> list[str]:
+    several = len(dashboard.runs) > 1
+    return [f"{name}: " * several + status(run) for name, run in dashboard.runs.items()]
+
+
 def summary(dashboard: Dashboard) -> str:
-    several, report = len(dashboard.runs) > 1, dashboard.history.report
-    rows = [f"{name}: " * several + status(run) for name, run in dashboard.runs.items()]
-    return "\n".join(rows + [str(report)] * bool(report))
-
-
-def bundle(dashboard: Dashboard, view: str) -> dict[str, str]:
-    """The picture and the doctor's words, as a notebook's output."""
-    picture = base64.b64encode(drawing(dashboard, view).svg().encode()).decode()
-    about = html.escape(" and ".join(WORDS[chart][0] for chart in VIEWS[view]))
     report = dashboard.history.report
-    words = f'<pre style="white-space: pre-wrap">{html.escape(str(report))}</pre>' if report else ""
-    image = f'<img src="data:image/svg+xml;base64,{picture}" width="{WIDTH}" alt="{about}">'
-    figure = f'<div class="mslab-still">{image}{words}</div>'
-    return {"text/html": figure, "text/plain": summary(dashboard)}
+    return "\n".join(_statuses(dashboard) + [str(report)] * bool(report))
+
+
+def outputs(dashboard: Dashboard, view: str) -> list[dict[str, str]]:
+    """The picture, and the doctor's words."""
+    picture = raster.picture(drawing(dashboard, view).svg(), "\n".join(_statuses(dashboard)))
+    return [picture, {"text/plain": str(dashboard.history.report or "")}]
 
 
 def drawing(dashboard: Dashboard, view: str) -> Drawing:

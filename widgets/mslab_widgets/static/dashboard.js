@@ -6,6 +6,7 @@ import { runSwatch } from "./findings.js";
 import { KernelLink } from "./link.js";
 import { mountStepper } from "./stepping.js";
 import { DASHBOARD_TABS } from "./tabs.js";
+import { lasting } from "./view.js";
 
 class DashboardPage {
   chosen = null; // the id of the run whose layers are shown; null follows the latest
@@ -159,4 +160,4 @@ function render({ model, el }) {
   };
 }
 
-export default { render };
+export default lasting(render);

@@ -1,8 +1,10 @@
 // Controls whose values go to Python, and the picture that comes back.
 import { html, keepKeys } from "./dom.js";
 import { Sketch } from "./sketch.js";
+import { lasting } from "./view.js";
 
 const FRAME = 60; // milliseconds for each picture of a film
+const REST = 400; // milliseconds without a change, after which the saved picture is drawn anew
 
 // Each kind gives its nodes, and `show(value)`. It calls `change(value)` when it is touched.
 const KINDS = {
@@ -52,7 +54,7 @@ function render({ model, el }) {
   let ticket = null; // one request at a time, so that a dragged slider builds up no queue
   let stale = false;
   let film = null;
-  let timer;
+  let timer, rest;
 
   function ask() {
     stale = ticket !== null;
@@ -87,10 +89,15 @@ function render({ model, el }) {
     stage.innerHTML = shown.picture; // made by drawing.py, which escapes all text
     // The page must not jump under the hand when a short message takes a picture's place.
     stage.style.minHeight = `${stage.offsetHeight}px`;
+    const asked = ticket !== null;
     ticket = root.ariaBusy = null;
     clearTimeout(timer);
     if (stale) ask();
     else if (film) timer = setTimeout(advance, FRAME);
+    if (asked) {
+      clearTimeout(rest);
+      rest = setTimeout(() => model.send({}), REST);
+    }
   }
 
   for (const control of controls) {
@@ -122,8 +129,9 @@ function render({ model, el }) {
   receive();
   return () => {
     run(null);
+    clearTimeout(rest);
     model.off("change:shown", receive);
   };
 }
 
-export default { render };
+export default lasting(render);

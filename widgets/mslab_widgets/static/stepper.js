@@ -1,5 +1,6 @@
 // The stepper as a widget: requests travel as the widget's own messages.
 import { mountStepper } from "./stepping.js";
+import { lasting } from "./view.js";
 
 function render({ model, el }) {
   const waiting = new Map();
@@ -21,4 +22,4 @@ function render({ model, el }) {
   };
 }
 
-export default { render };
+export default lasting(render);
