@@ -1,6 +1,9 @@
 """Data pipelines: a source, then stages such as `map`, `shuffle` and `batch`, then a loop.
 
 Read `pipeline.py` for what a dataset can do, and `recipe.py` for why it is fast.
+
+People subclass datasets, samplers and transforms, and may use any name that MindSpore leaves free.
+So what is mslab's own is called `__name` within one class, and `_mslab_name` elsewhere.
 """
 
 from mslab.dataset.pipeline import Dataset  # isort: skip  (first: the stages build on it)

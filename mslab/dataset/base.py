@@ -18,56 +18,68 @@ Values = np.ndarray | list[Any]  # one column of many rows: stacked, or a list i
 class Transform:
     """A built-in transform. Give it to `map`, or call it on one value to see what it does."""
 
-    _joint = False  # takes or gives several columns, through `_row`
-    _slow = False  # worth running ahead of the training step
-    _in_python = False  # MindSpore has it only in Python, which changes what `Compose` returns
+    _mslab_joint = False  # takes or gives several columns, through `_mslab_row`
+    _mslab_slow = False  # worth running ahead of the training step
+    _mslab_takes_path = False  # its input names a file, which errors should name too
+    _mslab_in_python = (
+        False  # MindSpore has it only in Python, which changes what `Compose` returns
+    )
 
     def __call__(self, *values: Any) -> Any:
         values = tuple(value if is_pil(value) else as_array(value) for value in values)
-        results = tuple(map(in_c_order, self._row(values, config.seeding().stream)))
-        return results[0] if len(results) == 1 and not self._keeps_tuple(values) else results
+        results = tuple(map(in_c_order, self._mslab_row(values, config.seeding().stream)))
+        return results[0] if len(results) == 1 and not self._mslab_keeps_tuple(values) else results
 
-    def _keeps_tuple(self, values: tuple[Any, ...]) -> bool:
+    def _mslab_keeps_tuple(self, values: tuple[Any, ...]) -> bool:
         return False
 
-    def _one(self, value: Any, random: Generator) -> Any:
+    def _mslab_one(self, value: Any, random: Generator) -> Any:
         raise NotImplementedError
 
-    def _block(self, values: np.ndarray, random: Generator) -> Values:
-        """What `_one` gives for each of the stacked `values`. Overridden only to be faster."""
-        return [self._one(value, random) for value in unstack(values)]
+    def _mslab_block(self, values: np.ndarray, random: Generator) -> Values:
+        """`_mslab_one` for each of the stacked `values`. Overridden only to be faster."""
+        return [self._mslab_one(value, random) for value in unstack(values)]
 
-    def _row(self, values: tuple[Any, ...], random: Generator) -> tuple[Any, ...]:
+    def _mslab_row(self, values: tuple[Any, ...], random: Generator) -> tuple[Any, ...]:
         if len(values) != 1:
-            raise self._error(f"works on one column, but got {len(values)}. Map each on its own")
-        return (self._one(values[0], random),)
+            raise self._mslab_error(
+                f"works on one column, but got {len(values)}. Map each on its own"
+            )
+        return (self._mslab_one(values[0], random),)
 
-    def _error(self, problem: str) -> RuntimeError:
+    def _mslab_error(self, problem: str) -> RuntimeError:
         return RuntimeError(f"{type(self).__name__} {problem}.")
 
     def __repr__(self) -> str:
-        settings = (f"{key}={value!r}" for key, value in vars(self).items() if key[0] != "_")
-        return f"{type(self).__name__}({', '.join(settings)})"
+        shown = (f"{name}={value!r}" for name, value in settings(self).items())
+        return f"{type(self).__name__}({', '.join(shown)})"
 
 
 class Batchwise(Transform):
     """A transform that handles many rows, stacked along a first axis, in one NumPy call."""
 
-    def _many(self, values: np.ndarray) -> np.ndarray:
+    def _mslab_many(self, values: np.ndarray) -> np.ndarray:
         raise NotImplementedError
 
-    def _block(self, values: np.ndarray, random: Generator) -> Values:
-        return self._many(values)
+    def _mslab_block(self, values: np.ndarray, random: Generator) -> Values:
+        return self._mslab_many(values)
 
-    def _one(self, value: Any, random: Generator) -> Any:
-        return self._many(np.asarray(value)[None])[0, ...]
+    def _mslab_one(self, value: Any, random: Generator) -> Any:
+        return self._mslab_many(np.asarray(value)[None])[0, ...]
 
 
 class Pointwise(Batchwise):
     """A transform whose every result depends only on one value and on its channel."""
 
-    _needs: str | None = None  # "HWC" or "CHW", if it matters where the channels are
-    _gives: str | None = None  # "CHW", if it moves them
+    _mslab_needs: str | None = None  # "HWC" or "CHW", if it matters where the channels are
+    _mslab_gives: str | None = None  # "CHW", if it moves them
+
+
+def settings(transform: Any) -> dict[str, Any]:
+    """What a transform was made with, by name."""
+    named = getattr(transform, "__dict__", {}).items()
+    plain = {name.removeprefix("_mslab_"): value for name, value in named}
+    return {name: value for name, value in plain.items() if not name.startswith("_")}
 
 
 def unstack(values: Values) -> list[Any]:
@@ -126,7 +138,7 @@ def apply_all(
     for operation in operations:
         if is_built_in(operation):
             values = tuple(value if is_pil(value) else np.asarray(value) for value in values)
-            values = operation._row(values, random)
+            values = operation._mslab_row(values, random)
         else:
             result = operation(*map(in_c_order, values))
             values = result if isinstance(result, tuple) else (result,)

@@ -49,40 +49,40 @@ class BatchDataset(Dataset):
         if not callable(batch_size):
             self.batch_size = checks.integer("batch_size", batch_size)
         self.drop_remainder = checks.of_type("drop_remainder", drop_remainder, bool)
-        self.per_batch_map, self._padding = per_batch_map, pad_info
-        self._runs_learners_code = callable(batch_size) or per_batch_map is not None
+        self.per_batch_map, self.__padding = per_batch_map, pad_info
+        self._mslab_runs_learners_code = callable(batch_size) or per_batch_map is not None
         if per_batch_map is not None:
-            self._rewrite = Rewrite(parent, inputs or names, outputs)
-            names = self._rewrite.names
+            self.__rewrite = Rewrite(parent, inputs or names, outputs)
+            names = self.__rewrite.names
         elif inputs or outputs:
             raise ValueError("`input_columns` and `output_columns` need a `per_batch_map`.")
-        self._recipe = Recipe.of_rows(names)
+        self._mslab_recipe = Recipe.of_rows(names)
         if pad_info:
-            self._find("pad_info", list(pad_info))
+            self._mslab_find("pad_info", list(pad_info))
         elif pad_info is not None:
-            self._padding = dict.fromkeys(names)
+            self.__padding = dict.fromkeys(names)
 
-    def _items(self, epoch: Epoch) -> Iterator[Row]:
-        follow, names = self._parents[0]._recipe.follower(epoch), self.get_col_names()
-        for number, group in enumerate(self._groups(epoch)):
+    def _mslab_items(self, epoch: Epoch) -> Iterator[Row]:
+        follow, names = self._mslab_parents[0]._mslab_recipe.follower(epoch), self.get_col_names()
+        for number, group in enumerate(self.__groups(epoch)):
             columns: Any = follow(group)
             try:
                 if self.per_batch_map:
-                    lists = [unstack(in_c_order(columns[place])) for place in self._rewrite.read]
+                    lists = [unstack(in_c_order(columns[place])) for place in self.__rewrite.read]
                     results = self.per_batch_map(*lists, BatchInfo(number, epoch.number))
                     results = results if isinstance(results, tuple) else (results,)
                     lists = [[as_array(value) for value in result] for result in results]
-                    columns = self._rewrite.merge(columns, lists)
-                if self._padding:
-                    columns = list(map(self._pad, names, columns))
+                    columns = self.__rewrite.merge(columns, lists)
+                if self.__padding:
+                    columns = list(map(self._mslab_pad, names, columns))
                 batch = tuple(map(stack, names, columns))
             except Exception as error:
-                self._blame(error)
+                self._mslab_blame(error)
                 raise
             yield batch
 
-    def _groups(self, epoch: Epoch) -> Iterator[list[Any]]:
-        items, size, number = super()._items(epoch), self.batch_size, 0
+    def __groups(self, epoch: Epoch) -> Iterator[list[Any]]:
+        items, size, number = super()._mslab_items(epoch), self.batch_size, 0
         while True:
             if callable(self.batch_size):
                 size = self.batch_size(BatchInfo(number, epoch.number))
@@ -92,18 +92,18 @@ class BatchDataset(Dataset):
                 return
             yield group
 
-    def _pad(self, name: str, values: Values) -> Values:
-        if not self._padding or name not in self._padding:
+    def _mslab_pad(self, name: str, values: Values) -> Values:
+        if not self.__padding or name not in self.__padding:
             return values
-        shape, filler = self._padding[name] or (None, None)
+        shape, filler = self.__padding[name] or (None, None)
         largest = np.max([np.shape(value) for value in values], axis=0).astype(int).tolist()
         wanted = [size or most for size, most in zip(shape or largest, largest, strict=True)]
         return [pad_end(value, wanted, filler) for value in unstack(values)]
 
-    def _count(self) -> int:
+    def _mslab_count(self) -> int:
         if callable(self.batch_size):
-            return sum(1 for _ in self._groups(Epoch(config.seeding().seed)))
-        full, rest = divmod(super()._count(), self.batch_size)
+            return sum(1 for _ in self.__groups(Epoch(config.seeding().seed)))
+        full, rest = divmod(super()._mslab_count(), self.batch_size)
         return int(full) + (rest > 0 and not self.drop_remainder)
 
     def get_batch_size(self) -> int:

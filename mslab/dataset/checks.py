@@ -1,7 +1,8 @@
 """Checks on arguments. Each returns the value in the one form that the code works with."""
 
 import math
-from collections.abc import Sequence
+import os
+from collections.abc import Iterable, Sequence
 from numbers import Integral, Real
 from typing import Any, TypeVar
 
@@ -53,6 +54,16 @@ def interval(
     if start > end:
         raise ValueError(f"`{name}` must be (smallest, largest), but got {value}.")
     return start, end
+
+
+def no_broken_links(paths: Iterable[str | os.PathLike[str]]) -> None:
+    """Of a folder's entries, one that does not exist is a link to data that is missing."""
+    for path in paths:
+        if not os.path.exists(path):
+            raise RuntimeError(
+                f"'{path}' is a link to '{os.path.realpath(path)}', which cannot be reached. "
+                "Mend the link, or delete it."
+            )
 
 
 def names(name: str, value: Any) -> list[str]:

@@ -17,7 +17,16 @@ class Epoch:
     def __init__(self, seed: int | None, number: int = 0) -> None:
         self.seed, self.number = seed, number
         self._streams: dict[Hashable, Generator] = {}
-        self.for_transforms = self  # `split` freezes the order of rows, but not their augmentation
+        self.for_transforms = self
+        self.choices: dict[int, np.ndarray] = {}  # the rows that the learner's samplers chose
+        self.frozen = False
+
+    def replay(self, augmenting: Epoch) -> Epoch:
+        """This epoch from its start: the same rows in the same order, but augmented anew."""
+        again = Epoch(self.seed, self.number)
+        again.choices, again.frozen = self.choices, True
+        again.for_transforms = augmenting.for_transforms
+        return again
 
     def stream(self, owner: Hashable, *place: int) -> Generator:
         key = (owner, *place)

@@ -13,31 +13,22 @@ from mslab.dataset import checks, idx
 from mslab.dataset.base import Transform
 from mslab.dataset.recipe import Step
 from mslab.dataset.samplers import choose_sampler
-from mslab.dataset.sources import SourceDataset, in_memory
-from mslab.dataset.vision.convert import Decode
+from mslab.dataset.sources import MappableDataset, in_memory
+from mslab.dataset.vision.convert import Decode, is_picture
 from mslab.notices import say_once
 
 Folder = str | os.PathLike[str]
 _PICTURES = (
-    ".jpg",
-    ".jpeg",
-    ".jfif",
-    ".png",
-    ".bmp",
-    ".gif",
-    ".tif",
-    ".tiff",
-    ".webp",
-    ".ppm",
-    ".pgm",
+    *(".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".ppm", ".pgm"),
+    *(".heic", ".heif", ".avif"),  # Decode refuses these, which is better than missing them
 )
 
 
-class _StandardDataset(SourceDataset):
+class _StandardDataset(MappableDataset):
     """A published data set with a training and a test part, read into memory as it is stored."""
 
-    _wanted: ClassVar[str]  # the files, in words
-    _way_out: ClassVar[str] = ""
+    _mslab_wanted: ClassVar[str]  # the files, in words
+    _mslab_way_out: ClassVar[str] = ""
 
     def __init__(
         self,
@@ -56,34 +47,34 @@ class _StandardDataset(SourceDataset):
             raise ValueError(f"`usage` must be 'train', 'test' or 'all', but got {usage!r}.")
         chooser = choose_sampler(num_samples, shuffle, sampler, num_shards, shard_id)
         folder = _folder(dataset_dir)
-        if not (files := self._files(folder, self.usage)):
-            raise ValueError(self._nothing_in(folder))
-        parts = [self._read(*file) for file in files]
+        if not (files := self._mslab_files(folder, self.usage)):
+            raise ValueError(self.__nothing_in(folder))
+        parts = [self._mslab_read(*file) for file in files]
         columns = {name: _join([part.pop(name) for part in parts], folder) for name in [*parts[0]]}
         super().__init__(*in_memory(columns), chooser)
 
-    def _files(self, folder: Path, usage: str) -> list[Any]:
+    def _mslab_files(self, folder: Path, usage: str) -> list[Any]:
         raise NotImplementedError
 
-    def _read(self, *paths: Any) -> dict[str, np.ndarray]:
+    def _mslab_read(self, *paths: Any) -> dict[str, np.ndarray]:
         raise NotImplementedError
 
-    def _nothing_in(self, folder: Path) -> str:
+    def __nothing_in(self, folder: Path) -> str:
         name = type(self).__name__
-        if self._files(folder, "all"):
+        if self._mslab_files(folder, "all"):
             return f"'{folder}' holds no files for usage={self.usage!r}. Leave `usage` out."
-        below = [f"'{sub}'" for sub in _subfolders(folder, depth=2) if self._has_files(sub)]
+        below = [f"'{sub}'" for sub in _subfolders(folder, depth=2) if self.__has_files(sub)]
         if below:
             below.sort(key=lambda path: not path.lower().endswith("train'"))  # the likeliest first
             advice = f"It does not look into subfolders, so give it {' or '.join(below[:4])}."
         else:
             held = sorted(path.name for path in folder.iterdir())
-            advice = f"The folder holds {', '.join(held[:6]) or 'nothing'}. {self._way_out}"
-        return f"{name} found no files such as {self._wanted} in '{folder}'. {advice}"
+            advice = f"The folder holds {', '.join(held[:6]) or 'nothing'}. {self._mslab_way_out}"
+        return f"{name} found no files such as {self._mslab_wanted} in '{folder}'. {advice}"
 
-    def _has_files(self, folder: Path) -> bool:
+    def __has_files(self, folder: Path) -> bool:
         try:
-            return bool(self._files(folder, self.usage))
+            return bool(self._mslab_files(folder, self.usage))
         except (OSError, RuntimeError):
             return False
 
@@ -94,10 +85,12 @@ class MnistDataset(_StandardDataset):
     `dataset_dir` holds the IDX files, gzipped or not. Rows are shuffled unless `shuffle=False`.
     """
 
-    _wanted = "train-images-idx3-ubyte or t10k-images-idx3-ubyte"
-    _way_out = "`mslab_datasets.mnist()` gives a folder whose train/ and test/ hold such files."
+    _mslab_wanted = "train-images-idx3-ubyte or t10k-images-idx3-ubyte"
+    _mslab_way_out = (
+        "`mslab_datasets.mnist()` gives a folder whose train/ and test/ hold such files."
+    )
 
-    def _files(self, folder: Path, usage: str) -> list[Any]:
+    def _mslab_files(self, folder: Path, usage: str) -> list[Any]:
         found, pairs = idx.find(folder), []
         for part in ("test", "train") if usage == "all" else (usage,):
             images, labels = found.get((part, "images")), found.get((part, "labels"))
@@ -109,7 +102,7 @@ class MnistDataset(_StandardDataset):
                 raise RuntimeError(f"'{images or labels}' needs {prefix}-{missing} beside it.")
         return pairs
 
-    def _read(self, *paths: Path) -> dict[str, np.ndarray]:
+    def _mslab_read(self, *paths: Path) -> dict[str, np.ndarray]:
         images, labels = idx.read(paths[0], "images"), idx.read(paths[1], "labels")
         if len(images) != len(labels):
             raise RuntimeError(
@@ -122,13 +115,13 @@ class MnistDataset(_StandardDataset):
 class FashionMnistDataset(MnistDataset):
     """Ten kinds of clothing, in the files and columns of `MnistDataset`."""
 
-    _way_out = "Download Fashion-MNIST's four files into it."
+    _mslab_way_out = "Download Fashion-MNIST's four files into it."
 
 
 class KMnistDataset(MnistDataset):
     """Ten Japanese characters, in the files and columns of `MnistDataset`."""
 
-    _way_out = "Download Kuzushiji-MNIST's four files into it."
+    _mslab_way_out = "Download Kuzushiji-MNIST's four files into it."
 
 
 class Cifar10Dataset(_StandardDataset):
@@ -137,25 +130,27 @@ class Cifar10Dataset(_StandardDataset):
     `dataset_dir` holds the binary version's files. Rows are shuffled unless `shuffle=False`.
     """
 
-    _wanted = "data_batch_1.bin or test_batch.bin"
-    _way_out = "Download and unpack CIFAR's binary version: the Python version is not read."
-    _prefixes: ClassVar = {"train": "data_batch", "test": "test_batch"}
-    _classes: ClassVar = {"label": 10}
+    _mslab_wanted = "data_batch_1.bin or test_batch.bin"
+    _mslab_way_out = "Download and unpack CIFAR's binary version: the Python version is not read."
+    _mslab_prefixes: ClassVar = {"train": "data_batch", "test": "test_batch"}
+    _mslab_classes: ClassVar = {"label": 10}
 
-    def _files(self, folder: Path, usage: str) -> list[Any]:
-        prefixes = tuple(text for part, text in self._prefixes.items() if usage in (part, "all"))
+    def _mslab_files(self, folder: Path, usage: str) -> list[Any]:
+        prefixes = tuple(
+            text for part, text in self._mslab_prefixes.items() if usage in (part, "all")
+        )
         paths = sorted(path for path in folder.iterdir() if path.suffix.lower() == ".bin")
         return [(path,) for path in paths if path.name.lower().startswith(prefixes)]
 
-    def _read(self, *paths: Path) -> dict[str, np.ndarray]:
-        data, first = np.fromfile(paths[0], np.uint8), len(self._classes)
+    def _mslab_read(self, *paths: Path) -> dict[str, np.ndarray]:
+        data, first = np.fromfile(paths[0], np.uint8), len(self._mslab_classes)
         width = first + 3 * 32 * 32  # a row is its labels, and then a red, green and blue plane
         if len(data) == 0 or len(data) % width:
             cause = f"is cut short or of another format: its size is no multiple of {width} bytes"
             raise idx.unreadable(paths[0], idx.what_else(data[:500].tobytes()) or cause)
         rows = data.reshape(-1, width)
         columns = {"image": rows[:, first:].reshape(-1, 3, 32, 32).transpose(0, 2, 3, 1)}
-        for place, (name, classes) in enumerate(self._classes.items()):
+        for place, (name, classes) in enumerate(self._mslab_classes.items()):
             columns[name] = rows[:, place].astype(np.uint32)
             if columns[name].max() >= classes:
                 raise idx.unreadable(paths[0], f"is damaged: it has a {name} above {classes - 1}")
@@ -165,12 +160,12 @@ class Cifar10Dataset(_StandardDataset):
 class Cifar100Dataset(Cifar10Dataset):
     """Like `Cifar10Dataset`, with a `coarse_label` (of 20) and a `fine_label` (of 100)."""
 
-    _wanted = "train.bin or test.bin"
-    _prefixes: ClassVar = {"train": "train", "test": "test"}
-    _classes: ClassVar = {"coarse_label": 20, "fine_label": 100}
+    _mslab_wanted = "train.bin or test.bin"
+    _mslab_prefixes: ClassVar = {"train": "train", "test": "test"}
+    _mslab_classes: ClassVar = {"coarse_label": 20, "fine_label": 100}
 
 
-class ImageFolderDataset(SourceDataset):
+class ImageFolderDataset(MappableDataset):
     """Pictures in one subfolder for each class; the int32 `label` counts them alphabetically.
 
     `image` holds the file's bytes, or with `decode=True` its uint8 (height, width, 3) pixels.
@@ -192,54 +187,74 @@ class ImageFolderDataset(SourceDataset):
         decrypt: Callable[[str], bytes] | None = None,
     ) -> None:
         self.dataset_dir, folder = dataset_dir, _folder(dataset_dir)
-        names = [path.name for path in _subfolders(folder)]
-        self._classes = dict(class_indexing or {name: i for i, name in enumerate(names)})
-        if missing := [name for name in self._classes if name not in names]:
+        entries = _visible(folder.iterdir())
+        checks.no_broken_links(p for p in entries if not class_indexing or p.name in class_indexing)
+        names = [path.name for path in entries if path.is_dir()]
+        self.__classes = dict(class_indexing or {name: i for i, name in enumerate(names)})
+        if missing := [name for name in self.__classes if name not in names]:
             raise RuntimeError(f"'{folder}' has no subfolders {missing}, only {names}.")
-        endings: Any = tuple(
-            text.lower() for text in checks.sequence("extensions", extensions or ())
-        )
-        endings = endings or ("" if decrypt else _PICTURES)
+        endings = tuple(text.lower() for text in checks.sequence("extensions", extensions or ()))
         files, skipped = [], []
-        for name, label in sorted(self._classes.items()):
+        for name, label in sorted(self.__classes.items()):
             checks.integer("class_indexing", label, -(2**31))
-            for path in _visible((folder / name).iterdir()):
-                if path.name.lower().endswith(endings) and path.is_file():
-                    files.append((str(path), label))
-                else:
-                    skipped.append(path)
-        if files and skipped and not extensions:
-            say_once(f"Left out {len(skipped)} item(s) that are no pictures, like '{skipped[0]}'.")
+            pictures, others = _pictures_in(folder / name, endings or (("",) if decrypt else ()))
+            files += [(str(path), label) for path in pictures]
+            skipped += others
         if not files:
             raise RuntimeError(
                 f"There are no pictures in the subfolders of '{folder}'. Give the folder that has "
                 "one subfolder for each class: for pets/cat/1.jpg, that is 'pets'."
             )
+        if skipped and not extensions:
+            if deeper := next((path for path in skipped if _hides_pictures(path)), None):
+                raise RuntimeError(
+                    f"The pictures in '{deeper}' lie too deep to be read. Move them into "
+                    f"'{deeper.parent}', or move that folder away."
+                )
+            say_once(f"Left out {len(skipped)} item(s) that are no pictures, like '{skipped[0]}'.")
         paths, labels = zip(*files, strict=True)
         super().__init__(
-            *in_memory({"image": np.array(paths), "label": np.array(labels, np.int32)}),
+            *in_memory({"image": list(paths), "label": np.array(labels, np.int32)}),
             choose_sampler(num_samples, shuffle, sampler, num_shards, shard_id),
         )
         steps = [_ReadFile(decrypt), Decode()][: 1 + checks.of_type("decode", decode, bool)]
-        self._recipe = self._recipe.then("image", [Step(step, self) for step in steps])
-        self._runs_learners_code |= decrypt is not None
+        self._mslab_recipe = self._mslab_recipe.then("image", [Step(step, self) for step in steps])
+        self._mslab_runs_learners_code |= decrypt is not None
 
     def num_classes(self) -> int:
-        return len(self._classes)
+        return len(self.__classes)
 
     def get_class_indexing(self) -> dict[str, int]:
-        return dict(self._classes)
+        return dict(self.__classes)
 
 
 class _ReadFile(Transform):
-    _slow = True
+    _mslab_slow = _mslab_takes_path = True
 
     def __init__(self, decrypt: Callable[[str], bytes] | None) -> None:
         self.decrypt = decrypt
 
-    def _one(self, value: Any, random: Any) -> np.ndarray:
+    def _mslab_one(self, value: Any, random: Any) -> np.ndarray:
         content = self.decrypt(str(value)) if self.decrypt else Path(str(value)).read_bytes()
         return np.frombuffer(content, np.uint8).copy()
+
+
+def _pictures_in(folder: Path, endings: tuple[str, ...]) -> tuple[list[Path], list[Path]]:
+    """The files with these endings, or without any, the pictures; and then all the rest."""
+    pictures, others = [], []
+    entries = _visible(folder.iterdir())
+    checks.no_broken_links(p for p in entries if p.name.lower().endswith(endings or ""))
+    for path in entries:
+        named = path.name.lower().endswith(endings or _PICTURES)
+        if path.is_file() and (named or (not endings and is_picture(path))):
+            pictures.append(path)
+        else:
+            others.append(path)
+    return pictures, others
+
+
+def _hides_pictures(folder: Path) -> bool:
+    return folder.is_dir() and any(p.name.lower().endswith(_PICTURES) for p in folder.rglob("*"))
 
 
 def _folder(dataset_dir: Folder) -> Path:

@@ -21,7 +21,7 @@ class TupleIterator:
     def __init__(
         self, dataset: Dataset, owner: Dataset, num_epochs: int, output_numpy: bool
     ) -> None:
-        owner._check_single_use()
+        owner._mslab_check_single_use()
         self._dataset, self._owner = dataset, owner  # the owner counts the epochs
         self._names = dataset.get_col_names()
         self._num_epochs = -1 if num_epochs == -1 else checks.integer("num_epochs", num_epochs)
@@ -70,12 +70,12 @@ class TupleIterator:
                 f"This iterator has given the {self._num_epochs} epoch(s) that it was made for. "
                 "Make a new one, or leave `num_epochs` out."
             )
-        rows = self._dataset._rows(self._owner._next_epoch())
-        stages = list(self._dataset._stages())
+        rows = self._dataset._mslab_rows(self._owner._mslab_next_epoch())
+        stages = list(self._dataset._mslab_stages())
         # The learner's own code stays in their thread, with their debugger and random numbers.
-        if any(stage._runs_learners_code for stage in stages):
+        if any(stage._mslab_runs_learners_code for stage in stages):
             return rows
-        pays = self._dataset.get_batch_size() > 1 and any(s._recipe.is_slow() for s in stages)
+        pays = self._dataset.get_batch_size() > 1 and any(s._mslab_recipe.is_slow() for s in stages)
         return _one_ahead(rows) if pays else rows
 
 

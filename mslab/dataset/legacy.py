@@ -32,7 +32,7 @@ class PyDecode(vision.Decode):
 class PyNormalize(vision.Normalize):
     """Compute `(image - mean) / std` for each channel of a CHW image, as `ToTensor` gives it."""
 
-    _in_python = True
+    _mslab_in_python = True
 
     def __init__(self, mean: Sequence[float], std: Sequence[float]) -> None:
         super().__init__(mean, std, is_hwc=False)
@@ -62,8 +62,8 @@ class PyToType(vision.ToType):
 class PyOneHot(transforms.OneHot):
     """Turn a label into `num_classes` float zeros with a one at its place."""
 
-    def _many(self, labels: Any) -> Any:
-        return super()._many(labels).astype(float)
+    def _mslab_many(self, labels: Any) -> Any:
+        return super()._mslab_many(labels).astype(float)
 
 
 class CPad(vision.Pad):

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-import codecs
 import csv
 import glob
 import io
+import math
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +18,11 @@ import numpy as np
 from mslab.dataset import checks
 from mslab.dataset.samplers import Shuffle, choose_sampler
 from mslab.dataset.sources import SourceDataset, in_memory
+from mslab.files import encoding_of
 
 LARGEST = 2**28  # bytes in one file: it is read whole
+_TOO_LARGE = {np.int32: 2**31, np.float32: 2.0**128 - 2.0**103}  # the latter rounds to infinity
+_Records = Iterator[tuple[int, list[str]]]  # the number of a line, and its fields
 
 
 class CSVDataset(SourceDataset):
@@ -43,28 +49,24 @@ class CSVDataset(SourceDataset):
     ) -> None:
         if len(checks.of_type("field_delim", field_delim, str)) != 1 or field_delim in '"\r\n':
             raise ValueError(f"`field_delim` must be one character such as ';': {field_delim!r}.")
-        names, rows = column_names, []
+        names = None if column_names is None else checks.names("column_names", column_names)
+        columns: list[list[Any]] = []
         for path in _files(dataset_files):
-            found = _records(path, field_delim)
-            if column_names is None and found:
-                header = [name.strip() for name in found.pop(0)[1]]
-                names = names or checks.names(f"the first line of {path}", header)
-                if header != names:
-                    raise RuntimeError(f"{path} has the columns {header}, not {names}.")
-            rows += found
-        if not rows:
+            with _records(path, field_delim) as records:
+                if column_names is None:
+                    names = _header(path, records, names)
+                if names:
+                    kinds = _kinds(column_defaults, names, field_delim)
+                    columns = columns or [[] for _ in names]
+                    _fill(columns, records, path, kinds)
+        if not columns or not columns[0]:
             raise ValueError(f"There are no rows of data in {dataset_files}.")
-        names = checks.names("column_names", names)
-        examples = column_defaults or [""] * len(names)
-        if len(examples) != len(names):
-            raise RuntimeError(
-                f"`column_defaults` has {len(examples)} items for the columns {names}. "
-                f"Is the separator {field_delim!r}? If not, set `field_delim`."
-            )
-        values = [_parse(place, fields, names, examples) for place, fields in rows]
-        columns = dict(zip(names, map(np.array, zip(*values, strict=True)), strict=True))
+        arrays = {
+            name: values if kind is str else np.array(values, kind)
+            for (name, kind), values in zip(kinds.items(), columns, strict=True)
+        }
         sampler = choose_sampler(num_samples, shuffle, None, num_shards, shard_id)
-        super().__init__(*in_memory(columns), sampler)
+        super().__init__(*in_memory(arrays), sampler)
 
 
 class TextFileDataset(SourceDataset):
@@ -80,65 +82,117 @@ class TextFileDataset(SourceDataset):
         shard_id: int | None = None,
         cache: None = None,
     ) -> None:
-        lines = [line for path in _files(dataset_files) for line in _text(path).split("\n") if line]
+        lines: list[str] = []
+        for path in _files(dataset_files):
+            with _opened(path, newline=None) as file:
+                lines += (line.removesuffix("\n") for line in file if line != "\n")
         if not lines:
             raise ValueError(f"There is no text in {dataset_files}.")
         sampler = choose_sampler(num_samples, shuffle, None, num_shards, shard_id)
-        super().__init__(*in_memory({"text": np.array(lines)}), sampler)
+        super().__init__(*in_memory({"text": lines}), sampler)
 
 
 def _files(patterns: Any) -> list[str]:
     found = []
     for pattern in map(os.fspath, patterns if isinstance(patterns, list) else [patterns]):
-        matches = [pattern] if os.path.isfile(pattern) else glob.glob(pattern, recursive=True)
-        if not (matches := list(filter(os.path.isfile, matches))):
+        matches = [pattern] if os.path.lexists(pattern) else glob.glob(pattern, recursive=True)
+        checks.no_broken_links(matches)
+        matches = sorted(filter(os.path.isfile, matches), key=len, reverse=True)
+        if not matches:
             raise ValueError(f"No file matches {pattern!r}, seen from {os.getcwd()}.")
+        if "**" in pattern:  # through links it can reach a file many times
+            matches = list({os.path.realpath(path): path for path in matches}.values())
         found += matches
     return sorted(found)
 
 
-def _text(path: str) -> str:
+@contextmanager
+def _opened(path: str, newline: str | None) -> Iterator[io.TextIOWrapper]:
     if os.path.getsize(path) > LARGEST:
         raise ValueError(f"{path} is over {LARGEST >> 20} MB. Read it with a GeneratorDataset.")
-    data = Path(path).read_bytes()
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    raw = Path(path).read_bytes()
+    no_text = ValueError(f"{path} is damaged, or is not plain text. Save it again as UTF-8.")
+    if (encoding := encoding_of(raw)) is None:
+        raise no_text
     try:
-        text = data.decode("utf-16" if wide else "utf-8-sig")
-    except UnicodeDecodeError:
-        text = "\0"
-    if "\0" in text:
-        raise ValueError(f"{path} is not text in the UTF-8 encoding. Save it again as UTF-8.")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+        yield io.TextIOWrapper(io.BytesIO(raw), encoding, newline=newline)
+    except UnicodeError:
+        raise no_text from None
 
 
-def _records(path: str, separator: str) -> list[tuple[str, list[str]]]:
-    """Each line that holds something: where it is, and its fields."""
-    reader = csv.reader(io.StringIO(_text(path)), delimiter=separator, strict=True)
-    try:
-        return [
-            (f"Line {reader.line_num} of {path}", row) for row in reader if "".join(row).strip()
-        ]
-    except csv.Error as error:
-        raise RuntimeError(
-            f"Line {reader.line_num} of {path} cannot be read: {error}. Check its quotation marks, "
-            "and `field_delim`."
-        ) from None
-
-
-def _parse(place: str, fields: list[str], names: list[str], examples: list[Any]) -> list[Any]:
-    if len(fields) != len(names):
-        raise RuntimeError(
-            f"{place} has {len(fields)} fields for the columns {names}. Check that line, and that "
-            "`field_delim` is the file's separator."
-        )
-    values = []
-    for field, name, example in zip(fields, names, examples, strict=True):
-        kind = {int: np.int32, float: np.float32}.get(type(example), str)
+@contextmanager
+def _records(path: str, separator: str) -> Iterator[_Records]:
+    """The lines that are not blank. One such as `,,` is a row, of empty fields."""
+    with _opened(path, newline="") as file:
+        reader = csv.reader(file, delimiter=separator, strict=True)
+        usual = csv.field_size_limit(LARGEST)
         try:
-            values.append(kind(field))
-        except (ValueError, OverflowError):
+            yield ((reader.line_num, fields) for fields in reader if fields)
+        except csv.Error as error:
             raise RuntimeError(
-                f"{place} has {field!r:.40} in the column {name!r}, which is no {kind.__name__}. "
-                "If that line is a heading, leave out `column_names`."
+                f"Line {reader.line_num} of {path} cannot be read: {error}. Check its quotation "
+                "marks, and `field_delim`."
             ) from None
-    return values
+        finally:
+            csv.field_size_limit(usual)
+
+
+def _header(path: str, records: _Records, earlier: list[str] | None) -> list[str] | None:
+    """The names in a file's first row that holds anything. Earlier files must have the same."""
+    rows = ([field.strip() for field in fields] for _, fields in records)
+    names = next(filter(any, rows), None)
+    if names is None:
+        return earlier
+    if "" in names[1:] or len(set(names)) < len(names):  # pandas leaves its index unnamed
+        raise ValueError(
+            f"The first line of {path} needs names that are not empty and all differ, but has "
+            f"{names!r:.200}. Delete any title above the names, and any empty column."
+        )
+    if earlier and names != earlier:
+        raise RuntimeError(f"{path} has the columns {names}, not {earlier}.")
+    return names
+
+
+def _kinds(examples: list[Any] | None, names: list[str], separator: str) -> dict[str, Any]:
+    examples = examples or [""] * len(names)
+    if len(examples) != len(names):
+        raise RuntimeError(
+            f"`column_defaults` has {len(examples)} items for the columns {names}. Is the "
+            f"separator {separator!r}? If not, set `field_delim`. Delete any title above the names."
+        )
+    return {
+        name: np.int32 if isinstance(x, Integral) else np.float32 if isinstance(x, Real) else str
+        for name, x in zip(names, examples, strict=True)
+    }
+
+
+def _fill(columns: list[list[Any]], records: _Records, path: str, kinds: dict[str, Any]) -> None:
+    for line, fields in records:
+        if len(fields) != len(columns):
+            if len(fields) == 1 and fields[0].isspace():
+                continue
+            raise RuntimeError(
+                f"Line {line} of {path} has {len(fields)} fields for the columns {list(kinds)}. "
+                "Check that line, that `field_delim` is the file's separator, and that no title "
+                "stands above the names."
+            )
+        for column, field, (name, kind) in zip(columns, fields, kinds.items(), strict=True):
+            try:
+                column.append(field if kind is str else _number(field, kind))
+            except ValueError:
+                if not field.strip():
+                    raise RuntimeError(
+                        f"Line {line} of {path} is empty in the column {name!r}, which needs a "
+                        "number. Fill it in, delete the line, or read that column as text."
+                    ) from None
+                raise RuntimeError(
+                    f"Line {line} of {path} has {field!r:.40} in the column {name!r}, which is no "
+                    f"{kind.__name__}. If that line is a heading, leave out `column_names`."
+                ) from None
+
+
+def _number(field: str, kind: Any) -> float:
+    value, limit = int(field) if kind is np.int32 else float(field), _TOO_LARGE[kind]
+    if "_" in field or limit <= value < math.inf or -math.inf < value < -limit:
+        raise ValueError(field)
+    return value

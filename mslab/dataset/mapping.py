@@ -19,7 +19,7 @@ class Rewrite:
 
     def __init__(self, parent: Dataset, inputs: Any, outputs: Any) -> None:
         old = parent.get_col_names()
-        self.inputs = parent._find("input_columns", inputs)
+        self.inputs = parent._mslab_find("input_columns", inputs)
         self.outputs = self.inputs if outputs is None else checks.names("output_columns", outputs)
         self.read = [old.index(name) for name in self.inputs]
         results = range(len(old), len(old) + len(self.outputs))  # places in `row + results`
@@ -46,37 +46,39 @@ class MapDataset(Dataset):
     def __init__(self, parent: Dataset, operations: Any, inputs: Any, outputs: Any) -> None:
         super().__init__(parent)
         self.operations = _flatten(callables("operations", operations))
-        self._rewrite = rewrite = Rewrite(parent, inputs or parent.get_col_names()[0], outputs)
+        self.__rewrite = rewrite = Rewrite(parent, inputs or parent.get_col_names()[0], outputs)
         self.input_columns, self.output_columns = rewrite.inputs, rewrite.outputs
-        self._now = list(self.operations)
-        self._before = parent._recipe
+        self.__now = list(self.operations)
+        self.__before = parent._mslab_recipe
         if len(rewrite.inputs) == 1:  # transforms at the start can wait for a block of rows
             leading = []
-            while self._now and is_built_in(self._now[0]) and not self._now[0]._joint:
-                leading.append(self._now.pop(0))
-            if not self._now and not all(isinstance(step, Batchwise) for step in leading):
+            while self.__now and is_built_in(self.__now[0]) and not self.__now[0]._mslab_joint:
+                leading.append(self.__now.pop(0))
+            if not self.__now and not all(isinstance(step, Batchwise) for step in leading):
                 leading.append(_Arrays())
             steps = [Step(transform, self) for transform in leading]
-            self._before = self._before.then(rewrite.inputs[0], steps)
-        self._runs_learners_code = bool(self._now) or len(rewrite.inputs) != len(rewrite.outputs)
-        if self._runs_learners_code:
-            self._recipe = Recipe.of_rows(rewrite.names)
+            self.__before = self.__before.then(rewrite.inputs[0], steps)
+        self._mslab_runs_learners_code = bool(self.__now) or len(rewrite.inputs) != len(
+            rewrite.outputs
+        )
+        if self._mslab_runs_learners_code:
+            self._mslab_recipe = Recipe.of_rows(rewrite.names)
         else:
-            columns = zip(rewrite.names, self._before.columns.values(), strict=True)
-            self._recipe = self._before._replace(columns=dict(columns))
+            columns = zip(rewrite.names, self.__before.columns.values(), strict=True)
+            self._mslab_recipe = self.__before._replace(columns=dict(columns))
 
-    def _items(self, epoch: Epoch) -> Iterator[Any]:
-        items = super()._items(epoch)
-        return self._mapped(items, epoch) if self._runs_learners_code else items
+    def _mslab_items(self, epoch: Epoch) -> Iterator[Any]:
+        items = super()._mslab_items(epoch)
+        return self.__mapped(items, epoch) if self._mslab_runs_learners_code else items
 
-    def _mapped(self, items: Iterator[Any], epoch: Epoch) -> Iterator[Row]:
-        random = epoch.for_transforms.stream(self, self._depth, 0)
-        for row in self._before.rows(items, epoch):
+    def __mapped(self, items: Iterator[Any], epoch: Epoch) -> Iterator[Row]:
+        random = epoch.for_transforms.stream(self, self._mslab_depth, 0)
+        for row in self.__before.rows(items, epoch):
             try:
-                values = apply_all(self._now, tuple([row[i] for i in self._rewrite.read]), random)
-                row = self._rewrite.merge(row, [as_array(value) for value in values])
+                values = apply_all(self.__now, tuple([row[i] for i in self.__rewrite.read]), random)
+                row = self.__rewrite.merge(row, [as_array(value) for value in values])
             except Exception as error:
-                self._blame(error)
+                self._mslab_blame(error)
                 raise
             yield row
 
@@ -84,10 +86,10 @@ class MapDataset(Dataset):
 class _Arrays(Batchwise):
     """Pillow's images live only within one `map`: at its end they become arrays."""
 
-    def _many(self, values: Any) -> Any:
+    def _mslab_many(self, values: Any) -> Any:
         return values
 
-    def _one(self, value: Any, random: Any) -> Any:
+    def _mslab_one(self, value: Any, random: Any) -> Any:
         return as_array(value)
 
 

@@ -25,20 +25,26 @@ class Dataset:
     Nothing is computed until you iterate: `for image, label in dataset`.
     """
 
-    _recipe: Recipe  # how to turn this stage's items into rows
-    _runs_learners_code = False
-    _may_be_endless = False
-    _shuffles = False
+    _mslab_recipe: Recipe  # how to turn this stage's items into rows
+    _mslab_runs_learners_code = False
+    _mslab_may_be_endless = False
+    _mslab_shuffles = False
 
     def __init__(self, *parents: Dataset) -> None:
-        self._parents = parents
-        self._depth: int = 1 + max((parent._depth for parent in parents), default=0)
+        self._mslab_parents = parents
+        self._mslab_depth: int = 1 + max((parent._mslab_depth for parent in parents), default=0)
         self._mslab_made_at = learners_line()
-        self._consumers: list[Line | None] = []  # where later stages were built on this one
-        self._size: int | None = None
-        self._seeding, self._epochs_begun = config.seeding(), 0
+        self._mslab_consumers: list[Line | None] = []  # where later stages were built on this one
+        self._mslab_size: int | None = None
+        self.__seeding, self.__epochs_begun = config.seeding(), 0
         if parents:
-            self._recipe = parents[0]._recipe
+            self._mslab_recipe = parents[0]._mslab_recipe
+
+    _stages = property(lambda self: self._mslab_stages)  # TEMPORARY
+    _parents = property(lambda self: self._mslab_parents)  # TEMPORARY
+    _consumers = property(lambda self: self._mslab_consumers)  # TEMPORARY
+    _shuffles = property(lambda self: self._mslab_shuffles)  # TEMPORARY
+    _runs_learners_code = property(lambda self: self._mslab_runs_learners_code)  # TEMPORARY
 
     # Adding a stage
 
@@ -127,12 +133,12 @@ class Dataset:
 
     def project(self, columns: Names) -> Dataset:
         """Only these columns, in this order."""
-        kept = self._find("columns", columns)
+        kept = self._mslab_find("columns", columns)
         return _link(stages.ColumnsDataset(self, kept, kept))
 
     def rename(self, input_columns: Names, output_columns: Names) -> Dataset:
         """The same rows, with other names for some columns."""
-        old = self._find("input_columns", input_columns)
+        old = self._mslab_find("input_columns", input_columns)
         new = checks.names("output_columns", output_columns)
         if len(old) != len(new):
             raise ValueError(f"Give one new name for each of {old}, not {new}.")
@@ -174,7 +180,7 @@ class Dataset:
         """Rows as lists of Tensors, or of arrays with `output_numpy`. Each loop is one epoch."""
         dataset = self
         if columns is not None:
-            kept = self._find("columns", columns)
+            kept = self._mslab_find("columns", columns)
             dataset = stages.ColumnsDataset(self, kept, kept)
         return TupleIterator(dataset, self, num_epochs, output_numpy)
 
@@ -189,8 +195,8 @@ class Dataset:
 
     def get_dataset_size(self) -> int:
         """The number of rows, which after `batch` is the number of batches."""
-        self._check_single_use()
-        return self._length()
+        self._mslab_check_single_use()
+        return self._mslab_length()
 
     __len__ = get_dataset_size
 
@@ -198,26 +204,26 @@ class Dataset:
         return True  # or `if dataset:` would count the rows
 
     def get_col_names(self) -> list[str]:
-        return list(self._recipe.columns)
+        return list(self._mslab_recipe.columns)
 
     def get_batch_size(self) -> int:
         """Rows in a batch: 1 without `batch`, and -1 if a function decides."""
-        return self._parents[0].get_batch_size() if self._parents else 1
+        return self._mslab_parents[0].get_batch_size() if self._mslab_parents else 1
 
     def get_repeat_count(self) -> int:
-        return self._parents[0].get_repeat_count() if self._parents else 1
+        return self._mslab_parents[0].get_repeat_count() if self._mslab_parents else 1
 
     def num_classes(self) -> int | None:
         """The number of classes of an image folder, and None for other sources."""
-        return self._parents[0].num_classes() if self._parents else None
+        return self._mslab_parents[0].num_classes() if self._mslab_parents else None
 
     def get_class_indexing(self) -> dict[str, int]:
         """The label of each class of an image folder."""
-        return self._parents[0].get_class_indexing() if self._parents else {}
+        return self._mslab_parents[0].get_class_indexing() if self._mslab_parents else {}
 
     def output_shapes(self, estimate: bool = False) -> list[list[int | None]]:
         """Each column's shape in the first row. With `estimate`, sizes that vary are None."""
-        rows = self._peek(10 if estimate else 1)
+        rows = self.__peek(10 if estimate else 1)
         return [
             [
                 sizes[0] if len(set(sizes)) == 1 else None
@@ -227,8 +233,9 @@ class Dataset:
         ]
 
     def output_types(self) -> list[np.dtype]:
-        """Each column's NumPy dtype."""
-        return [np.asarray(value).dtype for row in self._peek(1) for value in row]
+        """Each column's NumPy dtype. That of text has no length."""
+        found = [np.asarray(value).dtype for row in self.__peek(1) for value in row]
+        return [np.dtype(each.kind) if each.kind in "SU" else each for each in found]
 
     def reset(self) -> None:
         """There is nothing to reset: every new iterator starts at the beginning."""
@@ -240,65 +247,67 @@ class Dataset:
     def __deepcopy__(self, memo: dict[int, Any]) -> Dataset:
         """A pipeline that can be built on separately. The data itself is shared."""
         twin = copy.copy(self)
-        twin._parents, twin._consumers = copy.deepcopy(self._parents, memo), []
+        twin._mslab_parents, twin._mslab_consumers = copy.deepcopy(self._mslab_parents, memo), []
         return twin
 
     # What a stage defines
 
-    def _items(self, epoch: Epoch) -> Iterator[Any]:
-        return self._parents[0]._items(epoch)
+    def _mslab_items(self, epoch: Epoch) -> Iterator[Any]:
+        return self._mslab_parents[0]._mslab_items(epoch)
 
-    def _count(self) -> int:
-        return self._parents[0]._length()
+    def _mslab_count(self) -> int:
+        return self._mslab_parents[0]._mslab_length()
 
     # What a stage can use
 
-    def _rows(self, epoch: Epoch) -> Iterator[Row]:
-        return self._recipe.rows(self._items(epoch), epoch)
+    def _mslab_rows(self, epoch: Epoch) -> Iterator[Row]:
+        return self._mslab_recipe.rows(self._mslab_items(epoch), epoch)
 
-    def _length(self) -> int:
-        if self._size is None:
-            self._size = self._count()
-        return self._size
+    def _mslab_length(self) -> int:
+        if self._mslab_size is None:
+            self._mslab_size = self._mslab_count()
+        return self._mslab_size
 
-    def _count_by_reading(self) -> int:
-        return sum(1 for _ in self._items(Epoch(config.seeding().seed)))
+    def _mslab_count_by_reading(self) -> int:
+        return sum(1 for _ in self._mslab_items(Epoch(config.seeding().seed)))
 
-    def _peek(self, count: int) -> list[Row]:
+    def __peek(self, count: int) -> list[Row]:
         """The first rows. Looking at them does not change the order of later epochs."""
-        return list(islice(self._rows(Epoch(config.seeding().seed)), count))
+        return list(islice(self._mslab_rows(Epoch(config.seeding().seed)), count))
 
-    def _next_epoch(self) -> Epoch:
-        if self._seeding is not config.seeding():
-            self._seeding, self._epochs_begun = config.seeding(), 0
-        self._epochs_begun += 1
-        return Epoch(self._seeding.seed, self._epochs_begun - 1)
+    def _mslab_next_epoch(self) -> Epoch:
+        if self.__seeding is not config.seeding():
+            self.__seeding, self.__epochs_begun = config.seeding(), 0
+        self.__epochs_begun += 1
+        return Epoch(self.__seeding.seed, self.__epochs_begun - 1)
 
-    def _stages(self) -> Iterator[Dataset]:
+    def _mslab_stages(self) -> Iterator[Dataset]:
         """This stage and all that lead to it, last first."""
         yield self
-        for parent in self._parents:
-            yield from parent._stages()
+        for parent in self._mslab_parents:
+            yield from parent._mslab_stages()
 
-    def _find(self, argument: str, value: Any) -> list[str]:
+    def _mslab_find(self, argument: str, value: Any) -> list[str]:
         """The column names in `value`, all of which this dataset must have."""
         names = checks.names(argument, value)
         for name in names:
-            if name not in self._recipe.columns:
+            if name not in self._mslab_recipe.columns:
                 raise RuntimeError(f"There is no column {name!r}, only {self.get_col_names()}.")
         return names
 
-    def _blame(self, error: Exception) -> None:
+    def _mslab_blame(self, error: Exception) -> None:
         """Stages run long after they are written down, so say which one failed."""
         if self._mslab_made_at and not any(
             _BLAME in note for note in getattr(error, "__notes__", ())
         ):
             error.add_note(f"{_BLAME} {self._mslab_made_at}: {self._mslab_made_at.text}")
 
-    def _check_single_use(self) -> None:
-        for stage in self._stages():
-            if stage is not self and len(stage._consumers) > 1:
-                uses = "".join(f"\n    {line}: {line.text}" for line in stage._consumers if line)
+    def _mslab_check_single_use(self) -> None:
+        for stage in self._mslab_stages():
+            if stage is not self and len(stage._mslab_consumers) > 1:
+                uses = "".join(
+                    f"\n    {line}: {line.text}" for line in stage._mslab_consumers if line
+                )
                 raise ValueError(
                     f"One dataset was built on more than once, which MindSpore refuses:{uses}\n"
                     "Running a notebook cell twice does that, and so does a call whose result "
@@ -307,8 +316,8 @@ class Dataset:
 
 
 def _link(stage: Dataset) -> Dataset:
-    for parent in stage._parents:
-        parent._consumers.append(stage._mslab_made_at)
+    for parent in stage._mslab_parents:
+        parent._mslab_consumers.append(stage._mslab_made_at)
     return stage
 
 

@@ -13,7 +13,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from mslab.dataset.base import Batchwise, Pointwise, Transform, Values, in_c_order, unstack
+from mslab.dataset.base import (
+    Batchwise,
+    Pointwise,
+    Transform,
+    Values,
+    as_array,
+    in_c_order,
+    unstack,
+)
 from mslab.dataset.epoch import Epoch
 from mslab.kernels import images
 
@@ -53,7 +61,7 @@ class Recipe(NamedTuple):
         def follow(items: list[Any]) -> list[Values]:
             if in_memory:
                 numbers = np.fromiter(items, np.intp, len(items))
-                return [_run(plan, origin.take(numbers, 0)) for origin, plan in plans]
+                return [_run(plan, _gather(origin, numbers)) for origin, plan in plans]
             rows = list(map(fetch, items)) if fetch else items
             return [_run(plan, [row[place] for row in rows]) for place, plan in plans]
 
@@ -76,10 +84,22 @@ class Recipe(NamedTuple):
             yield from zip(*columns, strict=True)
 
     def is_slow(self) -> bool:
-        return any(step.transform._slow for _, steps in self.columns.values() for step in steps)
+        return any(
+            step.transform._mslab_slow for _, steps in self.columns.values() for step in steps
+        )
 
     def _in_memory(self) -> bool:
         return not isinstance(next(iter(self.columns.values())).origin, int)
+
+
+def _gather(column: np.ndarray, numbers: np.ndarray) -> Values:
+    """Some rows of a column. Each text gets an array of its own length."""
+    if column.dtype.kind not in "OSUT":
+        return column.take(numbers, 0)
+    rows = (column[number] for number in numbers)
+    if column.dtype != object and column.ndim > 1:
+        return [np.array(row.tolist()) for row in rows]
+    return [np.array(row) if isinstance(row, str | bytes) else as_array(row) for row in rows]
 
 
 class _Table(Batchwise):
@@ -91,35 +111,38 @@ class _Table(Batchwise):
         self.tables: dict[int, np.ndarray | None] = {}  # by the number of channels
 
     def add(self, transform: Transform, stage: Dataset) -> bool:
-        if not isinstance(transform, Pointwise) or transform._needs not in (None, self.layout):
+        if not isinstance(transform, Pointwise) or transform._mslab_needs not in (
+            None,
+            self.layout,
+        ):
             return False
         self.parts.append((transform, stage))
-        self.layout = transform._gives or self.layout
+        self.layout = transform._mslab_gives or self.layout
         return True
 
-    def _many(self, values: np.ndarray) -> np.ndarray:
+    def _mslab_many(self, values: np.ndarray) -> np.ndarray:
         if values.ndim == 4 and values.dtype == np.uint8 and values.shape[3] <= 4 and values.size:
             channels = values.shape[3]
             if channels not in self.tables:
-                self.tables[channels] = self._tabulate(values)
+                self.tables[channels] = self.__tabulate(values)
             if (table := self.tables[channels]) is not None:
                 result = images.look_up(values, table)
                 return result if self.layout == "CHW" else result.transpose(0, 2, 3, 1)
-        return self._in_turn(values)
+        return self.__in_turn(values)
 
-    def _in_turn(self, values: np.ndarray) -> np.ndarray:
+    def __in_turn(self, values: np.ndarray) -> np.ndarray:
         for transform, stage in self.parts:
             try:
-                values = transform._many(values)
+                values = transform._mslab_many(values)
             except Exception as error:
-                stage._blame(error)
+                stage._mslab_blame(error)
                 raise
         return values
 
-    def _tabulate(self, values: np.ndarray) -> np.ndarray | None:
-        self._in_turn(values[:1])  # so that an error speaks of a real image
+    def __tabulate(self, values: np.ndarray) -> np.ndarray | None:
+        self.__in_turn(values[:1])  # so that an error speaks of a real image
         every_byte = np.arange(256, dtype=np.uint8).repeat(values.shape[3]).reshape(1, 1, 256, -1)
-        results = self._in_turn(every_byte)[0]
+        results = self.__in_turn(every_byte)[0]
         table = results[:, 0] if self.layout == "CHW" else results[0].T
         return np.ascontiguousarray(table) if table.dtype == np.float32 else None
 
@@ -134,7 +157,7 @@ def _plan(steps: Sequence[Step], epoch: Epoch) -> _Plan:
         if plan and isinstance(plan[-1][0], _Table) and plan[-1][0].add(transform, stage):
             continue
         table = _Table()
-        random = epoch.for_transforms.stream(stage, stage._depth, place + 1)
+        random = epoch.for_transforms.stream(stage, stage._mslab_depth, place + 1)
         plan.append((table if table.add(transform, stage) else transform, stage, random))
     return plan
 
@@ -144,18 +167,18 @@ def _run(plan: _Plan, given: Values) -> Values:
     for transform, stage, random in plan:
         try:
             if isinstance(values, list) and not _alike(values):
-                values = [transform._one(value, random) for value in values]
+                values = [transform._mslab_one(value, random) for value in values]
             else:
-                values = transform._block(np.asarray(values), random)
+                values = transform._mslab_block(np.asarray(values), random)
         except Exception as error:
-            stage._blame(error)
-            if isinstance(given, np.ndarray) and given.dtype.kind == "U":
+            stage._mslab_blame(error)
+            if plan[0][0]._mslab_takes_path:
                 _name_the_file(plan, given, error)
             raise
     return values
 
 
-def _name_the_file(plan: _Plan, paths: np.ndarray, error: Exception) -> None:
+def _name_the_file(plan: _Plan, paths: Values, error: Exception) -> None:
     """One picture in a thousand may be broken, so try them one by one."""
     if len(paths) == 1:
         error.args = (f"{error} It came from '{paths[0]}'.",)

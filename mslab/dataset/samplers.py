@@ -12,6 +12,7 @@ from numpy.random import Generator
 
 from mslab.dataset import checks
 from mslab.dataset.base import runs_once
+from mslab.dataset.epoch import Epoch
 
 __all__ = [
     "DistributedSampler",
@@ -47,7 +48,7 @@ class Sampler:
     num_samples: int | None = None
     dataset_size = 0
     child_sampler: Sampler | None = None
-    _labels: np.ndarray | None = None
+    _mslab_labels: np.ndarray | None = None
 
     def __init__(self, num_samples: int | None = None) -> None:
         if num_samples is not None:
@@ -66,22 +67,41 @@ class Sampler:
     def get_num_samples(self) -> int | None:
         return self.num_samples
 
-    def _draw(self, size: int, random: Generator) -> np.ndarray:
+    def reset(self) -> None:
+        """Called between two passes over the rows. Override it to choose others each time."""
+
+    def _mslab_draw(self, size: int, random: Generator) -> np.ndarray:
         self.dataset_size = size
         return np.fromiter(islice(self, self.num_samples or None), np.int64)
 
-    def _choose(self, size: int, random: Generator, labels: np.ndarray | None) -> np.ndarray:
-        """The row numbers for one epoch of a source with `size` rows."""
+    def _mslab_choose(
+        self, size: int, labels: np.ndarray | None, random: Generator, epoch: Epoch
+    ) -> np.ndarray:
+        """The row numbers for one pass over a source with `size` rows."""
         among = None
         if self.child_sampler is not None:
-            among = self.child_sampler._choose(size, random, labels)
+            among = self.child_sampler._mslab_choose(size, labels, random, epoch)
             size, labels = len(among), None if labels is None else labels[among]
-        self._labels = labels
-        chosen = self._draw(size, random)[: self.num_samples or None]
+        self._mslab_labels = labels
+        if type(self)._mslab_draw is Sampler._mslab_draw:
+            chosen = _ask(self, size, random, epoch)
+        else:
+            chosen = self._mslab_draw(size, random)[: self.num_samples or None]
         if len(chosen) and not 0 <= chosen.min() <= chosen.max() < size:
             wrong = chosen[(chosen < 0) | (chosen >= size)][0]
             raise RuntimeError(f"The sampler asks for row {wrong}, but rows are 0 to {size - 1}.")
         return chosen if among is None else among[chosen]
+
+
+def _ask(sampler: Sampler, size: int, random: Generator, epoch: Epoch) -> np.ndarray:
+    """What the learner's own sampler chooses. No seed of ours can make it repeat itself."""
+    key = id(sampler)
+    if epoch.frozen and key in epoch.choices:
+        return epoch.choices[key]
+    if epoch.number > 0 or key in epoch.choices:
+        sampler.reset()
+    epoch.choices[key] = sampler._mslab_draw(size, random)
+    return epoch.choices[key]
 
 
 class SequentialSampler(Sampler):
@@ -91,7 +111,7 @@ class SequentialSampler(Sampler):
         super().__init__(num_samples)
         self.start_index = checks.integer("start_index", start_index or 0, 0)
 
-    def _draw(self, size: int, random: Generator) -> np.ndarray:
+    def _mslab_draw(self, size: int, random: Generator) -> np.ndarray:
         if self.start_index >= max(size, 1):
             raise RuntimeError(f"`start_index` is {self.start_index}, but there are {size} rows.")
         return np.arange(self.start_index, size)
@@ -111,7 +131,7 @@ class RandomSampler(Sampler):
             raise TypeError("A RandomSampler always shuffles. Use a SequentialSampler instead.")
         self.replacement = checks.of_type("replacement", replacement, bool)
 
-    def _draw(self, size: int, random: Generator) -> np.ndarray:
+    def _mslab_draw(self, size: int, random: Generator) -> np.ndarray:
         return random.integers(size, size=size) if self.replacement else random.permutation(size)
 
 
@@ -123,15 +143,15 @@ class SubsetSampler(Sampler):
         numbers = indices if isinstance(indices, Iterable) else [indices]
         self.indices = [checks.integer("indices", index, -np.inf) for index in numbers]
 
-    def _draw(self, size: int, random: Generator) -> np.ndarray:
+    def _mslab_draw(self, size: int, random: Generator) -> np.ndarray:
         return np.array(self.indices, np.int64)
 
 
 class SubsetRandomSampler(SubsetSampler):
     """The rows with these numbers, in a new random order each epoch."""
 
-    def _draw(self, size: int, random: Generator) -> np.ndarray:
-        return random.permutation(super()._draw(size, random))
+    def _mslab_draw(self, size: int, random: Generator) -> np.ndarray:
+        return random.permutation(super()._mslab_draw(size, random))
 
 
 class WeightedRandomSampler(Sampler):
@@ -146,7 +166,7 @@ class WeightedRandomSampler(Sampler):
         if not self.weights.any():
             raise ValueError("At least one of the `weights` must be above 0.")
 
-    def _draw(self, size: int, random: Generator) -> np.ndarray:
+    def _mslab_draw(self, size: int, random: Generator) -> np.ndarray:
         if len(self.weights) > size:
             raise RuntimeError(f"There are {len(self.weights)} weights for only {size} rows.")
         count = size if self.replacement else np.count_nonzero(self.weights)
@@ -171,10 +191,12 @@ class PKSampler(Sampler):
         self.num_val = checks.integer("num_val", num_val)
         self.shuffle = checks.of_type("shuffle", shuffle, bool)
 
-    def _draw(self, size: int, random: Generator) -> np.ndarray:
-        if self._labels is None:
+    def _mslab_draw(self, size: int, random: Generator) -> np.ndarray:
+        if self._mslab_labels is None:
             raise RuntimeError("PKSampler needs a source in memory or in files, with a 'label'.")
-        classes = [np.flatnonzero(self._labels == label) for label in np.unique(self._labels)]
+        classes = [
+            np.flatnonzero(self._mslab_labels == label) for label in np.unique(self._mslab_labels)
+        ]
         if self.shuffle:
             random.shuffle(classes)
         chosen = [np.resize(random.permutation(rows), self.num_val) for rows in classes]
@@ -199,7 +221,7 @@ class DistributedSampler(Sampler):
         self.shard_id = checks.integer("shard_id", shard_id, 0, num_shards - 1)
         self.shuffle = _shuffles(shuffle)
 
-    def _draw(self, size: int, random: Generator) -> np.ndarray:
+    def _mslab_draw(self, size: int, random: Generator) -> np.ndarray:
         places = (np.arange(0, size, self.num_shards) + self.shard_id) % max(size, 1)
         if not self.shuffle:
             return places

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import count, islice
 from typing import Any
 
@@ -24,38 +24,60 @@ class SourceDataset(Dataset):
 
     def __init__(self, recipe: Recipe, rows: int, sampler: Sampler) -> None:
         super().__init__()
-        self._recipe, self._rows_stored = recipe, rows
-        self.use_sampler(sampler)
+        self._mslab_recipe, self.__rows_stored = recipe, rows
+        self._mslab_use(sampler)
+
+    def _mslab_use(self, sampler: Sampler) -> None:
+        self._mslab_sampler, self._mslab_size = sampler, None
+        self._mslab_shuffles = isinstance(sampler, RandomSampler | SubsetRandomSampler)
+        self._mslab_runs_learners_code |= type(sampler)._mslab_draw is Sampler._mslab_draw
+
+    def _mslab_items(self, epoch: Epoch) -> Iterator[Any]:
+        sampler, label = self._mslab_sampler, self._mslab_recipe.columns.get("label")
+        labels = label.origin if label and isinstance(label.origin, np.ndarray) else None
+        random = epoch.stream(self, self._mslab_depth)
+        chosen = sampler._mslab_choose(self.__rows_stored, labels, random, epoch)
+        return iter(chosen.data)  # plain ints, without a list of them all
+
+    def _mslab_count(self) -> int:
+        return self._mslab_count_by_reading()
+
+
+class MappableDataset(SourceDataset):
+    """A source that takes a sampler of your choice."""
+
+    @property
+    def sampler(self) -> Any:
+        return self._mslab_sampler
+
+    @sampler.setter
+    def sampler(self, new_sampler: Any) -> None:
+        self.use_sampler(new_sampler)
 
     def use_sampler(self, new_sampler: Any) -> None:
         """Let another sampler choose the rows."""
-        self.sampler = choose_sampler(None, None, new_sampler, None, None)
-        self._size = None
-        self._shuffles = isinstance(self.sampler, RandomSampler | SubsetRandomSampler)
-        self._runs_learners_code |= type(self.sampler)._draw is Sampler._draw
+        self._mslab_use(choose_sampler(None, None, new_sampler, None, None))
 
     def add_sampler(self, new_sampler: Sampler) -> None:
         """Let another sampler choose among the rows that the present one chooses."""
         new_sampler.add_child(self.sampler)
         self.use_sampler(new_sampler)
 
-    def _items(self, epoch: Epoch) -> Iterator[Any]:
-        label = self._recipe.columns.get("label")
-        labels = label.origin if label and isinstance(label.origin, np.ndarray) else None
-        chosen = self.sampler._choose(self._rows_stored, epoch.stream(self, self._depth), labels)
-        return iter(chosen.data)  # plain ints, without a list of them all
 
-    def _count(self) -> int:
-        return self._count_by_reading()
+def in_memory(columns: Mapping[str, Any]) -> tuple[Recipe, int]:
+    """The recipe for columns with one row each per item, and the number of rows.
 
-
-def in_memory(columns: dict[str, np.ndarray]) -> tuple[Recipe, int]:
-    """The recipe for arrays with one row each per item, and the number of rows."""
-    recipe = Recipe({name: Column(np.ascontiguousarray(x)) for name, x in columns.items()})
+    A list's values stay apart: in one array, every text would be padded to the longest.
+    """
+    arrays = {
+        name: np.fromiter(x, object, len(x)) if isinstance(x, list) else np.ascontiguousarray(x)
+        for name, x in columns.items()
+    }
+    recipe = Recipe({name: Column(array) for name, array in arrays.items()})
     return recipe, len(next(iter(columns.values())))
 
 
-class NumpySlicesDataset(SourceDataset):
+class NumpySlicesDataset(MappableDataset):
     """Rows sliced from an array or list, or from a tuple or dict with one for each column.
 
     The rows are shuffled unless `shuffle=False`. Arrays are read in place, not copied.
@@ -96,33 +118,43 @@ class NumpySlicesDataset(SourceDataset):
                 "Give several columns as a tuple, (x, y): a list is one column."
             )
         chooser = choose_sampler(num_samples, shuffle, sampler, num_shards, shard_id)
-        arrays = [_regular(column) for column in columns]
-        if all(isinstance(array, np.ndarray) for array in arrays):
-            super().__init__(*in_memory(dict(zip(names, arrays, strict=True))), chooser)
-        else:
-            recipe = Recipe.of_rows(names, lambda i: tuple([as_array(x[i]) for x in arrays]))
-            super().__init__(recipe, lengths[0], chooser)
+        arrays = dict(zip(names, map(_regular, columns), strict=True))
+        super().__init__(*in_memory(arrays), chooser)
 
 
 def _regular(column: Any) -> Any:
-    """One array for the column, or a list if its rows differ in shape."""
+    """One array for the column, or a list if its rows hold text or differ in shape."""
+    if _holds_text(column):
+        return list(column)
     try:
         array = np.asarray(column)
     except ValueError:
         return list(column)
     if array.dtype == object:
         return list(column)
-    return array.astype(array.dtype.newbyteorder("="), copy=False)
+    return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
 
 
-class GeneratorDataset(SourceDataset):
+def _holds_text(values: Any) -> bool:
+    """Whether a list has text in it, at any depth."""
+    if not isinstance(values, list | tuple):
+        return False
+    kinds = set(map(type, values))
+    if any(issubclass(kind, str | bytes) for kind in kinds):
+        return True
+    return any(issubclass(kind, list | tuple | np.ndarray) for kind in kinds) and any(
+        x.dtype.kind in "SU" if isinstance(x, np.ndarray) else _holds_text(x) for x in values
+    )
+
+
+class GeneratorDataset(MappableDataset):
     """Rows from your own code: a generator function, an iterable, or anything indexable.
 
     Each row is a tuple with one value for each name. A source with `__getitem__` and `__len__`
     is shuffled unless `shuffle=False`; the others keep their order.
     """
 
-    _runs_learners_code = True
+    _mslab_runs_learners_code = True
 
     def __init__(
         self,
@@ -146,70 +178,72 @@ class GeneratorDataset(SourceDataset):
         if isinstance(source, type) and hasattr(source, "__getitem__"):
             raise TypeError(f"`source` is a class. Make an object of it: {source.__name__}(...).")
         self.source, self.column_names = source, checks.names("column_names", column_names)
-        self._types = column_types and [as_numpy(kind) for kind in column_types]
-        self._batch_sampler, self._collate = batch_sampler, collate_fn
-        self._indexable = hasattr(source, "__getitem__") and hasattr(source, "__len__")
+        self.__types = column_types and [as_numpy(kind) for kind in column_types]
+        self.__batch_sampler, self.__collate = batch_sampler, collate_fn
+        self.__indexable = hasattr(source, "__getitem__") and hasattr(source, "__len__")
         if not (callable(source) or isinstance(source, Iterable) or hasattr(source, "__getitem__")):
             raise TypeError(f"`source` must be callable, iterable or indexable: {source!r:.60}.")
-        if not self._indexable and any(x is not None for x in (sampler, num_shards, batch_sampler)):
+        if not self.__indexable and any(
+            x is not None for x in (sampler, num_shards, batch_sampler)
+        ):
             raise ValueError("Samplers and shards need a source with `__getitem__` and `__len__`.")
         replaced = (num_samples, shuffle, sampler, num_shards)
         if batch_sampler is not None and any(argument is not None for argument in replaced):
             raise ValueError("`batch_sampler` replaces num_samples, shuffle, sampler and shards.")
         if batch_sampler is None and collate_fn is not None:
             raise ValueError("`collate_fn` needs a `batch_sampler`.")
-        fetch: Any = self._fetch if batch_sampler is None else self._fetch_batch
+        fetch: Any = self.__fetch if batch_sampler is None else self.__fetch_batch
         super().__init__(
-            Recipe.of_rows(self.column_names, fetch if self._indexable else None),
-            len(source) if self._indexable else 0,
+            Recipe.of_rows(self.column_names, fetch if self.__indexable else None),
+            len(source) if self.__indexable else 0,
             choose_sampler(num_samples, shuffle, sampler, num_shards, shard_id),
         )
-        self._shuffles &= self._indexable
-        self._may_be_endless = not hasattr(source, "__len__")
+        self._mslab_shuffles &= self.__indexable
+        self._mslab_may_be_endless = not hasattr(source, "__len__")
         if runs_once(source):
-            self.source = _Replay(map(self._as_row, source))
-        if shuffle and not self._indexable:
+            self.source = _Replay(map(self.__as_row, source))
+        if shuffle and not self.__indexable:
             say_once(
                 "shuffle=True has no effect on a source without `__getitem__` and `__len__`. "
                 "Add `.shuffle(buffer_size)` to the dataset instead."
             )
 
-    def _items(self, epoch: Epoch) -> Iterator[Any]:
-        if self._batch_sampler is not None:
-            return iter(self._batch_sampler)
-        if self._indexable:
-            return super()._items(epoch)
+    def _mslab_items(self, epoch: Epoch) -> Iterator[Any]:
+        if self.__batch_sampler is not None:
+            return iter(self.__batch_sampler)
+        if self.__indexable:
+            return super()._mslab_items(epoch)
         rows = self.source
         if callable(rows) and not isinstance(rows, Iterable):
             rows = rows()
-        return map(self._as_row, islice(rows, self.sampler.num_samples or None))
+        return map(self.__as_row, islice(rows, self.sampler.num_samples or None))
 
-    def _count(self) -> int:
-        if self._indexable or self._may_be_endless:
-            return self._count_by_reading()
+    def _mslab_count(self) -> int:
+        if self.__indexable or self._mslab_may_be_endless:
+            return self._mslab_count_by_reading()
         return min(len(self.source), self.sampler.num_samples or len(self.source))
 
-    def _fetch(self, index: int) -> Row:
-        return self._as_row(self.source[index])
+    def __fetch(self, index: int) -> Row:
+        return self.__as_row(self.source[index])
 
-    def _fetch_batch(self, indices: Sequence[int]) -> Row:
-        if self._collate is not None:
-            return self._as_row(self._collate([self.source[index] for index in indices]))
-        columns = map(list, zip(*map(self._fetch, indices), strict=True))
+    def __fetch_batch(self, indices: Sequence[int]) -> Row:
+        if self.__collate is not None:
+            return self.__as_row(self.__collate([self.source[index] for index in indices]))
+        columns = map(list, zip(*map(self.__fetch, indices), strict=True))
         return tuple(map(stack, self.column_names, columns))
 
-    def _as_row(self, given: Any) -> Row:
+    def __as_row(self, given: Any) -> Row:
         values = given if isinstance(given, tuple | list) else (given,)
         row = tuple([as_array(value) for value in values])
         if len(row) != len(self.column_names):
             problem = f"{len(row)} value(s) for the columns {self.column_names}"
             advice = "Give a tuple with one value for each."
-        elif self._types and [value.dtype for value in row] != self._types:
+        elif self.__types and [value.dtype for value in row] != self.__types:
             problem, advice = str([str(x.dtype) for x in row]), "`column_types` says otherwise."
         else:
             return row
         error = RuntimeError(f"The source gave {problem}. {advice}")
-        self._blame(error)
+        self._mslab_blame(error)
         raise error
 
 

@@ -17,14 +17,14 @@ from mslab.dataset.recipe import Recipe, Row
 
 
 class ShuffleDataset(Dataset):
-    _shuffles = True
+    _mslab_shuffles = True
 
     def __init__(self, parent: Dataset, buffer_size: int) -> None:
         super().__init__(parent)
         self.buffer_size = buffer_size
 
-    def _items(self, epoch: Epoch) -> Iterator[Any]:
-        random, items = epoch.stream(self, self._depth), super()._items(epoch)
+    def _mslab_items(self, epoch: Epoch) -> Iterator[Any]:
+        random, items = epoch.stream(self, self._mslab_depth), super()._mslab_items(epoch)
         buffer = list(islice(items, self.buffer_size))
         draws = iter(lambda: random.integers(self.buffer_size, size=1024).tolist(), None)
         for item, slot in zip(items, chain.from_iterable(draws), strict=False):
@@ -36,21 +36,21 @@ class ShuffleDataset(Dataset):
 class RepeatDataset(Dataset):
     def __init__(self, parent: Dataset, count: int) -> None:
         super().__init__(parent)
-        self.count, self._may_be_endless = count, count == -1
+        self.count, self._mslab_may_be_endless = count, count == -1
 
-    def _items(self, epoch: Epoch) -> Iterator[Any]:
-        return chain.from_iterable(self._passes(epoch))
+    def _mslab_items(self, epoch: Epoch) -> Iterator[Any]:
+        return chain.from_iterable(self.__passes(epoch))
 
-    def _passes(self, epoch: Epoch) -> Iterator[Iterable[Any]]:
+    def __passes(self, epoch: Epoch) -> Iterator[Iterable[Any]]:
         for _ in repeat(None) if self.count == -1 else range(self.count):
-            items = super()._items(epoch)
+            items = super()._mslab_items(epoch)
             first = list(islice(items, 1))
             if not first:
                 return  # or an endless repeat of nothing would hang
             yield from (first, items)
 
-    def _count(self) -> int:
-        return super()._count() * abs(self.count)
+    def _mslab_count(self) -> int:
+        return super()._mslab_count() * abs(self.count)
 
     def get_repeat_count(self) -> int:
         return self.count
@@ -63,15 +63,15 @@ class SliceDataset(Dataset):
         super().__init__(parent)
         self.start, self.stop = start, stop
 
-    def _items(self, epoch: Epoch) -> Iterator[Any]:
-        return islice(super()._items(epoch), self.start, self.stop)
+    def _mslab_items(self, epoch: Epoch) -> Iterator[Any]:
+        return islice(super()._mslab_items(epoch), self.start, self.stop)
 
-    def _count(self) -> int:
+    def _mslab_count(self) -> int:
         if self.stop is None:
-            return max(super()._count() - self.start, 0)
-        if any(stage._may_be_endless for stage in self._stages()):
-            return self._count_by_reading()
-        return min(super()._count(), self.stop)
+            return max(super()._mslab_count() - self.start, 0)
+        if any(stage._mslab_may_be_endless for stage in self._mslab_stages()):
+            return self._mslab_count_by_reading()
+        return min(super()._mslab_count(), self.stop)
 
 
 class ColumnsDataset(Dataset):
@@ -79,31 +79,31 @@ class ColumnsDataset(Dataset):
 
     def __init__(self, parent: Dataset, old: list[str], new: list[str]) -> None:
         super().__init__(parent)
-        columns = [parent._recipe.columns[name] for name in old]
-        self._recipe = parent._recipe._replace(
+        columns = [parent._mslab_recipe.columns[name] for name in old]
+        self._mslab_recipe = parent._mslab_recipe._replace(
             columns=dict(zip(distinct(new), columns, strict=True))
         )
 
 
 class FilterDataset(Dataset):
-    _runs_learners_code = True
+    _mslab_runs_learners_code = True
 
     def __init__(self, parent: Dataset, predicate: Callable[..., Any], columns: Any) -> None:
         super().__init__(parent)
         if not callable(predicate):
             raise TypeError(f"`predicate` must be a function, but got {predicate!r:.60}.")
         names = parent.get_col_names()
-        inputs = names if columns is None else parent._find("input_columns", columns)
-        self.predicate, self._places = predicate, [names.index(name) for name in inputs]
-        self._recipe = Recipe.of_rows(names)
+        inputs = names if columns is None else parent._mslab_find("input_columns", columns)
+        self.predicate, self.__places = predicate, [names.index(name) for name in inputs]
+        self._mslab_recipe = Recipe.of_rows(names)
 
-    def _items(self, epoch: Epoch) -> Iterator[Row]:
-        for row in self._parents[0]._rows(epoch):
-            if self.predicate(*[row[place] for place in self._places]):
+    def _mslab_items(self, epoch: Epoch) -> Iterator[Row]:
+        for row in self._mslab_parents[0]._mslab_rows(epoch):
+            if self.predicate(*[row[place] for place in self.__places]):
                 yield row
 
-    def _count(self) -> int:
-        return self._count_by_reading()
+    def _mslab_count(self) -> int:
+        return self._mslab_count_by_reading()
 
 
 class ConcatDataset(Dataset):
@@ -116,59 +116,57 @@ class ConcatDataset(Dataset):
                     f"To be concatenated, datasets need the same columns, but one has {names} and "
                     f"another {parent.get_col_names()}. Use `rename` or `project` first."
                 )
-        self._recipe = Recipe.of_rows(names)
+        self._mslab_recipe = Recipe.of_rows(names)
 
-    def _items(self, epoch: Epoch) -> Iterator[Row]:
-        return chain.from_iterable(parent._rows(epoch) for parent in self._parents)
+    def _mslab_items(self, epoch: Epoch) -> Iterator[Row]:
+        return chain.from_iterable(parent._mslab_rows(epoch) for parent in self._mslab_parents)
 
-    def _count(self) -> int:
-        return sum(parent._length() for parent in self._parents)
+    def _mslab_count(self) -> int:
+        return sum(parent._mslab_length() for parent in self._mslab_parents)
 
 
 class ZipDataset(Dataset):
     def __init__(self, *parents: Dataset) -> None:
         super().__init__(*parents)
         names = [name for parent in parents for name in parent.get_col_names()]
-        self._recipe = Recipe.of_rows(distinct(names))
+        self._mslab_recipe = Recipe.of_rows(distinct(names))
 
-    def _items(self, epoch: Epoch) -> Iterator[Row]:
-        rows = zip(*(parent._rows(epoch) for parent in self._parents), strict=False)
+    def _mslab_items(self, epoch: Epoch) -> Iterator[Row]:
+        rows = zip(*(parent._mslab_rows(epoch) for parent in self._mslab_parents), strict=False)
         return (sum(parts, ()) for parts in rows)
 
-    def _count(self) -> int:
-        return min(parent._length() for parent in self._parents)
+    def _mslab_count(self) -> int:
+        return min(parent._mslab_length() for parent in self._mslab_parents)
 
 
 class PartDataset(Dataset):
     """One result of `split`: the rows at some places of its parent."""
 
-    def __init__(self, parent: Dataset, places: range | np.ndarray, seed: int) -> None:
+    def __init__(self, parent: Dataset, places: range | np.ndarray, order: Epoch) -> None:
         super().__init__(parent)
-        self._places, self._seed = places, seed
+        self.__places, self.__order = places, order
 
-    def _items(self, epoch: Epoch) -> Iterator[Any]:
+    def _mslab_items(self, epoch: Epoch) -> Iterator[Any]:
         # If the parent shuffled differently each time, test rows would leak into training.
-        frozen = Epoch(self._seed)
-        frozen.for_transforms = epoch.for_transforms
-        items = super()._items(frozen)
-        places = self._places
-        if any(stage._shuffles for stage in self._stages()):
-            places = epoch.stream(self, self._depth).permutation(places)
+        items = super()._mslab_items(self.__order.replay(epoch))
+        places = self.__places
+        if any(stage._mslab_shuffles for stage in self._mslab_stages()):
+            places = epoch.stream(self, self._mslab_depth).permutation(places)
         if isinstance(places, range):
             return islice(items, places.start, places.stop)
-        everything = list(islice(items, self._parents[0]._length()))
+        everything = list(islice(items, self._mslab_parents[0]._mslab_length()))
         return map(everything.__getitem__, places.data)
 
-    def _count(self) -> int:
-        return len(self._places)
+    def _mslab_count(self) -> int:
+        return len(self.__places)
 
 
 def split(dataset: Dataset, sizes: Sequence[float], randomize: bool) -> tuple[Dataset, ...]:
     total = dataset.get_dataset_size()
     random = Epoch(config.seeding().seed).stream(dataset, 0)
-    seed, order = int(random.integers(2**63)), random.permutation(total)
+    fixed, order = Epoch(int(random.integers(2**63))), random.permutation(total)
     return tuple(
-        PartDataset(copy.deepcopy(dataset), order[a:b] if randomize else range(a, b), seed)
+        PartDataset(copy.deepcopy(dataset), order[a:b] if randomize else range(a, b), fixed)
         for a, b in pairwise(accumulate(_part_sizes(sizes, total), initial=0))
     )
 

@@ -51,7 +51,7 @@ class TypeCast(Pointwise):
             raise TypeError("TypeCast needs a dtype, such as int32, but got None.")
         self.data_type = np.dtype(float) if data_type is float else as_numpy(data_type)
 
-    def _many(self, values: np.ndarray) -> np.ndarray:
+    def _mslab_many(self, values: np.ndarray) -> np.ndarray:
         return values.astype(self.data_type, copy=False)
 
 
@@ -62,12 +62,14 @@ class OneHot(Batchwise):
         self.num_classes = checks.integer("num_classes", num_classes)
         self.smoothing_rate = checks.number("smoothing_rate", smoothing_rate, 0, 1)
 
-    def _many(self, labels: np.ndarray) -> np.ndarray:
+    def _mslab_many(self, labels: np.ndarray) -> np.ndarray:
         if labels.dtype.kind not in "iu":
-            raise self._error(f"needs integer labels, not {labels.dtype}. Use TypeCast first")
+            raise self._mslab_error(f"needs integer labels, not {labels.dtype}. Use TypeCast first")
         if labels.size and not 0 <= labels.min() <= labels.max() < self.num_classes:
             wrong = labels.min() if labels.min() < 0 else labels.max()
-            raise self._error(f"needs labels from 0 to {self.num_classes - 1}, but got {wrong}")
+            raise self._mslab_error(
+                f"needs labels from 0 to {self.num_classes - 1}, but got {wrong}"
+            )
         labels = labels.reshape(len(labels), *(size for size in labels.shape[1:] if size != 1))
         hot = labels[..., None] == np.arange(self.num_classes)
         if self.smoothing_rate:
@@ -81,7 +83,7 @@ class Fill(Batchwise):
     def __init__(self, fill_value: Any) -> None:
         self.fill_value = fill_value
 
-    def _many(self, values: np.ndarray) -> np.ndarray:
+    def _mslab_many(self, values: np.ndarray) -> np.ndarray:
         return np.full(values.shape, self.fill_value, _room_for(self.fill_value, values))
 
 
@@ -92,7 +94,7 @@ class Mask(Batchwise):
         self.operator = checks.of_type("operator", operator, Relational)
         self.constant, self.dtype = constant, as_numpy(dtype)
 
-    def _many(self, values: np.ndarray) -> np.ndarray:
+    def _mslab_many(self, values: np.ndarray) -> np.ndarray:
         compare = getattr(_operator, self.operator.name.lower())
         return np.asarray(compare(values, self.constant), self.dtype)
 
@@ -101,16 +103,18 @@ class Slice(Transform):
     """Keep part of each axis, given as an int, a list of ints, a slice, or None for all."""
 
     def __init__(self, *slices: Any) -> None:
-        self.slices = slices
+        self._mslab_slices = slices
 
-    def _one(self, value: Any, random: Generator) -> np.ndarray:
+    def _mslab_one(self, value: Any, random: Generator) -> np.ndarray:
         value = np.asarray(value)
         try:
-            for axis, part in enumerate(self.slices):
+            for axis, part in enumerate(self._mslab_slices):
                 if part is not None and part is not Ellipsis:
                     value = value.take(np.arange(value.shape[axis])[part].reshape(-1), axis)
         except IndexError:
-            raise self._error(f"cannot take {self.slices} from the shape {value.shape}") from None
+            raise self._mslab_error(
+                f"cannot take {self._mslab_slices} from the shape {value.shape}"
+            ) from None
         return value
 
 
@@ -120,47 +124,49 @@ class PadEnd(Transform):
     def __init__(self, pad_shape: Sequence[int | None], pad_value: Any = None) -> None:
         self.pad_shape, self.pad_value = checks.sequence("pad_shape", pad_shape), pad_value
 
-    def _one(self, value: Any, random: Generator) -> np.ndarray:
+    def _mslab_one(self, value: Any, random: Generator) -> np.ndarray:
         return pad_end(np.asarray(value), self.pad_shape, self.pad_value)
 
 
 class Concatenate(Transform):
     """Join one-dimensional columns into one, between `prepend` and `append`."""
 
-    _joint = True
+    _mslab_joint = True
 
     def __init__(self, axis: int = 0, prepend: Any = None, append: Any = None) -> None:
         checks.integer("axis", axis, -1, 0)
         self.prepend, self.append = prepend, append
 
-    def _row(self, values: _Values, random: Generator) -> _Values:
+    def _mslab_row(self, values: _Values, random: Generator) -> _Values:
         parts = [part for part in (self.prepend, *values, self.append) if part is not None]
         if any(np.ndim(part) != 1 for part in parts):
-            raise self._error(f"joins vectors, but got the shapes {[np.shape(p) for p in parts]}")
+            raise self._mslab_error(
+                f"joins vectors, but got the shapes {[np.shape(p) for p in parts]}"
+            )
         return (np.concatenate(parts),)
 
 
 class Duplicate(Transform):
     """Make two columns of one."""
 
-    _joint = True
+    _mslab_joint = True
 
-    def _row(self, values: _Values, random: Generator) -> _Values:
-        return *super()._row(values, random), values[0].copy()
+    def _mslab_row(self, values: _Values, random: Generator) -> _Values:
+        return *super()._mslab_row(values, random), values[0].copy()
 
-    def _one(self, value: Any, random: Generator) -> Any:
+    def _mslab_one(self, value: Any, random: Generator) -> Any:
         return value
 
 
 class Unique(Transform):
     """Give three columns: the distinct values, each element's place among them, their counts."""
 
-    _joint = True
+    _mslab_joint = True
 
-    def _row(self, values: _Values, random: Generator) -> _Values:
-        return tuple(super()._row(values, random)[0])
+    def _mslab_row(self, values: _Values, random: Generator) -> _Values:
+        return tuple(super()._mslab_row(values, random)[0])
 
-    def _one(self, value: Any, random: Generator) -> _Values:
+    def _mslab_one(self, value: Any, random: Generator) -> _Values:
         distinct, first, places, counts = np.unique(np.ravel(value), True, True, True)
         order = first.argsort()  # as they first appear, not sorted
         places = order.argsort()[places].astype(np.int32)
@@ -175,20 +181,22 @@ class Compose(Transform):
 
     def __init__(self, transforms: Sequence[Callable[..., Any]]) -> None:
         self.transforms = callables("transforms", checks.sequence("transforms", transforms))
-        self._joint = any(not is_built_in(part) or part._joint for part in self.transforms)
+        self._mslab_joint = any(
+            not is_built_in(part) or part._mslab_joint for part in self.transforms
+        )
 
-    def _chosen(self, random: Generator) -> list[Any]:
+    def _mslab_chosen(self, random: Generator) -> list[Any]:
         return self.transforms
 
-    def _keeps_tuple(self, values: _Values) -> bool:
-        in_python = any(getattr(part, "_in_python", False) for part in self.transforms)
+    def _mslab_keeps_tuple(self, values: _Values) -> bool:
+        in_python = any(getattr(part, "_mslab_in_python", False) for part in self.transforms)
         return type(self) is Compose and (in_python or is_pil(values[0]))
 
-    def _row(self, values: _Values, random: Generator) -> _Values:
-        return apply_all(self._chosen(random), values, random)
+    def _mslab_row(self, values: _Values, random: Generator) -> _Values:
+        return apply_all(self._mslab_chosen(random), values, random)
 
-    def _one(self, value: Any, random: Generator) -> Any:
-        return self._row((value,), random)[0]
+    def _mslab_one(self, value: Any, random: Generator) -> Any:
+        return self._mslab_row((value,), random)[0]
 
 
 class RandomApply(Compose):
@@ -198,21 +206,21 @@ class RandomApply(Compose):
         super().__init__(transforms)
         self.prob = checks.number("prob", prob, 0, 1)
 
-    def _chosen(self, random: Generator) -> list[Any]:
+    def _mslab_chosen(self, random: Generator) -> list[Any]:
         return self.transforms if random.random() < self.prob else []
 
 
 class RandomChoice(Compose):
     """Apply one of the transforms, chosen at random."""
 
-    def _chosen(self, random: Generator) -> list[Any]:
+    def _mslab_chosen(self, random: Generator) -> list[Any]:
         return [self.transforms[random.integers(len(self.transforms))]]
 
 
 class RandomOrder(Compose):
     """Apply all the transforms, in a random order."""
 
-    def _chosen(self, random: Generator) -> list[Any]:
+    def _mslab_chosen(self, random: Generator) -> list[Any]:
         return [self.transforms[place] for place in random.permutation(len(self.transforms))]
 
 

@@ -36,34 +36,36 @@ class DatasetHelper:
             raise TypeError(f"dataset_sink_mode must be True or False, not {dataset_sink_mode!r}.")
         if sink_size != -1:
             check_count("sink_size, unless it is -1,", sink_size, least=1)
-        self._dataset, self._size = dataset, dataset.get_dataset_size()
-        if self._size == 0:
+        self._mslab_dataset, self.__size = dataset, dataset.get_dataset_size()
+        if self.__size == 0:
             raise ValueError(
                 "The dataset has no batches. Check that its folder holds the data files, and that "
                 "batch(..., drop_remainder=True) is not larger than the whole dataset."
             )
-        self._steps = sink_size if dataset_sink_mode and sink_size != -1 else self._size
-        self._stream: Iterator[Any] | None = None
-        self._sink_mode = dataset_sink_mode
+        self.__steps = sink_size if dataset_sink_mode and sink_size != -1 else self.__size
+        self.__stream: Iterator[Any] | None = None
+        self.__sink_mode = dataset_sink_mode
 
-    def _can_sink(self) -> bool:
+    def _mslab_can_sink(self) -> bool:
         """Whether sinking was asked for, and the batches come without running any of your code."""
-        stages = getattr(self._dataset, "_stages", None) if self._sink_mode else None
-        return bool(stages and not any(stage._runs_learners_code for stage in stages()))
+        stages = getattr(self._mslab_dataset, "_mslab_stages", None) if self.__sink_mode else None
+        return bool(stages and not any(stage._mslab_runs_learners_code for stage in stages()))
+
+    _dataset = property(lambda self: self._mslab_dataset)  # TEMPORARY
 
     def __iter__(self) -> Iterator[Any]:
-        if self._steps == self._size:
-            return iter(self._dataset.create_tuple_iterator(num_epochs=1))
-        self._stream = self._stream or self._round_and_round()
-        return islice(self._stream, self._steps)
+        if self.__steps == self.__size:
+            return iter(self._mslab_dataset.create_tuple_iterator(num_epochs=1))
+        self.__stream = self.__stream or self.__round_and_round()
+        return islice(self.__stream, self.__steps)
 
-    def _round_and_round(self) -> Iterator[Any]:
+    def __round_and_round(self) -> Iterator[Any]:
         batch: Any = ()
         while batch is not None:  # a pass that gives nothing would spin for ever
             batch = None
-            for batch in self._dataset.create_tuple_iterator(num_epochs=1):
+            for batch in self._mslab_dataset.create_tuple_iterator(num_epochs=1):
                 yield batch
 
     def sink_size(self) -> int:
         """The number of steps in an epoch."""
-        return self._steps
+        return self.__steps

@@ -2,6 +2,8 @@
 
 import contextlib
 import gzip
+import io
+import os
 import struct
 import tracemalloc
 
@@ -182,3 +184,54 @@ def test_an_image_folder_given_one_class(tmp_path):
     save(tmp_path / "1.png", Image.new("L", (2, 2)))
     with pytest.raises(RuntimeError, match="one subfolder for each class"):
         ds.ImageFolderDataset(tmp_path)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows lets only administrators make links")
+@pytest.mark.parametrize("broken", ["pets/bird", "pets/cat/3.png"])
+def test_links_in_an_image_folder(tmp_path, broken):
+    for name in ("pets/cat/1.png", "elsewhere/1.png"):
+        save(tmp_path / name, Image.new("L", (2, 2)))
+    (tmp_path / "pets/dog").symlink_to("../elsewhere")
+    (tmp_path / "pets/cat/no ending").symlink_to("1.png")
+    rows = ds.ImageFolderDataset(tmp_path / "pets", shuffle=False, decode=True)
+    assert [label.item() for _, label in rows] == [0, 0, 1]
+    (tmp_path / broken).symlink_to("unplugged")
+    with pytest.raises(RuntimeError, match=f"{broken}' is a link"):
+        ds.ImageFolderDataset(tmp_path / "pets")
+
+
+def test_pictures_that_lie_too_deep_are_not_passed_over(tmp_path):
+    for name in ("cat/1.png", "dog/more/1.png"):
+        save(tmp_path / name, Image.new("L", (2, 2)))
+    with pytest.raises(RuntimeError, match="more' lie too deep"):
+        ds.ImageFolderDataset(tmp_path)
+
+
+def decoded(values, dtype, kind, to_pil=False, **options):
+    file = io.BytesIO()
+    Image.fromarray(np.array([values], dtype)).save(file, kind, **options)
+    return np.array(ds.vision.Decode(to_pil)(file.getvalue()))[0, :, 0].tolist()
+
+
+@pytest.mark.parametrize("to_pil", [False, True])
+@pytest.mark.parametrize("dtype", ["float32", "int32"])
+def test_a_picture_without_a_white_is_refused(dtype, to_pil):
+    with pytest.raises(RuntimeError, match="which value is white"):
+        decoded([0, 0.5, 1], dtype, "TIFF", to_pil)
+
+
+@pytest.mark.parametrize("kind", ["PNG", "TIFF"])
+def test_sixteen_bits(kind):
+    assert decoded([0, 4095, 65535], "uint16", kind) == [0, 15, 255]  # as in MindSpore
+    assert decoded([0, 1, 200], "uint16", kind, to_pil=True) == [0, 1, 200]  # likewise
+    assert decoded([0, 4095, 65535], "uint16", kind, to_pil=True) == [0, 15, 255]
+
+
+def test_transparency_and_rotation_as_in_mindspore():
+    pixels = [[200, 0, 0, 255], [200, 0, 0, 128], [200, 0, 0, 0]]
+    assert decoded(pixels, "uint8", "PNG") == decoded(pixels, "uint8", "TIFF", True) == [200] * 3
+    assert decoded(pixels, "uint8", "TIFF") == [200, 100, 0]
+    turned = Image.Exif()
+    turned[274] = 3
+    assert decoded([0, 9], "uint8", "PNG", exif=turned) == [0, 9]
+    assert decoded([0, 9], "uint8", "TIFF", exif=turned) == [9, 0]

@@ -239,7 +239,7 @@ def test_each_stage_knows_its_line_and_its_parent():
     source = numbers()
     batched = source.batch(2)
     assert batched._mslab_made_at.text == "batched = source.batch(2)"
-    assert list(batched._stages()) == [batched, source]
+    assert list(batched._mslab_stages()) == [batched, source]
 
 
 def test_building_twice_on_one_dataset_quotes_both_lines():
@@ -275,13 +275,13 @@ def photos(tmp_path):
 
 @pytest.fixture
 def decoding_threads(monkeypatch):
-    seen, decode = [], vision.Decode._one
+    seen, decode = [], vision.Decode._mslab_one
 
     def spy(*arguments):
         seen.append(threading.current_thread())
         return decode(*arguments)
 
-    monkeypatch.setattr(vision.Decode, "_one", spy)
+    monkeypatch.setattr(vision.Decode, "_mslab_one", spy)
     return seen
 
 

@@ -38,44 +38,44 @@ Range = float | Sequence[float]
 class _Enhance(OnPixels):
     """Blend with a dull version of the image: a factor of 0 gives that, 1 the image, 2 more."""
 
-    _channels: tuple[int, ...] = (3,)
-    _keeps_pil = True
-    _pillows_name: str
-    factor: float
+    _mslab_channels: tuple[int, ...] = (3,)
+    _mslab_keeps_pil = True
+    _mslab_pillows_name: str
+    _mslab_factor: float
 
-    def _dull(self, image: np.ndarray) -> Any:
+    def _mslab_dull(self, image: np.ndarray) -> Any:
         raise NotImplementedError
 
-    def _pixels(self, image: np.ndarray, random: Generator) -> np.ndarray:
-        factor = np.float32(self.factor)
-        return like(image * float(factor) + self._dull(image) * float(1 - factor), image)
+    def _mslab_pixels(self, image: np.ndarray, random: Generator) -> np.ndarray:
+        factor = np.float32(self._mslab_factor)
+        return like(image * float(factor) + self._mslab_dull(image) * float(1 - factor), image)
 
-    def _pillow(self, picture: Any, random: Generator) -> Any:
-        enhancer = getattr(import_module("PIL.ImageEnhance"), self._pillows_name)
-        return enhancer(picture).enhance(self.factor)
+    def _mslab_pillow(self, picture: Any, random: Generator) -> Any:
+        enhancer = getattr(import_module("PIL.ImageEnhance"), self._mslab_pillows_name)
+        return enhancer(picture).enhance(self._mslab_factor)
 
 
 class AdjustBrightness(_Enhance):
     """0 gives black, 1 the same image, and more a brighter one."""
 
-    _channels, _pillows_name = (), "Brightness"
+    _mslab_channels, _mslab_pillows_name = (), "Brightness"
 
     def __init__(self, brightness_factor: float) -> None:
-        self.factor = checks.number("brightness_factor", brightness_factor, 0)
+        self._mslab_factor = checks.number("brightness_factor", brightness_factor, 0)
 
-    def _dull(self, image: np.ndarray) -> Any:
+    def _mslab_dull(self, image: np.ndarray) -> Any:
         return 0
 
 
 class AdjustContrast(_Enhance):
     """0 gives plain grey, 1 the same image, and more a harder one."""
 
-    _pillows_name = "Contrast"
+    _mslab_pillows_name = "Contrast"
 
     def __init__(self, contrast_factor: float) -> None:
-        self.factor = checks.number("contrast_factor", contrast_factor, 0)
+        self._mslab_factor = checks.number("contrast_factor", contrast_factor, 0)
 
-    def _dull(self, image: np.ndarray) -> Any:
+    def _mslab_dull(self, image: np.ndarray) -> Any:
         mean = grey(image).mean()
         return mean if image.dtype.kind == "f" else int(mean + 0.5)
 
@@ -83,24 +83,24 @@ class AdjustContrast(_Enhance):
 class AdjustSaturation(_Enhance):
     """0 gives shades of grey, 1 the same image, and more a more colourful one."""
 
-    _pillows_name = "Color"
+    _mslab_pillows_name = "Color"
 
     def __init__(self, saturation_factor: float) -> None:
-        self.factor = checks.number("saturation_factor", saturation_factor, 0)
+        self._mslab_factor = checks.number("saturation_factor", saturation_factor, 0)
 
-    def _dull(self, image: np.ndarray) -> Any:
+    def _mslab_dull(self, image: np.ndarray) -> Any:
         return grey(image)
 
 
 class AdjustSharpness(_Enhance):
     """0 gives a blurred image, 1 the same, and more a sharper one."""
 
-    _channels, _keeps_pil, _pillows_name = (), False, "Sharpness"
+    _mslab_channels, _mslab_keeps_pil, _mslab_pillows_name = (), False, "Sharpness"
 
     def __init__(self, sharpness_factor: float) -> None:
-        self.factor = checks.number("sharpness_factor", sharpness_factor, 0)
+        self._mslab_factor = checks.number("sharpness_factor", sharpness_factor, 0)
 
-    def _dull(self, image: np.ndarray) -> Any:
+    def _mslab_dull(self, image: np.ndarray) -> Any:
         around = _smooth(_smooth(image, np.ones(3), 0), np.ones(3), 1)
         blurred = image.copy()
         blurred[1:-1, 1:-1] = like((around + 4.0 * image) / 13, image)[1:-1, 1:-1]
@@ -118,39 +118,41 @@ class RandomAdjustSharpness(Sometimes, AdjustSharpness):
 class AdjustHue(OnPixels):
     """Turn the colour wheel by a fraction of a circle, from -0.5 to 0.5."""
 
-    _keeps_pil = True
-    _channels = (3,)
+    _mslab_keeps_pil = True
+    _mslab_channels = (3,)
 
     def __init__(self, hue_factor: float) -> None:
-        self.factor = checks.number("hue_factor", hue_factor, -0.5, 0.5)
+        self._mslab_factor = checks.number("hue_factor", hue_factor, -0.5, 0.5)
 
-    def _pixels(self, image: np.ndarray, random: Generator) -> np.ndarray:
+    def _mslab_pixels(self, image: np.ndarray, random: Generator) -> np.ndarray:
         hsv = _to_hsv(image.astype(np.float64))
         if image.dtype == np.uint8:  # OpenCV keeps hue and saturation in bytes too
-            hsv[..., 0] = (np.floor(hsv[..., 0] * 256 + 0.5) + int(self.factor * 255)) % 256 / 255
+            hsv[..., 0] = (
+                (np.floor(hsv[..., 0] * 256 + 0.5) + int(self._mslab_factor * 255)) % 256 / 255
+            )
             hsv[..., 1] = np.floor(hsv[..., 1] * 255 + 0.5) / 255
         else:
-            hsv[..., 0] += self.factor
+            hsv[..., 0] += self._mslab_factor
         return like(_to_rgb(hsv), image)
 
-    def _pillow(self, picture: Any, random: Generator) -> Any:
+    def _mslab_pillow(self, picture: Any, random: Generator) -> Any:
         if picture.mode != "RGB":
             return picture
         hue, *others = picture.convert("HSV").split()
-        hue = hue.point(lambda value: (value + int(self.factor * 255)) % 256)
+        hue = hue.point(lambda value: (value + int(self._mslab_factor * 255)) % 256)
         return import_module("PIL.Image").merge("HSV", (hue, *others)).convert("RGB")
 
 
 class AdjustGamma(OnPixels):
     """Compute `gain * image ** gamma`, on a scale from 0 to 1."""
 
-    _keeps_pil = True
-    _channels = (0, 1, 3)
+    _mslab_keeps_pil = True
+    _mslab_channels = (0, 1, 3)
 
     def __init__(self, gamma: float, gain: float = 1) -> None:
         self.gamma, self.gain = checks.number("gamma", gamma, 0), checks.number("gain", gain)
 
-    def _pixels(self, image: np.ndarray, random: Generator) -> np.ndarray:
+    def _mslab_pixels(self, image: np.ndarray, random: Generator) -> np.ndarray:
         if image.dtype.kind == "f":
             return like((self.gain * image**self.gamma).clip(0, 1), image)
         return like(np.floor(255.999 * self.gain * (image / 255) ** self.gamma), image)
@@ -171,9 +173,9 @@ class RandomColorAdjust(Transform):
         self.saturation = _around("saturation", saturation, 1, 0, np.inf)
         self.hue = _around("hue", hue, 0, -0.5, 0.5)
 
-    def _one(self, value: Any, random: Generator) -> Any:
+    def _mslab_one(self, value: Any, random: Generator) -> Any:
         if not is_pil(value) and (value.ndim < 3 or value.shape[-1] != 3):
-            raise self._error(f"needs an image of shape (H, W, 3), but got {value.shape}")
+            raise self._mslab_error(f"needs an image of shape (H, W, 3), but got {value.shape}")
         changes: list[tuple[Any, tuple[float, float], int]] = [
             (AdjustBrightness, self.brightness, 1),
             (AdjustContrast, self.contrast, 1),
@@ -183,56 +185,60 @@ class RandomColorAdjust(Transform):
         for place in random.permutation(4):
             kind, bounds, neutral = changes[place]
             if bounds != (neutral, neutral):
-                value = kind(random.uniform(*bounds))._one(value, random)
+                value = kind(random.uniform(*bounds))._mslab_one(value, random)
         return value
 
 
 class _RandomDegree(Transform):
-    _kind: Any
+    _mslab_kind: Any
 
     def __init__(self, degrees: Sequence[float] = (0.1, 1.9)) -> None:
         self.degrees = checks.interval("degrees", degrees, 0)
 
-    def _one(self, value: Any, random: Generator) -> Any:
-        change = self._kind(random.uniform(*self.degrees))
-        return change._pillow(value, random) if is_pil(value) else change._one(value, random)
+    def _mslab_one(self, value: Any, random: Generator) -> Any:
+        change = self._mslab_kind(random.uniform(*self.degrees))
+        return (
+            change._mslab_pillow(value, random)
+            if is_pil(value)
+            else change._mslab_one(value, random)
+        )
 
 
 class RandomColor(_RandomDegree):
     """`AdjustSaturation` by a random factor within `degrees`."""
 
-    _kind = AdjustSaturation
+    _mslab_kind = AdjustSaturation
 
 
 class RandomSharpness(_RandomDegree):
     """`AdjustSharpness` by a random factor within `degrees`."""
 
-    _kind = AdjustSharpness
+    _mslab_kind = AdjustSharpness
 
 
 class Grayscale(OnPixels):
     """Turn Pillow's image into shades of grey, in 1 channel or 3 equal ones."""
 
-    _in_python = True
+    _mslab_in_python = True
 
     def __init__(self, num_output_channels: int = 1) -> None:
         if num_output_channels not in (1, 3):
             raise ValueError(f"`num_output_channels` must be 1 or 3, not {num_output_channels}.")
         self.num_output_channels = num_output_channels
 
-    def _pillow(self, picture: Any, random: Generator) -> Any:
+    def _mslab_pillow(self, picture: Any, random: Generator) -> Any:
         return picture.convert("L").convert("L" if self.num_output_channels == 1 else "RGB")
 
 
 class RandomGrayscale(Sometimes):
     """With probability `prob`, turn Pillow's image into shades of grey. Its channels stay."""
 
-    _in_python = True
+    _mslab_in_python = True
 
     def __init__(self, prob: float = 0.1) -> None:
         super().__init__(prob)
 
-    def _pillow(self, picture: Any, random: Generator) -> Any:
+    def _mslab_pillow(self, picture: Any, random: Generator) -> Any:
         return picture.convert("L").convert(picture.mode)
 
 
@@ -246,7 +252,7 @@ class GaussianBlur(OnPixels):
         sigmas = sigma if isinstance(sigma, Sequence) else (sigma or 0,) * 2
         self.sigma = [checks.number("sigma", x, 0) for x in checks.sequence("sigma", sigmas, 2)]
 
-    def _pixels(self, image: np.ndarray, random: Generator) -> np.ndarray:
+    def _mslab_pixels(self, image: np.ndarray, random: Generator) -> np.ndarray:
         blurred = image
         for axis, size, sigma in zip((1, 0), self.kernel_size, self.sigma, strict=True):
             bell = np.exp(
@@ -259,26 +265,28 @@ class GaussianBlur(OnPixels):
 class RgbToHsv(Transform):
     """Turn RGB between 0 and 1 into hue, saturation and value. The default layout is CHW."""
 
-    _in_python = True
+    _mslab_in_python = True
 
     def __init__(self, is_hwc: bool = False) -> None:
         self.is_hwc = checks.of_type("is_hwc", is_hwc, bool)
 
-    def _convert(self, image: np.ndarray) -> np.ndarray:
+    def _mslab_convert(self, image: np.ndarray) -> np.ndarray:
         return _to_hsv(image)
 
-    def _one(self, value: Any, random: Generator) -> np.ndarray:
+    def _mslab_one(self, value: Any, random: Generator) -> np.ndarray:
         axis = -1 if self.is_hwc else -3
         if not isinstance(value, np.ndarray) or value.ndim < 3 or value.shape[axis] != 3:
             layout = "(H, W, 3)" if self.is_hwc else "(3, H, W)"
             raise TypeError(f"{type(self).__name__} needs a {layout} array: {np.shape(value)}.")
-        return np.moveaxis(self._convert(np.moveaxis(value, axis, -1).astype(float)), -1, axis)
+        return np.moveaxis(
+            self._mslab_convert(np.moveaxis(value, axis, -1).astype(float)), -1, axis
+        )
 
 
 class HsvToRgb(RgbToHsv):
     """The reverse of `RgbToHsv`."""
 
-    def _convert(self, image: np.ndarray) -> np.ndarray:
+    def _mslab_convert(self, image: np.ndarray) -> np.ndarray:
         return _to_rgb(image)
 
 

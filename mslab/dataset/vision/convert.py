@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import io
 from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -29,6 +31,9 @@ __all__ = [
     "ToType",
 ]
 
+_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
+_BITS, _COLOUR_SPACE, _WHITE_IS_ZERO = 258, 262, 0  # two of TIFF's tags, and a value of the second
+
 
 class Rescale(Pointwise):
     """Compute `image * rescale + shift`, in float32."""
@@ -36,7 +41,7 @@ class Rescale(Pointwise):
     def __init__(self, rescale: float, shift: float) -> None:
         self.rescale, self.shift = checks.number("rescale", rescale), checks.number("shift", shift)
 
-    def _many(self, images: np.ndarray) -> np.ndarray:
+    def _mslab_many(self, images: np.ndarray) -> np.ndarray:
         # float64 in between rounds only once, as MindSpore's fused multiply-add does.
         scaled = np.multiply(images, np.float32(self.rescale), dtype=np.float64)
         return (scaled + np.float32(self.shift)).astype(np.float32)
@@ -51,14 +56,17 @@ class Normalize(Pointwise):
         if 0 in self.std:
             raise ValueError(f"`std` must be above 0, but got {std}.")
         self.is_hwc = checks.of_type("is_hwc", is_hwc, bool)
-        self._needs = "HWC" if is_hwc else "CHW"
 
-    def _many(self, images: np.ndarray) -> np.ndarray:
+    @property
+    def _mslab_needs(self) -> str:  # type: ignore[override]
+        return "HWC" if self.is_hwc else "CHW"
+
+    def _mslab_many(self, images: np.ndarray) -> np.ndarray:
         require_image(self, images.shape[1:])
         channels = 1 if images.ndim == 3 else images.shape[-1 if self.is_hwc else -3]
         if len(self.mean) not in (1, channels):
-            raise self._error(
-                f"has {len(self.mean)} means, but an {self._needs} image of shape "
+            raise self._mslab_error(
+                f"has {len(self.mean)} means, but an {self._mslab_needs} image of shape "
                 f"{images.shape[1:]} has {channels} channel(s). If the channels are at the other "
                 f"end, pass is_hwc={not self.is_hwc}"
             )
@@ -79,10 +87,10 @@ class NormalizePad(Transform):
     ) -> None:
         if dtype not in ("float32", "float16"):
             raise ValueError(f"`dtype` must be 'float32' or 'float16', but got {dtype!r}.")
-        self.normalize, self.dtype = Normalize(mean, std, is_hwc), dtype
+        self._mslab_normalize, self.dtype = Normalize(mean, std, is_hwc), dtype
 
-    def _one(self, image: Any, random: Generator) -> np.ndarray:
-        image, axis = self.normalize(image), -1 if self.normalize.is_hwc else 0
+    def _mslab_one(self, image: Any, random: Generator) -> np.ndarray:
+        image, axis = self._mslab_normalize(image), -1 if self._mslab_normalize.is_hwc else 0
         image = np.expand_dims(image, axis) if image.ndim == 2 else image
         return np.insert(image, image.shape[axis], 0, axis).astype(self.dtype)
 
@@ -90,29 +98,29 @@ class NormalizePad(Transform):
 class LinearTransformation(Transform):
     """Flatten the image, subtract `mean_vector`, multiply by the matrix and restore the shape."""
 
-    _in_python = True
+    _mslab_in_python = True
 
     def __init__(self, transformation_matrix: np.ndarray, mean_vector: np.ndarray) -> None:
-        self._matrix = checks.of_type("transformation_matrix", transformation_matrix, np.ndarray)
-        self._mean = checks.of_type("mean_vector", mean_vector, np.ndarray)
-        if self._matrix.shape != self._mean.shape * 2:
+        self.__matrix = checks.of_type("transformation_matrix", transformation_matrix, np.ndarray)
+        self.__mean = checks.of_type("mean_vector", mean_vector, np.ndarray)
+        if self.__matrix.shape != self.__mean.shape * 2:
             raise ValueError(
-                f"The matrix must be (n, n) and the mean (n,), not {self._matrix.shape} and "
-                f"{self._mean.shape}."
+                f"The matrix must be (n, n) and the mean (n,), not {self.__matrix.shape} and "
+                f"{self.__mean.shape}."
             )
 
-    def _one(self, image: Any, random: Generator) -> np.ndarray:
-        if np.size(image) != self._mean.size:
-            raise self._error(f"takes {self._mean.size} values, but got {np.shape(image)}")
-        return ((np.ravel(image) - self._mean) @ self._matrix).reshape(np.shape(image))
+    def _mslab_one(self, image: Any, random: Generator) -> np.ndarray:
+        if np.size(image) != self.__mean.size:
+            raise self._mslab_error(f"takes {self.__mean.size} values, but got {np.shape(image)}")
+        return ((np.ravel(image) - self.__mean) @ self.__matrix).reshape(np.shape(image))
 
 
 class HWC2CHW(Pointwise):
     """Move the channels to the front, where Conv2d expects them: (H, W, C) becomes (C, H, W)."""
 
-    _needs, _gives = "HWC", "CHW"
+    _mslab_needs, _mslab_gives = "HWC", "CHW"
 
-    def _many(self, images: np.ndarray) -> np.ndarray:
+    def _mslab_many(self, images: np.ndarray) -> np.ndarray:
         require_image(self, images.shape[1:], most_axes=3)
         return images if images.ndim == 3 else np.ascontiguousarray(images.transpose(0, 3, 1, 2))
 
@@ -123,8 +131,8 @@ class ToTensor(HWC2CHW):
     def __init__(self, output_type: Any = np.float32) -> None:
         self.output_type = as_numpy(output_type)
 
-    def _many(self, images: np.ndarray) -> np.ndarray:
-        images = super()._many(images[..., None] if images.ndim == 3 else images)
+    def _mslab_many(self, images: np.ndarray) -> np.ndarray:
+        images = super()._mslab_many(images[..., None] if images.ndim == 3 else images)
         kind: Any = np.float64 if self.output_type == np.float64 else np.float32
         return (images.astype(kind) * kind(1 / 255)).astype(self.output_type, copy=False)
 
@@ -136,19 +144,27 @@ class ToType(TypeCast):
 class Decode(Transform):
     """Turn the bytes of a picture file into (H, W, 3) RGB pixels, or into Pillow's Image."""
 
-    _slow = True
+    _mslab_slow = True
 
     def __init__(self, to_pil: bool = False) -> None:
-        self.to_pil = self._in_python = checks.of_type("to_pil", to_pil, bool)
+        self.to_pil = checks.of_type("to_pil", to_pil, bool)
 
-    def _one(self, value: Any, random: Generator) -> Any:
+    @property
+    def _mslab_in_python(self) -> bool:  # type: ignore[override]
+        return self.to_pil
+
+    def _mslab_one(self, value: Any, random: Generator) -> Any:
         if is_pil(value) or value.ndim > 1:
-            raise self._error("needs a file's bytes, but this image is decoded already")
+            raise self._mslab_error("needs a file's bytes, but this image is decoded already")
         picture = _open_picture(value)
+        if picture.mode == "F" or (picture.mode == "I" and picture.format == "TIFF"):
+            raise RuntimeError(
+                "The picture holds floats, or signed or 32-bit integers, so nothing says which "
+                "value is white. Save it with 8 bits, or read it in a function of your own, with "
+                "np.array(PIL.Image.open(...))."
+            )
         try:
-            if picture.mode.startswith("I"):  # 16 bits a pixel, which `convert` would only clip
-                picture = to_pil((np.asarray(picture) >> 8).astype(np.uint8))
-            picture = picture.convert("RGB")
+            picture = _in_rgb(picture, self.to_pil)
         except (OSError, SyntaxError, ValueError) as error:
             raise RuntimeError(f"The picture is cut short or damaged ({error}).") from None
         return picture if self.to_pil else np.array(picture)
@@ -157,9 +173,9 @@ class Decode(Transform):
 class ToPIL(Transform):
     """Turn a uint8 array into Pillow's Image, for the transforms that follow in the same `map`."""
 
-    _in_python = True
+    _mslab_in_python = True
 
-    def _one(self, value: Any, random: Generator) -> Any:
+    def _mslab_one(self, value: Any, random: Generator) -> Any:
         if is_pil(value):
             return value
         require_image(self, value.shape, most_axes=3)
@@ -171,10 +187,33 @@ class ToPIL(Transform):
 class ToNumpy(Transform):
     """Turn Pillow's Image into an array."""
 
-    _in_python = True
+    _mslab_in_python = True
 
-    def _one(self, value: Any, random: Generator) -> np.ndarray:
+    def _mslab_one(self, value: Any, random: Generator) -> np.ndarray:
         return np.array(value)
+
+
+def _in_rgb(picture: Any, as_pillow_would: bool) -> Any:
+    """Eight bits for each of three colours. MindSpore decodes with OpenCV, or else with Pillow."""
+    tags = getattr(picture, "tag_v2", {})  # only a TIFF has them
+    if picture.mode.startswith("I"):  # deep grey, which `convert` would clip to white
+        values = np.asarray(picture)
+        if not as_pillow_would or values.max() > 255:
+            values = values >> tags.get(_BITS, (16,))[0] - 8
+        levels = values.astype(np.uint8)
+        picture = to_pil(255 - levels if tags.get(_COLOUR_SPACE) == _WHITE_IS_ZERO else levels)
+    elif tags and picture.mode == "RGBA" and not as_pillow_would:  # OpenCV lays it on black
+        return to_pil(np.asarray(picture.convert("RGBa"))[..., :3])
+    return picture.convert("RGB")
+
+
+def is_picture(path: Path) -> bool:
+    """Whether a file begins as a picture does, whatever it is called."""
+    from PIL import Image
+
+    with suppress(OSError, SyntaxError, ValueError), Image.open(path, formats=_FORMATS):
+        return True
+    return False
 
 
 def _open_picture(data: np.ndarray) -> Any:
@@ -183,11 +222,14 @@ def _open_picture(data: np.ndarray) -> Any:
 
     content = data.tobytes()
     try:
-        return Image.open(
-            io.BytesIO(content), formats=("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
-        )
+        return Image.open(io.BytesIO(content), formats=_FORMATS)
     except Image.DecompressionBombError as error:
         raise RuntimeError(f"The picture is too large. {error}") from None
     except (OSError, SyntaxError, ValueError):
+        if content.startswith((b"II*\0", b"MM\0*")):
+            raise RuntimeError(
+                "The TIFF is damaged, or holds floats or many channels. Save it as a PNG, or read "
+                "it in a function of your own."
+            ) from None
         cause = what_else(content[:500]) or "is not a JPEG, PNG, BMP, GIF, TIFF or WebP picture"
         raise RuntimeError(f"The file {cause}.") from None

@@ -50,42 +50,42 @@ Box = tuple[int, int, int, int]  # top, left, height, width
 class HorizontalFlip(OnPixels):
     """Mirror left and right."""
 
-    _axis = -2
+    _mslab_axis = -2
 
-    def _pixels(self, image: np.ndarray, random: Generator) -> np.ndarray:
-        return np.flip(image, self._axis).copy()
+    def _mslab_pixels(self, image: np.ndarray, random: Generator) -> np.ndarray:
+        return np.flip(image, self._mslab_axis).copy()
 
 
 class VerticalFlip(HorizontalFlip):
     """Mirror top and bottom."""
 
-    _axis = -3
+    _mslab_axis = -3
 
 
 class RandomHorizontalFlip(Sometimes, HorizontalFlip):
     """Mirror left and right, with probability `prob`."""
 
-    _keeps_pil = True
+    _mslab_keeps_pil = True
 
-    def _block(self, values: np.ndarray, random: Generator) -> Values:
+    def _mslab_block(self, values: np.ndarray, random: Generator) -> Values:
         if values.ndim != 4:
-            return super()._block(values, random)
+            return super()._mslab_block(values, random)
         chosen, images = random.random(len(values)) < self.prob, values.copy()
         for channel in np.moveaxis(images, 3, 0):  # NumPy is slow on a last axis of 3
-            channel[chosen] = np.flip(channel[chosen], self._axis + 1)
+            channel[chosen] = np.flip(channel[chosen], self._mslab_axis + 1)
         return images
 
 
 class RandomVerticalFlip(RandomHorizontalFlip):
     """Mirror top and bottom, with probability `prob`."""
 
-    _axis = -3
+    _mslab_axis = -3
 
 
 class Pad(OnPixels):
     """Add a border: one width, (left and right, top and bottom), or (left, top, right, bottom)."""
 
-    _keeps_pil = True
+    _mslab_keeps_pil = True
 
     def __init__(
         self, padding: Size, fill_value: Size = 0, padding_mode: Border = Border.CONSTANT
@@ -99,10 +99,12 @@ class Pad(OnPixels):
         self.fill_value = fill_colour(fill_value)
         self.padding_mode = checks.of_type("padding_mode", padding_mode, Border)
 
-    def _pixels(self, image: np.ndarray, random: Generator) -> np.ndarray:
-        return self._pad(image, *self.padding)
+    def _mslab_pixels(self, image: np.ndarray, random: Generator) -> np.ndarray:
+        return self._mslab_pad(image, *self.padding)
 
-    def _pad(self, image: np.ndarray, left: int, top: int, right: int, bottom: int) -> np.ndarray:
+    def _mslab_pad(
+        self, image: np.ndarray, left: int, top: int, right: int, bottom: int
+    ) -> np.ndarray:
         if not (left or top or right or bottom):
             return image
         if self.padding_mode != Border.CONSTANT:
@@ -119,7 +121,7 @@ class Pad(OnPixels):
 class PadToSize(Pad):
     """Pad to `size`, with the image in the middle, or `offset` (top, left) from the corner."""
 
-    _keeps_pil = False
+    _mslab_keeps_pil = False
 
     def __init__(
         self,
@@ -128,22 +130,23 @@ class PadToSize(Pad):
         fill_value: Size = 0,
         padding_mode: Border = Border.CONSTANT,
     ) -> None:
-        super().__init__(0, fill_value, padding_mode)
+        self.fill_value = fill_colour(fill_value)
+        self.padding_mode = checks.of_type("padding_mode", padding_mode, Border)
         self.size = checks.pair("size", size)
         self.offset = None if offset is None else checks.pair("offset", offset, 0)
 
-    def _pixels(self, image: np.ndarray, random: Generator) -> np.ndarray:
+    def _mslab_pixels(self, image: np.ndarray, random: Generator) -> np.ndarray:
         rows, columns = self.size[0] - image.shape[0], self.size[1] - image.shape[1]
         top, left = self.offset or (rows // 2, columns // 2)
         if not (0 <= top <= rows and 0 <= left <= columns):
-            raise self._error(f"cannot fit an image of shape {image.shape} into {self.size}")
-        return self._pad(image, left, top, columns - left, rows - top)
+            raise self._mslab_error(f"cannot fit an image of shape {image.shape} into {self.size}")
+        return self._mslab_pad(image, left, top, columns - left, rows - top)
 
 
 def cut(transform: Transform, image: np.ndarray, box: Box) -> np.ndarray:
     top, left, height, width = box
     if top + height > image.shape[0] or left + width > image.shape[1]:
-        raise transform._error(
+        raise transform._mslab_error(
             f"cannot cut {height} x {width} pixels at {(top, left)} from an image of shape "
             f"{image.shape}. It needs (H, W, C), so it comes before HWC2CHW"
         )
@@ -157,27 +160,27 @@ class Crop(OnPixels):
         self.coordinates = checks.pair("coordinates", coordinates, 0)
         self.size = checks.pair("size", size)
 
-    def _pixels(self, image: np.ndarray, random: Generator) -> np.ndarray:
+    def _mslab_pixels(self, image: np.ndarray, random: Generator) -> np.ndarray:
         return cut(self, image, (*self.coordinates, *self.size))
 
 
 class CenterCrop(OnPixels):
     """Cut `size` out of the middle. A smaller image is padded with black."""
 
-    _keeps_pil = True
+    _mslab_keeps_pil = True
 
     def __init__(self, size: Size) -> None:
         self.size = checks.pair("size", size)
 
-    def _pixels(self, image: np.ndarray, random: Generator) -> np.ndarray:
+    def _mslab_pixels(self, image: np.ndarray, random: Generator) -> np.ndarray:
         rows, columns = (max(self.size[axis] - image.shape[axis], 0) for axis in (0, 1))
         if rows or columns:
             border = Pad(((columns + 1) // 2, (rows + 1) // 2, columns // 2, rows // 2))
-            image = border._pixels(image, random)
+            image = border._mslab_pixels(image, random)
         top, left = ((image.shape[axis] - self.size[axis]) // 2 for axis in (0, 1))
         return cut(self, image, (top, left, *self.size))
 
-    def _pillow(self, picture: Any, random: Generator) -> Any:
+    def _mslab_pillow(self, picture: Any, random: Generator) -> Any:
         height, width = self.size
         top, left = round((picture.height - height) / 2), round((picture.width - width) / 2)
         return picture.crop((left, top, left + width, top + height))
@@ -198,22 +201,22 @@ class RandomCrop(Pad):
         super().__init__(padding or 0, fill_value, padding_mode)
         self.pad_if_needed = checks.of_type("pad_if_needed", pad_if_needed, bool)
 
-    def _pixels(self, image: np.ndarray, random: Generator) -> np.ndarray:
-        return self._cut(self._framed(image), random)
+    def _mslab_pixels(self, image: np.ndarray, random: Generator) -> np.ndarray:
+        return self.__cut(self.__framed(image), random)
 
-    def _block(self, values: np.ndarray, random: Generator) -> Values:
+    def _mslab_block(self, values: np.ndarray, random: Generator) -> Values:
         if values.ndim != 4:
-            return super()._block(values, random)
-        return np.array([self._cut(image, random) for image in self._framed(values)])
+            return super()._mslab_block(values, random)
+        return np.array([self.__cut(image, random) for image in self.__framed(values)])
 
-    def _framed(self, image: np.ndarray) -> np.ndarray:
-        image = self._pad(image, *self.padding)
+    def __framed(self, image: np.ndarray) -> np.ndarray:
+        image = self._mslab_pad(image, *self.padding)
         if not self.pad_if_needed:
             return image
         rows, columns = (max(self.size[axis] - image.shape[axis - 3], 0) for axis in (0, 1))
-        return self._pad(image, columns, rows, columns, rows)
+        return self._mslab_pad(image, columns, rows, columns, rows)
 
-    def _cut(self, image: np.ndarray, random: Generator) -> np.ndarray:
+    def __cut(self, image: np.ndarray, random: Generator) -> np.ndarray:
         height, width = self.size
         top, left = _place(image.shape[0] - height, random), _place(image.shape[1] - width, random)
         return cut(self, image, (top, left, height, width))
@@ -222,20 +225,20 @@ class RandomCrop(Pad):
 class FiveCrop(Transform):
     """Five crops of Pillow's image: the four corners, top first, and the middle."""
 
-    _joint = _in_python = True
+    _mslab_joint = _mslab_in_python = True
 
     def __init__(self, size: Size) -> None:
         self.size = checks.pair("size", size)
 
-    def _row(self, values: tuple[Any, ...], random: Generator) -> tuple[Any, ...]:
-        return tuple(super()._row(values, random)[0])
+    def _mslab_row(self, values: tuple[Any, ...], random: Generator) -> tuple[Any, ...]:
+        return tuple(super()._mslab_row(values, random)[0])
 
-    def _one(self, value: Any, random: Generator) -> list[Any]:
+    def _mslab_one(self, value: Any, random: Generator) -> list[Any]:
         require_pil(self, value)
         bottom, right = max(value.height - self.size[0], 0), max(value.width - self.size[1], 0)
         boxes = [(top, left, *self.size) for top in (0, bottom) for left in (0, right)]
         corners = [to_pil(cut(self, np.asarray(value), box)) for box in boxes]
-        return [*corners, CenterCrop(self.size)._one(value, random)]
+        return [*corners, CenterCrop(self.size)._mslab_one(value, random)]
 
 
 class TenCrop(FiveCrop):
@@ -245,9 +248,11 @@ class TenCrop(FiveCrop):
         super().__init__(size)
         self.use_vertical_flip = checks.of_type("use_vertical_flip", use_vertical_flip, bool)
 
-    def _one(self, value: Any, random: Generator) -> list[Any]:
+    def _mslab_one(self, value: Any, random: Generator) -> list[Any]:
         flip = RandomVerticalFlip(1) if self.use_vertical_flip else RandomHorizontalFlip(1)
-        return super()._one(value, random) + super()._one(flip._one(value, random), random)
+        return super()._mslab_one(value, random) + super()._mslab_one(
+            flip._mslab_one(value, random), random
+        )
 
 
 class ResizedCrop(Transform):
@@ -262,11 +267,11 @@ class ResizedCrop(Transform):
         size: Size,
         interpolation: Inter = Inter.BILINEAR,
     ) -> None:
-        self.crop = Crop((top, left), (height, width))
-        self.resize = Resize(checks.pair("size", size), interpolation)
+        self._mslab_crop = Crop((top, left), (height, width))
+        self._mslab_resize = Resize(checks.pair("size", size), interpolation)
 
-    def _one(self, value: Any, random: Generator) -> Any:
-        return self.resize._one(self.crop._one(value, random), random)
+    def _mslab_one(self, value: Any, random: Generator) -> Any:
+        return self._mslab_resize._mslab_one(self._mslab_crop._mslab_one(value, random), random)
 
 
 class RandomResizedCrop(Transform):
@@ -280,40 +285,40 @@ class RandomResizedCrop(Transform):
         interpolation: Inter = Inter.BILINEAR,
         max_attempts: int = 10,
     ) -> None:
-        self.resize = Resize(checks.pair("size", size), interpolation)
+        self._mslab_resize = Resize(checks.pair("size", size), interpolation)
         self.scale = checks.interval("scale", scale, 0)
         self.ratio = checks.interval("ratio", ratio, 1e-9)
         self.max_attempts = checks.integer("max_attempts", max_attempts)
 
-    def _one(self, value: Any, random: Generator) -> Any:
+    def _mslab_one(self, value: Any, random: Generator) -> Any:
         height, width = size_of(self, value)
         box = random_box(height, width, self.scale, self.ratio, self.max_attempts, random)
         if box is None:  # the largest box of an allowed ratio, in the middle
             rows = max(min(height, round(width / self.ratio[0])), 1)
             columns = max(min(width, round(height * self.ratio[1])), 1)
             box = ((height - rows) // 2, (width - columns) // 2, rows, columns)
-        part = Crop(box[:2], box[2:])._one(value, random)
-        return self.resize._one(to_pil(part) if is_pil(value) else part, random)
+        part = Crop(box[:2], box[2:])._mslab_one(value, random)
+        return self._mslab_resize._mslab_one(to_pil(part) if is_pil(value) else part, random)
 
 
 class RandomCropDecodeResize(RandomResizedCrop):
     """`Decode`, and then `RandomResizedCrop`."""
 
-    _slow = True
+    _mslab_slow = True
 
-    def _one(self, value: Any, random: Generator) -> Any:
-        return super()._one(Decode()._one(value, random), random)
+    def _mslab_one(self, value: Any, random: Generator) -> Any:
+        return super()._mslab_one(Decode()._mslab_one(value, random), random)
 
 
 class RandomResize(Transform):
     """`Resize`, with a way of interpolating that is chosen at random."""
 
     def __init__(self, size: Size) -> None:
-        self.size = Resize(size).size
+        self.size = Resize(size)._mslab_size
 
-    def _one(self, value: Any, random: Generator) -> Any:
+    def _mslab_one(self, value: Any, random: Generator) -> Any:
         ways = (Inter.NEAREST, Inter.LINEAR, Inter.CUBIC, Inter.AREA)
-        return Resize(self.size, ways[random.integers(4)])._one(np.asarray(value), random)
+        return Resize(self.size, ways[random.integers(4)])._mslab_one(np.asarray(value), random)
 
 
 def random_box(

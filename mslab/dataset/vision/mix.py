@@ -33,16 +33,16 @@ ImageBatchFormat = IntEnum("ImageBatchFormat", "NHWC NCHW", start=0)
 class Erase(OnPixels):
     """Fill a box with `value`: one number, or one for each channel."""
 
-    _channels = (3,)
+    _mslab_channels = (3,)
 
     def __init__(
         self, top: int, left: int, height: int, width: int, value: Any = 0.0, inplace: bool = False
     ) -> None:
-        self.corner = checks.pair("top and left", (top, left), 0)
-        self.size, self.value = checks.pair("height and width", (height, width)), value
+        self._mslab_corner = checks.pair("top and left", (top, left), 0)
+        self._mslab_size, self.value = checks.pair("height and width", (height, width)), value
 
-    def _pixels(self, image: np.ndarray, random: Generator) -> np.ndarray:
-        (top, left), (height, width), image = self.corner, self.size, image.copy()
+    def _mslab_pixels(self, image: np.ndarray, random: Generator) -> np.ndarray:
+        (top, left), (height, width), image = self._mslab_corner, self._mslab_size, image.copy()
         cut(self, image, (top, left, height, width))  # fails if the box sticks out
         image[top : top + height, left : left + width] = self.value
         return image
@@ -56,12 +56,12 @@ class CutOut(Transform):
         self.num_patches = checks.integer("num_patches", num_patches)
         self.is_hwc = checks.of_type("is_hwc", is_hwc, bool)
 
-    def _one(self, value: Any, random: Generator) -> np.ndarray:
+    def _mslab_one(self, value: Any, random: Generator) -> np.ndarray:
         image = np.array(value)
         require_image(self, image.shape, most_axes=3)
         plane = image if self.is_hwc or image.ndim == 2 else image.transpose(1, 2, 0)
         if self.length > min(plane.shape[:2]):
-            raise self._error(f"is too long for a {plane.shape[:2]} image. Check `is_hwc`")
+            raise self._mslab_error(f"is too long for a {plane.shape[:2]} image. Check `is_hwc`")
         for _ in range(self.num_patches):
             plane[_around_a_pixel(plane.shape[:2], (self.length, self.length), random)] = 0
         return image
@@ -70,7 +70,7 @@ class CutOut(Transform):
 class RandomErasing(Transform):
     """With probability `prob`, fill a random box of a CHW image with `value`, or "random" noise."""
 
-    _in_python = True
+    _mslab_in_python = True
 
     def __init__(
         self,
@@ -88,7 +88,7 @@ class RandomErasing(Transform):
             raise ValueError(f"`value` must be a number, three numbers or 'random', not {value!r}.")
         self.value, self.max_attempts = value, checks.integer("max_attempts", max_attempts)
 
-    def _one(self, value: Any, random: Generator) -> np.ndarray:
+    def _mslab_one(self, value: Any, random: Generator) -> np.ndarray:
         if not isinstance(value, np.ndarray) or value.ndim != 3:
             raise TypeError("RandomErasing needs a (C, H, W) array, so it comes after ToTensor.")
         _, height, width = value.shape
@@ -111,7 +111,7 @@ class UniformAugment(Compose):
         super().__init__(transforms)
         self.num_ops = checks.integer("num_ops", num_ops, 1, len(transforms))
 
-    def _chosen(self, random: Generator) -> list[Any]:
+    def _mslab_chosen(self, random: Generator) -> list[Any]:
         drawn = random.permutation(len(self.transforms))[: self.num_ops]
         return [self.transforms[place] for place in drawn if random.random() < 0.5]
 
@@ -119,21 +119,23 @@ class UniformAugment(Compose):
 class MixUpBatch(Transform):
     """After `batch`: blend each image, and its one-hot label, with another of the batch."""
 
-    _joint = True
+    _mslab_joint = True
 
     def __init__(self, alpha: float = 1.0) -> None:
         self.alpha = checks.number("alpha", alpha, 1e-9)
 
-    def _row(self, values: tuple[Any, ...], random: Generator) -> tuple[Any, ...]:
+    def _mslab_row(self, values: tuple[Any, ...], random: Generator) -> tuple[Any, ...]:
         if len(values) != 2 or values[0].ndim != 4 or values[1].ndim < 2:
-            raise self._error("needs two columns: a batch of images and their one-hot labels")
+            raise self._mslab_error("needs two columns: a batch of images and their one-hot labels")
         images, labels = values
         partners = random.permutation(len(images))
-        mixed, kept = self._mix(images, images[partners], random)
+        mixed, kept = self._mslab_mix(images, images[partners], random)
         kept = kept.reshape(-1, *[1] * (labels.ndim - 1))
         return mixed, (kept * labels + (1 - kept) * labels[partners]).astype(np.float32)
 
-    def _mix(self, images: Any, others: Any, random: Generator) -> tuple[np.ndarray, np.ndarray]:
+    def _mslab_mix(
+        self, images: Any, others: Any, random: Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The mixed images, and how much of each is still the original."""
         kept = random.beta(self.alpha, self.alpha)
         return (kept * images + (1 - kept) * others).astype(images.dtype), np.array(kept)
@@ -146,12 +148,16 @@ class CutMixBatch(MixUpBatch):
         self, image_batch_format: ImageBatchFormat, alpha: float = 1.0, prob: float = 1.0
     ) -> None:
         super().__init__(alpha)
-        self.format = checks.of_type("image_batch_format", image_batch_format, ImageBatchFormat)
+        self._mslab_format = checks.of_type(
+            "image_batch_format", image_batch_format, ImageBatchFormat
+        )
         self.prob = checks.number("prob", prob, 0, 1)
 
-    def _mix(self, images: Any, others: Any, random: Generator) -> tuple[np.ndarray, np.ndarray]:
+    def _mslab_mix(
+        self, images: Any, others: Any, random: Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
         mixed, kept = images.copy(), np.ones(len(images))
-        axes = (0, 2, 3, 1) if self.format == ImageBatchFormat.NCHW else (0, 1, 2, 3)
+        axes = (0, 2, 3, 1) if self._mslab_format == ImageBatchFormat.NCHW else (0, 1, 2, 3)
         targets, sources = mixed.transpose(axes), others.transpose(axes)
         size = targets.shape[1:3]
         for row in np.flatnonzero(random.random(len(images)) < self.prob):
@@ -178,19 +184,21 @@ class MixUp(Transform):
     Without `is_single`, it blends them with what it gave for the batch before.
     """
 
-    _joint = _in_python = True
+    _mslab_joint = _mslab_in_python = True
 
     def __init__(self, batch_size: int, alpha: float, is_single: bool = True) -> None:
         self.batch_size = checks.integer("batch_size", batch_size)
         self.alpha, self.is_single = checks.number("alpha", alpha, 1e-9), is_single
-        self._last: tuple[Any, ...] = ()
+        self.__last: tuple[Any, ...] = ()
 
-    def _row(self, values: tuple[Any, ...], random: Generator) -> tuple[Any, ...]:
+    def _mslab_row(self, values: tuple[Any, ...], random: Generator) -> tuple[Any, ...]:
         if [(x.ndim, *x.shape[:1]) for x in values] != [(4, self.batch_size), (2, self.batch_size)]:
             shapes = [x.shape for x in values]
-            raise self._error(f"takes {self.batch_size} images and one-hot labels, not {shapes}")
-        others = [np.roll(x, -1, 0) for x in values] if self.is_single else self._last or values
+            raise self._mslab_error(
+                f"takes {self.batch_size} images and one-hot labels, not {shapes}"
+            )
+        others = [np.roll(x, -1, 0) for x in values] if self.is_single else self.__last or values
         share = random.beta(self.alpha, self.alpha, self.batch_size)
         pairs = zip(values, others, strict=True)
-        self._last = tuple((share * x.T + (1 - share) * y.T).T for x, y in pairs)
-        return tuple(x.copy() for x in self._last)
+        self.__last = tuple((share * x.T + (1 - share) * y.T).T for x, y in pairs)
+        return tuple(x.copy() for x in self.__last)

@@ -35,32 +35,39 @@ class Border(Enum):
 class OnPixels(Transform):
     """A transform that is written for (H, W, C) arrays, and also takes (H, W) and Images."""
 
-    _keeps_pil = False  # whether MindSpore gives an Image for an Image, rather than an array
-    _channels: tuple[int, ...] = ()  # how many an array may have (0 for no such axis); () for any
+    _mslab_keeps_pil = False  # whether MindSpore gives an Image for an Image, rather than an array
+    _mslab_channels: tuple[
+        int, ...
+    ] = ()  # how many an array may have (0 for no such axis); () for any
 
-    def _pixels(self, image: np.ndarray, random: Generator) -> np.ndarray:
+    def _mslab_pixels(self, image: np.ndarray, random: Generator) -> np.ndarray:
         raise NotImplementedError
 
-    def _pillow(self, picture: Any, random: Generator) -> Any:
+    def _mslab_pillow(self, picture: Any, random: Generator) -> Any:
         """Overridden where Pillow has a way of its own, with slightly other results."""
         pixels = np.asarray(picture).reshape(picture.height, picture.width, -1)
-        return to_pil(self._pixels(pixels, random))
+        return to_pil(self._mslab_pixels(pixels, random))
 
-    def _one(self, value: Any, random: Generator) -> Any:
-        if self._in_python:
+    def _mslab_one(self, value: Any, random: Generator) -> Any:
+        if self._mslab_in_python:
             require_pil(self, value)
-        if is_pil(value) and (self._keeps_pil or self._in_python):
-            return self._pillow(value, random)
+        if is_pil(value) and (self._mslab_keeps_pil or self._mslab_in_python):
+            return self._mslab_pillow(value, random)
         image = np.asarray(value)
         require_image(self, image.shape)
-        if self._channels and (image.shape[-1] if image.ndim > 2 else 0) not in self._channels:
-            allowed = " or ".join(f"(H, W, {n})" if n else "(H, W)" for n in self._channels)
-            raise self._error(f"needs an image of shape {allowed}, but got {image.shape}")
+        if (
+            self._mslab_channels
+            and (image.shape[-1] if image.ndim > 2 else 0) not in self._mslab_channels
+        ):
+            allowed = " or ".join(f"(H, W, {n})" if n else "(H, W)" for n in self._mslab_channels)
+            raise self._mslab_error(f"needs an image of shape {allowed}, but got {image.shape}")
         if image.ndim > 3:  # a batch or a video, whose frames all get the same treatment
             seed = random.integers(2**63)
-            frames = [OnPixels._one(self, frame, np.random.default_rng(seed)) for frame in image]
+            frames = [
+                OnPixels._mslab_one(self, frame, np.random.default_rng(seed)) for frame in image
+            ]
             return np.array(frames)
-        result = self._pixels(image.reshape(*image.shape[:2], -1), random)
+        result = self._mslab_pixels(image.reshape(*image.shape[:2], -1), random)
         return result[..., 0] if image.ndim == 2 and result.shape[2] == 1 else result
 
 
@@ -70,10 +77,10 @@ class Sometimes(OnPixels):
     def __init__(self, prob: float = 0.5) -> None:
         self.prob = checks.number("prob", prob, 0, 1)
 
-    def _one(self, value: Any, random: Generator) -> Any:
+    def _mslab_one(self, value: Any, random: Generator) -> Any:
         if random.random() < self.prob:
-            return super()._one(value, random)
-        return value if self._keeps_pil or self._in_python else np.asarray(value)
+            return super()._mslab_one(value, random)
+        return value if self._mslab_keeps_pil or self._mslab_in_python else np.asarray(value)
 
 
 def require_image(transform: Transform, shape: tuple[int, ...], most_axes: int = 99) -> None:
@@ -81,7 +88,9 @@ def require_image(transform: Transform, shape: tuple[int, ...], most_axes: int =
         advice = "Check the column's name, and Decode a file's bytes first"
         if len(shape) > 3:
             advice = "Put this `map` before `batch`"
-        raise transform._error(f"needs an (H, W) or (H, W, C) image, but got {shape}. {advice}")
+        raise transform._mslab_error(
+            f"needs an (H, W) or (H, W, C) image, but got {shape}. {advice}"
+        )
 
 
 def require_pil(transform: Transform, value: Any) -> None:

@@ -26,35 +26,35 @@ class Resize(Batchwise):
     def __init__(self, size: Size, interpolation: Inter = Inter.LINEAR) -> None:
         if isinstance(size, list | tuple) and len(size) == 1:
             size = size[0]
-        self.size = checks.integer("size", size) if isinstance(size, Integral) else size
-        self._pair = checks.pair("size", size)
+        self._mslab_size = checks.integer("size", size) if isinstance(size, Integral) else size
+        self.__pair = checks.pair("size", size)
         self.interpolation = checks.of_type("interpolation", interpolation, Inter)
 
-    def _target(self, height: int, width: int) -> tuple[int, int]:
-        if not isinstance(self.size, int):
-            return self._pair
+    def __target(self, height: int, width: int) -> tuple[int, int]:
+        if not isinstance(self._mslab_size, int):
+            return self.__pair
         shorter = min(height, width)
-        return self.size * height // shorter, self.size * width // shorter
+        return self._mslab_size * height // shorter, self._mslab_size * width // shorter
 
-    def _one(self, value: Any, random: Generator) -> Any:
+    def _mslab_one(self, value: Any, random: Generator) -> Any:
         if not is_pil(value):
-            return super()._one(value, random)
+            return super()._mslab_one(value, random)
         if self.interpolation > Inter.CUBIC:
             raise TypeError(f"Inter.{self.interpolation.name} is only for arrays. Use Inter.CUBIC.")
-        size = self._target(value.height, value.width)
+        size = self.__target(value.height, value.width)
         return value.resize(size[::-1], int(self.interpolation))  # Pillow has the same numbers
 
-    def _many(self, images: np.ndarray) -> np.ndarray:
+    def _mslab_many(self, images: np.ndarray) -> np.ndarray:
         if images.ndim != 4:
             require_image(self, images.shape[1:])
             if images.ndim == 3:
-                return self._many(images[..., None])[..., 0]
-            frames = self._many(images.reshape(-1, *images.shape[-3:]))
+                return self._mslab_many(images[..., None])[..., 0]
+            frames = self._mslab_many(images.reshape(-1, *images.shape[-3:]))
             return frames.reshape(*images.shape[:-3], *frames.shape[1:])
         if images.size == 0:
-            raise self._error(f"got an image without pixels, of shape {images.shape[1:]}")
+            raise self._mslab_error(f"got an image without pixels, of shape {images.shape[1:]}")
         _, height, width, _ = images.shape
-        size, how = self._target(height, width), self.interpolation
+        size, how = self.__target(height, width), self.interpolation
         if size == (height, width):
             return images
         if how == Inter.LINEAR and images.dtype == np.uint8:
@@ -63,7 +63,9 @@ class Resize(Batchwise):
             raise TypeError("Inter.ANTIALIAS is only for Pillow's images. Use Inter.AREA.")
         if how == Inter.PILCUBIC:
             if images.shape[3] != 3 or images.dtype != np.uint8:
-                raise self._error("needs uint8 RGB images for Inter.PILCUBIC. Use Inter.CUBIC")
+                raise self._mslab_error(
+                    "needs uint8 RGB images for Inter.PILCUBIC. Use Inter.CUBIC"
+                )
             return np.array([to_pil(x).resize(size[::-1], int(Inter.CUBIC)) for x in images])
         shrinks = size[0] <= height and size[1] <= width
         mixed = _mix(images, 2, *_taps(width, size[1], how, shrinks))

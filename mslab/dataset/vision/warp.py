@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from numbers import Real
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -27,39 +28,41 @@ Range = float | Sequence[float]
 
 
 class _Warp(OnPixels):
+    _mslab_resample = property(attrgetter("resample"))
+    _mslab_fill = property(attrgetter("fill_value"))
+
     def __init__(self, resample: Inter, fill_value: Size) -> None:
-        self.resample = checks.of_type("resample", resample, Inter)
-        self.fill_value = fill_colour(fill_value)
-        if resample in (Inter.ANTIALIAS, Inter.PILCUBIC):
-            raise ValueError(f"Inter.{resample.name} is only for resizing. Use Inter.BICUBIC.")
+        self.resample, self.fill_value = _interpolation(resample), fill_colour(fill_value)
 
-    def _filter(self) -> int:
+    def _mslab_filter(self) -> int:
         """Pillow's number for the interpolation, which but for AREA is MindSpore's too."""
-        return int(Inter.LINEAR if self.resample == Inter.AREA else self.resample)
+        return int(Inter.LINEAR if self._mslab_resample == Inter.AREA else self._mslab_resample)
 
-    def _warp(self, image: np.ndarray, matrix: np.ndarray, size: Sequence[int]) -> np.ndarray:
+    def _mslab_warp(self, image: np.ndarray, matrix: np.ndarray, size: Sequence[int]) -> np.ndarray:
         """Look up where each new pixel came from, and interpolate there."""
         rows, columns = np.indices(size)
         x, y, w = np.tensordot(np.linalg.inv(matrix), [columns, rows, np.ones(size)], 1)
         # A frame of the fill colour stands for everything outside the image.
-        framed = blank((image.shape[0] + 2, image.shape[1] + 2), self.fill_value, image)
+        framed = blank((image.shape[0] + 2, image.shape[1] + 2), self._mslab_fill, image)
         framed[1:-1, 1:-1] = image
         result = np.zeros((*size, image.shape[2]))
-        across = self._taps(x / w, image.shape[1])
-        for row, row_weight in self._taps(y / w, image.shape[0]):
+        across = self.__taps(x / w, image.shape[1])
+        for row, row_weight in self.__taps(y / w, image.shape[0]):
             for column, column_weight in across:
                 result += framed[row, column] * (row_weight * column_weight)[..., None]
         return like(result + 1e-9 * (image.dtype.kind != "f"), image)  # OpenCV rounds halves up
 
-    def _taps(self, position: np.ndarray, length: int) -> list[tuple[np.ndarray, np.ndarray]]:
-        steps = 1 if self.resample == Inter.NEAREST else 32  # OpenCV resolves 1/32 of a pixel
+    def __taps(self, position: np.ndarray, length: int) -> list[tuple[np.ndarray, np.ndarray]]:
+        steps = (
+            1 if self._mslab_resample == Inter.NEAREST else 32
+        )  # OpenCV resolves 1/32 of a pixel
         position = np.floor(position * steps + 0.5 + steps / 2048) / steps
-        reach = {Inter.NEAREST: [0], Inter.CUBIC: [-1, 0, 1, 2]}.get(self.resample, [0, 1])
+        reach = {Inter.NEAREST: [0], Inter.CUBIC: [-1, 0, 1, 2]}.get(self._mslab_resample, [0, 1])
         taps = []
         for offset in reach:
             pixel = np.floor(position) + offset
             distance = np.abs(pixel - position)
-            weight = cubic_weight(distance) if self.resample == Inter.CUBIC else 1 - distance
+            weight = cubic_weight(distance) if self._mslab_resample == Inter.CUBIC else 1 - distance
             taps.append((pixel.clip(-1, length).astype(np.intp) + 1, weight))
         return taps
 
@@ -67,7 +70,7 @@ class _Warp(OnPixels):
 class RandomRotation(_Warp):
     """Turn anticlockwise by a random angle: within ±`degrees`, or from a (least, most) pair."""
 
-    _keeps_pil = True
+    _mslab_keeps_pil = True
 
     def __init__(
         self,
@@ -80,28 +83,30 @@ class RandomRotation(_Warp):
         self.degrees = _range("degrees", degrees)
         super().__init__(resample, fill_value)
         self.expand = checks.of_type("expand", expand, bool)
-        self.center = center and checks.sequence("center", center, 2)
+        self._mslab_center = center and checks.sequence("center", center, 2)
 
-    def _pixels(self, image: np.ndarray, random: Generator) -> np.ndarray:
+    def _mslab_pixels(self, image: np.ndarray, random: Generator) -> np.ndarray:
         size = np.array(image.shape[1::-1])  # as (x, y), like all that a matrix acts on
         linear = _linear(-random.uniform(*self.degrees), 1, 0, 0)
-        matrix = _about(self.center or (size - 1) / 2, linear)
+        matrix = _about(self._mslab_center or (size - 1) / 2, linear)
         if self.expand:
             needed = np.abs(linear) @ size
             matrix[:2, 2] += (needed - size) / 2
             size = np.rint(needed).astype(int)
-        return self._warp(image, matrix, size[::-1].tolist())
+        return self._mslab_warp(image, matrix, size[::-1].tolist())
 
-    def _pillow(self, picture: Any, random: Generator) -> Any:
-        fill = self.fill_value if picture.mode in ("RGB", "RGBA") else self.fill_value[0]
+    def _mslab_pillow(self, picture: Any, random: Generator) -> Any:
+        fill = self._mslab_fill if picture.mode in ("RGB", "RGBA") else self._mslab_fill[0]
         angle = random.uniform(*self.degrees)
-        return picture.rotate(angle, self._filter(), self.expand, self.center, fillcolor=fill)
+        return picture.rotate(
+            angle, self._mslab_filter(), self.expand, self._mslab_center, fillcolor=fill
+        )
 
 
 class Rotate(RandomRotation):
     """Turn anticlockwise by `degrees`. With `expand`, the image grows to keep its corners."""
 
-    _keeps_pil = False
+    _mslab_keeps_pil = False
 
     def __init__(
         self,
@@ -117,7 +122,7 @@ class Rotate(RandomRotation):
 class RandomAffine(_Warp):
     """Turn clockwise, shift (by fractions of the size), scale and shear, by random amounts."""
 
-    _keeps_pil = True
+    _mslab_keeps_pil = True
 
     def __init__(
         self,
@@ -136,25 +141,25 @@ class RandomAffine(_Warp):
             else [moves[:2], moves[2:]]
         )
         self.translate = [checks.interval("translate", move, -1, 1) for move in self.translate]
-        self.scale = checks.interval("scale", scale or (1, 1), 1e-9)
+        self._mslab_scale = checks.interval("scale", scale or (1, 1), 1e-9)
         both = isinstance(shear, Sequence) and len(shear) == 4
         shears: Any = (shear[:2], shear[2:]) if both else (shear or 0, 0)  # type: ignore[index]
         self.shear = [_range("shear", angles) for angles in shears]
         super().__init__(resample, fill_value)
 
-    def _pixels(self, image: np.ndarray, random: Generator) -> np.ndarray:
-        ranges = (self.degrees, self.scale, *self.shear, *self.translate)
+    def _mslab_pixels(self, image: np.ndarray, random: Generator) -> np.ndarray:
+        ranges = (self.degrees, self._mslab_scale, *self.shear, *self.translate)
         *shape, right, down = (random.uniform(*bounds) for bounds in ranges)
         size = np.array(image.shape[1::-1])
         matrix = _about((size - 1) / 2, _linear(*shape))
         matrix[:2, 2] += size * (right, down)
-        return self._warp(image, matrix, image.shape[:2])
+        return self._mslab_warp(image, matrix, image.shape[:2])
 
 
 class Affine(RandomAffine):
     """Turn clockwise, shift by (x, y) fractions of the size, scale, and shear by (x, y) degrees."""
 
-    _keeps_pil = False
+    _mslab_keeps_pil = False
 
     def __init__(
         self,
@@ -171,10 +176,18 @@ class Affine(RandomAffine):
         super().__init__((degrees,) * 2, moves, (scale,) * 2, (x, x, y, y), resample, fill_value)
 
 
-class Perspective(_Warp):
+class _Tilt(_Warp):
+    _mslab_resample = property(attrgetter("interpolation"))
+    _mslab_fill: Any = (0, 0, 0)
+
+    def __init__(self, interpolation: Inter) -> None:
+        self.interpolation = _interpolation(interpolation)
+
+
+class Perspective(_Tilt):
     """Tilt the image so that four (x, y) `start_points` land on the `end_points`."""
 
-    _keeps_pil = True
+    _mslab_keeps_pil = True
 
     def __init__(
         self,
@@ -184,35 +197,47 @@ class Perspective(_Warp):
     ) -> None:
         self.start_points = checks.sequence("start_points", start_points, 4)
         self.end_points = checks.sequence("end_points", end_points, 4)
-        super().__init__(interpolation, 0)
+        super().__init__(interpolation)
 
-    def _pixels(self, image: np.ndarray, random: Generator) -> np.ndarray:
-        return self._warp(image, _through(self.start_points, self.end_points), image.shape[:2])
+    def _mslab_pixels(self, image: np.ndarray, random: Generator) -> np.ndarray:
+        return self._mslab_warp(
+            image, _through(self.start_points, self.end_points), image.shape[:2]
+        )
 
-    def _pillow(self, picture: Any, random: Generator) -> Any:
+    def _mslab_pillow(self, picture: Any, random: Generator) -> Any:
         from PIL.Image import Transform
 
         backwards = _through(self.end_points, self.start_points).ravel()[:8].tolist()
-        return picture.transform(picture.size, Transform.PERSPECTIVE, backwards, self._filter())
+        return picture.transform(
+            picture.size, Transform.PERSPECTIVE, backwards, self._mslab_filter()
+        )
 
 
-class RandomPerspective(Sometimes, _Warp):
+class RandomPerspective(Sometimes, _Tilt):
     """With probability `prob`, tilt Pillow's image by pulling its corners towards the middle."""
 
-    _in_python = True
+    _mslab_in_python = True
 
     def __init__(
         self, distortion_scale: float = 0.5, prob: float = 0.5, interpolation: Inter = Inter.BICUBIC
     ) -> None:
         self.distortion_scale = checks.number("distortion_scale", distortion_scale, 0, 1)
         Sometimes.__init__(self, prob)
-        _Warp.__init__(self, interpolation, 0)
+        _Tilt.__init__(self, interpolation)
 
-    def _pixels(self, image: np.ndarray, random: Generator) -> np.ndarray:
+    def _mslab_pixels(self, image: np.ndarray, random: Generator) -> np.ndarray:
         sides = np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
         size = np.array(image.shape[1::-1]) - 1
         inwards = (0.5 - sides) * size * random.uniform(0, self.distortion_scale, (4, 2))
-        return self._warp(image, _through(sides * size, sides * size + inwards), image.shape[:2])
+        return self._mslab_warp(
+            image, _through(sides * size, sides * size + inwards), image.shape[:2]
+        )
+
+
+def _interpolation(how: Inter) -> Inter:
+    if checks.of_type("resample", how, Inter) in (Inter.ANTIALIAS, Inter.PILCUBIC):
+        raise ValueError(f"Inter.{how.name} is only for resizing. Use Inter.BICUBIC.")
+    return how
 
 
 def _range(name: str, value: Any) -> tuple[float, float]:
