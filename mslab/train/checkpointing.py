@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 import os
-import re
 import time
+import weakref
+import zlib
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from mslab import nn
+from mslab.train import ckpt_format
 from mslab.train.callback import Callback, RunContext, check_count
+from mslab.train.run_files import RunFiles
 from mslab.train.serialization import (
+    arrays_of,
     check_appended,
     check_path,
     refuse_unsupported,
-    save_checkpoint,
 )
 
 __all__ = ["CheckpointConfig", "ModelCheckpoint"]
@@ -94,8 +96,8 @@ def _appended(append_info: Any) -> dict[str, Any]:
 class ModelCheckpoint(Callback):
     """Save `PREFIX-EPOCH_STEP.ckpt` while training, and always after the last step.
 
-    If the folder already has files with this prefix, it becomes `PREFIX_1`, then `PREFIX_2`...
-    Only files that this callback wrote are ever deleted. `prefix` and `directory` may also be
+    Each run gets a prefix of its own: if this one is taken, `PREFIX_1`, then `PREFIX_2`...
+    No other run's file is ever replaced or deleted. `prefix` and `directory` may also be
     functions of the run's state; such a `prefix` gives the whole name.
     """
 
@@ -109,82 +111,91 @@ class ModelCheckpoint(Callback):
             raise TypeError(f"config must be a CheckpointConfig, but got {type(config).__name__}.")
         self._config = config or CheckpointConfig()
         self._directory = directory if callable(directory) else _make_folder(directory)
-        self._prefix = self._asked_prefix = prefix if callable(prefix) else _check_prefix(prefix)
-        self._written: dict[str, float] = {}  # each file, oldest first, with its time
-        self._args: Any = None
-        self._saved_step, self._saved_time = 0, time.monotonic()
-        self._claim_prefix()
+        self._prefix = prefix if callable(prefix) else _check_prefix(prefix)
+        self.__files, self.__latest = RunFiles(), ""
+        self.__args: Any = None
+        self.__network: Any = None
+        self.__saved_step, self.__saved_time = 0, time.monotonic()
+        self.__left_at: tuple[Any, int] | None = None  # the network as the last `train` left it
+        self.__goes_on = False  # whether this `train` starts from there, and so is the same run
 
     @property
     def latest_ckpt_file_name(self) -> str:
         """The path of the newest checkpoint, or '' before the first."""
-        return next(reversed(self._written), "")
+        return self.__latest
+
+    def begin(self, run_context: RunContext) -> None:
+        args = run_context.original_args()
+        if self.__left_at and _is_training(args):
+            self.__goes_on = self.__left_at == _fingerprint(args["train_network"])
 
     def step_end(self, run_context: RunContext) -> None:
         args, config = run_context.original_args(), self._config
-        if args is not self._args:
-            if "train_network" not in args or args.get("mode") == "eval":
-                return
-            self._args, self._saved_step = args, 0  # each run counts its steps anew
+        if not _is_training(args):
+            return
+        is_other = args["train_network"] is not self.__network
+        if is_other and not self.__goes_on:
+            self.__files = RunFiles()
+        if is_other or args is not self.__args:  # each `train` counts its steps anew
+            self.__args, self.__network = args, args["train_network"]
+            self.__saved_step, self.__goes_on = 0, False
         if config.save_checkpoint_steps:
-            due = args["cur_step_num"] >= self._saved_step + config.save_checkpoint_steps
+            due = args["cur_step_num"] >= self.__saved_step + config.save_checkpoint_steps
         else:
             seconds = config.save_checkpoint_seconds
-            due = seconds and time.monotonic() - self._saved_time > seconds
+            due = seconds and time.monotonic() - self.__saved_time > seconds
         if due:
-            self._save_and_prune(args)
+            self.__save_and_prune(args)
 
     def end(self, run_context: RunContext) -> None:
         args = run_context.original_args()
-        if args is self._args and args.cur_step_num != self._saved_step:
-            self._save_and_prune(args)
+        if args is self.__args and args.cur_step_num != self.__saved_step:
+            self.__save_and_prune(args)
 
     def __exit__(self, *err: Any) -> None:
-        args, self._args = self._args, None
-        if any(err) and self._config.exception_save and args is not None:
-            self._save(args, "_breakpoint.ckpt")
+        args = self.__args
+        self.__args, self.__network, self.__goes_on = None, None, False
+        if args is not None:
+            self.__left_at = _fingerprint(args.train_network)
+            if any(err) and self._config.exception_save:
+                self.__files.spare(self.__save(args, "_breakpoint.ckpt"))
 
-    def _save_and_prune(self, args: Any) -> None:
-        path, now = self._save(args, ".ckpt"), time.monotonic()
-        self._saved_step, self._saved_time = args.cur_step_num, now
-        self._written.pop(path, None)
+    def __save_and_prune(self, args: Any) -> None:
+        self.__latest = self.__save(args, ".ckpt")
+        self.__saved_step, self.__saved_time = args.cur_step_num, time.monotonic()
         if self._config.keep_checkpoint_max:
-            surplus = [*self._written, path][: -self._config.keep_checkpoint_max]
+            self.__files.keep_newest(self._config.keep_checkpoint_max)
         else:
-            since = now - 60 * (self._config.keep_checkpoint_per_n_minutes or 0)
-            surplus = [each for each, when in self._written.items() if when > since][1:]
-        self._written[path] = now
-        for each in surplus:
-            del self._written[each]
-            with suppress(OSError):  # moved away, or open in another program
-                os.remove(each)
+            self.__files.keep_one_in(60 * (self._config.keep_checkpoint_per_n_minutes or 0))
 
-    def _save(self, args: Any, ending: str) -> str:
-        config, directory = self._config, self._directory
+    def __save(self, args: Any, ending: str) -> str:
+        config, directory, prefix = self._config, self._directory, self._prefix
         folder = _make_folder(directory(args) if callable(directory) else directory)
-        if not self._written:
-            self._claim_prefix()  # another run may have taken it since this callback was made
-        if callable(self._prefix):
-            name = _check_prefix(self._prefix(args))
+        if callable(prefix):
+            prefix = _check_prefix(prefix(args))
         else:
             step_in_epoch = (args.cur_step_num - 1) % args.batch_num + 1
-            name = f"{self._prefix}-{args.cur_epoch_num}_{step_in_epoch}"
+            ending = f"-{args.cur_epoch_num}_{step_in_epoch}{ending}"
         appended = dict(config.append_dict or {})
         for key in appended.keys() & {"epoch_num", "step_num"}:
             appended[key] += args[f"cur_{key}"]
         network = args.train_network if config.saved_network is None else config.saved_network
-        path = os.path.join(folder, name + ending)
-        save_checkpoint(network, path, append_dict=appended, crc_check=config.crc_check)
-        return path
+        arrays = arrays_of(network, appended)
+        return self.__files.add(
+            folder, prefix, ending, lambda file: ckpt_format.write(file, arrays, config.crc_check)
+        )
 
-    def _claim_prefix(self) -> None:
-        if callable(self._asked_prefix) or callable(self._directory):
-            return
-        pattern = re.compile(re.escape(self._asked_prefix) + r"(?:_(\d+))?-.*\.ckpt")
-        matches = map(pattern.fullmatch, os.listdir(self._directory))
-        runs = [int(match[1] or 0) for match in matches if match]
-        if runs:
-            self._prefix = f"{self._asked_prefix}_{max(runs) + 1}"
+
+def _is_training(args: Any) -> bool:
+    return "train_network" in args and args.get("mode") != "eval"
+
+
+def _fingerprint(network: Any) -> tuple[Any, int]:
+    """Equal only for the same network with the same weights and optimizer's state."""
+    checksum = 0
+    for parameter in network.get_parameters():
+        checksum = zlib.crc32(parameter.asnumpy().tobytes(), checksum)
+    return weakref.ref(network), checksum
 
 
 def _check_prefix(prefix: Any) -> str:

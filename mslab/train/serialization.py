@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import os
+from collections import Counter
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,7 +14,7 @@ import numpy as np
 
 from mslab import nn
 from mslab.files import atomic_write
-from mslab.notices import say, say_once
+from mslab.notices import say
 from mslab.parameter import Parameter
 from mslab.source import Line, learners_line
 from mslab.tensor import Tensor
@@ -62,18 +63,43 @@ def save_checkpoint(
         integrated_save, async_save: tune other devices. The file is complete on return.
     """
     refuse_unsupported(format, enc_key=enc_key)
-    path = Path(os.path.realpath(check_path("ckpt_file_name", ckpt_file_name)))
+    path = Path(check_path("ckpt_file_name", ckpt_file_name)).absolute()
     if path.is_dir():
         raise IsADirectoryError(f"{ckpt_file_name} is a folder. Add a file name such as net.ckpt.")
     if not path.parent.is_dir():
         raise FileNotFoundError(f"There is no folder {path.parent}. Make it with os.makedirs.")
-    values = {name: x for name, x in _named(save_obj) if not choice_func or choice_func(name)}
-    values |= check_appended({} if append_dict is None else append_dict)
-    arrays = {name: _plain(name, value) for name, value in values.items()}
-    if not arrays:
-        raise ValueError("There are no parameters to save. Are the layers in a plain list?")
+    arrays = arrays_of(save_obj, {} if append_dict is None else append_dict, choice_func)
     with atomic_write(path if path.name.endswith("ckpt") else f"{path}.ckpt") as file:
         ckpt_format.write(file, arrays, crc_check)
+
+
+def arrays_of(
+    save_obj: Any, appended: Any, choice_func: Callable[[str], bool] | None = None
+) -> dict[str, np.ndarray | str]:
+    """What a checkpoint is to hold, by name."""
+    named = [(name, x) for name, x in _named(save_obj) if not choice_func or choice_func(name)]
+    if isinstance(save_obj, nn.Cell):
+        names = _numbered([name for name, _ in named])
+        named = [(name, x) for name, (_, x) in zip(names, named, strict=True)]
+    values: dict[str, Any] = {}
+    for name, value in [*named, *check_appended(appended).items()]:
+        if values.setdefault(name, value) is not value:
+            raise ValueError(
+                f"Two values are called {name!r}, and a checkpoint could keep only one. Rename "
+                "one of them, or save each network to a file of its own."
+            )
+    if not values:
+        raise ValueError("There are no parameters to save. Are the layers in a plain list?")
+    return {name: _plain(name, value) for name, value in values.items()}
+
+
+def _numbered(names: list[str]) -> list[str]:
+    """Parameters of one name become `w#1`, `w#2`... but the last, which MindSpore would keep."""
+    total, seen, numbered = Counter(names), Counter[str](), []
+    for name in names:
+        seen[name] += 1
+        numbered.append(name if seen[name] == total[name] else f"{name}#{seen[name]}")
+    return numbered
 
 
 def _named(save_obj: Any) -> Iterable[tuple[str, Any]]:
@@ -82,11 +108,7 @@ def _named(save_obj: Any) -> Iterable[tuple[str, Any]]:
     if isinstance(save_obj, dict):
         return save_obj.items()
     if isinstance(save_obj, list) and all(isinstance(x, Parameter) for x in save_obj):
-        names = [parameter.name for parameter in save_obj]
-        if len(set(names)) < len(set(map(id, save_obj))):
-            twice = _some(sorted({name for name in names if names.count(name) > 1}))
-            say_once(f"several parameters share a name, and only the last is saved: {twice}.")
-        return zip(names, save_obj, strict=True)
+        return [(parameter.name, parameter) for parameter in save_obj]
     if isinstance(save_obj, list) and all(
         isinstance(x, dict) and {"name", "data"} <= x.keys() for x in save_obj
     ):
@@ -185,10 +207,15 @@ def load_param_into_net(
     refuse_unsupported(remove_redundancy=remove_redundancy)
     _check_load(net, parameter_dict)
     parameters = list(net.get_parameters())
-    names = [parameter.name for parameter in parameters]
+    numbered = zip(_numbered([each.name for each in parameters]), parameters, strict=True)
+    names = [name if name in parameter_dict else each.name for name, each in numbered]
     saved = [name for name, value in parameter_dict.items() if isinstance(value, Tensor)]
     source = _match(names, saved, strict_load)
-    pairs = [(p, parameter_dict[source[p.name]]) for p in parameters if p.name in source]
+    pairs = [
+        (parameter, parameter_dict[source[name]])
+        for name, parameter in zip(names, parameters, strict=True)
+        if name in source
+    ]
     misfits = [why for pair in pairs if (why := _misfit(*pair, strict_load))]
     if misfits:
         raise RuntimeError(
@@ -231,7 +258,8 @@ def _match(names: list[str], saved: list[str], strict: bool) -> dict[str, str]:
     for name in [] if strict else names:
         if name in source:
             continue
-        prefixes = (each.removesuffix(name) for each in saved if each.endswith(name))
+        others = (each for each in saved if each not in source)  # `aux_fc.bias` is not `fc.bias`
+        prefixes = (each.removesuffix(name) for each in others if each.endswith(name))
         prefix = next((each for each in prefixes if not _is_optimizers(each)), None)
         if prefix:
             found = [each for each in names if each not in source and prefix + each in available]

@@ -231,3 +231,99 @@ def test_prefix_and_directory_may_be_functions(tmp_path):
     train(ms.ModelCheckpoint(lambda args: f"at{args.cur_step_num}", folder, ms.CheckpointConfig(3)))
     found = sorted(path.relative_to(tmp_path).as_posix() for path in tmp_path.rglob("*.ckpt"))
     assert found == ["epoch1/at3.ckpt", "epoch2/at6.ckpt"]
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize("again", [True, False])
+@pytest.mark.parametrize("prefix", ["net", lambda args: f"at{args.cur_step_num}", lambda _: "best"])
+@pytest.mark.parametrize("by_function", [False, True])
+def test_another_model_gets_files_of_its_own(tmp_path, again, prefix, by_function):
+    folder = (lambda _: str(tmp_path)) if by_function else str(tmp_path)
+    savers = [ms.ModelCheckpoint(prefix, folder, ms.CheckpointConfig(1, 0, 2)) for _ in range(2)]
+    train(savers[0])
+    first, saver = contents(tmp_path), savers[not again]
+    net = train(saver)
+    assert first.items() < contents(tmp_path).items()
+    assert len(contents(tmp_path)) == 2 * len(first)
+    assert ms.load_checkpoint(saver.latest_ckpt_file_name)["weight"].item() == net.weight.item()
+
+
+def test_training_that_goes_on_is_one_run_until_the_weights_are_reset(tmp_path):
+    net, rows = nn.Dense(1, 1), np.ones((3, 1), np.float32)
+    model = ms.Model(net, nn.MSELoss(), nn.SGD(net.trainable_params()))
+    data = NumpySlicesDataset((rows, rows)).batch(1)
+    saver = ms.ModelCheckpoint("net", str(tmp_path), ms.CheckpointConfig(3, 0, 2))
+    model.train(2, data, saver)
+    model.train(3, data, saver, initial_epoch=2)
+    assert sorted(os.listdir(tmp_path)) == ["net-2_3.ckpt", "net-3_3.ckpt"]
+    net.weight.set_data(ms.Tensor([[5.0]]))
+    model.train(2, data, saver)
+    assert sorted(os.listdir(tmp_path))[1:] == ["net-3_3.ckpt", "net_1-1_3.ckpt", "net_1-2_3.ckpt"]
+
+
+@pytest.mark.parametrize("hard_links", [True, False])
+def test_what_others_write_meanwhile_is_kept(tmp_path, monkeypatch, hard_links):
+    def meddle(context):
+        if context.original_args().cur_step_num == 1:
+            for name in ("net-1_1.ckpt", "net-1_3.ckpt"):  # one that is to go, and one to come
+                (tmp_path / name).write_text("theirs")
+
+    def refuse(*paths):
+        raise PermissionError
+
+    if not hard_links:
+        monkeypatch.setattr(os, "link", refuse)
+    saver = ms.ModelCheckpoint("net", str(tmp_path), ms.CheckpointConfig(1, 0, 1))
+    train(saver, ms.LambdaCallback(on_train_step_end=meddle))
+    assert sorted(os.listdir(tmp_path)) == ["net-1_1.ckpt", "net-1_3.ckpt", "net_1-2_3.ckpt"]
+    assert list(contents(tmp_path).values()).count(b"theirs") == 2
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows lets only administrators make links")
+def test_saving_over_a_link_leaves_what_it_led_to(tmp_path):
+    (tmp_path / "earlier").write_text("kept")
+    for name in ("best.ckpt", "best.mindir"):
+        (tmp_path / name).symlink_to("earlier")
+    net, name = nn.Dense(1, 1), str(tmp_path / "best")
+    ms.save_checkpoint(net, f"{name}.ckpt")
+    ms.export(net, ms.Tensor([[1.0]]), file_name=name, file_format="MINDIR")
+    assert (tmp_path / "earlier").read_text() == "kept"
+    assert "weight" in ms.load_checkpoint(f"{name}.ckpt") and ms.load(f"{name}.mindir")
+
+
+class Pair(nn.Cell):
+    def __init__(self):
+        super().__init__(auto_prefix=False)
+        self.first, self.second = nn.Dense(2, 2), nn.Dense(2, 2)
+
+
+def test_parameters_of_one_name_are_all_kept_or_refused(tmp_path):
+    saved, loaded, path = Pair(), Pair(), str(tmp_path / "pair.ckpt")
+    ms.save_checkpoint(saved, path)
+    assert ms.load_param_into_net(loaded, ms.load_checkpoint(path)) == ([], [])
+    for ours, theirs in zip(loaded.get_parameters(), saved.get_parameters(), strict=True):
+        np.testing.assert_array_equal(ours.asnumpy(), theirs.asnumpy())
+    with pytest.raises(ValueError, match="Two values are called 'weight'"):
+        ms.save_checkpoint(saved.trainable_params(), path)
+    with pytest.raises(ValueError, match="Two values are called 'bias'"):
+        ms.save_checkpoint(saved.first, path, append_dict={"bias": 1})
+
+
+def test_a_missing_layer_is_not_filled_from_its_namesake():
+    net = nn.CellDict({"fc": nn.Dense(1, 1, has_bias=False), "aux_fc": nn.Dense(1, 1)})
+    saved = {"aux_fc.weight": ms.Parameter([[1.0]]), "aux_fc.bias": ms.Parameter([1.0])}
+    assert ms.load_param_into_net(net, saved)[0] == ["fc.weight"]
+
+
+def test_loading_shares_no_memory_and_spoils_nothing_kept(tmp_path):
+    net, path = nn.Dense(2, 2), str(tmp_path / "net.ckpt")
+    ms.save_checkpoint(nn.Dense(2, 2), path)
+    kept = net.weight.asnumpy()
+    before = kept.copy()
+    loaded = ms.load_checkpoint(path, net=net)
+    np.testing.assert_array_equal(kept, before)
+    np.testing.assert_array_equal(net.weight.asnumpy(), loaded["weight"].asnumpy())
+    assert not np.shares_memory(net.weight.asnumpy(), loaded["weight"].asnumpy())

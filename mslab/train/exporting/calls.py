@@ -79,7 +79,7 @@ def target(file_name: str, ending: str) -> Path:
         raise TypeError(f"file_name must be a str, but got {type(file_name).__name__}.{fix}")
     if not os.path.basename(file_name):
         raise ValueError(f"file_name must end with the file's own name, but got {file_name!r}.")
-    path = Path(os.path.realpath(file_name if file_name.endswith(ending) else file_name + ending))
+    path = Path(file_name if file_name.endswith(ending) else file_name + ending).absolute()
     if path.is_dir():
         raise IsADirectoryError(f"{path} is a folder. Choose another file_name.")
     return path
