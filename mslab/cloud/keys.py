@@ -10,6 +10,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from mslab.files import encoding_of
+
 HIDDEN = "[key hidden]"
 _SHORTEST = 6  # hiding a key such as "test" would only garble the text around it
 _KEYS = ("aws_access_key_id", "aws_secret_access_key", "aws_session_token")
@@ -130,8 +132,7 @@ def _read(path: Path) -> dict[str, dict[str, str]]:
     parser = configparser.RawConfigParser(strict=False, inline_comment_prefixes=("#", ";"))
     try:
         raw = path.read_bytes()
-        is_wide = raw[:2] in (b"\xff\xfe", b"\xfe\xff")  # as PowerShell's `>` writes
-        parser.read_file(raw.decode("utf-16" if is_wide else "utf-8-sig", "replace").splitlines())
+        parser.read_file(raw.decode(encoding_of(raw) or "ascii", "replace").splitlines())
     except FileNotFoundError:
         return {}
     except configparser.Error:  # its message quotes the line, which may be a key

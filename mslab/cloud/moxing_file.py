@@ -1,13 +1,16 @@
 """`moxing.file`: the file calls of ModelArts scripts, for local paths and store addresses alike."""
 
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
+from glob import iglob
+from pathlib import Path
 from typing import IO, Any, NoReturn
 
-from mslab.cloud import storage, transfer
+from mslab.cloud import links, storage, transfer
 from mslab.cloud.places import Address, Place
 from mslab.notices import say_once
 
@@ -89,10 +92,24 @@ def list_directory(
 def glob(url: Address) -> list[str]:
     """The full addresses that match a pattern such as `s3://bucket/run/*.ckpt`."""
     place = Place.at(url)
+    if not place.remote:
+        return _glob_here(place.path)
     with place.system() as system:
         found = system.glob(place.path)
-    scheme = place.url.removesuffix(place.path) if place.remote else ""
+    scheme = place.url.removesuffix(place.path)
     return sorted({scheme + each.rstrip("/") for each in found if fnmatchcase(each, place.path)})
+
+
+def _glob_here(pattern: str) -> list[str]:
+    """fsspec's search would pass over linked folders, and Python's would follow their circles."""
+    from fsspec.utils import glob_translate
+
+    start, below, _ = pattern.partition("**")
+    if not below:
+        return sorted(Path(each).as_posix() for each in iglob(pattern, include_hidden=True))
+    tops = [Place.at(each) for each in iglob(start.rpartition("/")[0] + "/", include_hidden=True)]
+    found = ((top / each.name).path for top in tops for each in top.walk())
+    return sorted(filter(re.compile(glob_translate(pattern)).match, found))
 
 
 def make_dirs(url: Address) -> None:
@@ -110,8 +127,13 @@ def get_size(url: Address, recursive: bool = False) -> int:
 
 
 def remove(url: Address, recursive: bool = False) -> None:
-    """Delete a file, or with `recursive` a folder. Without it, a folder stays."""
+    """Delete a file, or with `recursive` a folder. Without it, a folder stays.
+
+    Of a link, only the link is deleted.
+    """
     place = Place.at(url)
+    if not place.remote and links.is_link(place.url):
+        return os.unlink(place.url)
     if (entry := place.entry()) is None:
         return
     if not entry.is_folder:

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import os
 import re
+import stat
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from mslab.cloud import keys, s3
+from mslab.cloud import keys, links, s3
 from mslab.files import atomic_write
+from mslab.notices import say_once
 
 Address = str | os.PathLike[str]
 
@@ -40,7 +42,10 @@ def normal(address: Address) -> str:
         return f"{found[1].lower()}://{'/'.join(parts)}"
     if found := re.match(r"(?i)(?!file:)([a-z][a-z0-9+]+)://", text):
         raise ValueError(f"{found[1]}:// is not supported. Use a folder, s3://... or obs://...")
-    return os.path.abspath(os.path.expanduser(text.removeprefix("file://")))
+    path = Path(os.path.expanduser(text.removeprefix("file://")))
+    if above := next((each for each in (path, *path.parents) if each.name == ".."), None):
+        path = os.path.realpath(above) / path.relative_to(above)  # `link/..` is not `.`
+    return os.path.abspath(path)
 
 
 def is_remote(url: str) -> bool:
@@ -86,7 +91,7 @@ class Place:
         """Whether `other` is this place, or lies below it."""
         if self.remote or other.remote:
             return self.remote == other.remote and f"{other.path}/".startswith(f"{self.path}/")
-        return Path(other.url).resolve().is_relative_to(Path(self.url).resolve())
+        return Path(os.path.realpath(other.url)).is_relative_to(os.path.realpath(self.url))
 
     @contextmanager
     def system(self) -> Iterator[Any]:
@@ -102,30 +107,45 @@ class Place:
 
     def entry(self) -> Entry | None:
         """What is here, if anything. A missing bucket and wrong keys are errors."""
+        if not self.remote:
+            with suppress(FileNotFoundError, NotADirectoryError):
+                return _local_entry(self.name, os.stat(self.url))
+            return None
         with self.system() as system:
             with suppress(FileNotFoundError, NotADirectoryError):
                 return _entry(self.name, system.info(self.path))
-            if self.remote:  # only a listing's answer says whether the bucket is there
-                key = self.path.partition("/")[2]
-                system.call_s3("list_objects_v2", Bucket=self.bucket, Prefix=key, MaxKeys=1)
+            key = self.path.partition("/")[2]  # only a listing says whether the bucket is there
+            system.call_s3("list_objects_v2", Bucket=self.bucket, Prefix=key, MaxKeys=1)
         return None
 
     def existing(self) -> Entry:
         if entry := self.entry():
             return entry
-        raise FileNotFoundError(f"There is nothing at {self.url}. Check its spelling and case.")
+        raise FileNotFoundError(
+            self.obstacle() or f"There is nothing at {self.url}. Check its spelling and case."
+        )
+
+    def obstacle(self, name: str = "") -> str | None:
+        """Why this place, or a name that `walk` gave, cannot be copied, if it cannot."""
+        return None if self.remote else links.obstacle(self.url, name)
 
     def children(self) -> list[Entry]:
+        """A link is listed as what it leads to, and a broken one as an empty file."""
+        if not self.remote:
+            return sorted(_local_children(self.url))
         with self.system() as system:
             found = system.ls(self.path, detail=True)
         start = len(self.path.rstrip("/")) + 1
-        entries = (_entry(each["name"][start:], each) for each in found if each["type"] in _KINDS)
+        entries = (_entry(each["name"][start:], each) for each in found)
         return sorted({each.name: each for each in entries if each.name}.values())
 
     def walk(self, skip: Callable[[Entry], bool] = lambda entry: False) -> Iterator[Entry]:
-        """Everything below, a folder before its contents, without what `skip` chooses."""
+        """Everything below, a folder before its contents, without what `skip` chooses.
+
+        Links are followed, but not in a circle, which leads to no further file.
+        """
         if not self.remote:
-            yield from self._descend("", skip, {os.path.realpath(self.url)})
+            yield from self._descend("", skip)
             return
         with self.system() as system:  # one listing, where a descent would take one a folder
             found = system.find(self.path, withdirs=True, detail=True)
@@ -139,15 +159,17 @@ class Place:
             elif entry.is_folder:
                 skipped += (f"{entry.name}/",)
 
-    def _descend(self, prefix: str, skip: Callable, above: set[str]) -> Iterator[Entry]:
-        for child in self.children():
+    def _descend(self, prefix: str, skip: Callable[[Entry], bool]) -> Iterator[Entry]:
+        for child in (self / prefix).children():
             entry = child._replace(name=prefix + child.name)
-            real = os.path.realpath(Path(self.url, child.name)) if child.is_folder else ""
-            if real in above or skip(entry):  # a link may lead in a circle
+            if skip(entry):
+                continue
+            if entry.is_folder and links.is_circle(self.url, entry.name):
+                say_once(f"{(self / entry.name).url} leads in a circle, and is not followed.")
                 continue
             yield entry
-            if child.is_folder:
-                yield from (self / child.name)._descend(f"{entry.name}/", skip, above | {real})
+            if entry.is_folder and not self.obstacle(entry.name):
+                yield from self._descend(f"{entry.name}/", skip)
 
     def read(self, start: int | None = None) -> bytes:
         with self.system() as system:
@@ -175,11 +197,33 @@ class Place:
             system.rm_file(self.path)
 
 
-_KINDS = ("file", "directory")  # not a broken link, a socket or a pipe
+def _local_children(folder: str) -> Iterator[Entry]:
+    for name in os.listdir(folder):
+        path = os.path.join(folder, name)
+        try:
+            yield _local_entry(name, os.stat(path))
+        except OSError as error:
+            if links.is_link(path):
+                yield Entry(name, 0, None, False)
+            elif not isinstance(error, FileNotFoundError):  # which has just been deleted
+                raise
+
+
+def _local_entry(name: str, found: os.stat_result) -> Entry:
+    is_folder = stat.S_ISDIR(found.st_mode)
+    return Entry(name, 0 if is_folder else found.st_size, found.st_mtime, is_folder)
 
 
 def _entry(name: str, info: dict[str, Any]) -> Entry:
     is_folder = info["type"] == "directory" or name.endswith("/")
     stamp = info.get("LastModified")
-    modified = stamp.timestamp() if stamp else info.get("mtime")
+    modified = stamp.timestamp() if stamp else None
     return Entry(name.rstrip("/"), 0 if is_folder else info["size"], modified, is_folder)
+
+
+def left_out(obstacles: list[str]) -> OSError:
+    """The error for what a copy has to leave out."""
+    return OSError(
+        f"Not everything can be copied. {' '.join(obstacles[:5])} Mend or delete what is in the "
+        f"way ({len(obstacles):,} in all), and try again."
+    )

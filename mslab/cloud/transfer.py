@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from mslab.cloud import s3
-from mslab.cloud.places import Entry, Place
+from mslab.cloud.places import Entry, Place, left_out
 
 THREADS = 8
 Tick = Callable[[int], object]  # is told of bytes as they are copied, and may raise to stop
@@ -22,6 +22,7 @@ class Copy(NamedTuple):
     source: Place
     target: Place
     entry: Entry
+    obstacle: str | None = None  # why it cannot be made
 
 
 def plan(source: Place, target: Place, skip: Callable = lambda entry: False) -> list[Copy]:
@@ -33,12 +34,15 @@ def plan(source: Place, target: Place, skip: Callable = lambda entry: False) -> 
             f"{source.url} is {kinds[top.is_folder]}, but {target.url} is {kinds[there.is_folder]}."
         )
     if not top.is_folder:
-        return [Copy(source, target, top)]
+        return [Copy(source, target, top, source.obstacle())]
     if source.holds(target):
         if target.holds(source):
             return []
         raise ValueError(f"{target.url} lies inside {source.url}. Choose a place outside it.")
-    below = [Copy(source / each.name, target / each.name, each) for each in source.walk(skip)]
+    below = [
+        Copy(source / each.name, target / each.name, each, source.obstacle(each.name))
+        for each in source.walk(skip)
+    ]
     parents = {each.entry.name.rpartition("/")[0] for each in below}
     # A file brings its folders with it, so only the empty ones need making.
     copies = [each for each in below if not (each.entry.is_folder and each.entry.name in parents)]
@@ -48,6 +52,9 @@ def plan(source: Place, target: Place, skip: Callable = lambda entry: False) -> 
 def carry_out(
     copies: list[Copy], tick: Tick = lambda size: 0, overwrite: bool = True, threads: int = THREADS
 ) -> None:
+    """Make all the copies that can be made, and then raise if any could not."""
+    obstacles = [each.obstacle for each in copies if each.obstacle]
+    copies = [each for each in copies if not each.obstacle]
     stopped = threading.Event()
     done, kept = 0, []
 
@@ -70,6 +77,8 @@ def carry_out(
     finally:
         stopped.set()
         pool.shutdown(cancel_futures=True)
+    if obstacles:
+        raise left_out(obstacles)
     if kept:
         more = f" and {len(kept) - 1} more" if kept[1:] else ""
         raise FileExistsError(
@@ -80,7 +89,7 @@ def carry_out(
 
 def copy_one(copy: Copy, tick: Tick = lambda size: 0, overwrite: bool = True) -> bool:
     """Copy one file. Returns False if a different one was there, and has been kept."""
-    source, target, entry = copy
+    source, target, entry, _ = copy
     if entry.is_folder:
         target.make_folder()
     elif not target.remote:
@@ -98,7 +107,7 @@ def copy_one(copy: Copy, tick: Tick = lambda size: 0, overwrite: bool = True) ->
 
 
 def _fetch(copy: Copy, tick: Tick, overwrite: bool) -> bool:
-    source, target, entry = copy
+    source, target, entry, _ = copy
     path = Path(target.url)
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{uuid.uuid4().hex[:12]}.part")
@@ -109,8 +118,8 @@ def _fetch(copy: Copy, tick: Tick, overwrite: bool) -> bool:
             else:
                 system.cp_file(source.path, str(draft))
                 tick(entry.size)
-        if not overwrite and path.exists():
-            return filecmp.cmp(draft, path, shallow=False)
+        if not overwrite and os.path.lexists(path):
+            return path.is_file() and filecmp.cmp(draft, path, shallow=False)
         if entry.modified:  # so that the newest checkpoint is still the newest
             os.utime(draft, (entry.modified, entry.modified))
         os.replace(draft, path)

@@ -193,7 +193,7 @@ class _Execution:
     def _finish(self, job: Job) -> Job:
         try:
             if self._fetched.is_set():
-                _patiently(self.outputs.send)
+                _patiently(lambda: self.outputs.finish(self.work))
             shutil.rmtree(self.work, ignore_errors=True)
         except (OSError, ValueError) as error:
             kept = f"Its results could not be uploaded, and lie in {self.outputs.folder.url}."

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from mslab.cloud import transfer
+from mslab.cloud import links, transfer
 from mslab.cloud.jobs.records import ARCHIVE
-from mslab.cloud.places import Entry, Place
+from mslab.cloud.places import Entry, Place, left_out
 
 
 class Outputs:
@@ -37,7 +37,7 @@ class Outputs:
                     if Path(self.folder.url, name).exists():
                         raise
                     return self.send()  # the script has replaced it with a newer one
-                if name not in self._known:
+                if name not in self._known and not entry.is_folder:
                     self._ours.add(name)
                 self._known[name] = entry
         for name in self._ours - files.keys():  # checkpoints that newer ones have replaced
@@ -45,10 +45,24 @@ class Outputs:
             self._ours.remove(name)
             del self._known[name]
 
+    def finish(self, work: Path) -> None:
+        """Make sure that no result is lost when the folder `work` is deleted."""
+        if not self._train.remote:
+            return links.keep_what_lies_in(work, self.folder.url)
+        self.send()
+        if obstacles := [why for e in self._walk() if (why := self.folder.obstacle(e.name))]:
+            raise left_out(obstacles)
+
     def _files(self) -> dict[str, Entry]:
+        """What can be copied. Of the folders only the empty ones, as files bring theirs along."""
+        found = [each for each in self._walk() if not self.folder.obstacle(each.name)]
+        parents = {each.name.rpartition("/")[0] for each in found}
+        return {each.name: each for each in found if each.name not in parents}
+
+    def _walk(self) -> list[Entry]:
         for _ in range(5):
-            with suppress(FileNotFoundError):  # a file went while we listed
-                return {e.name: e for e in self.folder.walk(_no_output) if not e.is_folder}
+            with suppress(FileNotFoundError):  # a folder went while we listed
+                return list(self.folder.walk(_no_output))
         raise FileNotFoundError(f"The job's folder for results, {self.folder.url}, is gone.")
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from mslab.cloud import keys
 from mslab.cloud.jobs import records
-from mslab.cloud.places import Address, Entry, Place, is_remote, normal
+from mslab.cloud.places import Address, Entry, Place, is_remote, left_out, normal
 
 MOST_BYTES, MOST_FILES = 200 * 2**20, 10_000
 _NEVER = ("__pycache__", records.ARCHIVE)
@@ -38,12 +38,14 @@ def take(code: Place, boot_file: Address, apart: list[Place]) -> tuple[bytes, st
 
 
 def _entries(code: Place, apart: list[Place]) -> list[Entry]:
+    elsewhere = {each.url if each.remote else os.path.realpath(each.url) for each in apart}
+
     def skip(entry: Entry) -> bool:
         place = code / entry.name
         return (
             place.name.startswith(".")
             or place.name in _NEVER
-            or any(place.url == each.url for each in apart)
+            or (place.url if place.remote else os.path.realpath(place.url)) in elsewhere
             or (not place.remote and Path(place.url, "pyvenv.cfg").exists())
         )
 
@@ -56,6 +58,8 @@ def _entries(code: Place, apart: list[Place]) -> list[Entry]:
                 f"{code.url} holds more than {MOST_BYTES >> 20} MB or {MOST_FILES:,} files. "
                 "Give the code a folder of its own, and put the data at the data URL."
             )
+    if obstacles := [why for entry in entries if (why := code.obstacle(entry.name))]:
+        raise left_out(obstacles)
     return entries
 
 
