@@ -1,6 +1,7 @@
 """mslab: a small framework for learning, with MindSpore's API."""
 
 from mslab import amp, context, dataset, dtype, graph, nn, numpy, ops, train
+from mslab import notices as _notices
 from mslab.compat import alias as _alias
 from mslab.compat import paths as _paths
 from mslab.compat import tracebacks as _tracebacks
@@ -29,5 +30,6 @@ def unload_ipython_extension(ipython: object) -> None:
     _alias.uninstall()
 
 
+_notices.let_any_text_print()
 _paths.install()
 _tracebacks.install()
