@@ -8,8 +8,10 @@ Only the standard library is used here, since nothing else is installed yet.
 
 import hashlib
 import os
+import re
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
 # This comes before the definitions, whose annotations an old Python would stumble over.
@@ -20,7 +22,20 @@ if sys.version_info < (3, 11):  # noqa: UP036
     )
 
 ROOT = Path(__file__).resolve().parent
-VENV = ROOT / ".venv"
+
+# Windows refuses a path of more than 259 characters, unless an administrator has lifted the limit.
+LONGEST_PATH = 259 if os.name == "nt" else 4095
+DEEPEST_OWN, DEEPEST_INSTALLED = 100, 180  # the most that our files, and pip's, add to a folder
+
+
+def environment_for(root: Path) -> Path:
+    """`.venv`, or a folder with a short path where that would lie too deep."""
+    if len(str(root / ".venv")) + DEEPEST_INSTALLED <= LONGEST_PATH:
+        return root / ".venv"
+    return Path.home() / ".mslab" / f"venv-{hashlib.sha256(os.fsencode(root)).hexdigest()[:8]}"
+
+
+VENV = environment_for(ROOT)
 PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 RECEIPT = VENV / "mslab-installed.txt"  # written last, so an unfinished install has none
 
@@ -44,11 +59,70 @@ def make_environment() -> None:
         )
 
 
+def spell_paths_in_ascii() -> None:
+    """Let Python find the source in a folder whose name has, say, Chinese characters.
+
+    A `.pth` file names that folder. It is written as UTF-8, but older Pythons read it in the
+    system's code page, and then find nothing or do not even start. A line of code there can escape
+    the characters.
+    """
+    for pattern in ("Lib/site-packages/*mslab*.pth", "lib/python*/site-packages/*mslab*.pth"):
+        for path in VENV.glob(pattern):
+            if not (raw := path.read_bytes()).isascii():
+                folders = [line.decode() for line in raw.splitlines()]
+                draft = path.with_suffix(".part")
+                draft.write_text(f"import sys; sys.path += {folders!a}\n", encoding="ascii")
+                draft.replace(path)
+
+
+def pip_install(extras: str) -> str | None:
+    """Run pip. If it fails, return its complaints, which the learner has seen too."""
+    command = [str(PYTHON), "-m", "pip", "install", "--disable-pip-version-check"]
+    command += ["--only-binary", ":all:", "--editable", f".{extras}"]  # laptops have no compiler
+    complaints = []
+    with subprocess.Popen(command, cwd=ROOT, stderr=subprocess.PIPE, errors="replace") as pip:
+        for line in pip.stderr or ():
+            print(line, end="", file=sys.stderr, flush=True)
+            complaints.append(line)
+    return "".join(complaints) if pip.returncode else None
+
+
+def advice(complaints: str) -> str:
+    """The way out of a failed installation, as far as pip's words show the cause."""
+    if "[Errno 28]" in complaints or "[WinError 112]" in complaints:
+        return "The disk is full. Free 1 GB, then run the same command again."
+    # hatchling is fetched first and suits every Python, so only an unreachable index lacks it.
+    if re.search(r"(Connection|Timeout|SSL|Proxy|Protocol)Error|found for hatchling", complaints):
+        return (
+            "pip could not download the packages. Check the internet connection, then run the\n"
+            "same command again. docs/install.md says how to use a mirror or a local copy."
+        )
+    if re.search("No matching distribution|ResolutionImpossible", complaints):
+        version, system = "{}.{}".format(*sys.version_info), sysconfig.get_platform()
+        if sys.version_info >= (3, 14) or system in ("win32", "win-arm64"):
+            return (
+                f"A package is not available for this Python ({version}, {system}). Install\n"
+                "Python 3.13, and run this file with it. On Windows take the installer marked\n"
+                '"64-bit", on an Arm computer too.'
+            )
+        return (
+            f"pip found no suitable version of a package for this system ({system}). If you use\n"
+            "a mirror or a local copy, it may be out of date: see docs/install.md."
+        )
+    return "Close the course if it is open in another window, then run the same command again."
+
+
 def install(extras: str) -> None:
     """Install mslab, unless this very version of its requirements is there already."""
+    if len(str(ROOT)) + DEEPEST_OWN > LONGEST_PATH:
+        sys.exit(
+            f"The path of {ROOT} is too long for this system. Move the folder to a place whose\n"
+            f"path has at most {LONGEST_PATH - DEEPEST_OWN} characters, and start again there."
+        )
+    spell_paths_in_ascii()  # an earlier installation may be stuck on this
     recipe = os.fsencode(ROOT) + (ROOT / "pyproject.toml").read_bytes()
     wanted = f"{hashlib.sha256(recipe).hexdigest()} {extras}"
-    receipt = RECEIPT.read_text(errors="replace") if RECEIPT.exists() else ""
+    receipt = RECEIPT.read_text("ascii", errors="replace") if RECEIPT.exists() else ""
     if receipt.startswith(wanted) and works("-c", ""):
         return
     # An install that was cut short can leave half a package, which pip takes for a whole one.
@@ -56,15 +130,11 @@ def install(extras: str) -> None:
     if unfinished or not works("-c", "import sys, pip; assert sys.version_info >= (3, 11)"):
         make_environment()
     print("Installing mslab. This needs the internet and takes a few minutes, once.", flush=True)
-    RECEIPT.write_text("unfinished")
-    pip = [str(PYTHON), "-m", "pip", "install", "--disable-pip-version-check", "--prefer-binary"]
-    if subprocess.call([*pip, "--editable", f".{extras}"], cwd=ROOT) != 0:
-        sys.exit(
-            "\nThe installation failed; pip's reason is above. Check the internet connection and\n"
-            "the free disk space (1 GB is enough), then run the same command again. If pip found\n"
-            "no numba for a brand-new Python, run this file with the Python release before it."
-        )
-    RECEIPT.write_text(wanted)
+    RECEIPT.write_text("unfinished", "ascii")
+    if (complaints := pip_install(extras)) is not None:
+        sys.exit(f"\nThe installation failed; pip's reason is above.\n{advice(complaints)}")
+    spell_paths_in_ascii()
+    RECEIPT.write_text(wanted, "ascii")
 
 
 def run(*arguments: str, cwd: Path | None = None) -> int:

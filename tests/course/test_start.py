@@ -4,6 +4,8 @@ import importlib.util
 import shutil
 import subprocess
 import sys
+import sysconfig
+import venv
 from pathlib import Path
 
 import pytest
@@ -11,23 +13,30 @@ import pytest
 SCRIPT = Path(__file__).parents[2] / "start.py"
 
 
-@pytest.fixture
-def start(tmp_path, monkeypatch):
-    """A copy of the script whose `venv` and `pip` are logged, and fail where `faults` says."""
-    (tmp_path / "pyproject.toml").write_text("first")
-    spec = importlib.util.spec_from_file_location("start", shutil.copy(SCRIPT, tmp_path))
+def load(folder):
+    folder.mkdir(exist_ok=True)
+    (folder / "pyproject.toml").write_text("first")
+    spec = importlib.util.spec_from_file_location("start", shutil.copy(SCRIPT, folder))
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
+    return module
+
+
+@pytest.fixture
+def start(tmp_path_factory, monkeypatch):
+    """A copy of the script whose `venv` and `pip` are logged, and fail where `faults` says."""
+    module = load(tmp_path_factory.mktemp("a"))
     module.log, module.faults = [], {}
 
-    def call(command, cwd=None):
-        module.log.append(command[2])
+    def call(program, success):
+        module.log.append(program)
         module.VENV.mkdir(exist_ok=True)
-        if (fault := module.faults.pop(command[2], 0)) is KeyboardInterrupt:
+        if (fault := module.faults.pop(program, success)) is KeyboardInterrupt:
             raise fault
         return fault
 
-    monkeypatch.setattr(subprocess, "call", call)
+    monkeypatch.setattr(subprocess, "call", lambda command: call(command[2], 0))
+    module.pip_install = lambda extras: call("pip", None)
     module.works = lambda *_: module.VENV.exists()
     module.run = lambda *arguments, cwd=None: module.log.append(arguments[1]) or 0
     return module
@@ -46,7 +55,10 @@ def test_it_installs_only_what_is_missing(start):
     ("program", "fault", "message"),
     [
         ("venv", 1, "python3-venv"),
-        ("pip", 1, "internet"),
+        ("pip", "Retrying after ConnectTimeoutError(...)\nNo matching distribution", "internet"),
+        ("pip", "ERROR: No matching distribution found for hatchling>=1.27", "internet"),
+        ("pip", "OSError: [Errno 28] No space left on device", "disk is full"),
+        ("pip", "OSError: [WinError 32] 另一个程序正在使用此文件", "Close the course"),
         ("pip", KeyboardInterrupt, "interrupted"),
     ],
 )
@@ -58,7 +70,56 @@ def test_a_failed_set_up_says_why_and_is_finished_next_time(start, program, faul
     assert start.log[-2:] == ["pip", "mslab_course.lab"]
 
 
+@pytest.mark.parametrize(
+    ("version", "system", "way_out"),
+    [
+        ((3, 14), "macosx-10.15-x86_64", "Python 3.13"),
+        ((3, 13), "win32", "64-bit"),
+        ((3, 13), "win-arm64", "64-bit"),
+        ((3, 13), "win-amd64", "mirror"),
+    ],
+)
+def test_a_missing_package_leads_to_a_python_that_has_it(
+    start, monkeypatch, version, system, way_out
+):
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "version_info", version)
+        patch.setattr(sysconfig, "get_platform", lambda: system)
+        advice = start.advice("ERROR: No matching distribution found for numba>=0.62")
+    assert way_out in advice and "internet" not in advice
+
+
+def test_a_deep_clone_gets_an_environment_of_its_own_with_a_short_path(start):
+    start.LONGEST_PATH = 259
+    shallow, deep, other = Path("/mslab"), Path("/", "a" * 120), Path("/", "b" * 120)
+    assert start.environment_for(shallow) == shallow / ".venv"
+    assert start.environment_for(deep).parent == Path.home() / ".mslab"
+    assert start.environment_for(deep) != start.environment_for(other)
+    start.ROOT = Path("/", "a" * 200)
+    with pytest.raises(SystemExit, match="too long"):
+        start.main([])
+    assert start.log == []
+
+
+@pytest.mark.parametrize("name", ["学生", "张三丰", "Zoë's"])  # in GBK: misread, and unreadable
+def test_an_installation_under_any_name_is_found_and_mended(tmp_path_factory, name):
+    start = load(tmp_path_factory.mktemp("a") / name)
+    (start.ROOT / "lesson.py").touch()
+    venv.create(start.VENV)
+    packages = Path(sysconfig.get_path("purelib", "venv", {"base": str(start.VENV)}))
+    link = packages / "_editable_impl_mslab.pth"
+    start.make_environment = lambda: None
+    start.pip_install = lambda _: link.write_bytes(str(start.ROOT).encode()) and None
+    start.install("")
+    assert link.read_bytes().isascii() and start.works("-c", "import lesson")
+
+    start.pip_install("")  # as an earlier start.py left it
+    start.pip_install = pytest.fail
+    start.install("")
+    assert link.read_bytes().isascii() and start.works("-c", "import lesson")
+
+
 def test_an_old_python_is_told_so():
-    code = f"import sys; sys.version_info = (3, 9); exec(open({str(SCRIPT)!r}).read())"
+    code = f"import sys; sys.version_info = (3, 9); exec(open({str(SCRIPT)!r}, 'rb').read())"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert "needs Python 3.11" in done.stderr
