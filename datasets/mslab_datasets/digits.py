@@ -52,7 +52,8 @@ def mnist(full: bool = False) -> Folder:
     """A folder whose `train` and `test` subfolders are ready for `MnistDataset`.
 
     By default it is the embedded sample of 5,000 and 1,000 digits. With `full=True` it is the whole
-    set of 60,000 and 10,000, which is downloaded (12 MB) the first time.
+    set of 60,000 and 10,000, which is downloaded (12 MB) the first time. The variable
+    MSLAB_MNIST_MIRROR can name an address or a folder to take it from.
     """
     if not full:
         return Folder(SAMPLE)
@@ -72,6 +73,14 @@ def _cache() -> Path:
     return Path(chosen).expanduser().absolute() if chosen else default
 
 
+def _chosen_mirror() -> str:
+    return os.environ.get("MSLAB_MNIST_MIRROR", "").strip().strip('"')  # cmd.exe keeps quotes
+
+
+def _is_address(mirror: str) -> bool:
+    return mirror.lower().startswith(("http://", "https://"))
+
+
 def _install(file: File, folder: Path, copies: list[Path]) -> bool:
     """Make sure of the unpacked file, from one of the copies if need be. Say if that worked."""
     target = folder / file.part / file.name
@@ -79,7 +88,7 @@ def _install(file: File, folder: Path, copies: list[Path]) -> bool:
         content = _content(path)
         if hashlib.md5(content, usedforsecurity=False).hexdigest() == file.md5:
             if path != target:
-                target.parent.mkdir(exist_ok=True)
+                target.parent.mkdir(parents=True, exist_ok=True)
                 with atomic_write(target) as out:
                     out.write(content)
             return True
@@ -88,7 +97,10 @@ def _install(file: File, folder: Path, copies: list[Path]) -> bool:
 
 def _copies(file: File, folder: Path) -> list[Path]:
     """Files that were put there by hand, under any name that they go by."""
-    places = [place for place in (folder, folder / file.part) if place.is_dir()]
+    roots = [folder]
+    if (mirror := _chosen_mirror()) and not _is_address(mirror):
+        roots.append(Path(mirror).expanduser())
+    places = [place for root in roots for place in (root, root / file.part) if place.is_dir()]
     key = (file.part, file.kind)
     return [path for place in places for found, path in idx.candidates(place) if found == key]
 
@@ -110,7 +122,10 @@ def _download(file: File, folder: Path) -> list[str]:
 
     name, failures = f"{file.name}.gz", []
     folder.mkdir(parents=True, exist_ok=True)
-    for mirror in MIRRORS:
+    chosen = _chosen_mirror()
+    if chosen and not _is_address(chosen):
+        return [f"MSLAB_MNIST_MIRROR is {chosen}, which is no folder with a sound copy of {name}"]
+    for mirror in [chosen.rstrip("/") + "/"] if chosen else MIRRORS:
         downloader = pooch.HTTPDownloader(progressbar=True, timeout=15)
         try:
             with tempfile.TemporaryDirectory() as scratch:
@@ -137,4 +152,5 @@ def _advice(missing: list[File], folder: Path, failures: list[str]) -> str:
         for file in missing
         for path in _copies(file, folder)
     ]
+    lines += ["Or set MSLAB_MNIST_MIRROR to an address or a folder that has them."]
     return "\n".join([*lines, "Meanwhile `mnist()`, without `full=True`, gives a sample offline."])

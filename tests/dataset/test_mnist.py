@@ -126,3 +126,22 @@ def test_offline_advice_can_be_followed(published, tmp_path):
 
     (folder / last.stem.replace("-idx", ".idx")).write_bytes(gzip.decompress(last.read_bytes()))
     assert len(MnistDataset(mnist(full=True) / "train")) == 5000
+
+
+def test_a_chosen_mirror_is_the_only_one_asked(server, monkeypatch):
+    digits.MIRRORS[:] = [f"{server.url}/good/"]
+    monkeypatch.setenv("MSLAB_MNIST_MIRROR", f"{server.url}/gone")
+    with pytest.raises(ConnectionError, match="gone/ answered 404"):
+        mnist(full=True)
+    digits.MIRRORS[:] = [f"{server.url}/gone/"]
+    monkeypatch.setenv("MSLAB_MNIST_MIRROR", f"{server.url}/good")
+    assert len(MnistDataset(mnist(full=True) / "test")) == 1000
+
+
+def test_a_folder_serves_as_a_mirror(published, monkeypatch):
+    monkeypatch.setenv("MSLAB_MNIST_MIRROR", str(published / "missing"))
+    with pytest.raises(ConnectionError, match="missing, which is no folder with"):
+        mnist(full=True)
+    monkeypatch.setenv("MSLAB_MNIST_MIRROR", f'"{published}"')
+    assert len(MnistDataset(mnist(full=True) / "test")) == 1000
+    assert len(os.listdir(published)) == 4
