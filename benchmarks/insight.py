@@ -103,9 +103,9 @@ def viewer(folder):
     port, command = free_port(), [sys.executable, "-m", "mslab", "insight"]
     start = time.perf_counter()
     given = ["--summary-base-dir", folder, "--port", port]
-    subprocess.run([*command, "start", *given], check=True, stdout=subprocess.DEVNULL)
+    address = subprocess.check_output([*command, "start", *given], text=True).split()[2]
     try:
-        yield f"http://127.0.0.1:{port}", time.perf_counter() - start
+        yield address, time.perf_counter() - start
     finally:
         subprocess.run([*command, "stop", "--port", port], check=True, stdout=subprocess.DEVNULL)
 
@@ -114,7 +114,8 @@ def time_ours(folder, names, last, browser):
     with viewer(folder) as (address, started):
 
         def complete():
-            lines = fetch(f"{address}/ask", {"chosen": names})["data"]["charts"][0]["lines"]
+            reply = fetch(address.replace("/?", "/ask?"), {"chosen": names})
+            lines = reply["data"]["charts"][0]["lines"]
             return [line["step"][-1] for line in lines] == [last] * len(names)
 
         numbers = seconds_until(complete)

@@ -1,6 +1,7 @@
 """Networks, runs and a server for the viewer's tests."""
 
 import contextlib
+import io
 import socket
 import time
 from pathlib import Path
@@ -92,9 +93,11 @@ def free_port():
 
 @contextlib.contextmanager
 def serving(folder):
+    """Gives the address that the command prints."""
     port = str(free_port())
-    assert main(["start", "--summary-base-dir", str(folder), "--port", port]) == 0
+    with contextlib.redirect_stdout(io.StringIO()) as printed:
+        assert main(["start", "--summary-base-dir", str(folder), "--port", port]) == 0
     try:
-        yield int(port)
+        yield printed.getvalue().split()[2]
     finally:
         main(["stop", "--port", port])

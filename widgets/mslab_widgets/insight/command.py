@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import os
+import socket
 import subprocess
 import sys
 import time
@@ -11,9 +12,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import platformdirs
 import psutil
 
-ADDRESS, READY = "127.0.0.1", "ready"
+ADDRESS, READY = "127.0.0.1", "ready at "
 # -P keeps a learner's own random.py, or the like, from being imported.
 _SERVER = ["-P", "-m", "mslab_widgets.insight.server"]
 _ON_A_HUB = (
@@ -51,12 +53,42 @@ def _start(given: str, port: int) -> None:
     from mslab.debug.runs import Runs
 
     folder = Runs(given, read=False).folder
-    if running := _viewers(port):
-        raise RuntimeError(
-            f"port {port} is in use by your viewer of {running[0].info['cmdline'][-1]}. Open "
-            f"http://{ADDRESS}:{port}, end it with `mslab insight stop --port {port}`, or choose "
-            "another --port."
-        )
+    running = _viewers(port)
+    address = _address_of(running[0], folder, port) if running else _launch(folder, port)
+    print(f"Web address: {address}\nservice start state: success")
+    if "JUPYTERHUB_USER" in os.environ:
+        print(_ON_A_HUB.format(str(folder)), file=sys.stderr)
+
+
+def _address_of(viewer: psutil.Process, folder: Path, port: int) -> str:
+    """Starting a viewer that already runs is the way to get its address again."""
+    shown = viewer.info["cmdline"][-1]
+    with suppress(OSError):
+        if Path(shown) == folder:
+            return _address_file(port).read_text(encoding="ascii")
+    raise RuntimeError(
+        f"port {port} is in use by your viewer of {shown}. End it with "
+        f"`mslab insight stop --port {port}`, or choose another --port."
+    )
+
+
+def _address_file(port: int) -> Path:
+    folder = platformdirs.user_state_path("mslab", appauthor=False) / "insight"
+    return folder / f"{socket.gethostname()}-{port}.txt"  # computers may share a home folder
+
+
+def _keep(address: str, port: int) -> None:
+    """The address holds the token, so only its owner may read the file."""
+    path = _address_file(port)
+    with suppress(OSError):  # the viewer works without it
+        path.parent.mkdir(0o700, parents=True, exist_ok=True)
+        path.unlink(missing_ok=True)
+        path.touch(0o600, exist_ok=False)
+        path.write_text(address, encoding="ascii")
+
+
+def _launch(folder: Path, port: int) -> str:
+    """Start a server. It tells its address through a pipe, which no other user can read."""
     apart: dict[str, Any] = {"start_new_session": True}  # so that it outlives the terminal
     if sys.platform == "win32":
         apart = {"creationflags": subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP}
@@ -74,11 +106,9 @@ def _start(given: str, port: int) -> None:
     with server.stdout:
         for line in server.stdout:
             said.append(line.decode(errors="replace").rstrip())
-            if said[-1] == READY:
-                print(f"Web address: http://{ADDRESS}:{port}\nservice start state: success")
-                if "JUPYTERHUB_USER" in os.environ:
-                    print(_ON_A_HUB.format(str(folder)), file=sys.stderr)
-                return
+            if said[-1].startswith(READY):
+                _keep(address := said[-1].removeprefix(READY), port)
+                return address
     raise RuntimeError("\n".join(said) or f"the server ended with status {server.wait()}.")
 
 
@@ -95,6 +125,8 @@ def _stop(port: int) -> None:
             time.sleep(0.05)
     if running:
         raise RuntimeError(f"the viewer at port {port}, process {running[0].pid}, does not end.")
+    with suppress(OSError):
+        _address_file(port).unlink()
     print(f"Stopped the viewer at port {port}.")
 
 

@@ -1,6 +1,9 @@
 """The stand-alone page's server. `mslab insight start` runs it as a process of its own.
 
 No address names a file: the page is three fixed texts, and all else is an answer from `Site`.
+
+Every user of a computer can reach its ports, so every request must carry the token in its address.
+A cookie would not do: browsers send it to the other ports too, where anyone may listen.
 """
 
 from __future__ import annotations
@@ -9,6 +12,7 @@ import asyncio
 import errno
 import json
 import os
+import secrets
 import sys
 from typing import Any
 
@@ -23,6 +27,10 @@ _POLICY = (
     "default-src 'none'; script-src 'self'; connect-src 'self'; img-src data:; "
     "style-src 'self' 'unsafe-inline'; frame-ancestors 'none'"
 )
+_NO_TOKEN = (
+    "This viewer needs the whole address that `mslab insight start` printed, with its token. "
+    "Run that command again to see the address."
+)
 
 
 class _Handler(web.RequestHandler):
@@ -30,11 +38,17 @@ class _Handler(web.RequestHandler):
         self.set_header("Content-Security-Policy", _POLICY)
         self.set_header("X-Content-Type-Options", "nosniff")
         self.set_header("Cache-Control", "no-store")
+        self.set_header("Referrer-Policy", "no-referrer")
 
     def prepare(self) -> None:
         # Any website can point a name of its own at 127.0.0.1, but browsers then send that name.
         if "Host" not in self.request.headers or self.request.host_name not in _OWN_NAMES:
             self.refuse(403, f"This viewer answers only at {ADDRESS} and localhost.")
+        elif not secrets.compare_digest(self._token(), self.settings["token"].encode()):
+            self.refuse(403, _NO_TOKEN)
+
+    def _token(self) -> bytes:
+        return self.request.query_arguments.get("token", [b""])[-1]
 
     def refuse(self, status: int, reason: str) -> None:
         self.set_status(status)
@@ -76,19 +90,20 @@ class _Missing(_Handler):
         self.refuse(404, "There is no such page. The viewer is at /.")
 
 
-def application(site: Site) -> web.Application:
-    page = (STATIC / "insight.html").read_text(encoding="utf-8")
+def application(site: Site, token: str) -> web.Application:
+    page = (STATIC / "insight.html").read_text(encoding="utf-8").format(token=token)
     routes: Any = [
         (r"/", _Text, {"kind": "html", "text": page}),
         (r"/insight\.js", _Text, {"kind": "javascript", "text": script("insight_page.js")}),
         (r"/insight\.css", _Text, {"kind": "css", "text": styles(*STYLES, "insight_page.css")}),
         (r"/ask", _Ask, {"site": site}),
     ]
-    return web.Application(routes, default_handler_class=_Missing)
+    return web.Application(routes, default_handler_class=_Missing, token=token)
 
 
 async def _serve(port: int, folder: str) -> None:
-    server = httpserver.HTTPServer(application(Site(folder)), max_body_size=2**20)
+    token = secrets.token_hex(24)
+    server = httpserver.HTTPServer(application(Site(folder), token), max_body_size=2**20)
     try:
         server.add_sockets(netutil.bind_sockets(port, ADDRESS))
     except OSError as error:
@@ -97,7 +112,7 @@ async def _serve(port: int, folder: str) -> None:
             why = f"cannot be used ({error.strerror})"
         other = port + 1 if 1024 <= port < 65535 else 8080
         sys.exit(f"port {port} {why}. Choose another, such as --port {other}.")
-    print(READY, flush=True)
+    print(f"{READY}http://{ADDRESS}:{port}/?token={token}", flush=True)
     with open(os.devnull, "wb") as nowhere:  # the command that was listening now ends
         for stream in (sys.stdout, sys.stderr):
             os.dup2(nowhere.fileno(), stream.fileno())
