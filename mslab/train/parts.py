@@ -27,13 +27,16 @@ def rates_of(optimizer: Any) -> list[Any]:
     return list({id(each): each for each in listed}.values())
 
 
-def coming_rate(optimizer: Any) -> float | None:
-    """The learning rate of the coming step; of the first group, if there are several."""
+def coming_rate(optimizer: Any, done: Tensor | None = None) -> float | None:
+    """The learning rate of the coming step; of the first group, if there are several.
+
+    A schedule is asked about the step after `done` others: by default, those of the optimizer.
+    """
     first = next(iter(rates_of(optimizer)), None)
     if isinstance(first, nn.Cell):
         try:
             with only((Listener(),)):  # a listener keeps it from being compiled
-                first = first.construct(optimizer.global_step)
+                first = first.construct(optimizer.global_step if done is None else done)
         except RuntimeError:  # a list of rates that has run out
             return None
     return float(first._data.flat[0]) if isinstance(first, Tensor) else None

@@ -34,8 +34,8 @@ def test_the_defaults_record_what_the_run_did(mode, tmp_path):
     accuracy = model.eval(batches(), callbacks=collector)["accuracy"]
     found = values(tmp_path)
 
-    assert found["loss/auto"] == {step: losses[step - 1] for step in (1, 10, 20)}
-    assert found["learning_rate/auto"] == pytest.approx({1: 0.05, 10: 0.05, 20: 0.05})
+    assert found["loss/auto"] == {step: losses[step - 1] for step in (1, 10, 20, 24)}
+    assert found["learning_rate/auto"] == pytest.approx({1: 0.05, 10: 0.05, 20: 0.05, 24: 0.05})
     assert found["accuracy/eval"] == {24: pytest.approx(accuracy)}
     for name in WEIGHTS:
         for step in (1, 10, 20):
@@ -93,7 +93,7 @@ def test_hyperparameters_and_results(tmp_path):
     kinds = [each.parameter.mapStr[0].value for each in (pipeline, *pipeline.children)]
     assert kinds == ["BatchDataset", "NumpySlicesDataset"]
     found = values(tmp_path)
-    assert found["learning_rate/auto"] == pytest.approx({1: 0.1, 10: 0.1, 20: 0.01})
+    assert found["learning_rate/auto"] == pytest.approx({1: 0.1, 10: 0.1, 20: 0.01, 24: 0.01})
     assert list(found["accuracy/eval"]) == list(found["loss/eval"]) == [12, 24]
 
 
@@ -102,7 +102,7 @@ def test_hyperparameters_and_results(tmp_path):
     [
         ({}, [1, *range(10, 241, 10)], [1, *range(30, 241, 30)]),
         ({"collect_freq": 10}, [1, *range(10, 241, 10)], [1, *range(10, 241, 10)]),
-        ({"collect_freq": 100}, [1, 100, 200], [1, 100, 200]),
+        ({"collect_freq": 100}, [1, 100, 200, 240], [1, 100, 200]),
     ],
 )
 def test_how_often(options, loss_steps, histogram_steps, tmp_path):
@@ -208,6 +208,7 @@ def test_an_interrupted_run_keeps_its_steps_which_were_readable_at_once(mode, tm
     with pytest.raises(KeyboardInterrupt):
         model.train(5, batches(), [SummaryCollector(tmp_path), after_each_step(interrupt)])
     assert lineage(tmp_path, "train_lineage")[-1].hyper_parameters.epoch == 2
+    assert list(values(tmp_path)["loss/auto"]) == [1, 10, 15]
     assert not model._optimizer._mslab_observers
 
 

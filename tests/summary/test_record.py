@@ -1,5 +1,6 @@
 import io
 import threading
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -139,8 +140,9 @@ def test_a_full_disk(raises, tmp_path, capsys):
             raise OSError(28, "No space left on device")
 
     with SummaryRecord(tmp_path, raise_exception=raises) as record:
-        record._files[record._events].close()
-        record._files[record._events] = Full()
+        files, path = record._SummaryRecord__files, Path(record.log_dir)
+        files[path].close()
+        files[path] = Full()
         record.add_value("scalar", "x", Tensor(1))
         if raises:
             with pytest.raises(OSError, match="No space"):

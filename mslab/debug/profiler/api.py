@@ -46,12 +46,16 @@ class Profiler:
             raise TypeError("schedule must be made by profiler.schedule(wait=..., active=...).")
         if on_trace_ready is not None and not callable(on_trace_ready):
             raise TypeError("on_trace_ready must be a function: tensorboard_trace_handler(folder).")
-        self._output, self._schedule = Path(output_path).expanduser().absolute(), schedule
-        if self._output.is_file():
+        self.__output, self.__schedule = Path(output_path).expanduser().absolute(), schedule
+        if self.__output.is_file():
             raise NotADirectoryError(f"output_path must be a folder, but {output_path} is a file.")
-        self._on_ready, self._watch, self._metadata = on_trace_ready, Stopwatch(), dict[str, Any]()
-        self._written: Path | None = None  # the profile of this stopwatch
-        self._is_started = self._is_stale = False
+        self.__on_ready, self.__watch, self.__metadata = (
+            on_trace_ready,
+            Stopwatch(),
+            dict[str, Any](),
+        )
+        self.__written: Path | None = None  # the profile of this stopwatch
+        self.__is_started = self.__is_stale = False
         self.step_num = 0
         if check_setting("start_profile", start_profile, bool):
             self.start()
@@ -62,31 +66,31 @@ class Profiler:
 
     def __exit__(self, *error: Any) -> None:
         self.stop()
-        if self._on_ready is None and self._schedule is None:
-            self._save(self._output)
+        if self.__on_ready is None and self.__schedule is None:
+            self._mslab_save()
 
     def start(self) -> None:
         """Begin timing, or go on with it."""
-        if not self._is_started:
-            self._is_started = True
-            self._follow_schedule()
+        if not self.__is_started:
+            self.__is_started = True
+            self.__follow_schedule()
 
     def stop(self) -> None:
         """Stop timing. The time until the next `start` is left out."""
-        was_timing, self._is_started = self._switch_off(), False
-        if was_timing and (self._on_ready or self._schedule):
-            self._hand_over()
+        was_timing, self.__is_started = self.__switch_off(), False
+        if was_timing and (self.__on_ready or self.__schedule):
+            self.__hand_over()
 
     def step(self) -> None:
         """Say that a step has ended. Without a schedule, steps are noticed anyway."""
-        if not self._is_started:
+        if not self.__is_started:
             return
-        self._watch.end_step()
-        if self._schedule and self._schedule._remaining(self.step_num) == 1:
-            self._switch_off()
-            self._hand_over()
+        self.__watch.end_step()
+        if self.__schedule and self.__schedule._mslab_remaining(self.step_num) == 1:
+            self.__switch_off()
+            self.__hand_over()
         self.step_num += 1
-        self._follow_schedule()
+        self.__follow_schedule()
 
     def analyse(
         self,
@@ -103,14 +107,14 @@ class Profiler:
             )
         if mode not in ("sync", "async"):
             raise ValueError(f"mode must be 'sync' or 'async', but got {mode!r}.")
-        self._switch_off()
-        self._is_started &= self._schedule is not None  # as a handler, it ends only the cycle
-        self._save(self._output, pretty)
+        self.__switch_off()
+        self.__is_started &= self.__schedule is not None  # as a handler, it ends only the cycle
+        self._mslab_save(pretty=pretty)
 
     @property
     def results(self) -> dict[str, Any]:
         """The profile so far, as it is written to the file."""
-        return report.profile_of(self._watch) | {"metadata": dict(self._metadata)}
+        return report.profile_of(self.__watch) | {"metadata": dict(self.__metadata)}
 
     def table(self, by: str = "op", rows: int = 10) -> str:
         """The slowest ops, or with `by` the slowest 'layer's or source 'line's, as text."""
@@ -133,49 +137,49 @@ class Profiler:
         """Keep a note of your own in the profile."""
         if not isinstance(key, str) or not isinstance(value, str):
             raise TypeError("A note's key and value are strings. Convert them with str(...).")
-        self._metadata[key] = value
+        self.__metadata[key] = value
 
     def add_metadata_json(self, key: str, value: str) -> None:
         """The same, for a value that is JSON text."""
         parsed = json.loads(value)
         self.add_metadata(key, value)
-        self._metadata[key] = parsed
+        self.__metadata[key] = parsed
 
-    def _follow_schedule(self) -> None:
-        is_due = self._schedule is None or self._schedule._remaining(self.step_num)
-        if not is_due or self._watch in active.get():
+    def __follow_schedule(self) -> None:
+        is_due = self.__schedule is None or self.__schedule._mslab_remaining(self.step_num)
+        if not is_due or self.__watch in active.get():
             return
-        if self._is_stale:
-            self._watch, self._written, self._is_stale = Stopwatch(), None, False
+        if self.__is_stale:
+            self.__watch, self.__written, self.__is_stale = Stopwatch(), None, False
         # Running a notebook's cell again leaves the last profiler on, and it would slow this one.
         for other in active.get():
             if isinstance(other, Stopwatch):
                 other.pause()
                 quit_listening(other)
                 say("An earlier Profiler was still running. It has been stopped.")
-        join(self._watch)
+        join(self.__watch)
 
-    def _switch_off(self) -> bool:
-        was_timing = self._watch in active.get()
-        quit_listening(self._watch)
-        self._watch.pause()
+    def __switch_off(self) -> bool:
+        was_timing = self.__watch in active.get()
+        quit_listening(self.__watch)
+        self.__watch.pause()
         return was_timing
 
-    def _hand_over(self) -> None:
-        self._is_stale = True
-        (self._on_ready or options.tensorboard_trace_handler())(self)
+    def __hand_over(self) -> None:
+        self.__is_stale = True
+        (self.__on_ready or options.tensorboard_trace_handler())(self)
 
-    def _save(self, run: Any, pretty: bool = False) -> None:
-        folder = make_folder("output_path", Path(run, "profiler"))
-        if self._written is None or self._written.parent != folder:
+    def _mslab_save(self, run: Any = None, worker: str = "", pretty: bool = False) -> None:
+        folder = make_folder("output_path", Path(run or self.__output, worker, "profiler"))
+        if self.__written is None or self.__written.parent != folder:
             seconds = int(time.time())
             while (folder / f"profile.{seconds}.json").exists():
                 seconds += 1
-            self._written = folder / f"profile.{seconds}.json"
-        trace = self._written.with_name(self._written.name.replace("profile", "trace"))
+            self.__written = folder / f"profile.{seconds}.json"
+        trace = self.__written.with_name(self.__written.name.replace("profile", "trace"))
         contents = {
-            trace: report.trace_of(self._watch),
-            self._written: self.results | {"trace": trace.name},  # last, as it names the other
+            trace: report.trace_of(self.__watch),
+            self.__written: self.results | {"trace": trace.name},  # last, as it names the other
         }
         for path, data in contents.items():
             with atomic_write(path) as file:

@@ -63,7 +63,7 @@ class schedule:
         self.repeat = check_count("repeat", repeat)
         self.skip_first = check_count("skip_first", skip_first)
 
-    def _remaining(self, step: int) -> int:
+    def _mslab_remaining(self, step: int) -> int:
         """The active steps that the cycle has left, this one included. 0 if it is not active."""
         length = self.wait + self.warmup + self.active
         cycle, place = divmod(step - self.skip_first, length)
@@ -83,6 +83,6 @@ def tensorboard_trace_handler(
     """
 
     def write(profiler: Any) -> None:
-        profiler._save(os.path.join(dir_name or profiler._output, worker_name or ""))
+        profiler._mslab_save(dir_name, worker_name or "")
 
     return write

@@ -87,8 +87,8 @@ def _verdict(phases: dict[str, float], watch: Stopwatch) -> tuple[str, str]:
         slowest = max(watch.datasets, key=watch.datasets.__getitem__)
         lines = [
             s._mslab_made_at
-            for s in slowest._stages()
-            if s._runs_learners_code and s._mslab_made_at
+            for s in slowest._mslab_stages()
+            if s._mslab_runs_learners_code and s._mslab_made_at
         ]
         if lines:
             places = "; ".join(f"{at}: {at.text}" for at in dict.fromkeys(lines[::-1]))

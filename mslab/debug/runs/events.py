@@ -24,6 +24,7 @@ class EventFile(RecordFile):
         super().__init__(path)
         self.graph: tuple[int, int] | None = None
         self.parts: dict[tuple[str, str], list[np.ndarray]] = {}  # by kind and tag
+        self.went_back: set[str] = set()  # the tags whose steps began again, and were repeated
 
     def read(self) -> None:
         for block in self.fresh():
@@ -37,9 +38,21 @@ class EventFile(RecordFile):
         found = parts[0] if len(parts) == 1 else _joined(parts)
         if (np.diff(found["step"]) <= 0).any():
             order = np.lexsort((found["start"], found["step"]))
-            found = found.take(order[np.append(np.diff(found["step"][order]) != 0, True)])
+            last = np.append(np.diff(found["step"][order]) != 0, True)
+            if not last.all() and (np.diff(found["start"][order]) < 0).any():
+                self.went_back.add(tag)
+            found = found.take(order[last])
         parts[:] = [found]
         return found
+
+    def problems(self) -> list[str]:
+        for key in self.parts:
+            self.entries(*key)
+        return super().problems() + [
+            f"The steps of {tag!r} begin again, and later values hide earlier ones. Give `record` "
+            "a step that goes on counting from epoch to epoch."
+            for tag in sorted(self.went_back)[:1]
+        ]
 
     def event_at(self, start: int, end: int) -> Any:
         return messages().Event.FromString(self.message_at(start, end))

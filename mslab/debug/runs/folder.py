@@ -8,6 +8,7 @@ import time
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from mslab.debug.runs.run import PROFILES, Run, holds_a_run
@@ -61,17 +62,33 @@ class Runs(Mapping[str, Run]):
         queue, seen = deque([self.folder]), 0
         while queue and (seen := seen + 1) <= MOST_FOLDERS:
             folder = queue.popleft()
-            if holds_a_run(folder) and folder.resolve() == folder:  # not by a Windows junction
+            if holds_a_run(folder):
                 name = folder.relative_to(self.folder).as_posix()
                 yield os.fsencode(name).decode(errors="backslashreplace"), folder
-            with suppress(OSError), os.scandir(folder) as entries:
-                names = sorted(each.name for each in entries if each.is_dir(follow_symlinks=False))
-                queue += [folder / n for n in names if n[0] != "." and n not in _NO_RUNS_IN]
+            queue += self._folders_in(folder)
         if queue:
             self.problems.append(
                 f"Only the first {MOST_FOLDERS:,} folders were searched. "
                 "Name a folder that is closer to your runs."
             )
+
+    def _folders_in(self, folder: Path) -> list[Path]:
+        """Those to search. Where runs may be left out, `problems` says so."""
+        try:
+            with os.scandir(folder) as entries:
+                names = sorted(each.name for each in entries if _is_folder(each))
+        except OSError as error:
+            if not isinstance(error, FileNotFoundError):
+                self.problems.append(f"{folder} cannot be read: {error.strerror}.")
+            return []
+        found = [folder / name for name in names if name[0] != "." and name not in _NO_RUNS_IN]
+        links = [each for each in found if os.path.realpath(each) != str(each)]  # or junctions
+        self.problems += [
+            f"{each} is a link, and is left out. To see its runs, name it as the folder."
+            for each in links
+            if _leads_to_runs(each)
+        ]
+        return [each for each in found if each not in links]
 
     def __getitem__(self, name: str) -> Run:
         return self._runs[name]
@@ -81,3 +98,13 @@ class Runs(Mapping[str, Run]):
 
     def __len__(self) -> int:
         return len(self._runs)
+
+
+def _is_folder(entry: os.DirEntry) -> bool:
+    return (entry.is_symlink() and os.path.isdir(entry)) or entry.is_dir(follow_symlinks=False)
+
+
+def _leads_to_runs(link: Path) -> bool:
+    with suppress(OSError):
+        return holds_a_run(link) or any(map(holds_a_run, islice(link.iterdir(), 20)))
+    return False

@@ -30,6 +30,7 @@ class LineageFile(RecordFile):
         self.settings: dict[str, Any] = {}
         self.custom: dict[str, Any] = {}
         self.loss: float | None = None
+        self.time = 0.0  # at which that was the loss
         self.metrics: dict[str, float] = {}
 
     def read(self) -> None:
@@ -40,6 +41,7 @@ class LineageFile(RecordFile):
                 elif event.HasField("train_lineage"):
                     self.settings = _settings(event.train_lineage)
                     self.loss = _field(event.train_lineage, "algorithm.loss")
+                    self.time = event.wall_time
                 elif event.HasField("evaluation_lineage"):
                     self.metrics = _metrics(text(event.evaluation_lineage.metric))
                 elif event.HasField("user_defined_info"):

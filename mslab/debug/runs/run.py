@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import os
 import re
+from collections import Counter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,7 +18,7 @@ from mslab.debug.runs.profile import read_profile
 from mslab.debug.runs.values import Buckets, buckets_of, tensor_of
 from mslab.train.summary.format import FILE_NAME, LINEAGE_SUFFIX
 
-LOSS, PROFILES = "loss/auto", "profiler"
+LOSS, RATE, PROFILES = "loss/auto", "learning_rate/auto", "profiler"
 _PROFILE_NAME = re.compile(r"profile\.(\d+)\.json$")
 
 
@@ -106,30 +107,42 @@ class Run:
 
     @property
     def hyperparameters(self) -> dict[str, Any]:
-        """Those of the newest training, and its `custom_lineage_data`."""
+        """Those of the newest training, and its `custom_lineage_data`.
+
+        A training that was resumed is still the same one, with the rate at which it began.
+        """
         found: dict[str, Any] = {}
+        resumed = {_second(file) for file in self._trainings if _losses(file)["step"][0] > 1}
         for file in self._lineage:
-            found = (file.settings or found) | file.custom
+            if _second(file) in resumed:
+                first_rate = {key: found[key] for key in found.keys() & {"learning_rate"}}
+                found |= file.settings | first_rate | file.custom
+            else:
+                found = (file.settings or found) | file.custom
         return found
 
     @property
     def results(self) -> dict[str, float]:
         """The last loss, each evaluation metric, and the last value of every other scalar."""
+        last = {tag: self._entries("scalar", tag)[-1][1][-1] for tag in self.tags() if tag != RATE}
         found: dict[str, float] = {}
+        told = {}  # by the lineage, which knows the last loss even if the curve ends before it
         for file in self._lineage:
             if file.settings:
-                found = {} if file.loss is None else {"loss": file.loss}
-            found |= {_result(f"{name}/eval"): value for name, value in file.metrics.items()}
-        for tag in self.tags():
-            if tag != "learning_rate/auto":
-                found[_result(tag)] = as_typed(self._entries("scalar", tag)[-1][1]["value"][-1])
-        return found
+                found = {} if file.loss is None else {LOSS: file.loss}
+                told = dict.fromkeys(found, file.time)
+            found |= {f"{name}/eval": value for name, value in file.metrics.items()}
+        for tag, entry in last.items():
+            if entry["time"] >= told.get(tag, -math.inf):
+                found[tag] = as_typed(entry["value"])
+        names = Counter(map(_result, found))
+        return {tag if names[_result(tag)] > 1 else _result(tag): found[tag] for tag in found}
 
     @property
     def last_step(self) -> int:
         keys = {key for file in self._events for key in file.parts}
-        ends = (entries["step"][-1] for key in keys for _, entries in self._entries(*key))
-        return int(max(ends, default=0))
+        ends = [entries["step"][-1] for key in keys for _, entries in self._entries(*key)]
+        return int(max([*ends, *map(self._end_of, self._trainings[-1:])], default=0))
 
     @property
     def began(self) -> int:
@@ -159,6 +172,31 @@ class Run:
     def _lineage(self) -> list[LineageFile]:
         return [file for file in self._files.values() if isinstance(file, LineageFile)]
 
+    @property
+    def _trainings(self) -> list[EventFile]:
+        return [file for file in self._events if len(_losses(file))]
+
+    def _end_of(self, training: EventFile) -> int:
+        """Its last step. A loss that only the lineage has is that of the end of the last epoch."""
+        losses = _losses(training)
+        gaps = np.concatenate([np.diff(_losses(each)["step"]) for each in self._trainings])
+        last, gap = losses["step"][-1], gaps.max() if len(gaps) else math.inf
+        for file in self._lineage:
+            if _second(file) == _second(training) and file.loss != as_typed(losses["value"][-1]):
+                end = file.settings.get("epochs", 0) * file.settings.get("steps_per_epoch", 0)
+                if file.time >= losses["time"][-1] and 0 < end - last <= gap:
+                    return end
+        return int(last)
+
+    def _placed(self, file: EventFile, kind: str, tag: str) -> np.ndarray:
+        """A script that only evaluates cannot know the step. It is that of the training before."""
+        entries = file.entries(kind, tag)
+        if tag.endswith("/eval") and entries["step"].tolist() == [0]:
+            for training in [f for f in self._trainings if _second(f) < _second(file)][-1:]:
+                entries = entries.copy()
+                entries["step"] = self._end_of(training)
+        return entries
+
     def _state(self) -> Any:
         read = [(each.path, each.size, each.changed) for each in self._files.values()]
         return read, self._profiles
@@ -171,13 +209,14 @@ class Run:
         if (kind, tag) not in self._kept:
             kept, repeated, retrained = [], math.inf, math.inf
             for file in self._events[::-1]:
-                entries, losses = file.entries(kind, tag), file.entries("scalar", LOSS)
+                entries, losses = self._placed(file, kind, tag), _losses(file)
                 of_training = len(losses) or tag.endswith("/eval")
                 cut = min(repeated, retrained) if of_training else repeated
                 if count := np.count_nonzero(entries["step"] < cut):
                     kept.append((file, entries[:count]))
                 repeated = min([repeated, *entries["step"][:1]])
-                retrained = min([retrained, *losses["step"][:1]])
+                if len(losses):  # with a training that is replaced whole goes its step 0
+                    retrained = min(retrained, losses["step"][0]) if retrained > 1 else 0
             self._kept[kind, tag] = kept[::-1]
         return self._kept[kind, tag]
 
@@ -200,6 +239,15 @@ class Run:
             f"There is no {kind} {tag!r}{when}. "
             f"See run.tags({kind!r}) and run.steps({kind!r}, tag) for those that there are."
         )
+
+
+def _losses(file: EventFile) -> np.ndarray:
+    return file.entries("scalar", LOSS)
+
+
+def _second(file: EventFile | LineageFile) -> int:
+    """A summary file and its lineage file have the same number."""
+    return int(FILE_NAME.findall(file.path.name)[0])
 
 
 def _result(tag: str) -> str:

@@ -9,6 +9,14 @@ import numpy as np
 
 from mslab.debug.histogram import SIGNED_BINS, Histogram
 
+_TENSOR_FIELDS = {  # the exact ones first
+    "double_data": np.float64,
+    "int32_data": np.int64,
+    "int64_data": np.int64,
+    "uint64_data": np.uint64,
+    "float_data": np.float32,
+}
+
 
 @dataclass(frozen=True)
 class Buckets:
@@ -59,7 +67,6 @@ def regrouped(buckets: Buckets) -> Histogram:
 
 
 def tensor_of(message: Any) -> np.ndarray:
-    fields = ("float_data", "double_data", "int32_data", "int64_data", "uint64_data")
-    name = next((name for name in fields if getattr(message, name)), fields[0])
-    values = np.array(getattr(message, name), np.float32 if name == fields[0] else None)
+    name = next((name for name in _TENSOR_FIELDS if getattr(message, name)), "float_data")
+    values = np.array(getattr(message, name), _TENSOR_FIELDS[name])
     return values.reshape(tuple(message.dims))

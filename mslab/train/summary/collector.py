@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import os
 import re
-import weakref
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -15,9 +14,10 @@ from mslab.nested import tensors_in
 from mslab.notices import say
 from mslab.ops.setting import check_setting
 from mslab.ops.summary import KINDS
+from mslab.tensor import Tensor
 from mslab.train.callback import Callback, RunContext, check_count, loss_of, number_in
 from mslab.train.parts import coming_rate, parts_of
-from mslab.train.summary import lineage
+from mslab.train.summary import lineage, progress
 from mslab.train.summary.record import SummaryRecord, make_folder, wants_npy
 
 __all__ = ["SummaryCollector"]
@@ -50,7 +50,7 @@ class SummaryCollector(Callback):
     histograms of weights and gradients, and the values of the network's summary ops.
 
     Args:
-        collect_freq: record the first step, and then every so many. If you leave it out,
+        collect_freq: record the first step, every so many, and the last. If you leave it out,
             histograms and inputs, which cost more, are recorded only about 10 times in a short run.
         num_process: tunes MindSpore's writers. Here the training thread writes.
         collect_specified_data: a dict. False for `collect_metric`, `collect_graph`,
@@ -75,182 +75,200 @@ class SummaryCollector(Callback):
         max_file_size: int | None = None,
         export_options: dict[str, str | None] | None = None,
     ) -> None:
-        self._freq = check_count("collect_freq", collect_freq, least=1)
+        self.__freq = check_count("collect_freq", collect_freq, least=1)
         check_count("num_process", num_process, least=1)
         limits = {"collect_tensor_freq": collect_tensor_freq, "max_file_size": max_file_size}
         for name, value in limits.items():
             if value is not None:
                 check_count(name, value, least=1)
-        self._wanted, self._pattern = _choices(collect_specified_data, keep_default_action)
-        self._custom = lineage.of_custom(custom_lineage_data)
-        self._tensor_freq = collect_tensor_freq
+        self.__wanted, self.__pattern = _choices(collect_specified_data, keep_default_action)
+        self.__custom = lineage.of_custom(custom_lineage_data)
+        self.__tensor_freq = collect_tensor_freq
         wants_npy(export_options)
-        self._options: Any = {"max_file_size": max_file_size, "export_options": export_options}
-        self._folder = make_folder("summary_dir", summary_dir)
-        self._record: Any = None
-        self._training: Any = None  # the state of the run, while it lasts
-        self._trained: Any = lambda: None  # a weak reference to the last run's training network
-        self._optimizer: Any = None
-        self._step = self._epochs = self._depth = 0
+        self.__options: Any = {"max_file_size": max_file_size, "export_options": export_options}
+        self.__folder = make_folder("summary_dir", summary_dir)
+        self.__record: Any = None
+        self.__training: Any = None  # the state of the run, while it lasts
+        self.__optimizer: Any = None
+        self.__depth, self.__loss_is_kept = 0, False
 
     def __enter__(self) -> Self:
-        self._depth += 1
+        self.__depth += 1
         return self
 
     def __exit__(self, *err: Any) -> None:
-        self._depth -= 1
-        if self._training is not None and self._depth <= self._training_depth:
-            self._end_training()  # an error or an interrupt: keep what there is
-        if self._training is None:
-            self._close()
+        self.__depth -= 1
+        if self.__training is not None and self.__depth <= self.__training_depth:
+            self.__end_training()  # an error or an interrupt: keep what there is
+        if self.__training is None:
+            self.__close()
 
     def begin(self, run_context: RunContext) -> None:
         args = run_context.original_args()
         if sum(isinstance(each, SummaryCollector) for each in args.list_callback) > 1:
             raise ValueError("There is more than one SummaryCollector among the callbacks.")
         if args.mode == "train":
-            self._begin_training(args)
+            self.__begin_training(args)
 
     def epoch_begin(self, run_context: RunContext) -> None:
         args = run_context.original_args()
-        if args is self._training and not args.cur_step_num and args.cur_epoch_num > 1:
-            self._epochs = args.cur_epoch_num - 1  # a resumed run starts late
-            self._step = self._epochs * args.batch_num
+        if args is self.__training and not args.cur_step_num and args.cur_epoch_num > 1:
+            self.__done.epochs = args.cur_epoch_num - 1  # a resumed run starts late
+            self.__done.step = self.__done.epochs * args.batch_num
 
     def step_begin(self, run_context: RunContext) -> None:
         args = run_context.original_args()
-        if args is not self._training:
+        if args is not self.__training:
             return
-        step, first = self._step + 1, args["cur_step_num"] == 1
-        self._due = first or not step % self._freq
-        self._looking = first or not step % self._look_gap
-        tensors = ("tensor",) if first or not step % self._tensor_gap else ()
-        self._record._inbox.wanted = (_SMALL_KINDS if self._due else ()) + tensors
-        if self._due:
-            self._rate = coming_rate(self._optimizer)
+        step, first = self.__done.step + 1, args["cur_step_num"] == 1
+        self.__due = first or args["cur_step_num"] == self.__planned or not step % self.__freq
+        self.__looking = first or not step % self.__look_gap
+        tensors = ("tensor",) if first or not step % self.__tensor_gap else ()
+        self.__record._mslab_inbox.wanted = (_SMALL_KINDS if self.__due else ()) + tensors
+        if self.__due:
+            self.__rate = coming_rate(self.__optimizer)
+        if first and self.__done.first_rate is None:  # a resumed schedule has decayed since
+            self.__done.first_rate = coming_rate(self.__optimizer, Tensor(np.zeros(1, np.int32)))
 
     def step_end(self, run_context: RunContext) -> None:
         args = run_context.original_args()
-        if args is not self._training:
+        if args is not self.__training:
             return
-        self._step += 1
-        record = self._record
-        if self._due and "collect_metric" in self._wanted:
-            self._add_numbers({"loss": _loss(args), "learning_rate": self._rate}, "auto")
-        if self._looking:
-            self._look(args)
+        self.__done.step += 1
+        self.__outputs, self.__loss_is_kept = args["net_outputs"], self.__due
+        record = self.__record
+        if self.__due and "collect_metric" in self.__wanted:
+            self.__add_numbers(
+                {"loss": _loss(args["net_outputs"]), "learning_rate": self.__rate}, "auto"
+            )
+        if self.__looking:
+            self.__look(args)
         if args["cur_step_num"] == 1:
-            self._first_rate = self._rate
-            self._add_training_lineage(args)
-        if record._inbox.wanted:
-            record.record(self._step)
-        record._inbox.wanted, self._looking = (), False  # an evaluation's ops are not recorded
+            self.__add_training_lineage(args)
+        if record._mslab_inbox.wanted:
+            record.record(self.__done.step)
+        record._mslab_inbox.wanted, self.__looking = (
+            (),
+            False,
+        )  # an evaluation's ops are not recorded
 
     def epoch_end(self, run_context: RunContext) -> None:
         args = run_context.original_args()
-        if args is self._training and (results := args.get("eval_results")) is not None:
-            self._evaluated(args.metrics, results, args.valid_dataset)  # under `fit`
+        if args is self.__training and (results := args.get("eval_results")) is not None:
+            self.__evaluated(args, results)  # under `fit`
 
     def end(self, run_context: RunContext) -> None:
         args = run_context.original_args()
-        if args is self._training:
-            self._end_training()
+        if args is self.__training:
+            self.__end_training()
         elif args.mode == "eval" and "eval_results" not in args:
-            self._evaluated(args.metrics, args.metrics, args.valid_dataset)
+            self.__evaluated(args, args.metrics)
 
-    def _begin_training(self, args: Any) -> None:
-        self._close()
-        if self._trained() is not args.train_network:  # the same model again goes on counting
-            self._step = self._epochs = 0
-            self._trained = weakref.ref(args.train_network)
-        network, self._optimizer, _ = parts_of(args.network, args.optimizer)
-        self._open(network if "collect_graph" in self._wanted else None)
-        self._training, self._training_depth = args, self._depth - 1
-        self._looking, self._rate, self._first_rate = False, None, None
-        self._plan(args.epoch_num * args.batch_num)
-        weights = self._optimizer.parameters if self._optimizer else args.network.trainable_params()
-        pattern = self._pattern
-        self._weights = {i: w for i, w in enumerate(weights) if pattern and pattern.match(w.name)}
-        if pattern and pattern.pattern and not self._weights:
+    def __begin_training(self, args: Any) -> None:
+        self.__close()
+        network, self.__optimizer, _ = parts_of(args.network, args.optimizer)
+        self.__done = progress.of_training(args, self.__folder)
+        self.__open(network if "collect_graph" in self.__wanted else None)
+        self.__training, self.__training_depth = args, self.__depth - 1
+        self.__looking, self.__rate, self.__outputs = False, None, None
+        self.__plan(args.epoch_num * args.batch_num)
+        weights = (
+            self.__optimizer.parameters if self.__optimizer else args.network.trainable_params()
+        )
+        pattern = self.__pattern
+        self.__weights = {i: w for i, w in enumerate(weights) if pattern and pattern.match(w.name)}
+        if pattern and pattern.pattern and not self.__weights:
             names = ", ".join(each.name for each in weights[:4])
             say(f"histogram_regular matches the start of no parameter's name, such as {names}.")
-        if self._weights and self._optimizer is not None:
-            self._optimizer._mslab_observers += (self._observe,)
-        if "collect_dataset_graph" in self._wanted:
-            self._record.add_value("dataset_graph", "", lineage.of_pipeline(args.train_dataset))
+        if self.__weights and self.__optimizer is not None:
+            self.__optimizer._mslab_observers += (self.__observe,)
+        if "collect_dataset_graph" in self.__wanted:
+            self.__record.add_value("dataset_graph", "", lineage.of_pipeline(args.train_dataset))
 
-    def _plan(self, steps: int) -> None:
+    def __plan(self, steps: int) -> None:
         def rounded(gap: float) -> int:
-            return math.ceil(gap / self._freq) * self._freq
+            return math.ceil(gap / self.__freq) * self.__freq
 
+        self.__planned = steps
         gap = min(steps / _LOOKS, max(_WIDEST_GAP, steps / _MOST_LOOKS))
-        self._look_gap = rounded(gap) if self._freq is _TEN else self._freq
-        self._tensor_gap = self._tensor_freq or rounded(steps / _TENSORS)
+        self.__look_gap = rounded(gap) if self.__freq is _TEN else self.__freq
+        self.__tensor_gap = self.__tensor_freq or rounded(steps / _TENSORS)
 
-    def _end_training(self) -> None:
-        args, optimizer, self._training = self._training, self._optimizer, None
+    def __end_training(self) -> None:
+        args, optimizer, self.__training = self.__training, self.__optimizer, None
         if optimizer is not None:
             optimizer._mslab_observers = tuple(
-                o for o in optimizer._mslab_observers if o != self._observe
+                o for o in optimizer._mslab_observers if o != self.__observe
             )
-        self._optimizer, self._weights = None, {}
-        if "net_outputs" in args:
-            self._add_training_lineage(args)
-            self._epochs += math.ceil(args.cur_step_num / args.batch_num)
+        self.__optimizer, self.__weights = None, {}
         # An interrupted step may have left the half of its values.
-        self._record.record(self._step, plugin_filter=lambda plugin: plugin not in KINDS)
-        self._close()
+        self.__record.record(self.__done.step, plugin_filter=lambda plugin: plugin not in KINDS)
+        if "net_outputs" in args:
+            self.__record_last_step(args)
+        self.__close()
 
-    def _observe(self, gradients: Sequence[np.ndarray]) -> None:
-        if self._looking:
-            for position, weight in self._weights.items():
+    def __record_last_step(self, args: Any) -> None:
+        """A run that is stopped early, too, ends with its last loss."""
+        unseen = args.net_outputs is not self.__outputs  # an earlier callback raised, as at a NaN
+        self.__done.step += unseen
+        if "collect_metric" in self.__wanted and (unseen or not self.__loss_is_kept):
+            self.__add_numbers({"loss": _loss(args.net_outputs)}, "auto")
+        self.__add_training_lineage(args)
+        self.__record.record(self.__done.step)
+        self.__done.epochs += math.ceil(args.cur_step_num / args.batch_num)
+
+    def __observe(self, gradients: Sequence[np.ndarray]) -> None:
+        if self.__looking:
+            for position, weight in self.__weights.items():
                 gradient = gradients[position].copy(order="K")
-                self._record._pool["histogram", f"{weight.name}/gradient"] = gradient
+                self.__record._mslab_pool["histogram", f"{weight.name}/gradient"] = gradient
 
-    def _look(self, args: Any) -> None:
-        pool = self._record._pool  # `record` follows at once, so these need no copies
-        for weight in self._weights.values():
+    def __look(self, args: Any) -> None:
+        pool = self.__record._mslab_pool  # `record` follows at once, so these need no copies
+        for weight in self.__weights.values():
             pool["histogram", f"{weight.name}/auto"] = weight._data
         batch = tensors_in(args.train_dataset_element)[:1]
-        if batch and "collect_input_data" in self._wanted:
+        if batch and "collect_input_data" in self.__wanted:
             kind, samples = _samples(batch[0]._data)
             if kind == "image" or (kind and args["cur_step_num"] == 1):
                 pool[kind, "input_data/auto"] = samples
 
-    def _add_numbers(self, values: dict[str, Any], suffix: str) -> None:
+    def __add_numbers(self, values: dict[str, Any], suffix: str) -> None:
         for name, value in values.items():
             if (number := number_in(value)) is not None:
-                self._record._pool["scalar", f"{name}/{suffix}"] = np.float64(number)
+                self.__record._mslab_pool["scalar", f"{name}/{suffix}"] = np.float64(number)
 
-    def _add_training_lineage(self, args: Any) -> None:
-        if "collect_train_lineage" in self._wanted:
+    def __add_training_lineage(self, args: Any) -> None:
+        if "collect_train_lineage" in self.__wanted:
             # While it runs, the epochs that are planned. Afterwards, those that were begun.
             done = math.ceil(args.cur_step_num / args.batch_num)
-            epochs = self._epochs + (done if self._training is None else args.epoch_num)
-            message = lineage.of_training(args, epochs, self._first_rate, _loss(args))
-            self._record.add_value("train_lineage", "", message)
-
-    def _evaluated(self, metrics: dict[str, Any], results: dict[str, Any], dataset: Any) -> None:
-        if self._record is None:
-            self._open(None)
-        if "collect_metric" in self._wanted:
-            self._add_numbers(
-                {str(k).replace("eval_loss", "loss"): results[k] for k in results}, "eval"
+            epochs = self.__done.epochs + (done if self.__training is None else args.epoch_num)
+            message = lineage.of_training(
+                args, epochs, self.__done.first_rate, _loss(args.net_outputs)
             )
-        if "collect_eval_lineage" in self._wanted:
-            self._record.add_value("eval_lineage", "", lineage.of_evaluation(metrics, dataset))
-        self._record.record(self._step)
+            self.__record.add_value("train_lineage", "", message)
 
-    def _open(self, network: Any) -> None:
-        self._record = SummaryRecord(self._folder, network=network, **self._options)
-        self._record._inbox.wanted = ()
-        if self._custom.user_info:
-            self._record.add_value("custom_lineage_data", "", self._custom)
+    def __evaluated(self, args: Any, results: dict[str, Any]) -> None:
+        if self.__record is None:
+            self.__open(None)
+        if "collect_metric" in self.__wanted:
+            named = {"loss" if name == "eval_loss" else name: results[name] for name in results}
+            self.__add_numbers(named, "eval")
+        if "collect_eval_lineage" in self.__wanted:
+            message = lineage.of_evaluation(args.metrics, args.valid_dataset)
+            self.__record.add_value("eval_lineage", "", message)
+        self.__record.record(progress.steps_trained(args, self.__folder))
 
-    def _close(self) -> None:
-        if self._record is not None:
-            self._record.close()
-        self._record = None
+    def __open(self, network: Any) -> None:
+        self.__record = SummaryRecord(self.__folder, network=network, **self.__options)
+        self.__record._mslab_inbox.wanted = ()
+        if self.__custom.user_info:
+            self.__record.add_value("custom_lineage_data", "", self.__custom)
+
+    def __close(self) -> None:
+        if self.__record is not None:
+            self.__record.close()
+        self.__record = None
 
 
 def _choices(given: Any, keep_default: bool) -> tuple[set[str], re.Pattern[str] | None]:
@@ -281,8 +299,7 @@ def _choices(given: Any, keep_default: bool) -> tuple[set[str], re.Pattern[str] 
         ) from None
 
 
-def _loss(args: Any) -> float | None:
-    outputs = args["net_outputs"]
+def _loss(outputs: Any) -> float | None:
     return (
         None if isinstance(outputs, tuple | list) and not outputs else number_in(loss_of(outputs))
     )

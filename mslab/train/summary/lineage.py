@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 
 from mslab import nn
+from mslab.dataset.base import settings
+from mslab.dataset.mapping import MapDataset
 from mslab.tensor import Tensor
 from mslab.train.checkpointing import ModelCheckpoint
 from mslab.train.parts import parts_of
@@ -73,20 +75,20 @@ def of_custom(data: dict[str, Any] | None) -> Any:
 
 def of_pipeline(stage: Any) -> Any:
     """The last stage, with those that lead to it as its children."""
-    message = messages().DatasetGraph(children=map(of_pipeline, getattr(stage, "_parents", ())))
+    parents = getattr(stage, "_mslab_parents", ())
+    message = messages().DatasetGraph(children=map(of_pipeline, parents))
     _settings(message.parameter, "op_type", stage)
-    for operation in getattr(stage, "operations", ()):
+    for operation in stage.operations if isinstance(stage, MapDataset) else ():
         _settings(message.operations.add().operationParam, "tensor_op_name", operation)
-    if hasattr(stage, "sampler"):
-        _settings(message.sampler.operationParam, "sampler_name", stage.sampler)
+    if hasattr(stage, "_mslab_sampler"):
+        _settings(message.sampler.operationParam, "sampler_name", stage._mslab_sampler)
     return message
 
 
 def _settings(message: Any, name_key: str, thing: Any) -> None:
     message.mapStr.add(key=name_key, value=_kind(thing))
-    for key, value in getattr(thing, "__dict__", {}).items():
-        if key.startswith("_"):
-            continue
+    public = {k: v for k, v in getattr(thing, "__dict__", {}).items() if not k.startswith("_")}
+    for key, value in (settings(thing) if name_key == "tensor_op_name" else public).items():
         if isinstance(value, bool):
             message.mapBool.add(key=key, value=value)
         elif isinstance(value, int) and abs(value) <= _INT32:
@@ -101,8 +103,9 @@ def _settings(message: Any, name_key: str, thing: Any) -> None:
 
 def _about(dataset: Any) -> tuple[str | None, int, int]:
     """Its folder if it has one, and its rows in all and in a batch."""
-    stages = dataset._stages() if hasattr(dataset, "_stages") else ()
-    folder = next((stage.dataset_dir for stage in stages if hasattr(stage, "dataset_dir")), None)
+    stages = dataset._mslab_stages() if hasattr(dataset, "_mslab_stages") else ()
+    folders = (getattr(stage, "dataset_dir", None) for stage in stages)
+    folder = next((each for each in folders if isinstance(each, str | os.PathLike)), None)
     batch_size = dataset.get_batch_size() if hasattr(dataset, "get_batch_size") else 1
     size = dataset.get_dataset_size() * max(batch_size, 1)
     return folder and encodable(str(folder)), min(size, _INT32), min(batch_size, _INT32)

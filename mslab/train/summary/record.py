@@ -65,22 +65,22 @@ class SummaryRecord:
         check_count("num_process", num_process, least=1)
         if max_file_size is not None:
             check_count("max_file_size", max_file_size)
-        self._raises = check_setting("raise_exception", raise_exception, bool)
-        self._exports, self._limit = wants_npy(export_options), max_file_size
-        self._folder = make_folder("log_dir", log_dir)
-        self._seconds, stem = _claim(self._folder, file_prefix, file_suffix)
-        self._events = self._folder / f"{stem}{file_suffix}"
-        self._lineage = self._folder / f"{stem}{LINEAGE_SUFFIX}"
-        self._files: dict[Path, Any] = {}  # None for one that takes no more
-        self._pool: dict[tuple[str, str], Any] = {}
-        self._inbox, self._mode, self._closed = Inbox(), "train", False
-        self._sketch: Sketch | None = None
-        self._has_graph = False
-        self._write(self._events, messages().Event(wall_time=time.time(), version=VERSION))
-        self._look_for(network)
+        self.__raises = check_setting("raise_exception", raise_exception, bool)
+        self.__exports, self.__limit = wants_npy(export_options), max_file_size
+        self.__folder = make_folder("log_dir", log_dir)
+        self.__seconds, stem = _claim(self.__folder, file_prefix, file_suffix)
+        self.__events = self.__folder / f"{stem}{file_suffix}"
+        self.__lineage = self.__folder / f"{stem}{LINEAGE_SUFFIX}"
+        self.__files: dict[Path, Any] = {}  # None for one that takes no more
+        self._mslab_pool: dict[tuple[str, str], Any] = {}
+        self._mslab_inbox, self.__mode, self.__closed = Inbox(), "train", False
+        self.__sketch: Sketch | None = None
+        self.__has_graph = False
+        self.__write(self.__events, messages().Event(wall_time=time.time(), version=VERSION))
+        self.__look_for(network)
 
     def __enter__(self) -> Self:
-        if self._closed:
+        if self.__closed:
             raise ValueError("This SummaryRecord is closed. Make a new one.")
         return self
 
@@ -90,13 +90,13 @@ class SummaryRecord:
     @property
     def log_dir(self) -> str:
         """The path of the summary file."""
-        return str(self._events)
+        return str(self.__events)
 
     def set_mode(self, mode: str) -> None:
         """In 'eval' mode the values of summary ops are not recorded; in 'train' mode they are."""
         if mode not in ("train", "eval"):
             raise ValueError(f"mode must be 'train' or 'eval', but got {mode!r}.")
-        self._mode = mode
+        self.__mode = mode
 
     def add_value(self, plugin: str, name: str, value: Any) -> None:
         """Keep a value for the next `record`, in place of any other of this plugin and name.
@@ -106,12 +106,12 @@ class SummaryRecord:
         """
         if plugin in KINDS:
             check_value("add_value", plugin, name, value)
-            self._pool[plugin, name] = value._data.copy(order="K")
+            self._mslab_pool[plugin, name] = value._data.copy(order="K")
         elif plugin not in _MESSAGES:
             known = ", ".join([*KINDS, *_MESSAGES])
             raise ValueError(f"There is no plugin {plugin!r}. Choose from {known}.")
         elif isinstance(value, getattr(messages(), _MESSAGES[plugin][0])):
-            self._pool[plugin, name] = value
+            self._mslab_pool[plugin, name] = value
         else:
             raise TypeError(
                 f"The plugin {plugin!r} takes a {_MESSAGES[plugin][0]} message, but got "
@@ -132,102 +132,106 @@ class SummaryRecord:
         """
         check_setting("step", step, int, "[-9e18, 9e18]")
         _check_cell("train_network", train_network)
-        if self._closed:
+        if self.__closed:
             say("This SummaryRecord is closed, so nothing was recorded. Make a new one.")
             return False
-        self._take_graph()
-        self._look_for(train_network)
-        pool = self._inbox.values | self._pool if self._mode == "train" else self._pool
-        self._pool, self._inbox.values = {}, {}
+        self.__take_graph()
+        self.__look_for(train_network)
+        pool = (
+            self._mslab_inbox.values | self._mslab_pool
+            if self.__mode == "train"
+            else self._mslab_pool
+        )
+        self._mslab_pool, self._mslab_inbox.values = {}, {}
         kept = {key: pool[key] for key in pool if not plugin_filter or plugin_filter(key[0])}
-        return self._write_all(step, kept)
+        return self.__write_all(step, kept)
 
     def flush(self) -> None:
         """Nothing is left to do: `record` hands each event to the operating system at once."""
 
     def close(self) -> None:
         """Close the files. Values that were added but not recorded are dropped."""
-        if not self._closed:
-            self._take_graph()
-            self._stop_looking()
-            self._closed, self._inbox.wanted = True, ()
-            for file in filter(None, self._files.values()):
+        if not self.__closed:
+            self.__take_graph()
+            self.__stop_looking()
+            self.__closed, self._mslab_inbox.wanted = True, ()
+            for file in filter(None, self.__files.values()):
                 file.close()
 
     # The graph
 
-    def _look_for(self, network: Cell | None) -> None:
-        if network is not None and self._sketch is None and not self._has_graph:
-            self._sketch = Sketch(network)
-            join(self._sketch)
+    def __look_for(self, network: Cell | None) -> None:
+        if network is not None and self.__sketch is None and not self.__has_graph:
+            self.__sketch = Sketch(network)
+            join(self.__sketch)
 
-    def _take_graph(self) -> None:
-        sketch = self._sketch
+    def __take_graph(self) -> None:
+        sketch = self.__sketch
         if sketch and sketch.graph is not None:
-            self._write_all(0, {("graph", ""): sketch.graph})
-            self._stop_looking()
-        elif sketch and sketch.needs_ops and not self._closed:
+            self.__write_all(0, {("graph", ""): sketch.graph})
+            self.__stop_looking()
+        elif sketch and sketch.needs_ops and not self.__closed:
             say(f"No graph was recorded, since the {type(sketch.cell).__name__} was not called.")
-            self._stop_looking()
+            self.__stop_looking()
         elif sketch:  # it may have run as a finished graph, of whose ops nobody hears
             sketch.needs_ops = True
 
-    def _stop_looking(self) -> None:
-        if self._sketch:
-            quit_listening(self._sketch)
-        self._sketch, self._has_graph = None, True
+    def __stop_looking(self) -> None:
+        if self.__sketch:
+            quit_listening(self.__sketch)
+        self.__sketch, self.__has_graph = None, True
 
     # The files
 
-    def _write_all(self, step: int, pool: dict[tuple[str, str], Any]) -> bool:
+    def __write_all(self, step: int, pool: dict[tuple[str, str], Any]) -> bool:
         classes, now, worked = messages(), time.time(), True
         event = classes.Event(wall_time=now, step=step)
         for (plugin, name), value in pool.items():
             if plugin in KINDS:
                 values.fill(event.summary.value.add(tag=name), plugin, value)
-                if plugin == "tensor" and self._exports:
-                    worked &= self._export(name, step, value)
+                if plugin == "tensor" and self.__exports:
+                    worked &= self.__export(name, step, value)
                 continue
             is_graph = plugin == "graph"
             own = (classes.Event if is_graph else classes.LineageEvent)(wall_time=now)
             getattr(own, _MESSAGES[plugin][1]).CopyFrom(value)
-            worked &= self._write(self._events if is_graph else self._lineage, own)
-        return (not event.HasField("summary") or self._write(self._events, event)) and worked
+            worked &= self.__write(self.__events if is_graph else self.__lineage, own)
+        return (not event.HasField("summary") or self.__write(self.__events, event)) and worked
 
-    def _write(self, path: Path, event: Any) -> bool:
-        if self._files.get(path, True) is None:
+    def __write(self, path: Path, event: Any) -> bool:
+        if self.__files.get(path, True) is None:
             return False
         record = frame(event.SerializeToString())
         try:
-            if path not in self._files:
-                self._files[path] = open(path, "ab", buffering=0)  # noqa: SIM115
-            file = self._files[path]
-            if self._limit is not None and file.tell() + len(record) > self._limit:
-                return self._give_up(path, f"it has reached max_file_size, {self._limit:,} bytes")
+            if path not in self.__files:
+                self.__files[path] = open(path, "ab", 0, opener=_private)  # noqa: SIM115
+            file = self.__files[path]
+            if self.__limit is not None and file.tell() + len(record) > self.__limit:
+                return self.__give_up(path, f"it has reached max_file_size, {self.__limit:,} bytes")
             while record:  # a write may take only a part
                 record = record[file.write(record) :]
         except OSError as error:
-            self._give_up(path, str(error), error)
+            self.__give_up(path, str(error), error)
             return False
         return True
 
-    def _export(self, name: str, step: int, array: np.ndarray) -> bool:
-        folder = self._folder / f"export_{self._seconds}" / "tensor"
+    def __export(self, name: str, step: int, array: np.ndarray) -> bool:
+        folder = self.__folder / f"export_{self.__seconds}" / "tensor"
         try:
-            folder.mkdir(parents=True, exist_ok=True)
+            folder.mkdir(0o700, parents=True, exist_ok=True)
             with atomic_write(folder / f"{quote(name, safe='')}_{step}.npy") as file:
                 np.save(file, array)
         except OSError as error:
-            self._exports = False
-            return self._give_up(folder, str(error), error)
+            self.__exports = False
+            return self.__give_up(folder, str(error), error)
         return True
 
-    def _give_up(self, path: Path, reason: str, error: OSError | None = None) -> bool:
+    def __give_up(self, path: Path, reason: str, error: OSError | None = None) -> bool:
         """Losing the record of a run is better than losing the run."""
-        if file := self._files.get(path):
+        if file := self.__files.get(path):
             file.close()
-        self._files[path] = None
-        if error and self._raises:
+        self.__files[path] = None
+        if error and self.__raises:
             raise error
         say(f"Nothing more is written to {path}: {reason}.")
         return False
@@ -240,8 +244,13 @@ def make_folder(argument: str, path: Any) -> Path:
     folder = Path(path).expanduser().absolute()
     if folder.is_file():
         raise NotADirectoryError(f"{argument} must be a folder, but {folder} is a file.")
-    folder.mkdir(parents=True, exist_ok=True)
+    folder.mkdir(0o700, parents=True, exist_ok=True)
     return folder
+
+
+def _private(path: str, flags: int) -> int:
+    """As in MindSpore, only its owner may read a file: it holds samples of the data."""
+    return os.open(path, flags, 0o600)
 
 
 def wants_npy(options: Any) -> bool:
@@ -262,7 +271,7 @@ def _claim(folder: Path, prefix: str, suffix: str) -> tuple[int, str]:
     while True:
         stem = f"{prefix}.out.events.summary.{seconds}.0.{host}"
         try:
-            (folder / f"{stem}{suffix}").touch(exist_ok=False)
+            (folder / f"{stem}{suffix}").touch(0o600, exist_ok=False)
         except FileExistsError:
             seconds += 1
         else:

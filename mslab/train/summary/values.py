@@ -12,6 +12,7 @@ from mslab.train.summary.format import DTYPES
 
 MOST_BUCKETS = 90
 IMAGES_PER_ROW = 8
+_EXACT = {"f": "double_data", "i": "int64_data", "u": "uint64_data"}
 _CHUNK = 2**14  # values at a time, so that the arrays in between stay in the cache
 
 # Buckets as protobuf writes them, so that NumPy can fill all at once: each field follows a byte
@@ -38,6 +39,11 @@ def _tensor(message: Any, array: np.ndarray) -> None:
     values = array.astype(np.float32).ravel()
     for start in range(0, values.size, _CHUNK):  # as Python floats they are 8 times as large
         message.float_data.extend(values[start : start + _CHUNK].tolist())
+    # MindInsight reads only those. Values that float32 would change are written exactly as well.
+    exact = _EXACT.get(array.dtype.kind)
+    if exact and not np.array_equal(values.astype(array.dtype), array.ravel(), equal_nan=True):
+        for start in range(0, values.size, _CHUNK):
+            getattr(message, exact).extend(array.flat[start : start + _CHUNK].tolist())
 
 
 def _histogram(message: Any, array: np.ndarray) -> None:
