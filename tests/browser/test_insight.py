@@ -23,8 +23,8 @@ def recorded(tmp_path_factory):
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
     folder = tmp_path_factory.mktemp("served")
-    with serving(folder) as port:
-        yield folder, f"http://127.0.0.1:{port}/"
+    with serving(folder) as address:
+        yield folder, address
 
 
 @pytest.fixture
@@ -42,7 +42,8 @@ def visit(browser, server):
         page.set_default_timeout(180_000)
         page.on("pageerror", lambda error: faults.append(error))
         page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-        page.on("request", lambda r: r.url.startswith((server[1], "blob:")) or faults.append(r.url))
+        own = (server[1].partition("?")[0], "blob:")
+        page.on("request", lambda r: r.url.startswith(own) or faults.append(r.url))
         yield lambda view="": page.goto(f"{server[1]}#{view}") and page
         assert faults == []
 
@@ -84,9 +85,22 @@ def test_an_empty_folder_fills_and_a_run_is_followed(visit, folder):
     expect(curve).not_to_have_attribute("d", before)
     drag(page, chart, 0.5, 0.6)
     expect(curve).to_have_attribute("d", re.compile(r"^M[^L]+(L[^L]+){9,13}$"))
-    page.get_by_role("button", name="Show all steps").click()
+    expect(page.locator(".mslab-plot").last).to_contain_text("100")  # which is not zoomed
     page.get_by_label("logarithmic").check()
+
+    page.reload()
+    expect(curve).to_have_attribute("d", re.compile(r"^M[^L]+(L[^L]+){9,13}$"))
+    expect(page.get_by_label("Smoothing")).to_have_value("0.95")
+    assert downloaded(page, "CSV").splitlines() == lines
+    page.get_by_role("button", name="Show all steps").click()
     expect(chart.locator("[text-anchor=end]")).to_have_text(["0.1", "1", "10", "100"])
+
+    page.get_by_role("tab", name="Runs").click()
+    drag(page, page.locator("[role=tabpanel]:has(table) .mslab-plot"), 0.5, 0.6)
+    expect(page.get_by_role("button", name="Show all steps")).to_be_visible()
+    page.get_by_label("Tag").select_option(MARKUP)
+    expect(page.get_by_role("button", name="Show all steps")).to_be_hidden()
+    expect(curve).to_have_attribute("d", re.compile(r"^M[^L]+(L[^L]+){99}$"))
 
 
 def test_the_views_of_recorded_runs(visit, folder, recorded):
@@ -96,6 +110,10 @@ def test_the_views_of_recorded_runs(visit, folder, recorded):
         page.get_by_label("Sort by learning rate").click()
         expect(page.locator("tbody th")).to_have_text(order)
     page.get_by_label("Show slow").uncheck()
+    expect(page.locator(".mslab-plot g .mslab-smooth")).to_have_count(2)
+    page.reload()
+    expect(page.locator("tbody th")).to_have_text(order)
+    expect(page.get_by_label("Show slow")).not_to_be_checked()
     expect(page.locator(".mslab-plot g .mslab-smooth")).to_have_count(2)
 
     page.get_by_role("tab", name="Histograms").click()
@@ -169,15 +187,24 @@ def test_the_views_inside_a_notebook(lab, recorded):
     expect(page.locator(".mslab-insight")).to_have_count(2)
     runs, graph = page.locator(".mslab-insight").all()
     expect(runs.locator("tbody th")).to_have_count(3)
+    runs.get_by_label("Show slow").uncheck()
     runs.get_by_role("tab", name="Profile").click()
     expect(runs.locator(".mslab-bottleneck")).to_be_visible()
     graph.get_by_role("button", name="Open all").click()
     expect(graph.get_by_role("button", name="MatMul")).to_be_visible()
-    expect(page.locator(".mslab-keepsake").first).to_be_hidden()
+    stills = page.locator(".jp-OutputArea .jp-RenderedImage img:visible")
+    expect(stills).to_have_count(0)
 
-    outputs = lab.save("scratch.ipynb").cells[0].outputs
-    kept = [each.data["text/html"] for each in outputs if "text/html" in each.data]
-    assert len(kept) == 2 and "Momentum" in kept[0] and "image/svg+xml" in kept[1]
+    lab.save("scratch.ipynb")
+    lab.open("scratch.ipynb")  # a reload, with the same kernel
+    expect(runs.locator(".mslab-bottleneck")).to_be_visible()
+    runs.get_by_role("tab", name="Runs").click()
+    expect(runs.get_by_label("Show slow")).not_to_be_checked()
+
+    lab.restart_kernel()
+    expect(stills).to_have_count(2)
+    expect(page.locator(".mslab-insight")).to_have_count(0)
+    expect(lab.export().locator(".jp-OutputArea img")).to_have_count(2)
     # With no port of its own, it works wherever the notebook does, as under JupyterHub.
     assert all(lab.url.startswith(f"{origin}/") for origin in asked)
     assert lab.outside_requests == []

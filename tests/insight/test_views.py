@@ -5,10 +5,10 @@ import csv
 import io
 import json
 import re
-from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from insight.samples import MARKUP, RECORDED, LeNet5, append, event, residual, train, write
 from mslab import Tensor
@@ -37,13 +37,12 @@ def ask(site, **request):
 def test_every_view_of_every_run_answers_and_can_be_kept(base, view):
     for site in (Site(base), Site(RECORDED)):
         site.read_all()
-        for name in site.runs:
-            reply = site.answer({"view": view, "run": name})
-            assert "trouble" not in to_json(reply)
-            still = keepsake.bundle(reply)
-            assert still["text/plain"]
-            for picture in re.findall(r"svg\+xml;base64,([^\"]+)", still["text/html"]):
-                ElementTree.fromstring(base64.b64decode(picture))
+        replies = [site.answer({"view": view, "run": name}) for name in site.runs]
+        assert "trouble" not in to_json(replies)
+        assert all(map(keepsake.words, replies))
+        still = keepsake.bundle(replies[1])
+        picture = Image.open(io.BytesIO(base64.b64decode(still["image/png"])))
+        assert picture.convert("L").getextrema()[0] < 128  # something is drawn
 
 
 @pytest.mark.parametrize("smoothing", [0, 0.01, 0.6, 0.999])
@@ -144,7 +143,8 @@ def test_show_runs_prints_a_table_outside_a_notebook(base, tmp_path, capsys):
         show_runs(base, "scalar")
 
 
-def test_a_kept_view_shows_tags_as_text(tmp_path):
+def test_a_kept_view_shows_tags_as_text(tmp_path, monkeypatch):
     write(tmp_path, [event(1, **{MARKUP: 1})])
-    still = keepsake.bundle(Site(tmp_path).answer({}))["text/html"]
+    monkeypatch.setattr(keepsake.raster, "picture", lambda svg, words: svg)
+    still = keepsake.bundle(Site(tmp_path).answer({}))
     assert "&lt;b&gt;&amp;amp;" in still and "<b>" not in still

@@ -11,17 +11,17 @@ from typing import Any
 import numpy as np
 
 from mslab.debug.runs import Run, Scalars
-from mslab.debug.runs.run import LOSS
+from mslab.debug.runs.run import LOSS, RATE
 
 Overlay = list[tuple[int, str, Run]]  # each run's colour, its title, and the run
 
 SMOOTHING, MOST_CHARTS = 0.6, 24
 _POINTS, _ALL_POINTS = 600, 30_000  # in one line, and in one reply
-_FEW = 20  # fewer readings are drawn as dots, and not smoothed
+FEW = 20  # a chart with no longer line is drawn as dots, and not smoothed
 
 
 def scalars(overlay: Overlay, wish: dict[str, Any], one_chart: bool) -> dict[str, Any]:
-    """`wish` may have the `smoothing`, the steps to `zoom` to, and a `filter` or one `tag`."""
+    """`wish` may have the `smoothing`, a `filter` or one `tag`, and by tag a `zoom` to steps."""
     tags = sorted({tag for _, _, run in overlay for tag in run.tags()}, key=_order)
     if one_chart:
         shown = [wish["tag"]] if wish.get("tag") in tags else tags[:1]
@@ -30,22 +30,52 @@ def scalars(overlay: Overlay, wish: dict[str, Any], one_chart: bool) -> dict[str
     left_out, shown = max(len(shown) - MOST_CHARTS, 0), shown[:MOST_CHARTS]
     smoothing = min(max(float(wish.get("smoothing", SMOOTHING)), 0), 0.999)
     points = min(max(_ALL_POINTS // (len(shown) * len(overlay) or 1), 60), _POINTS)
-    charts = []
-    for tag in shown:
-        series = [(colour, title, run.scalars(tag)) for colour, title, run in overlay]
-        series = [each for each in series if len(each[2].step)]
-        whole = min(0, *(s.step[0] for *_, s in series)), max(1, *(s.step[-1] for *_, s in series))
-        start, end = wish.get("zoom") or whole
-        lines = [
-            {"run": colour, "name": title} | line(each, smoothing, start, end, points)
-            for colour, title, each in series
-        ]
-        odd = any(not np.isfinite(each.value).all() for *_, each in series)
-        warning = "shaded: NaN or infinite" * odd
-        charts.append(
-            {"tag": tag, "lines": lines, "start": start, "steps": end, "warning": warning}
-        )
+    zooms = wish.get("zoom") or {}
+    charts = [_chart(overlay, tag, smoothing, zooms.get(tag), points) for tag in shown]
     return {"tags": tags, "charts": charts, "left_out": left_out, "smoothing": smoothing}
+
+
+def _chart(overlay: Overlay, tag: str, smoothing: float, zoom: Any, points: int) -> dict[str, Any]:
+    """Its lines are smoothed alike or not at all, so that they can be compared."""
+    titles = _telling([title for _, title, _ in overlay])
+    series, unplaced = {}, False
+    for (colour, _, run), title in zip(overlay, titles, strict=True):
+        each = run.scalars(tag)
+        if tag.endswith("/eval") and each.step.tolist() == [0] and not len(run.scalars().step):
+            unplaced = True  # nothing says for how long that network had been trained
+        elif len(each.step):
+            series[colour, title] = each
+    steps = [each.step for each in series.values()]
+    start, end = zoom or (min([0, *(s[0] for s in steps)]), max([1, *(s[-1] for s in steps)]))
+    if tag == RATE or max(map(len, steps), default=0) < FEW:  # a rate has no noise to remove
+        smoothing = 0
+    # A run that is recorded less often would else lag behind by more steps.
+    gaps = [float(np.median(np.diff(each))) if len(each) > 1 else math.inf for each in steps]
+    lines = [
+        {"run": colour, "name": title}
+        | line(each, smoothing and max(smoothing ** (gap / min(gaps)), 1e-9), start, end, points)
+        for ((colour, title), each), gap in zip(series.items(), gaps, strict=True)
+    ]
+    odd = any(not np.isfinite(each.value).all() for each in series.values())
+    return {
+        "tag": tag,
+        "lines": lines,
+        "start": start,
+        "steps": end,
+        "smoothed": smoothing > 0,
+        "unplaced": unplaced,
+        "warning": "shaded: NaN or infinite" * odd,
+    }
+
+
+def _telling(titles: list[str]) -> list[str]:
+    """Long names, such as a sweep's, without the parts that they all share."""
+    if len(titles) < 2 or max(map(len, titles)) <= 30:
+        return titles
+    parts = [re.split("[/,]", title) for title in titles]
+    shared = set(parts[0]).intersection(*parts)
+    short = [",".join(part for part in each if part not in shared) for each in parts]
+    return short if all(short) and len(set(short)) == len(short) else titles
 
 
 def _order(tag: str) -> tuple[bool, bool, str]:
@@ -56,21 +86,34 @@ def line(series: Scalars, smoothing: float, start: int, end: int, points: int) -
     """A point stands for its neighbours' extremes, so that a spike of one step survives."""
     span = slice(np.searchsorted(series.step, start), np.searchsorted(series.step, end, "right"))
     step, value = series.step[span], series.value[span]
-    if len(series.step) < _FEW or not len(step):
-        return {"step": step, "smooth": value, "dotted": True}
-    smooth = smoothed(series.value[: span.stop], smoothing)[span]
+    if not len(step):
+        return {"step": step, "smooth": value}
     firsts = np.arange(0, len(step), math.ceil(len(step) / points))
     lasts = np.append(firsts[1:], len(step)) - 1
     finite = np.where(np.isfinite(value), value, np.nan)
+    if not smoothing:
+        kept = _outline(finite, firsts)
+        found = {"step": step[kept], "smooth": value[kept], "broken": np.isnan(finite[kept])}
+        return found | {"dotted": len(series.step) < FEW}
     return {
         "step": step[lasts],
         "exact": len(firsts) == len(step),
         "low": np.fmin.reduceat(finite, firsts),
         "high": np.fmax.reduceat(finite, firsts),
-        "smooth": smooth[lasts],
+        "smooth": smoothed(series.value[: span.stop], smoothing)[span][lasts],
         "broken": np.logical_or.reduceat(np.isnan(finite), firsts),
         "inf": np.logical_or.reduceat(np.isinf(value), firsts),
     }
+
+
+def _outline(values: np.ndarray, firsts: np.ndarray) -> np.ndarray:
+    """The places of both ends and, in each group, of its extremes and a NaN."""
+    width = firsts[1] if len(firsts) > 1 else len(values)
+    groups = np.pad(values, (0, -len(values) % width), "edge").reshape(-1, width)
+    within = [groups.argmin(1)]  # which is the first NaN, if there is one
+    within += [np.nan_to_num(groups, nan=np.inf).argmin(1)]
+    within += [np.nan_to_num(groups, nan=-np.inf).argmax(1)]
+    return np.unique(np.concatenate([*(firsts + each for each in within), [0, len(values) - 1]]))
 
 
 def smoothed(values: np.ndarray, smoothing: float) -> np.ndarray:

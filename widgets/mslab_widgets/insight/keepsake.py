@@ -1,24 +1,24 @@
-"""What a saved notebook keeps of a view once the widget is gone: a picture, a table, or words."""
+"""What a saved notebook keeps of a view once the widget is gone: one picture, and its words."""
 
 from __future__ import annotations
 
-import base64
 from typing import Any
 
 import numpy as np
 
 from mslab.debug.histogram import BINS, HIGHEST, LOWEST
-from mslab_widgets.drawing import Markup, tag
-from mslab_widgets.figure import COLOURS, DASHES, GREY, Drawing
+from mslab_widgets import raster
+from mslab_widgets.drawing import Markup, row, tag
+from mslab_widgets.figure import COLOURS, DASHES, Drawing
 from mslab_widgets.frontend import STATIC
+from mslab_widgets.typeset import typeset
 
 Json = dict[str, Any]
 
-_MOST_RUNS, _MOST_CHARTS, _WIDTH = 20, 4, 440
-# A picture outlives the theme it was made in, so it is transparent, in middle tones.
-_TONES = (
-    f"svg {{ --mslab-text: {GREY}; --mslab-faint: {GREY}; --mslab-blue: {COLOURS[0]}; "
-    "--mslab-paper: transparent; font-family: system-ui, sans-serif; } "
+_MOST_RUNS, _MOST_COLUMNS, _MOST_CHARTS, _WIDTH = 20, 8, 4, 432
+_TINTS = (  # only a browser knows the variable from which graph.css takes them
+    ".mslab-box rect { fill: #f0f0f0; stroke: #808080; } "
+    ".mslab-box.mslab-learns rect { fill: #e0eef6; stroke: var(--mslab-blue); }"
     ".mslab-toggle { display: none; }"
 )
 
@@ -26,20 +26,24 @@ _TONES = (
 def words(reply: Json) -> str:
     message, rows = _message(reply), _rows(reply)
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    lines = ["  ".join(map(str.ljust, each, widths)).rstrip() for each in rows]
     return "\n".join(filter(None, [message, *lines]))
 
 
-def bundle(reply: Json) -> dict[str, str]:
-    pictures, rows = _pictures(reply), _rows(reply)
-    parts = [tag("p", _message(reply))] * bool(_message(reply))
-    if rows and not (pictures and reply["view"] in ("graph", "histograms", "images")):
-        lines = (
-            tag("tr", *(tag("td" if n else "th", c) for c in row)) for n, row in enumerate(rows)
-        )
-        parts.append(tag("table", *lines))
-    still = tag("div", *parts, *pictures, class_="mslab-keepsake")
-    return {"text/html": str(still), "text/plain": words(reply)}
+def bundle(reply: Json) -> Json:
+    pictures, rows = _pictures(reply), [each[:_MOST_COLUMNS] for each in _rows(reply)]
+    if pictures and reply["view"] == "graph":
+        return raster.picture(pictures[0], words(reply))
+    parts = [tag("p", _message(reply))]
+    if not (pictures and reply["view"] in ("histograms", "images")):
+        parts.append(table(rows))
+    return raster.picture(typeset(tag("div", *parts, row(*pictures))), words(reply))
+
+
+def table(rows: list[list[str]]) -> Markup:
+    """The first row is the heading."""
+    lines = (tag("tr", *(tag("td" if n else "th", c) for c in each)) for n, each in enumerate(rows))
+    return tag("table", *lines)
 
 
 def _message(reply: Json) -> str:
@@ -50,7 +54,7 @@ def _message(reply: Json) -> str:
         f"{run['title']}: {each}" for run in reply.get("runs", ()) for each in run["problems"]
     ]
     said = [data[key] for key in ("trouble", "empty", "verdict") if key in data]
-    return "\n".join(said + problems[:_MOST_RUNS])
+    return "\n".join(said + [*reply.get("problems", ()), *problems][:_MOST_RUNS])
 
 
 def _cell(value: Any) -> str:
@@ -78,7 +82,7 @@ def _rows(reply: Json) -> list[list[str]]:
         rows += [[run["title"], *(run[part].get(key, "") for part, key in keys)] for run in runs]
         if more := len(reply["runs"]) - len(runs):
             rows.append([f"and {more} more"] + [""] * len(keys))
-    return [list(map(_cell, row)) for row in rows]
+    return [list(map(_cell, each)) for each in rows]
 
 
 def _columns(runs: list[Json]) -> list[tuple[str, str]]:
@@ -94,30 +98,27 @@ def _columns(runs: list[Json]) -> list[tuple[str, str]]:
 def _pictures(reply: Json) -> list[Markup]:
     data = reply.get("data", {})
     if "svg" in data:
-        style = tag("style", _TONES, (STATIC / "graph.css").read_text(encoding="utf-8"))
+        style = tag("style", (STATIC / "graph.css").read_text(encoding="utf-8"), _TINTS)
         size = {"width": data["width"], "height": data["height"]}
-        whole = tag("svg", style, data["svg"], xmlns="http://www.w3.org/2000/svg", **size)
-        return [_image(whole, "The network's graph")]
+        return [tag("svg", style, data["svg"], xmlns="http://www.w3.org/2000/svg", **size)]
     if "ridges" in data:
-        return [_image(_histograms(data), f"Histograms of the {data['family']}")]
+        return [Markup(_histograms(data))]
     if "pictures" in data:
         return [
-            tag("img", src=each["url"], alt=each["tag"]) for each in data["pictures"][:_MOST_CHARTS]
+            tag("figure", tag("figcaption", each["tag"]), tag("img", src=each["url"], width=_WIDTH))
+            for each in data["pictures"][:_MOST_CHARTS]
         ]
-    return [_image(_curves(each), each["tag"]) for each in data.get("charts", [])[:_MOST_CHARTS]]
+    return [curves(each) for each in data.get("charts", [])[:_MOST_CHARTS] if each["lines"]]
 
 
-def _image(svg: str, about: str) -> Markup:
-    source = f"data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}"
-    return tag("img", src=source, alt=about, style="display: inline; vertical-align: top")
-
-
-def _curves(chart: Json) -> str:
+def curves(chart: Json) -> Markup:
     page, across, down = Drawing(_WIDTH), (56, _WIDTH - 24), (220, 30)
     values = np.concatenate([[0], *(each["smooth"] for each in chart["lines"])])
     values = values[np.isfinite(values)]
     steps, heights = (chart["start"], chart["steps"]), (values.min(), values.max() or 1)
-    page.text(0, 14, f"{chart['tag']}  {chart['warning'] and '(with NaN or infinity)'}", bold=True)
+    page.text(0, 14, chart["tag"], bold=True)
+    notes = ["smoothed"] * chart["smoothed"] + ["with NaN or infinity"] * bool(chart["warning"])
+    page.text(across[1], 14, ", ".join(notes), "end")
     for part in (0, 0.5, 1):
         x, y, step, value = (
             np.interp(part, (0, 1), ends) for ends in (across, down, steps, heights)
@@ -126,12 +127,13 @@ def _curves(chart: Json) -> str:
         page.text(across[0] - 6, y + 4, f"{value:.3g}", "end")
         page.text(x, down[0] + 16, "step" if part == 0.5 else f"{step:,.0f}", "middle")
     for number, each in enumerate(chart["lines"]):
-        colour, dash, row = COLOURS[each["run"] % 4], DASHES[each["run"] % 8], 256 + 16 * number
-        x, y = np.interp(each["step"], steps, across), np.interp(each["smooth"], heights, down)
+        colour, dash, key = COLOURS[each["run"] % 4], DASHES[each["run"] % 8], 256 + 16 * number
+        finite = np.where(np.isfinite(each["smooth"]), each["smooth"], np.nan)
+        x, y = np.interp(each["step"], steps, across), np.interp(finite, heights, down)
         page.line(x, y, colour, 2 if len(x) > 1 else 7, dash=dash)
-        page.line([56, 72], [row - 4] * 2, colour, 2, dash=dash)
-        page.text(78, row, each["name"])
-    return page.svg()
+        page.line([56, 72], [key - 4] * 2, colour, 2, dash=dash)
+        page.text(78, key, each["name"])
+    return Markup(page.svg())
 
 
 def _histograms(data: Json) -> str:
@@ -146,9 +148,9 @@ def _histograms(data: Json) -> str:
         page.line([x, x], [28, bottom], alpha=0.25)
         page.text(x, bottom + 16, f"1e{power}", "middle")
     edges = np.linspace(*across, BINS + 1).repeat(2)
-    for number, row in enumerate(data["rows"]):
-        base, bars = 50 + 22 * number, row["counts"].repeat(2) / max(row["counts"].max(), 1)
+    for number, each in enumerate(data["rows"]):
+        base, bars = 50 + 22 * number, each["counts"].repeat(2) / max(each["counts"].max(), 1)
         page.line(edges, base - 19 * np.concatenate([[0], bars, [0]]), COLOURS[0], 0, 0.75)
-        page.text(across[0] - 8, base - 6, row["name"][-24:], "end")
-        page.text(across[1] + 6, base - 6, row["note"] or f"{float(row['value']):.2g}")
+        page.text(across[0] - 8, base - 6, each["name"][-24:], "end")
+        page.text(across[1] + 6, base - 6, each["note"] or f"{float(each['value']):.2g}")
     return page.svg()

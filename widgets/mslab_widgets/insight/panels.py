@@ -67,7 +67,7 @@ def _row(run: Run, name: str, source: tuple[str, str], step: int | None) -> Json
         histogram = Histogram.of([run.tensor(tag, step)])
     else:
         histogram = regrouped(run.histogram(tag, step))
-    return layers(Snapshot(weights={"": histogram}))["weights"][0] | {"name": name}
+    return layers(Snapshot(weights={"": histogram}))["weights"][0] | {"name": name, "step": step}
 
 
 def histograms(run: Run, wish: Json) -> Json:
@@ -106,7 +106,9 @@ def sizes(overlay: Overlay, shown: Json) -> Json:
         members = {} if colour % len(COLOURS) in runs else _families(run).get("gradients", {})
         if rows := [_row(run, n, members[n], shown["step"]) for n in names if n in members]:
             dots = [{"name": row["name"], "value": row["value"]} for row in rows]
-            runs[colour % len(COLOURS)] = {"run": colour, "name": title, "rows": dots}
+            at = rows[0]["step"]  # a shorter run has ended by then
+            name = title if at == shown["step"] else f"{title} (step {at:,})"
+            runs[colour % len(COLOURS)] = {"run": colour, "name": name, "rows": dots}
     return {"runs": list(runs.values()), "band": BANDS["sizes"]}
 
 

@@ -81,8 +81,8 @@ class Site:
 
     def _panel(self, view: str, name: str, wish: Json, overlay: curves.Overlay) -> Json:
         run = self.runs[name]
-        if wish.get("run", name) != name:  # the cells that were opened are another graph's
-            wish = wish | {"open": None, "nth": None}
+        if wish.get("run", name) != name:  # the cells or the step that were chosen are another's
+            wish = wish | {"open": None, "nth": None, "step": None}
         data = panels.PANELS[view](run, wish)
         if view == "histograms":
             taken = {colour: each for colour, _, each in overlay}

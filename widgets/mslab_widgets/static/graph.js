@@ -88,6 +88,7 @@ export function graphView({ wish, refresh }) {
   const details = html("div", { class: "mslab-details", "aria-live": "polite" });
   const search = html("input", { type: "text", placeholder: "Search cells and ops", "aria-label": "Search cells and ops" });
   const [matches, training] = [html("small"), html("input", { type: "checkbox" })];
+  [search.value, training.checked] = [wish.find ?? "", Boolean(wish.training)];
   const trainingLabel = html("label", {}, training, "gradients and optimizer");
   const boxOf = (key) => stage.scene.querySelector(`[data-key="${key}"]`);
   const change = (changes, then) => (Object.assign(wish, { nth: null, run: shownRun }, changes), (anchor = then), refresh());

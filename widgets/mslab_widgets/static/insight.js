@@ -1,7 +1,7 @@
 // The viewer of recorded runs: its tabs, and the requests that keep them up to date.
 //
-// A view is made once, from `{wish, refresh, download, choose}`. It keeps its own choices in `wish`,
-// calls `refresh` when they change, and gives `{node, draw(data, reply), close()}`.
+// A view is made once, from `{wish, refresh, keep, download, choose}`. It has its own choices in `wish`,
+// calls `refresh` when they change (or `keep`, if it needs no new reply), and gives `{node, draw(data, reply), close()}`.
 import { html, keepKeys, prose } from "./dom.js";
 import { graphView } from "./graph.js";
 import { histogramsView, imagesView } from "./insight_steps.js";
@@ -38,10 +38,16 @@ function howToRecord(folder) {
 export class Insight {
   #views = new Map();
   #state = { view: "runs", chosen: null, run: null }; // null leaves the choice to the reader of the folder
+  #wishes = {};
   #inSight = true;
 
-  constructor(ask, opened = () => {}) {
-    Object.assign(this, { ask, opened });
+  /** What is chosen is kept under `key` for as long as the browser's tab, so a reload finds it. */
+  constructor(ask, key, opened = () => {}) {
+    Object.assign(this, { ask, opened, key: `mslab-insight ${key}` });
+    try {
+      this.kept = JSON.parse(sessionStorage.getItem(this.key));
+    } catch {} // the browser may allow no storage
+    if (this.kept) [this.#state, this.#wishes] = [this.kept.state, this.kept.wishes];
     const names = Object.keys(INSIGHT_VIEWS);
     this.tabs = new Map(names.map((name) => [name, html("button", { role: "tab" }, name[0].toUpperCase() + name.slice(1))]));
     for (const [name, button] of this.tabs) button.onclick = () => this.open(name);
@@ -68,9 +74,11 @@ export class Insight {
   /** Start from a reply that came along with the page. */
   begin(reply) {
     this.head.hidden = Boolean(reply.alone);
-    this.#state.run = reply.asked ?? null;
+    const { view } = this.#state;
+    if (!this.kept) this.#state.run = reply.asked ?? null;
     this.#select(reply.view ?? "runs");
     this.#draw(reply);
+    if (this.kept) this.open(view);
   }
 
   open(name) {
@@ -82,9 +90,9 @@ export class Insight {
 
   #select(name) {
     if (!this.#views.has(name)) {
-      const wish = {};
+      const wish = (this.#wishes[name] ??= {});
       const choose = (chosen) => ((this.#state.chosen = chosen), this.refresh());
-      const view = INSIGHT_VIEWS[name]({ wish, choose, refresh: () => this.refresh(), download: (what) => this.#download(what) });
+      const view = INSIGHT_VIEWS[name]({ wish, choose, refresh: () => this.refresh(), keep: () => this.#keep(), download: (what) => this.#download(what) });
       this.#views.set(name, { ...view, wish });
     }
     this.#state.view = name;
@@ -99,6 +107,12 @@ export class Insight {
     this.refresh();
   }
 
+  #keep() {
+    try {
+      sessionStorage.setItem(this.key, JSON.stringify({ state: this.#state, wishes: this.#wishes }));
+    } catch {}
+  }
+
   #request() {
     return { ...this.#state, wish: this.#views.get(this.#state.view).wish };
   }
@@ -106,6 +120,7 @@ export class Insight {
   /** One request is under way at a time, and changes made meanwhile go out together after it. */
   async refresh(quietly = false) {
     if (!quietly) {
+      this.#keep();
       this.node.setAttribute("aria-busy", true);
       this.slow ??= setTimeout(() => this.#tell(["Waiting for an answer. In a notebook, it comes when the running cell ends."]), 3000);
     }

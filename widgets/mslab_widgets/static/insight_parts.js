@@ -25,6 +25,7 @@ export function pushButton(text, onclick, attributes = {}) {
 
 /** A control that keeps its value in `wish[name]`. */
 export function wishing({ wish, refresh }, name, control) {
+  if (control.type === "text") control.value = wish[name] ?? "";
   control.oninput = () => {
     wish[name] = control.type === "checkbox" ? control.checked : control.value;
     refresh();

@@ -16,7 +16,7 @@ export function histogramsView(page) {
   let shown;
   ridges.heading.append(layer);
   dots.heading.after(key);
-  signed.onchange = () => ((page.wish.signed = signed.checked), draw(shown));
+  signed.onchange = () => ((page.wish.signed = signed.checked), page.keep(), draw(shown));
 
   function draw(data) {
     shown = data;
@@ -24,10 +24,10 @@ export function histogramsView(page) {
     fillSelect(layer, data.layers, data.layer);
     slider.draw(data);
     signed.checked = page.wish.signed ?? data.family !== "gradients";
+    const others = data.rows.filter(({ step }) => step !== data.step).map(({ name, step }) => `${name} is shown at step ${step.toLocaleString("en")}.`);
     more.textContent = data.left_out ? `${data.left_out} more layers. Filter by name to see them.` : "";
-    rows.node.querySelector("figcaption").textContent = signed.checked
-      ? "The number on the right says how far each row reaches."
-      : "A hill far to the left of the others is a layer whose values are tiny.";
+    const help = signed.checked ? "The number on the right says how far each row reaches." : "A hill far to the left of the others is a layer whose values are tiny.";
+    rows.node.querySelector("figcaption").textContent = [help, ...others].join(" ");
     const size = SIZE_NAMES[data.family] ?? "size";
     const common = { ...data, signed: signed.checked, run: data.colour, when: `step ${data.step.toLocaleString("en")}` };
     rows.draw({ ...common, axis: signed.checked ? "value, each layer on its own scale" : size, empty: "No layer has such a name." });

@@ -1,5 +1,6 @@
 // The viewer as a widget: requests travel as the widget's own messages.
 import { Insight } from "./insight.js";
+import { lasting } from "./view.js";
 
 function render({ model, el }) {
   const tickets = new Map();
@@ -10,7 +11,7 @@ function render({ model, el }) {
     return new Promise((resolve) => tickets.set(ticket, resolve)).finally(() => tickets.delete(ticket));
   }
   model.on("msg:custom", hear);
-  const viewer = new Insight(ask);
+  const viewer = new Insight(ask, model.get("identity"));
   el.append(viewer.node);
   viewer.begin(JSON.parse(model.get("opening")));
   return () => {
@@ -19,4 +20,4 @@ function render({ model, el }) {
   };
 }
 
-export default { render };
+export default lasting(render);

@@ -74,22 +74,23 @@ export function profileView({ wish, refresh, download }) {
   const timeline = chart("Timeline of one step", "Drag across it to zoom, and double-click to go back.", paintTimeline);
   const times = curveChart("Milliseconds a step", "");
   const [slider, moment] = [html("input", { type: "range", min: 1, "aria-label": "Step" }), html("output")];
-  let shown, range;
+  let shown, range, shownRun;
   const drawTimeline = (part) => timeline.draw({ ...shown, range: (range = part ?? [0, shown.length]) });
-  slider.oninput = () => ((wish.step = Number(slider.value)), refresh());
+  slider.oninput = () => (Object.assign(wish, { step: Number(slider.value), run: shownRun }), refresh());
   timeline.heading.append(html("label", {}, moment, slider, pushButton("Chrome trace", () => download("trace"), { title: "Download it for Perfetto or chrome://tracing" })));
   times.heading.after(key);
   dragAcross(timeline, (...pixels) => drawTimeline(pixels.map(scale(TIMELINE_LEFT, timeline.node.clientWidth - 16, ...range))), () => drawTimeline());
 
-  function draw(data) {
+  function draw(data, reply) {
+    shownRun = reply.run;
     rebuild(summary, [data.verdict, data.phases], () => profileSummary(data));
     rebuild(tables, data.ops, () => slowestParts(data));
     const same = shown?.step === data.timeline.step && shown.length === data.timeline.length;
     shown = data.timeline;
-    Object.assign(slider, { max: shown.steps, value: wish.step ?? shown.step });
+    Object.assign(slider, { max: shown.steps, value: (wish.run === shownRun && wish.step) || shown.step });
     moment.textContent = `step ${shown.step}`;
     drawTimeline(same ? range : null);
-    const lines = ["the whole step", "waiting for data"].map((name, run) => ({ step: data.step_times[run].step, smooth: data.step_times[run].high ?? data.step_times[run].smooth, name, run }));
+    const lines = ["the whole step", "waiting for data"].map((name, run) => ({ step: data.step_times[run].step, smooth: data.step_times[run].smooth, name, run }));
     runKey(key, lines);
     times.node.hidden = data.steps < 2;
     times.draw({ lines, steps: data.steps, cursor: shown.step, log: data.uneven });

@@ -14,6 +14,11 @@ function cellText(value) {
   return Number.isInteger(value) && Math.abs(value) < 1e15 ? value.toLocaleString("en") : short(value);
 }
 
+/** A long name goes on in the next line, since its end may be what tells it from the others. */
+function breakable(text) {
+  return text.length <= 30 ? [text] : [html("span", { class: "mslab-long" }, ...text.split(/(?<=[/,])/).flatMap((part) => [part, html("wbr")]))];
+}
+
 function clockTime(seconds) {
   const when = { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", hourCycle: "h23" };
   return seconds ? new Date(seconds * 1000).toLocaleString("en", when) : "";
@@ -21,16 +26,16 @@ function clockTime(seconds) {
 
 function runColumns(runs) {
   const of = (part) =>
-    [...new Set(runs.flatMap((run) => Object.keys(run[part])))].slice(0, MOST_COLUMNS).map((name) => {
+    [...new Set(runs.flatMap((run) => Object.keys(run[part])))].map((name) => {
       const value = (run) => (Object.hasOwn(run[part], name) ? run[part][name] : undefined);
       return { id: `${part} ${name}`, title: name.replaceAll("_", " "), value, part, same: new Set(runs.map(value)).size === 1 };
     });
-  const settings = of("settings");
+  const settings = of("settings").sort((a, b) => a.same - b.same).slice(0, MOST_COLUMNS);
   const leading = settings.filter((column) => !column.same).slice(0, MOST_LEADING); // they explain the results
   return [
     { id: "run", title: "run", value: (run) => run.title },
     ...leading,
-    ...of("results"),
+    ...of("results").slice(0, MOST_COLUMNS),
     ...settings.filter((column) => !column.same && !leading.includes(column)),
     { id: "step", title: "steps", value: (run) => run.step },
     { id: "began", title: "began", value: (run) => run.began, text: clockTime },
@@ -51,7 +56,7 @@ export function runsView(page) {
   const tag = wishing(page, "tag", html("select", { "aria-label": "Tag" }));
   const overlay = overlayCharts(page, tag);
   const table = html("table", { class: "mslab-table" });
-  let [order, runs, chosen] = [{ id: "began", direction: -1 }, [], []];
+  let [order, runs, chosen] = [page.wish.order ?? { id: "began", direction: -1 }, [], []];
 
   function tick(names, on) {
     chosen = chosen.map((name) => (!on && names.includes(name) ? null : name));
@@ -71,7 +76,7 @@ export function runsView(page) {
 
   function heading(column) {
     const direction = column.id === order.id ? order.direction : 0;
-    const sort = () => ((order = { id: column.id, direction: -direction || 1 }), drawTable());
+    const sort = () => ((order = page.wish.order = { id: column.id, direction: -direction || 1 }), page.keep(), drawTable());
     const button = pushButton(column.title + ["\u00a0▼", "", "\u00a0▲"][direction + 1], sort, { "aria-label": `Sort by ${column.title}` });
     return html("th", { "aria-sort": ["descending", "none", "ascending"][direction + 1], class: column.look }, button);
   }
@@ -79,9 +84,9 @@ export function runsView(page) {
   function tableRow(run, [, ...columns]) {
     const colour = chosen.indexOf(run.name);
     const mark = run.problems.length ? [html("span", { class: "mslab-damaged", title: run.problems.join("\n") }, " ⚠")] : [];
-    const cells = columns.map(({ value, text = cellText, look }) => html("td", { class: look, title: text === cellText ? (value(run) ?? "") : "" }, text(value(run))));
+    const cells = columns.map(({ value, text = cellText, look }) => html("td", { class: look, title: text === cellText ? (value(run) ?? "") : "" }, ...breakable(text(value(run)))));
     const first = html("td", {}, tickBox([run.name], `Show ${run.title}`), colour < 0 ? "" : runSwatch(colour));
-    return html("tr", {}, first, html("th", { scope: "row", title: run.title }, run.title, ...mark), ...cells);
+    return html("tr", {}, first, html("th", { scope: "row" }, ...breakable(run.title), ...mark), ...cells);
   }
 
   function drawTable() {

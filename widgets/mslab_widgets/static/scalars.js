@@ -3,19 +3,31 @@ import { html } from "./dom.js";
 import { curveChart, stepAcross } from "./curve.js";
 import { dragAcross, filterBox, pushButton, runKey, toolBar } from "./insight_parts.js";
 
+/** What was done to the numbers, and which of them are not drawn. */
+function scalarCaption({ lines, smoothed, unplaced }, log) {
+  const below = log && lines.some((line) => (line.low ?? line.smooth).some((value) => value !== null && value <= 0));
+  return [
+    lines.length && (smoothed ? "The bold line is smoothed, and the pale one is as recorded." : "As recorded, with no smoothing."),
+    below && "A logarithmic axis cannot show the values of zero and below.",
+    unplaced && "An evaluation with no recorded training has no step, so only the table of runs shows it.",
+  ].filter(Boolean).join(" ");
+}
+
 /** The charts with their controls, which begin with `first`. */
 export function overlayCharts(page, first) {
-  const { wish, refresh, download } = page;
+  const { wish, refresh, keep, download } = page;
   const smoothing = html("input", { type: "range", min: 0, max: 0.99, step: 0.01, "aria-label": "Smoothing" });
   const [amount, log] = [html("output"), html("input", { type: "checkbox" })];
-  const zoomTo = (range) => ((wish.zoom = range), refresh());
-  const whole = pushButton("Show all steps", () => zoomTo(null));
+  const zoomTo = (tag, range) => ((wish.zoom = { ...wish.zoom, [tag]: range }), refresh());
+  const isZoomed = ({ tag }) => Array.isArray(wish.zoom?.[tag]);
+  const whole = pushButton("Show all steps", () => ((wish.zoom = null), refresh()));
   const hint = html("small", {}, "Drag across a chart to zoom.");
   const [key, grid, more] = [html("div", { class: "mslab-key" }), html("div", { class: "mslab-grid-of" }), html("p", { class: "mslab-faint" })];
   const charts = new Map();
   let shown;
   smoothing.oninput = () => ((wish.smoothing = Number(smoothing.value)), refresh());
-  log.onchange = () => draw(...shown);
+  log.checked = Boolean(wish.log);
+  log.onchange = () => ((wish.log = log.checked), keep(), draw(...shown));
 
   function chartOf(tag) {
     if (!charts.has(tag)) {
@@ -24,9 +36,9 @@ export function overlayCharts(page, first) {
       const zoom = (...pixels) => {
         const data = shown[0].charts.find((each) => each.tag === tag);
         const [from, to] = pixels.map((x) => stepAcross(data, made.node.clientWidth, x));
-        if (to > from) zoomTo([from, to]);
+        if (to > from) zoomTo(tag, [from, to]);
       };
-      dragAcross(made, zoom, () => zoomTo(null));
+      dragAcross(made, zoom, () => zoomTo(tag, null));
       charts.set(tag, made);
     }
     return charts.get(tag);
@@ -35,12 +47,15 @@ export function overlayCharts(page, first) {
   function draw(data, reply) {
     shown = [data, reply];
     amount.textContent = (smoothing.value = wish.smoothing ?? data.smoothing).toFixed(2);
-    [whole.hidden, hint.hidden] = [!wish.zoom, Boolean(wish.zoom)];
+    [whole.hidden, hint.hidden] = [!data.charts.some(isZoomed), data.charts.some(isZoomed)];
     const titles = new Map(reply.runs.map((run) => [run.name, run.title]));
     runKey(key, reply.chosen.flatMap((name, run) => (name ? [{ run, name: titles.get(name) }] : [])));
     const nodes = data.charts.map((each) => chartOf(each.tag).node);
     if (nodes.length !== grid.children.length || nodes.some((node, i) => grid.children[i] !== node)) grid.replaceChildren(...nodes);
-    for (const each of data.charts) chartOf(each.tag).draw({ ...each, log: log.checked, tight: Boolean(wish.zoom) });
+    for (const each of data.charts) {
+      chartOf(each.tag).draw({ ...each, raw: "recorded", log: log.checked, tight: isZoomed(each) });
+      chartOf(each.tag).node.querySelector("figcaption").textContent = scalarCaption(each, log.checked);
+    }
     const none = data.tags.length ? "No tag has such a name." : reply.chosen.some(Boolean) ? "The chosen runs recorded no scalars." : "Tick some runs in the Runs tab.";
     more.textContent = data.left_out ? `${data.left_out} more tags. Filter by name to see them.` : nodes.length ? "" : none;
   }
