@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 import time
 from typing import Any
 
@@ -10,6 +11,33 @@ from mslab.tensor import Tensor
 from mslab.train.callback import Callback, RunContext, check_count, loss_of
 
 __all__ = ["History", "LossMonitor", "TimeMonitor"]
+
+
+class _JobSteps:
+    """LossMonitor's lines count steps anew in each epoch. In a job's log, a note after the first
+    line of each run gives what its chart needs to count them through."""
+
+    def __init__(self) -> None:
+        self._training = self._noted = None
+        self._before = self._total = 0
+
+    def count(self, args: Any) -> None:
+        if args.get("mode") != "eval":
+            if args is not self._training:  # which may resume at a later epoch
+                skipped = (args.get("cur_epoch_num", 1) - 1) * args["batch_num"]
+                self._training, self._before = args, max(self._total, skipped)
+            self._total = self._before + args["cur_step_num"]
+
+    def note(self, args: Any) -> str:
+        if args is self._noted:
+            return ""
+        self._noted = args
+        if args.get("mode") == "eval":
+            return "[mslab] mode: eval\n"
+        return f"[mslab] total_step: {self._total}, steps_per_epoch: {args['batch_num']}\n"
+
+
+_job_steps = _JobSteps() if "MA_JOB_DIR" in os.environ else None
 
 
 class LossMonitor(Callback):
@@ -21,6 +49,8 @@ class LossMonitor(Callback):
     def step_end(self, run_context: RunContext) -> None:
         args = run_context.original_args()
         loss, step = loss_of(args["net_outputs"]), args["cur_step_num"]
+        if _job_steps:
+            _job_steps.count(args)
         broken = isinstance(loss, float) and not math.isfinite(loss)
         if not broken and (not self._per_print_times or step % self._per_print_times):
             return
@@ -34,7 +64,8 @@ class LossMonitor(Callback):
         first = args["net_outputs"]
         if isinstance(first, tuple | list) and isinstance(first[0], Tensor):
             loss = first[0]  # one of several outputs prints as the tensor that it is
-        print(f"{place}, loss is {loss!s}", flush=True)
+        note = _job_steps.note(args) if _job_steps else ""
+        print(f"{place}, loss is {loss!s}\n{note}", end="", flush=True)
 
     def on_train_epoch_end(self, run_context: RunContext) -> None:
         args = run_context.original_args()
@@ -52,28 +83,28 @@ class TimeMonitor(Callback):
 
     def __init__(self, data_size: int | None = None, data_time: bool = False) -> None:
         self.data_size, self.data_time = data_size, data_time
-        self._started: dict[str, float] = {}  # by kind of run: `fit` evaluates inside an epoch
-        self._waited = self._idle_since = 0.0
+        self.__started: dict[str, float] = {}  # by kind of run: `fit` evaluates inside an epoch
+        self.__waited = self.__idle_since = 0.0
 
     def epoch_begin(self, run_context: RunContext) -> None:
         mode = run_context.original_args().get("mode", "")
-        self._started[mode] = self._idle_since = time.perf_counter()
+        self.__started[mode] = self.__idle_since = time.perf_counter()
         if mode == "train":
-            self._waited = 0.0
+            self.__waited = 0.0
 
     def on_train_step_begin(self, run_context: RunContext) -> None:
-        self._waited += time.perf_counter() - self._idle_since
+        self.__waited += time.perf_counter() - self.__idle_since
 
     def on_train_step_end(self, run_context: RunContext) -> None:
-        self._idle_since = time.perf_counter()
+        self.__idle_since = time.perf_counter()
 
     def epoch_end(self, run_context: RunContext) -> None:
         args = run_context.original_args()
         mode, steps = args.get("mode", ""), args.get("batch_num") or self.data_size or 1
-        ms = 1000 * (time.perf_counter() - self._started[mode])
+        ms = 1000 * (time.perf_counter() - self.__started[mode])
         line = f"{mode.title()} epoch time: {ms:.3f} ms, per step time: {ms / steps:.3f} ms"
         if self.data_time and mode == "train":
-            line += f" (data time: {1000 * self._waited / steps:.3f} ms)"
+            line += f" (data time: {1000 * self.__waited / steps:.3f} ms)"
         print(line, flush=True)
 
 

@@ -5,7 +5,6 @@ import zipfile
 from itertools import pairwise
 from pathlib import Path
 
-import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -42,25 +41,6 @@ def test_an_endless_log_keeps_its_start_and_its_end(monkeypatch):
     text = logged(*(b"line %d\n" % n for n in range(1000)))
     assert text.startswith(b"line 0\n") and text.endswith(b"line 998\nline 999\n")
     assert text.count(b"Only its end will follow") == 1 and len(text) < 200
-
-
-def test_losses_are_read_from_what_loss_monitor_prints(capsys):
-    import numpy as np
-
-    import mslab as ms
-
-    x = np.ones((14, 1), np.float32)
-    data = ms.dataset.NumpySlicesDataset((x, x), shuffle=False).batch(2)
-    net, every = ms.nn.Dense(1, 1), []
-    model = ms.Model(net, ms.nn.MSELoss(), ms.nn.SGD(net.trainable_params(), 0.1))
-    keep = ms.train.LambdaCallback(
-        on_train_step_end=lambda run: every.append(float(run.original_args().net_outputs))
-    )
-    model.train(3, data, callbacks=[ms.train.LossMonitor(3), keep])
-    losses = log.Losses()
-    for letter in capsys.readouterr().out:
-        losses.read(letter)
-    assert losses.gap == 3 and losses.values == pytest.approx(every[2::3])
 
 
 def test_the_snapshot_holds_only_the_code(tmp_path):

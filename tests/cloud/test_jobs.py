@@ -88,6 +88,9 @@ def test_a_job_outlives_its_terminal_and_gets_its_arguments_untouched(script, ca
     assert (record["version"], record["state"], record["exit_code"]) == (1, "succeeded", 0)
     assert zipfile.ZipFile(archive / "code.zip").namelist() == ["helper.py", "train.py"]
     assert not list(Path().rglob("work"))
+    if os.name != "nt":
+        for private in (archive, Path(os.environ["MSLAB_JOBS_DIR"], "job-1")):
+            assert private.stat().st_mode & 0o077 == 0
     for arguments, words in [(["list"], "job-1  succeeded"), (["status", "1"], "succeeded")]:
         assert main(arguments) == 0 and words in capsys.readouterr().out
     assert main(["cancel", "1"]) == 0 and "had already succeeded" in capsys.readouterr().out
@@ -172,6 +175,14 @@ def test_submitters_at_one_moment_get_different_ids():
         assert "job.json" in jobs.list_jobs()[2].reason
     with pytest.raises(ValueError, match="another version"):
         jobs.resubmit(3)
+
+
+def test_of_submissions_at_one_moment_only_one_gets_the_train_url(script):
+    script("time.sleep(300)")
+    with ThreadPoolExecutor(2) as pool:
+        tries = [pool.submit(submit) for _ in range(2)]
+    assert {type(each.exception()) for each in tries} == {FileExistsError, type(None)}
+    assert len(jobs.list_jobs()) == 1
 
 
 def test_no_more_run_at_once_than_there_are_cores(monkeypatch):

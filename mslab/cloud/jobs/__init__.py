@@ -5,6 +5,8 @@ jobs.wait(job).state
 """
 
 import codecs
+import os
+import shutil
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -13,7 +15,7 @@ from typing import Any
 from mslab.cloud import cluster
 from mslab.cloud.jobs import checks, queueing, records, snapshot
 from mslab.cloud.jobs.records import Job
-from mslab.cloud.places import Address, Place
+from mslab.cloud.places import Address, Place, is_remote
 
 __all__ = [
     "Job",
@@ -165,13 +167,7 @@ def _draft(
 
 def _queue(jobs: list[Job], code: bytes) -> list[str]:
     queueing.at_once()  # a runner could tell nobody that the setting is wrong
-    urls = {job.train_url for job in jobs}
-    for other in list_jobs():
-        if not other.finished and other.train_url in urls:
-            raise FileExistsError(
-                f"{other.id} is {other.state}, and writes to {other.train_url}. Wait for it, "
-                "cancel it, or give the new job a train URL of its own."
-            )
+    _refuse_shared_url(jobs, list_jobs())
     if jobs[0].scheduler is not None:
         with cluster.connect(jobs[0].scheduler):
             pass
@@ -181,4 +177,28 @@ def _queue(jobs: list[Job], code: bytes) -> list[str]:
     }
     with queueing.new_runner() as runner:
         queued = (replace(job, **fresh, submitted=time.time(), _runner=runner) for job in jobs)
-        return [records.create(job, code).id for job in queued]
+        made = [records.create(job, code) for job in queued]
+        try:  # another submission may have come in meanwhile, and the earlier of the two goes on
+            first = records.number(made[0].id)
+            _refuse_shared_url(made, [j for j in list_jobs() if records.number(j.id) < first])
+            for job in made:
+                records.make_private_archive(job)
+        except OSError:
+            for job in made:
+                shutil.rmtree(records.folder(job), ignore_errors=True)
+            raise
+        return [job.id for job in made]
+
+
+def _refuse_shared_url(jobs: list[Job], others: list[Job]) -> None:
+    def place(job: Job) -> str:
+        url = job.train_url
+        return url if is_remote(url) else os.path.normcase(os.path.realpath(url))
+
+    places = set(map(place, jobs))
+    for other in others:
+        if not other.finished and place(other) in places:
+            raise FileExistsError(
+                f"{other.id} is {other.state}, and writes to {other.train_url}. Wait for it, "
+                "cancel it, or give the new job a train URL of its own."
+            )

@@ -1,4 +1,4 @@
-"""A job's log: written with the keys hidden, and read as text and as a loss curve."""
+"""A job's log: written with the keys hidden, and read as plain text."""
 
 import re
 import threading
@@ -10,9 +10,6 @@ from mslab.cloud import keys
 MOST_BYTES, TAIL = 32 * 2**20, 2**16  # past the first, only the last TAIL bytes are kept
 _ERROR = re.compile(r"(?m)^(?:[\w.]+(?:Error|Exception)\b|.{1,80}: error: ).*")
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
-_LOSS = re.compile(
-    r"epoch: (\d{1,9}) step: (\d{1,9}), loss is (-?(?:nan|inf|\d+\.?\d*(?:e[-+]\d+)?))"
-)
 
 
 class Log:
@@ -66,27 +63,3 @@ def plain(text: str) -> str:
     """Without colours, and of a line that redraws itself only the last state."""
     lines = _COLOUR.sub("", text).split("\n")
     return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines)
-
-
-class Losses:
-    """The losses that LossMonitor printed, read a piece of the log at a time."""
-
-    def __init__(self) -> None:
-        self.values: list[float] = []
-        self._first = self._gap = 0
-        self._last, self._rest = (0, 0), ""
-
-    @property
-    def gap(self) -> int:
-        """The steps from one value to the next. The log counts them anew in each epoch."""
-        return self._gap or self._first or 1
-
-    def read(self, text: str) -> None:
-        whole, _, rest = (self._rest + text).rpartition("\n")
-        self._rest = rest[-200:]
-        for found in _LOSS.finditer(whole):
-            epoch, step = int(found[1]), int(found[2])
-            if not self._gap and epoch == self._last[0] and step > self._last[1]:
-                self._gap = step - self._last[1]
-            self._first, self._last = self._first or step, (epoch, step)
-            self.values.append(float(found[3]))

@@ -1,4 +1,4 @@
-"""What is known of each job. It has a folder on this computer, which any process may read.
+"""What is known of each job. It has a folder on this computer, which only its owner may read.
 
 job.json    the record: only the job's runner changes it, for as long as that lives
 code.zip    the snapshot of the code
@@ -16,6 +16,7 @@ import shutil
 import time
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
+from itertools import starmap
 from pathlib import Path
 from typing import Any
 
@@ -70,9 +71,12 @@ def duration(job: Job) -> str:
     return f"{minutes}:{seconds:02}" if job.started else ""
 
 
+def argument(name: str, value: str) -> str:
+    return shlex.quote(f"--{name}={value}").replace("\n", "\\n")
+
+
 def command(job: Job) -> str:
-    arguments = (f"--{name}={value}" for name, value in job.hyperparameters.items())
-    return " ".join([job.boot_file, *map(shlex.quote, arguments)]).replace("\n", "\\n")
+    return " ".join([job.boot_file, *starmap(argument, job.hyperparameters.items())])
 
 
 def home() -> Path:
@@ -89,6 +93,12 @@ def archive(job: Job) -> Place:
     """Where the job's files lie under its train URL. Other computers have a job-1 too."""
     moment = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime(job.submitted))
     return Place.at(job.train_url) / ARCHIVE / f"{moment}-{job.id}"
+
+
+def make_private_archive(job: Job) -> None:
+    """The code and the log may come from a private folder, and the train URL need not be one."""
+    if not (is_remote(job.train_url) or job.scheduler):  # a worker may be another user
+        Path(archive(job).url).mkdir(0o700, parents=True, exist_ok=True)
 
 
 def number(job_id: str) -> int:
@@ -117,7 +127,7 @@ def create(job: Job, code: bytes) -> Job:
     """Give the job the next number. Its folder appears whole, so numbers order the queue."""
     draft = home() / f".{job._runner[1]}"
     try:
-        draft.mkdir(parents=True)
+        draft.mkdir(0o700, parents=True)
         (draft / CODE).write_bytes(code)
         (draft / LOG).touch()
         while True:

@@ -1,6 +1,8 @@
 // Training jobs: a form, their table, and the log and the loss of the chosen one.
 import { follow, html, keepKeys } from "./dom.js";
 import { curveChart } from "./curve.js";
+import { kernelOf, overControlChannel } from "./link.js";
+import { lasting } from "./view.js";
 
 const JOB_FIELDS = {
   code_dir: ["Code folder", "a folder, s3://… or obs://…"],
@@ -15,6 +17,18 @@ const JOB_SIGNS = { queued: "○", running: "▶\ufe0e", succeeded: "✓", faile
 
 function setText(node, text) {
   if (node.textContent !== text) node.textContent = text; // or a selection would be lost
+}
+
+/** A line breaks between them, and not at their hyphens. */
+function setWords(node, words) {
+  if (node.textContent !== words.join(" ")) node.replaceChildren(...words.flatMap((word) => [" ", html("code", {}, word)]).slice(1));
+}
+
+/** The second click of a double click asks for nothing, whatever has come under the pointer. */
+function singleClicks(event) {
+  if (event.detail < 2 || !event.target.closest("button, tr")) return;
+  event.preventDefault();
+  event.stopPropagation();
 }
 
 function jobForm(values, ask) {
@@ -39,23 +53,31 @@ function jobForm(values, ask) {
   return form;
 }
 
-/** A row lasts as long as its job, so that its buttons keep the focus while it changes. */
+/**
+ * A row lasts as long as its job, so that its buttons keep the focus while it changes. Resubmit
+ * never appears where Cancel was, since the job may end just as one clicks.
+ */
 function jobRow(id, ask) {
-  const [choose, act] = [html("button", { class: "mslab-job-id" }, id), html("button")];
-  const [state, time, script] = [html("td"), html("td"), html("td", { class: "mslab-job-script" })];
-  const node = html("tr", {}, html("td", {}, choose), state, time, script, html("td", {}, act));
+  const action = (what, text) => {
+    const button = html("button", {}, text);
+    button.onclick = (event) => (event.stopPropagation(), ask({ do: what, id }, button));
+    return button;
+  };
+  const [choose, cancel, resubmit] = [html("button", { class: "mslab-job-id" }, id), action("cancel", "Cancel"), action("resubmit", "Resubmit")];
+  const [state, time, script, varied, shared] = [html("td"), html("td"), html("span"), html("strong"), html("span")];
+  const command = html("td", { class: "mslab-job-script" }, script, " ", varied, " ", shared);
+  const node = html("tr", {}, html("td", {}, choose), state, time, command, html("td", {}, cancel, resubmit));
   node.onclick = () => ask({ do: "choose", id });
   function draw(job, chosen) {
     setText(state, `${JOB_SIGNS[job.state]} ${job.state}`);
     setText(time, job.time);
-    setText(script, (script.title = job.script));
-    setText(act, job.finished ? "Resubmit" : "Cancel");
+    setText(script, job.script);
+    setWords(varied, job.varied);
+    setWords(shared, job.shared);
+    cancel.style.visibility = job.finished ? "hidden" : "";
+    resubmit.style.visibility = job.finished ? "" : "hidden";
     state.className = `mslab-job-${job.state}`;
     choose.setAttribute("aria-pressed", chosen);
-    act.onclick = (event) => {
-      event.stopPropagation();
-      ask({ do: job.finished ? "resubmit" : "cancel", id }, act);
-    };
   }
   return { node, draw };
 }
@@ -63,7 +85,7 @@ function jobRow(id, ask) {
 function jobDetail() {
   const [title, place, reason] = [html("strong"), html("code"), html("p", { class: "mslab-job-problem" })];
   const log = html("pre", { tabindex: 0, "aria-label": "Log" });
-  const curve = curveChart("Loss", "From LossMonitor. Steps count from this job's start.");
+  const curve = curveChart("Loss", "From LossMonitor. Steps count through all epochs.");
   const heading = html("div", { class: "mslab-chart-head" }, title);
   const charts = html("div", { class: "mslab-charts" }, html("div", { class: "mslab-job-log" }, heading, log), curve.node);
   const node = html("div", {}, reason, charts, html("p", { class: "mslab-faint" }, "Its results go to ", place));
@@ -91,12 +113,14 @@ function render({ model, el }) {
   const node = keepKeys(html("div", { class: "mslab mslab-own mslab-jobs" }));
   const problem = html("p", { class: "mslab-job-problem", role: "alert" });
   const asked = new Map();
+  node.addEventListener("click", singleClicks, { capture: true });
   function ask(request, button) {
     const ticket = Math.random(); // every view of this widget hears every reply
     asked.set(ticket, button);
     if (button) button.disabled = true;
     node.setAttribute("aria-busy", true);
-    model.send({ ...request, ticket });
+    if (kernelOf(model)) overControlChannel(model, { ...request, ticket });
+    else model.send({ ...request, ticket });
   }
   function hear(reply) {
     if (!asked.has(reply.ticket)) return;
@@ -109,7 +133,8 @@ function render({ model, el }) {
   const [body, detail, rows] = [html("tbody"), jobDetail(), new Map()];
   const head = html("tr", {}, ...["Job", "State", "Time", "Script", ""].map((text) => html("th", {}, text)));
   const table = html("div", { class: "mslab-job-table" }, html("table", {}, html("thead", {}, head), body));
-  const none = html("p", { class: "mslab-faint" }, "No job has been submitted yet.");
+  const [none, older] = [html("p", { class: "mslab-faint" }, "No job has been submitted yet."), html("caption", { class: "mslab-faint" })];
+  table.firstChild.prepend(older);
   function draw() {
     const [jobs, chosen] = [model.get("rows"), model.get("detail")];
     const nodes = jobs.map((job) => {
@@ -117,18 +142,19 @@ function render({ model, el }) {
       rows.get(job.id).draw(job, job.id === chosen.id);
       return rows.get(job.id).node;
     });
-    if (nodes.length !== body.rows.length || nodes[0] !== body.rows[0]) body.replaceChildren(...nodes);
+    if (nodes.length !== body.rows.length || nodes.some((each, i) => each !== body.rows[i])) body.replaceChildren(...nodes);
     [table.hidden, none.hidden] = [!jobs.length, jobs.length > 0];
+    setText(older, model.get("older") ? `Older jobs: ${model.get("older")}. To see them: mslab job list` : "");
     detail.draw(jobs.find((job) => job.id === chosen.id), chosen);
   }
   node.append(jobForm(model.get("form"), ask), problem, none, table, detail.node);
   el.append(node);
   model.on("msg:custom", hear);
-  const stops = [follow(model, "rows", draw), follow(model, "detail", draw), detail.close];
+  const stops = [...["rows", "older", "detail"].map((name) => follow(model, name, draw)), detail.close];
   return () => {
     model.off("msg:custom", hear);
     stops.forEach((stop) => stop());
   };
 }
 
-export default { render };
+export default lasting(render);
