@@ -161,11 +161,11 @@ class StaticLossScaler:
 
     def scale(self, inputs: Any) -> Any:
         """Each tensor times the factor."""
-        return map_leaves(lambda x: x * self.scale_value.astype(x.dtype), inputs)
+        return map_leaves(lambda x: (x * self.scale_value).astype(x.dtype), inputs)
 
     def unscale(self, inputs: Any) -> Any:
         """Each tensor divided by the factor."""
-        return map_leaves(lambda x: x / self.scale_value.astype(x.dtype), inputs)
+        return map_leaves(lambda x: (x / self.scale_value).astype(x.dtype), inputs)
 
     def adjust(self, grads_finite: Tensor) -> bool:
         """Take note of `all_finite(gradients)`, and say whether this scaler adapts to it."""

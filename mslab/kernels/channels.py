@@ -6,6 +6,7 @@ import numpy as np
 
 from mslab.kernels.block import Block, batch_last
 from mslab.kernels.program import Program, require, task_count, vectors
+from mslab.kernels.sums import average, total
 from mslab.kernels.twins import require_floats, twin
 
 
@@ -30,7 +31,7 @@ def finish(x: np.ndarray, bias: np.ndarray | None, relu: bool) -> np.ndarray:
 
 @twin
 def channel_sum(x: np.ndarray, *, divisor: int = 1) -> np.ndarray:
-    sums = x.sum(_other_axes(x))
+    sums = total(x, _other_axes(x))
     return sums if divisor == 1 else sums / divisor
 
 
@@ -39,10 +40,11 @@ def batch_norm(
     x: np.ndarray, gamma: np.ndarray, beta: np.ndarray, *, eps: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Normalise by the batch's own statistics. Also gives that mean and (biased) variance."""
-    mean, variance = x.mean(_other_axes(x)), x.var(_other_axes(x))
+    mean = average(x, _other_axes(x))
+    centred = x - _per_channel(mean, x)
+    variance = average(centred * centred, _other_axes(x))
     scale = gamma / np.sqrt(variance + eps)
-    out = (x - _per_channel(mean, x)) * _per_channel(scale, x) + _per_channel(beta, x)
-    return out, mean, variance
+    return centred * _per_channel(scale, x) + _per_channel(beta, x), mean, variance
 
 
 @twin
@@ -58,7 +60,7 @@ def batch_norm_grad(
     """The gradients of x, gamma and beta."""
     spread = _per_channel(np.sqrt(variance + eps), x)
     normal = (x - _per_channel(mean, x)) / spread
-    d_gamma, d_beta = (g * normal).sum(_other_axes(x)), g.sum(_other_axes(x))
+    d_gamma, d_beta = total(g * normal, _other_axes(x)), total(g, _other_axes(x))
     shared = (_per_channel(d_beta, x) + normal * _per_channel(d_gamma, x)) / (x.size / x.shape[1])
     return (g - shared) * _per_channel(gamma, x) / spread, d_gamma, d_beta
 

@@ -6,6 +6,7 @@ from mslab.kernels import products, winograd
 from mslab.kernels.block import Block, Shape, batch_last
 from mslab.kernels.channels import finish
 from mslab.kernels.program import Program, require
+from mslab.kernels.sums import in_float32, total
 from mslab.kernels.twins import require_floats, twin
 from mslab.kernels.window import Pair, Window, destinations, sources
 
@@ -23,6 +24,7 @@ def _by_group(g: np.ndarray, groups: int) -> np.ndarray:
 
 
 @twin
+@in_float32
 def conv2d(
     x: np.ndarray,
     weight: np.ndarray,
@@ -38,12 +40,14 @@ def conv2d(
 
 
 @twin
+@in_float32
 def conv2d_weight_grad(g: np.ndarray, x: np.ndarray, *, window: Window, groups: int) -> np.ndarray:
     each_sample = _by_group(g, groups) @ _patches(x, window, groups).swapaxes(2, 3)
-    return each_sample.sum(0).reshape(g.shape[1], x.shape[1] // groups, *window.kernel)
+    return total(each_sample, 0).reshape(g.shape[1], x.shape[1] // groups, *window.kernel)
 
 
 @twin
+@in_float32
 def conv2d_input_grad(
     g: np.ndarray, weight: np.ndarray, *, window: Window, groups: int, size: Pair
 ) -> np.ndarray:

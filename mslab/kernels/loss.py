@@ -4,19 +4,21 @@ import sys
 
 import numpy as np
 
+from mslab.kernels import sums
 from mslab.kernels.block import Block, batch_last
 from mslab.kernels.program import Program, require
 from mslab.kernels.twins import require_floats, twin
 
 
 @twin
+@sums.in_float32
 def sparse_cross_entropy(logits: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each sample's loss, and that loss's gradient: the softmax, less 1 at the label."""
     _check_labels(logits, labels)
     samples = np.arange(len(labels))
     shifted = logits - logits.max(1, keepdims=True)
     powers = np.exp(shifted)
-    total = powers.sum(1, keepdims=True)
+    total = sums.total(powers, 1, keepdims=True)
     slope = powers / total
     slope[samples, labels] -= 1
     return np.log(total[:, 0]) - shifted[samples, labels], slope
@@ -45,6 +47,7 @@ def plus_one_at(slope: np.ndarray, labels: np.ndarray) -> np.ndarray:
 def _plan(program: Program, logits: Block, labels: Block) -> tuple[Block, Block]:
     require_floats(logits)
     require(logits.ndim == 2 and labels.shape == logits.shape[:1])
+    require(logits.shape[1] <= sums.MOST_NATIVE_TERMS)
     require(labels.dtype in (np.int32, np.int64) and sys.byteorder == "little")
     loss, slope = Block.new(labels.shape), Block.new(logits.shape, batch_last(2))
     program.add(

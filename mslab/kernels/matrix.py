@@ -6,6 +6,7 @@ from mslab.kernels import channels, elementwise, products
 from mslab.kernels.block import Block, batch_last
 from mslab.kernels.channels import finish
 from mslab.kernels.program import Program, require
+from mslab.kernels.sums import MOST_NATIVE_TERMS
 from mslab.kernels.twins import require_floats, twin
 
 _FEW = 4  # samples that are too few to fill vectors with
@@ -38,16 +39,20 @@ def _plan(
     a, b = a.transposed(1, 0) if transpose_a else a, b.transposed(1, 0) if transpose_b else b
     require(a.shape[1] == b.shape[0])
     bias = products.checked_bias(program, bias, b.shape[1])
-    if not transpose_a and a.shape[0] >= _FEW:  # a layer's output, so samples go last
-        return _product(program, b.transposed(1, 0), a.transposed(1, 0), bias, relu).transposed(
-            1, 0
-        )
-    if a.shape[0] < _FEW and b.strides[0] == 1:
+    if takes_dot_products(a.shape[0], b):
         out = _dot_products(program, a, b.transposed(1, 0))
+    elif not transpose_a and a.shape[0] >= _FEW:  # a layer's output, so samples go last
+        out = _product(program, b.transposed(1, 0), a.transposed(1, 0), bias, relu)
+        return out.transposed(1, 0)
     else:  # a weight's gradient, which should lie as the weight does
         out = _product(program, a, b)
     out = channels.bias_add.plan(program, [out, bias], {}) if bias else out
     return elementwise.relu.plan(program, [out], {}) if relu else out
+
+
+def takes_dot_products(rows: int, b: Block) -> bool:
+    """Whether a product is summed across a vector's lanes, which rounds in another way."""
+    return (rows < _FEW and b.strides[0] == 1) or b.shape[0] > MOST_NATIVE_TERMS
 
 
 def _product(

@@ -1,5 +1,6 @@
 """Pooling by maximum and by sum, and their gradients."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from mslab.kernels.block import Block, batch_last
 from mslab.kernels.channels import finish
 from mslab.kernels.program import Program, require, task_count, vectors
+from mslab.kernels.sums import MOST_NATIVE_TERMS, in_float32, total
 from mslab.kernels.twins import require_floats, twin
 from mslab.kernels.window import Pair, Window, sources
 
@@ -20,6 +22,7 @@ def max_pool(x: np.ndarray, *, window: Window, relu: bool = False) -> tuple[np.n
 
 
 @twin
+@in_float32
 def max_pool_grad(g: np.ndarray, which: np.ndarray, *, window: Window, size: Pair) -> np.ndarray:
     padded = np.zeros((*g.shape[:2], *window.padded_size(size)), g.dtype)
     for position, tap in enumerate(window.taps(padded)):
@@ -33,12 +36,14 @@ def pool_pick(x: np.ndarray, which: np.ndarray, *, window: Window) -> np.ndarray
 
 
 @twin
+@in_float32
 def sum_pool(x: np.ndarray, *, window: Window, scale: float) -> np.ndarray:
     """Each window's sum, times `scale`."""
-    return np.sum(list(window.taps(window.pad(x))), axis=0) * scale
+    return total(np.stack(list(window.taps(window.pad(x)))), 0) * scale
 
 
 @twin
+@in_float32
 def sum_pool_grad(g: np.ndarray, *, window: Window, scale: float, size: Pair) -> np.ndarray:
     padded = np.zeros((*g.shape[:2], *window.padded_size(size)), g.dtype)
     for tap in window.taps(padded):
@@ -107,6 +112,7 @@ def _max_grad(program: Program, g: Block, which: Block, *, window: Window, size:
 
 @sum_pool.planned_by
 def _sum(program: Program, x: Block, *, window: Window, scale: float) -> Block:
+    require(math.prod(window.kernel) <= MOST_NATIVE_TERMS)
     return _pool(program, x, window, False, scale)[0]
 
 

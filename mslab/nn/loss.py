@@ -5,10 +5,12 @@ import math
 import numpy as np
 
 from mslab import ops
+from mslab.nn.calling import cast
 from mslab.nn.cell import Cell
 from mslab.ops import entropy, fast
 from mslab.ops.arguments import check_tensors
 from mslab.ops.loss import difference
+from mslab.ops.precision import in_float32
 from mslab.ops.setting import check_reduction, check_setting, reduce_loss
 from mslab.tensor import Tensor
 
@@ -97,7 +99,9 @@ class NLLLoss(LossBase):
         self.weight, self.ignore_index = weight, check_setting("ignore_index", ignore_index, int)
 
     def construct(self, logits: Tensor, labels: Tensor) -> Tensor:
-        return ops.nll_loss(logits, labels, self.weight, self.ignore_index, self.reduction)
+        return ops.nll_loss(
+            logits, labels, cast(self, self.weight), self.ignore_index, self.reduction
+        )
 
 
 class CrossEntropyLoss(LossBase):
@@ -134,7 +138,7 @@ class CrossEntropyLoss(LossBase):
                 "int32 class numbers without a class axis (a column needs reshape(-1)), or "
                 f"float32 probabilities of shape {logits.shape} (one-hot rows need astype)."
             )
-        options = self.weight, self.ignore_index, self.reduction, self.label_smoothing
+        options = cast(self, self.weight), self.ignore_index, self.reduction, self.label_smoothing
         return ops.cross_entropy(logits, labels, *options)
 
 
@@ -162,11 +166,14 @@ class FocalLoss(LossBase):
             )
         log_p = ops.log_softmax(logits.reshape((*logits.shape[:2], -1)), 1)
         labels = labels.reshape((*labels.shape[:2], -1))
-        losses = -((1 - log_p.exp()) ** self.gamma) * log_p
-        losses = losses if self.weight is None else losses * self.weight.reshape((-1, 1))
-        if labels.shape[1] == 1:
-            return self.get_loss(ops.gather_elements(losses, 1, labels.int()).mean((1, 2)))
-        return self.get_loss((losses * labels).mean(2))
+        shares = labels if self.weight is None else labels * self.weight.reshape((-1, 1))
+        if labels.shape[1] == 1:  # the other classes do not count, not even with scores of -inf
+            log_p = ops.gather_elements(log_p, 1, labels.int())
+            shares = 1 if self.weight is None else self.weight[labels.int()]
+        # With gamma below 1, the power is infinitely steep at a probability of exactly 1.
+        doubt = (1 - log_p.exp()).clamp(min=float(np.finfo(logits._data.dtype).tiny))
+        losses = -(doubt**self.gamma) * log_p * shares
+        return self.get_loss(losses.mean((1, 2) if labels.shape[1] == 1 else 2))
 
 
 # Predicting numbers
@@ -175,6 +182,7 @@ class FocalLoss(LossBase):
 class MSELoss(LossBase):
     """The squared error. Shapes broadcast, so give the targets the shape of the predictions."""
 
+    @in_float32
     def construct(self, logits: Tensor, labels: Tensor) -> Tensor:
         return self.get_loss(difference("MSELoss", logits, labels).square())
 
@@ -185,6 +193,7 @@ class RMSELoss(LossBase):
     def __init__(self) -> None:
         super().__init__()
 
+    @in_float32
     def construct(self, logits: Tensor, label: Tensor) -> Tensor:
         return self.get_loss(difference("RMSELoss", logits, label).square()).sqrt()
 
@@ -245,6 +254,7 @@ class PoissonNLLLoss(LossBase):
         super().__init__(reduction)
         self.log_input, self.full, self.eps = log_input, full, eps
 
+    @in_float32
     def construct(self, input: Tensor, target: Tensor) -> Tensor:
         check_tensors("PoissonNLLLoss", input=input, target=target)
         rate, log_rate = (
@@ -325,6 +335,7 @@ class DiceLoss(LossBase):
         super().__init__()
         self.smooth = check_setting("smooth", smooth, float, "(0, inf)")
 
+    @in_float32
     def construct(self, logits: Tensor, label: Tensor) -> Tensor:
         check_tensors("DiceLoss", logits=logits, label=label)
         if logits.shape != label.shape:

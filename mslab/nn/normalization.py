@@ -9,6 +9,7 @@ from mslab.initializer import initializer
 from mslab.nn.cell import Cell
 from mslab.ops import expect, normalization
 from mslab.ops.normalization import batch_norm, group_norm, move_statistics, standardize
+from mslab.ops.precision import widened
 from mslab.parameter import Parameter
 from mslab.tensor import Tensor
 
@@ -108,7 +109,7 @@ class _InstanceNorm(_BatchNorm):
         self._mslab_check(x)
         expect.channels(self.cls_name, x, self.num_features, "num_features")
         if self.training and len(x):
-            _, mean, variance = standardize(expect.floats(self.cls_name, x), 2, self.eps)
+            _, mean, variance = standardize(widened(expect.floats(self.cls_name, x)), 2, self.eps)
             pixels = x.size // (len(x) * self.num_features)
             move_statistics(
                 self.moving_mean, self.moving_variance,

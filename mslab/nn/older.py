@@ -8,6 +8,7 @@ from mslab import ops
 from mslab.dtype import int32
 from mslab.nn.cell import Cell
 from mslab.nn.define import layer
+from mslab.ops.precision import widened
 from mslab.tensor import Tensor
 
 __all__ = [
@@ -18,7 +19,7 @@ __all__ = [
 
 def _norm(x: Tensor, axis: Any = (), keep_dims: bool = False) -> Tensor:
     """The square root of the sum of squares over `axis`."""
-    return x.square().sum(axis, keepdims=keep_dims).sqrt()
+    return ops.vector_norm(x, 2, axis, keep_dims)
 
 
 def _moments(x: Tensor, axis: Any = None, keep_dims: bool | None = None) -> tuple[Tensor, Tensor]:
@@ -46,6 +47,7 @@ class ClipByNorm(Cell):
         self.axis = axis
 
     def construct(self, x: Tensor, clip_norm: Tensor) -> Tensor:
+        x, clip_norm = widened(x), widened(clip_norm)
         squares = x.square().sum(self.axis, keepdims=True)
         return x * clip_norm / squares.maximum(clip_norm.square()).sqrt()
 

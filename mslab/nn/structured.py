@@ -8,6 +8,7 @@ from mslab import ops
 from mslab.nn.activation import get_activation
 from mslab.nn.loss import DiceLoss, LossBase
 from mslab.ops.arguments import check_tensors
+from mslab.ops.precision import in_float32
 from mslab.ops.setting import reduce_loss
 from mslab.tensor import Tensor
 
@@ -75,6 +76,7 @@ class CTCLoss(LossBase):
         super().__init__(reduction)
         self.blank, self.zero_infinity = blank, zero_infinity
 
+    @in_float32
     def construct(
         self, log_probs: Tensor, targets: Tensor, input_lengths: Any, target_lengths: Any
     ) -> Tensor:

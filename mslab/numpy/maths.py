@@ -1,5 +1,6 @@
 """Arithmetic, comparisons, reductions and products."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -7,6 +8,7 @@ from mslab import ops
 from mslab.dtype import float32, int32
 from mslab.numpy.creation import asarray
 from mslab.ops.arguments import as_tensor, common_dtype
+from mslab.ops.precision import in_float32
 from mslab.tensor import Tensor
 
 __all__ = [
@@ -47,6 +49,19 @@ def _binary(function: Any) -> Callable[..., Tensor]:
     return apply
 
 
+def _promoted(function: Any) -> Callable[..., Tensor]:
+    """Unlike in `x1 * x2`, a tensor without axes widens the other one here."""
+
+    @functools.wraps(function)
+    def apply(x1: Any, x2: Any) -> Tensor:
+        if isinstance(x1, Tensor) and isinstance(x2, Tensor):
+            dtype = common_dtype(x1._data, x2._data)
+            x1, x2 = x1.astype(dtype, copy=False), x2.astype(dtype, copy=False)
+        return function(x1, x2)
+
+    return apply
+
+
 absolute, negative, sign, square = map(_unary, (ops.abs, ops.neg, ops.sign, ops.square))
 sqrt, reciprocal, exp, exp2 = map(_real, (ops.sqrt, ops.reciprocal, ops.exp, ops.exp2))
 expm1, log, log1p, log2, log10 = map(_real, (ops.expm1, ops.log, ops.log1p, ops.log2, ops.log10))
@@ -57,7 +72,8 @@ arcsinh, arccosh, arctanh = map(_real, (ops.asinh, ops.acosh, ops.atanh))
 deg2rad, rad2deg, logical_not = _real(ops.deg2rad), _real(ops.rad2deg), _unary(ops.logical_not)
 isnan, isinf, isfinite, invert = map(_unary, (ops.isnan, ops.isinf, ops.isfinite, ops.invert))
 
-add, subtract, multiply, divide = map(_binary, (ops.add, ops.sub, ops.mul, ops.div))
+add, subtract = map(_binary, (ops.add, ops.sub))
+multiply, divide = map(_binary, map(_promoted, (ops.mul, ops.div)))
 power, floor_divide, remainder, fmod = map(
     _binary, (ops.pow, ops.floor_div, ops.remainder, ops.fmod)
 )
@@ -100,9 +116,10 @@ def mean(a: Tensor, axis: Any = None, keepdims: bool = False, dtype: Any = None)
     return asarray(ops.mean(a, axis, keepdims), dtype)
 
 
+@in_float32
 def average(x: Tensor, axis: Any = None, weights: Any = None, returned: bool = False) -> Any:
     """The weighted average over `axis`; with `returned`, also the sum of the weights."""
-    weights = ops.ones(x.shape) if weights is None else weights
+    weights = ops.ones_like(x * 1.0) if weights is None else weights
     if weights.shape != x.shape:
         if not isinstance(axis, int) or weights.shape != (x.shape[axis],):
             raise ValueError(f"Weights {weights.shape} fit neither {x.shape} nor its axis {axis}.")

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from mslab.dispatch import Op
+from mslab.kernels import sums
 from mslab.ops import expect, fast
 from mslab.ops.define import method, primitive
 from mslab.seed import generator
@@ -47,18 +48,21 @@ def tanh(input: Tensor) -> Tensor:
 
 
 def _powers(x: np.ndarray, axis: int) -> tuple[np.ndarray, np.ndarray]:
-    shifted = x - x.max(axis, keepdims=True, initial=-np.inf)  # so that exp cannot overflow
+    shifted = x - x.max(axis, keepdims=True, initial=np.finfo(x.dtype).min)  # or exp may overflow
     return shifted, np.exp(shifted)
 
 
+@sums.in_float32
 def _softmax_values(x: np.ndarray, *, axis: int) -> np.ndarray:
     _, powers = _powers(x, axis)
-    return powers / powers.sum(axis, keepdims=True)
+    # The best score's power is 1. Only where all are -inf is the total less, and nothing is chosen.
+    return powers / np.maximum(sums.total(powers, axis, keepdims=True), 1)
 
 
+@sums.in_float32
 def _log_softmax_values(x: np.ndarray, *, axis: int) -> np.ndarray:
     shifted, powers = _powers(x, axis)
-    return shifted - np.log(powers.sum(axis, keepdims=True))
+    return shifted - np.log(sums.total(powers, axis, keepdims=True))
 
 
 _softmax = Op(
@@ -81,7 +85,7 @@ def _axis(who: str, x: Tensor, axis: Any) -> int:
 
 
 def softmax(input: Tensor, axis: Any = -1, *, dtype: Any = None) -> Tensor:
-    """Turn scores into probabilities that sum to 1 along `axis`."""
+    """Turn scores into probabilities that sum to 1 along `axis`. Scores of -inf always get 0."""
     input = input if dtype is None else input.astype(dtype)
     return _softmax(input, axis=_axis("Softmax", input, axis))
 

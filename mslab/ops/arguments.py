@@ -114,20 +114,43 @@ def promote(*values: Any, to_float: bool = False) -> list[np.ndarray]:
     return [np.asarray(value).astype(dtype, copy=False) for value in values]
 
 
-def promoting(function: Callable[..., Any], to_float: bool = False) -> Callable[..., Any]:
-    """A NumPy function of two arrays, under MindSpore's rules for mixed dtypes."""
+def scaled_dtype(a: Any, b: Any) -> np.dtype:
+    """The dtype of `a * b`. A tensor without axes does not widen one that has some."""
+    for factor, x in ((a, b), (b, a)):
+        arrays = isinstance(factor, np.ndarray) and isinstance(x, np.ndarray)
+        if arrays and x.ndim > factor.ndim == 0 and _RANK[factor.dtype.kind] <= _RANK[x.dtype.kind]:
+            return x.dtype
+    return common_dtype(a, b)
+
+
+def promoting(
+    function: Callable[..., Any], to_float: bool = False, scales: bool = False
+) -> Callable[..., Any]:
+    """A NumPy function of two arrays, under MindSpore's rules for mixed dtypes.
+
+    With `scales`, the rules are those for products and quotients.
+    """
+
+    def mixed(a: Any, b: Any) -> Any:
+        if not scales:
+            return function(*promote(a, b, to_float=to_float))
+        dtype = scaled_dtype(a, b)
+        dtype = _FLOAT32 if to_float and dtype.kind not in "fc" else dtype
+        # A factor such as 1 / 100000 is too small for float16, though the product may not be.
+        wide = _FLOAT32 if dtype == np.float16 else dtype
+        operands = [np.asarray(value).astype(wide, copy=False) for value in (a, b)]
+        return function(*operands).astype(dtype, copy=False)
 
     def compute(a: Any, b: Any) -> Any:
         # NumPy already agrees for the usual case: floats with their like or with a plain number.
         x, y = (a, b) if type(a) is np.ndarray else (b, a)
-        if not (
+        usual = (
             type(x) is np.ndarray
-            and x.dtype.kind == "f"
+            and x.dtype.char in "fd"
             and (y.dtype is x.dtype if type(y) is np.ndarray else type(y) in (float, int))
-        ):
-            a, b = promote(a, b, to_float=to_float)
+        )
         try:
-            return function(a, b)
+            return function(a, b) if usual else mixed(a, b)
         except ValueError:
             broadcast_shape(np.shape(a), np.shape(b))
             raise

@@ -23,8 +23,8 @@ __all__ = [
 ]  # fmt: skip
 
 
-def _op(name: str, compute: Callable[..., Any], *rules: Rule, to_float: bool = False) -> Op:
-    return Op(name, promoting(compute, to_float), *rules)
+def _op(name: str, compute: Callable[..., Any], *rules: Rule, **dtype_rules: bool) -> Op:
+    return Op(name, promoting(compute, **dtype_rules), *rules)
 
 
 def _power(a: Any, b: Any) -> Any:
@@ -55,13 +55,19 @@ _divide_rules = (lambda g, out, a, b: g / b, lambda g, out, a, b: -g * out / b)
 
 _add = _op("Add", np.add, lambda g, out, a, b: g, lambda g, out, a, b: g)
 _sub = _op("Sub", np.subtract, lambda g, out, a, b: g, lambda g, out, a, b: -g)
-_mul = _op("Mul", np.multiply, lambda g, out, a, b: g * b, lambda g, out, a, b: g * a)
-_div = _op("Div", np.divide, *_divide_rules, to_float=True)
+_mul = _op("Mul", np.multiply, lambda g, out, a, b: g * b, lambda g, out, a, b: g * a, scales=True)
+_div = _op("Div", np.divide, *_divide_rules, to_float=True, scales=True)
 _pow = _op("Pow", _power, _power_grad_base, _power_grad_exponent)
 _floor_div = _op("FloorDiv", np.floor_divide)
 _floor_mod = _op("FloorMod", np.mod, lambda g, out, a, b: g, lambda g, out, a, b: -g * (a // b))
 _truncate_div = _op("TruncateDiv", lambda a, b: np.trunc(_real_div(a, b)))
-_mod = _op("Mod", np.fmod, lambda g, out, a, b: g, lambda g, out, a, b: -g * _truncate_div(a, b))
+_mod = _op(
+    "Mod",
+    np.fmod,
+    lambda g, out, a, b: g,
+    lambda g, out, a, b: -g * _truncate_div(a, b),
+    scales=True,
+)
 _maximum = _op(
     "Maximum",
     np.maximum,
@@ -174,7 +180,7 @@ def addcdiv(input: Tensor, tensor1: Tensor, tensor2: Tensor, value: Any = 1) -> 
 @method()
 def xlogy(input: Any, other: Tensor) -> Tensor:
     """`input * log(other)`, and 0 where `input` is 0."""
-    return input * where(input == 0, 1, other).log()
+    return input * where((input == 0) & ~other.log().isfinite(), 1, other).log()
 
 
 @method()

@@ -7,13 +7,15 @@ import numpy as np
 from mslab.dispatch import Op
 from mslab.ops import expect
 from mslab.ops.activation import softmax
-from mslab.ops.arguments import as_axes, as_tensor
+from mslab.ops.arguments import as_tensor
 from mslab.ops.arithmetic import addn
 from mslab.ops.define import method, primitive
 from mslab.ops.gradient import stop_gradient
 from mslab.ops.joining import _pad_axes
+from mslab.ops.precision import in_float32
 from mslab.ops.resizing import ResizeBilinearV2
 from mslab.ops.sampling import rand_like
+from mslab.ops.statistics import vector_norm
 from mslab.tensor import Tensor
 
 __all__ = [
@@ -22,6 +24,7 @@ __all__ = [
 ]  # fmt: skip
 
 
+@in_float32
 def lrn(
     x: Tensor,
     depth_radius: int = 5,
@@ -47,6 +50,7 @@ def channel_shuffle(x: Tensor, groups: int) -> Tensor:
     return x.reshape((len(x), groups, -1, *x.shape[2:])).swapaxes(1, 2).reshape(x.shape)
 
 
+@in_float32
 def gumbel_softmax(logits: Tensor, tau: float = 1.0, hard: bool = False, dim: int = -1) -> Tensor:
     """A random class as probabilities, or with `hard` one-hot. Gradients flow through either."""
     if not tau > 0:
@@ -59,6 +63,7 @@ def gumbel_softmax(logits: Tensor, tau: float = 1.0, hard: bool = False, dim: in
 
 
 @method()
+@in_float32
 def cov(
     input: Tensor, *, correction: int = 1, fweights: Any = None, aweights: Any = None
 ) -> Tensor:
@@ -99,8 +104,7 @@ def Svd(input: Tensor, *, full_matrices: bool = False, compute_uv: bool = True) 
 
 def _lp_norm(input: Tensor, axis: Any, p: int, keep_dims: bool, epsilon: float) -> Tensor:
     """The p-norm over `axis`, and at least `epsilon`."""
-    total = (as_tensor(input, "LpNorm").abs() ** p).sum(as_axes(axis, input.ndim), None, keep_dims)
-    return (total ** (1 / p)).maximum(epsilon)
+    return vector_norm(as_tensor(input, "LpNorm"), p, axis, keep_dims).maximum(epsilon)
 
 
 @primitive

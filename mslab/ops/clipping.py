@@ -8,6 +8,7 @@ from mslab.ops.arithmetic import addn
 from mslab.ops.comparison import where
 from mslab.ops.define import method
 from mslab.ops.joining import stack
+from mslab.ops.precision import widened
 from mslab.ops.statistics import norm
 from mslab.tensor import Tensor
 
@@ -51,9 +52,8 @@ def clip_by_norm(
     x: Any, max_norm: float, norm_type: float = 2.0, error_if_nonfinite: bool = False
 ) -> Any:
     """Scale tensors down together, so that the norm of all their elements is at most `max_norm`."""
-    total = norm(
-        stack([norm(t.flatten(), norm_type) for t in _tensors(x, "clip_by_norm")]), norm_type
-    )
+    norms = [norm(widened(t).flatten(), norm_type) for t in _tensors(x, "clip_by_norm")]
+    total = norm(stack(norms), norm_type)
     if error_if_nonfinite and not total.isfinite():
         raise RuntimeError(f"The norm is {total}, so these tensors cannot be scaled to {max_norm}.")
     scale = clamp(max_norm / (total + 1e-6), max=1.0)

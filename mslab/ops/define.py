@@ -6,7 +6,8 @@ import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from mslab.ops.arguments import as_tensor
+from mslab.dtype import as_dtype
+from mslab.ops.arguments import as_tensor, common_dtype
 from mslab.tensor import Tensor
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -50,8 +51,15 @@ def binary(op: Callable[..., Tensor], names: str, doc: str) -> Callable[..., Ten
 
 def operator(name: str, op: Callable[..., Tensor]) -> None:
     """Offer an op as a Python operator, with the tensor on either side. Lists count as tensors."""
-    method(f"__{name}__")(lambda x, y: op(x, Tensor(y) if type(y) in (list, tuple) else y))
-    method(f"__r{name}__")(lambda x, y: op(Tensor(y) if type(y) in (list, tuple) else y, x))
+    method(f"__{name}__")(lambda x, y: op(x, _beside(x, y) if type(y) in (list, tuple) else y))
+    method(f"__r{name}__")(lambda x, y: op(_beside(x, y) if type(y) in (list, tuple) else y, x))
+
+
+def _beside(x: Tensor, numbers: Any) -> Tensor:
+    """A list as a tensor. Like a single number, it takes the dtype of `x` if it is of that kind."""
+    own = Tensor(numbers)
+    dtype = common_dtype(x._data, own._data.dtype.type(0).item())
+    return Tensor(numbers, as_dtype(dtype))
 
 
 class Primitive:

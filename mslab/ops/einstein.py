@@ -1,11 +1,13 @@
 """Einstein summation: products and sums over axes that are named by letters."""
 
+import math
 import string
 from typing import Any
 
 import numpy as np
 
 from mslab.dispatch import Op
+from mslab.kernels import sums
 from mslab.ops.arguments import as_tensor, promote
 from mslab.ops.define import primitive
 from mslab.ops.matrix import diagonal
@@ -16,7 +18,15 @@ __all__ = ["Einsum", "einsum"]
 
 def _contract(*arrays: np.ndarray, terms: tuple[str, ...], result: str) -> np.ndarray:
     large = max(array.size for array in arrays) > 1000  # then planning for BLAS pays off
-    return np.einsum(f"{','.join(terms)}->{result}", *promote(*arrays), optimize=large)
+    sizes = dict(sorted(zip("".join(terms), [n for x in arrays for n in x.shape], strict=True)))
+    operands = promote(*arrays)
+    dtype = operands[0].dtype
+    wide = sums.accumulator(
+        dtype, math.prod(n for letter, n in sizes.items() if letter not in result)
+    )
+    operands = [x.astype(wide, copy=False) for x in operands]
+    total = np.einsum(f"{','.join(terms)}->{result}", *operands, optimize=large)
+    return total.astype(dtype, copy=False)
 
 
 def _contract_grads(g: Tensor, out: Tensor, *xs: Tensor, terms: tuple, result: str) -> list[Tensor]:

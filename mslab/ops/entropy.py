@@ -5,10 +5,12 @@ from typing import Any
 import numpy as np
 
 from mslab.dispatch import Op
+from mslab.kernels import sums
 from mslab.ops import fast
 from mslab.ops.activation import log_softmax
 from mslab.ops.arguments import check_tensors
 from mslab.ops.define import primitive
+from mslab.ops.precision import in_float32, widened
 from mslab.ops.setting import check_reduction, check_setting, reduce_loss
 from mslab.tensor import Tensor
 
@@ -98,10 +100,11 @@ def _without_classes(logits: Tensor) -> tuple[int, ...]:
     return (shape[0], *shape[2:]) if len(shape) > 1 else ()
 
 
+@sums.in_float32
 def _one_hot_entropy(logits: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     shifted = logits - logits.max(1, keepdims=True)  # or exp would overflow
-    log_softmax = shifted - np.log(np.exp(shifted).sum(1, keepdims=True))
-    return -(labels * log_softmax).sum(1), np.exp(log_softmax) - labels
+    log_softmax = shifted - np.log(sums.total(np.exp(shifted), 1, keepdims=True))
+    return -sums.total(labels * log_softmax, 1), np.exp(log_softmax) - labels
 
 
 def _one_hot_entropy_grad(g: Any, out: Any, logits: Tensor, labels: Tensor) -> Any:
@@ -151,15 +154,20 @@ def _label_shares(labels: np.ndarray, *weight: np.ndarray, how: tuple) -> tuple:
         )
     shares = kept * weight[0][safe] if weight else kept
     total = shares.sum(dtype=np.float64)
-    scale = 1 / total if mean else 1
+    scale = (1 / total if total else 0) if mean else 1
     return safe, (shares * scale).astype(dtype), (kept * scale).astype(dtype), dtype.type(total)
 
 
 _shares_of = Op("LabelShares", _label_shares)
 
 
-def _weigh(losses: np.ndarray, shares: np.ndarray, *, add_up: bool = False) -> Any:
-    """A product in which a sample with no share counts as 0, even if its loss is infinite."""
+def _weigh(losses: np.ndarray, shares: np.ndarray, *, add_up: str | None = None) -> Any:
+    """A product in which a sample with no share counts as 0, even if its loss is infinite.
+
+    The mean of no samples is NaN. Its gradient is 0 all the same, so training can go on.
+    """
+    if add_up == "mean" and not np.count_nonzero(shares):
+        return losses.dtype.type(np.nan)
     weighted = np.where(shares == 0, 0, losses * shares)
     return weighted.sum() if add_up else weighted
 
@@ -186,6 +194,7 @@ def _rows(x: Tensor) -> Tensor:
     return x if x.ndim == 2 else x.reshape((-1, x.shape[-1]))
 
 
+@in_float32
 def _by_class_number(
     scores: Tensor,
     labels: Tensor,
@@ -201,6 +210,7 @@ def _by_class_number(
         labels = labels.reshape(shape)
     check_class_numbers(loss, scores, labels)
     _check_options(scores, weight, ignore_index, smoothing)
+    scores = scores if weight is None else widened(scores)
     rows, labels = _rows(scores), labels if labels.ndim == 1 else labels.reshape((-1,))
     how = rows.shape[1], ignore_index, check_reduction(reduction) == "mean", rows._data.dtype
     labels, shares, kept, total = _shares_of(labels, *[] if weight is None else [weight], how=how)
@@ -208,7 +218,7 @@ def _by_class_number(
         losses = fast.sparse_cross_entropy(rows, labels)[0]
     else:
         losses = -rows[Tensor(np.arange(len(rows))), labels]
-    add_up = reduction != "none"
+    add_up = None if reduction == "none" else reduction
     losses = weigh(losses, shares, add_up=add_up)
     if smoothing:  # this part of the target is spread evenly over all classes
         log_p = log_softmax(rows, 1) if softmax else rows

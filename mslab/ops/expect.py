@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from mslab.ops.precision import will_match
 from mslab.tensor import Tensor
 
 IMAGES = ("batch", "channels", "height", "width")
@@ -41,7 +42,7 @@ def floats(who: str, x: Any, wide: bool = True) -> Tensor:
 
 def like_weight(who: str, x: Any, weight: Any) -> None:
     """Layers do not promote: an input has the dtype of the weight."""
-    if tensor(who, x)._data.dtype != tensor(who, weight)._data.dtype:
+    if tensor(who, x)._data.dtype != tensor(who, weight)._data.dtype and not will_match(x, weight):
         raise TypeError(
             f"{who} has {weight.dtype} weights and takes the same dtype, but got {x.dtype}. "
             + _convert(x, weight._data.dtype.name)

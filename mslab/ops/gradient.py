@@ -6,8 +6,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-import numpy as np
-
 from mslab import context
 from mslab.autograd import Tape, filled_like, identity
 from mslab.dispatch import Op
@@ -60,13 +58,25 @@ def _seeds(sens: Any, outputs: list[Tensor]) -> list[Tensor]:
             f"The function has {len(outputs)} outputs, but sens has {len(given)}. "
             "Give one sens for each output."
         )
-    seeds = []
-    for seed, output in zip(given, outputs, strict=True):
-        seed = seed if isinstance(seed, Tensor) else Tensor(seed, output.dtype)
-        if seed.size != 1 and np.broadcast_shapes(seed.shape, output.shape) != output.shape:
-            raise ValueError(f"sens has shape {seed.shape}, but the output has {output.shape}.")
-        seeds.append(seed)
-    return seeds
+    return [_seed(each, output) for each, output in zip(given, outputs, strict=True)]
+
+
+def _seed(sens: Any, output: Tensor) -> Tensor:
+    """`sens` is never broadcast: a row that is meant for one sample would weigh them all."""
+    seed = sens if isinstance(sens, Tensor) else Tensor(sens, output.dtype)
+    if not output.ndim and seed.size == 1:
+        return seed
+    if seed.shape != output.shape:
+        raise (ValueError if seed.ndim else RuntimeError)(
+            f"sens has shape {seed.shape}, but the output has {output.shape}. It is the gradient "
+            "of the output, so it needs one number for each element, as in ops.ones_like(output)."
+        )
+    if seed.dtype is not output.dtype and output.is_floating_point():
+        raise TypeError(
+            f"sens is {seed.dtype}, but the output is {output.dtype}. "
+            f"Convert it: sens.astype({output.dtype!r})."
+        )
+    return seed
 
 
 class Derivative:
@@ -75,7 +85,7 @@ class Derivative:
     # Set by the graph package, which lies above this one.
     compiler: ClassVar[Callable[[Callable[..., Any]], Callable[..., Any]]]
 
-    _watched_parts = ("_function",)
+    _mslab_parts = ("_function",)
 
     def __init__(self, function: Callable[..., Any], of: Callable[..., Any]) -> None:
         self._function, self._of = function, of
@@ -96,7 +106,10 @@ def _forward(fn: Callable[..., Any], args: tuple, kwargs: dict[str, Any]) -> For
 
 
 def _take_sens(args: tuple, kwargs: dict[str, Any]) -> tuple[tuple, Any]:
-    return (args, kwargs.pop("sens")) if "sens" in kwargs else (args[:-1], args[-1])
+    *args_alone, sens = (*args, kwargs.pop("sens")) if "sens" in kwargs else args or (None,)
+    if sens is None:
+        raise RuntimeError("With sens_param=True, the last input must be the output's gradient.")
+    return tuple(args_alone), sens
 
 
 def _check_request(grad_position: Any, weights: Any) -> None:

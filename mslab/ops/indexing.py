@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from mslab.dispatch import Op
+from mslab.kernels import sums
 from mslab.ops.arguments import along, as_axis, as_ints, as_tensor
 from mslab.ops.comparison import where
 from mslab.ops.define import method, primitive
@@ -32,9 +33,8 @@ def _put_back(g: np.ndarray, *indices: np.ndarray, key: tuple, shape: tuple) -> 
     """Zeros with `g` added where it was picked from. One element may be picked many times."""
     result = np.zeros(shape, g.dtype)
     if indices:
-        np.add.at(result, join_key(key, indices), g)
-    else:
-        result[join_key(key, indices)] = g
+        return sums.added_at(result, join_key(key, indices), g)
+    result[join_key(key, indices)] = g
     return result
 
 

@@ -7,7 +7,7 @@ from mslab.nested import map_leaves, tensors_in
 from mslab.ops.creation import eye, zeros_like
 from mslab.ops.gradient import Forward, stop_gradient
 from mslab.ops.joining import stack
-from mslab.tensor import Tensor
+from mslab.tensor import Tensor, wrap
 
 __all__ = ["jacfwd", "jacrev", "jvp", "vjp", "vmap"]
 
@@ -25,9 +25,13 @@ def vjp(fn: Callable[..., Any], *inputs: Any, weights: Any = None, has_aux: bool
     """`fn`'s output, and a function that turns a gradient of that output into the inputs'."""
     forward = Forward.run(fn, inputs, {})
     output, aux = _parts(forward.output, has_aux)
-    sources = forward.args if weights is None else (forward.args, tuple(tensors_in(weights)))
+    # The weights as they are now: `set_data` may come before the call of `pull_back`.
+    held = [wrap(w._data) if getattr(w, "requires_grad", True) else w for w in tensors_in(weights)]
+    sources = forward.args if weights is None else (forward.args, tuple(held))
 
     def pull_back(*v: Any) -> Any:
+        if not tensors_in(v):
+            raise TypeError("Give the gradient of each output as a Tensor: ops.ones_like(output).")
         return forward.backward(output, tensors_in(v), sources)
 
     return output, pull_back, *aux
@@ -35,6 +39,11 @@ def vjp(fn: Callable[..., Any], *inputs: Any, weights: Any = None, has_aux: bool
 
 def jvp(fn: Callable[..., Any], inputs: Any, v: Any, has_aux: bool = False) -> tuple:
     """`fn`'s output, and how fast it changes as the inputs move in the direction `v`."""
+    wanted, given = ([x.shape for x in tensors_in(each)] for each in (inputs, v))
+    if given != wanted:
+        raise ValueError(
+            f"v is a step for each input, so it needs the shapes {wanted}, not {given}."
+        )
     # `pull_back` is linear, so its own derivative gives the product from the other side.
     output, pull_back, *aux = vjp(fn, *tensors_in(inputs), has_aux=has_aux)
     (slope,) = vjp(pull_back, map_leaves(zeros_like, output))[1](v)

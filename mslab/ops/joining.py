@@ -11,6 +11,7 @@ from mslab.ops.arguments import along, as_axis, as_ints, as_tensor
 from mslab.ops.define import method, primitive
 from mslab.ops.gradient import stop_gradient
 from mslab.ops.indexing import gather
+from mslab.ops.precision import will_match
 from mslab.ops.shape import expand_dims
 from mslab.tensor import Tensor
 
@@ -55,7 +56,7 @@ def concat(tensors: Sequence[Tensor], axis: int = 0) -> Tensor:
             f"To be joined, tensors must have axis {axis} and agree in all their other axes, "
             f"but the shapes are {shapes}."
         )
-    if len({each._data.dtype for each in tensors}) > 1:
+    if not will_match(*tensors):
         raise RuntimeError(f"concat needs one dtype, but got {[str(x.dtype) for x in tensors]}.")
     return _concat(*tensors, axis=axis)
 
@@ -63,7 +64,7 @@ def concat(tensors: Sequence[Tensor], axis: int = 0) -> Tensor:
 def stack(tensors: Sequence[Tensor], axis: int = 0) -> Tensor:
     """Join tensors of one shape along a new axis."""
     shapes = [each.shape for each in _several(tensors, "stack")]
-    if len({each.dtype for each in tensors}) > 1:
+    if not will_match(*tensors):
         raise TypeError(f"stack needs one dtype, but got {[str(x.dtype) for x in tensors]}.")
     if len(set(shapes)) > 1:
         raise ValueError(f"stack needs tensors of one shape, but got {shapes}.")

@@ -7,6 +7,7 @@ import math
 import numpy as np
 
 from mslab.dispatch import Op
+from mslab.kernels import sums
 from mslab.ops import expect, fast
 from mslab.ops.define import primitive
 from mslab.ops.gradient import stop_gradient
@@ -84,8 +85,9 @@ def _rows(table: np.ndarray, ids: np.ndarray) -> np.ndarray:
 
 
 def _sum_by_row(g: np.ndarray, ids: np.ndarray, *, shape: tuple[int, int]) -> np.ndarray:
+    used, places = np.unique(ids, return_inverse=True)  # a batch uses few of a large table's rows
     table = np.zeros(shape, g.dtype)
-    np.add.at(table, ids, g)
+    table[used] = sums.added_at(table[used], (places.reshape(ids.shape),), g)
     return table
 
 

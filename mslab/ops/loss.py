@@ -14,6 +14,7 @@ from mslab.ops import fast
 from mslab.ops.arguments import check_tensors
 from mslab.ops.define import primitive
 from mslab.ops.entropy import weigh
+from mslab.ops.precision import in_float32, will_match
 from mslab.ops.setting import check_number, check_setting, reduce_loss
 from mslab.tensor import Tensor
 
@@ -66,7 +67,7 @@ def _check_alike(loss: str, input: Tensor, target: Tensor, any_floats: bool = Fa
     if input.shape != target.shape:
         raise ValueError(_shapes_differ(loss, input, target))
     floats = input._data.dtype.kind == target._data.dtype.kind == "f"
-    if not floats or not (any_floats or input.dtype == target.dtype):
+    if not floats or not (any_floats or will_match(input, target)):
         raise TypeError(
             f"{loss} needs floats of one dtype, but the prediction is {input.dtype} and the "
             f"target {target.dtype}. Use astype(mindspore.float32)."
@@ -85,6 +86,7 @@ def _weighted(losses: Tensor, weight: Tensor | None, name: str = "weight") -> Te
 # Predicting numbers
 
 
+@in_float32
 def mse_loss(input: Tensor, target: Tensor, reduction: str = "mean") -> Tensor:
     """The squared error."""
     squares = difference("MSELoss", input, target).square()
@@ -92,11 +94,13 @@ def mse_loss(input: Tensor, target: Tensor, reduction: str = "mean") -> Tensor:
     return reduce_loss(squares if floats else squares.astype(float32), reduction)
 
 
+@in_float32
 def l1_loss(input: Tensor, target: Tensor, reduction: str = "mean") -> Tensor:
     """The absolute error."""
     return reduce_loss(difference("L1Loss", input, target).abs(), reduction)
 
 
+@in_float32
 def huber_loss(
     input: Tensor, target: Tensor, reduction: str = "mean", delta: float = 1.0
 ) -> Tensor:
@@ -107,6 +111,7 @@ def huber_loss(
     return reduce_loss(near * (error - 0.5 * near), reduction)
 
 
+@in_float32
 def smooth_l1_loss(
     input: Tensor, target: Tensor, beta: float = 1.0, reduction: str = "none"
 ) -> Tensor:
@@ -117,6 +122,7 @@ def smooth_l1_loss(
     return huber_loss(input, target, reduction, beta) / beta
 
 
+@in_float32
 def gaussian_nll_loss(
     x: Tensor,
     target: Tensor,
@@ -161,6 +167,7 @@ _surprise = Op("Surprise", lambda x: np.logaddexp(0, -x), lambda g, out, x: -g *
 _x_log_x = Op("XLogX", lambda x: np.where(x > 0, x * np.log(x), 0))
 
 
+@in_float32
 def binary_cross_entropy(
     logits: Tensor, labels: Tensor, weight: Tensor | None = None, reduction: str = "mean"
 ) -> Tensor:
@@ -173,6 +180,7 @@ def _with_logits(x: Tensor, y: Tensor, pos_weight: Tensor | None = None) -> Tens
     return _weighted(y * _surprise(x), pos_weight, "pos_weight") + (1 - y) * _surprise(-x)
 
 
+@in_float32
 def binary_cross_entropy_with_logits(
     input: Tensor,
     target: Tensor,
@@ -203,6 +211,7 @@ def soft_margin_loss(input: Tensor, target: Tensor, reduction: str = "mean") -> 
     return reduce_loss(_surprise(target * input), reduction)
 
 
+@in_float32
 def kl_div(logits: Tensor, labels: Tensor, reduction: str = "mean") -> Tensor:
     """`labels * (log(labels) - logits)`, where `logits` are log-probabilities.
 
@@ -268,6 +277,7 @@ def SoftMarginLoss(logits: Tensor, labels: Tensor, *, reduction: str = "mean") -
 
 
 @primitive
+@in_float32
 def L2Loss(input_x: Tensor) -> Tensor:
     """Half the sum of the squares: the penalty behind weight decay."""
     return input_x.square().sum() / 2

@@ -1,13 +1,17 @@
 """Losses that ask for a margin: between classes, between ranks or between distances."""
 
+import math
 from typing import Any
 
 import numpy as np
 
+from mslab.ops.activation import relu
 from mslab.ops.arguments import check_tensors
 from mslab.ops.entropy import check_class_numbers, check_scores, nll_loss
 from mslab.ops.loss import _check_alike, difference
+from mslab.ops.precision import in_float32
 from mslab.ops.setting import check_number, check_setting, reduce_loss
+from mslab.ops.statistics import vector_norm
 from mslab.tensor import Tensor
 
 __all__ = [
@@ -24,7 +28,7 @@ def hinge_embedding_loss(
 ) -> Tensor:
     """For distances: each counts where its target is 1, and what it lacks to `margin` where -1."""
     _check_alike("HingeEmbeddingLoss", inputs, targets, any_floats=True)
-    lack = (check_number("margin", margin) - inputs).clamp(min=0)
+    lack = (check_number("margin", margin) - inputs).maximum(0)
     return reduce_loss(inputs * (targets > 0) + lack * (targets < 0), reduction)
 
 
@@ -36,19 +40,23 @@ def margin_ranking_loss(
     return reduce_loss((check_setting("margin", margin, float) - lead).clamp(min=0), reduction)
 
 
+@in_float32
 def cosine_embedding_loss(
     input1: Tensor, input2: Tensor, target: Tensor, margin: float = 0.0, reduction: str = "mean"
 ) -> Tensor:
     """Two rows' cosine should be 1 where the target is 1, and below `margin` where it is -1."""
     margin = check_number("margin", margin, "[-1, 1]")
     check_tensors("CosineEmbeddingLoss", input1=input1, input2=input2, target=target)
-    cosine = (input1 * input2).sum(1) / (input1.square().sum(1) * input2.square().sum(1)).sqrt()
+    squares = input1.square().sum(1) * input2.square().sum(1)
+    # A row of zeros has no direction: its cosine is 0, and it gets no gradient.
+    cosine = (input1 * input2).sum(1) / squares.where(squares != 0, math.inf).sqrt()
     if target.shape != cosine.shape:
         raise ValueError(f"target needs shape {cosine.shape}, one per row, not {target.shape}.")
     excess = (cosine - margin).clamp(min=0)
     return reduce_loss((1 - cosine) * (target == 1) + excess * (target == -1), reduction)
 
 
+@in_float32
 def multi_margin_loss(
     input: Tensor,
     target: Tensor,
@@ -63,7 +71,7 @@ def multi_margin_loss(
     check_setting("p", p, int, "[1, 2]")
     right = -nll_loss(input, target, reduction="none").reshape((-1, 1))
     others = Tensor(np.arange(input.shape[1])) != target.reshape((-1, 1))
-    losses = ((check_number("margin", margin) - right + input).clamp(min=0) ** p * others).mean(1)
+    losses = (relu(check_number("margin", margin) - right + input) ** p * others).mean(1)
     return reduce_loss(losses if weight is None else losses * weight[target], reduction)
 
 
@@ -83,7 +91,7 @@ def triplet_margin_loss(
     """
 
     def distance(a: Tensor, b: Tensor) -> Tensor:
-        return ((difference("TripletMarginLoss", a, b) + eps).abs() ** p).sum(1) ** (1 / p)
+        return vector_norm(difference("TripletMarginLoss", a, b) + eps, p, 1)
 
     return reduce_loss(
         triplet_losses(distance, anchor, positive, negative, margin, swap), reduction

@@ -11,6 +11,7 @@ from mslab.ops import fast
 from mslab.ops.arguments import as_axes, as_axis, as_tensor
 from mslab.ops.comparison import where
 from mslab.ops.define import method, primitive
+from mslab.ops.precision import will_match
 from mslab.tensor import Tensor
 
 __all__ = [
@@ -35,7 +36,7 @@ _determinant = Op(
 
 
 def _check_dtypes(who: str, a: Any, b: Any) -> None:
-    if as_tensor(a, who)._data.dtype != as_tensor(b, who)._data.dtype:
+    if as_tensor(a, who)._data.dtype != as_tensor(b, who)._data.dtype and not will_match(a, b):
         raise TypeError(
             f"{who} needs two tensors of one dtype, but got {a.dtype} and {b.dtype}. "
             "Convert one of them, for example with x.astype(mindspore.float32)."

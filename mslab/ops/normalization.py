@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 
 from mslab.dispatch import Op
-from mslab.dtype import float16, float32
+from mslab.dtype import float16
 from mslab.ops import expect, fast
 from mslab.ops.define import primitive
+from mslab.ops.precision import in_float32, widened
 from mslab.tensor import Tensor
 
 __all__ = ["BatchNorm", "L2Normalize", "LayerNorm", "batch_norm", "group_norm", "layer_norm"]
@@ -72,11 +73,19 @@ def _batch_norm(
     """`given` is gamma, beta and the moving statistics. Also gives the statistics that it used."""
     _check_channels("BatchNorm", expect.floats("BatchNorm", x, wide=False), "num_features", *given)
     gamma, beta, moving_mean, moving_variance = given
-    if x._data.dtype != gamma._data.dtype and x.dtype is float16:
-        output, *used = _batch_norm(x.astype(gamma.dtype), given, training, momentum, eps)
-        return output.astype(float16), *used
     for values in given:
-        expect.like_weight("BatchNorm", x, values)
+        expect.like_weight("BatchNorm", gamma if x.dtype is float16 else x, values)
+    if x.dtype is float16:  # squares would overflow
+        wide = (widened(gamma), widened(beta), moving_mean, moving_variance)
+        output, *used = _by_channel(widened(x), wide, training, momentum, eps)
+        return output.astype(float16), *[_like(each, gamma) for each in used]
+    return _by_channel(x, given, training, momentum, eps)
+
+
+def _by_channel(
+    x: Tensor, given: tuple[Tensor, ...], training: bool, momentum: float, eps: float
+) -> tuple[Tensor, ...]:
+    gamma, beta, moving_mean, moving_variance = given
     if not training or not x._data.size:
         return batch_norm_infer(x, *given, eps=eps), moving_mean, moving_variance
     output, mean, variance = fast.batch_norm(x, gamma, beta, eps=eps)
@@ -123,11 +132,9 @@ def _batch_norm_primitive(
     return output, *used, *used
 
 
+@in_float32
 def standardize(x: Tensor, first_axis: int, eps: float) -> tuple[Tensor, ...]:
     """Mean 0 and variance 1 over the axes from `first_axis` on. Also gives the old two."""
-    if x.dtype is float16:  # squares would overflow
-        wide = standardize(x.astype(float32), first_axis, eps)
-        return tuple(each.astype(float16) for each in wide)
     axes = tuple(range(first_axis, x.ndim))
     mean = x.mean(axes, keep_dims=True)
     centred = x - mean
@@ -200,6 +207,7 @@ def group_norm(
     return output if bias is None else fast.bias_add(output, _like(bias, input))
 
 
+@in_float32
 def _l2_normalize(x: Tensor, *, axis: Any = 0, epsilon: float = 1e-4) -> Tensor:
     """Divide by the length along `axis`. A squared length below `epsilon` counts as `epsilon`."""
     squares = (expect.floats("L2Normalize", x) * x).sum(axis, keepdims=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from mslab.dispatch import Op
 from mslab.kernels.window import Pair, Window
 from mslab.ops import expect, fast
 from mslab.ops.define import primitive
+from mslab.ops.precision import in_float32
 from mslab.ops.sliding import Sliding, as_row, from_row, one_row, sliding
 from mslab.tensor import Tensor
 
@@ -50,12 +52,24 @@ def max_pool(x: Tensor, how: Sliding, return_indices: bool = False) -> Any:
     return output
 
 
+def tile_means(x: Tensor, kernel: Pair) -> Tensor:
+    """The means of windows that cover the images exactly, with neither gaps nor overlaps."""
+    if math.prod(kernel) <= 1024:
+        return fast.sum_pool(x, window=Window(kernel, kernel), scale=1 / math.prod(kernel))
+    # Sliding visits a window's pixels one by one, which for so many is slow and loses digits.
+    rows, columns = x.shape[2] // kernel[0], x.shape[3] // kernel[1]
+    return x.reshape((*x.shape[:2], rows, kernel[0], columns, kernel[1])).mean((3, 5))
+
+
+@in_float32
 def avg_pool(x: Tensor, how: Sliding, count_padding: bool = True, divisor: Any = None) -> Tensor:
     """Each window's mean. Padding that the layer added by itself never counts."""
     window = _window(x, how, RuntimeError)
+    if not divisor and window.kernel == x.shape[2:] and not any(window.padding):
+        return tile_means(x, window.kernel)
     counted = how.window if count_padding else Window(window.kernel)
     if divisor or window.padding == counted.padding:
-        divisor = expect.count(how.who, "divisor_override", divisor or int(np.prod(window.kernel)))
+        divisor = expect.count(how.who, "divisor_override", divisor or math.prod(window.kernel))
         return fast.sum_pool(x, window=window, scale=1 / divisor)
     # Windows at the edge hold fewer values: pool an image of ones to count them.
     ones = Tensor(np.ones((1, 1, *counted.padded_size(x.shape[2:]))), x.dtype)

@@ -1,6 +1,5 @@
 """Ops that boil axes down to single numbers."""
 
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -8,11 +7,13 @@ import numpy as np
 
 from mslab.dispatch import Op
 from mslab.dtype import int32, int64
+from mslab.kernels import sums
 from mslab.ops.arguments import as_axes, as_axis, as_tensor
 from mslab.ops.comparison import where
 from mslab.ops.define import method, primitive
 from mslab.ops.gradient import stop_gradient
 from mslab.ops.indexing import gather_elements
+from mslab.ops.precision import in_float32
 from mslab.tensor import Tensor
 
 __all__ = [
@@ -56,18 +57,17 @@ def _prod_grad(g: Tensor, out: Tensor, x: Tensor, axis: _Axes, keepdims: bool) -
 def _average(x: np.ndarray, *, axis: _Axes, keepdims: bool) -> np.ndarray:
     if x.dtype.kind == "b":
         raise RuntimeError("A Bool tensor has no mean. Convert it first: x.float().mean().")
-    count = math.prod([x.shape[i] for i in axis])
-    total: Any = x.sum(axis, np.float32 if x.dtype == np.float16 else None, keepdims=keepdims)
-    return (total / count).astype(x.dtype, copy=False)
+    return sums.average(x, axis, keepdims)
 
 
-def _keeping_dtype(function: np.ufunc) -> Callable[..., np.ndarray]:
-    return lambda x, *, axis, keepdims: function.reduce(x, axis, x.dtype, keepdims=keepdims)
+@sums.in_float32
+def _product(x: np.ndarray, *, axis: _Axes, keepdims: bool) -> np.ndarray:
+    return np.multiply.reduce(x, axis, x.dtype, keepdims=keepdims)
 
 
-_sum = Op("ReduceSum", _keeping_dtype(np.add), _sum_grad)
+_sum = Op("ReduceSum", sums.total, _sum_grad)
 _mean = Op("ReduceMean", _average, _mean_grad)
-_prod = Op("ReduceProd", _keeping_dtype(np.multiply), _prod_grad)
+_prod = Op("ReduceProd", _product, _prod_grad)
 _max = Op("ReduceMax", np.max, _extreme_grad)
 _min = Op("ReduceMin", np.min, _extreme_grad)
 _all = Op("ReduceAll", np.all)
@@ -199,6 +199,7 @@ def min(
 
 
 @method()
+@in_float32
 def logsumexp(input: Tensor, dim: Any, keepdim: bool = False) -> Tensor:
     """`log(sum(exp(input)))` over `dim`, without overflow."""
     top = stop_gradient(amax(input, dim, True))
@@ -223,7 +224,13 @@ def nanmean(
     input: Tensor, axis: Any = None, keepdims: bool = False, *, dtype: Any = None
 ) -> Tensor:
     """The average over `axis` of all that is not NaN."""
-    return nansum(input, axis, keepdims, dtype=dtype) / sum(~input.isnan(), axis, keepdims)
+    x = input if dtype is None else input.astype(dtype)
+    return _nanmean(x, axis, keepdims)
+
+
+@in_float32
+def _nanmean(x: Tensor, axis: Any, keepdims: bool) -> Tensor:
+    return nansum(x, axis, keepdims) / sum(~x.isnan(), axis, keepdims)
 
 
 def _reducer(op: Op) -> Any:

@@ -12,10 +12,13 @@ from typing import Any
 import numpy as np
 
 from mslab.dispatch import Op
-from mslab.kernels.window import Pair, Window
-from mslab.ops import expect, fast
+from mslab.kernels import sums
+from mslab.kernels.window import Pair
+from mslab.ops import expect
 from mslab.ops.define import primitive
 from mslab.ops.indexing import gather_elements
+from mslab.ops.pooling import tile_means
+from mslab.ops.precision import in_float32
 from mslab.ops.sliding import as_row, from_row, one_row
 from mslab.tensor import Tensor
 
@@ -30,7 +33,19 @@ def _resize_grad(g: Tensor, out: Tensor, x: Tensor, rows: Tensor, columns: Tenso
     return _blend(g, rows.T, columns.T)
 
 
-_blend = Op("Resize", lambda x, rows, columns: rows @ x @ columns.T, _resize_grad)
+@sums.in_float32
+def _weighted_sums(x: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    result = rows @ x @ columns.T
+    if np.isfinite(result).all():
+        return result
+    # 0 * NaN and 0 * inf are NaN, which would spread over the whole image. They are added apart.
+    result = rows @ np.where(np.isfinite(x), x, 0) @ columns.T
+    for value, found in ((np.nan, np.isnan(x)), (np.inf, x == np.inf), (-np.inf, x == -np.inf)):
+        result[rows @ found @ columns.T > 0] += value
+    return result
+
+
+_blend = Op("Resize", _weighted_sums, _resize_grad)
 _pick = Op(
     "ResizeNearestNeighbor",
     lambda x, rows, columns: x.take(rows.argmax(1), -2).take(columns.argmax(1), -1),
@@ -59,6 +74,7 @@ def _weights(old: int, new: int, mode: str, corners: bool, centres: bool) -> np.
     return np.maximum(1 - abs(there - place.clip(0, old - 1)), 0)
 
 
+@in_float32
 def _resize(x: Tensor, size: Pair, mode: str, corners: bool = False, centres: bool = True) -> Any:
     if corners and centres:
         raise ValueError("align_corners and half_pixel_centers cannot both be True.")
@@ -87,8 +103,7 @@ def adaptive_avg_pool2d(input: Tensor, output_size: Any) -> Tensor:
     height, width = input.shape[-2:]
     if input.ndim == 3 or height % rows or width % columns:
         return _resize(input, (rows, columns), "area")
-    kernel = (height // rows, width // columns)
-    return fast.sum_pool(input, window=Window(kernel, kernel), scale=1 / math.prod(kernel))
+    return tile_means(input, (height // rows, width // columns))
 
 
 def window_places(old: tuple[int, ...], new: Pair) -> np.ndarray:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from mslab.dispatch import Op
+from mslab.kernels import sums
 from mslab.ops.arguments import along, as_axis, as_tensor
 from mslab.ops.assignment import assign
 from mslab.ops.creation import zeros
@@ -28,6 +29,8 @@ __all__ = [
 
 
 def _combine(x: np.ndarray, updates: Any, *at: np.ndarray, key: tuple, how: np.ufunc) -> np.ndarray:
+    if how is np.add:
+        return sums.added_at(x, join_key(key, at), updates)
     result = x.copy()
     how.at(result, join_key(key, at), updates)  # a place that is named twice is changed twice
     return result

@@ -7,11 +7,13 @@ import numpy as np
 
 from mslab.dispatch import Op
 from mslab.dtype import int32
+from mslab.kernels import sums
 from mslab.ops.arguments import along, as_axes, as_axis, as_tensor
 from mslab.ops.comparison import where
 from mslab.ops.creation import arange, full_like
 from mslab.ops.define import method, primitive
 from mslab.ops.joining import concat
+from mslab.ops.precision import in_float32
 from mslab.tensor import Tensor
 
 __all__ = [
@@ -21,7 +23,7 @@ __all__ = [
 
 _cumsum: Op = Op(
     "CumSum",
-    lambda x, *, axis: np.cumsum(x, axis, x.dtype).reshape(x.shape),
+    sums.running_total,
     lambda g, out, x, axis: _cumsum(g.flip(axis), axis=axis).flip(axis),
 )
 _cummax = Op("Cummax", np.maximum.accumulate)
@@ -66,7 +68,12 @@ def _cumsum_method(self: Tensor, axis: Any = None, dtype: Any = None, *, dim: An
 def cumprod(input: Tensor, dim: int, dtype: Any = None) -> Tensor:
     """The running product along `dim`."""
     axis = as_axis(dim, as_tensor(input, "cumprod").ndim)
-    x, reach = input.astype(dtype or input.dtype), 1
+    return _running_product(input.astype(dtype or input.dtype), axis)
+
+
+@in_float32
+def _running_product(x: Tensor, axis: int) -> Tensor:
+    reach = 1
     while x.ndim and reach < x.shape[axis]:  # each round doubles the factors that an entry holds
         x, reach = x * _shifted(x, axis, reach, 1), reach * 2
     return x
@@ -117,6 +124,7 @@ def _as_floats(x: Tensor) -> Tensor:
     return x if x._data.dtype.kind in "fc" else x.float()
 
 
+@in_float32
 def var(input: Tensor, axis: Any = None, ddof: int = 0, keepdims: bool = False) -> Tensor:
     """The variance over `axis`. It divides by the count less `ddof`."""
     if not as_tensor(input, "var").is_floating_point():
@@ -126,6 +134,7 @@ def var(input: Tensor, axis: Any = None, ddof: int = 0, keepdims: bool = False) 
     return squares.mean(axis, keepdims) * (count / (count - ddof) if count > ddof else math.nan)
 
 
+@in_float32
 def std(input: Tensor, axis: Any = None, ddof: int = 0, keepdims: bool = False) -> Tensor:
     """The standard deviation over `axis`. It divides by the count less `ddof`."""
     return var(input, axis, ddof, keepdims).sqrt()
@@ -159,6 +168,7 @@ def _var_method(
 
 
 @method("std")
+@in_float32
 def _std_method(self: Tensor, *args: Any, **kwargs: Any) -> Tensor:
     """The standard deviation: the square root of `var`, whose arguments it takes."""
     return self.var(*args, **kwargs).sqrt()
@@ -170,6 +180,7 @@ def aminmax(input: Tensor, *, axis: Any = 0, keepdims: bool = False) -> tuple[Te
     return input.amin(axis, keepdims), input.amax(axis, keepdims)
 
 
+@in_float32
 def _vector_norm(x: Tensor, p: Any, axes: tuple[int, ...]) -> Tensor:
     if isinstance(p, str):
         raise TypeError(f"ord={p!r} is for matrices. The norm of a vector takes a number.")
@@ -184,6 +195,7 @@ def _vector_norm(x: Tensor, p: Any, axes: tuple[int, ...]) -> Tensor:
     )
 
 
+@in_float32
 def _matrix_norm(x: Tensor, ord: Any, axes: tuple[int, ...]) -> Tensor:
     if ord in (2, -2, "nuc"):
         values = _singular_values(x.moveaxis(axes, (-2, -1)))
@@ -219,16 +231,19 @@ def vector_norm(
     return result if keepdims else result.squeeze(axes)
 
 
+@in_float32
 def dist(input: Tensor, other: Tensor, p: float = 2) -> Tensor:
     """The distance between two tensors: the `p`-norm of their difference."""
     return norm((input - other).flatten(), p)
 
 
+@in_float32
 def cdist(x1: Tensor, x2: Tensor, p: float = 2.0) -> Tensor:
     """The distance from each row of `x1` to each row of `x2`."""
     return norm(x1.expand_dims(-2) - x2.expand_dims(-3), p, -1)
 
 
+@in_float32
 def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -> Tensor:
     """The cosine of the angle between vectors that lie along `dim`."""
     return (x1 * x2).sum(dim) / (norm(x1, 2, dim) * norm(x2, 2, dim)).clamp(eps)

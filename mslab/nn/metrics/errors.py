@@ -42,7 +42,7 @@ class Loss(Tally):
             raise ValueError(
                 f"Loss takes a number, or one for each sample, not shape {loss.shape}."
             )
-        return loss.mean(), 1
+        return loss.mean(dtype=np.float64), 1
 
 
 class Dice(Tally):
@@ -72,7 +72,7 @@ class Perplexity(Tally):
             raise RuntimeError(f"Perplexity got {len(rows)} predictions and {len(labels)} labels.")
         counted = np.flatnonzero(labels != self.ignore_label)
         given = rows[counted, labels[counted].astype(np.int64)]
-        return -np.log(np.maximum(given, 1e-10)).sum(), len(counted)
+        return -np.log(np.maximum(given.astype(np.float64), 1e-10)).sum(), len(counted)
 
     def eval(self) -> Score:
         return Score(np.exp(super().eval()))

@@ -1,0 +1,57 @@
+"""The dtype in which two operands meet: tensors with and without axes, and plain numbers."""
+
+import operator
+
+import numpy as np
+
+from oracle import expressions
+from oracle.table import Table, ms
+
+ops, Tensor = ms.ops, ms.Tensor
+table = Table()
+
+DTYPES = ["int32", "int64", "float16", "float32", "float64"]
+NUMBERS = [True, 2, 2.5]
+SCALARS = [np.int64(2), np.float32(2.5), np.float64(2.5)]  # on the left, NumPy would do the work
+OPERATORS = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+    "//": operator.floordiv,
+    "%": operator.mod,
+    "**": operator.pow,
+    "maximum": ops.maximum,
+    "where": lambda a, b: ops.where(Tensor([True, False]), a, b),
+}
+
+
+def dtypes(function, dtype):
+    """With and without axes, against each other operand: first on its left, then on its right."""
+    tensors = [Tensor(np.full(shape, 2, each)) for each in DTYPES for shape in ((2,), ())]
+    return [
+        (
+            " ".join(str(function(a, b).dtype) for b in tensors + NUMBERS + SCALARS),
+            " ".join(str(function(b, a).dtype) for b in tensors + NUMBERS),
+        )
+        for a in (Tensor(np.full(shape, 2, dtype)) for shape in ((2,), ()))
+    ]
+
+
+for name, function in OPERATORS.items():
+    for dtype in DTYPES:
+        table.add(f"{dtype} {name}", lambda f=function, dtype=dtype: dtypes(f, dtype))
+
+expressions.add(
+    table,
+    """
+    i * Tensor(2); i.byte() * Tensor(3); mask * Tensor(2); i * s; i / s.double(); x * s.double()
+    ops.mul(k.half(), Tensor(2.5)); ops.Mul()(Tensor(2.5), k.half()); ops.div(k.half(), Tensor(2.0))
+    k.half() * Parameter(Tensor(2.5)); k.half() * Tensor([2.5]); ops.fmod(k.half(), Tensor(2.5))
+    ops.RealDiv()(k.half(), Tensor(2.0)); ops.lerp(k.half(), i.half(), Tensor(0.5))
+    ops.addcmul(k.half(), i.half(), k.half(), Tensor(0.5)); mnp.multiply(k.half(), Tensor(2.5))
+    mnp.divide(k.half(), Tensor(2.0)); mnp.average(k.half()); k.half() * 512 / Tensor(131072.0)
+    i + [1, 2, 3]; k.half() - [0.5, 1, 2]; [0.1, 0.2, 0.3] + x.double()
+    ms.grad(ops.mul, (0, 1))(k.half(), Tensor(2.5))
+    """,
+)
