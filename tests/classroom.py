@@ -13,6 +13,7 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from mslab_course import results
 from mslab_course.grading import chapters, command, notebooks, sandbox
+from mslab_course.grading.job import Mark, Outcome
 from mslab_course.masters import learner_copy
 
 RIGHT = "def relu(x):\n    return x * (x > 0)"
@@ -107,3 +108,13 @@ def zipped(path, files):
 def rows(path, separator=","):
     with open(path, encoding="utf-8-sig", newline="") as file:
         return {row["student"]: row for row in csv.DictReader(file, delimiter=separator)}
+
+
+def mark_by_reading(job, halt=None):
+    """In the place of a kernel, for tests of the book: a function is right if it doubles."""
+    program = "\n".join(step.code for step in job.steps)
+    marks = {}
+    for step in (step for step in job.steps if step.judges):
+        body = program.rpartition(f"def {step.request['name']}(")[2].split("\ndef ")[0]
+        marks[step.serves[0]] = Mark("right" if "2 * x" in body else "wrong")
+    return Outcome(marks)

@@ -3,11 +3,14 @@
 import json
 import re
 import shlex
+import shutil
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from html.parser import HTMLParser
 from pathlib import Path
+from types import SimpleNamespace
 
 import nbformat
 import psutil
@@ -30,7 +33,9 @@ from classroom import (
 from cluster import Cluster
 from mslab.cloud import cluster
 from mslab_course.assign import main as assign
-from mslab_course.grading import marking, notebooks
+from mslab_course.grading import kernel, marking, notebooks, sandbox, session
+from mslab_course.grading.command import main
+from mslab_course.grading.job import Job, Refusal, Step
 
 MASTER = guides_master()
 EVIL = '=1+1;=2<img src=x onerror="a()">'
@@ -56,7 +61,7 @@ def command(folder, csv="marks.csv"):
 
 @pytest.fixture(scope="module")
 def graded(tmp_path_factory):
-    roster = "Name;ID\nAnn;1\n张伟;2\nBo;3\nCy;4\n".encode("gbk")
+    roster = "姓名;学号\nAnn;1\n张伟;2\nBo;3\nCy;4\n".encode("gbk")
     folder = write(tmp_path_factory.mktemp("class"), {"relu.ipynb": MASTER, "class.csv": roster})
     zipped(folder / "class.zip", the_class())
     assert grade(command(folder)) == 0
@@ -97,10 +102,12 @@ def test_the_pages(graded):
     assert re.search(r"2 That is the absolute value.*1 ReLU has no upper limit", report)
     feedback = pages["张伟-2"].text
     assert "ReLU has no upper limit" in feedback and "Ann" not in feedback
+    assert not re.search("Run that cell|ipykernel", "".join(page.text for page in pages.values()))
     assert "should give" not in feedback  # a hidden check's inputs stay hidden
 
 
-def test_it_resumes_and_regrades_only_what_changed(graded, monkeypatch, capsys):
+def test_it_resumes_and_regrades_only_what_changed(graded, tmp_path, monkeypatch, capsys):
+    graded = shutil.copytree(graded, tmp_path / "class")
     before = (graded / "marks.csv").read_bytes()
     late = {"cy/relu.ipynb": handed_in(MASTER, RIGHT), "di/a.ipynb": handed_in(MASTER, CAPPED)}
     again = [str(write(graded / "late", late)), *command(graded), "--jobs", "1"]
@@ -111,11 +118,12 @@ def test_it_resumes_and_regrades_only_what_changed(graded, monkeypatch, capsys):
     assert grade(again) == 0
     assert "Ran 1 of 5 notebooks" in capsys.readouterr().out
     assert rows(graded / "marks.csv", ";")["Cy"]["total"] == "3"
-    assert grade(command(graded)) == 0 and (graded / "marks.csv").read_bytes() == before
+    merged = (graded / "marks.csv").read_bytes()
+    assert grade(command(graded)) == 0 and (graded / "marks.csv").read_bytes() == merged
 
 
 def interrupted_at_cy(paper, *rest, usual=marking._finish):
-    if "cy" in paper.entry.parts:
+    if "/cy/" in paper.path:
         raise KeyboardInterrupt
     usual(paper, *rest)
 
@@ -210,6 +218,24 @@ def test_nobody_is_graded_by_a_master_whose_solution_fails(graded, tmp_path, cap
     write(tmp_path, {"relu.ipynb": json.dumps(MASTER).replace("maximum(x, 0)", "abs(x)")})
     assert grade([str(graded / "class.zip"), "--master", str(tmp_path / "relu.ipynb")]) == 1
     assert "nobody was graded" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("system", "way"), [("linux", "apt install"), ("win32", "WSL")])
+def test_without_a_sandbox_nothing_runs(graded, monkeypatch, capsys, system, way):
+    monkeypatch.setattr(sandbox, "_probe", lambda: "there is none")
+    monkeypatch.setattr(sandbox, "sys", SimpleNamespace(platform=system))
+    monkeypatch.setattr(kernel, "subprocess", None)
+    assert main(command(graded, "refused.csv")) == 1 and not list(graded.glob("refused*"))
+    said = capsys.readouterr().err
+    assert all(words in said for words in ["there is none", way, "--scheduler", "--no-sandbox"])
+    with pytest.raises(Refusal, match="there is none"):  # as on a cluster's worker
+        session.examine(Job((Step((), "pass"),)))
+
+
+def test_a_worker_without_a_sandbox_is_refused(graded, tmp_path, capsys):
+    with Cluster(tmp_path, workers=1, env={"PATH": str(Path(sys.executable).parent)}) as dask:
+        assert main([*command(graded, "refused.csv"), "--scheduler", dask.address]) == 1
+    assert "on the worker tcp://" in capsys.readouterr().err and not list(graded.glob("refused*"))
 
 
 def test_the_command_that_assign_suggests_works(tmp_path, monkeypatch, capsys):

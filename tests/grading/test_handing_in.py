@@ -9,7 +9,8 @@ from contextlib import ExitStack
 import pytest
 
 from classroom import guides_master, handed_in, write, zipped
-from mslab_course.grading import files, notebooks, roster
+from mslab_course.grading import crediting, files, notebooks, roster, units
+from mslab_course.grading.book import Book
 from mslab_course.grading.gather import gather
 from mslab_course.grading.job import Refusal
 from mslab_course.masters import lessons
@@ -23,16 +24,20 @@ def gathered(tmp_path):
     write(tmp_path, {"relu.ipynb": MASTER})
 
     def run(*paths, listed=None, masters=(tmp_path / "relu.ipynb",)):
+        book, people = Book(), listed.people if listed else ()
         with ExitStack() as stack:
-            return gather(list(paths), list(masters), listed or roster.Roster(), set(), stack).rows
+            knows = crediting.knower(book, people)
+            graded, handins = gather(list(paths), list(masters), set(), stack, knows, set())
+        units.admit(book, graded)
+        crediting.merge(book, handins, people)
+        return book.rows
 
     return run
 
 
 def chosen(rows):
     return {
-        (row.student.name, row.student.id): [p.entry.parts[-1] for p in row.papers.values()]
-        for row in rows
+        (row.name, row.id): [p.path.split("/")[-1] for p in row.graded.values()] for row in rows
     }
 
 
@@ -61,6 +66,42 @@ LAYOUTS = {
             ("xubo", "700"): ["xubo_LATE_700_998_a_1.ipynb"],
         },
     ),
+    "canvas, self-hosted and anonymous": (
+        ["leeann_7_42_a.ipynb", "anon_aB3dE_43_a.ipynb", "LATE_anon_ab3De_44_a.ipynb"],
+        {
+            ("leeann", "7"): ["leeann_7_42_a.ipynb"],
+            ("anon_aB3dE", "aB3dE"): ["anon_aB3dE_43_a.ipynb"],
+            ("anon_ab3De", "ab3De"): ["LATE_anon_ab3De_44_a.ipynb"],
+        },
+    ),
+    "only like canvas": (
+        ["lab_1_50001_ann.ipynb", "lab_1_50002_bo.ipynb"],
+        {
+            ("lab_1_50001_ann", ""): ["lab_1_50001_ann.ipynb"],
+            ("lab_1_50002_bo", ""): ["lab_1_50002_bo.ipynb"],
+        },
+    ),
+    "blackboard": (
+        [
+            "HW_1_ann_lee_attempt_2026-03-01-09-00-00_relu (2).ipynb",
+            "HW_1_ann_lee_attempt_2026-03-02-08-00-00_a.ipynb",
+            "HW_1_bo_lee_尝试_2026-03-01-10-00-00_b.ipynb",
+        ],
+        {
+            ("ann_lee", "ann_lee"): ["HW_1_ann_lee_attempt_2026-03-02-08-00-00_a.ipynb"],
+            ("bo_lee", "bo_lee"): ["HW_1_bo_lee_尝试_2026-03-01-10-00-00_b.ipynb"],
+        },
+    ),
+    "a folder for each class": (
+        ["1班/张伟.ipynb", "1班/李娜.ipynb", "monday/50001 Ann.ipynb", "monday/50002 Bo.ipynb"],
+        {
+            ("张伟", ""): ["张伟.ipynb"],
+            ("李娜", ""): ["李娜.ipynb"],
+            ("50001 Ann", ""): ["50001 Ann.ipynb"],
+            ("50002 Bo", ""): ["50002 Bo.ipynb"],
+        },
+    ),
+    "one late student": (["ann/hw1.ipynb"], {("ann", ""): ["hw1.ipynb"]}),
     "folders": (
         [
             "week 1/ann/relu (10).ipynb",
@@ -117,19 +158,57 @@ def test_layouts(gathered, tmp_path, layout, pack):
 def test_several_paths(gathered, tmp_path, names, paths):
     write(tmp_path, {f"{name}.ipynb": NOTEBOOK for name in names.split()})
     rows = gathered(*(tmp_path / path for path in paths.split()))
-    assert {"ann", "bo"} < {row.student.name for row in rows} and len(rows) == 3
+    assert {"ann", "bo"} < {row.name for row in rows} and len(rows) == 3
 
 
 @pytest.mark.parametrize(
-    ("name", "encoding"), [("张伟", "gbk"), ("张伟", "utf-8"), ("René", "cp437")]
+    ("names", "encoding"),
+    [
+        ("张伟", "gbk"),
+        ("郑伟", "gbk"),  # valid UTF-8 too
+        ("卢伟 毛英 王芳 谢伟", "gbk"),
+        ("张伟", "utf-8"),
+        ("René Иван Łukasz", "utf-8"),
+        ("René", "cp437"),
+    ],
 )
-def test_names_in_an_archive_that_does_not_say_its_encoding(gathered, tmp_path, name, encoding):
-    raw = name.encode(encoding)
-    path = zipped(
-        tmp_path / "a.zip", {"Q" * len(raw) + "_1_assignsubmission_file/a.ipynb": NOTEBOOK}
-    )
-    path.write_bytes(path.read_bytes().replace(b"Q" * len(raw) + b"_1_", raw + b"_1_"))
-    assert [row.student.name for row in gathered(path)] == [name]
+def test_names_in_an_archive_that_does_not_say_its_encoding(gathered, tmp_path, names, encoding):
+    raw = {name.encode(encoding): chr(65 + n) for n, name in enumerate(names.split())}
+    folders = [f"{letter * len(name)}_1{ord(letter)}_assign" for name, letter in raw.items()]
+    path = zipped(tmp_path / "a.zip", {f"{f}submission_file/a.ipynb": NOTEBOOK for f in folders})
+    for name, letter in raw.items():
+        path.write_bytes(
+            path.read_bytes().replace(letter.encode() * len(name) + b"_1", name + b"_1")
+        )
+    assert {row.name for row in gathered(path)} == set(names.split())
+
+
+def packed(content):
+    return zipped(io.BytesIO(), content).getvalue()
+
+
+def test_chaoxings_archives_within_archives(gathered, tmp_path):
+    own = packed({"作业.zip": packed({"a.ipynb": NOTEBOOK}), "张伟.doc": "text"})
+    deep = packed({"a.zip": packed({"b.zip": packed({"c.ipynb": NOTEBOOK})})})
+    students = {"2024001-张伟.zip": own, "2024002-李娜.zip": packed({"b.ipynb": NOTEBOOK})}
+    path = zipped(tmp_path / "all.zip", {"周二.zip": packed(students | {"2024003-王芳.zip": deep})})
+    rows = gathered(path)
+    assert [(row.name[-2:], row.status) for row in rows] == [
+        ("张伟", "graded"),
+        ("李娜", "graded"),
+        ("王芳", "unreadable"),
+    ]
+    assert "inside 4 other archives" in rows[2].remarks[0]
+
+
+def test_blackboards_receipt_names_the_student(gathered, tmp_path):
+    start = "HW_1_ann_lee_attempt_2026-03-01-09-00-00"
+    handed = {
+        f"{start}.txt": "Name: Ann Lee (ann_lee)\nAssignment: HW_1\n",
+        f"{start}_a.ipynb": NOTEBOOK,
+    }
+    [row] = gathered(zipped(tmp_path / "gradebook.zip", handed))
+    assert (row.name, row.id, row.status) == ("Ann Lee", "ann_lee", "graded")
 
 
 def test_archives_are_bounded_and_write_nothing(gathered, tmp_path, monkeypatch):
@@ -139,9 +218,9 @@ def test_archives_are_bounded_and_write_nothing(gathered, tmp_path, monkeypatch)
     packed |= {"../up.ipynb": NOTEBOOK, f"{tmp_path}/root.ipynb": NOTEBOOK, "cut.zip": b"PK"}
     (tmp_path / "in").mkdir()
     path, before = zipped(tmp_path / "in/class.zip", packed), set(tmp_path.rglob("*"))
-    rows = {row.student.name: row for row in gathered(path)}
+    rows = {row.name: row for row in gathered(path)}
     assert set(tmp_path.rglob("*")) == before
-    assert rows["ann"].papers and rows["up"].papers
+    assert rows["ann"].graded and rows["up"].graded
     assert "unpacks to more than 1 MB" in rows["bomb"].remarks[0]
     assert "damaged" in rows["cut"].remarks[0]
     monkeypatch.setattr(files, "LARGEST_ARCHIVE", 100)
@@ -153,7 +232,8 @@ def test_a_member_that_lies_about_its_size_is_not_unpacked(gathered, tmp_path):
     with zipfile.ZipFile(tmp_path / "a.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("ann.ipynb", NOTEBOOK + " " * 10**6)
         archive.infolist()[0].file_size = 100
-    assert "damaged inside its archive" in gathered(tmp_path / "a.zip")[0].remarks[0]
+    with pytest.raises(Refusal, match="damaged inside its archive"):
+        gathered(tmp_path / "a.zip")
 
 
 @pytest.mark.skipif(os.name == "nt", reason="links need special rights")
@@ -167,7 +247,7 @@ def test_the_chapter_is_told_by_content_and_a_stray_one_is_named(gathered, tmp_p
     first, second = list(lessons().values())[:2]
     handed = {"ann.ipynb": second, "bo/00-first-network.ipynb": second, "cy.ipynb": first}
     ann, bo, cy, di = gathered(write(tmp_path / "in", handed | {"di.ipynb": NOTEBOOK}), masters=[])
-    assert list(ann.papers) == list(bo.papers) == ["01-tensor"]
+    assert list(ann.graded) == list(bo.graded) == ["01-tensor"]
     assert "is 00-first-network, which is not being graded" in cy.remarks[0]
     assert "--master" in di.remarks[0]
 
@@ -210,6 +290,9 @@ ROSTERS = [
     ("utf-8", 'Student,ID,Quiz\n  Points Possible,,9\n"Lee, Ann",7,\n', "Lee, Ann", "7"),
     ("utf-8", "Name;ID\nAnn Lee;2 024 001\n", "Ann Lee", "2024001"),
     ("utf-8", "7;Ann Lee\n", "Ann Lee", "7"),
+    ("utf-8", "1,2024001,张伟,男\n", "张伟", "2024001"),
+    ("gbk", "学号/工号,姓名,角色,班级\n2024001,张伟,学生,计算机1班\n", "张伟", "2024001"),
+    ("utf-8", "Identifier,Status,Grade\nParticipant 7,Submitted,\n", *["Participant 7"] * 2),
 ]
 
 
@@ -241,9 +324,9 @@ def test_the_roster_names_students_and_adds_the_missing(gathered, tmp_path):
         "eve 5",
     ]
     folder = write(tmp_path / "in", {f"{name}.ipynb": NOTEBOOK for name in names})
-    rows = {(r.student.name, r.student.id): r.status for r in gathered(folder, listed=listed)}
+    rows = {(r.name, r.id): r.status for r in gathered(folder, listed=listed)}
     assert rows == {
-        ("Ann Lée", "1"): "graded",
+        ("Ann Lée", "1"): "graded",  # 555 is Canvas's own number
         ("Bo Xu", "4"): "graded",
         ("Cy Ode", "555"): "missing",
         ("Di Ng", "6"): "graded",

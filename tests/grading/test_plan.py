@@ -121,3 +121,11 @@ def test_a_helper_of_another_exercise_is_not_taken_for_a_renamed_solution():
     cells[2]["source"] = "def f(x): return twice(x)"
     cells.insert(5, code("def twice(x): return 2 * x"))
     assert not plan(chapter(MASTER), read({"cells": cells})).concerns
+
+
+def test_a_solution_may_be_only_an_import():
+    master = doubling("f")
+    notebook = handed_in(master)
+    notebook["cells"][2]["source"] = "from numpy import abs as f"
+    planned = plan(chapter(master), read(notebook))
+    assert planned.work == {"exercise:f": "from numpy import abs as f"} and not planned.marks

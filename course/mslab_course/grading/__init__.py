@@ -1,6 +1,8 @@
 """`mslab grade`. Nothing in this package is public: use the command.
 
-A notebook's way through it: `files` finds it, `students` and `roster` say whose it is, `notebooks`
-reads it, `plan` makes a `job` of it and its chapter, `session` runs that in a `kernel` inside the
-`sandbox`, where the `examiner` gives the verdicts, and `book` and `pages` write them out.
+A notebook's way through it: `files` finds it, `students` says who sent it, `notebooks` reads it,
+`plan` makes a `job` of it and its chapter, and `session` runs that in a `kernel` inside the
+`sandbox`, where the `examiner` gives the verdicts. `matching` looks for the sender on the `roster`,
+`crediting` merges the marks into the `book`, and the `store` keeps that as a `sheet` and `pages`,
+with the teacher's `edits`.
 """

@@ -1,135 +1,224 @@
-"""The grade book: who has which marks, what the class misunderstood, and the CSV file."""
+"""The grade book as plain data: who handed in what, its marks, and what the teacher changed."""
 
-import csv
-import io
-import re
+import math
 from collections import Counter
 from dataclasses import dataclass, field
 
-from mslab_course.grading.chapters import Chapter, Task
-from mslab_course.grading.files import Entry
 from mslab_course.grading.job import Mark, Outcome
-from mslab_course.grading.students import Student
+from mslab_course.grading.roster import Person
+from mslab_course.grading.students import Sender
 
-HEADINGS = ["student", "id", "status", "total", "possible"]
+EDITED_EARLIER = "The work or its computed marks changed after your edit, which still counts."
+
+
+def number(text: str) -> float | None:
+    """A cell's value, with either decimal mark."""
+    try:
+        value = float(text.replace(",", "."))
+    except ValueError:
+        return None
+    return value if math.isfinite(value) else None
+
+
+@dataclass(frozen=True)
+class Column:
+    """A question or an exercise."""
+
+    chapter: str
+    kind: str
+    name: str
+    points: float
+    text: str = ""
+
+    @property
+    def key(self) -> str:
+        return f"{self.kind}:{self.name}"
+
+    @property
+    def id(self) -> str:
+        return f"{self.chapter}/{self.key}"
+
+
+@dataclass
+class Unit:
+    """What the book keeps of a chapter, so that it needs no master to show earlier marks."""
+
+    name: str
+    title: str
+    columns: list[Column]
+    edition: str = ""  # a digest of its checks; empty if only an earlier book tells of it
 
 
 @dataclass
 class Paper:
-    """One student's notebook of one chapter."""
+    """One sender's latest notebook of one chapter or, with no `path`, the lack of one."""
 
-    chapter: Chapter
-    entry: Entry
+    sender: Sender
+    chapter: str
+    path: str = ""
+    digest: str = ""  # of the file
+    order: int = 0  # the platform's, among the sender's attempts
+    changed: float = 0
+    edition: str = ""  # of the checks that marked it
+    remarks: list[str] = field(default_factory=list)  # on the files, for the student too
     outcome: Outcome = field(default_factory=Outcome)
+    run: str = ""  # the name under which the outcome is kept
+    points: dict[str, float] = field(default_factory=dict)  # by key; none where a check failed
     work: dict[str, str] = field(default_factory=dict)
     failure: str = ""  # why it could not be graded, through no known fault of the student's
 
-    def mark(self, task: Task) -> Mark:
-        return self.outcome.marks.get(task.key, Mark("unattempted"))
-
-    def points(self, task: Task) -> float:
-        return task.points if self.mark(task).status == "right" else 0
+    def mark(self, column: Column) -> Mark:
+        return self.outcome.marks.get(column.key, Mark("unattempted"))
 
 
 @dataclass
+class Edits:
+    """What the teacher wrote into a row."""
+
+    marks: dict[str, str] = field(default_factory=dict)  # by the column's id
+    cells: dict[str, str] = field(default_factory=dict)  # in columns of their own
+    total: str | None = None
+    covers: list[str] = field(default_factory=list)  # the chapters that this total is for
+    status: str = ""
+    seen: list[str] = field(default_factory=list)  # the concerns when they set that status
+    note: str = ""
+    owner: str = ""  # the id, name or key of the student whose work this row holds
+
+
+@dataclass(eq=False)
 class Row:
-    student: Student
-    papers: dict[str, Paper] = field(default_factory=dict)  # by the chapter's name
-    remarks: list[str] = field(default_factory=list)  # on the files, for the student too
-    page: str = ""  # the name of the feedback file
+    serial: int
+    name: str
+    id: str = ""
+    person: Person | None = None  # on the roster
+    papers: list[Paper] = field(default_factory=list)  # the one that counts is its chapter's last
+    doubt: str = ""  # why the work is credited to no student
+    candidates: list[int] = field(default_factory=list)  # the serials of those it may belong to
+    claims: list[str] = field(default_factory=list)  # work that the teacher said is this student's
+    alerts: dict[str, str] = field(default_factory=dict)  # for the teacher, by what they are about
+    edits: Edits = field(default_factory=Edits)
+    by_hand: bool = False  # the teacher added the row
+    page: str = ""  # the feedback file, below the report's folder
+
+    def __str__(self) -> str:
+        return str(Person(self.name, self.id))
 
     @property
-    def graded(self) -> list[Paper]:
-        return [paper for paper in self.papers.values() if not paper.failure]
+    def graded(self) -> dict[str, Paper]:
+        return {paper.chapter: paper for paper in self.papers if paper.path and not paper.failure}
 
     @property
-    def status(self) -> str:
-        if not self.papers:
-            return "unreadable" if self.student.entries else "missing"
-        if len(self.graded) < len(self.papers):
-            return "not graded"
-        return "check" if self.concerns else "graded"
+    def remarks(self) -> list[str]:
+        """Without those on attempts that were replaced, or on files that were graded since."""
+        counted = self.graded
+        last = {paper.chapter: paper for paper in self.papers}
+        found = [r for paper in [*counted.values(), *last.values()] for r in paper.remarks]
+        settled = tuple(f"{paper.path} " for paper in counted.values())
+        return [remark for remark in dict.fromkeys(found) if not remark.startswith(settled)]
 
     @property
     def concerns(self) -> list[str]:
-        found = self.student.concerns + self.remarks
-        for paper in self.papers.values():
-            found += [paper.failure] if paper.failure else paper.outcome.concerns
-        return found
+        found = [self.doubt, *self.alerts.values(), *self.remarks]
+        found += [paper.failure for paper in self.papers]
+        found += [each for paper in self.graded.values() for each in paper.outcome.concerns]
+        typed = [text for text in self.edits.marks.values() if text and number(text) is None]
+        found += [f"The mark {text} is no number, so it counts as 0." for text in typed]
+        return list(filter(None, dict.fromkeys(found)))
 
     @property
-    def total(self) -> float:
-        return sum(paper.points(task) for paper in self.graded for task in paper.chapter.tasks)
+    def verdict(self) -> str:
+        """The status, unless the teacher gave another."""
+        if any(paper.failure for paper in self.papers):
+            return "not graded"
+        if self.doubt or (self.graded and self.concerns):
+            return "check"
+        return "graded" if self.graded else "unreadable" if self.papers else "missing"
+
+    @property
+    def status(self) -> str:
+        return self.edits.status or self.verdict
+
+    @property
+    def needs_a_look(self) -> bool:
+        return bool(self.concerns) and not self.edits.status
+
+    @property
+    def is_teachers(self) -> bool:
+        """A row that they added, for someone who is not on the roster or for a mean."""
+        return self.by_hand and not (self.person or self.papers)
+
+    def computed(self, column: Column) -> float | None:
+        paper = self.graded.get(column.chapter)
+        return paper.points.get(column.key) if paper else None
+
+    def points(self, column: Column) -> float:
+        typed = self.edits.marks.get(column.id)
+        return (self.computed(column) if typed is None else number(typed)) or 0
 
 
 @dataclass
 class Misconception:
     text: str
-    task: Task
+    column: Column
     holders: list[Row] = field(default_factory=list)  # all who showed it at some time
     still: int = 0  # how many of them showed it in their final answer
 
 
 @dataclass
 class Book:
-    chapters: list[Chapter]
-    rows: list[Row]
-    remarks: list[str] = field(default_factory=list)  # on limits and containment
+    units: list[Unit] = field(default_factory=list)
+    rows: list[Row] = field(default_factory=list)
+    serial: int = 0  # of the latest row. None is given twice.
+    layout: list[str] = field(default_factory=list)  # the ids of the columns, in the file's order
+    title: list[list[str]] = field(default_factory=list)  # lines that stand above the headings
+    separator: str = ""
+    pages: dict[str, str] = field(default_factory=dict)  # those that we wrote, with their digests
+    remarks: list[str] = field(default_factory=list)  # on the latest run
+
+    def add(self, name: str, id: str = "", person: Person | None = None) -> Row:
+        self.serial += 1
+        self.rows.append(Row(self.serial, name, id, person))
+        return self.rows[-1]
+
+    @property
+    def columns(self) -> list[Column]:
+        return [column for unit in self.units for column in unit.columns]
+
+    @property
+    def students(self) -> list[Row]:
+        return [row for row in self.rows if not row.is_teachers]
 
     @property
     def possible(self) -> float:
-        return sum(chapter.points for chapter in self.chapters)
+        return sum(column.points for column in self.columns)
 
-    def papers(self, chapter: Chapter) -> list[Paper]:
-        return [paper for row in self.rows for paper in row.graded if paper.chapter is chapter]
+    def computed(self, row: Row) -> float:
+        return sum(row.computed(column) or 0 for column in self.columns)
 
-    def tally(self, chapter: Chapter, task: Task) -> Counter[str]:
-        return Counter(paper.mark(task).status for paper in self.papers(chapter))
+    def sum(self, row: Row, without: list[str] | None = None) -> float:
+        return sum(row.points(c) for c in self.columns if c.chapter not in (without or []))
+
+    def total(self, row: Row) -> float:
+        """A total that the teacher gave stands for the chapters of that time. Later ones add."""
+        if row.edits.total is None:
+            return self.sum(row)
+        return (number(row.edits.total) or 0) + self.sum(row, without=row.edits.covers)
+
+    def tally(self, column: Column) -> Counter[str]:
+        papers = [
+            row.graded[column.chapter] for row in self.rows if row.computed(column) is not None
+        ]
+        return Counter(paper.mark(column).status for paper in papers)
 
     def misconceptions(self) -> list[Misconception]:
         """The most widely held first."""
-        found: dict[tuple[Task, str], Misconception] = {}
+        found: dict[tuple[Column, str], Misconception] = {}
         for row in self.rows:
-            for paper in row.graded:
-                for task in paper.chapter.tasks:
-                    mark = paper.mark(task)
-                    for text in dict.fromkeys(mark.misconceptions + mark.outgrown):
-                        each = found.setdefault((task, text), Misconception(text, task))
-                        each.holders.append(row)
-                        each.still += text in mark.misconceptions
+            graded = row.graded
+            for column in (each for each in self.columns if each.chapter in graded):
+                mark = graded[column.chapter].mark(column)
+                for text in dict.fromkeys(mark.misconceptions + mark.outgrown):
+                    each = found.setdefault((column, text), Misconception(text, column))
+                    each.holders.append(row)
+                    each.still += text in mark.misconceptions
         return sorted(found.values(), key=lambda each: (-len(each.holders), -each.still, each.text))
-
-    def csv(self, separator: str) -> bytes:
-        """With a byte-order mark, without which Excel does not read UTF-8."""
-        columns = [(chapter, task) for chapter in self.chapters for task in chapter.tasks]
-        table: list[list[str | float]] = [[*HEADINGS, *self._headings(), "files", "notes"]]
-        for row in self.rows:
-            papers = {paper.chapter.name: paper for paper in row.graded}
-            table.append(
-                [
-                    *(row.student.name, row.student.id, row.status),
-                    *("" if row.status == "not graded" else row.total, self.possible),
-                    *(papers[c.name].points(t) if c.name in papers else "" for c, t in columns),
-                    " | ".join(paper.entry.path for paper in row.papers.values()),
-                    " ".join(row.concerns) if row.student.entries else "Nothing was handed in.",
-                ]
-            )
-        text = io.StringIO()
-        writer = csv.writer(text, delimiter=separator)
-        writer.writerows([_cell(value, separator) for value in line] for line in table)
-        return text.getvalue().encode("utf-8-sig", errors="replace")
-
-    def _headings(self) -> list[str]:
-        headings = []
-        for chapter in self.chapters:
-            uses = Counter([*HEADINGS, "files", "notes", *(task.name for task in chapter.tasks)])
-            prefix = f"{chapter.name}/" if len(self.chapters) > 1 else ""
-            headings += [prefix + (t.key if uses[t.name] > 1 else t.name) for t in chapter.tasks]
-        return headings
-
-
-def _cell(value: str | float, separator: str) -> str:
-    if not isinstance(value, str):  # where Excel's separator is `;`, its decimal mark is `,`
-        return f"{value:g}".replace(".", "," if separator == ";" else ".")
-    # No formula may begin, not even after a separator that another locale would cut at.
-    return re.sub(r"""(^|[,;])(?=[\s"]*[=+\-@])""", r"\1'", " ".join(value.split()))[:5000]

@@ -2,22 +2,19 @@
 
 import argparse
 import signal
-import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
-from mslab.files import atomic_write
 from mslab.kernels.machine import thread_count
 from mslab.notices import say
 from mslab_course.grading import options as shared
-from mslab_course.grading.job import REPORT_SIGN, Refusal
+from mslab_course.grading.job import Refusal
 
 if TYPE_CHECKING:
-    from mslab_course.grading.book import Book
+    from mslab_course.grading.book import Book, Row
     from mslab_course.grading.marking import Runner
 
 
@@ -33,8 +30,9 @@ def main(argv: list[str] | None = None) -> int:
         except (Refusal, ImportError, ConnectionError) as error:
             say(str(error))
         except OSError as error:
-            name = error.filename2 or error.filename or options.csv
-            say(f"cannot use {name}: {error.strerror}. If Excel has it open, close it there.")
+            name = error.filename2 or error.filename
+            advice = f"cannot use {name}: {error.strerror}. If Excel has it open, close it there."
+            say(advice if name else error.strerror or str(error))
         except KeyboardInterrupt:
             say("interrupted." + " The same command goes on from here." * bool(options.csv))
             return 130
@@ -45,7 +43,7 @@ def _parse(argv: list[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="mslab grade", description=main.__doc__)
     add, path = parser.add_argument, shared.path
     add("paths", type=path, nargs="+", metavar="PATH", help="a notebook, a folder or a zip file")
-    add("--csv", type=path, metavar="FILE", help="write the marks here, and a report beside it")
+    add("--csv", type=path, metavar="FILE", help="the grade book, to make or to add to")
     add("--roster", type=path, metavar="FILE", help="the class list, as CSV")
     add("--roster-encoding", metavar="NAME", help="such as cp1250, if it is guessed wrongly")
     add(
@@ -79,54 +77,51 @@ def _parse(argv: list[str] | None) -> argparse.Namespace:
 
 def _grade(options: argparse.Namespace, stack: ExitStack) -> int:
     # These take seconds to load, which `mslab --help` should not wait for.
-    from mslab_course.grading import chapters, pages, roster
+    from mslab_course.grading import chapters, crediting, roster, units
+    from mslab_course.grading.book import Book
     from mslab_course.grading.gather import gather
     from mslab_course.grading.marking import Marker
+    from mslab_course.grading.store import Store
 
-    report = _report_folder(options.csv) if options.csv else None
+    store = Store(options.csv) if options.csv else None
+    book = store.load() if store else Book()
     listed = (
         roster.read(options.roster, options.roster_encoding) if options.roster else roster.Roster()
     )
     masters = list(dict.fromkeys(chapters.find(name).resolve() for name in options.master))
-    ours = [each for each in (*masters, options.csv, options.roster, report) if each]
+    ours = [
+        each for each in (*masters, options.csv, options.roster, store and store.report) if each
+    ]
     template = shared.template(options, [*options.paths, *ours])
     ignore = {each.resolve() for each in (*ours, *options.data)}
-    book = gather(options.paths, masters, listed, ignore, stack)
+    knows, in_book = crediting.knower(book, listed.people), {unit.name for unit in book.units}
+    graded, handins = gather(options.paths, masters, ignore, stack, knows, in_book)
+    units.admit(book, graded)  # which refuses now what it would refuse later
     if listed.remark:
         say(listed.remark)
-    run = _runner(options, stack)
-    if report:
-        (report / REPORT_SIGN).mkdir(parents=True, exist_ok=True)
-    marker = Marker(run, template, options.timeout, report and report / REPORT_SIGN)
-    marker.mark(book)
-    _print(book)
-    if report:
-        book.remarks += filter(None, [listed.remark])  # the terminal has had it already
-        pages.write(book, report)
-        with atomic_write(options.csv) as file:
-            file.write(book.csv(options.separator or listed.separator))
-        marker.forget_the_rest()
-        papers = [paper for row in book.rows for paper in row.papers.values()]
-        spared = marker.fresh < sum(not paper.failure for paper in papers)
-        why = " (blank and unchanged ones need no run)" * spared
-        print(f"\nRan {marker.fresh} of {len(papers)} notebooks{why}.")
-        print(f"Marks:  {options.csv}\nReport: {report / 'index.html'}")
-    return int(not book.chapters or any(row.status == "not graded" for row in book.rows))
-
-
-def _report_folder(csv: Path) -> Path:
-    """Nothing but an earlier grade book and report is ever written over."""
-    report = csv.with_name(f"{csv.stem}-report")
-    if csv.is_dir():
-        raise Refusal(f"{csv} is a folder. Give --csv the name of a file, such as marks.csv.")
-    if csv.is_file():
-        with open(csv, "rb") as file:
-            start = file.read(25).removeprefix(b"\xef\xbb\xbf").replace(b";", b",")
-        if start and not start.startswith(b"student,id,status,"):
-            raise Refusal(f"{csv} exists and is no grade book. Give --csv another name.")
-    if report.exists() and not (report / REPORT_SIGN).is_dir():
-        raise Refusal(f"{report} exists and is no report. Give --csv another name.")
-    return report
+    marker = Marker(_runner(options, stack), template, options.timeout, store and store.outcomes)
+    sources = [source for handin in handins for source in handin.sources]
+    remarks = marker.mark(sources)
+    failures = [paper.failure for paper, _, _ in sources if paper.failure]
+    if len(failures) == len(sources):
+        raise Refusal(f"nobody could be graded, so nothing was written. {failures[0]}")
+    if store:  # again, since the teacher may have gone on editing meanwhile
+        units.admit(book := store.load(), graded)
+    crediting.merge(book, handins, listed.people)
+    book.remarks = remarks + [listed.remark] * bool(listed.remark)
+    book.separator = options.separator or book.separator or listed.separator
+    _print(book, remarks)
+    if store:
+        store.save(book)
+        marker.forget_all_but({paper.run for row in book.rows for paper in row.papers})
+        for remark in store.remarks:
+            say(remark)
+        why = " (blank and unchanged ones need no run)" * (
+            marker.fresh + len(failures) < len(sources)
+        )
+        print(f"\nRan {marker.fresh} of {len(sources)} notebooks{why}.")
+        _show([f"Marks:  {options.csv}", f"Report: {store.report / 'index.html'}"])
+    return int(bool(failures))
 
 
 def _runner(options: argparse.Namespace, stack: ExitStack) -> "Runner":
@@ -150,37 +145,39 @@ def _runner(options: argparse.Namespace, stack: ExitStack) -> "Runner":
     )  # closing ends what still runs
 
 
-def _print(book: "Book") -> None:
-    from mslab_course.grading.pages import STATUSES
+def _print(book: "Book", remarks: list[str]) -> None:
+    from mslab_course.grading.sheet import notes_on
 
-    lines = []
-    if len(book.rows) == 1:
-        for paper in book.rows[0].graded:
-            lines.append(paper.chapter.title)
-            width = max(len(task.name) for task in paper.chapter.tasks)
-            for task in paper.chapter.tasks:
-                mark = paper.mark(task)
-                why = " ".join(mark.message.replace("````text", "").replace("````", "").split())
-                said = STATUSES[mark.status].lstrip("✓✗ ") + f". {why[:200]}" * (
-                    mark.status != "right"
-                )
-                lines.append(
-                    f"  {task.name:{width}}  {paper.points(task):g} of {task.points:g}  {said}"
-                )
-        lines += [f"Total: {book.rows[0].total:g} of {book.possible:g}", *book.rows[0].concerns]
-    else:
-        for row in book.rows:
-            lines.append(
-                f"{row.total:5g} of {book.possible:g}  {row.status:10}  {row.student.name}"
-            )
-        if misconceptions := book.misconceptions()[:3]:
-            lines += ["", "To teach again:"]
-            lines += [f"{len(m.holders):5} in {m.task.name}: {m.text}" for m in misconceptions]
-        if doubtful := [row for row in book.rows if row.concerns]:
-            lines += ["", "For you to look at:"]
-            lines += [f"  {row.student.name}: {' '.join(row.concerns)}" for row in doubtful]
-    for line in [*lines, "", *book.remarks]:
-        # A student's text must neither steer the terminal nor fail in its code page.
-        line = "".join(letter if letter.isprintable() else " " for letter in line)
-        encoding = sys.stdout.encoding or "utf-8"
-        print(line.rstrip().encode(encoding, errors="replace").decode(encoding))
+    rows = book.students
+    if len(rows) == 1:
+        total = f"Total: {book.total(rows[0]):g} of {book.possible:g}"
+        _show([*_details(book, rows[0]), total, *notes_on(book, rows[0]), "", *remarks])
+        return
+    lines = [f"{book.total(r):5g} of {book.possible:g}  {r.status:10}  {r.name}" for r in rows]
+    if misconceptions := book.misconceptions()[:3]:
+        lines += ["", "To teach again:"]
+        lines += [f"{len(m.holders):5} in {m.column.name}: {m.text}" for m in misconceptions]
+    if doubtful := [row for row in rows if row.needs_a_look]:
+        lines += ["", "For you to look at:"]
+        lines += [f"  {row.name}: {' '.join(notes_on(book, row))}" for row in doubtful]
+    _show([*lines, "", *remarks])
+
+
+def _details(book: "Book", row: "Row") -> Iterator[str]:
+    from mslab_course.grading.pages import STATUSES, UNDECIDED
+
+    for unit in (each for each in book.units if each.name in row.graded):
+        yield unit.title
+        width = max(len(column.name) for column in unit.columns)
+        for column in unit.columns:
+            mark = row.graded[unit.name].mark(column)
+            why = " ".join(mark.message.replace("````text", "").replace("````", "").split())
+            said = STATUSES[mark.status].lstrip("✓✗ ") + f". {why[:200]}" * (mark.status != "right")
+            points = f"{row.points(column):g} of {column.points:g}"
+            yield f"  {column.name:{width}}  {points}  {UNDECIDED if mark.undecided else said}"
+
+
+def _show(lines: list[str]) -> None:
+    from mslab_course.grading.gather import printable
+
+    print("\n".join(printable(line).rstrip() for line in lines))

@@ -10,8 +10,9 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
+from unicodedata import normalize
 
 from mslab_course.grading.job import MB, REPORT_SIGN, Refusal
 from mslab_course.grading.notebooks import LARGEST, Unreadable
@@ -19,6 +20,7 @@ from mslab_course.grading.notebooks import LARGEST, Unreadable
 MOST_FILES = 100_000
 LARGEST_ARCHIVE = 8192 * MB  # unpacked, of one that is named in the command
 LARGEST_INNER = 256 * MB  # packed or unpacked, of one that lies in a folder or another archive
+DEEPEST = 4  # archives within archives
 _LITTER = {"__macosx", "__pycache__", "thumbs.db", "desktop.ini"}
 _DAMAGE = (
     zipfile.BadZipFile,
@@ -39,6 +41,8 @@ class Entry:
     changed: float = 0
     content: Callable[[], bytes] | None = None  # for what is named like a notebook
     problem: str = ""  # for any other file: completes "The file ..."
+    text: Callable[[], bytes] | None = None  # for a text file, which may be a platform's receipt
+    is_spare: bool = False  # a picture or a data file, which can hold no notebook
 
     @property
     def path(self) -> str:
@@ -49,12 +53,26 @@ class Entry:
         return not (self.content or self.problem)
 
 
+@dataclass
+class _Room:
+    """What an archive and all those inside it have unpacked to so far."""
+
+    size: int = 0
+    files: int = 0
+
+    def take(self, size: int, files: int) -> None:
+        self.size, self.files = self.size + size, self.files + files
+        if self.size > 4 * LARGEST_INNER or self.files > 20_000:
+            raise Unreadable("is in an archive that holds too much: unpack that one first")
+
+
 def entries(path: Path, ignore: set[Path], stack: ExitStack, alone: bool) -> list[Entry]:
     """All that is in `path`. Its archive stays open until `stack` closes.
 
     An unreadable archive among several paths is one student's. `alone`, it is the whole class.
     """
-    name: tuple[str, ...] = (_on_disk(path.resolve().name),)
+    name = tuple(_on_disk(path.resolve().name))
+    stack.callback(_packed.cache_clear)
     if not path.exists():
         raise Refusal(f"there is no file or folder {path}.")
     if path.is_dir():
@@ -66,9 +84,9 @@ def entries(path: Path, ignore: set[Path], stack: ExitStack, alone: bool) -> lis
             if alone:
                 raise Refusal(f"{path} {error}.") from None
             return [Entry(name, problem=str(error))]
-        found = _in_archive(archive, name, False, partial(_member, archive))
+        found = _in_archive(archive, name, partial(_member, archive))
     else:
-        parts = (_on_disk(path.resolve().parent.name), *name)  # the folder may name the student
+        parts = (*_on_disk(path.resolve().parent.name), *name)  # the folder may name the student
         return [Entry(parts, path.stat().st_mtime, partial(_file, path, LARGEST))]
     listed = []
     for entry in found:
@@ -78,21 +96,48 @@ def entries(path: Path, ignore: set[Path], stack: ExitStack, alone: bool) -> lis
     return listed
 
 
-def decoded(raw: bytes) -> str | None:
-    """Text in UTF-8, or in GBK as a Chinese Windows writes it, or else None."""
-    try:
-        return raw.decode()
-    except UnicodeDecodeError:
-        text = raw.decode("gbk", errors="replace")
-    # Two letters of another alphabet often pass for a GBK character, but seldom for a common one.
-    chinese = [letter for letter in text if not letter.isascii()]
-    common = [c for c in chinese if c.encode("gb2312", errors="ignore")[:1] >= b"\xb0"]
-    return text if "\ufffd" not in text and 2 * len(common) >= len(chinese) else None
+def _decoded(names: list[bytes]) -> list[str]:
+    """Names that do not say their encoding. It is decided once for all, since one name is too few.
+
+    Many Chinese names in GBK are valid UTF-8 too, where they spell nothing: 郑伟 is U+05A3 U+03B0.
+    """
+    as_utf8 = [name.decode(errors="surrogateescape") for name in names]
+    # Three bytes to a letter do not come about by chance, so such a name is UTF-8 in any company.
+    open_ = {n: name for n, name in enumerate(names) if not _is_wide_utf8(as_utf8[n])}
+    raw = b"\n".join(dict.fromkeys(name for name in open_.values() if not name.isascii()))
+    runs = re.findall(r"[^\0-\x7f]+", normalize("NFC", raw.decode(errors="surrogateescape")))
+    is_utf8 = not re.search("[\udc80-\udcff]", "".join(runs))
+    if is_utf8 and (all(map(_is_one_alphabet, runs)) or not _is_chinese(raw)):
+        return as_utf8
+    encoding = "gb18030" if _is_chinese(raw) else "cp437"  # which the zip format prescribes
+    return [
+        name.decode(encoding, errors="replace") if n in open_ else as_utf8[n]
+        for n, name in enumerate(names)
+    ]
 
 
-def _on_disk(name: str) -> str:
-    raw = os.fsencode(name)  # unzip leaves GBK names as they are
-    return decoded(raw) or raw.decode("cp437")
+def _is_wide_utf8(name: str) -> bool:
+    return max(name, default="") >= "\u0800" and not re.search("[\udc80-\udcff]", name)
+
+
+def _is_one_alphabet(letters: str) -> bool:
+    pages = [*(f"cp125{n}" for n in range(9)), "iso8859_16"]
+    fits = any(letters.encode(page, errors="ignore").decode(page) == letters for page in pages)
+    return fits and letters.isalpha()
+
+
+def _is_chinese(raw: bytes) -> bool:
+    """Two letters of another alphabet often pass for a GBK character, but seldom a common one."""
+    text = raw.decode("gb18030", errors="replace")
+    wide = [letter for letter in text if not letter.isascii()]
+    common = [c for c in wide if c.encode("gb2312", errors="ignore")[:1] >= b"\xb0"]
+    return "\ufffd" not in text and 2 * len(common) >= len(wide)
+
+
+def _on_disk(*names: str) -> list[str]:
+    """On Linux, unzip leaves an archive's names as they are."""
+    is_raw = os.name == "posix" and re.search("[\udc80-\udcff]", "".join(names))
+    return _decoded(list(map(os.fsencode, names))) if is_raw else list(names)
 
 
 def _is_litter(name: str) -> bool:
@@ -105,35 +150,29 @@ def _in_folder(folder: Path, parts: tuple[str, ...], ignore: set[Path]) -> Itera
     except OSError as error:
         yield Entry(parts, problem=f"cannot be opened ({error.strerror})")
         return
-    for path in paths:
-        here = (*parts, _on_disk(path.name))
+    for path, name in zip(paths, _on_disk(*(path.name for path in paths)), strict=True):
+        here = (*parts, name)
         if _is_litter(path.name) or path in ignore or os.path.exists(path / REPORT_SIGN):
             continue
         if path.is_symlink() or not (path.is_dir() or path.is_file()):
             yield Entry(here, problem="is a link or a device, which is never followed")
         elif not path.is_dir():
-            yield from _classified(here, path.stat().st_mtime, False, partial(_file, path))
+            yield from _classified(here, path.stat().st_mtime, partial(_file, path))
         elif len(here) < 50:
             yield Entry(here)
             yield from _in_folder(path, here, ignore)
+        else:
+            yield Entry(here, problem="lies 50 folders deep, and was not opened")
 
 
 def _classified(
-    parts: tuple[str, ...], changed: float, nested: bool, read: Callable[[int], bytes]
+    parts: tuple[str, ...], changed: float, read: Callable[[int], bytes], room: _Room | None = None
 ) -> Iterator[Entry]:
     name = parts[-1].lower()
-    if name.endswith(".zip") and nested:
-        yield Entry(parts, problem="is an archive inside another: unpack that one first")
-    elif name.endswith(".zip"):
+    if name.endswith(".zip"):
         yield Entry(parts)
-
-        def member(info: zipfile.ZipInfo, largest: int) -> bytes:  # no inner archive is kept open
-            with _opened(io.BytesIO(read(LARGEST_INNER)), LARGEST_INNER) as archive:
-                return _member(archive, info, largest)
-
         try:
-            with _opened(io.BytesIO(read(LARGEST_INNER)), LARGEST_INNER, 5000) as archive:
-                yield from _in_archive(archive, parts, True, member)
+            yield from _in_inner(parts, read, room or _Room())
         except Unreadable as error:
             yield Entry(parts, problem=str(error))
     elif re.search(r"\.ipynb([^.]*|\.txt|\.json)$", name):
@@ -141,7 +180,28 @@ def _classified(
     elif name.endswith((".rar", ".7z", ".tar", ".gz", ".tgz")):
         yield Entry(parts, problem="is an archive but no zip file: unpack it first")
     else:
-        yield Entry(parts, problem="is not a notebook")
+        text = partial(read, MB) if name.endswith(".txt") else None
+        yield Entry(parts, problem="is not a notebook", text=text, is_spare=True)
+
+
+def _in_inner(parts: tuple[str, ...], read: Callable[[int], bytes], room: _Room) -> Iterator[Entry]:
+    """An archive in a folder or in another, as Chaoxing has one for each student."""
+
+    def member(info: zipfile.ZipInfo, largest: int) -> bytes:  # no inner archive is kept open
+        with _opened(io.BytesIO(_packed(read)), LARGEST_INNER) as archive:
+            return _member(archive, info, largest)
+
+    if sum(part.lower().endswith(".zip") for part in parts) > DEEPEST:
+        raise Unreadable(f"lies inside {DEEPEST} other archives: unpack them first")
+    room.take(0, 0)
+    with _opened(io.BytesIO(_packed(read)), LARGEST_INNER, 5000) as archive:
+        room.take(sum(each.file_size for each in archive.infolist()), len(archive.infolist()))
+        yield from _in_archive(archive, parts, member, room)
+
+
+@lru_cache(maxsize=2)  # so that a class's archive is not unpacked anew for each student's
+def _packed(read: Callable[[int], bytes]) -> bytes:
+    return read(LARGEST_INNER)
 
 
 def _opened(file: Path | io.BytesIO, largest: int, most: int = MOST_FILES) -> zipfile.ZipFile:
@@ -159,13 +219,13 @@ def _opened(file: Path | io.BytesIO, largest: int, most: int = MOST_FILES) -> zi
 def _in_archive(
     archive: zipfile.ZipFile,
     parts: tuple[str, ...],
-    nested: bool,
     read: Callable[[zipfile.ZipInfo, int], bytes],
+    room: _Room | None = None,
 ) -> Iterator[Entry]:
+    bare = [info for info in archive.infolist() if not info.flag_bits & 0x800]  # the flag of UTF-8
+    names = dict(zip(bare, _decoded([i.orig_filename.encode("cp437") for i in bare]), strict=True))
     for info in archive.infolist():
-        name = info.orig_filename
-        if not info.flag_bits & 0x800:  # the flag for UTF-8
-            name = decoded(name.encode("cp437")) or name
+        name = names.get(info, info.orig_filename)
         inner = [part[-255:] for part in re.split(r"[/\\]", name) if part.strip(".")][:50]
         litter = next((n for n, part in enumerate(inner) if _is_litter(part)), None)
         if litter is not None or name.endswith(("/", "\\")):
@@ -173,7 +233,7 @@ def _in_archive(
                 yield Entry((*parts, *inner[:litter]))
         elif inner:
             changed = time.mktime((*info.date_time, 0, 0, -1))
-            yield from _classified((*parts, *inner), changed, nested, partial(read, info))
+            yield from _classified((*parts, *inner), changed, partial(read, info), room)
 
 
 def _member(archive: zipfile.ZipFile, info: zipfile.ZipInfo, largest: int) -> bytes:

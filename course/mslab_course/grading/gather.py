@@ -1,17 +1,19 @@
-"""From the command's paths to the rows of a grade book that has no marks yet."""
+"""From the command's paths to each sender's papers, which have no marks yet."""
 
 from collections import Counter
+from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from mslab_course.grading import chapters, files, notebooks
-from mslab_course.grading.book import Book, Paper, Row
+from mslab_course.grading.book import Paper
 from mslab_course.grading.chapters import Chapter
 from mslab_course.grading.files import Entry
-from mslab_course.grading.job import Refusal
+from mslab_course.grading.job import Refusal, digest
 from mslab_course.grading.notebooks import Notebook, Unreadable
-from mslab_course.grading.roster import Roster
-from mslab_course.grading.students import Student, students
+from mslab_course.grading.students import Delivery, Sender, deliveries
+from mslab_course.grading.units import unit_of
 
 MOST_NOTEBOOKS = 100  # of one student
 _OWN_CHECKS = (
@@ -22,9 +24,26 @@ _UNKNOWN = "is none of the chapters being graded"
 _NO_MASTER = " (name a chapter of your own with --master)"
 
 
+Kinds = list[tuple[Entry, Chapter | str]]
+
+
+@dataclass
+class Handin:
+    sender: Sender
+    inside: list[str]  # the names of their files, which may tell who they are
+    papers: list[Paper] = field(default_factory=list)  # at least one
+    sources: list[tuple[Paper, Chapter, Entry]] = field(default_factory=list)  # those to be marked
+
+
 def gather(
-    paths: list[Path], masters: list[Path], roster: Roster, ignore: set[Path], stack: ExitStack
-) -> Book:
+    paths: list[Path],
+    masters: list[Path],
+    ignore: set[Path],
+    stack: ExitStack,
+    is_student: Callable[[str], bool],
+    in_book: set[str],
+) -> tuple[list[Chapter], list[Handin]]:
+    """The chapters to grade, and what was handed in. `in_book` are those that have marks."""
     paths = list({path.resolve(): path for path in paths}.values())
     wanted = [path for path in paths if path.resolve() not in ignore]
     listed = [files.entries(path, ignore, stack, len(paths) == 1) for path in wanted]
@@ -35,15 +54,30 @@ def gather(
         raise Refusal("two masters have the same name. Rename one.")
     if not masters and len(paths) == 1 and paths[0].is_file() and paths[0].suffix.lower() != ".zip":
         known = _own_chapter(listed[0][0], known) or known
-    everyone = students(listed, [chapter.name for chapter in known], roster)
-    kinds = [_kinds(student, known, bool(masters)) for student in everyone]
+    everyone = deliveries(listed, [chapter.name for chapter in known], is_student)
+    kinds = [_kinds(each, known, bool(masters)) for each in everyone]
     # Unless told, grade what the class handed in, and not what one student sent by mistake.
-    counts = Counter(
-        name for each in kinds for name in {k.name for _, k in each if isinstance(k, Chapter)}
-    )
+    counts = Counter(name for each in kinds for name in _chapters_in(each))
     most = max(counts.values(), default=1)
-    graded = known if masters else [each for each in known if 2 * counts[each.name] > most]
-    return Book(graded, [_row(*each, graded) for each in zip(everyone, kinds, strict=True)])
+    usual = {name for name in counts if name in in_book or 2 * counts[name] > most}
+    graded = known if masters and counts else [each for each in known if each.name in usual]
+    handins = [_handin(*each, graded) for each in zip(everyone, kinds, strict=True)]
+    if not graded:
+        remarks = [remark for each in handins for remark in each.papers[0].remarks][:5]
+        reasons = "".join(f"\n- {printable(remark)}" for remark in remarks)
+        raise Refusal(f"found no notebook to grade, so nothing was written.{reasons}")
+    return graded, handins
+
+
+def printable(text: str) -> str:
+    """A student's text must not steer the terminal."""
+    return "".join(letter if letter.isprintable() else " " for letter in text)
+
+
+def _chapters_in(kinds: Kinds) -> set[str]:
+    """With "" for a chapter whose master was not named."""
+    found = {kind.name for _, kind in kinds if isinstance(kind, Chapter)}
+    return found or {"" for _, kind in kinds if kind == _UNKNOWN + _NO_MASTER}
 
 
 def read(entry: Entry) -> Notebook:
@@ -64,11 +98,11 @@ def _own_chapter(entry: Entry, known: list[Chapter]) -> list[Chapter]:
     return []
 
 
-def _kinds(student: Student, known: list[Chapter], told: bool) -> list[tuple[Entry, Chapter | str]]:
+def _kinds(delivery: Delivery, known: list[Chapter], told: bool) -> Kinds:
     """Each file with its chapter, or with what is wrong with it."""
-    kinds: list[tuple[Entry, Chapter | str]] = []
-    too_old = set([entry for entry in student.entries if entry.content][:-MOST_NOTEBOOKS])
-    for entry in student.entries:
+    kinds: Kinds = []
+    too_old = set([entry for entry in delivery.entries if entry.content][:-MOST_NOTEBOOKS])
+    for entry in delivery.entries:
         try:
             if entry in too_old:
                 raise Unreadable(f"is not among the latest {MOST_NOTEBOOKS} notebooks")
@@ -83,22 +117,29 @@ def _kinds(student: Student, known: list[Chapter], told: bool) -> list[tuple[Ent
     return kinds
 
 
-def _row(student: Student, kinds: list[tuple[Entry, Chapter | str]], graded: list[Chapter]) -> Row:
-    row = Row(student)
+def _handin(delivery: Delivery, kinds: Kinds, graded: list[Chapter]) -> Handin:
+    handin = Handin(delivery.sender, delivery.inside)
+    latest = {kind.name: entry for entry, kind in kinds if isinstance(kind, Chapter)}
     for chapter in graded:
-        if attempts := [entry for entry, kind in kinds if kind is chapter]:
-            row.papers[chapter.name] = Paper(chapter, attempts[-1])
-    if any(paper.chapter.solved is None for paper in row.papers.values()):
-        row.remarks.append(_OWN_CHECKS)
+        if (entry := latest.get(chapter.name)) and entry.content:
+            paper = Paper(handin.sender, chapter.name, entry.path, digest(entry.content()))
+            paper.order, paper.changed = delivery.order[entry], entry.changed
+            paper.edition = unit_of(chapter).edition
+            paper.remarks += [_OWN_CHECKS] * (chapter.solved is None)
+            handin.papers.append(paper)
+            handin.sources.append((paper, chapter, entry))
+    remarks = []
     for entry, kind in reversed(kinds):
         if isinstance(kind, str):
             # Beside a graded notebook, a picture or a data file needs no remark.
-            if not row.papers or entry.content or "archive" in kind or "zip" in kind:
-                row.remarks.append(f"{entry.path} {kind}.")
-        elif kind.name not in row.papers:
-            row.remarks.append(f"{entry.path} is {kind.name}, which is not being graded.")
-        elif (latest := row.papers[kind.name].entry) is not entry:
-            row.remarks.append(f"{entry.path} was passed over for the later {latest.parts[-1]}.")
-    if len(row.remarks) > 5:
-        row.remarks[5:] = [f"The like holds for {len(row.remarks) - 5} more files."]
-    return row
+            if not handin.papers or not (entry.is_spare or entry.is_folder):
+                remarks.append(f"{entry.path} {kind}.")
+        elif kind not in graded:
+            remarks.append(f"{entry.path} is {kind.name}, which is not being graded.")
+        elif (later := latest[kind.name]) is not entry:
+            remarks.append(f"{entry.path} was passed over for the later {later.parts[-1]}.")
+    if len(remarks) > 5:
+        remarks[5:] = [f"The like holds for {len(remarks) - 5} more files."]
+    handin.papers = handin.papers or [Paper(handin.sender, graded[0].name if graded else "")]
+    handin.papers[0].remarks += remarks
+    return handin

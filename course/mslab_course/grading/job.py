@@ -1,10 +1,15 @@
 """What goes to a kernel and what comes back, as plain data that can travel to a cluster."""
 
+import hashlib
 from dataclasses import dataclass, field
 from typing import Any
 
 MB = 1 << 20
 REPORT_SIGN = ".mslab-report"  # the folder, inside a report's, that holds the outcomes
+
+
+def digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:32]
 
 
 class Refusal(Exception):

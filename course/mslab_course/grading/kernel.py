@@ -20,6 +20,7 @@ from jupyter_client.blocking import BlockingKernelClient
 from jupyter_client.connect import write_connection_file
 from nbval.kernel import RunningKernel
 
+from mslab_course.exercise import without_temporary_names
 from mslab_course.grading import examiner, sandbox
 from mslab_course.grading.job import MB, Job, Refusal
 from mslab_course.grading.watch import INTERVAL, Stopped, Watch
@@ -42,7 +43,8 @@ class Kernel(RunningKernel):
             raise Stopped("broke the kernel's messages") from None
         if self.reply["status"] == "ok":
             return ""
-        return f"{self.reply.get('ename')}: {self.reply.get('evalue')}"[:1000]
+        error = f"{self.reply.get('ename')}: {self.reply.get('evalue')}"[:1000]
+        return without_temporary_names(error)
 
     def examine(self, request: dict[str, Any]) -> dict[str, Any]:
         """The examiner's reply to this very request, which only its signature vouches for."""

@@ -1,12 +1,12 @@
 """Marking every paper: in parallel, here or on a cluster, and only what has changed."""
 
 import functools
-import hashlib
 import json
 import math
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from itertools import islice
 from pathlib import Path
@@ -16,9 +16,10 @@ from tqdm import tqdm
 import mslab
 from mslab.files import atomic_write
 from mslab_course.grading import examiner, gather, session
-from mslab_course.grading.book import Book, Paper
+from mslab_course.grading.book import Paper
 from mslab_course.grading.chapters import Chapter
-from mslab_course.grading.job import Job, Mark, Outcome, Refusal
+from mslab_course.grading.files import Entry
+from mslab_course.grading.job import Job, Mark, Outcome, Refusal, digest
 from mslab_course.grading.notebooks import Notebook
 from mslab_course.grading.plan import Plan, plan
 
@@ -60,13 +61,13 @@ class Marker:
     fresh: int = 0
     _used: set[str] = field(default_factory=set)
 
-    def mark(self, book: Book) -> None:
-        papers = [paper for row in book.rows for paper in row.papers.values()]
-        limits = {
-            chapter.name: self._seconds(chapter)
-            for chapter in book.chapters
-            if any(_planned(paper)[0].steps for paper in book.papers(chapter))
-        }
+    def mark(self, sources: list[tuple[Paper, Chapter, Entry]]) -> list[str]:
+        """Fill in the papers' marks. Returns remarks on how they came about."""
+        papers = [paper for paper, _, _ in sources]
+        limits: dict[str, float] = {}
+        for paper, chapter, entry in sources:
+            if chapter.name not in limits and _planned(paper, chapter, entry)[0].steps:
+                limits[chapter.name] = self._seconds(chapter)
         waiting: dict[int, tuple[Paper, str, Callable[[Outcome], None]]] = {}
         bar = tqdm(
             total=len(papers),
@@ -77,11 +78,11 @@ class Marker:
         )
 
         def jobs() -> Iterator[Job]:
-            for paper in papers:
-                planned, notebook = _planned(paper)
-                job = self._job(planned, limits.get(paper.chapter.name, LEAST_SECONDS))
-                key = self._key(job)
-                finish = functools.partial(_finish, paper, planned, notebook)
+            for paper, chapter, entry in sources:
+                planned, notebook = _planned(paper, chapter, entry)
+                job = self._job(planned, limits.get(chapter.name, LEAST_SECONDS))
+                paper.run = key = self._key(job)
+                finish = functools.partial(_finish, paper, chapter, planned, notebook)
                 if outcome := self._recall(key) if job.steps else Outcome():
                     finish(outcome)
                     bar.update()
@@ -99,13 +100,14 @@ class Marker:
                     finish(outcome)
                     self.fresh += 1
                 bar.update()
-        book.remarks += sorted({paper.outcome.containment for paper in papers} - {""})
-        book.remarks += [self._limits(sorted(set(limits.values())))] if limits else []
+        remarks = sorted({paper.outcome.containment for paper in papers} - {""})
+        return remarks + [self._limits(sorted(set(limits.values())))] * bool(limits)
 
-    def forget_the_rest(self) -> None:
+    def forget_all_but(self, keys: set[str]) -> None:
         for path in self.memory.glob("*.json") if self.memory else []:
-            if path.stem not in self._used:
-                path.unlink(missing_ok=True)
+            if path.stem not in self._used | keys:
+                with suppress(OSError):  # on Windows, one that is open
+                    path.unlink()
 
     def _seconds(self, chapter: Chapter) -> float:
         """The time limit. If the solutions fail here, a class must not get zeros for it."""
@@ -142,11 +144,11 @@ class Marker:
 
     def _key(self, job: Job) -> str:
         parts = (job.steps, job.limits, job.contain, _edition(), self._files)
-        return hashlib.sha256(ascii(parts).encode()).hexdigest()[:32]
+        return digest(ascii(parts).encode())
 
     @functools.cached_property
     def _files(self) -> list[tuple[str, str]]:
-        return [(name, hashlib.sha256(data).hexdigest()) for name, data in self.template.files]
+        return [(name, digest(data)) for name, data in self.template.files]
 
     def _recall(self, key: str) -> Outcome | None:
         self._used.add(key)
@@ -161,28 +163,42 @@ class Marker:
 
     def _keep(self, key: str, outcome: Outcome) -> None:
         if self.memory:
+            self.memory.mkdir(parents=True, exist_ok=True)
             with atomic_write(self.memory / f"{key}.json") as file:
                 file.write(json.dumps({"version": FORMAT, **asdict(outcome)}).encode())
 
 
-def _planned(paper: Paper) -> tuple[Plan, Notebook]:
+def _planned(paper: Paper, chapter: Chapter, entry: Entry) -> tuple[Plan, Notebook]:
     try:
-        notebook = gather.read(paper.entry)
-        return plan(paper.chapter, notebook), notebook
+        notebook = gather.read(entry)
+        return plan(chapter, notebook), notebook
     except Exception as error:  # one file must not cost the class its marks
-        paper.failure = f"{paper.entry.path} could not be prepared ({error!r})."
+        paper.failure = f"{paper.path} could not be prepared ({error!r})."
         return Plan(), Notebook((), {})
 
 
-def _finish(paper: Paper, planned: Plan, notebook: Notebook, outcome: Outcome) -> None:
+def _finish(
+    paper: Paper, chapter: Chapter, planned: Plan, notebook: Notebook, outcome: Outcome
+) -> None:
     outcome.marks |= planned.marks
     outcome.concerns += planned.concerns
-    for task in paper.chapter.tasks:
+    for task in chapter.tasks:
         mark = outcome.marks.get(task.key, Mark("unattempted"))
+        if mark.undecided:
+            outcome.concerns.append(
+                f"The check of {task.name} failed in its own code, so it has no mark. Give one by "
+                f"hand, or mend the master. {_last_line(mark.message)}".strip()
+            )
+            continue
+        paper.points[task.key] = task.points if mark.status == "right" else 0
         claimed = notebook.records.get(task.key, {}).get("status") == "right"
         if claimed and mark.status != "right" and examiner.HIDDEN not in mark.message:
             outcome.concerns.append(f"The notebook shows {task.name} as right, but it is not.")
     paper.outcome, paper.work = outcome, planned.work
+
+
+def _last_line(message: str) -> str:
+    return message.replace("````", "").strip().rpartition("\n")[2][:300]
 
 
 @functools.cache
@@ -190,7 +206,4 @@ def _edition() -> str:
     """Marks that another edition of mslab gave are not reused."""
     here = Path(__file__).parent
     sources = [*here.glob("*.py"), *here.parent.glob("*.py")]
-    digest = hashlib.sha256(mslab.__version__.encode())
-    for path in sorted(sources):
-        digest.update(path.read_bytes())
-    return digest.hexdigest()
+    return digest(b"".join([mslab.__version__.encode(), *map(Path.read_bytes, sorted(sources))]))

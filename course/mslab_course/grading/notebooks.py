@@ -2,17 +2,13 @@
 
 import functools
 import json
-import re
 from dataclasses import dataclass
 from typing import Any
 
-from mslab_course import results
+from mslab_course import results, sealing
 from mslab_course.grading.job import MB
-from mslab_course.sealing import unseal
 
 LARGEST, MOST_CODE, MOST_CELLS = 64 * MB, 1 * MB, 2000
-_SEALED = re.compile(r'run_sealed\(\s*"""([^"]*)"""')
-_TASK = re.compile(r"""\b(quiz\.\w+|exercise\.check)\(\s*["']([^"'\n]+)["']""")
 
 
 class Unreadable(Exception):
@@ -70,19 +66,13 @@ def read(content: bytes) -> Notebook:
 
 def unsealed(cell: Cell) -> str:
     """The code under a cell's seal, or nothing if that is broken."""
-    found = _SEALED.search(cell.source) if cell.type == "sealed" else None
-    try:
-        return unseal(found[1]) if found else ""
-    except ValueError:
-        return ""
+    return sealing.code_of(cell.source) if cell.type == "sealed" else ""
 
 
 @functools.lru_cache(maxsize=256)
 def keys_in(cell: Cell) -> tuple[str, ...]:
-    return tuple(
-        key("exercise" if call == "exercise.check" else "question", name)
-        for call, name in _TASK.findall(unsealed(cell))[:100]
-    )
+    tasks = sealing.tasks_in(cell.source) if cell.type == "sealed" else []
+    return tuple(key(*task) for task in tasks[:100])
 
 
 def _json(content: bytes) -> Any:
@@ -115,7 +105,7 @@ def _cell(raw: Any) -> Cell:
     if not isinstance(source, str) or kind not in ("code", "markdown", "raw"):
         raise Unreadable("is damaged: one of its cells has no known type or no text")
     source = source.encode(errors="replace").decode().replace("\r\n", "\n")
-    kind = "text" if kind != "code" else "sealed" if _SEALED.search(source) else "code"
+    kind = "text" if kind != "code" else "sealed" if sealing.CALL.search(source) else "code"
     tags = tuple(tag for tag in _part(raw, list, "metadata", "tags") if isinstance(tag, str))
     return Cell(_part(raw, str, "id"), kind, source, tags)
 

@@ -1,15 +1,14 @@
 """The class report and the feedback pages. Jinja escapes all that comes from a notebook."""
 
 import re
-from collections import Counter
 from pathlib import Path
 
 import jinja2
 from markupsafe import Markup, escape
 
-from mslab.files import atomic_write
 from mslab_course.grading.book import Book
 from mslab_course.grading.plan import NO_OUTPUTS
+from mslab_course.grading.sheet import notes_on
 
 STATUSES = {
     "right": "✓ Right",
@@ -18,9 +17,11 @@ STATUSES = {
     "stopped": "✗ Stopped",
     "unattempted": "Not attempted",
 }
+UNDECIDED = "Not marked"
 
 
-def write(book: Book, folder: Path) -> None:
+def rendered(book: Book, taken: set[str]) -> dict[str, bytes]:
+    """Every page, by its path. Those in `taken`, in lower case, are the teacher's own files."""
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
         autoescape=True,
@@ -30,34 +31,28 @@ def write(book: Book, folder: Path) -> None:
     )
     templates.filters |= {"prose": _prose, "g": lambda number: f"{round(number, 2):g}"}
     templates.globals |= {"book": book, "STATUSES": STATUSES, "NO_OUTPUTS": NO_OUTPUTS}
-    _name_pages(book)
-    (folder / "feedback").mkdir(exist_ok=True)
-    for row in book.rows:
-        _save(
-            folder / "feedback" / row.page, templates.get_template("feedback.html").render(row=row)
-        )
-    _save(folder / "index.html", templates.get_template("class.html").render())
-    pages = {row.page.casefold() for row in book.rows}
-    for path in (folder / "feedback").glob("*.html"):
-        if path.name.casefold() not in pages:  # of someone who has been renamed or taken out
-            path.unlink()
+    templates.globals |= {"UNDECIDED": UNDECIDED, "notes_on": notes_on}
+    _name_pages(book, set(taken))
+    feedback = templates.get_template("feedback.html")
+    pages = {row.page: feedback.render(row=row) for row in book.students}
+    pages["index.html"] = templates.get_template("class.html").render()
+    return {name: page.encode(errors="replace") for name, page in pages.items()}
 
 
-def _save(path: Path, page: str) -> None:
-    with atomic_write(path) as file:
-        file.write(page.encode(errors="replace"))
+def _name_pages(book: Book, taken: set[str]) -> None:
+    """Names that every system allows, and that differ even where case does not count.
 
-
-def _name_pages(book: Book) -> None:
-    """Names that every system allows, and that differ even where case does not count."""
-    taken: Counter[str] = Counter()
-    for row in book.rows:
-        name = "-".join(re.findall(r"\w+", f"{row.student.name[:40]} {row.student.id[:20]}"))
+    Work that is credited to nobody is kept out of the folder that gets handed out.
+    """
+    for row in sorted(book.students, key=lambda row: row.serial):
+        name = "-".join(re.findall(r"\w+", f"{row.name[:40]} {row.id[:20]}"))
         if re.fullmatch(r"(?i)|con|prn|aux|nul|(com|lpt)\d", name):
             name += "_"
-        taken[name.casefold()] += 1
-        count = taken[name.casefold()]
-        row.page = f"{name}.html" if count == 1 else f"{name} ({count}).html"
+        stem = f"{'unmatched' if row.doubt else 'feedback'}/{name}"
+        row.page, count = f"{stem}.html", 1
+        while row.page.casefold() in taken:
+            row.page = f"{stem} ({(count := count + 1)}).html"
+        taken.add(row.page.casefold())
 
 
 def _prose(text: str) -> Markup:

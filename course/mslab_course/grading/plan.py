@@ -41,10 +41,10 @@ def plan(chapter: Chapter, notebook: Notebook) -> Plan:
         lines = {} if alone else needs(program, end, task.subjects, task.props)
         own = [program[i] for i in sorted(lines) if program[i].own]
         if task.kind == "question" and answers:
-            last = answers[-1]
-            result.work[task.key] = last if isinstance(last, str) else "; ".join(last)
-        elif task.kind == "exercise" and any(_is_work(line) for line in own):
-            cells = dict.fromkeys(line.cell for line in own if _is_work(line))
+            given = [each if isinstance(each, str) else "; ".join(each) for each in answers]
+            result.work[task.key] = " → ".join(dict.fromkeys(given))[:2000]
+        elif task.kind == "exercise" and any(_is_work(line, chapter, task) for line in own):
+            cells = dict.fromkeys(line.cell for line in own if _is_work(line, chapter, task))
             result.work[task.key] = "\n\n".join(placed[cell].source for cell in cells)[:10_000]
         else:
             result.marks[task.key] = Mark("unattempted")
@@ -85,8 +85,15 @@ def request(task: Task, answers: list, seed: int) -> dict:
     }
 
 
-def _is_work(line: Line) -> bool:
-    return line.statement.kind not in ("import", "setting")
+def _is_work(line: Line, chapter: Chapter, task: Task) -> bool:
+    """An import is work only if it gives what the exercise asks for."""
+    if line.statement.kind == "import":
+        return bool(line.statement.defines & _asked(chapter) & task.subjects)
+    return line.statement.kind != "setting"
+
+
+def _asked(chapter: Chapter) -> Names:
+    return Names().union(*(defined(c.source) for c in chapter.cells if c.type == "work"))
 
 
 def _misnamed(chapter: Chapter, task: Task, spare: list[Line]) -> str:
@@ -111,7 +118,7 @@ def _misnamed(chapter: Chapter, task: Task, spare: list[Line]) -> str:
 
 def _seed(chapter: Chapter, task: Task, own: list[Line]) -> int:
     """The same solution meets the same inputs, and one with their answers pasted in does not."""
-    asked = Names().union(*(defined(c.source) for c in chapter.cells if c.type == "work"))
+    asked = _asked(chapter)
     code = [line.statement.code for line in own if line.statement.defines & asked & task.subjects]
     return zlib.crc32("\n".join([task.name, *code]).encode(errors="replace"))
 

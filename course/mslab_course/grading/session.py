@@ -31,7 +31,7 @@ def examine(job: Job, halt: threading.Event | None = None) -> Outcome:
         if faults[key] and mark.status != "right":
             said = "\n\n".join(list(dict.fromkeys(faults[key]))[:3])
             if mark.status == "unattempted":  # it was, but never came to be defined
-                mark.status, mark.message = "error", ""
+                mark.status, mark.message, mark.reason = "error", "", None
             mark.message = f"{mark.message}\n\n{said}".strip()
     outcome.concerns = list(dict.fromkeys(outcome.concerns))
     return outcome

@@ -1,18 +1,15 @@
-"""Telling from its path whose a file is, and which of several attempts is the latest."""
+"""Telling from its path who sent a file, and which of several attempts is the latest."""
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
+from mslab_course.grading import platforms
 from mslab_course.grading.files import Entry
-from mslab_course.grading.roster import Person, Roster, plain
+from mslab_course.grading.names import is_date, key, personal, plain
 
-_MOODLE = re.compile(r"(?P<name>.+?)_(?P<id>\d+)_assignsubmission_[a-z]+")
-# Canvas writes the name in lower case, then the ids of the user and of the upload.
-_CANVAS = re.compile(
-    r"(?P<name>[^\sA-Z_]+)_(?:(?:LATE|late)_)?(?P<id>\d{3,})_(?P<upload>\d{3,}(?=_)|text|link)[_.]"
-)
 _COPY = re.compile(
     r"\s*[(\uff08](\d{1,3})[)\uff09]|-Copy(\d{1,3})|^Copy of "
     r"|(?: -)? (?:copy|副本|kopie|copie)\b ?(\d{0,3})"
@@ -23,49 +20,148 @@ _ENDING = re.compile(
     r"(\.ipynb.*|\.(zip|pdf|py|html?|docx?|txt|rar|7z|tar|gz|tgz))+$", re.IGNORECASE | re.DOTALL
 )
 _NOBODY = r"(untitled\d*|notebook|solution|submission|homework|assignment|作业)?"
+_GROUP = re.compile(r"(?i)(?<![a-z])(group|gruppe|groupe|section|class|tutorial)(?![a-z])|[班组]")
+Parts = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Sender:
+    """What a path says of who handed something in. Which student that is, is a later question."""
+
+    name: str
+    platform: str = ""
+    account: str = ""  # on that platform
+    group: str = ""  # the folder of a class or group, in which it lay
+    whole: bool = field(default=True, compare=False)  # no chapter's name was taken out of `name`
+
+    @property
+    def identity(self) -> tuple[str, ...]:
+        return key(self.name), self.platform, self.account, self.group
 
 
 @dataclass
-class Student:
-    name: str
-    id: str = ""
+class Delivery:
+    """All that one sender has in one PATH."""
+
+    sender: Sender
     entries: list[Entry] = field(default_factory=list)  # the latest last
-    concerns: list[str] = field(default_factory=list)
+    inside: list[str] = field(default_factory=list)  # names on the way to its notebooks
+    order: dict[Entry, int] = field(default_factory=dict)  # the platform's, of the attempts
 
 
-def students(paths: list[list[Entry]], chapters: list[str], roster: Roster) -> list[Student]:
-    """Everyone who has a file or is on the roster, in the order of their names."""
-    found: dict[object, Student] = {}
-    accounts: dict[Person, str] = {}
+def deliveries(
+    paths: list[list[Entry]], chapters: list[str], is_known: Callable[[str], bool]
+) -> list[Delivery]:
+    """`is_known` tells whether a name is some student's."""
+    found: dict[tuple, Delivery] = {}
     one_each = _one_each(paths, chapters)
     for entries in filter(None, paths):
-        for entry, name, id in _owners(entries, chapters, roster, one_each):
-            people = _on_roster(roster, name, id)
-            # Two accounts are two students, even if the roster has only one of that name.
-            if len(people) == 1 and (not id or accounts.setdefault(people[0], id) == id):
-                student = found.setdefault(people[0], Student(people[0].name, people[0].id or id))
-            else:
-                student = found.setdefault((_key(name), id), Student(name, id))
-                if roster.people:
-                    fits = "fits several people on" if len(people) > 1 else "is not on"
-                    student.concerns = [f"This name {fits} the roster."]
-            student.entries.append(entry)
-    for person in roster.people:
-        found.setdefault(person, Student(person.name, person.id))
-    for student in found.values():
-        student.entries.sort(key=_age)
-    return sorted(found.values(), key=lambda each: (plain(each.name), each.name, each.id))
+        uploads = platforms.uploads(entries, chapters)
+        for entry, sender, depth in _Layout(entries, chapters, is_known).senders(one_each):
+            inside, order = list(entry.parts[depth + 1 :]), 0
+            if part := next((part for part in entry.parts if part in uploads), None):
+                upload = uploads[part]
+                sender = Sender(_tidy(upload.name), upload.platform, upload.account)
+                inside = [upload.rest, *entry.parts[entry.parts.index(part) + 1 :]]
+                order = upload.order
+            # A platform's account is one student's, in whichever PATH it turns up.
+            place = (*sender.identity, "" if sender.account else entry.parts[0])
+            delivery = found.setdefault(place, Delivery(sender))
+            delivery.entries.append(entry)
+            delivery.order[entry] = order
+            delivery.inside += [_name(each, chapters) for each in inside if entry.content]
+    for each in found.values():
+        each.entries.sort(key=lambda entry: (each.order[entry], *_age(entry)))
+    return list(found.values())
 
 
-def _on_roster(roster: Roster, name: str, id: str) -> list[Person]:
-    """A platform's id is seldom the roster's, so it only chooses among namesakes."""
-    people = roster.matches(name)
-    by_id = roster.matches(id) if id else []
-    return [each for each in people if each in by_id] or people or by_id
+def sender_of(path: str, name: str) -> Sender:
+    """For a file of which a grade book has only the path, and the name of its row."""
+    entry = Entry(tuple(path.split("/")))
+    for upload in platforms.uploads([entry], []).values():
+        return Sender(_tidy(upload.name), upload.platform, upload.account)
+    return Sender(name)
 
 
-def _key(name: str) -> str:
-    return " ".join(re.split(r"[\s_]+", name.casefold()))
+class _Layout:
+    """The folders of one PATH: which only gather others, and which are a student's."""
+
+    def __init__(
+        self, entries: list[Entry], chapters: list[str], is_known: Callable[[str], bool]
+    ) -> None:
+        self.entries, self.chapters, self.is_known = entries, chapters, is_known
+        children: dict[Parts, set[str]] = defaultdict(set)  # on the way to a notebook
+        for entry in entries:
+            for n in range(1, len(entry.parts) if entry.content else 0):
+                children[entry.parts[:n]].add(_name(entry.parts[n], chapters))
+        self.groups = {folder for folder, names in children.items() if self._gathers(folder, names)}
+
+    def senders(self, one_each: bool) -> Iterator[tuple[Entry, Sender, int]]:
+        """Each entry, with its sender and the place in its path that names them."""
+        depth = self._depth()
+        gathering = {entry.parts[:n] for entry in self.entries for n in range(len(entry.parts))}
+        entries = [
+            entry
+            for entry in self.entries
+            if len(entry.parts) > depth and not (entry.is_folder and entry.parts in gathering)
+        ]
+        above = self._owner_above(depth, [entry for entry in entries if entry.content], one_each)
+        for entry in entries:
+            parts, at = entry.parts, depth if above is None else above
+            while above is None and parts[: at + 1] in self.groups and at + 1 < len(parts):
+                at += 1
+            stem = _ENDING.sub("", parts[at])
+            name = _name(parts[at], self.chapters) or (stem if above is None else "you")
+            group = "/".join(part for part in parts[1:at] if _GROUP.search(part))
+            yield entry, Sender(_tidy(name), group=group, whole=name == stem), at
+
+    def _gathers(self, folder: Parts, names: set[str]) -> bool:
+        """Whether a folder holds several students' work, as that of a class or group does."""
+        name = _name(folder[-1], self.chapters)
+        if self._is_students(name):
+            return False
+        names = {each for each in names if personal(each)}
+        known = {key(each) for each in names if self._is_students(each)}
+        numbers = {n for each in names for n in re.findall(r"\d{5,}", each)}
+        letters = {" ".join(w for w in personal(each) if not w.isdigit()) for each in names}
+        if len(numbers) > 1 and (len(letters) > 1 or not all(map(is_date, numbers))):
+            return True
+        if _GROUP.search(name) or not personal(name):
+            return bool(known) or len(letters - {""}) > 1
+        return len(known) > 1
+
+    def _is_students(self, name: str) -> bool:
+        return not (name.isdigit() and len(name) < 4) and self.is_known(name)
+
+    def _depth(self) -> int:
+        """How many folders hold everything, above the level where the students part."""
+        files = [entry for entry in self.entries if not entry.is_folder] or self.entries
+        depth = min(1, len(files[0].parts) - 1)
+        while all(len(entry.parts) > depth + 1 for entry in files) and (
+            len({entry.parts[depth] for entry in self.entries if len(entry.parts) > depth}) == 1
+        ):
+            depth += 1
+        return depth
+
+    def _owner_above(self, depth: int, notebooks: list[Entry], one_each: bool) -> int | None:
+        """If all of the PATH is one student's, the place of the folder that names them."""
+        if not notebooks:
+            return 0 if one_each and _name(self.entries[0].parts[0], self.chapters) else None
+        above = [_name(part, self.chapters) for part in notebooks[0].parts[:depth]]
+        if one_each and above and above[0]:
+            return 0
+        names = {_name(each.parts[depth], self.chapters) for each in notebooks}
+        is_class = any(each.parts[: depth + 1] in self.groups for each in notebooks)
+        if is_class or len({key(name) for name in names if self._is_students(name)}) > 1:
+            return None
+        if known := [n for n, name in enumerate(above) if self._is_students(name)]:
+            return known[0]
+        # A learner's own folder holds notebooks whose names are the chapters'.
+        is_nameless = names == {""} or (len(names) == 1 < depth and not personal(*names))
+        if is_nameless and above and all(len(each.parts) == depth + 1 for each in notebooks):
+            named = [n for n, name in enumerate(above) if personal(name)]
+            return (named or [n for n, name in enumerate(above) if name] or [0])[-1]
+        return None
 
 
 def _one_each(paths: list[list[Entry]], chapters: list[str]) -> bool:
@@ -74,54 +170,17 @@ def _one_each(paths: list[list[Entry]], chapters: list[str]) -> bool:
     single = [
         (path[0].parts[0], min(each))
         for path, each in zip(paths, names, strict=True)
-        if len(each) == 1
+        if len(each) == 1 and _is_one_folder(path)
     ]
     folders, stems = {folder for folder, _ in single}, {stem for _, stem in single}
     return 2 * len(single) > len(paths) and len(folders) >= max(2, len(stems))
 
 
-def _depth(entries: list[Entry]) -> int:
-    """How many folders hold everything, above the level where the students part."""
-    files = [entry for entry in entries if not entry.is_folder] or entries
-    depth = min(1, len(files[0].parts) - 1)
-    while all(len(entry.parts) > depth + 1 for entry in files) and (
-        len({entry.parts[depth] for entry in entries if len(entry.parts) > depth}) == 1
-    ):
-        depth += 1
-    return depth
-
-
-def _owners(
-    entries: list[Entry], chapters: list[str], roster: Roster, one_each: bool
-) -> Iterator[tuple[Entry, str, str]]:
-    """Each entry of one PATH, with its student's name and id."""
-    depth = _depth(entries)
-    # A folder that only gathers others is nobody's.
-    gathering = {entry.parts[:n] for entry in entries for n in range(len(entry.parts))}
-    entries = [
-        e for e in entries if len(e.parts) > depth and not (e.is_folder and e.parts in gathering)
-    ]
-    notebooks = [entry for entry in entries if entry.content]
-    # A learner's own folder holds notebooks whose names are the chapters'.
-    is_personal = bool(notebooks) and all(
-        len(each.parts) == depth + 1 and not _name(each.parts[depth], chapters)
-        for each in notebooks
-    )
-    for entry in entries:
-        names = [_name(part, chapters) for part in entry.parts]
-        if one_each and names[0]:
-            name, start = names[0], 0
-        elif is_personal:
-            name, start = next(filter(None, reversed(names[:depth])), "you"), 0
-        else:
-            name, start = names[depth] or _ENDING.sub("", entry.parts[depth]), depth
-        accounts = [*map(_MOODLE.match, entry.parts), *map(_CANVAS.match, entry.parts[start:])]
-        if account := next(filter(None, accounts), None):
-            yield entry, _tidy(account["name"]), account["id"]
-            continue
-        if not roster.matches(name):  # perhaps a folder for each group, and the students inside
-            name = next((each for each in names[1:] if len(roster.matches(each)) == 1), name)
-        yield entry, _tidy(name), ""
+def _is_one_folder(path: list[Entry]) -> bool:
+    """Not so `late/`, or `monday/` with a folder for each student."""
+    folders = {entry.parts[:-1] for entry in path if entry.content}
+    root = _ENDING.sub("", path[0].parts[0])
+    return len(folders) == 1 and bool(personal(root)) and not _GROUP.search(root)
 
 
 def _name(part: str, chapters: list[str]) -> str:
@@ -129,7 +188,9 @@ def _name(part: str, chapters: list[str]) -> str:
     name = _COPY.sub("", _ENDING.sub("", part))
     for chapter in chapters:
         loosely = r"[\s_-]*".join(map(re.escape, re.split(r"[\s_-]+", chapter)))
-        name = re.sub(rf"(?i)[\s_-]*(?<![a-z]){loosely}(?![a-z])[\s_-]*", " ", name)
+        end = r"(?![a-z\d])" if chapter[-1:].isdigit() else "(?![a-z])"  # or it would cut an id
+        start = r"(?<![a-z\d])" if chapter[:1].isdigit() else "(?<![a-z])"
+        name = re.sub(rf"(?i)[\s_-]*{start}{loosely}{end}[\s_-]*", " ", name)
     return "" if re.fullmatch(_NOBODY, plain(name)) else name.strip()
 
 
@@ -139,10 +200,9 @@ def _tidy(name: str) -> str:
 
 
 def _age(entry: Entry) -> tuple:
-    uploads = [m["upload"] for m in map(_CANVAS.match, entry.parts) if m and m["upload"].isdigit()]
     copies = [
         int("".join(found) or 1)
         for part in entry.parts[1:] or entry.parts
         for found in _COPY.findall(part)
     ]
-    return [int(each[:30]) for each in uploads], copies, entry.changed, entry.path
+    return copies, entry.changed, entry.path

@@ -1,0 +1,130 @@
+"""The grade book's file and the report's folder. Nothing that a teacher wrote there is lost."""
+
+import json
+import time
+from dataclasses import asdict, fields, is_dataclass
+from pathlib import Path
+from types import UnionType
+from typing import Any, get_args, get_origin
+
+from mslab.files import atomic_write
+from mslab_course.grading import edits, pages, released, sheet, tables
+from mslab_course.grading.book import Book
+from mslab_course.grading.job import REPORT_SIGN, Refusal, digest
+from mslab_course.grading.sheet import Record
+
+FORMAT = 1
+
+
+class Store:
+    def __init__(self, csv: Path) -> None:
+        self.csv, self.report = csv, csv.with_name(f"{csv.stem}-report")
+        self.outcomes = self.report / REPORT_SIGN
+        self._kept = self.outcomes / "book"
+        self._earlier = self.report / "earlier" / time.strftime("%Y-%m-%d %H.%M.%S")
+        self.remarks: list[str] = []
+        if csv.is_dir():
+            raise Refusal(f"{csv} is a folder. Give --csv the name of a file, such as marks.csv.")
+        if self.report.exists() and not self.outcomes.is_dir():
+            raise Refusal(f"{self.report} exists and is no report. Give --csv another name.")
+        if csv.exists():
+            open(csv, "r+b").close()  # Excel's lock shows now, and not after the whole run
+
+    def load(self) -> Book:
+        """The book, with all that the teacher has changed in its file."""
+        saved = self._read("book")
+        book = _built(Book, saved["book"]) if saved else Book()
+        raw = tables.content(self.csv, edits.LARGEST) if self.csv.exists() else b""
+        if not raw.strip():  # a new beginning
+            earlier = book.pages if saved else released.pages(self.report)
+            return Book(serial=book.serial, pages=earlier)
+        names = [row.name for row in book.rows] or released.names(self.report)
+        found = edits.read(self.csv, raw, names)
+        if saved:
+            record = self._record(saved["record"]) or Record()
+        else:
+            book, record = released.read(self.report, found)
+        self.remarks = [
+            f"{self.csv} was read as {found.guess}. If its text looks wrong, take the copy from "
+            f"{self._earlier.parent}, and save that as CSV UTF-8."
+        ] * bool(found.guess)
+        edits.apply(book, found, record, self._record)
+        return book
+
+    def save(self, book: Book) -> None:
+        content, record = sheet.written(book)
+        self._kept.mkdir(parents=True, exist_ok=True)
+        self._write(record.name, {"record": asdict(record)})
+        if self.csv.exists() and self.csv.read_bytes() != content:
+            self._set_aside(self.csv)
+        with atomic_write(self.csv.resolve()) as file:
+            file.write(content)
+        try:
+            self._write_pages(book)
+        finally:
+            self._write("book", {"record": record.name, "book": asdict(book)})
+
+    def _write_pages(self, book: Book) -> None:
+        """Only our own pages are replaced. One that the teacher wrote in is first set aside."""
+        ours = {name.casefold() for name in book.pages}
+        found = {path.relative_to(self.report).as_posix() for path in self.report.glob("*/*.html")}
+        new = pages.rendered(book, taken={name.casefold() for name in found} - ours)
+        for name, was in list({"index.html": "", **book.pages}.items()):
+            path, is_due = self.report / name, name not in new or digest(new[name]) != was
+            if is_due and path.is_file():
+                if digest(path.read_bytes()) != was:
+                    self._set_aside(path)
+                    said = f"Your changes to {path} are in {self._earlier}."
+                    self.remarks += [said] * bool(was)
+                path.unlink()
+            if is_due:
+                book.pages.pop(name, None)
+        for name, page in new.items():
+            if not (path := self.report / name).exists():
+                path.parent.mkdir(exist_ok=True)
+                with atomic_write(path) as file:
+                    file.write(page)
+            book.pages[name] = digest(page)
+
+    def _set_aside(self, path: Path) -> None:
+        copy, count = self._earlier / path.name, 1
+        while copy.exists():
+            copy = self._earlier / f"{path.stem} ({(count := count + 1)}){path.suffix}"
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        with atomic_write(copy) as file:
+            file.write(path.read_bytes())
+
+    def _record(self, name: str) -> Record | None:
+        saved = self._read(name)
+        return _built(Record, saved["record"]) if saved else None
+
+    def _read(self, name: str) -> dict[str, Any]:
+        path = self._kept / f"{name}.json"
+        try:
+            saved = json.loads(path.read_bytes())
+        except FileNotFoundError:
+            return {}
+        except ValueError:
+            raise Refusal(f"{path} is damaged. Delete it: the marks are in {self.csv}.") from None
+        if saved.get("version") != FORMAT:
+            raise Refusal(f"{self.report} was written by a later mslab. Upgrade mslab.")
+        return saved
+
+    def _write(self, name: str, content: dict[str, Any]) -> None:
+        with atomic_write(self._kept / f"{name}.json") as file:
+            file.write(json.dumps({"version": FORMAT, **content}).encode())
+
+
+def _built(kind: Any, value: Any) -> Any:
+    """What `asdict` took apart, and JSON carried."""
+    origin, inner = get_origin(kind), get_args(kind)
+    if value is None:
+        return None
+    if is_dataclass(kind):
+        known = {each.name: each.type for each in fields(kind) if each.name in value}
+        return kind(**{name: _built(each, value[name]) for name, each in known.items()})  # type: ignore[operator]
+    if origin is UnionType:
+        return _built(inner[0], value)
+    if origin is dict:
+        return {key: _built(inner[1], each) for key, each in value.items()}
+    return origin(_built(inner[0], each) for each in value) if origin in (list, tuple) else value
