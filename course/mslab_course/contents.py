@@ -1,15 +1,20 @@
 """The contents page: every lesson, how far the learner is, and where to go on."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from html import escape
 from pathlib import Path
 from urllib.parse import quote
 
 from nbformat import NotebookNode
 
-from mslab_course import folder, progress
-from mslab_course.masters import tasks
+from mslab_course import progress, quiz, sealing
+from mslab_course.copies import edition
+from mslab_course.folder import Folder
+from mslab_course.progress import Record
+from mslab_course.saved import Key
 
 _CLOSING = 20  # lessons from this number on close the course, and are no numbered chapters
 
@@ -18,14 +23,56 @@ _CLOSING = 20  # lessons from this number on close the course, and are no number
 class Lesson:
     name: str
     title: str
-    tasks: frozenset[tuple[str, str]]  # the kind and name of each question and exercise
     content: bytes  # of the learner's copy
 
     @classmethod
     def of(cls, name: str, master: NotebookNode, content: bytes) -> "Lesson":
         title = master.cells[0].source.partition("\n")[0].replace("`", "")
         title = re.sub(r"^# *((Chapter )?\d+[.:] )?", "", title)  # the table has the number
-        return cls(name, title, frozenset((t.kind, t.name) for t in tasks(master)), content)
+        return cls(name, title, content)
+
+    @property
+    def tasks(self) -> dict[Key, str]:
+        return edition(self.content).tasks
+
+    def total(self, kind: str) -> int:
+        return sum(each == kind for each, _ in self.tasks)
+
+
+@dataclass
+class Score:
+    """Of a lesson's questions and exercises, which have a tick, and which can get none."""
+
+    right: set[Key]
+    missed: set[Key]  # predictions whose one guess was wrong
+    begun: bool
+
+    @classmethod
+    def of(cls, lesson: Lesson, *found: dict[Key, Record]) -> "Score":
+        records = [(k, record) for each in found for k, record in each.items() if k in lesson.tasks]
+        right = {key for key, record in records if _is_right(record, lesson.tasks[key])}
+        guessed = {key for key, record in records if record.get("form") == "predict"}
+        return cls(right, guessed - right, bool(records))
+
+    def count(self, kind: str) -> int:
+        return sum(each == kind for each, _ in self.right)
+
+
+def _is_right(record: Record, cell: str) -> bool:
+    """A record that says otherwise is judged afresh from its answers, as the grader does it."""
+    if record["status"] == "right" or record["kind"] != "question":
+        return record["status"] == "right"
+    question = question_in(cell, record["name"])
+    verdicts = quiz.counting(question, record.get("answers", [])) if question else []
+    return any(verdict.right for verdict in verdicts)
+
+
+@cache
+def question_in(cell: str, name: str) -> quiz.Question | None:
+    """A question in a sealed cell of an installed lesson. A learner's file is never run."""
+    with quiz.collecting() as asked, suppress(NameError):
+        exec(sealing.code_of(cell), {})
+    return next((question for question in asked if question.name == name), None)
 
 
 @dataclass
@@ -33,30 +80,29 @@ class Standing:
     """How far the learner is with a lesson. What is done in any copy of it counts."""
 
     lesson: Lesson
-    copies: list[str]  # the newest last
-    done: set[tuple[str, str]]
-    begun: bool
+    copies: dict[str, Score]  # by path; the one to go on with is the last
+    score: Score
     outdated: bool
 
     @property
+    def opens(self) -> str:
+        return list(self.copies)[-1]
+
+    @property
     def finished(self) -> bool:
-        return self.done == self.lesson.tasks
-
-    def count(self, kind: str) -> tuple[int, int]:
-        done, all_ = ([t for t in each if t[0] == kind] for each in (self.done, self.lesson.tasks))
-        return len(done), len(all_)
+        return self.score.right | self.score.missed == self.lesson.tasks.keys()
 
 
-def standing(lesson: Lesson, root: Path) -> Standing:
-    copies = folder.copies(root, lesson.name) or [lesson.name]
-    records = [each for name in copies for each in progress.records(root / name).items()]
-    done = {key for key, record in records if key in lesson.tasks and progress.is_done(record)}
-    outdated = folder.is_outdated(root, copies[-1], lesson.content)
-    return Standing(lesson, copies, done, bool(records), outdated)
+def standing(lesson: Lesson, folder: Folder) -> Standing:
+    kept = {folder.name(path): progress.records(path) for path in folder.copies_of(lesson.name)}
+    strays = [progress.stored(store) for store in folder.found[lesson.name].strays]
+    copies = {name: Score.of(lesson, records) for name, records in kept.items()}
+    score = Score.of(lesson, *kept.values(), *strays)
+    return Standing(lesson, copies, score, folder.is_outdated(lesson.name))
 
 
-def page(lessons: list[Lesson], root: Path) -> str:
-    standings = [standing(lesson, root) for lesson in lessons]
+def page(lessons: list[Lesson], folder: Folder) -> str:
+    standings = [standing(lesson, folder) for lesson in lessons]
     style = Path(__file__).with_name("contents.css").read_text(encoding="utf-8")
     return f"""<style>{style}</style>
 <div class="mslab-contents">
@@ -69,37 +115,52 @@ You need Python and a little NumPy.</p>
 <tr><th></th><th>Lesson</th><th>Questions</th><th>Exercises</th><th></th></tr>
 {"".join(map(_row, standings))}
 </table>
-<p class="mslab-notes">Your progress is kept as you go, and this tab is always here.
-A fresh copy lets you start a lesson again: it is put beside your own, which stays as it is.</p>
+<p class="mslab-notes">A question counts once you have answered it rightly, and trying other
+answers afterwards costs nothing. A prediction has one guess, and counts if that is right.
+An exercise counts if its latest check passed. Grading goes by the same rules.</p>
+<p class="mslab-notes">Your progress is kept as you go, even if you rename a notebook or move it
+into a subfolder. A fresh copy lets you start a lesson again: it is put beside your own, which
+stays as it is.</p>
 </div>"""
 
 
 def _next_step(standings: list[Standing]) -> str:
     """The furthest lesson that is begun or, once that is finished, the next that is not."""
-    furthest = max((n for n, each in enumerate(standings) if each.begun), default=0)
+    furthest = max((n for n, each in enumerate(standings) if each.score.begun), default=0)
     for each in standings[furthest:] + standings[:furthest]:
         if not each.finished:
-            verb = "Continue" if each.begun else "Start"
-            return _link(each.copies[-1], f"{verb} ▸ {each.lesson.title}", "mslab-next")
+            verb = "Continue" if each.score.begun else "Start"
+            return _link(each.opens, f"{verb} ▸ {each.lesson.title}", "mslab-next")
     return "<strong>✓ You have finished the whole course. Well done!</strong>"
 
 
 def _row(standing: Standing) -> str:
-    lesson, (*older, newest) = standing.lesson, standing.copies
+    lesson, score = standing.lesson, standing.score
     number = int(lesson.name[:2])
     mark = "✓" if standing.finished else number if number < _CLOSING else "★"
-    text = _link(newest, lesson.title)
-    if older:
-        links = ", ".join(_link(name, name) for name in older)
-        text += f"<small>Opens {escape(newest)}. Your earlier work: {links}</small>"
+    text = _link(standing.opens, lesson.title)
+    if len(standing.copies) > 1:
+        text += "".join(_copy(lesson, *each) for each in reversed(standing.copies.items()))
+        if not lesson.total("exercise"):  # two sittings of a quiz do not add up to one result
+            score = next((s for s in reversed(standing.copies.values()) if s.begun), score)
+    elif standing.opens != lesson.name:
+        text += f"<small>{escape(standing.opens)}</small>"
     if standing.outdated:
         text += "<small>There is a new edition. Ask for a fresh copy to get it.</small>"
     fresh = (
         f'<button data-fresh="{escape(lesson.name)}" '
         f'aria-label="Fresh copy of {escape(lesson.title)}">Fresh copy</button>'
     )
-    cells = [mark, text, *(_bar(*standing.count(k)) for k in ("question", "exercise")), fresh]
+    questions, exercises = (_bar(score.count(k), lesson.total(k)) for k in ("question", "exercise"))
+    if score.missed:
+        questions += f"<small>Predictions missed: {len(score.missed)}</small>"
+    cells = [mark, text, questions, exercises, fresh]
     return f"<tr>{''.join(f'<td>{cell}</td>' for cell in cells)}</tr>\n"
+
+
+def _copy(lesson: Lesson, name: str, score: Score) -> str:
+    result = f"{len(score.right)} of {len(lesson.tasks)} right" if score.begun else "not begun"
+    return f"<small>{_link(name, name)}: {result}</small>"
 
 
 def _link(name: str, text: str, style: str = "") -> str:

@@ -4,110 +4,147 @@ A manifest in the folder remembers what each lesson looked like when it was hand
 lesson that still looks like that is renewed. Without the manifest, every lesson counts as edited.
 """
 
-import hashlib
 import json
-import re
+import os
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
 from mslab.files import atomic_write
-from mslab_course import progress
+from mslab_course import copies, progress, saved
+from mslab_course.copies import MANIFEST, Found, edition, number_of
 
-MANIFEST = ".mslab-lessons.json"
 FORMAT = 1
 
 
-def hand_out(lessons: dict[str, bytes], folder: Path) -> list[str]:
-    """Copy new lessons into `folder` and renew untouched ones. Returns notes for the learner."""
-    folder.mkdir(parents=True, exist_ok=True)
-    before = _read_manifest(folder / MANIFEST)
-    handed, notes = dict(before), []
-    for lesson, content in lessons.items():
-        names, newest = (
-            list(dict.fromkeys([lesson, *copies(folder, lesson)])),
-            _fingerprint(content),
-        )
-        for name in names:
-            path = folder / name
-            present = _fingerprint(path.read_bytes()) if path.exists() else None
-            if present == newest:
-                handed[name] = newest
-            elif present is None or present == before.get(name):
-                with atomic_write(path) as file:
-                    file.write(content)
-                handed[name] = newest
-                if present:
-                    notes.append(f"{name} was renewed: there is a new edition.")
-            elif name == names[-1] and before.get(name, newest) != newest:
+class Folder:
+    """The lessons in a learner's folder, as they are now."""
+
+    def __init__(self, lessons: dict[str, bytes], root: Path) -> None:
+        self.lessons, self.root = lessons, root
+        self.found = copies.find(lessons, root)
+        self.handed = _read_manifest(root / MANIFEST)  # by the path that each copy had then
+        self._editions = {
+            *self.handed.values(),
+            *(edition(c).fingerprint for c in lessons.values()),
+        }
+
+    def name(self, path: Path) -> str:
+        return path.relative_to(self.root).as_posix()
+
+    def is_untouched(self, path: Path) -> bool:
+        return saved.read(path).fingerprint in self._editions
+
+    def is_outdated(self, lesson: str) -> bool:
+        """Whether the lesson was handed out, but never in the edition that is installed."""
+        known = any(number_of(Path(name).stem, lesson) for name in self.handed)
+        return known and edition(self.lessons[lesson]).fingerprint not in self.handed.values()
+
+    def copies_of(self, lesson: str) -> list[Path]:
+        """A lesson's copies. The last is the one to go on with: that last worked on or asked for.
+
+        A blank that nobody asked for does not hide any work, and nor do a few copied cells.
+        """
+        tasks = edition(self.lessons[lesson]).tasks
+
+        def rank(path: Path) -> tuple[bool, bool, float, int]:
+            unasked = path.name == lesson and self.is_untouched(path)
+            whole = 2 * len(saved.read(path).tasks) >= len(tasks)
+            worked = max(map(_changed, [path, *progress.store_of(path).glob("*.json")]))
+            return whole and not unasked, not unasked, worked, number_of(path.stem, lesson)
+
+        return sorted(self.found[lesson].copies, key=rank)
+
+    def complete(self) -> None:
+        """Copy in each lesson of which there is no copy. A renamed copy gets its store back."""
+        for lesson, found in self.found.items():
+            if found.copies:
+                self._reunite(found)
+            elif (self.root / lesson).exists():  # another lesson has taken its name
+                self.fresh_copy(lesson)
+            else:
+                found.copies.append(self._write(lesson, self.root / lesson))
+                found.strays = [s for s in found.strays if s != progress.store_of(found.copies[0])]
+
+    def renew(self) -> list[str]:
+        """Bring untouched copies up to the installed edition. Returns notes for the learner."""
+        notes = []
+        for lesson, content in self.lessons.items():
+            newest = edition(content).fingerprint
+            for path in self.found[lesson].copies:
+                if saved.read(path).fingerprint == newest:
+                    self._note(path, newest)
+                elif self.is_untouched(path) and not path.is_symlink():
+                    before = path.stat()
+                    self._write(lesson, path)
+                    os.utime(path, (before.st_atime, before.st_mtime))  # this was no work on it
+                    notes.append(f"{self.name(path)} was renewed: there is a new edition.")
+            if self.is_outdated(lesson):
                 notes.append(
-                    f"{name} has a new edition. Your copy has your work in it, so it was kept. "
+                    f"{self.name(self.copies_of(lesson)[-1])} has a new edition. Your copy has "
+                    "your work in it, so it was kept. "
                     "To get the new one too, choose Fresh copy on the contents page."
                 )
-    if handed != before:
-        _write_manifest(folder / MANIFEST, handed)
-    return notes
+        return notes
+
+    def fresh_copy(self, lesson: str) -> str:
+        """Put a new copy beside the others, and give its name.
+
+        One that looks untouched will not do: it may be open, and full of unsaved changes.
+        """
+        numbers = [number_of(path.stem, lesson) for path in self.found[lesson].copies]
+        names = (f"{Path(lesson).stem} ({n}).ipynb" for n in count(max([1, *numbers]) + 1))
+        paths = (self.root / name for name in names)
+        # A copy that is gone may have left its answers behind.
+        path = next(p for p in paths if not p.exists() and not progress.store_of(p).exists())
+        self.found[lesson].copies.append(self._write(lesson, path))
+        with suppress(OSError):  # with a store of its own, it never takes on another's
+            progress.store_of(path).mkdir(parents=True)
+        return path.name
+
+    def _reunite(self, found: Found) -> None:
+        """If one copy has gone and one has appeared, it was renamed outside JupyterLab."""
+        new = [path for path in found.copies if self.name(path) not in self.handed]
+        new = [path for path in new if not progress.store_of(path).exists()]
+        if len(new) == len(found.strays) == 1:
+            with suppress(OSError):
+                progress.hand_on(found.strays[0], new[0])
+                found.strays.clear()
+
+    def _write(self, lesson: str, path: Path) -> Path:
+        with atomic_write(path) as file:
+            file.write(self.lessons[lesson])
+        self._note(path, edition(self.lessons[lesson]).fingerprint)
+        return path
+
+    def _note(self, path: Path, fingerprint: str) -> None:
+        if self.handed.get(self.name(path)) != fingerprint:
+            self.handed[self.name(path)] = fingerprint
+            with atomic_write(self.root / MANIFEST) as file:
+                file.write(
+                    json.dumps({"version": FORMAT, "lessons": self.handed}, indent=1).encode()
+                )
 
 
-def copies(folder: Path, lesson: str) -> list[str]:
-    """The names of a lesson's copies, the newest last: `a.ipynb`, `a (2).ipynb` and so on."""
-    return list(_numbered(folder, lesson).values())
+def hand_out(lessons: dict[str, bytes], root: Path) -> list[str]:
+    """Copy new lessons into `root` and renew untouched ones. Returns notes for the learner."""
+    root.mkdir(parents=True, exist_ok=True)
+    folder = Folder(lessons, root)
+    folder.complete()
+    return folder.renew()
 
 
-def fresh_copy(folder: Path, lesson: str, content: bytes) -> str:
-    """The name of an untouched copy of a lesson, which is made beside the others if need be."""
-    present = _numbered(folder, lesson)
-    if present:
-        name = present[max(present)]
-        untouched = _fingerprint((folder / name).read_bytes()) == _fingerprint(content)
-        if untouched and not progress.records(folder / name):
-            return name
-    # A deleted copy may have left its answers behind.
-    names = (f"{Path(lesson).stem} ({n}).ipynb" for n in count(max(present, default=1) + 1))
-    name = next(each for each in names if not progress.records(folder / each))
-    with atomic_write(folder / name) as file:
-        file.write(content)
-    manifest = folder / MANIFEST
-    _write_manifest(manifest, _read_manifest(manifest) | {name: _fingerprint(content)})
-    return name
-
-
-def is_outdated(folder: Path, name: str, content: bytes) -> bool:
-    """Whether the copy `name` was made from another edition than `content`."""
-    newest = _fingerprint(content)
-    return _read_manifest(folder / MANIFEST).get(name, newest) != newest
-
-
-def _numbered(folder: Path, lesson: str) -> dict[int, str]:
-    pattern = re.compile(rf"{re.escape(Path(lesson).stem)}(?: \(([2-9]|[1-9]\d+)\))?\.ipynb")
-    matches = filter(None, (pattern.fullmatch(path.name) for path in folder.glob("*.ipynb")))
-    return dict(sorted((int(match[1] or 1), match[0]) for match in matches))
-
-
-def _write_manifest(path: Path, handed: dict[str, str]) -> None:
-    with atomic_write(path) as file:
-        file.write(json.dumps({"version": FORMAT, "lessons": handed}, indent=1).encode())
+def _changed(path: Path) -> float:
+    try:
+        return path.stat().st_mtime
+    except OSError:
+        return 0
 
 
 def _read_manifest(path: Path) -> dict[str, str]:
     try:
         manifest = json.loads(path.read_bytes())
-        return dict(manifest["lessons"]) if manifest["version"] == FORMAT else {}
+        handed = dict(manifest["lessons"]) if manifest["version"] == FORMAT else {}
+        return {str(name): str(mark) for name, mark in handed.items() if mark}
     except (OSError, ValueError, LookupError, TypeError):
         return {}
-
-
-def _fingerprint(content: bytes) -> str:
-    """A digest of what a learner can put into a notebook: text, outputs and attachments.
-
-    JupyterLab rewrites the layout and metadata of a notebook that was only opened.
-    """
-    try:
-        cells = json.loads(content)["cells"]
-        work = [
-            [c["cell_type"], "".join(c["source"]), c.get("outputs"), c.get("attachments") or None]
-            for c in cells
-        ]
-        content = json.dumps(work).encode()
-    except (ValueError, LookupError, TypeError):
-        pass  # not a notebook any more, so it matches no edition and is kept
-    return hashlib.sha256(content).hexdigest()

@@ -109,6 +109,8 @@ def main() -> int:
     folder = Path(os.environ.get("JUPYTERHUB_ROOT_DIR") or _FOLDER).expanduser()
     if not lab.prepare(folder, "Each account needs a home folder that it can write to."):
         return 1
+    if folder.stat().st_uid == os.geteuid():  # it may have been there before, and open to all
+        folder.chmod(0o700)
     serve([*lab.arguments(folder), *sys.argv[1:]])
     return 0
 

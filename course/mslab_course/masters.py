@@ -10,8 +10,7 @@ from pathlib import Path
 import nbformat
 from nbformat import NotebookNode
 
-from mslab_course import regions
-from mslab_course.sealing import seal
+from mslab_course import regions, sealing
 
 _HERE = Path(__file__).resolve().parent
 # A wheel carries the masters inside the package; in a checkout they lie beside it.
@@ -120,10 +119,4 @@ def _sealed_cell(source: str, own: list[Task], solutions: bool) -> str:
             }
     if handouts:
         source = f"__handouts__ = {handouts!r}\n{source}"
-    packed = "\n".join(textwrap.wrap(seal(source), 92))
-    lines += [
-        "from mslab_course import run_sealed",
-        "",
-        f'run_sealed("""\n{packed}\n""", globals())',
-    ]
-    return "\n".join(lines)
+    return "\n".join([*lines, sealing.call(source)])

@@ -1,13 +1,17 @@
 """What a learner has answered and solved, kept beside their notebooks.
 
-Each question and exercise of each notebook has a small file of its own, which is replaced in one
-step. So two kernels never undo each other's work, and damage costs one record at most. Even that
-one usually comes back, since a saved notebook carries the same records in its outputs.
+Each notebook has a store: a folder in which each question and exercise has a small file of its
+own, which is replaced in one step. So two kernels never undo each other's work, and damage costs
+one record at most. Even that one usually comes back, since a saved notebook carries the same
+records in its outputs. A store follows its notebook, and outlives it.
 """
 
 import json
 import os
-from collections.abc import Iterator
+import shutil
+import uuid
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -16,10 +20,14 @@ from IPython import get_ipython
 
 from mslab.files import atomic_write
 from mslab.notices import say
-from mslab_course.results import FORMAT, MIME_TYPE
+from mslab_course import saved
+from mslab_course.results import FORMAT
+from mslab_course.saved import Key
 
 FOLDER = ".mslab-progress"
-LARGEST_RECORD, LARGEST_NOTEBOOK = 1 << 20, 1 << 27  # bytes
+# Names a folder in which `mslab lab` notes, for each kernel, the present path of its notebook.
+WHEREABOUTS = "MSLAB_WHEREABOUTS"
+LARGEST_RECORD = 1 << 20  # bytes
 
 Record = dict[str, Any]
 _warned: set[Path] = set()
@@ -27,26 +35,32 @@ _warned: set[Path] = set()
 
 def current_notebook() -> Path | None:
     """The notebook that this kernel runs, where JupyterLab or VS Code names it."""
-    names = getattr(get_ipython(), "user_ns", {})
-    name = names.get("__vsc_ipynb_file__") or os.environ.get("JPY_SESSION_NAME", "")
+    shell = get_ipython()
+    name = getattr(shell, "user_ns", {}).get("__vsc_ipynb_file__")
+    name = name or os.environ.get("JPY_SESSION_NAME", "")  # as it was when the kernel started
+    with suppress(AttributeError, KeyError, OSError):
+        connection = Path(shell.kernel.parent.connection_file)  # type: ignore[union-attr]
+        name = Path(os.environ[WHEREABOUTS], connection.name).read_text(encoding="utf-8")
     path = Path(name)
     return path if path.is_absolute() and path.suffix == ".ipynb" else None
 
 
+def store_of(notebook: Path) -> Path:
+    return notebook.parent / FOLDER / notebook.stem
+
+
 def recall(kind: str, name: str) -> Record:
     """The last record of a question or exercise in the current notebook, or an empty one."""
-    if (notebook := current_notebook()) is None:
-        return {}
-    kept = _json(_file(notebook, kind, name), LARGEST_RECORD)
-    return kept if _is_record(kept) else records(notebook).get((kind, name), {})
+    notebook = current_notebook()
+    return records(notebook).get((kind, name), {}) if notebook else {}
 
 
 def keep(record: Record) -> None:
     """Store a record of the current notebook. A full disk must not stop the lesson."""
     notebook = current_notebook()
-    if notebook is None or record["status"] == "unattempted":
+    if notebook is None or not is_record(record):
         return
-    path = _file(notebook, record["kind"], record["name"])
+    path = store_of(notebook) / f"{record['kind']}-{quote(record['name'], safe='')}.json"
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with atomic_write(path) as file:
@@ -57,40 +71,44 @@ def keep(record: Record) -> None:
             say(f"cannot write to {path.parent} ({error.strerror}). Save the notebook instead.")
 
 
-def records(notebook: Path) -> dict[tuple[str, str], Record]:
-    """All that is known of a notebook, by kind and name."""
-    files = sorted((notebook.parent / FOLDER / notebook.stem).glob("*.json"))
-    found = [*_in_outputs(notebook), *(_json(path, LARGEST_RECORD) for path in files)]
-    return {(each["kind"], each["name"]): each for each in found if _is_record(each)}
+def records(notebook: Path) -> dict[Key, Record]:
+    """All that is known of a notebook, from its outputs and its store."""
+    return _latest([*saved.read(notebook).results, *stored(store_of(notebook)).values()])
 
 
-def is_done(record: Record) -> bool:
-    """A prediction cannot be tried again, so making it is enough."""
-    return record["status"] == "right" or record.get("form") == "predict"
+def stored(store: Path) -> dict[Key, Record]:
+    return _latest(map(_json, sorted(store.glob("*.json"))))
 
 
-def _file(notebook: Path, kind: str, name: str) -> Path:
-    return notebook.parent / FOLDER / notebook.stem / f"{kind}-{quote(name, safe='')}.json"
+def hand_on(store: Path, notebook: Path, *, copying: bool = False) -> None:
+    """Make `store` that of `notebook`. What an earlier file of that name left is set aside."""
+    if not store.is_dir():
+        return
+    target = store_of(notebook)
+    # To Windows and macOS, a name in another letter case is the same name.
+    if target.is_dir() and not store.samefile(target):
+        target.rename(target.with_name(f"{target.name}~{uuid.uuid4().hex[:6]}"))
+    target.parent.mkdir(exist_ok=True)
+    (shutil.copytree if copying else os.rename)(store, target)
 
 
-def _json(path: Path, largest: int) -> Any:
+def _latest(found: Iterable[Any]) -> dict[Key, Record]:
+    """Answers are only ever added, so of two records the one with fewer is the older."""
+    ordered = sorted(filter(is_record, found), key=lambda each: len(each.get("answers", [])))
+    return {(each["kind"], each["name"]): each for each in ordered}
+
+
+def _json(path: Path) -> Any:
     try:
-        return json.loads(path.read_bytes()) if path.stat().st_size <= largest else None
+        return json.loads(path.read_bytes()) if path.stat().st_size <= LARGEST_RECORD else None
     except (OSError, ValueError, RecursionError):
         return None
 
 
-def _in_outputs(notebook: Path) -> Iterator[Any]:
-    try:
-        for cell in _json(notebook, LARGEST_NOTEBOOK)["cells"]:
-            for output in cell.get("outputs", []):
-                yield output.get("data", {}).get(MIME_TYPE)
-    except (LookupError, TypeError, AttributeError):  # not a notebook any more
-        return
-
-
-def _is_record(value: Any) -> bool:
+def is_record(value: Any) -> bool:
+    """A check that gives a `reason` has judged nothing."""
     match value:
         case {"kind": str(), "name": str(), "status": "right" | "wrong" | "error"}:
-            return value.get("version") == FORMAT and isinstance(value.get("answers", []), list)
+            fits = value.get("version") == FORMAT and isinstance(value.get("answers", []), list)
+            return fits and not value.get("reason")
     return False

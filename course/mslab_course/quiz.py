@@ -10,11 +10,13 @@ import hashlib
 import math
 import sys
 import textwrap
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
-from IPython.display import display
+from IPython.display import display  # noqa: F401
 
 from mslab_course import progress, results, running, typed
 
@@ -23,10 +25,26 @@ __all__ = ["choice", "number", "order", "predict", "shape"]
 Shape = tuple[int, ...]
 _OTHERWISE = "Read the question once more and work it out step by step."
 _PLACEHOLDERS = {"number": "a number", "shape": "a shape, such as (2, 3)"}
-_MOST_ANSWERS = 100  # kept of one question: the first, and the latest
+_MOST_ANSWERS = 100  # kept of one question: the first, the right one, and the latest
+_NOT_READY = (
+    "This code needs the cells above it, as the lesson wrote them, and they have not run that way. "
+    "Click this cell, choose Run ▸ Run All Above Selected Cell, and lock in your guess again. "
+    "If you have changed one of those cells, undo that first."
+)
+_STILL_COUNTS = "You have answered this question rightly before, so it still counts."
+_MISSED = "A prediction has one guess, so this one does not count. You can go on all the same."
 
 # The questions that this kernel has asked, so that running a cell again keeps its answers.
 _asked: dict[str, "Question"] = {}
+_collected: ContextVar[list["Question"] | None] = ContextVar("collected", default=None)
+
+
+class NotReady(ValueError):
+    """A prediction's code does not give here what it gives in the lesson."""
+
+    def __init__(self, output: str) -> None:
+        super().__init__("Your guess has not been used yet.")
+        self.output = output
 
 
 @dataclass
@@ -70,7 +88,8 @@ def number(
     """Ask for a number, within `tolerance`. `otherwise` replies to one that is not listed."""
 
     def judge(text: Any) -> Verdict:
-        return _looked_up(_matcher("number", text, tolerance), right, wrong, otherwise)
+        matches = _matcher("number", text, tolerance)
+        return _looked_up(matches, right, _nearest_first(wrong, text), otherwise)
 
     Question(name, "number", question, points, judge).ask(placeholder=_PLACEHOLDERS["number"])
 
@@ -132,11 +151,12 @@ def predict(
     tolerance: float = 0,
     points: float = 1,
 ) -> None:
-    """Show `code` and take one guess. Then run the code, whose outcome decides.
+    """Show `code` and take one guess. Then run the code, and show its outcome.
 
     The outcome is the value of the last line, or else what is printed, or the name of the error.
     The one key of `right` is the outcome that its explanation is about. If it is a number or a
     shape the guess is typed; if it is text, the keys of `right` and `wrong` are the options.
+    While the notebook's names make the code give anything else, no guess is taken.
     """
     _check_answers(name, right, wrong)
     if len(right) > 1:
@@ -146,24 +166,37 @@ def predict(
     form = forms.get(type(expected), "number")
     options = _mixed(name, right | wrong) if form == "choice" else []
     code, names = textwrap.dedent(code).strip(), dict(sys._getframe(1).f_globals)
-    run = functools.cache(lambda: running.outcome(code, names))
+    is_expected, standalone = (
+        _matcher(form, str(expected), tolerance),
+        not running.takes_names(code),
+    )
+
+    @functools.cache
+    def run() -> tuple[Any, str]:
+        # A later cell may have rebound a name, or an earlier one may have run only since.
+        for each in (names, names | running.present_names()):
+            value, shown = running.outcome(code, each)
+            if standalone or is_expected(value):
+                return value, shown
+        raise NotReady(shown)
 
     def judge(answer: Any, run: Callable[[], tuple[Any, str]] = run) -> Verdict:
         guess = _picked(answer, options)[0] if options else answer
         is_guess = _matcher(form, guess, tolerance)  # an unreadable guess reveals nothing
         value, shown = run()
-        if not _matcher(form, str(expected), tolerance)(value):
-            surprise = "The lesson expected another outcome. Have you changed something above?"
+        if not is_expected(value):
+            surprise = "The lesson expected another outcome, so it has no explanation for this one."
             return Verdict(is_guess(value), [surprise], output=shown)
         if is_guess(value):
             return Verdict(True, [why], output=shown)
-        mistaken = [text for key, text in wrong.items() if is_guess(key)][:1]
+        listed = _nearest_first(wrong, guess) if form == "number" else wrong
+        mistaken = [text for key, text in listed.items() if is_guess(key)][:1]
         return Verdict(False, [*mistaken, why], mistaken, shown)
 
     text = f"**Predict, then run.** {question}\n\n```python\n{code}\n```"
-    by_key = functools.partial(judge, run=lambda: (expected, ""))
+    by_key = functools.partial(judge, run=lambda: (expected, str(expected)))
     right_guess = [expected] if options else str(expected)
-    Question(name, "predict", text, points, judge, by_key, right_guess).ask(
+    Question(name, "predict", text, points, judge, by_key, right_guess, standalone).ask(
         options=options, placeholder=_PLACEHOLDERS.get(form, ""), predicting=True
     )
 
@@ -212,6 +245,14 @@ def _matcher(form: str, text: Any, tolerance: float = 0) -> Callable[[Any], bool
     return is_close
 
 
+def _nearest_first(wrong: dict[float, str], text: str) -> dict[float, str]:
+    """Several keys may lie within the tolerance. That of 0 explains no answer but 0."""
+    readings = typed.numbers(text)
+    keys = [key for key in wrong if key != 0 or 0 in readings]
+    keys.sort(key=lambda key: min(abs(key - each) for each in readings))
+    return {key: wrong[key] for key in keys}
+
+
 def _looked_up(matches: Callable[[Any], bool], right: dict, wrong: dict, otherwise: str) -> Verdict:
     if reasons := [why for key, why in right.items() if matches(key)]:
         return Verdict(True, reasons[:1])
@@ -219,9 +260,37 @@ def _looked_up(matches: Callable[[Any], bool], right: dict, wrong: dict, otherwi
     return Verdict(False, mistaken or [otherwise], mistaken)
 
 
+def counting(
+    question: "Question", answers: list[Any], judge: Callable[[Any], Verdict] | None = None
+) -> list[Verdict]:
+    """The verdicts on the answers up to the one that counts, which is the last of them.
+
+    This is the one rule for the notebook, the Contents tab and the grader. A question is right
+    once it has been answered rightly, whatever is tried afterwards. A prediction has one guess.
+    """
+    verdicts: list[Verdict] = []
+    for answer in answers:
+        with suppress(ValueError):  # an option of another edition
+            verdicts.append((judge or question.by_key or question.judge)(answer))
+            if verdicts[-1].right or question.form == "predict":
+                break
+    return verdicts
+
+
+@contextmanager
+def collecting() -> Iterator[list["Question"]]:
+    """Meanwhile, questions go into this list and are not shown."""
+    asked: list[Question] = []
+    before = _collected.set(asked)
+    try:
+        yield asked
+    finally:
+        _collected.reset(before)
+
+
 @dataclass
 class Question:
-    """What all forms share. `judge` raises ValueError for an answer that it cannot read."""
+    """What all forms share. `judge` raises ValueError for an answer that it cannot judge."""
 
     name: str
     form: str
@@ -230,58 +299,86 @@ class Question:
     judge: Callable[[Any], Verdict]
     by_key: Callable[[Any], Verdict] | None = None  # judges a prediction without running its code
     expected: Any = None  # the guess that a prediction's author takes to be right
+    standalone: bool = True  # whether `judge` gives the same in every kernel
     answers: list[Any] = field(default_factory=list)
 
     def ask(self, **traits: Any) -> None:
-        from mslab_widgets.question import QuestionView
-
-        earlier = progress.recall("question", self.name).get("answers")
-        if earlier is None and self.name in _asked:
-            earlier = _asked[self.name].answers
-        # A new edition may have other options, which old answers no longer fit.
-        self.answers = [each for each in earlier or [] if self.reply(each)["status"] != "unread"]
-        _asked[self.name] = self
-
-        # The question is an output of its own, so it shows where widgets do not.
-        place = display(self.output(), raw=True, display_id=True)
+        if (collected := _collected.get()) is not None:
+            collected.append(self)
+            return
+        from mslab_widgets.question import LINE, QuestionView, still
 
         def on_answer(answer: Any) -> None:
-            committed = self.form == "predict" and self.answers
-            reply = self.reply(self.answers[0] if committed else answer)
-            if reply["status"] != "unread" and not committed:
-                self.answers.append(answer)
-                del self.answers[1 : 1 - _MOST_ANSWERS]
-                output = self.output()
-                progress.keep(output[results.MIME_TYPE])
-                place.update(output, raw=True)
+            self._recall()  # a copy of this cell may have taken an answer meanwhile
+            reply = self._take(answer)
+            view.keep(still(view.options, self.standing(self.answers)), above=self._kept())
             view.reply = reply | {"count": view.reply.get("count", 0) + 1}
 
-        reply = self.reply(self.answers[-1]) if self.answers else {}
-        view = QuestionView(on_answer, reply=reply, **traits)
-        display(view)
+        self._recall()
+        view = QuestionView(on_answer, reply=self.standing(self.answers), **traits)
+        view.show(still(view.options, view.reply), line=LINE, above=self._kept())
 
-    def reply(self, answer: Any) -> dict[str, Any]:
+    def _judge_again(self, answer: Any) -> Verdict:
+        """An earlier answer's verdict never depends on what this kernel has run."""
+        return self.judge(answer) if self.standalone or not self.by_key else self.by_key(answer)
+
+    def _verdicts(self, answers: list[Any]) -> list[Verdict]:
+        return counting(self, answers, self._judge_again)
+
+    def _recall(self) -> None:
+        stored = progress.recall("question", self.name).get("answers", [])
+        earlier = max(_asked.get(self.name, self).answers, stored, key=len)
+        # A new edition may have other options, which old answers no longer fit.
+        self.answers = [each for each in earlier if self._verdicts([each])]
+        _asked[self.name] = self
+
+    def _take(self, answer: Any) -> dict[str, Any]:
+        if self.form == "predict" and self.answers:
+            return self.standing(self.answers)
         try:
             verdict = self.judge(answer)
         except ValueError as error:
-            return {"status": "unread", "heading": str(error), "explanations": [], "answer": answer}
+            advice = [_NOT_READY] if isinstance(error, NotReady) else []
+            return {
+                "status": "unread",
+                "heading": str(error),
+                "explanations": advice,
+                "answer": answer,
+            }
+        self.answers.append(answer)
+        if len(self.answers) > _MOST_ANSWERS:
+            del self.answers[2 if len(self._verdicts(self.answers)) == 2 else 1]
+        return self._reply(answer, verdict, self._verdicts(self.answers)[-1].right)
+
+    def standing(self, answers: list[Any]) -> dict[str, Any]:
+        """The reply to that of the answers which counts."""
+        fitting = [each for each in answers if self._verdicts([each])]
+        verdicts = self._verdicts(fitting)
+        return self._reply(fitting[len(verdicts) - 1], verdicts[-1]) if verdicts else {}
+
+    def _reply(self, answer: Any, verdict: Verdict, counts: bool = False) -> dict[str, Any]:
+        note = _MISSED if self.form == "predict" else _STILL_COUNTS if counts else ""
         return {
             "status": "right" if verdict.right else "wrong",
             "heading": "✓ Right" if verdict.right else "✗ Not quite",
             "explanations": verdict.explanations,
             "output": verdict.output,
+            "note": "" if verdict.right else note,
             "answer": answer,
         }
 
-    def output(self) -> dict[str, Any]:
-        named = [why for answer in self.answers for why in self.judge(answer).misconceptions]
-        return results.output(
+    def _kept(self) -> dict[str, Any]:
+        """The question's output, whose record is stored too."""
+        named = [why for each in self._verdicts(self.answers) for why in each.misconceptions]
+        output = results.output(
             self.text,
             kind="question",
             name=self.name,
             form=self.form,
             points=self.points,
-            status=self.reply(self.answers[-1])["status"] if self.answers else "unattempted",
+            status=self.standing(self.answers).get("status", "unattempted"),
             answers=list(self.answers),
             misconceptions=list(dict.fromkeys(named)),
         )
+        progress.keep(output[results.MIME_TYPE])
+        return output

@@ -1,11 +1,29 @@
 """Running the code of a predict-then-run question."""
 
 import ast
+import builtins
 import contextlib
 import io
+import symtable
 from typing import Any
 
 import numpy as np
+from IPython import get_ipython
+
+
+def takes_names(code: str) -> bool:
+    """Whether `code` needs anything from the notebook."""
+    tables, used = [symtable.symtable(code, "<prediction>", "exec")], set()
+    for table in tables:
+        tables += table.get_children()
+        used |= {s.get_name() for s in table.get_symbols() if s.is_global() and s.is_referenced()}
+    own = {s.get_name() for s in tables[0].get_symbols() if s.is_assigned() or s.is_imported()}
+    return bool(used - own - vars(builtins).keys())
+
+
+def present_names() -> dict[str, Any]:
+    """The notebook's names as they are now, and not as they were when a sealed cell ran."""
+    return getattr(get_ipython(), "user_ns", {})
 
 
 def outcome(code: str, names: dict[str, Any]) -> tuple[Any, str]:

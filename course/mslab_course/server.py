@@ -1,19 +1,25 @@
-"""The Jupyter server extension behind the Contents tab."""
+"""The Jupyter server extension behind the Contents tab. It also follows notebooks that move."""
 
+import tempfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from jupyter_server.auth.decorator import authorized
 from jupyter_server.base.handlers import APIHandler
+from jupyter_server.services.contents.largefilemanager import AsyncLargeFileManager
+from jupyter_server.services.sessions.sessionmanager import SessionManager
 from jupyter_server.utils import url_path_join
 from tornado import web
 
-from mslab_course import contents, folder
+from mslab.files import atomic_write
+from mslab_course import contents, progress, reopening
+from mslab_course.folder import Folder
 from mslab_course.masters import lessons, masters
 
 
 class ContentsHandler(APIHandler):
-    """GET gives the page. POST makes a fresh copy of a lesson, and gives its name."""
+    """GET gives the page, and the copy that each lesson opens. POST makes a fresh copy."""
 
     auth_resource = "contents"
 
@@ -23,13 +29,13 @@ class ContentsHandler(APIHandler):
     @web.authenticated
     @authorized
     def get(self) -> None:
-        missing = {n: c.content for n, c in self.course.items() if not (self.root / n).exists()}
+        folder = self._folder()
         try:
-            if missing:
-                folder.hand_out(missing, self.root)
+            folder.complete()
         except OSError as error:
             raise self._cannot_write(error) from error
-        self.finish({"html": contents.page(list(self.course.values()), self.root)})
+        opens = {name: folder.name(folder.copies_of(name)[-1]) for name in self.course}
+        self.finish({"html": contents.page(list(self.course.values()), folder), "opens": opens})
 
     @web.authenticated
     @authorized
@@ -37,24 +43,79 @@ class ContentsHandler(APIHandler):
         match self.get_json_body():
             case {"lesson": str(name)} if name in self.course:
                 try:
-                    path = folder.fresh_copy(self.root, name, self.course[name].content)
+                    path = self._folder().fresh_copy(name)
                 except OSError as error:
                     raise self._cannot_write(error) from error
                 self.finish({"path": path})
             case _:
                 raise web.HTTPError(400, "The course has no such lesson.")
 
+    def _folder(self) -> Folder:
+        return Folder({name: lesson.content for name, lesson in self.course.items()}, self.root)
+
     def _cannot_write(self, error: OSError) -> web.HTTPError:
         return web.HTTPError(500, "Cannot write to %s (%s).", self.root, error.strerror)
+
+
+class Sessions(SessionManager):
+    """Tells a running kernel the new path of its notebook, which Jupyter does only at a restart."""
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self._notes = tempfile.TemporaryDirectory(prefix="mslab-", ignore_cleanup_errors=True)
+
+    def get_kernel_env(self, path: str | None, name: Any = None) -> dict[str, str]:
+        return super().get_kernel_env(path, name) | {progress.WHEREABOUTS: self._notes.name}
+
+    async def update_session(self, session_id: str, **changes: Any) -> None:
+        await super().update_session(session_id, **changes)
+        session = await self.get_session(session_id=session_id)
+        if session["type"] == "notebook" and session["path"].endswith(".ipynb"):
+            connection = self.kernel_manager.get_kernel(session["kernel"]["id"]).connection_file
+            notebook = Path(self.kernel_manager.root_dir, session["path"].strip("/"))
+            note = Path(self._notes.name, Path(connection).name)
+            with suppress(OSError):  # answers under the old name still count for the lesson
+                note.parent.mkdir(0o700, exist_ok=True)
+                with atomic_write(note) as file:
+                    file.write(str(notebook).encode())
+
+
+class Files(AsyncLargeFileManager):
+    """Reads notebooks for the page and for exports. A file changes only when it is saved."""
+
+    lessons: list[contents.Lesson]
+
+    async def get(self, *args: Any, **kwargs: Any) -> Any:
+        model = await super().get(*args, **kwargs)
+        if model["type"] == "notebook" and model["content"]:
+            reopening.add_verdicts(model["content"], self.lessons)
+        return model
 
 
 def _jupyter_server_extension_points() -> list[dict[str, str]]:
     return [{"module": __name__}]
 
 
+def _link_jupyter_server_extension(server: Any) -> None:
+    server.session_manager_class, server.contents_manager_class = Sessions, Files
+
+
 def _load_jupyter_server_extension(server: Any) -> None:
-    copies = lessons()
+    copies, root = lessons(), Path(server.root_dir)
     course = {name: contents.Lesson.of(name, m, copies[name]) for name, m in masters().items()}
     route = url_path_join(server.base_url, "mslab/contents")
-    arguments = {"course": course, "root": Path(server.root_dir)}
-    server.web_app.add_handlers(".*$", [(route, ContentsHandler, arguments)])
+    server.web_app.add_handlers(".*$", [(route, ContentsHandler, {"course": course, "root": root})])
+    server.config.HTMLExporter.preprocessors.append(reopening.without_seals)
+    server.contents_manager.lessons = list(course.values())
+
+    async def follow(logger: Any, schema_id: str, data: dict) -> None:
+        """A folder needs no help: the stores of its notebooks are inside it."""
+        if data["action"] in ("rename", "copy") and data["path"].endswith(".ipynb"):
+            source, target = (root / data[end].strip("/") for end in ("source_path", "path"))
+            with suppress(OSError):  # a store that stays behind still counts for its lesson
+                copying = data["action"] == "copy"
+                progress.hand_on(progress.store_of(source), target, copying=copying)
+
+    server.event_logger.add_listener(
+        schema_id=server.contents_manager.event_schema_id, listener=follow
+    )

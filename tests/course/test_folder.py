@@ -49,8 +49,8 @@ def test_work_is_never_overwritten(lesson, work):
     assert lesson.read_bytes() == work
 
 
-def test_renaming_a_lesson_brings_a_fresh_copy(lesson):
-    lesson.rename(lesson.with_name("mine.ipynb"))
+def test_a_deleted_lesson_comes_back(lesson):
+    lesson.unlink()
     hand_out({"a.ipynb": NEW}, lesson.parent)
     assert lesson.read_bytes() == NEW
 

@@ -10,7 +10,7 @@ from nbformat.v4 import new_code_cell, new_notebook
 
 from mslab_course import run_sealed, unseal
 from mslab_course.masters import MASTERS, learner_copy, lessons
-from mslab_course.sealing import seal
+from mslab_course.sealing import call, seal
 
 
 def derived(*sources):
@@ -49,6 +49,21 @@ def test_a_cell_sealed_in_the_first_format_still_runs():
 def test_a_broken_seal_says_so(text, message):
     with pytest.raises(ValueError, match=message):
         unseal(text)
+
+
+@pytest.mark.parametrize("code", ["class Made(nn.Cell): pass", "import mindspore"])
+def test_a_sealed_cell_that_runs_too_early_says_what_to_run(code, monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "mindspore", None)
+    run_sealed(seal(code), {})
+    assert "Run All Above" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("error", ["KeyboardInterrupt", "ValueError"])
+def test_a_traceback_does_not_print_the_seal(error):
+    code = f"%load_ext mslab\n{call(f'raise {error}(6 * 7)')}"
+    command = [sys.executable, "-m", "IPython", "--HistoryManager.enabled=False", "-c", code]
+    printed = subprocess.run(command, capture_output=True, text=True).stdout
+    assert f"{error}: 42" in printed and "1:eN" not in printed
 
 
 def test_the_first_lesson_shows_questions_and_hides_answers():

@@ -1,7 +1,12 @@
 import pytest
 
-from mslab_course import quiz, typed
-from mslab_course.results import MIME_TYPE
+from asking import Asked
+from mslab_course import quiz, running, typed
+
+
+@pytest.fixture
+def asked(monkeypatch):
+    return Asked(monkeypatch)
 
 
 def wide(text):
@@ -59,66 +64,104 @@ def test_what_is_no_shape_is_refused(text):
         typed.shape(text)
 
 
-def answer(view, given):
-    view._handle_custom_msg({"answer": given}, [])
-    return view.reply["status"], view.reply["explanations"]
-
-
-def test_each_option_has_its_own_explanation_and_the_page_holds_no_answer(shown):
+def test_each_option_has_its_own_explanation_and_the_page_holds_no_answer(asked):
     quiz.choice(
         "q", "Which?", right={"a": "why a", "b": "why b"}, wrong={"c": "not c", "d": "not d"}
     )
-    view = shown[1]
-    assert "why" not in str({k: v for k, v in view.get_state().items() if k[0] != "_"})
-    assert "- c" in view._repr_mimebundle_()[0]["text/markdown"]
-    assert answer(view, []) == ("unread", [])
-    assert answer(view, ["a", "d"]) == ("wrong", ["not d"])
-    assert answer(view, ["a"])[0] == "wrong"
-    assert answer(view, ["b", "a"]) == ("right", ["why a", "why b"])
-    assert shown[0]["text/markdown"] == "Which? Choose all that apply."
-    assert shown[0][MIME_TYPE]["answers"] == [["a", "d"], ["a"], ["b", "a"]]
+    assert "why" not in str({k: v for k, v in asked.view.get_state().items() if k[0] != "_"})
+    assert "- c" in asked.still and "Not answered" in asked.still
+    assert asked.answer([]) == ("unread", [])
+    assert asked.answer(["a", "d"]) == ("wrong", ["not d"])
+    assert asked.answer(["a"])[0] == "wrong"
+    assert asked.answer(["b", "a"]) == ("right", ["why a", "why b"])
+    assert asked.text == "Which? Choose all that apply."
+    assert asked.record["answers"] == [["a", "d"], ["a"], ["b", "a"]]
+    assert asked.still == "Your answer:\n\n- b\n- a\n\n**✓ Right.** why a why b"
 
 
-def test_typed_answers_are_judged_and_outlive_running_the_cell_again(shown):
+def test_typed_answers_are_judged_and_outlive_running_the_cell_again(asked):
     def ask():
         quiz.number("n", "?", right={2.3: "yes"}, wrong={1: "no"}, otherwise="hm", tolerance=0.01)
-        return shown[-1]
 
-    view = ask()
-    assert answer(view, "1") == ("wrong", ["no"])
-    assert answer(view, "2.32") == ("wrong", ["hm"])
-    assert answer(view, "2,303") == ("right", ["yes"])
-    assert ask().reply["status"] == shown[-2][MIME_TYPE]["status"] == "right"
+    ask()
+    assert asked.answer("1") == ("wrong", ["no"])
+    assert asked.answer("2.32") == ("wrong", ["hm"])
+    assert asked.answer("2,303") == ("right", ["yes"])
+    ask()
+    assert asked.view.reply["status"] == asked.record["status"] == "right"
 
-    quiz.shape("s", "?", right={(): "a scalar"}, wrong={(1,): "a vector"})
-    assert answer(shown[-1], "(1,)") == ("wrong", ["a vector"])
-    assert answer(shown[-1], "()") == ("right", ["a scalar"])
+    quiz.shape("s", "?", right={(): "a scalar"}, wrong={(1,): "a <b>vector"})
+    assert asked.answer("(1,)") == ("wrong", ["a <b>vector"]) and "<b>" not in asked.still
+    assert asked.answer("()") == ("right", ["a scalar"])
 
 
-def test_an_order_names_the_pair_that_is_the_wrong_way_round(shown):
+def test_the_nearest_wrong_key_explains_and_that_of_zero_only_zero(asked):
+    wrong = {0: "none", 1.2: "far", 0.9: "near"}
+    quiz.number("n", "?", right={17: "yes"}, wrong=wrong, otherwise="hm", tolerance=0.5)
+    assert [asked.answer(each)[1] for each in ("1", "1/6", "0")] == [["near"], ["hm"], ["none"]]
+
+
+@pytest.mark.parametrize("before", [0, 1, 5])
+def test_a_right_answer_counts_however_many_are_tried_afterwards(asked, before):
+    quiz.number("n", "?", right={1: "yes"}, wrong={2: "early", 3: "late"})
+    for answer in ["2"] * before + ["1"] + ["3"] * 110:
+        asked.answer(answer)
+    assert asked.view.reply["explanations"] == ["late"]
+    assert "still counts" in asked.view.reply["note"] and "✓ Right" in asked.still
+    assert asked.record["status"] == "right" and len(asked.record["answers"]) == 100
+    assert asked.record["misconceptions"] == ["early"][:before]
+
+
+def test_an_order_names_the_pair_that_is_the_wrong_way_round(asked):
     right = {("a", "b", "c"): "yes", ("b", "a", "c"): "also"}
     quiz.order("o", "?", right=right, wrong={("c", "a"): "a first"}, otherwise="hm")
-    view = shown[1]
-    assert tuple(view.options) not in right
-    assert answer(view, ["c", "b", "a"]) == ("wrong", ["a first"])
-    assert answer(view, ["a", "c", "b"]) == ("wrong", ["hm"])
-    assert answer(view, ["a", "a", "b"])[0] == "unread"
-    assert answer(view, ["b", "a", "c"]) == ("right", ["also"])
-    assert shown[0][MIME_TYPE]["misconceptions"] == ["a first"]
+    assert tuple(asked.view.options) not in right
+    assert asked.answer(["c", "b", "a"]) == ("wrong", ["a first"])
+    assert asked.answer(["a", "c", "b"]) == ("wrong", ["hm"])
+    assert asked.answer(["a", "a", "b"])[0] == "unread"
+    assert asked.answer(["b", "a", "c"]) == ("right", ["also"])
+    assert asked.record["misconceptions"] == ["a first"]
     with pytest.raises(ValueError, match="not a wrong order"):
         quiz.order("o", "?", right=right, wrong={("a", "b"): "?"})
 
 
-def test_a_prediction_runs_only_after_a_guess_and_takes_no_second(shown):
-    ran = []
+def predict(code, **names):
     ask = "quiz.predict('p', '?', code=code, right={(2, 3): 'why'}, wrong={(3, 2): 'no'})"
-    exec(ask, {"quiz": quiz, "ran": ran, "code": "ran.append(1)\n(2, 3)"})
-    view = shown[1]
-    assert "ran.append(1)" in shown[0]["text/markdown"]
-    assert answer(view, "soon") == ("unread", []) and not ran
-    assert answer(view, "3x2") == answer(view, "2x3") == ("wrong", ["no", "why"])
-    assert view.reply["output"] == "(2, 3)" and ran == [1]
-    assert shown[0][MIME_TYPE]["answers"] == ["3x2"]
+    exec(ask, {"quiz": quiz, "code": code, **names})
+
+
+def test_a_prediction_runs_only_after_a_guess_and_takes_no_second(asked):
+    ran = []
+    predict("ran.append(1)\n(2, 3)", ran=ran)
+    original = asked.view
+    predict("ran.append(1)\n(2, 3)", ran=ran)  # a copy of the cell
+    assert "ran.append(1)" in asked.text
+    assert asked.answer("soon") == ("unread", []) and not ran
+    assert asked.answer("3x2") == asked.answer("2x3") == ("wrong", ["no", "why"])
+    assert asked.view.reply["output"] == "(2, 3)" and ran == [1]
+    asked.view = original
+    assert asked.answer("2x3")[0] == "wrong" and asked.record["answers"] == ["3x2"]
+
+
+@pytest.mark.parametrize("names", [{}, {"size": 7}, {"size": None}], ids=str)
+def test_no_guess_is_spent_or_judged_again_on_the_wrong_names(asked, monkeypatch, names):
+    predict("(size + 0, 3)", **names)
+    for guess in ("7x3", "2x3"):
+        status, (advice,) = asked.answer(guess)
+        assert status == "unread" and "Run All Above" in advice
+    assert asked.record["answers"] == [] and not asked.view.reply.get("output")
+
+    monkeypatch.setattr(running, "present_names", lambda: {"size": 2})  # the cells above have run
+    assert asked.answer("2x3") == ("right", ["why"])
+    monkeypatch.setattr(running, "present_names", lambda: names)
+    predict("(size + 0, 3)", **names)
+    assert asked.view.reply["status"] == asked.record["status"] == "right"
+
+
+def test_a_name_that_is_rebound_after_the_question_does_not_matter(asked, monkeypatch):
+    predict("(size, 3)", size=2)
+    monkeypatch.setattr(running, "present_names", lambda: {"size": 7})
+    assert asked.answer("2x3") == ("right", ["why"])
 
 
 @pytest.mark.parametrize(
@@ -128,15 +171,16 @@ def test_a_prediction_runs_only_after_a_guess_and_takes_no_second(shown):
         ("x = 3\nprint(x)", 3, "3"),
         ("print('a'); print('b')", "a b", ["a b"]),
         ("[][0]", "IndexError", ["IndexError"]),
+        ("undefined", "NameError", ["NameError"]),
         ("1 < 2", "True", ["True"]),
     ],
 )
-def test_the_outcome_is_a_value_or_a_print_or_an_error(shown, code, expected, guess):
+def test_the_outcome_is_a_value_or_a_print_or_an_error(asked, code, expected, guess):
     quiz.predict("p", "?", code=code, right={expected: "why"}, wrong={type(expected)(9): "no"})
-    assert answer(shown[1], guess) == ("right", ["why"])
+    assert asked.answer(guess) == ("right", ["why"])
 
 
-def test_the_code_and_not_the_author_decides_a_prediction(shown):
+def test_code_that_needs_nothing_decides_even_against_its_author(asked):
     quiz.predict("p", "?", code="2 + 2", right={5: "why"}, wrong={4: "no"})
-    status, (explanation,) = answer(shown[1], "4")
-    assert status == "right" and "another outcome" in explanation
+    status, (explanation,) = asked.answer("4")
+    assert status == asked.record["status"] == "right" and "another outcome" in explanation

@@ -11,6 +11,7 @@ import json
 import math
 import random
 import sys
+import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict
@@ -21,12 +22,14 @@ import numpy as np
 
 import mslab
 import mslab_course
-from mslab_course import exercise, quiz
+from mslab_course import comparing, exercise, history, quiz
 from mslab_course.grading.job import Mark
 
 ENTRY = "_mslab_examine"
 _SET_BY_THE_KERNEL = ("input", "exit", "quit", "_")
+_SEALED = "<sealed cell>"
 HIDDEN = "This passes the checks in your notebook, but not a hidden one."
+_FAILED = "check-failed"  # the fault is the master's, so the student gets no mark and no blame
 _TAMPERED = "Your code changed the check while it ran, so the check shows nothing."
 
 
@@ -103,7 +106,9 @@ def _install(shell: Any, key: str) -> None:
 def _guard(theirs: dict[str, Any]) -> Callable[[], list[str]]:
     """A function that undoes changes to what verdicts rest on, and names them."""
     modules = [builtins, math, json, hmac, np, np.random, mslab_course, exercise, quiz]
+    modules += [comparing, history]
     owners: list[Any] = [*modules, sys.modules[__name__], exercise.Result, exercise._Mistake, Mark]
+    owners += [quiz.Question, quiz.Verdict]
     saved = [
         (owner, name, value)
         for owner in owners
@@ -148,13 +153,15 @@ def _exercise(request: dict[str, Any], names: dict[str, Any]) -> Mark:
         result = _checked(request["shown"], request, dict(names))
     if result.passed and request["hidden"]:
         hidden = _checked(request["hidden"], request, dict(names))
-        if not hidden.passed:  # its inputs stay secret; its named misconception does not
+        if hidden.reason == _FAILED:
+            result = exercise.Result("error", "A hidden check could not finish.", reason=_FAILED)
+        elif not hidden.passed:  # its inputs stay secret; its named misconception does not
             opening = HIDDEN if request["shown"] else "This hidden check did not pass."
             message = f"{opening} {hidden.misconception or ''}".strip()
             status = "unattempted" if hidden.status == "unattempted" else "wrong"
             result = exercise.Result(status, message, hidden.misconception)
     named = [str(result.misconception)[:1000]] if result.misconception else []
-    return Mark(result.status, str(result.message).strip()[:3000], named)
+    return Mark(result.status, str(result.message).strip()[:3000], named, reason=result.reason)
 
 
 def _checked(source: str, request: dict[str, Any], names: dict[str, Any]) -> exercise.Result:
@@ -177,39 +184,47 @@ def _checked(source: str, request: dict[str, Any], names: dict[str, Any]) -> exe
         return exercise.Result("wrong", *mistake.args)
     except BaseException as error:
         if not results or results[0].passed:
-            return exercise.Result("error", f"{type(error).__name__}: {error}")
-    return results[0] if results else exercise.Result("error", "The check did not run.")
+            reason = None if results or _is_students(error, request) else _FAILED
+            return exercise.Result("error", f"{type(error).__name__}: {error}", reason=reason)
+    return (
+        results[0] if results else exercise.Result("error", "The check did not run.", None, _FAILED)
+    )
+
+
+def _is_students(error: BaseException, request: dict[str, Any]) -> bool:
+    """Whether an error outside any check shows a fault in the student's work."""
+    if isinstance(error, NameError) and error.name in request["subjects"]:
+        return True
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    in_cells = {f.f_code.co_filename for f in frames if f.f_globals.get("__name__") == "__main__"}
+    return isinstance(error, AssertionError | KeyboardInterrupt) or bool(in_cells - {_SEALED})
 
 
 def _run(source: str, names: dict[str, Any], check: Callable) -> list[quiz.Question]:
     """Run a sealed cell without showing anything. Returns the questions that it asks."""
-    asked: list[quiz.Question] = []
-    usual = exercise.check, quiz.Question.ask
-    exercise.check = check
-    quiz.Question.ask = lambda self, **_: asked.append(self)  # type: ignore[method-assign]
+    usual, exercise.check = exercise.check, check
     try:
-        exec(compile(source, "<sealed cell>", "exec"), names)
+        with quiz.collecting() as asked:
+            exec(compile(source, _SEALED, "exec"), names)
     finally:
-        exercise.check, quiz.Question.ask = usual  # type: ignore[method-assign]
+        exercise.check = usual
     return asked
 
 
 def _question(request: dict[str, Any], names: dict[str, Any]) -> Mark:
-    """Judge the saved answers afresh. The last counts, but a prediction has only one try."""
+    """Judge the saved answers afresh, by the rule that the learner was told."""
     try:
         asked = _run(request["shown"], names, lambda *_, **__: lambda _: None)
         question = next(each for each in asked if each.name == request["name"])
     except Exception as error:
-        return Mark("error", f"The question could not be asked. {type(error).__name__}: {error}")
+        message = f"The question could not be asked. {type(error).__name__}: {error}"
+        return Mark("error", message, reason=_FAILED)
     if request.get("rehearsal"):
         return _rehearsed(question)
-    verdicts = []
-    for answer in request["answers"]:
-        with suppress(ValueError):  # an option of another edition
-            verdicts.append((question.by_key or question.judge)(answer))
+    verdicts = quiz.counting(question, request["answers"])
     if not verdicts:
         return Mark("error", "The saved answer does not fit this edition of the question.")
-    *earlier, last = verdicts[:1] if question.form == "predict" else verdicts
+    *earlier, last = verdicts
     before = dict.fromkeys(why for verdict in earlier for why in verdict.misconceptions)
     outgrown = [why for why in before if why not in last.misconceptions]
     status = "right" if last.right else "wrong"
@@ -218,7 +233,10 @@ def _question(request: dict[str, Any], names: dict[str, Any]) -> Mark:
 
 def _rehearsed(question: quiz.Question) -> Mark:
     """For `mslab assign`: whether a prediction's code gives what its author expects."""
-    verdict = question.judge(question.expected) if question.expected is not None else None
+    try:
+        verdict = question.judge(question.expected) if question.expected is not None else None
+    except quiz.NotReady as error:
+        verdict = quiz.Verdict(False, [], output=error.output)
     if verdict and not verdict.right:
         return Mark("wrong", f"Its code gives {verdict.output}, which is not the key of `right`.")
     return Mark("right")

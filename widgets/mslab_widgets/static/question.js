@@ -1,5 +1,6 @@
 // The answering part of a quiz question. The kernel judges, so the page never holds the answer.
 import { follow, html, prose } from "./dom.js";
+import { lasting } from "./view.js";
 
 // Each way to answer gives its nodes, and reads and shows an answer.
 
@@ -86,12 +87,11 @@ function render({ model, el }) {
   form.addEventListener("submit", (event) => {
     event.preventDefault();
     verdict.dataset.status = "waiting";
-    verdict.textContent =
-      "Waiting for Python. It answers once no cell is running. After a restart, run this cell again.";
+    verdict.textContent = "Waiting for Python. It answers once no cell is running.";
     model.send({ answer: way.read() });
   });
 
-  return follow(model, "reply", ({ status, heading, explanations, answer, output }) => {
+  return follow(model, "reply", ({ status, heading, explanations, answer, output, note }) => {
     if (!status) return;
     way.show(answer);
     fields.disabled = predicting && status !== "unread";
@@ -100,8 +100,9 @@ function render({ model, el }) {
       html("strong", {}, heading),
       ...(output == null ? [] : [html("p", {}, "The code gave:"), html("pre", {}, output)]),
       ...explanations.map((text) => html("p", {}, ...prose(text))),
+      ...(note ? [html("p", { class: "mslab-help" }, note)] : []),
     );
   });
 }
 
-export default { render };
+export default lasting(render);

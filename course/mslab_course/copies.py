@@ -1,0 +1,76 @@
+"""Finding the learner's copies of each lesson, whatever they are called and wherever they lie."""
+
+import functools
+import os
+import re
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from mslab_course import progress, saved
+from mslab_course.saved import Key
+
+MANIFEST = ".mslab-lessons.json"
+MOST_ENTRIES = 200_000  # files and folders that are looked at, the shallowest first
+
+
+@dataclass
+class Found:
+    """What a folder holds of one lesson."""
+
+    copies: list[Path] = field(default_factory=list)
+    strays: list[Path] = field(default_factory=list)  # stores whose notebook is gone
+
+
+def find(lessons: dict[str, bytes], root: Path) -> dict[str, Found]:
+    """A notebook is known by its questions and checks and, failing that, by its name."""
+    found = {lesson: Found() for lesson in lessons}
+    for folder, notebooks in _folders(root):
+        for path in notebooks:
+            held = saved.read(path)
+            lesson = _lesson_of(lessons, held.tasks, path.stem if folder == root else "")
+            # A teacher's own chapter may have been made from a lesson.
+            if lesson and held.assignment in ("", Path(lesson).stem):
+                found[lesson].copies.append(path)
+        for store in sorted((folder / progress.FOLDER).glob("*")):
+            kept = {} if (folder / f"{store.name}.ipynb").exists() else progress.stored(store)
+            if kept and (lesson := _lesson_of(lessons, kept, store.name)):
+                found[lesson].strays.append(store)
+    return found
+
+
+def number_of(stem: str, lesson: str) -> int:
+    """1 for a lesson's own name, 2 for `a (2)` and so on, and 0 for any other name."""
+    match = re.fullmatch(rf"{re.escape(Path(lesson).stem)}(?: \(([2-9]|[1-9]\d+)\))?", stem)
+    return int(match[1] or 1) if match else 0
+
+
+@functools.lru_cache(maxsize=64)
+def edition(content: bytes) -> saved.Saved:
+    return saved.parse(content)
+
+
+def _lesson_of(lessons: dict[str, bytes], tasks: Collection[Key], stem: str) -> str | None:
+    def likeness(lesson: str) -> tuple[int, bool]:
+        own = edition(lessons[lesson]).tasks
+        shared = len(own.keys() & tasks)
+        enough = 2 * shared >= min(len(own), len(tasks))
+        return shared if enough else 0, number_of(stem, lesson) > 0
+
+    best = max(lessons, key=likeness)
+    return best if any(likeness(best)) else None
+
+
+def _folders(root: Path) -> Iterator[tuple[Path, list[Path]]]:
+    """Each folder with its notebooks, but none that is hidden, a Python's or another course's."""
+    waiting, seen = [root], 0
+    for folder in waiting:
+        with suppress(OSError):  # a folder that is closed to the learner
+            entries = {each.name: each for each in os.scandir(folder)}
+            if folder == root or not entries.keys() & {MANIFEST, "pyvenv.cfg", "conda-meta"}:
+                names = sorted(name for name in entries if not name.startswith("."))
+                waiting += [folder / n for n in names if entries[n].is_dir(follow_symlinks=False)]
+                yield folder, [folder / name for name in names if name.endswith(".ipynb")]
+            if (seen := seen + len(entries)) > MOST_ENTRIES:
+                return

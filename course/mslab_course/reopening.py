@@ -1,0 +1,49 @@
+"""Making a saved notebook fit to be read without a kernel."""
+
+from typing import Any
+
+from nbformat.v4 import new_output
+
+from mslab_course import contents, progress, sealing
+from mslab_course.results import MIME_TYPE
+
+_WIDGET = "application/vnd.jupyter.widget-view+json"
+
+
+def add_verdicts(notebook: Any, lessons: list[contents.Lesson]) -> None:
+    """mslab 0.1 saved a question as its record and a widget, which is lost with the kernel.
+    Put the answer and the verdict in the place of that widget.
+    """
+    for cell in notebook.cells:
+        outputs = cell.get("outputs", [])
+        for place in range(1, len(outputs)):
+            asked, widget = (each.get("data", {}) for each in outputs[place - 1 : place + 1])
+            if MIME_TYPE in asked and _WIDGET in widget and "text/markdown" in widget:
+                text = _stand_in(asked, widget["text/markdown"], lessons)
+                outputs[place] = new_output("display_data", {"text/markdown": text})
+
+
+def _stand_in(asked: dict[str, Any], options: str, lessons: list[contents.Lesson]) -> str:
+    from mslab_widgets.question import LINE, still
+
+    record, reply = asked[MIME_TYPE], {}
+    if progress.is_record(record) and (answers := record.get("answers")):
+        key = ("question", record["name"])
+        known = (
+            contents.question_in(each.tasks[key], key[1]) for each in lessons if key in each.tasks
+        )
+        question = next((q for q in known if q and q.text == asked.get("text/markdown")), None)
+        reply = question.standing(answers) if question else {}
+        if not reply:  # a teacher's own question, or one of another edition
+            heading = "✓ Right" if record["status"] == "right" else "✗ Not quite"
+            answer = answers[-1] if isinstance(answers[-1], list) else str(answers[-1])
+            reply = {"answer": answer, "heading": heading, "explanations": []}
+    return f"{still([], reply)['text/markdown'] if reply else options}\n\n*{LINE}*"
+
+
+def without_seals(notebook: Any, resources: Any) -> tuple[Any, Any]:
+    """For a page that people only read."""
+    for cell in notebook.cells:
+        if cell.cell_type == "code":
+            cell.source = sealing.readable(cell.source)
+    return notebook, resources
