@@ -1,23 +1,49 @@
-import pytest
+import os
 
-from mslab_course import exercise, quiz
+import pytest
+from jupyter_client import KernelManager
+
+from mslab_course.lab import OwnKernel
+from mslab_course.results import MIME_TYPE
+
+
+class Kernel:
+    def __init__(self, folder, notebook=None):
+        self.manager = KernelManager(kernel_spec_manager=OwnKernel())
+        environment = os.environ | {"JPY_SESSION_NAME": str(notebook or "")}
+        self.manager.start_kernel(cwd=folder, env=environment)
+        self.client = self.manager.client()
+        self.client.start_channels()
+        self.client.wait_for_ready(120)
+
+    def run(self, code):
+        """The error that the code raised, if any, and the records that it displayed."""
+        messages = []
+        reply = self.client.execute_interactive(
+            code, output_hook=messages.append, allow_stdin=False, stop_on_error=False, timeout=600
+        )["content"]
+        shown = [message["content"].get("data", {}) for message in messages]
+        error = reply["status"] != "ok" and f"{reply.get('ename')}: {reply.get('evalue')}"
+        self.text = "".join(data.get("text/markdown", "") for data in shown)
+        return error, [data[MIME_TYPE] for data in shown if MIME_TYPE in data]
+
+    def stop(self):
+        self.client.stop_channels()
+        self.manager.shutdown_kernel(now=True)
 
 
 @pytest.fixture
-def shown(monkeypatch):
-    """What quizzes and checks display, as a list in which updates take effect."""
-    outputs = []
+def kernel(tmp_path):
+    kernel = Kernel(tmp_path)
+    yield kernel
+    kernel.stop()
 
-    class Place:
-        def __init__(self, output, **_):
-            self.index = len(outputs)
-            outputs.append(output)
 
-        def update(self, output, **_):
-            outputs[self.index] = output
-
-    monkeypatch.setattr(quiz, "display", Place)
-    monkeypatch.setattr(exercise, "display", Place)
-    monkeypatch.setattr(quiz, "_asked", {})
-    monkeypatch.delenv("JPY_SESSION_NAME", raising=False)
-    return outputs
+@pytest.fixture(scope="module")
+def notebook_kernel(tmp_path_factory):
+    """One kernel for a file of tests. It takes itself for that of `kernel.notebook`."""
+    notebook = tmp_path_factory.mktemp("lessons") / "lesson.ipynb"
+    kernel = Kernel(notebook.parent, notebook)
+    kernel.notebook = notebook
+    yield kernel
+    kernel.stop()

@@ -2,7 +2,6 @@
 
 import ast
 import json
-import os
 import re
 import runpy
 import textwrap
@@ -10,17 +9,15 @@ from pathlib import Path
 
 import nbformat
 import pytest
-from jupyter_client import KernelManager
 
-from mslab_course import regions
-from mslab_course.lab import OwnKernel
+from mslab_course import history, regions
 from mslab_course.masters import MASTERS, learner_copy, masters, tagged, tasks
 from mslab_course.on_mindspore import plain_cells
-from mslab_course.results import MIME_TYPE
 
 CHAPTERS = {Path(name).stem: master for name, master in masters().items()}
 # The fewest questions and exercises, where a lesson is no ordinary chapter.
 FEWEST = {"21-final-quiz": (20, 0)}
+NONSENSE = ["None", "'text'", "[1, [2]]", "ms.ops.ones((2, 3)), {}"]
 every_chapter = pytest.mark.parametrize("name", CHAPTERS)
 
 
@@ -107,39 +104,21 @@ def test_plain_cells_import_nothing_that_mindspore_lacks(name):
             )
 
 
-class Kernel:
-    def __init__(self, folder):
-        self.manager = KernelManager(kernel_spec_manager=OwnKernel())
-        environment = {k: v for k, v in os.environ.items() if k != "JPY_SESSION_NAME"}
-        self.manager.start_kernel(cwd=folder, env=environment)
-        self.client = self.manager.client()
-        self.client.start_channels()
-        self.client.wait_for_ready(120)
-
-    def run(self, code):
-        """The error that the code raised, if any, and the records that it displayed."""
-        messages = []
-        reply = self.client.execute_interactive(
-            code, output_hook=messages.append, allow_stdin=False, stop_on_error=False, timeout=600
-        )["content"]
-        shown = [message["content"].get("data", {}) for message in messages]
-        error = reply["status"] != "ok" and f"{reply.get('ename')}: {reply.get('evalue')}"
-        return error, [data[MIME_TYPE] for data in shown if MIME_TYPE in data]
-
-    def stop(self):
-        self.client.stop_channels()
-        self.manager.shutdown_kernel(now=True)
-
-
-@pytest.fixture
-def kernel(tmp_path):
-    kernel = Kernel(tmp_path)
-    yield kernel
-    kernel.stop()
+@every_chapter
+def test_no_check_borrows_an_import_that_the_learner_may_have_rebound(name):
+    master = CHAPTERS[name]
+    plain = [cell["code"] for cell in plain_cells(master)]
+    imported = set().union(*map(history.imported_by, plain))
+    for task in of_kind(master, "exercise"):
+        code = regions.without(task.cell.source, regions.HIDDEN)
+        borrowed = history.read_by(compile(code, "<check>", "exec")) - history.made_by(code)
+        assert not borrowed & imported, task.name
 
 
 def filled_in(task, code):
-    """An exercise's cells, with `code` in their solution regions."""
+    """An exercise's cells, with `code` in their solution regions. A set holds a whole cell."""
+    if isinstance(code, set):
+        return list(code)
     pieces = [code] if isinstance(code, str) else list(code)
     cells = [
         regions.replace(
@@ -151,6 +130,17 @@ def filled_in(task, code):
     ]
     assert not pieces, f"{task.name} has fewer solution regions than this attempt has pieces"
     return cells
+
+
+def faults_of_nonsense(kernel, task, check):
+    """Whatever a function returns, its check finds words for it, and does not stumble itself."""
+    last = ast.parse(task.work[-1].source).body[-1]
+    for value in NONSENSE if isinstance(last, ast.FunctionDef) else []:
+        kernel.run(f"_own = {last.name}\ndef {last.name}(*_): return {value}")
+        error, (got,) = kernel.run(check)
+        kernel.run(f"{last.name} = _own")
+        if error or got["status"] != "wrong":
+            yield f"{task.name}: returning {value} should be wrong: {error or got}"
 
 
 def faults_of_attempts(kernel, task, check, attempts):
@@ -192,8 +182,12 @@ def test_the_learners_copy_runs_and_judges_attempts(name, kernel):
     path = Path(__file__).with_name("attempts") / f"{name}.py"
     listed = runpy.run_path(str(path)) if of_kind(master, "exercise") else {"ATTEMPTS": {}}
     assert set(listed["ATTEMPTS"]) == {task.name for task in of_kind(master, "exercise")}
-    found, faults = list(tasks(master)), []
-    for cell in learner_copy(master).cells:
+    found, faults, cells = list(tasks(master)), [], learner_copy(master).cells
+    checks = {task.cell.id for task in of_kind(master, "exercise")}
+    for cell in (cell for cell in cells if cell.id in checks):  # as after a restart
+        error, records = kernel.run(cell.source)
+        assert not error and [each["reason"] for each in records] == ["missing"], (cell.id, records)
+    for cell in cells:
         if cell.cell_type != "code" or cell.id in listed.get("SKIP", []):
             continue
         for slow, quick in listed.get("QUICKER", {}).items():
@@ -207,6 +201,7 @@ def test_the_learners_copy_runs_and_judges_attempts(name, kernel):
             if task.kind == "exercise":
                 attempts = listed["ATTEMPTS"][task.name]
                 faults += faults_of_attempts(kernel, task, cell.source, attempts)
+                faults += faults_of_nonsense(kernel, task, cell.source)
             elif task.form == "predict":
                 faults += faults_of_prediction(kernel, task)
     assert not faults, "\n".join(faults)

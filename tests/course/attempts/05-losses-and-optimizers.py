@@ -30,6 +30,7 @@ ATTEMPTS = {
         (cross_entropy("e.sum(axis=1)"), "wrong", "keepdims"),
         (cross_entropy(ROWS, "np.log(p).mean()"), "wrong", "minus sign"),
         (cross_entropy(ROWS, "-np.log(p).sum()"), "wrong", "added up"),
+        ("return -np.log(scores[np.arange(len(labels)), labels] - 99).mean()", "wrong", "`nan`"),
     ],
     "momentum-step": [
         (
@@ -41,10 +42,15 @@ ATTEMPTS = {
         (NEW + "return w - learning_rate * velocity, new", "wrong", "old velocity"),
         (NEW + "return w + learning_rate * new, new", "wrong", "uphill"),
         (NEW + "return w - learning_rate * new", "wrong", "Return both"),
+        (NEW + "return np.array([w - learning_rate * new, new])", "right", ""),
+        (NEW + "return new, w - learning_rate * new", "wrong", "Return `w` first"),
     ],
     "mend-training": [
         (BY_HAND, "right", ""),
         (loop(TWICE, "once = step()", "once"), "wrong", "softmax is applied twice"),
         (loop("net", "", "step()"), "wrong", "a new optimizer"),
+        (BY_HAND.replace("Momentum", "SGD"), "right", ""),
+        (BY_HAND.replace("Momentum", "SGD").replace(", 0.9", ""), "wrong", "Plain SGD"),
+        (BY_HAND.replace("range(steps)", "range(1, steps)"), "wrong", "exactly `steps`"),
     ],
 }

@@ -18,12 +18,20 @@ ATTEMPTS = {
         (TIMED + "return (clock() - start) / calls", "wrong", "compiling is counted"),
         (WARM + TIMED + "return clock() - start", "wrong", "all the calls together"),
         ("return 1.5", "wrong", "never ran"),
+        ("clock()\n" + WARM + TIMED + "return (clock() - start) / calls", "right", ""),
+        (WARM + WARM + TIMED + "return (clock() - start) / calls", "wrong", "twice to warm up"),
     ],
     "one-graph": [
         ("return v / ops.maximum(length, 1.0)", "right", ""),
         ("return v / max(length, 1)", "wrong", "still runs line by line"),
         ("return v / length", "wrong", "stretched"),
         ("return ops.where(length > 1, v, v / length)", "wrong", "right way round"),
+        (
+            {"@ms.jit\ndef shorten(v):\n    return v / (v * v).sum().sqrt().clip(1, None)"},
+            "right",
+            "",
+        ),
+        ("return v / length if length > 1 else v", "wrong", "still runs line by line"),
     ],
     "dead-code": [
         (NEEDS + "return kept", "right", ""),
@@ -34,5 +42,8 @@ ATTEMPTS = {
             "wrong",
             "roundabout",
         ),
+        (NEEDS + "return tuple([name, tuple(inputs)] for name, inputs in kept)", "right", ""),
+        ("return graph", "wrong", "does not need"),
+        (NEEDS + "return kept[:-1]", "wrong", "that `output` needs"),
     ],
 }

@@ -14,6 +14,7 @@ ATTEMPTS = {
         ("grads.setdefault(x, share)", "wrong", "first share"),
         ("grads[x] = grads.get(x, 1) * share", "wrong", "multiplied"),
         ("grads[x] += share", "error", "KeyError"),
+        ("grads[x] = grads.get(x, 1.0) + share", "wrong", "starts at 1"),
     ],
     "unbroadcast": [
         (AXES + "return g.sum(axes).reshape(shape)", "right", ""),
@@ -21,5 +22,6 @@ ATTEMPTS = {
         (AXES + "return g.sum(axes)", "wrong", "keepdims"),
         (AXES + "return g.sum(axes[:added])", "wrong", "stretched"),
         ("return g", "wrong", "added on the left"),
+        (AXES + "return Tensor(g).sum(axes).reshape(shape) if axes else g.tolist()", "right", ""),
     ],
 }

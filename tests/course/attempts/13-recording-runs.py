@@ -19,6 +19,17 @@ ATTEMPTS = {
         (curve(record="        r.record(1)"), "wrong", "only one point"),
         (curve(tag="f'loss{step}'"), "wrong", "One curve is one tag"),
         (curve(value="loss"), "error", "Tensor(value)"),
+        (
+            curve().replace("with SummaryRecord(folder) as r:", "if r := SummaryRecord(folder):")
+            + "\nr.close()",
+            "right",
+            "",
+        ),
+        (
+            curve().replace("with SummaryRecord(folder) as r:", "if r := SummaryRecord(folder):"),
+            "right",
+            "",
+        ),
     ],
     "skip-block": [
         ("return self.second(ops.relu(self.first(x))) + x", "right", ""),
@@ -26,11 +37,20 @@ ATTEMPTS = {
         (HIDDEN + "return h + self.second(h)", "wrong", "starts too late"),
         (HIDDEN + "return h + self.first(h)", "wrong", "Both mistakes"),
         (HIDDEN + "return self.second(h)", "wrong", "is gone"),
+        (HIDDEN + "return self.relu(x + self.second(h))", "wrong", "ReLU too many"),
     ],
     "centred": [
         ("subtract = lambda image, average=find_average(): image - average", "right", ""),
         (SUBTRACT + "-find_average() + image", "wrong", "again and again"),
         (SUBTRACT + "image", "wrong", "nothing is subtracted"),
         (SUBTRACT + "image - image.mean()", "wrong", "own mean"),
+        (
+            "import functools\nonce = functools.cache(find_average)\n"
+            + SUBTRACT
+            + "image - once()",
+            "right",
+            "",
+        ),
+        ("one = find_average().mean()\n" + SUBTRACT + "image - one", "wrong", "one number"),
     ],
 }

@@ -32,6 +32,12 @@ ATTEMPTS = {
         (parser("type=int"), "wrong", "needs a `default`"),
         (parser("type=float, default=32"), "wrong", "part of an image"),
         (parser("type=int, default=32", "type=int, default=0.9"), "wrong", "invalid int value"),
+        (parser("type=int, default=64"), "wrong", "not the one"),
+        (
+            parser("type=int, default=32").replace("required=True", "type=Path"),
+            "wrong",
+            "should stay text",
+        ),
     ],
     "last-checkpoint": [
         (last(NUMBERS), "right", ""),
@@ -40,10 +46,26 @@ ATTEMPTS = {
         (last("(int(found[n][0]), found[n][1])"), "wrong", "The epoch is right"),
         (last(NUMBERS, nothing=""), "wrong", "finds no checkpoint"),
         ("return max(names)", "wrong", "no checkpoint"),
+        (last(NUMBERS).replace("[-2:]", ""), "wrong", "belongs to the prefix"),
+        (last(NUMBERS, "[:-5] if found else None"), "wrong", "as it is written"),
     ],
     "mend-results": [
         (hand_in("args.train_url", "args.train_url"), "right", ""),
         (hand_in("''", "args.train_url"), "wrong", "beside the code"),
         (hand_in("args.train_url", "args.data_url"), "wrong", "nothing in it travels back"),
+        (
+            hand_in("args.train_url", "args.train_url")
+            .replace("args.train_url + 'result.json'", "args.train_url / 'result.json'")
+            .replace("args.train_url + 'model.ckpt'", "str(args.train_url / 'model.ckpt')"),
+            "right",
+            "",
+        ),
+        (
+            hand_in("args.train_url", "args.train_url").replace(
+                "json.dump({'accuracy': accuracy}, file)", "file.write('high')"
+            ),
+            "wrong",
+            "json.dumps",
+        ),
     ],
 }

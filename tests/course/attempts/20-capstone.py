@@ -24,6 +24,11 @@ ATTEMPTS = {
         ("return np.eye(6)[labels].T @ np.eye(6)[answers]", "right", ""),
         ("return np.eye(6)[answers].T @ np.eye(6)[labels]", "wrong", "swapped"),
         ("c = np.zeros((6, 6))\nc[labels, answers] += 1\nreturn c", "wrong", "only once"),
+        (
+            "return [[sum((labels == i) & (answers == j)) for j in range(6)] for i in range(6)]",
+            "right",
+            "",
+        ),
     ],
     "mirror": [
         ("return mirrored, np.where(labels < 2, 1 - labels, labels)", "right", ""),
@@ -35,6 +40,9 @@ ATTEMPTS = {
             "the same label",
         ),
         ("labels[labels < 2] ^= 1\nreturn mirrored, labels", "wrong", "caller's labels"),
+        ("return [mirrored.copy(), np.int32([1, 0, 2, 3, 4, 5])[labels]]", "right", ""),
+        ("return mirrored, np.array([1, 0, 2, 3, 4, 5])[labels]", "wrong", "`int64`"),
+        ("return mirrored, [1 - n if n < 2 else n for n in labels]", "wrong", "stay an array"),
     ],
     "reader": [
         ([TRAIN, f"return list({SCORES}.argmax(-1))"], "right", "2,000 new photos"),
@@ -50,5 +58,6 @@ ATTEMPTS = {
             "left and right",
         ),
         (["", READ.replace("net", "_good") + ".clip(0, 4)"], "wrong", "underfits"),
+        ([GOOD, "return net(ms.Tensor(prepare(photos))).argmax(1, True)"], "right", ""),
     ],
 }
