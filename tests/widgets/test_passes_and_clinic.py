@@ -1,7 +1,9 @@
 """The playgrounds about graph passes and sick networks, read back from what they draw."""
 
+import re
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 
 import mslab as ms
@@ -74,6 +76,20 @@ def test_each_patient_is_sick_and_the_doctor_says_why(patient, diagnosis):
     node = page(clinic.draw_patient(**clinic.PATIENTS[f"Patient {patient}"]))
     assert "Still sick" in words(node)
     assert diagnosis in node.find("details/p").text.partition(". ")[0]
+
+
+@pytest.mark.parametrize("patient", clinic.PATIENTS.values())
+def test_the_text_the_chart_and_the_doctor_tell_one_story(patient):
+    node, losses = page(clinic.draw_patient(**patient)), clinic.examine(**patient).losses
+    text, opinion = words(node.find("p")), words(node.find("details"))
+    told = re.search(r"The loss began.*(?= The network)", text)[0]
+    assert told in opinion and f"began at {losses[0]:.3g}." in told
+    if np.isfinite(losses).all():
+        assert f"near {np.median(losses[-30:]):.3g}." in told and "NaN" not in told
+    else:
+        assert f"infinite at step {np.isfinite(losses).argmin() + 1}." in told
+    assert set(re.findall(r"layer (\d+)", opinion)) <= set("12345678")
+    assert "vanish" not in opinion or re.search("in layer 1 .* in layer 8 ", opinion)
 
 
 def test_the_last_patient_needs_two_cures():

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis.extra.numpy import array_shapes
 
 import mslab as ms
-from mslab_widgets import depth, play_convolution, play_slicing
+from mslab_widgets import depth, filtering, play_convolution, play_slicing
 from mslab_widgets.drawing import line_chart, say, tag
 from mslab_widgets.filtering import draw_convolution
 from mslab_widgets.playground import Grid, Playground, Slider, Text
@@ -51,11 +51,13 @@ def test_controls_read_what_the_page_sends():
             grid.read([[typed]])
 
 
-def test_a_chart_keeps_wild_values_on_its_edge():
-    chart = line_chart({"y": [0, 1, 1e9, np.nan]}, "x", [1, 4], {0: "0", 1: "1"})
-    points = ElementTree.fromstring(chart).find("polyline").get("points").split()
-    low, high, wild = (float(point.split(",")[1]) for point in points)
-    assert low > high == wild
+def test_a_chart_draws_no_line_where_it_has_no_room_or_no_value():
+    values = [0, 0.5, 1e9, 1e9, 0.5, np.nan, 0.5, 0.5, np.inf]
+    chart = ElementTree.fromstring(line_chart({"y": values}, "x", [1, 9], {0: "0", 1: "1"}))
+    lines = [each.get("points").split() for each in chart.iter("polyline")]
+    heights = [[(192 - float(point.split(",")[1])) / 182 for point in line] for line in lines]
+    assert heights == [[0, 0.5, 1], [1, 0.5], [0.5, 0.5]]
+    assert chart.findall("path")[-1].get("d").count("M") == 3  # an arrow for each one beyond
 
 
 def test_outside_a_notebook_the_words_are_printed(capsys):
@@ -118,7 +120,7 @@ def test_a_bad_slice_gets_a_message_and_is_not_run(typed, capsys):
 
 @pytest.mark.parametrize("pad_mode", ["valid", "same"])
 @pytest.mark.parametrize("stride", [1, 2])
-@pytest.mark.parametrize("place", [(0, 0), (1, 2), (9, 9)])
+@pytest.mark.parametrize("place", [(0, 0), (1, 2)])
 def test_the_marked_window_makes_the_marked_output(pad_mode, stride, place):
     rng = np.random.default_rng(0)
     pixels, kernel = (rng.integers(-4, 9, size).astype(np.float32) for size in [(6, 7), (3, 3)])
@@ -127,6 +129,24 @@ def test_the_marked_window_makes_the_marked_output(pad_mode, stride, place):
     window = numbers(node, "image", "td[@class='mslab-marked']")
     assert window == numbers(node, "window")
     assert numbers(node, "output", "td[@class='mslab-marked']") == [window @ kernel.ravel()]
+
+
+@pytest.mark.parametrize("shape", [(3, 3), (6, 7)])
+@pytest.mark.parametrize("pad_mode", ["valid", "same"])
+@pytest.mark.parametrize("stride", [1, 2])
+def test_the_boxes_offer_the_cells_of_the_output_and_no_other(shape, pad_mode, stride, monkeypatch):
+    made = []
+    monkeypatch.setattr(filtering, "play", lambda *given, **c: made.append((given[0], c, {})))
+    play_convolution(np.ones(shape))
+    playground = Playground(*made[0])
+    assert "row" in words(ElementTree.fromstring(playground.picture(playground.values()))[-1])
+    wanted = {"pad_mode": pad_mode, "stride": stride, "down": 9, "across": 9}
+    fitted = playground.fit(playground.values() | wanted)
+    rows, columns = fitted["counts"].values()
+    said = words(ElementTree.fromstring(playground.picture(fitted["values"])))
+    assert (fitted["values"]["down"], fitted["values"]["across"]) == (rows - 1, columns - 1)
+    assert f"output ({rows}, {columns})" in said
+    assert f"row {rows - 1}, column {columns - 1}." in said
 
 
 def test_a_large_image_is_refused():

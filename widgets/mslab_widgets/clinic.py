@@ -1,5 +1,6 @@
 """A playground about sick networks: change a setting, train again, and ask the doctor."""
 
+from collections import OrderedDict
 from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
@@ -10,6 +11,7 @@ import mslab_datasets
 from mslab import Tensor, grad, jit, nn
 from mslab.dataset import MnistDataset
 from mslab.debug import Doctor
+from mslab.debug.doctor.course import Course
 from mslab_widgets.drawing import Markup, line_chart, row, say, tag, titled
 from mslab_widgets.playground import Choice, play
 
@@ -60,12 +62,13 @@ def _digits(part: str) -> tuple[np.ndarray, np.ndarray]:
 def _network(activation: str, init: str) -> nn.SequentialCell:
     """Its weights have a generator of their own, so a patient is the same for every learner."""
     rng, layers = np.random.default_rng(0), []
-    for inputs, outputs in pairwise(_SIZES):
+    for number, (inputs, outputs) in enumerate(pairwise(_SIZES), 1):
         sigma, shape, bound = _SIGMAS[init], (outputs, inputs), np.sqrt(6 / inputs)
         weight = rng.normal(0, sigma, shape) if sigma else rng.uniform(-bound, bound, shape)
         dense = nn.Dense(inputs, outputs, Tensor(weight.astype(np.float32)), "zeros")
-        layers += [dense, _ACTIVATIONS[activation]()]
-    return nn.SequentialCell(layers[:-1])
+        # The doctor calls a layer by its name, so the name is its number in the chart.
+        layers += [(str(number), dense), (f"after_{number}", _ACTIVATIONS[activation]())]
+    return nn.SequentialCell(OrderedDict(layers[:-1]))
 
 
 @cache
@@ -105,11 +108,11 @@ def draw_patient(activation: str, init: str, pixels: str, rate: str) -> list[Mar
     heights = {-1: "0.1", float(np.log10(2.3)): "2.3", 1: "10", 2: "100", 3: "1000"}
     norms = chart("norm", found.norms, "layer", [*range(1, 9)], sizes)
     losses = chart("loss", found.losses, "step", [1, 50, 100, _STEPS], heights)
-    broken = np.flatnonzero(~np.isfinite(found.losses))
-    end = f"The loss ends near {np.mean(found.losses[-10:]):.3g}"
-    end = f"The loss is `nan` or `inf` from step {broken[0] + 1}" if broken.size else end
+    course = Course()  # the doctor reads its figures from one too
+    for loss in found.losses:
+        course.add(loss)
     cured = found.accuracy > 0.6
-    verdict = f"{end}, and it reads {found.accuracy:.0%} of the test digits."
+    verdict = f"{course} The network reads {found.accuracy:.0%} of the test digits."
     nothing = "No problems found." if cured else "The doctor can name no single cause."
     opinion = found.findings or [nothing, *found.notes]
     return [

@@ -5,7 +5,8 @@ import html
 import io
 import json
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import groupby, pairwise
 from typing import Any
 
 import numpy as np
@@ -103,10 +104,12 @@ def label(x: float, y: float, text: Any, anchor: str = "middle") -> Markup:
 
 
 def path(points: Iterable[tuple[float, float]], series: int = 0) -> Markup:
-    """A line in the colour and the dashes of series 0 to 3. Points that are not finite drop out."""
-    where = " ".join(f"{x:.1f},{y:.1f}" for x, y in points if math.isfinite(x + y))
-    kind = f"mslab-series mslab-series-{series % 4}"
-    return tag("polyline", points=where, class_=kind, stroke_dasharray=_DASHES[series % 4])
+    """A line in the colour and the dashes of series 0 to 3. It breaks where a point is NaN."""
+    kind, dashes = f"mslab-series mslab-series-{series % 4}", _DASHES[series % 4]
+    parts = (part for finite, part in groupby(points, lambda p: math.isfinite(sum(p))) if finite)
+    places = (" ".join(f"{x:.1f},{y:.1f}" for x, y in part) for part in parts)
+    lines = (tag("polyline", points=p, class_=kind, stroke_dasharray=dashes) for p in places)
+    return Markup("".join(lines))
 
 
 def line_chart(
@@ -118,7 +121,7 @@ def line_chart(
     size: tuple[int, int] = (400, 230),
 ) -> Markup:
     """Named lines over x = `first`, `first + 1`, ... The ticks fix the axes, so that they hold
-    still while a control moves, and a value beyond them lies on the edge.
+    still while a control moves. Values beyond them are small arrows on the edge, and no line.
     """
     left, right, top, bottom = 52, size[0] - 14, 26 if len(lines) > 1 else 10, size[1] - 38
 
@@ -126,7 +129,7 @@ def line_chart(
         return float(np.interp(value, (min(x_ticks), max(x_ticks)), (left, right)))
 
     def y(value: float) -> float:
-        return float(np.interp(value, (min(y_ticks), max(y_ticks)), (bottom, top)))
+        return bottom + (value - min(y_ticks)) / (max(y_ticks) - min(y_ticks) or 1) * (top - bottom)
 
     shapes = [label((left + right) / 2, size[1] - 4, x_name)]
     shapes += [label(x(tick), bottom + 17, tick) for tick in x_ticks]
@@ -135,8 +138,30 @@ def line_chart(
         shapes.append(label(left - 7, y(tick) + 4, text, "end"))
     at = left
     for n, (name, values) in enumerate(lines.items()):
-        shapes.append(path(((x(i), y(value)) for i, value in enumerate(values, first)), n))
+        points = [(x(i), y(float(value))) for i, value in enumerate(values, first)]
+        shapes += [path(_between(points, top, bottom), n), _arrows(points, top, bottom, n)]
         if len(lines) > 1:
             shapes += [path([(at, 9), (at + 22, 9)], n), label(at + 27, 13, name, "start")]
             at += 58 + 6 * len(name)
     return canvas(*size, f"{', '.join(lines)} against {x_name}", *shapes)
+
+
+Points = list[tuple[float, float]]
+
+
+def _between(points: Points, top: float, bottom: float) -> Iterator[tuple[float, float]]:
+    """The line, cut off where it crosses an edge."""
+    for (x, y), (next_x, next_y) in pairwise([*points, (math.nan, math.nan)]):
+        yield x, y if top <= y <= bottom else math.nan
+        for edge in (top, bottom) if y < next_y else (bottom, top):
+            if math.isfinite(y + next_y) and (y - edge) * (next_y - edge) < 0:
+                yield x + (next_x - x) * (edge - y) / (next_y - y), edge
+
+
+def _arrows(points: Points, top: float, bottom: float, series: int) -> Markup:
+    beyond = {x // 12: (x, top if y < top else bottom) for x, y in points if y < top or y > bottom}
+    marks = "".join(
+        f"M{x - 3:.1f},{y}l3,{-5 if y == top else 5}L{x + 3:.1f},{y}" for x, y in beyond.values()
+    )
+    kind = f"mslab-series mslab-series-{series % 4}"
+    return tag("path", d=marks, class_=kind, style="stroke-width: 1.2") if marks else Markup()

@@ -1,5 +1,6 @@
 """A playground with one convolution, whose kernel is edited by hand."""
 
+import math
 from functools import partial
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from mslab import Tensor, ops
 from mslab_widgets.drawing import Markup, number, row, say, table, tag, tint, titled
-from mslab_widgets.playground import Choice, Grid, play
+from mslab_widgets.playground import Choice, Grid, Place, play
 
 _LONGEST = 16
 _KERNELS = {
@@ -28,14 +29,19 @@ def play_convolution(image: Any) -> None:
             f"and columns, but its shape is {pixels.shape}. Take a slice, such as image[::2, ::2]."
         )
     height, width = pixels.shape
+
+    def count(size: int, values: dict[str, Any]) -> int:
+        """The output's rows or columns."""
+        return math.ceil((size if values["pad_mode"] == "same" else size - 2) / values["stride"])
+
     play(
         partial(draw_convolution, pixels),
         {name: {"kernel": kernel} for name, kernel in _KERNELS.items()},
         kernel=Grid("kernel", _KERNELS["upright edges"]),
         pad_mode=Choice("pad_mode", "valid", ["valid", "same"]),
         stride=Choice("stride", 1, [1, 2]),
-        down=Choice("row", height // 3, range(height)),
-        across=Choice("column", width // 3, range(width)),
+        down=Place("row", height // 3, partial(count, height)),
+        across=Place("column", width // 3, partial(count, width)),
     )
 
 
@@ -44,7 +50,6 @@ def draw_convolution(
 ) -> list[Markup]:
     x, weight = Tensor(pixels[None, None]), Tensor(kernel[None, None])
     output = ops.conv2d(x, weight, stride=stride, pad_mode=pad_mode).asnumpy()[0, 0].round(4)
-    down, across = min(down, output.shape[0] - 1), min(across, output.shape[1] - 1)
 
     # The zeros that the kernel needs around the image, of which an odd one goes at the end.
     reach = (np.array(output.shape) - 1) * stride + 3

@@ -28,10 +28,9 @@ def overview(stepping: Stepping) -> dict[str, str]:
     remarks = [*recording.remarks()]
     if len(calls) > _MOST_ROWS:
         remarks.insert(0, f"These are the first {_MOST_ROWS} of {len(calls):,} rows.")
-    if stepping.comparison is not None:
-        remarks += [flag["text"] for flag in stepping.flags[:1]]
-    page = tag("div", tag("table", *rows), *map(say, remarks))
-    return raster.picture(typeset(page), repr(recording))
+    found = [flag["text"] for flag in stepping.flags[:1] if stepping.comparison is not None]
+    page = tag("div", tag("table", *rows), *map(say, remarks + found))
+    return raster.picture(typeset(page), "\n".join([repr(recording), *found]))
 
 
 def _image(value: Value) -> str:

@@ -3,7 +3,7 @@
 import html
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 from xml.etree.ElementTree import ParseError
 
@@ -59,6 +59,13 @@ class Slider(Choice):
 
 
 @dataclass
+class Place(Control):
+    """A drop-down list of 0, 1, 2..., whose `count` follows from the other controls' values."""
+
+    count: Callable[[dict[str, Any]], int]
+
+
+@dataclass
 class Grid(Control):
     """A matrix of numbers to edit, as nested lists. The drawing function gets a float32 array."""
 
@@ -83,12 +90,19 @@ class Playground:
     controls: Mapping[str, Control]
     examples: Mapping[str, dict[str, Any]]
 
+    def fit(self, values: dict[str, Any]) -> dict[str, Any]:
+        """The `values`, each Place within its range, and the `counts` of the Places' options."""
+        counts = {n: c.count(values) for n, c in self.controls.items() if isinstance(c, Place)}
+        within = {name: min(values[name], count - 1) for name, count in counts.items()}
+        return {"values": values | within, "counts": counts}
+
     def values(self) -> dict[str, Any]:
-        return {name: control.value for name, control in self.controls.items()}
+        return self.fit({name: control.value for name, control in self.controls.items()})["values"]
 
     def layout(self) -> dict[str, Any]:
         controls = [
-            {"name": name, "kind": type(control).__name__, **asdict(control)}
+            {"name": name, "kind": type(control).__name__}
+            | {key: value for key, value in vars(control).items() if not callable(value)}
             for name, control in self.controls.items()
         ]
         return {"controls": controls, "examples": list(self.examples.items())}
@@ -108,7 +122,7 @@ class Playground:
 
     def words(self, values: dict[str, Any], picture: Markup) -> str:
         said = (re.sub("<.*?>", "", p) for p in re.findall("<p[ >].*?</p>", picture, re.DOTALL))
-        return "\n".join([self.settings(values), *map(html.unescape, said)])
+        return "\n".join([self.settings(values), *map(html.unescape, said)]).lstrip("\n")
 
     def still(self, values: dict[str, Any], picture: Markup) -> dict[str, str]:
         """The picture under its settings, for a notebook that is read without its kernel."""

@@ -17,12 +17,13 @@ class PlaygroundView(View):
     shown: Any = traitlets.Dict().tag(sync=True)
 
     def __init__(self, playground: Playground, picture: Markup) -> None:
-        opening = {"values": playground.values(), "picture": picture}
+        opening = playground.fit(playground.values()) | {"picture": picture}
         super().__init__(parts=playground.layout(), shown=opening)
 
         def answer(_view: Any, request: dict[str, Any], _buffers: Any) -> None:
             if "values" in request:
-                self.shown = request | {"picture": playground.picture(request["values"])}
+                fitted = playground.fit(request["values"])
+                self.shown = request | fitted | {"picture": playground.picture(fitted["values"])}
             else:  # the hand rests, so there is time for the still
                 self.keep(playground.still(self.shown["values"], self.shown["picture"]))
 

@@ -118,8 +118,9 @@ def _image(node: Element) -> Box:
         natural = [*Image.open(io.BytesIO(base64.b64decode(source.partition(",")[2]))).size]
     else:
         return Box(0, 0)
-    width = float(node.get("width", natural[0]))
-    height = float(node.get("height", width * natural[1] / natural[0]))
+    given = {side: float(text) for side, text in node.items() if re.fullmatch(r"[\d.]+", text)}
+    width = given.get("width", natural[0])
+    height = given.get("height", width * natural[1] / natural[0])
     size = {"width": str(width), "height": str(height)}
     if node.tag == "img":
         drawn = Element("image", size | {"href": source, "image-rendering": "optimizeSpeed"})

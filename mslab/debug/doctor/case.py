@@ -32,7 +32,7 @@ class Case:
         self.batches = spread(run.batches, 6)
         self.end = run.end or run.weights()
         self.steps, self.slow = run.steps, False  # slow: it would learn if it went on
-        self.broke = not finite(self.end) or not math.isfinite(run.last_losses[-1])
+        self.broke = not finite(self.end) or not math.isfinite(run.course.latest[-1])
         if not finite(self.end):  # look at the last weights that made sense
             earlier = [*run.snapshots.values(), *([run.onset.weights] if run.onset else [])]
             self.end = next(filter(finite, reversed(earlier)), run.start)
@@ -71,8 +71,7 @@ class Case:
         """The last weights may be unlucky ones, so the recent steps have a say."""
         if self.broke:
             return math.inf
-        recent = list(self.run.last_losses)[-max(self.steps // 5, 1) :]
-        return float(np.fmin(self.loss_at_end, np.median(recent)))
+        return float(np.fmin(self.loss_at_end, self.run.course.recent))
 
     @cached_property
     def chance(self) -> float:
@@ -117,17 +116,12 @@ class Case:
 
     @cached_property
     def course(self) -> str:
-        """How the loss went, in a sentence."""
-        peak, step = self.run.peak
-        rose = f"rose to {peak:.3g} at step {step}, and " if peak > 2 * self.first_loss > 0 else ""
-        if self.broke:
-            step = self.run.onset.step if self.run.onset else self.steps
-            end = f"by step {step} the numbers were no longer finite"
-            return f"The loss began at {self.first_loss:.3g}, {rose or 'and '}{end}."
-        return (
-            f"The loss began at {self.first_loss:.3g}, {rose or 'and '}is {self.last_loss:.3g} "
-            f"after {self.steps} steps; ignoring the input gives {self.chance:.3g}."
-        )
+        course = self.run.course
+        if not self.broke:
+            return f"{course} Ignoring the input gives {self.chance:.3g}."
+        if math.isfinite(course.latest[-1]):
+            return f"{course} But some weights are NaN or infinite."
+        return str(course)
 
     @cached_property
     def has_an_opponent(self) -> bool:

@@ -180,6 +180,12 @@ class Report:
     def to_dict(self) -> dict[str, Any]:
         return _plain(vars(self))
 
+    def let_go(self) -> None:
+        """Free the weights and batches that further trials would need."""
+        for finding in self.findings:
+            for each in (finding, *finding.symptoms):
+                each._attempt = None
+
     def __str__(self) -> str:
         count = len(self.findings)
         rows = [f"Doctor: {count or 'no'} problem{'s' * (count != 1)} found"]

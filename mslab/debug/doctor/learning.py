@@ -169,8 +169,9 @@ def slow_start(case: Case) -> str | None:
     if not np.mean(losses[-20:]) < goal:
         return None
     return (
-        f"The loss is still {case.last_loss:.3g}, but this is a slow start and no fault: the first "
-        f"weights were small, and a copy that trained on began to learn within {len(losses):,} "
+        f"The loss is still {case.run.course.recent:.3g}, but this is a slow start and no fault: "
+        f"the first weights were small, and a copy that trained on began to learn within "
+        f"{len(losses):,} "
         f"more steps. Train on, or start with weight_init={case.good_initializer}."
     )
 

@@ -66,7 +66,7 @@ def _error(case: Case, weights: Weights) -> float:
 def wrong_sign(case: Case) -> Iterator[Finding]:
     """A loss may rightly be negative. It may not fall while the predictions stay bad."""
     program = case.program
-    fell = case.loss_at_end < min(case.first_loss, 0) or case.run.last_losses[-1] == -np.inf
+    fell = case.loss_at_end < min(case.first_loss, 0) or case.run.course.latest[-1] == -np.inf
     if not fell or program.label is None or program.prediction is None:
         return
     # With rewards or weights for each sample, the labels need not be the right answers.
@@ -83,7 +83,7 @@ def wrong_sign(case: Case) -> Iterator[Finding]:
         yield finding(
             "loss_has_wrong_sign",
             "The loss has the wrong sign",
-            f"It fell from {case.first_loss:.3g} to {case.run.last_losses[-1]:.3g}, but the "
+            f"It fell from {case.first_loss:.3g} to {case.run.course.latest[-1]:.3g}, but the "
             "predictions came no closer to the labels. An optimizer makes the loss small, and this "
             "one is smallest for wrong answers.",
             "Change the sign of the loss. The built-in losses need no minus; a log-probability of "
@@ -91,13 +91,13 @@ def wrong_sign(case: Case) -> Iterator[Finding]:
             [program.maker[program.loss].line],
             trial=trial,
             first_loss=case.first_loss,
-            last_loss=case.run.last_losses[-1],
+            last_loss=case.run.course.latest[-1],
         )
 
 
 def no_floor(case: Case) -> str | None:
     """Some losses do fall far below 0, so this is only worth a note."""
-    last = case.run.last_losses[-1]
+    last = case.run.course.latest[-1]
     if case.steps < ENOUGH_STEPS or not last < -30 * max(abs(case.first_loss), 1):
         return None
     return (

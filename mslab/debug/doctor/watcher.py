@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -11,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mslab import nn
+from mslab.debug.doctor.course import Course
 from mslab.debug.doctor.taps import Site, Taps
 from mslab.nested import tensors_in
 from mslab.source import Line, learners_line
@@ -38,8 +38,8 @@ class Run:
     def __init__(self, site: Site) -> None:
         self.site, self.last_site, self.program = site, site, site.program
         self.steps, self.peak = 0, (-math.inf, 0)
+        self.course = Course()
         self.first_losses: list[float] = []
-        self.last_losses: deque[float] = deque(maxlen=100)
         self.optimizers: dict[nn.Optimizer, dict[int, np.ndarray]] = {}  # each with its start
         self.start = self.weights()
         self.end: Weights | None = None  # None while it goes on
@@ -90,7 +90,7 @@ class Run:
             self.onset = Onset(self.steps, self.weights(), tuple(map(np.array, batch)))
             self.note_rates()
             self._keep(batch)
-        self.last_losses.append(value)
+        self.course.add(value)
         if not self._finite:
             return
         if self.steps <= BATCHES:

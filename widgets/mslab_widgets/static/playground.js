@@ -19,6 +19,15 @@ const KINDS = {
     list.oninput = () => change(options[list.selectedIndex]);
     return { nodes: [list], show: (value) => (list.selectedIndex = options.indexOf(value)) };
   },
+  Place(_, change) {
+    const list = html("select");
+    list.oninput = () => change(list.selectedIndex);
+    function show(value, count = list.length) {
+      if (count !== list.length) list.replaceChildren(...Array.from({ length: count }, (_, n) => html("option", {}, n)));
+      list.selectedIndex = value;
+    }
+    return { nodes: [list], show };
+  },
   Slider({ options }, change) {
     const input = html("input", { type: "range", max: options.length - 1 });
     const longest = Math.max(...options.map((option) => String(option).length));
@@ -89,6 +98,7 @@ function render({ model, el }) {
     stage.innerHTML = shown.picture; // made by drawing.py, which escapes all text
     // The page must not jump under the hand when a short message takes a picture's place.
     stage.style.minHeight = `${stage.offsetHeight}px`;
+    for (const name in stale ? {} : shown.counts) views[name].show((values[name] = shown.values[name]), shown.counts[name]);
     const asked = ticket !== null;
     ticket = root.ariaBusy = null;
     clearTimeout(timer);

@@ -1,0 +1,40 @@
+"""How the loss went, in figures that can be read off its chart."""
+
+import math
+from collections import deque
+
+import numpy as np
+
+
+class Course:
+    def __init__(self) -> None:
+        self.steps = self.peak_step = self.lost_step = 0  # lost: first NaN or infinite
+        self.first, self.peak = math.nan, -math.inf
+        self.latest: deque[float] = deque(maxlen=100)
+
+    def add(self, loss: float) -> None:
+        self.steps += 1
+        self.latest.append(loss)
+        if self.steps == 1:
+            self.first = loss
+        if not math.isfinite(loss):
+            self.lost_step = self.lost_step or self.steps
+        elif loss > self.peak:
+            self.peak, self.peak_step = loss, self.steps
+
+    @property
+    def recent(self) -> float:
+        """The median of the last fifth of the steps, since one batch may be an unlucky one."""
+        return float(np.median([*self.latest][-max(self.steps // 5, 1) :]))
+
+    def __str__(self) -> str:
+        if self.lost_step == 1 and not math.isfinite(self.latest[-1]):
+            return "The loss was NaN or infinite from the first step."
+        said = [f"The loss began at {self.first:.3g}."]
+        if self.peak > 2 * self.first > 0:
+            said.append(f"It rose to {self.peak:.3g} at step {self.peak_step}.")
+        if self.lost_step:
+            said.append(f"It became NaN or infinite at step {self.lost_step}.")
+        if math.isfinite(self.recent):
+            said.append(f"After {self.steps} steps it is near {self.recent:.3g}.")
+        return " ".join(said)
