@@ -201,6 +201,13 @@ def test_weights_are_lent_and_nothing_changes():
     assert "training mode" in str(compare(ours, theirs.set_train(False), x))
 
 
+def test_rounding_in_float16_is_no_difference():
+    x, thirds = rand(8, 8).astype(ms.float16), Apply(lambda x: x / 3 + x / 3 + x / 3)
+    assert compare(thirds, nn.Identity(), x)
+    assert not compare(thirds, nn.Identity(), x, tolerance=1e-4)
+    assert not compare(Apply(lambda x: x * 1.1), nn.Identity(), x)
+
+
 def test_tolerance():
     x = rand(3, 4)
     assert not compare(Apply(lambda x: x * 1.001), np.copy, x)

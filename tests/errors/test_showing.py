@@ -265,3 +265,28 @@ def test_an_interrupt_names_the_learners_line_and_no_more():
         "    raise KeyboardInterrupt",
         "Networks keep what they have learnt so far.",
     ]
+
+
+def test_explaining_takes_nothing_from_an_iterator():
+    class Noisy(nn.Dense):
+        def construct(self, x):
+            return super().construct(x + next(self.noise))
+
+    net = Noisy(3, 2)
+    net.noise = iter(range(100))
+    with pytest.raises(ValueError) as raised:
+        net(ops.ones((2, 4)))
+    assert "in_channels" in str(explain(raised.value)) and next(net.noise) == 1
+
+
+def test_a_branch_that_did_not_run_is_not_blamed():
+    def build(small):
+        if small:  # noqa: SIM108
+            size = 3
+        else:
+            size = 300
+        return nn.Dense(size, 2)
+
+    with pytest.raises(ValueError) as raised:
+        build(True)(ops.ones((2, 4)))
+    assert "nn.Dense(size, 2)" in explain(raised.value).cause.text

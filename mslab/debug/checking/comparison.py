@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from mslab.debug.checking.report import Comparison, Layer
 from mslab.debug.errors.failure import Failure
 from mslab.debug.recorder import record
 from mslab.debug.recording import Event, Recording, Value
+from mslab.dtype import float16
 from mslab.nested import map_leaves
 from mslab.nn.cell import Cell
 from mslab.parameter import Parameter
@@ -31,7 +33,7 @@ def compare(
     *inputs: Any,
     gradients: bool = True,
     share_weights: bool = True,
-    tolerance: float = 1e-4,
+    tolerance: float | None = None,
 ) -> Comparison:
     """Run `cell` beside a trusted `reference`, and report where values or gradients first part.
 
@@ -41,22 +43,28 @@ def compare(
         reference: another Cell, or a function that takes and returns NumPy arrays.
         gradients: if the values agree, compare the backward passes too.
         share_weights: lend our weights to the reference, except any that look uninitialised.
-        tolerance: the difference that is allowed, as a share of the numbers' size.
+        tolerance: the difference that is allowed, as a share of the numbers' size. By default
+            1e-4, or 1e-2 where `cell` computes in float16.
     """
     inputs = checked_call("compare", cell, inputs)
     checked_call("compare", reference, ())
-    if isinstance(tolerance, bool) or not isinstance(tolerance, int | float) or not tolerance >= 0:
+    if tolerance is not None and (
+        isinstance(tolerance, bool) or not isinstance(tolerance, Real) or not float(tolerance) >= 0
+    ):
         raise ValueError(f"tolerance is a small number such as 1e-4, but got {tolerance!r}.")
     return _Comparer(cell, reference, inputs, tolerance).run(gradients, share_weights)
 
 
 class _Comparer:
-    def __init__(self, cell: Any, reference: Any, inputs: tuple, tolerance: float) -> None:
+    def __init__(self, cell: Any, reference: Any, inputs: tuple, tolerance: Any) -> None:
         self.cell, self.reference, self.inputs, self.tolerance = cell, reference, inputs, tolerance
         self.tensors = pairing.paired_tensors(cell, reference)
 
     def run(self, gradients: bool, share_weights: bool) -> Comparison:
         ours = record(self.cell, *self.inputs, backward=False)
+        if self.tolerance is None:
+            rough = any(each.dtype == float16 for op in ours.ops for each in op.outputs)
+            self.tolerance = 1e-2 if rough else 1e-4
         self.result = result = Comparison((name_of(self.cell), name_of(self.reference)), ours)
         outputs = [each.array for each in ours.outputs if each.array is not None]
         seeds = random_seeds(outputs) if gradients and len(outputs) == len(ours.outputs) else []

@@ -72,7 +72,10 @@ def _trace(failure: Failure, key: int | str) -> tuple[list[Code], tuple[Dataset,
             batches, batch = frame.variables.get("batches"), frame.variables.get("batch", ())
             if isinstance(batches, DatasetHelper) and any(each is value for each in batch):
                 column = [each is value for each in batch].index(True)
-                return trail, (batches._dataset, batches._dataset.get_col_names()[column])
+                return trail, (
+                    batches._mslab_dataset,
+                    batches._mslab_dataset.get_col_names()[column],
+                )
             continue
         spread = next(frame.call.find(ast.Starred), None) if frame.call else None
         if (

@@ -220,7 +220,7 @@ def assigned(use: Code) -> Code | None:
             key = use.node.slice.value
             return next((table.part(v) for k, v in entries if getattr(k, "value", 0) == key), None)
     target = binding(use) if isinstance(use.node, ast.Name | ast.Attribute) else None
-    if target is None:
+    if target is None or _may_have_been_passed_by(target, use):
         return None
     parent, value = target.node.parent, source_of(target)
     if isinstance(parent, ast.Assign | ast.AnnAssign):
@@ -229,6 +229,25 @@ def assigned(use: Code) -> Code | None:
         pairs = zip(parent.elts, getattr(value.node, "elts", ()), strict=False)
         return next((value.part(right) for left, right in pairs if left is target.node), None)
     return None
+
+
+def _may_have_been_passed_by(target: Code, use: Code) -> bool:
+    """Whether `target` is in a branch that `use` is not in, and the name is also set elsewhere."""
+    name, scope = ast.unparse(target.node), target.scope
+    stores = [
+        each
+        for each in scope.find(ast.Name | ast.Attribute)
+        if isinstance(each.node.ctx, ast.Store) and each.scope == scope
+        if ast.unparse(each.node) == name
+    ]
+    if len(stores) < 2 and name not in parameters_of(scope):
+        return False
+    for choice in scope.find(ast.If | ast.Try | ast.ExceptHandler | ast.match_case):
+        for branch in (choice.node.body, getattr(choice.node, "orelse", [])):
+            inside = [node for statement in branch for node in ast.walk(statement)]
+            if target.node in inside and use.node not in inside:
+                return not all(each.node in inside for each in stores) or len(stores) < 2
+    return False
 
 
 def value_in(frame: FrameType, node: Any) -> Any:

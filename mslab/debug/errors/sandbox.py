@@ -13,6 +13,8 @@ import warnings
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
+from itertools import islice
+from queue import SimpleQueue
 from types import CodeType, FrameType, ModuleType
 from typing import Any
 
@@ -83,6 +85,8 @@ class _Undo(Undo):
             self.save(frame.f_globals, 0)
             named = [frame.f_globals[name] for name in code.co_names if name in frame.f_globals]
             for value in (*frame.f_locals.values(), *named):
+                if _would_move_on(value, code.co_names) and value is not frame.f_locals.get(".0"):
+                    raise Abandoned
                 self.save(value)
                 for kind in (value, type(value)):
                     self._save_class(kind, code.co_names)
@@ -109,6 +113,20 @@ def _is_out_of_reach(code: CodeType) -> bool:
         return True
     steps = dis.get_instructions(code)
     return any(each.opname == "STORE_DEREF" and each.argval in code.co_freevars for each in steps)
+
+
+def _would_move_on(value: Any, names: tuple[str, ...], depth: int = _DEPTH) -> bool:
+    """Whether code that uses `names` can reach an iterator in `value`, which nothing can rewind."""
+    if isinstance(value, Iterator | SimpleQueue):
+        return not isinstance(value, io.IOBase)  # what is done to a file is heard
+    if not depth or isinstance(value, ModuleType):
+        return False
+    if isinstance(value, dict | list | tuple):
+        parts = [*islice(value.values() if isinstance(value, dict) else value, _MOST_ITEMS)]
+    else:
+        attributes = getattr(value, "__dict__", {})
+        parts = [attributes[name] for name in names if name in attributes]
+    return any(_would_move_on(part, names, depth - 1) for part in parts)
 
 
 def _reset(kind: type, name: str, value: Any) -> None:
@@ -162,7 +180,7 @@ def sandbox(*listeners: Listener) -> Iterator[None]:
     """Run a block op by op and in silence, then undo what it did.
 
     That covers weights, random streams and the variables that the learner's code can name. Code
-    that reaches for files or the keyboard is ended by `Abandoned`.
+    that reaches for files, the keyboard or an iterator is ended by `Abandoned`.
     """
     with _Undo() as undo, ExitStack() as stack:
 
