@@ -1,6 +1,8 @@
 """All that is known about one training run, as plain data in bounded memory."""
 
+import math
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -12,7 +14,7 @@ from mslab.debug.histogram import Histogram
 
 __all__ = ["History"]
 
-SNAPSHOTS, EVALUATIONS, READINGS, MARKS = 100, 10, 500, 100
+SNAPSHOTS, EVALUATIONS, READINGS, MARKS, RATES = 100, 10, 500, 100, 4000
 KINDS = ("gradients", "weights", "activations")
 
 
@@ -28,6 +30,31 @@ class Spread(dict[int, Any]):
         if len(self) > self.capacity:
             steps = np.fromiter(self, np.int64)
             del self[int(steps[1 + np.argmin(steps[2:] - steps[:-2])])]
+
+
+class Rates(dict[int, float]):
+    """The rate after so many steps. Of steps with the same rate, the first and last are kept."""
+
+    def add(self, step: int, rate: float) -> None:
+        """The latest rate may yet be corrected, so the one before it stays in any case."""
+        self[step] = rate
+        if step - 2 in self and [*islice(reversed(self.values()), 1, 4)] == [self[step - 2]] * 3:
+            del self[step - 2]
+        if len(self) > RATES:
+            kept = self.outline(RATES // 8)
+            self.clear()
+            self.update(kept)
+
+    def outline(self, stretches: int) -> dict[int, float]:
+        """The first, lowest, highest and last of each stretch, so no jump or spike is lost."""
+        if len(self) <= 2 * stretches:
+            return dict(self)
+        steps, rates = np.fromiter(self, np.int64), np.fromiter(self.values(), float)
+        stretch = steps // 2 ** math.ceil(math.log2(steps[-1] / stretches))
+        first = np.flatnonzero(np.diff(stretch, prepend=-1))
+        ends = np.append(first, np.append(first[1:], len(steps)) - 1)
+        kept = np.union1d([*ends, len(steps) - 2], np.lexsort((rates, stretch))[ends])
+        return dict(zip(steps[kept].tolist(), rates[kept].tolist(), strict=True))
 
 
 @dataclass(frozen=True)
@@ -53,7 +80,7 @@ class History:
     loss: Curve = field(default_factory=Curve, repr=False)
     snapshots: Spread = field(default_factory=lambda: Spread(SNAPSHOTS), repr=False)
     evaluations: Spread = field(default_factory=lambda: Spread(EVALUATIONS), repr=False)
-    rates: Spread = field(default_factory=lambda: Spread(READINGS), repr=False)
+    rates: Rates = field(default_factory=Rates, repr=False)
     metrics: dict[str, Spread] = field(default_factory=dict, repr=False)
     marks: list[tuple[int, str]] = field(default_factory=list, repr=False)
     report: Report | None = field(default=None, repr=False)
@@ -94,7 +121,8 @@ class History:
         """Everything as NumPy arrays, by names such as "loss/smooth" and "gradients/conv1/rms"."""
         points = self.loss.points()
         found = {f"loss/{name}": points[name] for name in points.dtype.names or ()}
-        series = {"rate": self.rates} | {f"metrics/{k}": v for k, v in self.metrics.items()}
+        series: dict[str, dict] = {"rate": self.rates}
+        series |= {f"metrics/{name}": each for name, each in self.metrics.items()}
         for name, readings in series.items():
             found[f"{name}/step"] = np.array(list(readings), np.int64)
             found[f"{name}/value"] = np.array(list(readings.values()), np.float64)

@@ -3,31 +3,34 @@
 from __future__ import annotations
 
 import inspect
-import io
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, redirect_stdout
+from collections.abc import Sequence
+from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
 
 from mslab import nn
 from mslab.debug.doctor import unwatched
+from mslab.debug.errors.sandbox import Abandoned, sandbox
 from mslab.debug.histogram import Histogram, root_mean_square
 from mslab.debug.history import Snapshot
 from mslab.debug.recorder import record
 from mslab.debug.recording import Recording
 from mslab.dispatch import Step
-from mslab.listeners import Listener, only
+from mslab.listeners import Listener
 from mslab.nested import map_leaves, tensors_in
 from mslab.nn.schedule import LearningRateSchedule
 from mslab.parameter import Parameter
 from mslab.tensor import Tensor, wrap
 from mslab.train.parts import coming_rate, parts_of, rates_of
-from mslab.train.undo import Undo
 
 _BENDS = ("relu", "tanh", "sigmoid", "elu", "swish", "silu", "mish", "softplus", "softsign")
 _CROSS_ENTROPIES = (nn.SoftmaxCrossEntropyWithLogits, nn.CrossEntropyLoss, nn.NLLLoss)
+_NO_REHEARSAL = (
+    "To look inside, the network would have to run once more. It is left alone, since it does "
+    "what cannot be undone, such as using a file or an iterator."
+)
 
 
 class Trainee:
@@ -47,21 +50,46 @@ class Trainee:
             self.layers.setdefault(_layer(weight), []).append(position)
         self.chance: float | None = None
         self.trouble: str | None = None
-        self._before: list[np.ndarray] = []
+        # Any step may turn out to be the last, so each leaves what a look at it needs.
+        self._before, self._after = self._copies(), self._copies()
+        self._gradients = self._copies()
+        self._modes: list[tuple[nn.Cell, bool]] = []
+        self._shares: list[float] = []
+
+    def _copies(self) -> list[np.ndarray]:
+        return [weight._data.copy(order="K") for weight in self.trained]
 
     def by_layer(self, arrays: Sequence[np.ndarray]) -> dict[str, Histogram]:
         return {name: Histogram.of(arrays[i] for i in at) for name, at in self.layers.items()}
 
-    def remember_weights(self) -> None:
-        self._before = [weight._data.copy(order="K") for weight in self.trained]
+    def keep_gradients(self, gradients: Sequence[np.ndarray]) -> None:
+        for kept, gradient in zip(self._gradients, gradients, strict=True):
+            kept[...] = gradient
+
+    def keep_weights(self) -> None:
+        """A step has ended."""
+        self._before, self._after = self._after, self._before
+        for kept, weight in zip(self._after, self.trained, strict=True):
+            kept[...] = weight._data
+
+    def let_go(self) -> None:
+        self._before = self._after = self._gradients = []
+
+    def keep_modes(self) -> None:
+        """An evaluation may switch the cells over before the last step is looked at."""
+        cells = self.network.cells_and_names() if self.network is not None else ()
+        self._modes = [(cell, cell.training) for _, cell in cells]
 
     @np.errstate(all="ignore")
-    def snapshot(self, gradients: dict[str, Histogram], batch: Sequence[Any]) -> Snapshot:
-        """The step that was made since `remember_weights`."""
+    def snapshot(self, batch: Sequence[Any], with_gradients: bool) -> Snapshot:
+        """The step that ended last."""
         weights, updates = self.by_layer(self._before), {}
         for name, at in self.layers.items():
-            moved = root_mean_square([self.trained[i]._data - self._before[i] for i in at])
+            moved = root_mean_square([self._after[i] - self._before[i] for i in at])
             updates[name] = float(np.divide(moved, weights[name].rms)) if moved else 0.0
+        scale = getattr(self.optimizer, "loss_scale", 1.0)
+        unscaled = self._gradients if scale == 1 else [each / scale for each in self._gradients]
+        gradients = self.by_layer(unscaled) if with_gradients else {}
         return Snapshot(gradients, weights, self._activations(batch), updates)
 
     def _activations(self, batch: Sequence[Any]) -> dict[str, Histogram]:
@@ -70,17 +98,24 @@ class Trainee:
             return {}
         probe, (inputs, label) = _Probe(), self._split(batch)
         try:
-            with self._rehearsal(probe) as undo:
+            with unwatched(), ExitStack() as undo:
                 for weight, before in zip(self.trained, self._before, strict=True):
                     undo.callback(setattr, weight, "_data", weight._data)
                     weight._data = before
-                for _, cell in self.network.cells_and_names():
+                for cell, training in self._modes:
+                    if cell.training != training:
+                        undo.callback(setattr, cell, "training", cell.training)
+                        cell.training = training
                     if cell._mslab_hooks:  # they are the learner's code, and may be keeping count
                         undo.callback(setattr, cell, "_mslab_hooks", cell._mslab_hooks)
                         cell._mslab_hooks = []
-                output = self.network(*inputs)
+                with sandbox(probe):
+                    output = self.network(*inputs)
                 if label is not None and self.chance is None:
                     probe.enter(self.loss_fn, (output, label))
+        except Abandoned:
+            self.trouble = _NO_REHEARSAL
+            return {}
         except Exception as error:
             self.trouble = f"No activations were recorded ({type(error).__name__}: {error})."
             return {}
@@ -90,9 +125,12 @@ class Trainee:
     def record(self, batch: Sequence[Any]) -> Recording:
         """The forward and backward pass on a batch, for the stepper."""
         inputs, label = self._split(batch)
-        with unwatched(), redirect_stdout(io.StringIO()):
-            loss = None if label is None else self.loss_fn
-            return record(self.network, *inputs, loss=loss, label=label)
+        loss = None if label is None else self.loss_fn
+        try:
+            with unwatched(), sandbox():
+                return record(self.network, *inputs, loss=loss, label=label)
+        except Abandoned:
+            raise RuntimeError(_NO_REHEARSAL) from None
 
     def _split(self, batch: Sequence[Any]) -> tuple[Sequence[Any], Any]:
         """The network's inputs and the loss's label, as handles that the network may rebind."""
@@ -105,16 +143,13 @@ class Trainee:
             return batch[:-1], None
         return batch, None
 
-    @contextmanager
-    def _rehearsal(self, *listeners: Listener) -> Iterator[Undo]:
-        with Undo() as undo, only((undo, *listeners)), unwatched(), redirect_stdout(io.StringIO()):
-            yield undo
-
     # The learning rate
 
     @property
     def rate(self) -> float | None:
         """That of the coming step; of the first group, if there are several."""
+        if not getattr(self.optimizer, "dynamic_lr", False):
+            return coming_rate(self.optimizer)
         with unwatched():
             return coming_rate(self.optimizer)
 
@@ -124,8 +159,11 @@ class Trainee:
         if now is None:
             raise ValueError("There is no learning rate to change: no optimizer was given.")
         if not optimizer.dynamic_lr:
-            for each in rates_of(optimizer):
-                each._data[...] = float(each._data) / now * rate if now else rate
+            rates = rates_of(optimizer)
+            if now:  # or else the proportions are those from before the rate was set to 0
+                self._shares = [float(each) / now for each in rates]
+            for each, share in zip(rates, self._shares or [1] * len(rates), strict=True):
+                each.set_data(Tensor(np.full(each.shape, share * rate), each.dtype))
         elif not now or not rate:
             raise ValueError("A schedule is changed by a factor, so not from 0 or to 0.")
         elif optimizer.is_group_lr:

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from decimal import Decimal
+from fractions import Fraction
+from itertools import count
 from time import perf_counter
 from typing import Any, Self
 
@@ -12,7 +15,6 @@ import numpy as np
 from mslab import nn
 from mslab.debug.doctor import Doctor
 from mslab.debug.evaluation import Evaluation
-from mslab.debug.histogram import Histogram
 from mslab.debug.history import History
 from mslab.debug.trainee import Trainee
 from mslab.notices import say
@@ -24,7 +26,7 @@ __all__ = ["TrainingRecorder"]
 INTERVAL = 0.1  # seconds between two calls of `show_progress`, and twice that if they are slow
 SHARE = 0.01  # of the time goes into looking at the layers, and as much into showing
 LOOKS = 10  # at least so many in a run, however quick it is
-RUNS = 8
+RUNS = 8  # are drawn together
 
 
 class _Stop(BaseException):
@@ -45,14 +47,14 @@ class TrainingRecorder(Callback):
     ) -> None:
         self.history = History()
         self.runs: dict[str, History] = {}
+        self._recent: list[History] = []
         self._every = None if every is None else check_count("every", every, least=1)
         self._with_doctor, self._doctor, self._consulting = doctor, Doctor(verbose=False), False
         self._name: str | None = None
         self._loop: tuple[Trainee, int] | None = None
         self._run: RunContext | None = None
         self._batch: Sequence[Any] = ()
-        self._running = self._closely = self._looked = self._idle_block = False
-        self._stopping = False
+        self._running = self._idle_block = self._stopping = False
         self._depth = self._count = 0
         if name is not None:
             self.named(name)
@@ -66,6 +68,11 @@ class TrainingRecorder(Callback):
             )
         self._name = name
         return self
+
+    @property
+    def recent_runs(self) -> dict[str, History]:
+        """Those of `runs` that a view has room for."""
+        return {name: run for name, run in self.runs.items() if run in self._recent}
 
     def show_begin(self) -> None:
         """Training is about to start."""
@@ -112,7 +119,7 @@ class TrainingRecorder(Callback):
                 "step belongs in a loop of your own, inside "
                 f"`with {type(self).__name__}().watch(net, optimizer) as dashboard:`."
             )
-        if gradients is not None and self._due:
+        if gradients is not None:
             if [g.shape for g in gradients] != [w.shape for w in self._trainee.trained]:
                 raise ValueError("gradients must hold one for each trainable parameter, in order.")
             self._observe([each._data for each in gradients])
@@ -221,14 +228,15 @@ class TrainingRecorder(Callback):
             if self._run is not None:
                 self._run.request_stop()
 
-    def set_rate(self, rate: float) -> None:
+    def set_rate(self, rate: Any) -> None:
         """Change the learning rate in mid-run. A schedule goes on from it, in proportion."""
         if not self._running:
             raise RuntimeError("The rate can be changed here only while training runs.")
-        if isinstance(rate, bool) or not isinstance(rate, int | float) or not 0 <= rate < 1e30:
+        number = float(rate) if isinstance(rate, Fraction | Decimal) else number_in(rate)
+        if number is None or _array(rate).dtype == bool or not 0 <= number < 1e30:
             raise ValueError(f"A learning rate is a number from 0 up, but got {rate!r}.")
-        self._trainee.set_rate(rate)
-        self.history.mark(f"rate {rate:.3g}")
+        self._trainee.set_rate(number)
+        self.history.mark(f"rate {number:.3g}")
         self._read_rate()
 
     # The run
@@ -240,80 +248,78 @@ class TrainingRecorder(Callback):
                 "callbacks=[...] or watch(...), and give each run that is under way its own."
             )
         self._count += 1
-        name, self._name = self._name or f"run {self._count}", None
+        unused = (name for n in count(self._count) if (name := f"run {n}") not in self.runs)
+        name, self._name = self._name or next(unused), None
         self.history = self.runs[name] = History(name, **totals)
-        if len(self.runs) > RUNS:
-            del self.runs[next(iter(self.runs))]
+        self._recent = [*(each for each in self._recent if each.name != name), self.history]
+        if len(self._recent) > RUNS and (report := self._recent.pop(0).report):
+            report.let_go()
         self._trainee, self._run, self._batch = trainee, run, ()
-        self._running, self._stopping, self._idle_block, self._closely = True, False, False, False
+        self._running, self._stopping, self._idle_block = True, False, False
         if trainee.optimizer is not None:
             trainee.optimizer._mslab_observers += (self._observe,)
         self._doctor = Doctor(verbose=False)
         self._consult(True)
-        self._next_look = self._next_show = self._cost = self._next_reading = 0.0
-        self._planned, self._broken = 1, False
+        self._next_look = self._next_show = self._cost = 0.0
+        self._planned, self._broken, self._observed = 1, False, 0
         self._read_rate()
-        self._prepare_a_look()
         self.show_begin()
         self._clock = perf_counter()
 
-    def _prepare_a_look(self) -> None:
-        self._due = True
-        self._gradients: dict[str, Histogram] = {}
-        self._observing = 0.0
-        self._trainee.remember_weights()
-
     def _observe(self, gradients: Sequence[np.ndarray]) -> None:
-        if self._due:
-            start = perf_counter()
-            self._gradients = self._trainee.by_layer(gradients)
-            self._observing = perf_counter() - start
+        self._observed = self.history.loss.steps + 1
+        self._trainee.keep_gradients(gradients)
+        if not getattr(self._trainee.optimizer, "dynamic_lr", True):
+            self._read_rate()  # once more, since a later callback may have changed it
 
     def _stepped(self, outputs: Any, batch: Sequence[Any]) -> None:
         history, now, loss = self.history, perf_counter(), _loss_value(outputs)
         history.loss.append(loss)
         history.seconds += now - self._clock
-        self._clock, self._batch, self._looked = now, batch, self._due
-        step = history.loss.steps
-        if self._due:
-            self._look(step)
-        if step >= self._next_reading:
-            self._read_rate()
+        self._clock, self._batch = now, batch
+        self._trainee.keep_weights()
+        self._read_rate()
+        just_broke = not (self._broken or math.isfinite(loss))
+        self._broken |= just_broke
+        if history.loss.steps >= self._planned or now >= self._next_look or just_broke:
+            self._trainee.keep_modes()
+            self._look()
+            self._plan_a_look()
         if now >= self._next_show:
             self.show_progress()
             cost = perf_counter() - self._clock
             self._next_show = now + min(max(cost / SHARE, INTERVAL), 2 * INTERVAL)
         self.between_steps()
-        just_broke = not (self._broken or math.isfinite(loss))
-        self._broken |= just_broke
-        if step + 1 >= self._planned or now >= self._next_look or self._closely or just_broke:
-            self._prepare_a_look()
 
-    def _look(self, step: int) -> None:
-        history, trainee, total = self.history, self._trainee, self.history.total_steps
-        self._due = False
-        history.snapshots.add(step, trainee.snapshot(self._gradients, self._batch))
+    def _look(self) -> None:
+        """At the layers in the step that ended last, unless the next has left its traces."""
+        history, trainee, step = self.history, self._trainee, self.history.loss.steps
+        if not step or step in history.snapshots or self._observed > step:
+            return
+        history.snapshots.add(step, trainee.snapshot(self._batch, self._observed == step))
         history.chance, history.notes = trainee.chance, [trainee.trouble] if trainee.trouble else []
         history.first_step_seconds = history.first_step_seconds or history.seconds
+
+    def _plan_a_look(self) -> None:
+        step, total = self.history.loss.steps, self.history.total_steps
         gap = self._every or math.ceil(total / LOOKS if step < total else step / 2)
         # This look also stands for a planned one that would come soon after it.
         ahead = step if self._every else step + gap // 2
         self._planned = (ahead // gap + 1) * gap if self._every or step < total else step + gap
         self._planned = min(self._planned, total) if step < total else self._planned
         # One slow look, such as the first, must not freeze the view for long.
-        before, self._cost = self._cost, perf_counter() - self._clock + self._observing
+        before, self._cost = self._cost, perf_counter() - self._clock
         wait = min(self._cost / SHARE, max(1.0, before / SHARE))
         self._next_look = math.inf if self._every else self._clock + max(wait, INTERVAL)
 
     def _read_rate(self) -> None:
-        history, step = self.history, self.history.loss.steps
         if (rate := self._trainee.rate) is not None:
-            history.rates.add(step, rate)
-        self._next_reading = step + max(history.total_steps // 100, step // 100, 1)
+            self.history.rates.add(self.history.loss.steps, rate)
 
     def _evaluated(self) -> None:
         if not self._running:
-            self.runs.setdefault(self.history.name, self.history)
+            if not self.runs:
+                self.runs, self._recent = {self.history.name: self.history}, [self.history]
             self.history.state = self.history.state.replace("training", "evaluated")
             self.show_evaluation()
 
@@ -332,7 +338,7 @@ class TrainingRecorder(Callback):
 
     def _finish(self, state: str) -> None:
         history, optimizer = self.history, self._trainee.optimizer
-        self._running, self._due, self._batch = False, False, ()
+        self._running = False
         history.state, history.report = state, None
         if optimizer is not None:
             optimizer._mslab_observers = tuple(
@@ -340,9 +346,12 @@ class TrainingRecorder(Callback):
             )
         self._consult(False)
         try:
+            self._look()
             if state != "interrupted":  # the learner wants out at once
                 self._examine()
         finally:
+            self._batch = ()
+            self._trainee.let_go()
             self.show_end()
 
 

@@ -203,6 +203,48 @@ def test_looking_runs_no_hook_and_prints_nothing(capsys):
     assert recorder.history.snapshots[5].activations
 
 
+CALLS = 0
+
+
+def test_looking_changes_no_global_variable_and_uses_up_no_iterator():
+    class Counting(nn.Dense):
+        def construct(self, x):
+            global CALLS
+            CALLS += 1
+            return super().construct(x)
+
+    class Reading(nn.Dense):
+        def construct(self, x):
+            return super().construct(x) * next(self.factors)
+
+    counting, reading, recorder = Counting(3, 1), Reading(3, 1), TrainingRecorder(every=1)
+    reading.factors = iter(range(100))
+    for net in (counting, reading):
+        model = Model(net, nn.MSELoss(), nn.SGD(net.trainable_params(), 0.001))
+        model.train(1, data(), callbacks=recorder)
+    assert CALLS == next(reading.factors) == 5
+    assert recorder.runs["run 1"].snapshots[5].activations
+    assert "iterator" in recorder.history.notes[0] and recorder.history.snapshots[5].gradients
+
+
+def test_gradients_are_shown_without_the_loss_scale():
+    net = nn.Dense(3, 1)
+    optimizer = nn.SGD(net.trainable_params(), loss_scale=1024.0)
+    with TrainingRecorder().watch(net, optimizer) as recorder:
+        optimizer(tuple(ms.ops.ones_like(each) * 512 for each in optimizer.parameters))
+        recorder.step(1.0)
+    assert recorder.history.gradients[1]["weight"].rms == 0.5
+
+
+def test_no_run_of_a_long_sweep_is_lost():
+    dashboard = Dashboard("run 2", doctor=False)
+    for number in range(10):
+        with dashboard.watch(nn.Dense(3, 1)):
+            dashboard.step(number)
+    assert [run.loss.last for run in dashboard.runs.values()] == list(range(10))
+    assert "the latest 8 of 10 runs" in still.drawing(dashboard, "overview").svg()
+
+
 def test_a_loop_without_an_optimizer_can_log_and_be_stopped():
     net, loss, _ = classifier()
     grad_fn = ms.value_and_grad(lambda x, y: loss(net(x), y), None, net.trainable_params())
@@ -330,7 +372,7 @@ def test_broken_empty_and_oddly_named_runs_can_be_sent_drawn_and_saved(tmp_path)
         assert "<b>$x$</b> &" in "".join(picture.itertext())
         assert not any("n" in each.get("d", "") for each in picture)  # no nan, no inf
     dashboard.save(tmp_path / "run.PNG")
-    assert Image.open(tmp_path / "run.PNG").width == 1840
+    assert Image.open(tmp_path / "run.PNG").width == 1872
     with pytest.raises(ValueError, match="svg"):
         dashboard.save(tmp_path / "run.txt")
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from mslab.debug import History
+from mslab.debug import History, TrainingRecorder
 from mslab.debug.evaluation import Evaluation, Prediction
 from mslab.debug.histogram import Histogram
 from mslab.debug.history import KINDS, Snapshot
@@ -56,7 +56,7 @@ def frame(history: History, points: int = POINTS) -> Frame:
         "soars": _soars(curve),
         "chance": history.chance,
         "marks": history.marks,
-        "rate": _readings(history.rates),
+        "rate": _stairs(history, points // 2),
         "metrics": [[name, _readings(each)] for name, each in history.metrics.items()],
         "kept": {"snapshots": list(history.snapshots), "evaluations": list(history.evaluations)},
         "report": history.report and history.report.to_dict(),
@@ -72,6 +72,21 @@ def _soars(curve: np.ndarray) -> bool:
 
 def _readings(by_step: dict[int, float]) -> Frame:
     return {"step": np.fromiter(by_step, float), "value": np.fromiter(by_step.values(), float)}
+
+
+def _stairs(history: History, stretches: int) -> Frame:
+    """A level stretch from k to k + 1 for the rate that step k + 1 took, and the rate to come."""
+    rates = _readings(history.rates.outline(stretches))
+    taken = rates["step"] < history.loss.steps
+    return {
+        "step": np.add.outer(rates["step"][taken], [0, 1]).ravel(),
+        "value": rates["value"][taken].repeat(2),
+        "coming": _finite(history.rates.get(history.loss.steps)),
+    }
+
+
+def _finite(value: float | None) -> float | None:
+    return value if value is not None and math.isfinite(value) else None
 
 
 def status(history: History) -> str:
@@ -93,6 +108,11 @@ def status(history: History) -> str:
         parts.append(f"{_duration(history.seconds_left)} left")
     line = " · ".join(parts)
     return line[0].upper() + line[1:]
+
+
+def more_runs(recorder: TrainingRecorder) -> str:
+    shown, total = len(recorder.recent_runs), len(recorder.runs)
+    return f"These are the latest {shown} of {total} runs." if shown < total else ""
 
 
 def loss_text(history: History) -> str:

@@ -15,7 +15,7 @@ from IPython.core.getipython import get_ipython
 
 from mslab.debug import History
 from mslab_widgets import control_channel, still
-from mslab_widgets.frame import BANDS, WORDS, Frame, dumps, frame, layers, predictions
+from mslab_widgets.frame import BANDS, WORDS, Frame, dumps, frame, layers, more_runs, predictions
 from mslab_widgets.frontend import script, styles
 from mslab_widgets.steering import Json, Steering
 from mslab_widgets.view import View
@@ -46,7 +46,7 @@ def _cell() -> Any:
 class LiveView:
     def __init__(self, dashboard: Dashboard, tab: str) -> None:
         self.dashboard, self.tab, self.cell = dashboard, tab, _cell()
-        self.runs, self.history = dict(dashboard.runs), dashboard.history
+        self.runs, self.history = dashboard.recent_runs, dashboard.history
         self.steering = Steering(dashboard, self._changed, False)
         self.live, self._serial, self._sent = False, 0, dict[str, int]()
         self._ids: dict[History, int] = {}
@@ -67,7 +67,7 @@ class LiveView:
         return self.cell == _cell() and self.key in _views
 
     def begin(self) -> None:
-        self.runs, self.history = dict(self.dashboard.runs), self.dashboard.history
+        self.runs, self.history = self.dashboard.recent_runs, self.dashboard.history
         self.steering = Steering(self.dashboard, self._changed, self.dashboard._starts_paused)
         self.live, self._sent = True, {}
         self.between_steps: Callable[[], None] = self.steering.between_steps
@@ -83,14 +83,14 @@ class LiveView:
         self._sent["evaluations"] -= history.loss.steps in history.evaluations  # it may yet grow
         order = [self._id(each) for each in self.runs.values()]
         whole = {"serial": self._serial, "order": order, "runs": [news], "controls": controls}
-        self.widget.frame = dumps(whole)
+        self.widget.frame = dumps(whole | {"more": more_runs(self.dashboard)})
         if monotonic() > self._next_still:
             self._keep_still()
 
     def settle(self) -> None:
         """Nothing is running, so say everything."""
         self.live, self.history = False, self.dashboard.history
-        self.runs = dict(self.dashboard.runs)
+        self.runs = self.dashboard.recent_runs
         self._send_archive()
         self._keep_still()
         self.steering.serve()
@@ -113,7 +113,7 @@ class LiveView:
             self.steering.requests.put((request, reply))
         elif not may_work:
             reply({"trouble": "Training is over."}, [])
-        elif self.dashboard._running or self.runs != self.dashboard.runs:
+        elif self.dashboard._running or self.runs != self.dashboard.recent_runs:
             reply({"trouble": "This dashboard has gone on to other runs. Use its newest view."}, [])
         else:
             reply(*self.steering.answer(request))
@@ -141,4 +141,5 @@ class LiveView:
         runs = [self._run(each, {}, 2000) for each in self.runs.values()]
         self._ids = {each: self._ids[each] for each in self.runs.values()}
         whole = {"serial": self._serial, "order": [run["id"] for run in runs], "runs": runs}
+        whole["more"] = more_runs(self.dashboard)
         self.widget.archive = dumps(whole | {"current": self._ids.get(self.history)})

@@ -34,15 +34,14 @@ class Steering:
             return
         self.serve()
         dashboard, history = self.dashboard, self.dashboard.history
-        # Wait only after a step that was looked at, so that all views show that very step.
-        if dashboard._looked and history.loss.steps != history.total_steps:
+        if (self.paused or self.delay) and history.loss.steps != history.total_steps:
+            dashboard._look()  # so that all views show this very step
             start = perf_counter()
             try:
                 self._wait()
             finally:
                 dashboard._clock += perf_counter() - start
                 self.waiting, self._stepping = False, None
-        dashboard._closely = self.paused or bool(self.delay)
 
     def _wait(self) -> None:
         since = told = monotonic()

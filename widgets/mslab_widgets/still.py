@@ -13,7 +13,7 @@ from mslab.debug.histogram import BINS, HIGHEST, LOWEST
 from mslab.debug.history import Snapshot
 from mslab_widgets import raster
 from mslab_widgets.figure import COLOURS, DASHES, GREY, ORANGE, Drawing
-from mslab_widgets.frame import BANDS, WORDS, frame, layers, predictions, status
+from mslab_widgets.frame import BANDS, WORDS, frame, layers, more_runs, predictions, status
 
 if TYPE_CHECKING:
     from mslab_widgets.dashboard import Dashboard
@@ -55,12 +55,15 @@ def outputs(dashboard: Dashboard, view: str) -> list[dict[str, str]]:
 
 
 def drawing(dashboard: Dashboard, view: str) -> Drawing:
-    page, runs, top = Drawing(WIDTH), list(dashboard.runs.values()), 14
+    page, runs, top = Drawing(WIDTH), list(dashboard.recent_runs.values()), 14
     for number, run in enumerate(runs):
         if len(runs) > 1:
             page.line([2, 18], [top - 4] * 2, COLOURS[number % 4], 2.5, dash=DASHES[number])
         named = len(runs) > 1 or run.name != "run 1"
         page.text(24 * (len(runs) > 1), top, f"{_cut(run.name, 40)}: " * named + status(run))
+        top += 17
+    if more := more_runs(dashboard):
+        page.text(0, top, more)
         top += 17
     for side, chart in enumerate(VIEWS[view]):
         panel = _Panel(page, side * WIDTH / 2, top + 30, runs, dashboard.history)
@@ -189,7 +192,8 @@ class _Panel:
                 page.line(edges, base - np.concatenate([[0], bars, [0]]), *pen)
             warning = row["warning"]
             page.text(self.right + 6, base - 4, row["note"], "start", ORANGE if warning else GREY)
-        page.text(self.right + 48, self.top - 8, "outline: first step · filled: last look", "end")
+        note = f"outline: first step · filled: step {max(self.current.snapshots, default=0):,}"
+        page.text(self.right + 48, self.top - 8, note, "end")
 
     def dots(self, chart: str) -> None:
         page, rows = self.page, self._rows(self.current, chart)

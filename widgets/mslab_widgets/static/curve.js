@@ -31,6 +31,11 @@ function valueAxis(values, { log, tight }, bottom, top) {
 /** What a line says about the point that holds `step`. */
 export function readingAt(line, step) {
   const next = line.step.findIndex((end) => end >= step);
+  if (line.stairs) {
+    if (next < 1) return "";
+    const known = line.smooth[next] === line.smooth[next - 1];
+    return short(line.smooth[next]) + (known ? "" : ` at step ${(line.step[next] + 1).toLocaleString("en")}`);
+  }
   if (!line.low) {
     const distances = line.step.map((at) => Math.abs(at - step));
     const i = distances.indexOf(Math.min(...distances));
@@ -56,7 +61,8 @@ export function stepAcross({ start = 0, steps }, width, across) {
  *
  * Several `lines` may hold those columns instead, each with a `name` and the number of its `run`;
  * one without low and high is a few readings, and in an `exact` one each point is one step.
- * Optional: `log`, the `chance` level, a `cursor` at
+ * In `stairs`, a level stretch that ends at a step gives that step's value.
+ * Optional: a `raw` name for the pale line, `log`, the `chance` level, a `cursor` at
  * some step, `marks` as [step, text], what to say if it is `empty`, the step at which to `start`,
  * and `tight` for a vertical axis that need not reach zero.
  */
@@ -122,7 +128,7 @@ function paintCurve(data, width) {
   } else if (lines.length === 1 && lines[0].low) {
     shapes.push(
       svg("path", { d: `M${right - 180},8h16`, class: "mslab-raw" }),
-      label(right - 159, 12, "start", "each step"),
+      label(right - 159, 12, "start", data.raw ?? "each step"),
       svg("path", { d: `M${right - 82},8h16`, class: "mslab-smooth" }),
       label(right - 61, 12, "start", "smoothed"),
     );

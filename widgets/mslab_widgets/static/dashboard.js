@@ -110,7 +110,7 @@ class DashboardPage {
     this.bar.hidden = !controls || !latest.total;
     Object.assign(this.bar, { max: latest.total || 1, value: latest.step });
     this.controls.node.hidden = !controls || !kernel;
-    if (controls) this.controls.draw(controls, latest.rate.value.at(-1) ?? undefined);
+    if (controls) this.controls.draw(controls, latest.rate.coming ?? undefined);
     this.drawLegend(runs, run);
 
     this.past.hidden = this.tab === "doctor" || run.step < 2;
@@ -136,7 +136,7 @@ class DashboardPage {
       this.legend.dataset.ids = ids;
       const buttons = runs.map((run, number) => html("button", { title: "Show this run's layers" }, runSwatch(number), run.name));
       buttons.forEach((button, i) => (button.onclick = () => ((this.chosen = runs[i].id), this.redraw())));
-      this.legend.replaceChildren(...buttons);
+      this.legend.replaceChildren(...buttons, this.link.more);
     }
     runs.forEach((run, i) => this.legend.children[i].setAttribute("aria-pressed", run === chosen));
   }

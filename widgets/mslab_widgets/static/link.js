@@ -67,6 +67,7 @@ export class KernelLink {
     }
     this.runs = news.order.map((id) => known.get(id)).filter(Boolean);
     this.current = news.current ?? news.runs[0]?.id;
+    this.more = news.more;
     this.controls = news.controls ?? null;
     // The kernel asks and the page answers, since a hidden tab's own timers may be held back.
     if (this.controls?.waiting) this.#remind("beat");

@@ -114,8 +114,8 @@ function metricsTab({ words, redraw }) {
       run.metrics.filter(([name]) => name === chosen.value).map(([, readings]) => ({ ...line(run, number, readings), dotted: true })),
     );
     metrics.draw({ ...timeAxis(now), lines, empty: "Use model.fit with a validation set to see this." });
-    const rates = now.runs.map((run, number) => line(run, number, run.rate)).filter((each) => each.step.length);
-    rate.draw({ ...timeAxis(now), lines: rates, empty: "No optimizer was given." });
+    const rates = now.runs.map((run, number) => ({ ...line(run, number, run.rate), stairs: true })).filter((each) => each.step.length);
+    rate.draw({ ...timeAxis(now), lines: rates, empty: now.run.rate.coming === null ? "No optimizer was given." : "" });
   }
   return { charts: [metrics, rate], draw };
 }
