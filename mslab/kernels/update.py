@@ -119,7 +119,9 @@ def _adam_of_product(
     require_floats(a, b)
     require(a.ndim == b.ndim == 2 and a.shape[0] == b.shape[0])
     (batch, rows), columns = a.shape, b.shape[1]
-    if b.size > _CACHED or columns < 2 * machine.processor().width:  # less than a tile
+    has_a_tile = columns >= 2 * machine.processor().width
+    # Fusing must change no bit: whether it happens depends on who else looks at the gradient.
+    if b.size > _CACHED or not has_a_tile or matrix.takes_dot_products(rows, b):
         g = matrix.matmul.plan(program, [a, b], {"transpose_a": True, "transpose_b": False})
         return _adam(program, weight, mean, square, g, rate, **how)
     state = {"weight": weight, "mean": mean, "square": square}

@@ -5,6 +5,7 @@ import pytest
 
 import mslab as ms
 from mslab import Parameter, Tensor, nn, ops
+from mslab.graph import plan
 from mslab.graph.fusion import fuse
 from mslab.graph.layout import choose_layouts
 from mslab.graph.passes import fold_constants, remove_dead_code, share_subexpressions
@@ -158,3 +159,25 @@ def test_asking_for_a_graph_that_does_not_exist_says_why():
     branching(Tensor(1))
     with pytest.raises(ValueError, match="reads a tensor's value"):
         ms.graph.stages(branching)
+
+
+@pytest.mark.parametrize("batch", [1, 3, 8, 300])
+@pytest.mark.parametrize("widths", [(40, 1, 2), (33, 64, 3), (8, 37, 4, 70, 5)], ids=str)
+def test_fusion_changes_no_bit(widths, batch, monkeypatch):
+    """Which ops are fused depends on who else uses their results: a dashboard, say."""
+
+    def train():
+        ms.set_seed(1)
+        pairs = zip(widths, widths[1:], strict=False)  # noqa: RUF007
+        net = nn.SequentialCell([nn.Dense(a, b, activation="relu") for a, b in pairs])
+        optimizer = nn.Adam(net.trainable_params(), 0.01, weight_decay=0.1)
+        step = ms.jit(nn.TrainOneStepCell(nn.WithLossCell(net, nn.MSELoss()), optimizer))
+        for _ in range(3):
+            step(ops.randn(batch, widths[0]), ops.randn(batch, widths[-1]))
+        state = [each.asnumpy().tobytes() for each in optimizer.get_parameters()]
+        return state, str(ms.graph.stages(step)["fusion"])
+
+    fused, listing = train()
+    monkeypatch.setitem(plan.PASSES, "fusion", lambda graph: graph)
+    apart, plain_listing = train()
+    assert fused == apart and "MatMul+Adam" in listing and "+Adam" not in plain_listing
