@@ -24,6 +24,7 @@ class Tape(Listener):
         self.steps: list[Step] = []
         # For a step that overwrote arrays which earlier steps had used: their old values, by id.
         self.overwritten: dict[Step, dict[int, Tensor]] = {}
+        self._first: dict[int, Tensor] = {}  # for an array that a parameter moved to: its first one
 
     def before(self, step: Step) -> None:
         for position in step.op.writes:
@@ -34,10 +35,17 @@ class Tape(Listener):
     def after(self, step: Step) -> None:
         self.steps.append(step)
 
+    def replacing(self, parameter: Tensor, array: np.ndarray) -> None:
+        """A parameter's gradient is the sum over its uses, before and after `set_data`."""
+        if array.shape == parameter.shape:
+            self._first[id(array)] = self._first.get(id(parameter._data), wrap(parameter._data))
+            self.steps.append(Step(identity, [parameter._data], {}, [array]))
+
     def gradients(
         self, outputs: Sequence[Tensor], seeds: Sequence[Tensor], sources: Sequence[Tensor]
     ) -> list[Tensor]:
         """The gradient of each source, given the gradient (`seeds`) of each output."""
+        sources = [self._first.get(id(source._data), source) for source in sources]
         wanted, listeners = self._downstream_of(sources), active.get()
         grads: dict[int, Tensor] = {}
         old_values: dict[int, Tensor] = {}

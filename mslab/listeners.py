@@ -31,6 +31,9 @@ class Listener:
     def read(self, array: np.ndarray) -> None:
         """A tensor's value left for Python: `asnumpy`, `item`, `if`, `print`..."""
 
+    def replacing(self, parameter: Any, array: np.ndarray) -> None:
+        """`set_data` is about to move a parameter to this array. Its old one stays as it is."""
+
     def backward(self, step: Step | None) -> None:
         """The ops that follow compute the gradient of this earlier step. None ends that."""
 

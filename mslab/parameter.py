@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from mslab.dispatch import Op
+from mslab.dispatch import Op, changes
 from mslab.dtype import int32
 from mslab.initializer import initializer
 from mslab.kernels.buffers import aligned_copy
+from mslab.listeners import active
 from mslab.tensor import Tensor
 
 __all__ = ["Parameter", "ParameterTuple"]
@@ -19,13 +20,7 @@ __all__ = ["Parameter", "ParameterTuple"]
 UNNAMED = "Parameter#"  # how a name begins until a cell gives the parameter a real one
 _serial = itertools.count()
 
-
-def _overwrite(target: np.ndarray, values: Any) -> tuple[()]:
-    target[...] = values
-    return ()
-
-
-_set_data = Op("Assign", _overwrite, writes=(0,))
+_set_data = Op("SetData", lambda x, *, dtype: aligned_copy(x.astype(dtype, copy=False)))
 _detach = Op("StopGradient", lambda x: x)
 _load = Op("Load", np.copy, lambda g, out, x: g)
 
@@ -92,7 +87,7 @@ class Parameter(Tensor):
         return _load(self)
 
     def set_data(self, data: Tensor | float, slice_shape: bool = False) -> Parameter:
-        """Overwrite the values. The dtype stays, and the shape becomes that of `data`."""
+        """Move to a copy of `data`, in the same dtype. Earlier views keep the old values."""
         if not isinstance(data, Tensor | int | float):
             raise TypeError(
                 f"set_data takes a Tensor or a number, but got {type(data).__name__}. "
@@ -101,11 +96,16 @@ class Parameter(Tensor):
         if isinstance(data, float) and self._data.dtype.kind in "iu":
             raise TypeError(f"{self.name} holds {self.dtype}, so it cannot take the float {data}.")
         data = data if isinstance(data, Tensor) else Tensor(data, self.dtype)
-        if data.shape == self.shape:
-            _set_data(self, data)
-        else:
-            self._data = Tensor(data._read(), self.dtype)._data
+        array = _set_data(data, dtype=self._data.dtype)._data
+        for listener in active.get():
+            listener.replacing(self, array)
+        self._data = array
+        changes[0] += 1
         return self
+
+    def assign_value(self, value: Tensor) -> Parameter:
+        """The same as `set_data`."""
+        return self.set_data(value)
 
     def clone(self, init: Any = "same") -> Parameter:
         """A new parameter with this one's name and shape, filled by `init` or with these values."""

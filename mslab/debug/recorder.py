@@ -250,6 +250,9 @@ class _Recorder(Listener):
         if self.tape not in active.get():
             del self.events[step]  # it would keep its arrays alive
 
+    def replacing(self, parameter: Any, array: np.ndarray) -> None:
+        self.value_of(array).name = self.value_of(parameter._data).name
+
     # The backward pass
 
     def go_back(self, inputs: tuple, outputs: list[Tensor], sens: Any) -> None:

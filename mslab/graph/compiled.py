@@ -6,6 +6,7 @@ import functools
 import itertools
 import os
 import re
+from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -16,16 +17,16 @@ import numpy as np
 
 from mslab import context
 from mslab.files import atomic_write
+from mslab.graph.comparable import PLAIN
 from mslab.graph.ir import Graph, Value
 from mslab.graph.plan import Plan, optimise
 from mslab.graph.purity import Obstacle
-from mslab.graph.trace import Trace, is_input, map_all, trace
-from mslab.graph.watch import PLAIN
+from mslab.graph.trace import Trace, is_input, is_sequence, map_all, trace
 from mslab.listeners import active, ops_are_needed
 from mslab.notices import say_once
 from mslab.ops.gradient import Derivative
 from mslab.source import learners_line
-from mslab.tensor import Tensor, wrap
+from mslab.tensor import wrap
 
 Inputs = dict[int, np.ndarray]  # by the id of their tensor
 
@@ -55,11 +56,14 @@ class Version:
 
     def run(self, inputs: Inputs) -> Any:
         outputs = iter(self.plan.run(inputs.values()))
-        return map_all(lambda x: wrap(next(outputs)) if type(x) is Value else x, self.trace.result)
+        made = map_all(lambda x: wrap(next(outputs)) if type(x) is Value else x, self.trace.result)
+        for parameter, array in zip(self.trace.replaced, outputs, strict=True):
+            parameter.set_data(wrap(array))
+        return made
 
 
 class Compiled:
-    _watched_parts = ("function",)
+    _mslab_parts = ("function",)
 
     def __init__(self, function: Callable[..., Any], name: str | None = None) -> None:
         self.function, self.name = function, name or getattr(function, "__name__", "function")
@@ -103,14 +107,14 @@ class Compiled:
         return call
 
     def _run(self, version: Version, inputs: Inputs, args: tuple, kwargs: dict[str, Any]) -> Any:
-        if version.trace.obstacle or version.plan.would_change(inputs.values()):
-            return self._plainly(args, kwargs)
-        if not version.plan.lock.acquire(blocking=False):
-            return self._plainly(args, kwargs)
-        try:
-            return version.run(inputs)
-        finally:
-            version.plan.lock.release()
+        if not version.trace.obstacle and version.plan.lock.acquire(blocking=False):
+            try:
+                version.plan.follow_state()
+                if not version.plan.would_change(inputs.values()):
+                    return version.run(inputs)
+            finally:
+                version.plan.lock.release()
+        return self._plainly(args, kwargs)
 
     def _plainly(self, args: tuple, kwargs: dict[str, Any]) -> Any:
         token = _op_by_op.set(True)
@@ -172,15 +176,15 @@ def _because(obstacle: Obstacle) -> str:
 
 def _signature(value: Any, inputs: Inputs) -> Any:
     """What a graph depends on in its arguments. The tensors' arrays are added to `inputs`."""
-    if isinstance(value, Tensor) and is_input(value):
+    if is_input(value):
         if id(value) in inputs:  # the same tensor again, which `is` can tell
             return list(inputs).index(id(value)), "again"
         inputs[id(value)] = value._data
         return value._data.shape, value._data.dtype
-    if isinstance(value, tuple | list):
+    if is_sequence(value):
         return type(value), *[_signature(item, inputs) for item in value]
-    if isinstance(value, dict):
-        return dict, *[(key, _signature(item, inputs)) for key, item in value.items()]
+    if type(value) in (dict, OrderedDict):
+        return type(value), *[_signature(pair, inputs) for pair in value.items()]
     # Any other object is watched, which also keeps its id from being used again.
     return (type(value), repr(value)) if isinstance(value, PLAIN) else id(value)
 

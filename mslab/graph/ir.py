@@ -25,6 +25,7 @@ class Value:
     order: Shape  # the layout it had when it was traced
     array: np.ndarray | None = None  # of state and constants
     name: str = ""
+    tensor: Any = None  # of state: the holder of the array, which `set_data` may give another
 
     @classmethod
     def like(cls, kind: Any, array: np.ndarray, name: str = "") -> Value:

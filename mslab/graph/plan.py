@@ -22,6 +22,7 @@ from mslab.kernels.program import Job, Table
 from mslab.listeners import active
 
 Timed = tuple[Node, list[str]]  # a node, and the names of its native kernels
+Native = tuple[Table, list[Memory]]  # jobs for one call into native code, and what they touch
 
 PASSES = {
     "constant folding": fold_constants,
@@ -51,19 +52,35 @@ class Plan:
             sizes[number] = max(memory.size, sizes.get(number, 0))
         self._buffers = dict(zip(sizes, side_by_side(list(sizes.values())), strict=True))
         self._inputs = [self._array(value) for value in graph.inputs]
-        self._outputs = [self._array(value) for value in graph.outputs]
-        written = [node.inputs[i].array for node in graph.nodes for i in node.op.writes]
-        self._written = set(map(_owner, written))
-        self._steps: list[tuple[Callable[[], Any], Node | None]] = []
+        self._state = [value for value in graph.blocks if value.tensor is not None]
+        self._changed = {node.inputs[i] for node in graph.nodes for i in node.op.writes}
+        self._parts: list[Node | Native] = []
         waiting: list[Job] = []
         for node in graph.nodes:
-            in_python = self._python_part(node)
-            if in_python:
+            if self._python_part(node):
                 if self._depends_on(waiting, node):  # otherwise it goes first, and splits nothing
                     self._add_jobs(waiting)
-                self._steps.append((in_python, node))
+                self._parts.append(node)
             waiting += graph.jobs.get(node, ())
         self._add_jobs(waiting)
+        self._bind()
+
+    def _bind(self) -> None:
+        """Give each part of the work the arrays that it reads and writes."""
+        self._outputs = [self._array(value) for value in self._graph.outputs]
+        self._written = {_owner(value.array) for value in self._changed}
+        self._steps: list[tuple[Any, Node | None]] = [
+            (self._python_part(x), x) if isinstance(x, Node) else (self._native_part(x), None)
+            for x in self._parts
+        ]
+        vars(self).pop("_node_by_node", None)
+
+    def follow_state(self) -> None:
+        """`set_data` gives a parameter new memory, which needs no new plan."""
+        if moved := [value for value in self._state if value.tensor._data is not value.array]:
+            for value in moved:
+                value.array = self._graph.blocks[value].memory.array = value.tensor._data
+            self._bind()
 
     def would_change(self, inputs: Iterable[np.ndarray]) -> bool:
         """Whether an input is a view of a weight that we update, which our copy would miss."""
@@ -97,7 +114,7 @@ class Plan:
             if in_python := self._python_part(node):
                 steps.append((in_python, node))
             if jobs := self._graph.jobs.get(node):
-                steps.append((self._native_part(jobs), node))
+                steps.append((self._native_part(_native(jobs)), node))
         jobs_of = self._graph.jobs.get
         return steps, [(node, [job.kernel for job in jobs_of(node, ())]) for _, node in steps]
 
@@ -126,12 +143,12 @@ class Plan:
 
     def _add_jobs(self, jobs: list[Job]) -> None:
         if jobs:
-            self._steps.append((self._native_part(jobs), None))
+            self._parts.append(_native(jobs))
             jobs.clear()
 
-    def _native_part(self, jobs: list[Job]) -> Callable[[], Any]:
-        memories = list(dict.fromkeys(memory for job in jobs for memory in job.memories))
-        return partial(Table(jobs, memories).run, tuple(map(self._home, memories)))
+    def _native_part(self, native: Native) -> Callable[[], Any]:
+        table, memories = native
+        return partial(table.run, tuple(map(self._home, memories)))
 
     def _python_part(self, node: Node) -> Callable[[], Any] | None:
         """All of a NumPy node; of a native node, the check on its values if it has one."""
@@ -141,6 +158,11 @@ class Plan:
             return check and partial(check, *inputs)
         compute = partial(node.op.compute, *inputs, **node.attrs)
         return partial(_store, compute, [self._array(value) for value in node.outputs])
+
+
+def _native(jobs: list[Job]) -> Native:
+    memories = list(dict.fromkeys(memory for job in jobs for memory in job.memories))
+    return Table(jobs, memories), memories
 
 
 def _owner(array: np.ndarray) -> int:

@@ -9,6 +9,7 @@ import dis
 import gc
 import os
 import sys
+from collections.abc import Iterable
 from itertools import pairwise
 from types import CodeType, FrameType, ModuleType
 from typing import Any, NamedTuple
@@ -16,19 +17,28 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mslab import seed
-from mslab.graph.watch import Watch
+from mslab.graph.comparable import may_change
+from mslab.graph.watch import Reach, Watch
 from mslab.source import Line, is_framework, is_learners, learners_line
 
-_OUTSIDE_WORLD = {"time", "datetime", "posix", "nt", "_random", "random", "_io", "io", "_socket"}
-_BUILTINS = {
+# The built-in functions of these packages give the same result for the same arguments.
+_PURE = {
+    *("builtins", "math", "cmath", "numpy", "itertools", "collections", "types", "re", "decimal"),
+    *("_operator", "_functools", "_collections", "_abc", "_bisect", "_heapq", "_struct", "_sre"),
+    *("_contextvars", "_thread", "_weakref", "_json", "_typing", "functools", "operator", "sys"),
+}
+# Except for these.
+_IMPURE = {
     "print": "prints (ops.Print prints inside a graph)",
     "input": "asks for input",
     "breakpoint": "stops in the debugger",
     "globals": "looks up variables by name",
+    "fromfile": "reads a file",
+    "tofile": "writes a file",
 }
 _ANY_ERROR = ("PUSH_EXC_INFO", "POP_TOP")  # what a bare `except:` compiles to
-_FIXED = ("mslab", "mindspore", "numpy", "math")
-_ANY_ATTRIBUTE = {"getattr", "vars", "__dict__", "__getattribute__", "attrgetter", "asdict", "eval"}
+_ANY_ATTRIBUTE = {"getattr", "vars", "__dict__", "__getattribute__", "attrgetter", "eval"}
+_READ_ALL_ATTRIBUTES = ("copy", "dataclasses")
 
 
 class Obstacle(NamedTuple):
@@ -48,6 +58,8 @@ class Purity:
         self.changed: str | None = None  # a variable that the function changed
         self._ran: dict[CodeType, None] = {}  # the learner's code, in order
         self._all_code: set[CodeType] = set()
+        self._computes_names = False
+        self._argument_names: dict[int, str] = {}
 
     def refuse(self, what: str, line: Line | None = None, may_pass: bool = False) -> None:
         self.obstacle = self.obstacle or Obstacle(what, line or learners_line(), may_pass)
@@ -58,10 +70,15 @@ class Purity:
 
     def lasting_watch(self) -> Watch:
         """What must stay as it is for the graph to stand in for the function."""
-        if any(_ANY_ATTRIBUTE.intersection(code.co_names) for code in self._ran):
-            return self.watch
-        words = (word for code in self._all_code for word in (*code.co_names, *code.co_consts))
-        return self.watch.narrowed({"_cells", "_params", *(w for w in words if type(w) is str)})
+        others = [code for code in self._all_code if not is_framework(code)]
+        words = None if self._computes_names else _words_in(others)
+        ours = _words_in(self._all_code.difference(others))
+        watch = self.watch.narrowed(Reach(self._all_code, words, ours))
+        for name, thing in watch.unwatched:
+            name = self._argument_names.get(id(thing), name)
+            what = f"uses {name} ({type(thing).__name__}), in which a change would go unnoticed"
+            self.refuse(what, self._line_with(name) or self.first_line)
+        return watch
 
     def __enter__(self) -> None:
         self._profiler: Any = sys.getprofile()
@@ -86,9 +103,6 @@ class Purity:
             getattr(self._profiler, "enable", lambda: sys.setprofile(self._profiler))()
         if _numpy_random_state() != self._random_state:
             self.refuse("draws from np.random (use the random ops)", self._line_with("random"))
-        for name in self.watch.unwatched:
-            if line := self._line_with(name):
-                self.refuse(f"uses {name}, in which a change would go unnoticed", line)
         self.changed = self.watch.changed()
         if self.changed is not None:
             line = self._line_with(self.changed) or self.first_line
@@ -100,6 +114,8 @@ class Purity:
                 self.refuse("makes new random weights", learners_line(frame))
             elif frame.f_globals is vars(os) and _for_the_learner(frame):
                 self.refuse("asks the operating system", learners_line(frame))
+            elif frame.f_globals.get("__name__") in _READ_ALL_ATTRIBUTES:
+                self._computes_names |= _for_the_learner(frame)
             elif frame.f_code not in self._all_code:
                 self._all_code.add(frame.f_code)
                 if is_learners(frame.f_code):
@@ -111,13 +127,15 @@ class Purity:
     def _look_over(self, frame: FrameType) -> None:
         """Watch the globals and modules that a function names, before it can change them."""
         code = frame.f_code
+        self._computes_names |= not _ANY_ATTRIBUTE.isdisjoint(code.co_names)
+        self._argument_names |= {id(value): name for name, value in frame.f_locals.items()}
         for each, following in pairwise(dis.get_instructions(code)):
             if each.opname == "IMPORT_NAME":
                 self.watch.add_variable(sys.modules, each.argval)
-            elif each.opname.endswith("_GLOBAL"):
+            elif each.opname.endswith(("_GLOBAL", "LOAD_NAME")):
                 self.watch.add_variable(frame.f_globals, each.argval)
                 module = frame.f_globals.get(each.argval)
-                if isinstance(module, ModuleType) and not module.__name__.startswith(_FIXED):
+                if may_change(module):
                     for name in vars(module).keys() & code.co_names:  # such as os.environ
                         self.watch.add_variable(vars(module), name)
             elif each.opname == "CHECK_EXC_MATCH" or (each.opname, following.opname) == _ANY_ERROR:
@@ -130,10 +148,17 @@ class Purity:
             (not each.opname.startswith("STORE"), Line(code.co_filename, each.positions.lineno))
             for code in self._ran
             for each in dis.get_instructions(code)
-            if each.positions and each.positions.lineno and isinstance(each.argval, str)
-            if each.argval == name
+            if each.positions and each.positions.lineno and isinstance(each.argval, str | tuple)
+            if name in (each.argval if type(each.argval) is tuple else [each.argval])
         ]
         return min(mentions, key=lambda mention: mention[0])[1] if mentions else None
+
+
+def _words_in(codes: Iterable[CodeType]) -> set[str]:
+    """The names and the strings in some code. A `match` keeps its names in a tuple."""
+    words = [word for code in codes for word in (*code.co_names, *code.co_consts)]
+    words += [word for each in words if type(each) is tuple for word in each]
+    return {"__call__", *(word for word in words if type(word) is str)}
 
 
 def _numpy_random_state() -> tuple:
@@ -146,11 +171,12 @@ def _reaches_out(function: Any) -> str | None:
     owner = getattr(function, "__self__", None)
     if isinstance(owner, ModuleType):
         module = owner.__name__
-    else:
-        module = (owner if isinstance(owner, type) else type(owner)).__module__
-    if module == "builtins":
-        return _BUILTINS.get(function.__name__) if isinstance(owner, ModuleType) else None
-    return "uses files, the clock or Python's random numbers" if module in _OUTSIDE_WORLD else None
+    else:  # a method, which a class of the learner's may have inherited from a built-in one
+        kinds = (owner if isinstance(owner, type) else type(owner)).__mro__
+        module = next((k for k in kinds if function.__name__ in vars(k)), object).__module__
+    if module.partition(".")[0] in _PURE:
+        return _IMPURE.get(function.__name__)
+    return f"calls {function.__name__}, which may act differently each time"
 
 
 def _for_the_learner(frame: FrameType | None) -> bool:

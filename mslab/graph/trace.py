@@ -9,13 +9,16 @@ from typing import Any
 
 import numpy as np
 
+from mslab import context
 from mslab.dispatch import Step
+from mslab.graph.comparable import PLAIN
 from mslab.graph.ir import Graph, Node, Value
 from mslab.graph.origin import Locator
 from mslab.graph.purity import Obstacle, Purity
-from mslab.graph.watch import PLAIN, Watch
+from mslab.graph.watch import Watch
 from mslab.listeners import listening
-from mslab.nested import map_leaves, tensors_in
+from mslab.nested import tensors_in
+from mslab.parameter import ParameterTuple
 from mslab.source import learners_line
 from mslab.tensor import Tensor, wrap
 
@@ -30,6 +33,7 @@ class Tracer(Locator):
         self._fixed: set[Value] = set()  # constants, and what comes from nothing else
         self._views: dict[Value, Value] = {}  # of state: a graph copies where NumPy only looks
         self._stale: set[Value] = set()
+        self.replaced: dict[Tensor, None] = {}  # the parameters that `set_data` gave new memory
 
     def add(self, kind: str, array: np.ndarray, name: str = "") -> Value:
         if array.dtype.kind in "US" or not array.flags.aligned:
@@ -43,7 +47,7 @@ class Tracer(Locator):
             tensor = self.purity.watch.tensors.get(id(array))
             if tensor is None:
                 self.purity.refuse("uses a tensor that may be another one at the next call")
-            self.add("state", array, getattr(tensor, "name", "tensor"))
+            self.add("state", array, getattr(tensor, "name", "tensor")).tensor = tensor
         value = self._values[id(array)][0]
         if value in self._stale:
             self.purity.refuse(f"uses a view of {self._views[value].name} after changing it")
@@ -55,6 +59,9 @@ class Tracer(Locator):
     def read(self, array: np.ndarray) -> None:
         if self.purity.is_on and self.value_of(array) not in self._fixed:
             self.purity.refuse("reads a tensor's value")
+
+    def replacing(self, parameter: Tensor, array: np.ndarray) -> None:
+        self.replaced[parameter] = None
 
     def before(self, step: Step) -> None:
         if tensors_in(step.attrs):
@@ -76,7 +83,7 @@ class Tracer(Locator):
     def _follow_changes(self, step: Step, node: Node) -> None:
         for position in step.op.writes:
             if node.inputs[position].kind != "state":
-                self.purity.refuse("changes a tensor in place that is not a Parameter")
+                self.purity.refuse("changes in place a tensor that the same call has computed")
             self._stale.update(
                 view
                 for view, state in self._views.items()
@@ -93,11 +100,12 @@ class Tracer(Locator):
 class Trace:
     graph: Graph
     result: Any  # what the function returned, with Values in the place of computed tensors
+    replaced: list[Tensor]  # the parameters that take the graph's last outputs as their values
     watch: Watch
     obstacle: Obstacle | None
 
 
-def is_input(tensor: Tensor) -> bool:
+def is_input(tensor: Any) -> bool:
     """Other tensors among the arguments are state: Parameters, and any with attributes added."""
     return type(tensor) is Tensor and vars(tensor).keys() <= _USUAL
 
@@ -109,22 +117,31 @@ def trace(function: Callable[..., Any], args: tuple, kwargs: dict[str, Any]) -> 
     """Call the function, and give its output with the trace."""
     # Each input gets a new identity: next time it may not be the global `x` that it is now.
     given = (args, kwargs)
-    stand_ins = {id(x): wrap(x._data.view()) for x in tensors_in(given) if is_input(x)}
-    copies = map_leaves(lambda x: stand_ins.get(id(x), x), given)
+    stand_ins: dict[int, Tensor] = {}
+
+    def stand_in(x: Any) -> Any:
+        return stand_ins.setdefault(id(x), wrap(x._data.view())) if is_input(x) else x
+
+    def identities() -> str:
+        return repr(map_all(lambda x: id(x._data) if id(x) in own else id(x), copies))
+
+    copies = map_all(stand_in, given)
     handles = list(stand_ins.values())
-    before = map_leaves(lambda tensor: id(tensor._data), copies)
-    purity = Purity(Watch((function, copies), ignoring=handles))
+    own = set(map(id, handles))
+    before = identities()
+    purity = Purity(Watch((function, copies, context.settings), ignoring=handles))
     tracer = Tracer(purity)
     inputs = tuple(tracer.add("input", tensor._data) for tensor in handles)
     with listening(tracer), purity:
         output = function(*copies[0], **copies[1])
-    if repr(before) != repr(map_leaves(lambda tensor: id(tensor._data), copies)):
+    if identities() != before:
         purity.refuse("changes one of its arguments", purity.first_line)
         _hand_back(given, copies)
     outputs: list[Value] = []
+    state = set(purity.watch.tensors.values())
 
     def placeholder(leaf: Any) -> Any:
-        if isinstance(leaf, Tensor) and purity.watch.tensors.get(id(leaf._data)) is not leaf:
+        if isinstance(leaf, Tensor) and leaf not in state:
             outputs.append(tracer.value_of(leaf._data))
             return outputs[-1]
         if not isinstance(leaf, (Tensor, *PLAIN)):
@@ -132,24 +149,37 @@ def trace(function: Callable[..., Any], args: tuple, kwargs: dict[str, Any]) -> 
         return leaf
 
     result = map_all(placeholder, output)
+    replaced = [each for each in tracer.replaced if each in state]
+    outputs += [tracer.value_of(each._data) for each in replaced]
+    for address, tensor in purity.watch.tensors.items():
+        if id(tensor._data) != address and tensor not in tracer.replaced:
+            purity.refuse("changes a tensor that is not a Parameter", purity.first_line)
     graph = Graph(inputs, tuple(tracer.nodes), tuple(outputs))
     watch = purity.watch if purity.changed else purity.lasting_watch()
-    return output, Trace(graph, result, watch, purity.obstacle)
+    return output, Trace(graph, result, replaced, watch, purity.obstacle)
+
+
+def is_sequence(value: Any) -> bool:
+    """Whether its items are all there is to it. Another subclass counts as an object."""
+    is_named = isinstance(value, tuple) and hasattr(value, "_make")
+    return is_named or type(value) in (tuple, list, ParameterTuple)
 
 
 def map_all(function: Callable[[Any], Any], value: Any) -> Any:
     """The same containers, with `function` applied to whatever they hold."""
     if type(value) in (dict, OrderedDict):
         return type(value)((key, map_all(function, item)) for key, item in value.items())
-    if isinstance(value, tuple | list):
+    if is_sequence(value):
         return getattr(value, "_make", type(value))(map_all(function, item) for item in value)
     return function(value)
 
 
 def _hand_back(original: Any, copy: Any) -> None:
     """The function changed our copies of its arguments, and meant to change the caller's."""
+    if original is copy:
+        return
     if isinstance(original, Tensor):
-        if original._data.dtype != copy._data.dtype:
+        if (original.shape, original.dtype) != (copy.shape, copy.dtype):
             original._data = copy._data
         elif not np.may_share_memory(original._data, copy._data):
             original[...] = copy

@@ -17,7 +17,7 @@ from mslab.nn.optimizer import (
     new_state,
     prepared,
 )
-from mslab.ops import update
+from mslab.ops import assign, update
 from mslab.ops.setting import check_setting, check_settings
 from mslab.parameter import Parameter, ParameterTuple
 from mslab.tensor import Tensor
@@ -182,7 +182,7 @@ class AdaMax(_ByRule):
 
     def _mslab_begin_step(self) -> None:
         super()._mslab_begin_step()
-        self.beta1_power.set_data(self.beta1_power * self.beta1)
+        assign(self.beta1_power, self.beta1_power * self.beta1)
 
     def _mslab_move(self, i: int, weight: Parameter, g: Tensor, rate: Tensor) -> None:
         state = self.moment1[i], self.moment2[i], self.beta1_power
@@ -231,7 +231,7 @@ def _Lamb(w: Any, m: Any, v: Any, *others: Any) -> None:
     v += (1 - beta2) * (g * g - v)
     t = step.item()
     direction = m / (1 - beta1**t) / (np.sqrt(v / (1 - beta2**t)) + eps) + decay * w
-    size, length = np.linalg.norm(w), np.linalg.norm(direction)
+    size, length = (float(np.linalg.norm(x.astype(np.float64))) for x in (w, direction))
     w -= rate * (size / length if size and length else 1) * direction
 
 

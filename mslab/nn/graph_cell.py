@@ -35,7 +35,7 @@ class FuncGraph:
     calls: tuple[Call, ...]
     output: str
 
-    _watched_parts = ()  # Graph mode need not look for changes in here
+    _mslab_parts = ()  # Graph mode need not look for changes in here
 
     def __repr__(self) -> str:
         return f"FuncGraph({self.takes()}: {len(self.calls)} ops, {len(self.weights)} parameters)"

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator, Mapping
 from types import MappingProxyType
 from typing import Any
 
-from mslab.ops.assignment import assign
 from mslab.tensor import Tensor
 
 
@@ -73,7 +72,7 @@ class Stateful:
                 f"Nothing was loaded into {type(self).__name__}: {'; '.join(faults)}."
             )
         for path in shared:
-            assign(own[path], Tensor(state_dict[path], own[path].dtype))
+            own[path].assign_value(Tensor(state_dict[path], own[path].dtype))
         return missing, unexpected
 
 

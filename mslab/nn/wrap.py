@@ -8,6 +8,7 @@ from mslab.dtype import float32
 from mslab.nested import tensors_in
 from mslab.nn.basic import Identity
 from mslab.nn.cell import Cell
+from mslab.ops.assignment import assign
 from mslab.ops.gradient import Forward, GradOperation
 from mslab.ops.setting import check_setting
 from mslab.parameter import Parameter, ParameterTuple
@@ -172,5 +173,5 @@ class ParameterUpdate(Cell):
         self._param = param
 
     def construct(self, x: Tensor) -> Tensor:
-        self._param.set_data(x)
+        assign(self._param, x)
         return x

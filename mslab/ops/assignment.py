@@ -110,10 +110,17 @@ for _name in ("add", "sub", "mul", "div", "clamp", "exp", "log", "floor", "fill"
     method(f"{_name}_")(_in_place(_name))
 
 
-@method("copy_", "assign_value")
+@method("copy_")
 def _copy_from(self: Tensor, src: Tensor) -> Tensor:
     """Take on the values of `src`, in place."""
     self[...] = src
+    return self
+
+
+@method("assign_value")
+def _assign_value(self: Tensor, value: Tensor) -> Tensor:
+    """Become a copy of `value`. Earlier views keep the old values."""
+    self._data, self._window = as_tensor(value, "assign_value").copy()._data, None
     return self
 
 

@@ -125,6 +125,8 @@ def _check_request(grad_position: Any, weights: Any) -> None:
         raise TypeError(f"grad_position must be an int, a tuple or None, not {grad_position!r}.")
     if grad_position is not None and min(positions, default=0) < 0:
         raise ValueError(f"grad_position counts inputs from 0, but got {grad_position}.")
+    if len(set(positions)) < len(positions):
+        raise ValueError(f"grad_position may name each input only once, but got {grad_position}.")
     listed = weights if isinstance(weights, tuple | list) else [weights]
     if weights is not None and not all(isinstance(w, Tensor) for w in listed):
         raise TypeError("weights must be Parameters, such as net.trainable_params().")

@@ -80,9 +80,9 @@ class Dropout(Primitive):
 
     def __init__(self, keep_prob: float = 0.5, Seed0: int = 0, Seed1: int = 0) -> None:
         self.keep_prob = probability("Dropout", "keep_prob", keep_prob, never=0)
-        self._stream = np.random.default_rng([Seed0, Seed1]) if Seed0 or Seed1 else None
+        self._mslab_stream = np.random.default_rng([Seed0, Seed1]) if Seed0 or Seed1 else None
 
     def __call__(self, x: Tensor) -> tuple[Tensor, Tensor]:
         array = expect.floats("Dropout", x)._data
-        mask = _mask(shape=array.shape, dtype=array.dtype, keep=self.keep_prob, seed=self._stream)
+        mask = _mask(shape=array.shape, dtype=array.dtype, keep=self.keep_prob, seed=self._mslab_stream)
         return x * mask, (mask > 0).astype(x.dtype)

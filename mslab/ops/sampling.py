@@ -242,56 +242,56 @@ class _Sampler(Primitive):
 
     def __init__(self, seed: int = 0, seed2: int = 0) -> None:
         self.seed, self.seed2 = seed, seed2
-        self._stream = np.random.default_rng([seed, seed2]) if seed or seed2 else None
+        self._mslab_stream = np.random.default_rng([seed, seed2]) if seed or seed2 else None
 
 
 class StandardNormal(_Sampler):
     """Normally distributed numbers, with mean 0 and standard deviation 1."""
 
     def __call__(self, shape: Any) -> Tensor:
-        return standard_normal(shape, self._stream)
+        return standard_normal(shape, self._mslab_stream)
 
 
 class StandardLaplace(_Sampler):
     """Numbers from the Laplace distribution with mean 0 and scale 1."""
 
     def __call__(self, shape: Any) -> Tensor:
-        return standard_laplace(shape, self._stream)
+        return standard_laplace(shape, self._mslab_stream)
 
 
 class UniformReal(_Sampler):
     """Numbers spread evenly over [0, 1)."""
 
     def __call__(self, shape: Any) -> Tensor:
-        return rand(shape, seed=self._stream)
+        return rand(shape, seed=self._mslab_stream)
 
 
 class UniformInt(_Sampler):
     """Ints from `minval` up to, but without, `maxval`."""
 
     def __call__(self, shape: Any, minval: Tensor, maxval: Tensor) -> Tensor:
-        return uniform(shape, minval, maxval, self._stream, int32)
+        return uniform(shape, minval, maxval, self._mslab_stream, int32)
 
 
 class Gamma(_Sampler):
     """Numbers from the gamma distribution with the shape `alpha` and the scale `beta`."""
 
     def __call__(self, shape: Any, alpha: Tensor, beta: Tensor) -> Tensor:
-        return gamma(shape, alpha, beta, self._stream)
+        return gamma(shape, alpha, beta, self._mslab_stream)
 
 
 class Poisson(_Sampler):
     """Counts from the Poisson distribution."""
 
     def __call__(self, shape: Any, mean: Tensor) -> Tensor:
-        return poisson(shape, mean, self._stream)
+        return poisson(shape, mean, self._mslab_stream)
 
 
 class RandomShuffle(_Sampler):
     """The rows of a tensor in random order."""
 
     def __call__(self, x: Tensor) -> Tensor:
-        return shuffle(x, self._stream)
+        return shuffle(x, self._mslab_stream)
 
 
 class Multinomial(_Sampler):
@@ -302,7 +302,7 @@ class Multinomial(_Sampler):
         self.dtype = dtype
 
     def __call__(self, x: Tensor, num_samples: int) -> Tensor:
-        return multinomial(x, num_samples, seed=self._stream).astype(self.dtype)
+        return multinomial(x, num_samples, seed=self._mslab_stream).astype(self.dtype)
 
 
 class TruncatedNormal(_Sampler):
@@ -313,7 +313,7 @@ class TruncatedNormal(_Sampler):
         self.dtype = dtype
 
     def __call__(self, shape: Any) -> Tensor:
-        return _truncated(shape, self.dtype, self._stream)
+        return _truncated(shape, self.dtype, self._mslab_stream)
 
 
 RandomCategorical = primitive(random_categorical, "RandomCategorical", dtype=int64)

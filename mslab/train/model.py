@@ -52,7 +52,7 @@ class Model:
         self._loss_scale_manager = kwargs.get("loss_scale_manager")
         self._loss_scale_manager_set = "loss_scale_manager" in kwargs
         self._keep_bn_fp32, self._parallel_mode = kwargs.get("keep_batchnorm_fp32"), "stand_alone"
-        self._backbone_is_train = False
+        self._backbone_is_train, self.__trained_steps = False, 0
         self._train_network = self._build_train_network()
         self._build_eval_network(metrics, eval_network, eval_indexes)
 
@@ -158,14 +158,15 @@ class Model:
         args = self.__run_args("train", batches, callbacks)
         args.update(
             train_network=self._train_network,
-            train_dataset=batches._dataset,
+            train_dataset=batches._mslab_dataset,
             train_dataset_element=None,
             loss_fn=self._loss_fn,
             optimizer=self._optimizer,
             epoch_num=len(epochs),
         )
         if valid is not None:
-            args.update(valid_dataset=valid._dataset)
+            args.update(valid_dataset=valid._mslab_dataset)
+        self.__trained_steps = max(self.__trained_steps, (epochs.start - 1) * args.batch_num)
         run = RunContext(args)
         with _entered(callbacks) as callbacks:
             hooks = Hooks(callbacks, "train", run)
@@ -186,7 +187,7 @@ class Model:
     def __train_epoch(self, batches: DatasetHelper, hooks: Hooks) -> None:
         network, run = self._train_network, hooks.context
         args, before, after = run.original_args(), hooks.at["step_begin"], hooks.at["step_end"]
-        step = network if before or after or not batches._can_sink() else _sunk(network)
+        step = network if before or after or not batches._mslab_can_sink() else _sunk(network)
         for batch in batches:
             if len(batch) != 2 and self._loss_fn is not None:
                 raise _not_data_and_label(batch)
@@ -197,6 +198,7 @@ class Model:
             if not self._backbone_is_train:  # a callback has called `eval` or `predict`
                 self.__set_mode(network, True)
             args["net_outputs"] = step(*batch)
+            self.__trained_steps += 1
             for hook in after:
                 hook(run)
             if run._stop_requested:
@@ -222,7 +224,7 @@ class Model:
     def __evaluate(
         self, batches: DatasetHelper, callbacks: list, args: RunArgs, eval_loss: Loss | None = None
     ) -> dict[str, Any]:
-        args.update(eval_network=self._eval_network, valid_dataset=batches._dataset)
+        args.update(eval_network=self._eval_network, valid_dataset=batches._mslab_dataset)
         hooks = Hooks(callbacks, "eval", RunContext(args))
         metrics = list(self._metric_fns.values())
         if eval_loss is not None and self._eval_indexes:
@@ -292,6 +294,7 @@ class Model:
             network=self._network,
             batch_num=batches.sink_size(),
             cur_step_num=0,
+            trained_steps=self.__trained_steps,  # before this run, so an evaluation has its place
             list_callback=callbacks,
             dataset_sink_mode=False,  # as on any CPU: the hooks fire at every step
             parallel_mode=self._parallel_mode,

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from mslab.notices import say_once
+from mslab.ops import assign
 from mslab.parameter import Parameter
 from mslab.tensor import Tensor
 from mslab.train.callback import Callback, RunContext, check_count, loss_of
@@ -157,10 +158,10 @@ class ReduceLROnPlateau(_Watcher):
         elif not self.cooldown_counter:
             self.wait += 1
             if self.wait >= self.patience:
-                self._reduce(rate, args.cur_epoch_num)
+                self.__reduce(rate, args.cur_epoch_num)
                 self.cooldown_counter, self.wait = self.cooldown, 0
 
-    def _reduce(self, rate: Any, epoch: int) -> None:
+    def __reduce(self, rate: Any, epoch: int) -> None:
         if rate.asnumpy() > self.min_lr:
             rate.set_data(Tensor(max(float(rate) * self.factor, self.min_lr), rate.dtype))
             if self.verbose:
@@ -179,7 +180,7 @@ class LearningRateScheduler(Callback):
         old = float(str(rate.asnumpy()))  # 0.1, not float32's 0.10000000149
         new = self.learning_rate_function(old, args.cur_step_num)
         if new != old:
-            rate.set_data(Tensor(new, rate.dtype))
+            assign(rate, Tensor(new, rate.dtype))
 
 
 def _fixed_rate(callback: Callback, args: Any) -> Any:

@@ -37,6 +37,9 @@ class Undo(Listener, ExitStack):
         if own is not None:
             self._save_stream(_seeded(own, seed.generator()) if isinstance(own, int) else own)
 
+    def replacing(self, parameter: Any, array: np.ndarray) -> None:
+        self.callback(setattr, parameter, "_data", parameter._data)
+
     def enter(self, cell: Any, args: tuple) -> None:
         if id(cell) not in self._saved:
             for _, each in cell.cells_and_names():

@@ -156,13 +156,11 @@ def test_common_layers_run_few_ops(make, training, expected):
     assert names == expected
 
 
-def test_set_data_writes_in_place():
+def test_set_data_keeps_the_dtype():
     parameter = ms.Parameter([1.0, 2.0])
-    array = parameter._data
     parameter.set_data(Tensor([3, 4]))
     parameter.data = parameter.data + 1
-    assert parameter._data is array
-    assert array.tolist() == [4, 5]
+    assert parameter.tolist() == [4, 5] and parameter.dtype == ms.float32
 
 
 def test_load_state_dict_loads_all_or_nothing():

@@ -78,11 +78,17 @@ class _Tracer(Listener):
             )
             raise cannot("reads a tensor's value", self.line, advice)
 
+    def replacing(self, parameter: Any, array: np.ndarray) -> None:
+        raise self._cannot_change("set_data")
+
+    def _cannot_change(self, name: str) -> Exception:
+        advice = "A file only predicts. Export the network itself, not its training step."
+        return cannot(f"uses {name}, which changes a tensor", self.line, advice)
+
     def before(self, step: Step) -> None:
         op = step.op
         if op.writes:
-            advice = "A file only predicts. Export the network itself, not its training step."
-            raise cannot(f"uses {op.name}, which changes a tensor", self.line, advice)
+            raise self._cannot_change(op.name)
         if op.effect and not _only_reports(op.name):
             advice = "Do that only `if self.training`, or pass the numbers in as an input."
             raise cannot(f"uses {op.name}, which draws random numbers", self.line, advice)
