@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -18,7 +19,7 @@ class Epoch:
         self.seed, self.number = seed, number
         self._streams: dict[Hashable, Generator] = {}
         self.for_transforms = self
-        self.choices: dict[int, np.ndarray] = {}  # the rows that the learner's samplers chose
+        self.choices: dict[int, Any] = {}  # what the learner's samplers and generators gave
         self.frozen = False
 
     def replay(self, augmenting: Epoch) -> Epoch:

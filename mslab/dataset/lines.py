@@ -192,7 +192,8 @@ def _fill(columns: list[list[Any]], records: _Records, path: str, kinds: dict[st
 
 
 def _number(field: str, kind: Any) -> float:
-    value, limit = int(field) if kind is np.int32 else float(field), _TOO_LARGE[kind]
-    if "_" in field or limit <= value < math.inf or -math.inf < value < -limit:
+    value, limit = float(field), _TOO_LARGE[kind]
+    too_large = limit <= value < math.inf or -math.inf < value < -limit
+    if "_" in field or too_large or (kind is np.int32 and not value.is_integer()):
         raise ValueError(field)
     return value

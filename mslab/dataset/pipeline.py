@@ -40,12 +40,6 @@ class Dataset:
         if parents:
             self._mslab_recipe = parents[0]._mslab_recipe
 
-    _stages = property(lambda self: self._mslab_stages)  # TEMPORARY
-    _parents = property(lambda self: self._mslab_parents)  # TEMPORARY
-    _consumers = property(lambda self: self._mslab_consumers)  # TEMPORARY
-    _shuffles = property(lambda self: self._mslab_shuffles)  # TEMPORARY
-    _runs_learners_code = property(lambda self: self._mslab_runs_learners_code)  # TEMPORARY
-
     # Adding a stage
 
     def map(

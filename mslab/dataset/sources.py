@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import count, islice
 from typing import Any
@@ -209,10 +210,19 @@ class GeneratorDataset(MappableDataset):
             )
 
     def _mslab_items(self, epoch: Epoch) -> Iterator[Any]:
+        if self.__indexable and self.__batch_sampler is None:
+            return super()._mslab_items(epoch)
+        if not epoch.frozen:
+            return self.__own_order()
+        # The learner's code may shuffle, so the parts of a split share one reading of it.
+        key = id(self._mslab_sampler)
+        if key not in epoch.choices:
+            epoch.choices[key] = _Replay(self.__own_order())
+        return map(copy.deepcopy, epoch.choices[key])
+
+    def __own_order(self) -> Iterator[Any]:
         if self.__batch_sampler is not None:
             return iter(self.__batch_sampler)
-        if self.__indexable:
-            return super()._mslab_items(epoch)
         rows = self.source
         if callable(rows) and not isinstance(rows, Iterable):
             rows = rows()

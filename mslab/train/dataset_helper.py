@@ -51,8 +51,6 @@ class DatasetHelper:
         stages = getattr(self._mslab_dataset, "_mslab_stages", None) if self.__sink_mode else None
         return bool(stages and not any(stage._mslab_runs_learners_code for stage in stages()))
 
-    _dataset = property(lambda self: self._mslab_dataset)  # TEMPORARY
-
     def __iter__(self) -> Iterator[Any]:
         if self.__steps == self.__size:
             return iter(self._mslab_dataset.create_tuple_iterator(num_epochs=1))

@@ -90,7 +90,7 @@ def test_no_row_or_letter_is_lost(tmp_path, data, rows):
         ("身高,体重\n" + "".join(f"1.{n},{n % 90}\n" for n in range(3000)), "gbk"),
         ("text,label\n" + "a fine film,1\n" * 3000 + "这部电影很好看,1\n", "gbk"),
         ("評論,標籤\n這部電影很好看,1\n", "big5"),
-        ("nom,ville\nRené,Genève\nZoë,Köln\n", "cp1252"),
+        ("avis,note\nUn très bon café près de la gare,1\nÇa coûte cher à Genève,0\n", "cp1252"),
     ],
     ids=["gbk", "only the names", "only the end", "big5", "western"],
 )
@@ -145,3 +145,9 @@ def test_links_give_each_file_once_or_an_error(tmp_path):
     (tmp_path / "b.txt").symlink_to("gone")
     with pytest.raises(RuntimeError, match=r"b\.txt' is a link"):
         TextFileDataset(str(tmp_path / "*.txt"))
+
+
+def test_a_whole_number_may_have_a_point(tmp_path):
+    assert read(tmp_path, b"size,name\n2.0,a\n", column_defaults=[0, ""]) == [(2, "a")]
+    with pytest.raises(RuntimeError, match="no int32"):
+        read(tmp_path, b"size,name\n2.5,a\n", column_defaults=[0, ""])

@@ -74,3 +74,10 @@ def test_a_sampler_with_its_own_randomness_leaks_no_row_across_a_split():
     train, test = ds.NumpySlicesDataset(list(range(20)), sampler=Mixed()).split([15, 5])
     for _ in range(2):
         assert sorted(numbers(train) + numbers(test)) == list(range(20))
+
+
+def test_nor_does_a_generator_that_shuffles():
+    stream = random.Random(0)
+    train, test = ds.GeneratorDataset(lambda: stream.sample(range(20), 20), "x").split([15, 5])
+    for _ in range(2):
+        assert sorted(numbers(train) + numbers(test)) == list(range(20))
