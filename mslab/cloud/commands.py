@@ -1,7 +1,6 @@
 """What `mslab job` and `mslab storage` share."""
 
 import argparse
-import io
 import os
 import sys
 import time
@@ -11,8 +10,6 @@ from mslab.cloud import keys
 
 def run(options: argparse.Namespace, program: str) -> int:
     """Carry out the chosen action. An error that the user can mend is shown as one message."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # a console may lack a name's letters
     try:
         return options.action(options) or 0
     except BrokenPipeError:  # as after `| head`

@@ -12,6 +12,7 @@ from typing import IO, Any, NoReturn
 
 from mslab.cloud import links, storage, transfer
 from mslab.cloud.places import Address, Place
+from mslab.files import patiently
 from mslab.notices import say_once
 
 __all__ = [
@@ -133,11 +134,11 @@ def remove(url: Address, recursive: bool = False) -> None:
     """
     place = Place.at(url)
     if not place.remote and links.is_link(place.url):
-        return os.unlink(place.url)
+        return patiently(lambda: os.unlink(place.url))
     if (entry := place.entry()) is None:
         return
     if not entry.is_folder:
-        place.remove_file()
+        patiently(place.remove_file)
     elif not recursive:
         say_once(f"mox.file.remove leaves the folder {place.url}, as recursive=True is not given.")
     elif not place.remote:

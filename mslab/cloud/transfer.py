@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 from mslab.cloud import s3
 from mslab.cloud.places import Entry, Place, left_out
+from mslab.files import put_in_place
 
 THREADS = 8
 Tick = Callable[[int], object]  # is told of bytes as they are copied, and may raise to stop
@@ -122,7 +123,7 @@ def _fetch(copy: Copy, tick: Tick, overwrite: bool) -> bool:
             return path.is_file() and filecmp.cmp(draft, path, shallow=False)
         if entry.modified:  # so that the newest checkpoint is still the newest
             os.utime(draft, (entry.modified, entry.modified))
-        os.replace(draft, path)
+        put_in_place(draft, path)
         return True
     finally:
         draft.unlink(missing_ok=True)

@@ -93,6 +93,8 @@ def test_a_job_with_links_in_its_code_data_and_results(request, script, remote):
         Path("result").write_text(" ".join(path.read_text() for path in seen))
         (out / "latest").symlink_to(Path("result").resolve())
         (out / "empty").mkdir()
+        Path("cache").mkdir()
+        Path("cache/scratch").touch()
         (out / "broken").symlink_to("gone")
     """)
     os.symlink("../elsewhere", "code/shared")
@@ -103,6 +105,8 @@ def test_a_job_with_links_in_its_code_data_and_results(request, script, remote):
         assert job.state == "failed" and "broken is a link" in job.reason
     else:
         assert job.state == "succeeded"
+        rescued = jobs.logs(job.id).split(" are kept in ")[1].splitlines()[0]
+        assert files(rescued) == ["result"]
 
 
 def test_a_job_does_not_start_without_a_class_of_its_data(script):

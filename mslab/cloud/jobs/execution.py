@@ -18,10 +18,11 @@ from pathlib import Path
 from mslab.cloud import cluster, transfer
 from mslab.cloud.jobs import records
 from mslab.cloud.jobs.log import Log
-from mslab.cloud.jobs.outputs import Outputs
+from mslab.cloud.jobs.outputs import Outputs, Strays
 from mslab.cloud.jobs.records import CANCEL, CODE, LOG, RECORD, WORK, Job
 from mslab.cloud.places import Place
 
+STRAYS = "working-folder"
 UPLOAD_EVERY = 2  # seconds
 CANCELLED = ("cancelled", "It was cancelled.")
 _SETTINGS = {
@@ -71,7 +72,7 @@ def on_worker(job: Job) -> Job:
         return _Execution(replace(job, started=time.time()), folder, check).run()
     finally:
         over.set()
-        if not (folder / WORK).exists():  # or it holds results that could not be uploaded
+        if not any((folder / name).exists() for name in (WORK, STRAYS)):  # or it holds results
             shutil.rmtree(folder, ignore_errors=True)
 
 
@@ -90,6 +91,7 @@ class _Execution:
         self.job, self.folder, self.work, self._asked = job, folder, folder / WORK, check
         self.log, self.archive = Log(folder / LOG), records.archive(job)
         self.outputs = Outputs(Place.at(job.train_url), self.work / "outputs" / "train_url_0")
+        self._strays: Strays | None = None
         self._began, self._sent = time.monotonic(), -1
         self._fetched, self._over = threading.Event(), threading.Event()
 
@@ -135,6 +137,7 @@ class _Execution:
         self._fetched.set()
         folders["train_url"] = self.outputs.folder.url + os.sep
         self._check()
+        self._strays = Strays(code)
         return code, [f"--{k}={v}" for k, v in (folders | job.hyperparameters).items()]
 
     def _run_script(self, code: Path, arguments: list[str]) -> int:
@@ -194,6 +197,9 @@ class _Execution:
         try:
             if self._fetched.is_set():
                 _patiently(lambda: self.outputs.finish(self.work))
+            home = Place.at(self.folder / STRAYS)  # not the train URL, which others may read
+            if self._strays and self._strays.rescue(home):
+                self.log.note(f"Files that it wrote outside its train URL are kept in {home.url}")
             shutil.rmtree(self.work, ignore_errors=True)
         except (OSError, ValueError) as error:
             kept = f"Its results could not be uploaded, and lie in {self.outputs.folder.url}."

@@ -1,5 +1,8 @@
 """Keeping a job's train URL up to date with what its script writes."""
 
+import shutil
+import tempfile
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -32,7 +35,7 @@ class Outputs:
         for name, entry in files.items():
             if entry != self._known.get(name):
                 try:
-                    transfer.copy_one(transfer.Copy(self.folder / name, self._train / name, entry))
+                    self._upload(entry)
                 except FileNotFoundError:
                     if Path(self.folder.url, name).exists():
                         raise
@@ -44,6 +47,13 @@ class Outputs:
             (self._train / name).remove_file()
             self._ours.remove(name)
             del self._known[name]
+
+    def _upload(self, entry: Entry) -> None:
+        source, target = self.folder / entry.name, self._train / entry.name
+        with tempfile.TemporaryDirectory(dir=Path(self.folder.url).parent) as folder:
+            if not entry.is_folder:  # on Windows, the script cannot replace a file that is open
+                source = Place.at(shutil.copy2(source.url, folder))
+            transfer.copy_one(transfer.Copy(source, target, entry))
 
     def finish(self, work: Path) -> None:
         """Make sure that no result is lost when the folder `work` is deleted."""
@@ -64,6 +74,32 @@ class Outputs:
             with suppress(FileNotFoundError):  # a folder went while we listed
                 return list(self.folder.walk(_no_output))
         raise FileNotFoundError(f"The job's folder for results, {self.folder.url}, is gone.")
+
+
+class Strays:
+    """What a script writes into its working folder, which is deleted, and not to the train URL."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = Place.at(folder)
+        self._before, self._since = set(self._folder.walk()), time.time() - 2  # FAT's clock
+
+    def rescue(self, target: Place) -> bool:
+        """Copy them to `target`. Returns whether there were any."""
+        found = self._folder.walk(self._is_scratch) if self._folder.entry() else ()
+        copies = [
+            transfer.Copy(self._folder / each.name, target / each.name, each)
+            for each in found
+            if not each.is_folder and not self._folder.obstacle(each.name)
+        ]
+        transfer.carry_out(copies)
+        return bool(copies)
+
+    def _is_scratch(self, entry: Entry) -> bool:
+        place = self._folder / entry.name
+        if entry.name == "cache" or place.name == "__pycache__" or links.is_link(place.url):
+            return True
+        is_older = (entry.modified or 0) < self._since  # a copy of the data keeps its date
+        return not entry.is_folder and (is_older or entry in self._before)
 
 
 def _no_output(entry: Entry) -> bool:
