@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from mslab.files import atomic_write
+from mslab.files import atomic_write, put_in_place
 
 
 class RunFiles:
@@ -56,10 +56,10 @@ class RunFiles:
 
     def _delete(self, paths: Iterable[str]) -> None:
         for path in paths:
-            if self._owns(path):
-                with suppress(OSError):  # open in another program
+            with suppress(OSError):  # open in another program, so it goes at the next save
+                if self._owns(path):
                     os.remove(path)
-            del self._times[path], self._stamps[path]
+                del self._times[path], self._stamps[path]
 
     def _owns(self, path: str) -> bool:
         with suppress(OSError):
@@ -74,7 +74,7 @@ class RunFiles:
             except OSError:  # or if the disk has no hard links
                 if os.path.lexists(path):
                     return False
-        os.replace(draft, path)
+        put_in_place(draft, Path(path))
         return True
 
 
