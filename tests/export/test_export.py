@@ -189,3 +189,18 @@ def test_onnx_export_can_make_the_weights_inputs(tmp_path, option, stored):
     onnx.checker.check_model(model, full_check=True)
     assert [each.name for each in model.graph.input] == ["input", "weight", "bias"]
     assert len(model.graph.initializer) == stored
+
+
+@pytest.mark.parametrize(
+    ("dtype", "factor"),
+    [
+        (ms.int32, ms.Tensor(2)),
+        (ms.float32, ms.Tensor(2.5, ms.float64)),
+        (ms.float16, ms.Tensor(1e-8)),
+        (ms.float16, 1e-8),
+    ],
+)
+def test_a_factor_without_axes_neither_widens_the_product_nor_vanishes(exporter, dtype, factor):
+    x = ms.Tensor([30000, 60000], dtype)
+    exporter.export(lambda x: x * factor, x)
+    exporter.check(lambda x: x * factor, x)

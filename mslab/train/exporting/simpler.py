@@ -18,7 +18,7 @@ from mslab.dispatch import Op
 from mslab.dtype import bool_, float32, int32, int64
 from mslab.kernels.window import Window
 from mslab.ops import fast
-from mslab.ops.arguments import common_dtype
+from mslab.ops.arguments import common_dtype, scaled_dtype
 from mslab.ops.loss import TINY
 from mslab.tensor import Tensor, wrap
 from mslab.train.exporting import picking
@@ -27,6 +27,7 @@ from mslab.train.exporting.picking import Constant
 __all__ = ["Constant", "simpler"]
 
 _ARITHMETIC = {"Add", "Sub", "Mul", "Div", "RealDiv", "Pow", "Mod", "Maximum", "Minimum"}
+_SCALING = {"Mul", "Div", "Mod"}
 _COMPARISONS = {"Equal", "Less", "LessEqual", "Greater", "GreaterEqual"}
 _LOGIC = {"LogicalAnd", "LogicalOr", "LogicalNot"}
 _ON_FLOATS = {"Div", "Sqrt", "Reciprocal"}
@@ -45,7 +46,11 @@ def _with_one_dtype(op: Op, inputs: list[Any]) -> Tensor | None:
     if op.name not in {*_ARITHMETIC, *_COMPARISONS, *_LOGIC, *_ON_FLOATS, "Select"}:
         return None
     condition, operands = (inputs[:1], inputs[1:]) if op.name == "Select" else ([], inputs)
-    dtype = common_dtype(*(getattr(x, "_data", x) for x in operands))
+    values = [getattr(x, "_data", x) for x in operands]
+    dtype = (scaled_dtype if op.name in _SCALING else common_dtype)(*values)
+    is_finer = [np.ndim(x) == 0 and getattr(x, "dtype", None) != np.float16 for x in values]
+    if op.name in _SCALING and dtype == np.float16 and any(is_finer):  # too small for it, perhaps
+        return _as(op(*(_as(x, np.dtype(np.float32)) for x in operands)), dtype)
     if op.name in _LOGIC:
         dtype = np.dtype(bool)
     elif op.name in _ON_FLOATS and dtype.kind != "f":
