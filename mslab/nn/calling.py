@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import math
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -15,6 +16,7 @@ from mslab.listeners import active, muting, ops_are_needed
 from mslab.nested import map_leaves, tensors_in
 from mslab.nn.hooks import run_hooked
 from mslab.ops.gradient import Forward
+from mslab.ops.precision import computing_in
 from mslab.tensor import Tensor, wrap
 
 
@@ -49,13 +51,18 @@ def _run(cell: Any, args: tuple, kwargs: dict[str, Any]) -> Any:
             return _with_own_gradient(cell, args, kwargs)
     elif cell.requires_grad:
         return _keeping_the_tape(cell, args, kwargs)
-    return forward(cell, args, kwargs)
+    return _in_own_dtype(cell, args, kwargs)
+
+
+def _in_own_dtype(cell: Any, args: tuple, kwargs: dict[str, Any]) -> Any:
+    if cell._mslab_float_type is None:
+        return forward(cell, args, kwargs)
+    with computing_in(cell._mslab_float_type):
+        return forward(cell, *map_leaves(partial(cast, cell), (args, kwargs)))
 
 
 def forward(cell: Any, args: tuple, kwargs: dict[str, Any]) -> Any:
     """`construct`, between the hooks."""
-    if cell._mslab_float_type:
-        args, kwargs = map_leaves(partial(cast, cell), (args, kwargs))
     if cell._mslab_hooks:
         return run_hooked(cell, args, kwargs)
     return cell.construct(*args, **kwargs)
@@ -72,7 +79,7 @@ def cast(cell: Any, value: Any) -> Any:
 def _with_own_gradient(cell: Any, args: tuple, kwargs: dict[str, Any]) -> Any:
     """Hide `construct` from the tapes, and give them a single step whose rule is `bprop`."""
     with muting(Tape):
-        output = map_leaves(identity, forward(cell, args, kwargs))
+        output = map_leaves(identity, _in_own_dtype(cell, args, kwargs))
     inputs, weights = tensors_in(args), list(cell.trainable_params())
     outputs = [wrap(each._data) for each in tensors_in(output)]
     saved_args, saved_output = map_leaves(lambda each: wrap(each._data), (args, output))
@@ -115,7 +122,9 @@ def _bprop_gradients(cell: Any, given: Any, args: tuple, weights: list) -> list[
 
 
 def _check_broadcast(cell: Any, position: int, given: tuple, wanted: tuple) -> None:
-    if not all(m == n or 1 in (m, n) for m, n in zip(given[::-1], wanted[::-1], strict=False)):
+    """A larger gradient is summed, as after broadcasting. A smaller one is a mistake."""
+    pairs = zip(given[::-1], wanted[::-1], strict=False)
+    if math.prod(given) < math.prod(wanted) or not all(m == n or 1 in (m, n) for m, n in pairs):
         name = [*inspect.signature(cell.bprop).parameters, *[""] * position][position]
         raise ValueError(
             f"{type(cell).__name__}.bprop returned the shape {given} for input {position} "

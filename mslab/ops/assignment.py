@@ -99,7 +99,13 @@ def _setitem(x: Tensor, key: Any, value: Any) -> None:
 
 def _in_place(name: str) -> Callable[..., Tensor]:
     def change(self: Tensor, *args: Any, **kwargs: Any) -> Tensor:
-        self[...] = getattr(self, name)(*args, **kwargs)
+        result = getattr(self, name)(*args, **kwargs)
+        if result.is_floating_point() and not self.is_floating_point():
+            raise TypeError(
+                f"{name}_ gives floats, which a {self.dtype} tensor cannot hold. "
+                f"Write x = x.{name}(...)."
+            )
+        self[...] = result
         return self
 
     change.__doc__ = f"Like `{name}`, but changes this tensor and returns it."

@@ -64,3 +64,10 @@ def test_a_pull_back_outlives_set_data():
     _, pull_back = ms.vjp(lambda x: x * weight * weight, Tensor(3.0), weights=weight)
     weight.set_data(100.0)
     np.testing.assert_array_equal(pull_back(Tensor(1.0)), [[4], [12]])
+
+
+def test_a_method_that_works_in_place_does_not_cut_floats_down_to_ints():
+    counts = Tensor([1, 2, 3])
+    with pytest.raises(TypeError, match=r"Write x = x.div\("):
+        counts.div_(2)
+    assert counts.mul_(2).tolist() == [2, 4, 6]

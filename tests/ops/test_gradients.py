@@ -81,3 +81,22 @@ def test_no_rule_is_left_out_of_the_table():
     ops = [each for each in gc.get_objects() if type(each) is Op]
     ours = [op for op in ops if any(r and r.__module__ in modules for r in (*op.rules, op.joint))]
     assert {op.name for op in ours if op not in seen} == {"IndexGrad", "Svd"}  # only in rules
+
+
+def test_counting_passes_gradients_to_the_values_that_it_picks():
+    x, scale = ms.Tensor([5.0, 7, 5]), ms.Tensor([1.0, 10])
+    by_weights = ms.grad(lambda x: ms.ops.bincount(ms.Tensor([1, 0, 1]), x) * scale)
+    assert by_weights(x).tolist() == [10, 1, 10]
+    assert ms.grad(lambda x: ms.ops.unique(x)[0] * scale)(x).tolist() == [1, 10, 0]
+
+
+def test_a_bprop_that_returns_too_few_numbers_is_refused():
+    class Summed(ms.nn.Cell):
+        def construct(self, x):
+            return x * 2
+
+        def bprop(self, x, out, dout):
+            return (2 * dout.sum(0),)
+
+    with pytest.raises(ValueError, match=r"returned the shape \(3,\) for input 0"):
+        ms.grad(Summed())(ms.ops.ones((2, 3)))
