@@ -89,6 +89,12 @@ def test_a_new_collector_each_time_makes_one_run(tmp_path):
     assert list(Run(tmp_path).results) == ["loss"]  # no accuracy of the network before
 
 
+def test_a_model_that_was_trained_with_no_collector(tmp_path):
+    (model := model_of(Net())).train(2, batches())
+    model.eval(batches(8), SummaryCollector(tmp_path))
+    assert chart(tmp_path, "accuracy/eval")["lines"][0]["step"].tolist() == [24]
+
+
 def test_a_script_that_only_evaluates(tmp_path):
     model_of(Net()).fit(2, batches(), batches(8), callbacks=SummaryCollector(tmp_path / "run"))
     loaded = ms.Model(Net(), nn.CrossEntropyLoss(), metrics={"accuracy"})
@@ -123,9 +129,14 @@ def test_the_lines_of_a_chart_are_smoothed_alike(tmp_path):
     lines = {each["name"]: each["smooth"] for each in drawn["lines"]}
     assert drawn["smoothed"] and lines["short"].tolist() == lines["long"][:5].tolist() != [1, 2, 3]
     assert lines["rare"] == pytest.approx([1, 3, 1])  # as much is forgotten in 50 steps
+    write(tmp_path / "tenth", [event(n, loss=n) for n in range(10, 300, 10)])
+    second = {each["name"]: each["smooth"][1] for each in chart(tmp_path, "loss/auto")["lines"]}
+    assert second["tenth"] == pytest.approx((0.6 * 10 + 20) / 1.6)
+    assert second["long"] == pytest.approx((0.6**0.1 + 2) / (0.6**0.1 + 1))
     rates = chart(tmp_path, "learning_rate/auto")
     assert {value for each in rates["lines"] for value in each["smooth"]} == {0, 0.5}
-    shutil.rmtree(tmp_path / "long")
+    for name in ("long", "tenth"):
+        shutil.rmtree(tmp_path / name)
     assert not chart(tmp_path, "loss/auto")["smoothed"]
 
 

@@ -108,7 +108,8 @@ def _about(dataset: Any) -> tuple[str | None, int, int]:
     folder = next((each for each in folders if isinstance(each, str | os.PathLike)), None)
     batch_size = dataset.get_batch_size() if hasattr(dataset, "get_batch_size") else 1
     size = dataset.get_dataset_size() * max(batch_size, 1)
-    return folder and encodable(str(folder)), min(size, _INT32), min(batch_size, _INT32)
+    path = encodable(str(folder)) if folder else None
+    return path, min(size, _INT32), min(batch_size, _INT32)
 
 
 def _kind(thing: Any) -> str | None:

@@ -47,13 +47,14 @@ def _chart(overlay: Overlay, tag: str, smoothing: float, zoom: Any, points: int)
             series[colour, title] = each
     steps = [each.step for each in series.values()]
     start, end = zoom or (min([0, *(s[0] for s in steps)]), max([1, *(s[-1] for s in steps)]))
-    if tag == RATE or max(map(len, steps), default=0) < FEW:  # a rate has no noise to remove
+    gaps = [float(np.median(np.diff(each))) if len(each) > 1 else 1 for each in steps]
+    # Each line forgets as much in `unit` steps, or one that is recorded less often would lag more.
+    unit = max((gap for gap, each in zip(gaps, steps, strict=True) if len(each) >= FEW), default=0)
+    if tag == RATE or not unit:  # a rate has no noise to remove
         smoothing = 0
-    # A run that is recorded less often would else lag behind by more steps.
-    gaps = [float(np.median(np.diff(each))) if len(each) > 1 else math.inf for each in steps]
     lines = [
         {"run": colour, "name": title}
-        | line(each, smoothing and max(smoothing ** (gap / min(gaps)), 1e-9), start, end, points)
+        | line(each, smoothing and max(smoothing ** (gap / unit), 1e-9), start, end, points)
         for ((colour, title), each), gap in zip(series.items(), gaps, strict=True)
     ]
     odd = any(not np.isfinite(each.value).all() for each in series.values())
@@ -70,10 +71,11 @@ def _chart(overlay: Overlay, tag: str, smoothing: float, zoom: Any, points: int)
 
 def _telling(titles: list[str]) -> list[str]:
     """Long names, such as a sweep's, without the parts that they all share."""
-    if len(titles) < 2 or max(map(len, titles)) <= 30:
-        return titles
     parts = [re.split("[/,]", title) for title in titles]
-    shared = set(parts[0]).intersection(*parts)
+    long = [set(each) for each, title in zip(parts, titles, strict=True) if len(title) > 30]
+    if len(long) < 2:
+        return titles
+    shared = set.intersection(*long)
     short = [",".join(part for part in each if part not in shared) for each in parts]
     return short if all(short) and len(set(short)) == len(short) else titles
 

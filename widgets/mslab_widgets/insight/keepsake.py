@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from typing import Any
 
 import numpy as np
@@ -126,13 +127,16 @@ def curves(chart: Json) -> Markup:
         page.line(across, [y, y], alpha=0.25)
         page.text(across[0] - 6, y + 4, f"{value:.3g}", "end")
         page.text(x, down[0] + 16, "step" if part == 0.5 else f"{step:,.0f}", "middle")
-    for number, each in enumerate(chart["lines"]):
-        colour, dash, key = COLOURS[each["run"] % 4], DASHES[each["run"] % 8], 256 + 16 * number
+    key = 256
+    for each in chart["lines"]:
+        colour, dash = COLOURS[each["run"] % 4], DASHES[each["run"] % 8]
         finite = np.where(np.isfinite(each["smooth"]), each["smooth"], np.nan)
         x, y = np.interp(each["step"], steps, across), np.interp(finite, heights, down)
         page.line(x, y, colour, 2 if len(x) > 1 else 7, dash=dash)
         page.line([56, 72], [key - 4] * 2, colour, 2, dash=dash)
-        page.text(78, key, each["name"])
+        for piece in textwrap.wrap(each["name"], 48):
+            page.text(78, key, piece)
+            key += 16
     return Markup(page.svg())
 
 
