@@ -40,7 +40,7 @@ def average(x: np.ndarray, axis: tuple[int, ...], keepdims: bool = False) -> np.
     return (sums / math.prod([x.shape[i] for i in axis])).astype(x.dtype, copy=False)
 
 
-def _wide_total(x: np.ndarray, axis: int | tuple[int, ...], keepdims: bool) -> np.ndarray:
+def _wide_total(x: np.ndarray, axis: int | tuple[int, ...], keepdims: Any) -> np.ndarray:
     axes = axis if isinstance(axis, tuple) else (axis,)
     terms = math.prod([x.shape[i] for i in axes])
     if x.dtype == _SINGLE and (terms <= _FEW or _side_by_side(x, axes)):

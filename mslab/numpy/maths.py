@@ -91,7 +91,7 @@ bitwise_and, bitwise_or, bitwise_xor = map(
 
 abs = fabs = absolute
 fix, radians, true_divide, mod = trunc, deg2rad, divide, remainder
-isclose, inner, diff, std, var = ops.isclose, ops.inner, ops.diff, ops.std, ops.var
+isclose, inner, diff = ops.isclose, ops.inner, ops.diff
 
 
 def around(a: Tensor, decimals: int = 0) -> Tensor:
@@ -114,6 +114,16 @@ def sum(
 def mean(a: Tensor, axis: Any = None, keepdims: bool = False, dtype: Any = None) -> Tensor:
     """The average over `axis`: by default over all."""
     return asarray(ops.mean(a, axis, keepdims), dtype)
+
+
+def var(input: Tensor, axis: Any = None, ddof: int = 0, keepdims: bool = False) -> Tensor:
+    """The variance over `axis`. It divides by the count less `ddof`."""
+    return as_tensor(input, "var").var(axis, ddof, keepdims)
+
+
+def std(input: Tensor, axis: Any = None, ddof: int = 0, keepdims: bool = False) -> Tensor:
+    """The standard deviation: the square root of `var`."""
+    return as_tensor(input, "std").std(axis, ddof, keepdims)
 
 
 @in_float32

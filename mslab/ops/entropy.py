@@ -10,7 +10,9 @@ from mslab.ops import fast
 from mslab.ops.activation import log_softmax
 from mslab.ops.arguments import check_tensors
 from mslab.ops.define import primitive
+from mslab.ops.gradient import stop_gradient
 from mslab.ops.precision import in_float32, widened
+from mslab.ops.scattering import unsorted_segment_sum
 from mslab.ops.setting import check_reduction, check_setting, reduce_loss
 from mslab.tensor import Tensor
 
@@ -158,7 +160,15 @@ def _label_shares(labels: np.ndarray, *weight: np.ndarray, how: tuple) -> tuple:
     return safe, (shares * scale).astype(dtype), (kept * scale).astype(dtype), dtype.type(total)
 
 
-_shares_of = Op("LabelShares", _label_shares)
+def _class_weight_grad(g: Any, out: Any, labels: Tensor, weight: Tensor, how: tuple) -> Tensor:
+    """For class weights that are learned. In a mean, what one share gains the others lose."""
+    (safe, shares, kept, _), (_, _, mean, _) = out, how
+    g_shares, g_kept = (0 if each is None else each for each in g[1:3])
+    lost = (g_shares * shares + g_kept * kept).sum() if mean else 0
+    return unsorted_segment_sum((g_shares - lost) * kept, safe, len(weight))
+
+
+_shares_of = Op("LabelShares", _label_shares, None, _class_weight_grad)
 
 
 def _weigh(losses: np.ndarray, shares: np.ndarray, *, add_up: str | None = None) -> Any:
@@ -172,7 +182,12 @@ def _weigh(losses: np.ndarray, shares: np.ndarray, *, add_up: str | None = None)
     return weighted.sum() if add_up else weighted
 
 
-weigh = Op("WeighLosses", _weigh, lambda g, out, losses, shares, **how: g * shares)
+weigh = Op(
+    "WeighLosses",
+    _weigh,
+    lambda g, out, losses, shares, **how: g * shares,
+    lambda g, out, losses, shares, **how: g * losses.where(losses.isfinite(), 0),
+)
 
 
 def _check_options(logits: Tensor, weight: Any, ignore_index: int, smoothing: float) -> None:
@@ -283,6 +298,7 @@ def NLLLoss(
     reduction: str = "mean",
     ignore_index: int = -100,
 ) -> tuple[Tensor, Tensor]:
-    """`nll_loss`, and beside it the total weight of the samples."""
+    """`nll_loss`, and beside it the total weight of the samples. `weight` gets no gradient."""
     check_scores("NLLLoss", logits, labels)
+    weight = stop_gradient(weight)
     return _by_class_number(logits, labels, weight, ignore_index, reduction, 0.0, softmax=False)

@@ -14,6 +14,7 @@ from mslab.ops import fast
 from mslab.ops.arguments import check_tensors
 from mslab.ops.define import primitive
 from mslab.ops.entropy import weigh
+from mslab.ops.gradient import stop_gradient
 from mslab.ops.precision import in_float32, will_match
 from mslab.ops.setting import check_number, check_setting, reduce_loss
 from mslab.tensor import Tensor
@@ -219,7 +220,7 @@ def kl_div(logits: Tensor, labels: Tensor, reduction: str = "mean") -> Tensor:
     No gradient flows into `labels`.
     """
     _check_alike("KLDivLoss", logits, labels)
-    losses = _x_log_x(labels) - weigh(logits, labels.clamp(min=0))
+    losses = _x_log_x(labels) - weigh(logits, stop_gradient(labels).clamp(min=0))
     return (
         losses.sum() / len(logits) if reduction == "batchmean" else reduce_loss(losses, reduction)
     )

@@ -62,7 +62,7 @@ def _average(x: np.ndarray, *, axis: _Axes, keepdims: bool) -> np.ndarray:
 
 @sums.in_float32
 def _product(x: np.ndarray, *, axis: _Axes, keepdims: bool) -> np.ndarray:
-    return np.multiply.reduce(x, axis, x.dtype, keepdims=keepdims)
+    return np.prod(x, axis, x.dtype, keepdims=keepdims)
 
 
 _sum = Op("ReduceSum", sums.total, _sum_grad)

@@ -26,9 +26,9 @@ def _order(x: np.ndarray, *, axis: int, descending: bool) -> np.ndarray:
 
 
 def _first_seen(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    values, first, inverse = np.unique(x.ravel(), return_index=True, return_inverse=True)
+    _, first, inverse = np.unique(x.ravel(), return_index=True, return_inverse=True)
     order = np.argsort(first)
-    return values[order], np.argsort(order)[inverse].astype(np.int64 if x.dtype == "i8" else "i4")
+    return first[order], np.argsort(order)[inverse].astype(np.int64 if x.dtype == "i8" else "i4")
 
 
 def _count(x: np.ndarray, *weights: np.ndarray, minlength: int) -> np.ndarray:
@@ -45,7 +45,7 @@ def _search(rows: np.ndarray, values: Any, *, side: Any) -> np.ndarray:
 
 _argsort = Op("Sort", _order)
 _unique = Op("Unique", _first_seen, dynamic=True)
-_bincount = Op("Bincount", _count, dynamic=True)
+_bincount = Op("Bincount", _count, None, lambda g, out, x, weights, minlength: g[x], dynamic=True)
 _searchsorted = Op("SearchSorted", _search)
 _histogram = Op("Histogram", lambda x, **how: np.histogram(x, **how)[0].astype(x.dtype))
 
@@ -96,8 +96,8 @@ def median(input: Tensor, axis: int = -1, keepdims: bool = False) -> tuple[Tenso
 
 def unique(input: Tensor) -> tuple[Tensor, Tensor]:
     """The distinct values in order of appearance, and each element's position among them."""
-    values, positions = _unique(as_tensor(input, "unique"))
-    return values, positions.reshape(input.shape)
+    first, positions = _unique(as_tensor(input, "unique"))
+    return input.flatten()[first], positions.reshape(input.shape)
 
 
 @method()
@@ -122,6 +122,8 @@ def searchsorted(
     sorter: Tensor | None = None,
 ) -> Tensor:
     """Where each value would go to keep the sequence in order: left of its equals, or right."""
+    if right and side == "left":
+        raise ValueError("right=True and side='left' say opposite things. Give only one of them.")
     rows = sorted_sequence if sorter is None else gather_elements(sorted_sequence, -1, sorter)
     places = _searchsorted(rows, values, side=side or ("right" if right else "left"))
     return places.astype(int32 if out_int32 else int64)

@@ -1,4 +1,4 @@
-"""A batch that holds nothing to learn from must not spoil the weights."""
+"""Inputs at the edge, such as a batch with nothing to learn from, must not spoil the weights."""
 
 import numpy as np
 import pytest
@@ -84,3 +84,21 @@ def test_a_gradient_to_start_from_is_never_broadcast(mode):
         backward(x, x[:1])
     with pytest.raises(ValueError, match=r"needs the shapes \[\(2, 3\)\], not \[\(3,\)\]"):
         ms.jvp(ops.square, x, x[0])
+
+
+def test_a_float16_cell_trains_its_own_float32_weights(mode):
+    class Scale(nn.Cell):
+        def __init__(self):
+            super().__init__()
+            self.weight, self.norm = ms.Parameter(ops.ones((2, 2))), nn.BatchNorm1d(2)
+
+        def construct(self, x):
+            return self.norm(x) @ self.weight
+
+    ms.set_context(mode=mode)
+    net, x = Scale().to_float(ms.float16).set_train(), Tensor([[1000.0, 0], [-1000, 0]])
+    step = nn.TrainOneStepCell(nn.WithLossCell(net, nn.MSELoss()), nn.SGD([net.weight], 0.5))
+    losses = [step(x, ops.zeros((2, 2))).item() for _ in range(3)]
+    assert losses == pytest.approx([1, 0.25, 0.0625], 1e-2)
+    assert (net(x).dtype, net.weight.dtype) == (ms.float16, ms.float32)
+    assert net.norm.moving_variance.isfinite().all()

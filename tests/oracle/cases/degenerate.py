@@ -22,6 +22,9 @@ add(
     ms.nn.HingeEmbeddingLoss()(x - ops.stop_gradient(x) + 1, -ops.ones((2, 3)))
     ms.nn.BCELoss()(x - ops.stop_gradient(x) + k, k.float()); ms.nn.DiceLoss()(x * 0, y * 0)
     ms.nn.BCEWithLogitsLoss()(x * 1e4, k.float()); ops.cosine_similarity(x * 0, y)
+    ops.cross_entropy(x, j[:2], pos[0]); ops.cross_entropy(x, j[:2], pos[0], label_smoothing=0.2)
+    ops.cross_entropy(y.T, j // 2, v[:2] ** 2, ignore_index=0, reduction='none')
+    ops.nll_loss(x, j[:2], pos[0], reduction='sum'); ops.NLLLoss()(x, j[:2], pos[0])[0]
     """,
     gradients=True,
 )
@@ -36,7 +39,7 @@ add(
     ops.adaptive_avg_pool2d(changed(image, (0, 0, 0, 0), np.nan), (2, 3))
     ops.adaptive_avg_pool2d(changed(image, (0, 0, 0, 0), -np.inf), (2, 3))
     ops.interpolate(changed(image, (0, 0, 0, 0), np.nan), (2, 3), mode='bilinear')
-    ms.grad(ops.sum, sens_param=True)(x, ops.ones((1,)) * 2)
+    mnp.std(j * 3); mnp.var(j * 3); ms.grad(ops.sum, sens_param=True)(x, ops.ones((1,)) * 2)
     """,
 )
 add(
@@ -46,6 +49,7 @@ add(
     ms.grad(ops.square, sens_param=True)(x, 2.0); ms.grad(ops.square, sens_param=True)(x, y.half())
     ms.grad(ops.square, sens_param=True)(x, None); ms.grad(ops.square, sens_param=True)(x, y.T)
     ops.GradOperation(sens_param=True)(ops.square)(x, y[:1]); ms.vjp(ops.square, x)[1](col)
+    ms.grad(ops.mul, (0, 0))(x, y); ops.searchsorted(v, u, right=True, side='left')
     ms.vjp(ops.square, x)[1](2.0); ms.nn.ForwardValueAndGrad(ms.nn.Tanh(), sens_param=True)(x, v)
     ms.nn.WithGradCell(ms.nn.Dense(3, 2), None, ops.ones((1, 2)))(x)
     """,

@@ -55,3 +55,31 @@ expressions.add(
     ms.grad(ops.mul, (0, 1))(k.half(), Tensor(2.5))
     """,
 )
+
+
+class OwnWeights(ms.nn.Cell):
+    def __init__(self):
+        super().__init__()
+        self.weight, self.shift = ms.Parameter(Tensor([1.0, 2, 3])), Tensor([0.5, 1, 2])
+
+    def construct(self, x):
+        return (
+            x * self.weight,
+            x + self.shift,
+            ops.matmul(x, self.weight.reshape(3, 1)),
+            ops.concat((x[0], self.weight)),
+            x.astype(ms.float32),
+        )
+
+
+@table.case
+def to_float_reaches_a_cells_own_weights():
+    cell, x = OwnWeights().to_float(ms.float16), Tensor([[1.0, 2, 4], [0.5, 0, -1]])
+    return cell(x), ms.grad(cell, 0, cell.trainable_params())(x), cell.weight * x.half()
+
+
+@table.case(tolerance=2e-3)
+def class_weights_beside_float16_scores():
+    loss = ms.nn.CrossEntropyLoss(Tensor([1.0, 2]))
+    logits, labels = Tensor([[1.0, 2], [0.5, 0]], ms.float16), Tensor([0, 1], ms.int32)
+    return loss(logits, labels), loss.to_float(ms.float16)(logits, labels)
