@@ -16,8 +16,6 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
-from IPython.display import display  # noqa: F401
-
 from mslab_course import progress, results, running, typed
 
 __all__ = ["choice", "number", "order", "predict", "shape"]

@@ -2,12 +2,16 @@
 
 from typing import Any
 
+import nh3
 from nbformat.v4 import new_output
 
 from mslab_course import contents, progress, sealing
 from mslab_course.results import MIME_TYPE
+from mslab_widgets.question import LINE, still
 
 _WIDGET = "application/vnd.jupyter.widget-view+json"
+_TAGS = nh3.ALLOWED_TAGS - {"img", "map", "area"}  # a picture from elsewhere tells who reads it
+_ATTRIBUTES = {**nh3.ALLOWED_ATTRIBUTES, "*": {"class", "id"}}
 
 
 def add_verdicts(notebook: Any, lessons: list[contents.Lesson]) -> None:
@@ -24,8 +28,6 @@ def add_verdicts(notebook: Any, lessons: list[contents.Lesson]) -> None:
 
 
 def _stand_in(asked: dict[str, Any], options: str, lessons: list[contents.Lesson]) -> str:
-    from mslab_widgets.question import LINE, still
-
     record, reply = asked[MIME_TYPE], {}
     if progress.is_record(record) and (answers := record.get("answers")):
         key = ("question", record["name"])
@@ -41,9 +43,18 @@ def _stand_in(asked: dict[str, Any], options: str, lessons: list[contents.Lesson
     return f"{still([], reply)['text/markdown'] if reply else options}\n\n*{LINE}*"
 
 
-def without_seals(notebook: Any, resources: Any) -> tuple[Any, Any]:
-    """For a page that people only read."""
+def for_export(notebook: Any, resources: Any) -> tuple[Any, Any]:
+    """A page that people only read needs no seals, and shows a question's line without a script."""
     for cell in notebook.cells:
         if cell.cell_type == "code":
             cell.source = sealing.readable(cell.source)
+            for output in cell.outputs:
+                if output.get("data", {}).get("text/plain") == LINE:
+                    output.data = {"text/markdown": f"*{LINE}*"}
     return notebook, resources
+
+
+def clean_html(markup: str | bytes) -> str:
+    """nbconvert's own sanitizer would print the tags of paragraphs, headings and hints as text."""
+    text = markup.decode() if isinstance(markup, bytes) else str(markup)
+    return nh3.clean(text, tags=_TAGS, attributes=_ATTRIBUTES)

@@ -1,5 +1,6 @@
 """The Jupyter server extension behind the Contents tab. It also follows notebooks that move."""
 
+import asyncio
 import tempfile
 from contextlib import suppress
 from pathlib import Path
@@ -16,6 +17,7 @@ from mslab.files import atomic_write
 from mslab_course import contents, progress, reopening
 from mslab_course.folder import Folder
 from mslab_course.masters import lessons, masters
+from mslab_widgets.upgrading import renew_pictures
 
 
 class ContentsHandler(APIHandler):
@@ -89,6 +91,7 @@ class Files(AsyncLargeFileManager):
         model = await super().get(*args, **kwargs)
         if model["type"] == "notebook" and model["content"]:
             reopening.add_verdicts(model["content"], self.lessons)
+            await asyncio.to_thread(renew_pictures, model["content"])
         return model
 
 
@@ -105,7 +108,8 @@ def _load_jupyter_server_extension(server: Any) -> None:
     course = {name: contents.Lesson.of(name, m, copies[name]) for name, m in masters().items()}
     route = url_path_join(server.base_url, "mslab/contents")
     server.web_app.add_handlers(".*$", [(route, ContentsHandler, {"course": course, "root": root})])
-    server.config.HTMLExporter.preprocessors.append(reopening.without_seals)
+    server.config.HTMLExporter.preprocessors.append(reopening.for_export)
+    server.config.HTMLExporter.filters.update({"clean_html": reopening.clean_html})
     server.contents_manager.lessons = list(course.values())
 
     async def follow(logger: Any, schema_id: str, data: dict) -> None:

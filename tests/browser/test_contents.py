@@ -66,13 +66,15 @@ def test_questions_outlive_the_kernel_and_a_fresh_copy_loses_nothing(lab):
     guess = run_only(lab, "Question 1")
     type_in(guess, "100")
     expect(guess).to_contain_text("Your guess has not been used yet")
-    lab.menu("Run", "Run All Cells")
-    order = page.locator(".mslab-question", has_text="Compute the loss")
-    expect(order).to_be_visible()
-    guess.get_by_label("Your answer").click()
+    lab.menu("Run", "Run All Above Selected Cell")
+    expect(shown(lab, ".jp-InputPrompt").first).to_have_text("[2]:")
+    guess.get_by_label("Your answer").click(click_count=3)
     page.keyboard.type("300\n")
     expect(guess).to_contain_text("Not quiteThe code gave:100Batches are full")
     expect(guess.get_by_label("Your answer")).to_be_disabled()
+    lab.menu("Run", "Run All Cells")
+    order = page.locator(".mslab-question", has_text="Compute the loss")
+    expect(page.get_by_text("Hint 1 of 2")).to_be_visible()
     steps = ["Take the next batch", "the scores", "the loss", "the gradients", "Move the param"]
     items = order.get_by_role("listitem")
     for step in reversed(steps):
@@ -94,7 +96,7 @@ def test_questions_outlive_the_kernel_and_a_fresh_copy_loses_nothing(lab):
         for words in ("Not quite. Batches are full", "Right. Each part needs", "To answer, choose"):
             expect(where.get_by_text(words).first).to_be_visible()
         text = where.locator("body").inner_text()
-        assert not BASE64.search(text) and "model not found" not in text
+        assert not BASE64.search(text) and "model not found" not in text and "<p>" not in text
 
     lab.restart_kernel()
     shows_the_verdicts(page)
@@ -113,7 +115,7 @@ def test_questions_outlive_the_kernel_and_a_fresh_copy_loses_nothing(lab):
     lab.menu("Edit", "Clear Outputs of All Cells")
     lab.menu("Run", "Run All Cells")
     expect(order).to_contain_text("RightEach part needs")
-    expect(guess.get_by_label("Your answer")).to_have_value("300")
+    expect(page.get_by_label("Your answer")).to_have_value("300")
 
     mine = lab.save(LESSON)
     row = contents(lab)
@@ -187,6 +189,7 @@ def test_a_lesson_of_the_first_release_keeps_its_progress_under_any_name(lab):
 
     lab.menu("File", "Save Notebook As…")
     name_in_dialog(lab, "复习.ipynb")
+    page.get_by_role("button", name="Discard").click()  # JupyterLab closes the old one
     lab.wait_until_idle()
     order = run_only(lab, "Question 3")
     order.get_by_role("button", name="Check").click()
@@ -197,5 +200,6 @@ def test_a_lesson_of_the_first_release_keeps_its_progress_under_any_name(lab):
     (lab.folder / "01-tensor.ipynb").rename(lab.folder / "第一周/张量.ipynb")
     contents(lab)
     page.get_by_role("link", name="Final quiz").click()
+    expect(current_tab(lab)).to_have_text("21-final-quiz.ipynb")
     shown(lab, ".jp-MarkdownCell a[data-commandlinker-args]", "Tensors").click()
     expect(current_tab(lab)).to_have_text("张量.ipynb")

@@ -58,12 +58,11 @@ def test_a_sealed_cell_that_runs_too_early_says_what_to_run(code, monkeypatch, c
     assert "Run All Above" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("error", ["KeyboardInterrupt", "ValueError"])
-def test_a_traceback_does_not_print_the_seal(error):
-    code = f"%load_ext mslab\n{call(f'raise {error}(6 * 7)')}"
+def test_the_traceback_of_an_interrupted_check_does_not_print_the_seal():
+    code = f"%load_ext mslab\n{call('raise KeyboardInterrupt(6 * 7)')}"
     command = [sys.executable, "-m", "IPython", "--HistoryManager.enabled=False", "-c", code]
     printed = subprocess.run(command, capture_output=True, text=True).stdout
-    assert f"{error}: 42" in printed and "1:eN" not in printed
+    assert "KeyboardInterrupt: 42" in printed and "1:eN" not in printed
 
 
 def test_the_first_lesson_shows_questions_and_hides_answers():

@@ -11,7 +11,7 @@ import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 
 from asking import Asked, released_folder
-from mslab_course import contents, exercise, masters, progress, quiz
+from mslab_course import contents, exercise, masters, progress, quiz, reopening
 from mslab_course.folder import Folder, hand_out
 from mslab_course.grading import examiner
 
@@ -238,3 +238,20 @@ def test_what_the_first_release_stored_carries_over(course, tmp_path, name, blan
     assert (tmp_path / course[-1].name).read_bytes() == course[-1].content  # it was untouched
     assert f"[{name}] Continue" in page(tmp_path, course)
     assert "4 of 6 1 of 3" in page(tmp_path, course)
+
+
+@pytest.mark.parametrize("known", [True, False], ids=["a lesson", "a teacher's own"])
+def test_questions_saved_by_the_first_release_show_their_verdicts(course, tmp_path, known):
+    notebook = nbformat.read(released_folder(tmp_path) / course[0].name, 4)
+    reopening.add_verdicts(notebook, course * known)
+    nbformat.validate(notebook)
+    shown = {c.id: c.outputs[-1].data for c in notebook.cells if c.id.startswith("question")}
+    assert all(list(data) == ["text/markdown"] for data in shown.values())
+    assert "`8,6,24,24`\n\n**✓ Right" in shown["question-shape"]["text/markdown"]
+    assert ("✓ Right" in shown["question-last-batch"]["text/markdown"]) == known
+    assert "- A store of images" in shown["question-learning"]["text/markdown"]
+
+
+def test_a_sanitized_export_keeps_paragraphs_and_nothing_that_runs():
+    markup = '<p onclick="f()">a</p><script>f()</script><a href="javascript:f()">b</a>'
+    assert "<p>a</p>" in reopening.clean_html(markup) and "f()" not in reopening.clean_html(markup)

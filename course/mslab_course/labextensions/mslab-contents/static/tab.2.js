@@ -15,6 +15,7 @@
     Object.assign(tab, { id: "mslab-contents", onAfterShow: refresh, onCloseRequest() {} });
     Object.assign(tab.title, { label: "Contents", icon: tocIcon, className: "mslab-contents-tab" });
     tab.node.tabIndex = -1;
+    tab.onActivateRequest = () => tab.node.focus({ preventScroll: true });
     let drawn;
     let opens = {}; // the learner's copy of each lesson
 
