@@ -2,6 +2,7 @@
 
 import datetime
 import random
+import re
 from functools import partial
 
 import pytest
@@ -171,7 +172,8 @@ def drawn_path(rng, person, everyone):
     forms = [name, f"{name}_hw{rng.randrange(9)}", f"{name} {YEAR}", f"{id}_{name}", f"{name}/{id}"]
     forms += [id, f"{id}/relu", f"{parts[0]}_{id}", parts[0], f"{name} {number}"]
     forms += [moodle(name, number), moodle(turned, number), moodle(name, number, id)]
-    forms += [f"{''.join([parts[-1], *parts[:-1]]).lower()}_{number}_{rng.randrange(999, 9999)}_a"]
+    sortable = "".join([parts[-1], *parts[:-1]]).lower() if " " in name else name
+    forms += [f"{sortable}_{number}_{rng.randrange(999, 9999)}_a"]
     return f"{rng.choice(forms)}.ipynb"
 
 
@@ -191,12 +193,9 @@ def test_no_drawn_class_has_an_unflagged_wrong_credit():
         rows, _ = credited(people, list(truth))
         for path, person in truth.items():
             row = rows[path]
-            # A namesake who signs with the other's id has left no trace of themselves.
-            is_twin = (
-                row.person
-                and letters(row.name) == letters(person.name)
-                and row.id.lstrip("0") in path
-            )
+            # Someone who signs with the id of a classmate whose name holds theirs leaves no trace.
+            is_twin = row.id.lstrip("0") in re.findall(r"\d+", path) and "_assign" not in path
+            is_twin = is_twin and set(letters(person.name)) <= set(letters(row.name))
             assert row.person in (None, person) or is_twin, (seed, path, person, row.person)
             assert row.person or row.status == "check"
             right += row.person == person

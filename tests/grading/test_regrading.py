@@ -176,6 +176,17 @@ def test_the_teacher_resolves_a_check_row(way):
         assert [name for name in pages() if "whose?" in pages()[name]] == ["张伟-202400000012.html"]
 
 
+def test_the_teacher_keeps_a_check_row_as_a_student_and_hears_of_worse_work():
+    hand_in("subs/张伟", "fg"), hand_in("subs/Ann Lee", "fg")
+    grade("subs", "--roster", "class.csv")
+    edit("subs/张伟", id="60001", status="graded")
+    hand_in("subs/Ann Lee", "f")
+    for _ in range(2):
+        grade("subs", "--roster", "class.csv")
+        assert book("status", "total")["张伟 60001"] == ["graded", "2"] and len(table()) == 5
+        assert "had a total of 2" in book("notes")["Ann Lee 007"][0]
+
+
 def test_a_decision_on_a_platforms_name_holds_for_the_next_assignment():
     hand_in("subs/Annie Lee_3_assignsubmission_file/a", "f")
     hand_in("week2/Annie Lee_44_assignsubmission_file/a", "h", TWO)
@@ -198,11 +209,12 @@ def test_moodles_new_numbers_without_a_roster():
 
 
 def test_a_mended_roster_takes_a_credit_back_and_its_page():
-    hand_in("subs/Ann Lee", "fg", sign="whose?"), hand_in("subs/李娜", "f")
+    hand_in("subs/Ann Lee", "fg", sign="whose?"), hand_in("subs/李娜", "f"), hand_in("subs/Bo Xu")
     grade("subs")
     write(REPORT, {"feedback/my own.html": "mine", "feedback/Ann-Lee-007.html": "mine too"})
     grade("subs", "--roster", "class.csv")
-    assert book("total")["Ann Lee 007"] == ["2"] and len(table()) == 4
+    assert book("total")["Ann Lee 007"] == ["2"] and len(table()) == 5
+    assert book("status")["Bo Xu"] == ["check"]
     annotated = pages()["李娜-50004.html"] + "Well done."
     write(
         REPORT, {"feedback/李娜-50004.html": annotated, "feedback/Ann-Lee-007 (2).html": "So so."}

@@ -11,6 +11,7 @@ from mslab_course.grading.names import ROUNDED, is_date, key, personal, plain, s
 from mslab_course.grading.roster import Person
 from mslab_course.grading.students import Sender
 
+_SAME_TIME = 60  # seconds. Between files that were unpacked together, the later run decides.
 _DOUBTS = {
     "unknown": "No whole name and no id in the file's name is on the roster without doubt.",
     "namesakes": "This name fits several students.",
@@ -101,17 +102,21 @@ def _with_ids(book: Book) -> dict[Person, Row]:
 
 def _follow_the_teacher(book: Book) -> None:
     """Where they wrote whose a row's work is, move it there, and remember that."""
-    for row in [row for row in book.rows if row.edits.owner and not row.person]:
+    for row in [row for row in book.rows if not row.person]:
+        owner, is_kept = row.edits.owner, row.doubt and row.edits.status == "graded"
+        if not (owner or is_kept):
+            continue
         others = [other for other in book.rows if other is not row and not other.doubt]
-        owners = [other for other in others if _is_called(other, row.edits.owner)]
+        owners = [other for other in others if owner and _is_called(other, owner)]
         owners = [other for other in owners if other.serial in row.candidates] or owners
         row.alerts.pop("owner", None)
-        if not owners and row.edits.status == "graded":  # a student of their own
+        if is_kept and not owners:  # a student of their own
             row.doubt, row.candidates, row.edits.owner = "", [], ""
+            row.claims += [claim for paper in row.papers for claim in _claims(paper)]
             continue
         if len(owners) != 1:
             row.alerts["owner"] = (
-                f"{row.edits.owner} names no single student of this book. Write the `key` of their "
+                f"{owner} names no single student of this book. Write the `key` of their "
                 "row as the `id` here, or set the status to graded to keep this row."
             )
             continue
@@ -146,7 +151,7 @@ def _credit(book: Book, handin: Handin, matcher: Matcher, listed: dict[Person, R
         return _Credit(handin, listed[match.person], sure=match.by_id)
     claimed = [row for row in book.rows if set(general) & set(row.claims)]
     if match.doubt == "unknown":  # perhaps someone whom the teacher has taken into the book
-        added = [row for row in _named(book, handin.sender) if not row.person]
+        added = [r for r in _named(book, handin.sender) if r.by_hand and not r.person]
         if len(found := claimed or added) == 1:
             return _Credit(handin, found[0])
     candidates = tuple(listed[person] for person in match.candidates)
@@ -277,14 +282,18 @@ def _file(row: Row, new: Paper) -> None:
     if not counted or not new.path or new.failure:
         row.papers.append(new)
     elif counted.path == new.path:
-        row.papers[row.papers.index(counted)] = new
+        # A file that was written over with worse work is worth a look.
+        is_worse = sum(new.points.values()) < sum(counted.points.values())
+        if counted.digest in ("", new.digest) or not is_worse:
+            row.papers.remove(counted)
+        row.papers.append(new)
     elif same := [
         old for old in row.papers if old.chapter == new.chapter and _is_same_file(old, new)
     ]:
         row.papers[row.papers.index(same[-1])] = new
     else:
-        orders = (new.order, counted.order)
-        is_older = orders[0] < orders[1] if all(orders) else new.changed < counted.changed
+        orders, age = (new.order, counted.order), counted.changed - new.changed
+        is_older = orders[0] < orders[1] if all(orders) else age > _SAME_TIME
         row.papers.insert(row.papers.index(counted) if is_older else len(row.papers), new)
 
 
@@ -310,26 +319,36 @@ def _standing(row: Row) -> dict[str, tuple]:
     return {name: (paper.digest, paper.points) for name, paper in row.graded.items()}
 
 
+def _differ(before: tuple | None, now: tuple | None) -> bool:
+    """A book of the first release has no digests."""
+    return not (before and now and before[0] in ("", now[0]) and before[1] == now[1])
+
+
+def _chapter_of(column: str) -> str:
+    return column.partition("/")[0]
+
+
 def _review(row: Row, before: dict[str, tuple]) -> None:
     """Ask for a look where an attempt was passed over, or an edit no longer fits the work."""
     edits, now = row.edits, _standing(row)
+    changed = {name for name in {*before, *now} if _differ(before.get(name), now.get(name))}
+    # A cell that was only emptied gives way to new marks.
+    edits.marks = {id: t for id, t in edits.marks.items() if t or _chapter_of(id) not in changed}
+    edits.total = None if changed and not edits.total else edits.total
     row.alerts = {about: text for about, text in row.alerts.items() if about in ("edit", "owner")}
     for name, paper in row.graded.items():
         earlier = [p for p in row.papers if p.chapter == name and p.path and not p.failure][:-1]
         if passed := [p for p in earlier if not p.digest or p.digest != paper.digest]:
             row.alerts[f"attempt/{name}"] = (
-                f"{passed[-1].path}, with {sum(passed[-1].points.values()):g} points, was passed "
-                f"over for the later {paper.path}."
+                f"An earlier attempt, {passed[-1].path}, had a total of "
+                f"{sum(passed[-1].points.values()):g}. The later {paper.path} counts."
             )
-    edited = {id.rpartition("/")[0] for id in edits.marks}
-    edited |= set(edits.covers) if edits.total is not None else set()
+    edited = {*map(_chapter_of, edits.marks), *(edits.covers if edits.total is not None else ())}
     if not edited:
         row.alerts.pop("edit", None)
-    for name in edited:
-        (was, points), (digest, new_points) = (each.get(name, ("", None)) for each in (before, now))
-        if points != new_points or was not in ("", digest):
-            row.alerts["edit"] = EDITED_EARLIER
-            edits.seen = [each for each in edits.seen if each != EDITED_EARLIER]
+    elif edited & changed:
+        row.alerts["edit"] = EDITED_EARLIER
+        edits.seen = [each for each in edits.seen if each != EDITED_EARLIER]
     if edits.status and not set(row.concerns) <= set(edits.seen):
         if edits.status != "graded":
             edits.note = f"{edits.note} You had set the status to {edits.status}.".strip()

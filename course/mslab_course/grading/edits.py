@@ -223,8 +223,6 @@ def _take_identity(row: Row, cells: Cells, ours: Cells) -> None:
     elif not same_id(id, ours["id"]):
         row.id = id
         row.edits.owner = id if row.doubt else ""
-    if row.doubt and row.edits.status == "graded" and not row.edits.owner:
-        row.doubt, row.candidates = "", []  # a student of their own
 
 
 def _adopted(book: Book, cells: Cells) -> Row:

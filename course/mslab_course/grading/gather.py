@@ -54,7 +54,9 @@ def gather(
         raise Refusal("two masters have the same name. Rename one.")
     if not masters and len(paths) == 1 and paths[0].is_file() and paths[0].suffix.lower() != ".zip":
         known = _own_chapter(listed[0][0], known) or known
-    everyone = deliveries(listed, [chapter.name for chapter in known], is_student)
+    names = [chapter.name for chapter in known]
+    names += [name[3:] for name in names if name in chapters.course()]  # `tensor` for `01-tensor`
+    everyone = deliveries(listed, names, is_student)
     kinds = [_kinds(each, known, bool(masters)) for each in everyone]
     # Unless told, grade what the class handed in, and not what one student sent by mistake.
     counts = Counter(name for each in kinds for name in _chapters_in(each))

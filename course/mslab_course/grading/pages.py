@@ -6,7 +6,7 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup, escape
 
-from mslab_course.grading.book import Book
+from mslab_course.grading.book import Book, number
 from mslab_course.grading.plan import NO_OUTPUTS
 from mslab_course.grading.sheet import notes_on
 
@@ -31,7 +31,7 @@ def rendered(book: Book, taken: set[str]) -> dict[str, bytes]:
     )
     templates.filters |= {"prose": _prose, "g": lambda number: f"{round(number, 2):g}"}
     templates.globals |= {"book": book, "STATUSES": STATUSES, "NO_OUTPUTS": NO_OUTPUTS}
-    templates.globals |= {"UNDECIDED": UNDECIDED, "notes_on": notes_on}
+    templates.globals |= {"UNDECIDED": UNDECIDED, "notes_on": notes_on, "number": number}
     _name_pages(book, set(taken))
     feedback = templates.get_template("feedback.html")
     pages = {row.page: feedback.render(row=row) for row in book.students}

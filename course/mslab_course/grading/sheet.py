@@ -90,7 +90,7 @@ def _line(book: Book, row: Row) -> Line:
             "total": _number(book.sum(row) if has_marks or row.edits.marks else None),
             "possible": _number(book.possible),
             "computed": _number(book.computed(row) if is_known else None),
-            "files": _text(" | ".join(p.path for p in _listed(row))),
+            "files": _text(" | ".join(_files(book, row))),
         }
     total, edits = cells.get("total", ""), row.edits
     if edits.total is not None:
@@ -99,8 +99,9 @@ def _line(book: Book, row: Row) -> Line:
     return Line(cells, notes, row.concerns, total, edits.covers, book.sum(row, edits.covers))
 
 
-def _listed(row: Row) -> list:
-    return list(({p.chapter: p for p in row.papers if p.path} | row.graded).values())
+def _files(book: Book, row: Row) -> list[str]:
+    papers = {paper.chapter: paper for paper in row.papers if paper.path} | row.graded
+    return [papers[unit.name].path for unit in book.units if unit.name in papers]
 
 
 def notes_on(book: Book, row: Row) -> list[str]:
