@@ -2,6 +2,7 @@
 
 import json
 import re
+from itertools import pairwise
 
 from playwright.sync_api import expect
 
@@ -125,7 +126,15 @@ def test_the_controls_the_doctor_and_a_page_that_goes_away(lab):
     press("Stop")
     marks = ["rate 0.02", "slow motion", "full speed", "paused", "stopped"]
     expect(cell).to_contain_text(f"marks: {marks}")
-    expect(cell.locator(".mslab-still")).to_be_hidden()
+    expect(board).to_have_attribute("data-state", "stopped")
+    board.get_by_label("Go back to an earlier step").press("End")
+    last = int(board.get_attribute("data-step"))
+    expect(board.locator(".mslab-charts > *").last).to_contain_text(f"step {last:,}")
+    board.get_by_role("tab", name="Metrics").click()
+    stairs = board.locator(".mslab-charts > *").last.locator(".mslab-smooth").get_attribute("d")
+    corners = [each.split(",") for each in re.findall(r"[\d.]+,[\d.]+", stairs)]
+    jumps = [a[0] == b[0] for a, b in pairwise(corners) if a[1] != b[1]]
+    assert jumps == [True]  # one change, straight up
 
     cell, board = run(1)
     expect(board).to_have_attribute("data-state", "paused")
@@ -185,6 +194,10 @@ def test_the_controls_the_doctor_and_a_page_that_goes_away(lab):
 
     abandon(3, "reload", lambda: (lab.save("scratch.ipynb"), page.reload()))
     lab.wait_until_idle()
+    reloaded = page.locator(".jp-CodeCell").nth(3)
+    expect(reloaded.locator(".mslab-dashboard")).to_have_attribute("data-state", "finished")
+    kept = lab.save("scratch.ipynb").cells[3].outputs[1].data
+    assert "image/png" in kept and "step 40 of 40" in kept["text/plain"]
     expect(run(4)[1]).to_have_attribute("data-step", "40")
     abandon(5, "close", close)
     assert errors == [] and lab.outside_requests == []

@@ -69,7 +69,7 @@ def test_each_answers_to_its_controls(lab):
     page = lab.page
     lab.new_notebook(*CELLS)
     lab.menu("Run", "Run All Cells")
-    live = page.locator(".mslab-playground:not(.mslab-snapshot)")
+    live = page.locator(".mslab-playground")
     expect(live).to_have_count(len(CELLS))
     shapes, slices, convolution, depth, film, race, boundary, pipeline, sketch = live.all()
 
@@ -86,6 +86,11 @@ def test_each_answers_to_its_controls(lab):
     convolution.get_by_label("kernel 0, 0").fill("10")
     convolution.locator("td[data-sets]").nth(1).click()
     expect(convolution).to_contain_text("add up to 18, which is the output at row 0, column 1")
+    convolution.locator("[data-name=down] select").select_option("3")
+    convolution.get_by_label("stride").select_option("2")  # which leaves two rows
+    expect(convolution).to_contain_text("the output at row 1, column 1")
+    expect(convolution.locator("[data-name=down] select")).to_have_value("1")
+    expect(convolution.locator("[data-name=down] select").locator("option")).to_have_count(2)
 
     expect(depth).to_contain_text("they vanish")
     depth.get_by_label("weight_init").select_option('"he_normal"')
@@ -113,10 +118,6 @@ def test_each_answers_to_its_controls(lab):
 
     check_drawing(sketch)
 
-    # The opening pictures are saved, and show when the notebook is opened without its kernel.
-    expect(page.locator(".mslab-snapshot:visible")).to_have_count(0)
-    assert "<svg" in lab.save("scratch.ipynb").cells[3].outputs[-1].data["text/html"]
-    (lab.folder / "copy.ipynb").write_bytes((lab.folder / "scratch.ipynb").read_bytes())
-    lab.open("copy.ipynb")
-    expect(page.locator(".mslab-snapshot").first).to_be_visible()
+    assert not page.locator(".jp-RenderedImage:visible").count()
+    assert lab.export().locator(".jp-RenderedImage img").count() == len(CELLS)
     assert not lab.outside_requests

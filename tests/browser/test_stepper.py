@@ -74,12 +74,5 @@ def test_stepping_forwards_and_backwards(lab):
     expect(beside.locator("mark")).to_have_text("nn.ReLU()")
     expect(beside.locator(".mslab-card-title").nth(2)).to_have_text("Reference")
 
-    # The overview is saved, and shows when the notebook is opened without its kernel.
-    expect(page.locator(".mslab-overview").first).to_be_hidden()
-    still = lab.save("scratch.ipynb").cells[1].outputs[-1].data
-    assert "170 parameters" in still["text/plain"]
-    assert "data:image/png" in still["text/html"]
-    (lab.folder / "copy.ipynb").write_bytes((lab.folder / "scratch.ipynb").read_bytes())
-    lab.open("copy.ipynb")
-    expect(page.locator(".mslab-overview:visible")).to_have_count(4)
+    assert "170 parameters" in lab.save("scratch.ipynb").cells[1].outputs[1].data["text/plain"]
     assert not lab.outside_requests

@@ -45,6 +45,11 @@ def test_long_words_are_wrapped_and_stay_text():
     assert (long[:, -4:] == 255).all()
 
 
+def test_a_font_that_is_not_installed_loses_no_words():
+    words = tag("text", "Hello", y=20, style="font-family: no-such-font, sans-serif")
+    assert pixels(tag("svg", words, width=60, height=30)).min() < 120
+
+
 def test_chinese_is_not_boxes():
     if not {font.name for font in font_manager.fontManager.ttflist} & {*raster.CHINESE, JAPANESE}:
         pytest.skip("no Chinese font is installed")

@@ -6,6 +6,7 @@ kernel's control channel, which has a thread of its own, and they are queued for
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from time import monotonic
 from typing import TYPE_CHECKING, Any
@@ -61,7 +62,7 @@ class LiveView:
             _views.pop(next(iter(_views))).widget.close()
         self._send_archive()
         self.widget.show({"text/plain": _UNDER_WAY}, {}, line=_LINE)
-        self._next_still = monotonic() + _STILL_EVERY
+        self._drawn, self._next_still = -math.inf, monotonic() + _STILL_EVERY
 
     def is_in_this_cell(self) -> bool:
         return self.cell == _cell() and self.key in _views
@@ -92,13 +93,23 @@ class LiveView:
         self.live, self.history = False, self.dashboard.history
         self.runs = self.dashboard.recent_runs
         self._send_archive()
-        self._keep_still()
+        # A loop may come here for each batch of an evaluation, and a picture takes a while.
+        events = get_ipython().events  # type: ignore[union-attr]
+        if monotonic() > self._drawn + 2:
+            self._keep_still()
+        elif self._catch_up not in events.callbacks["post_execute"]:
+            events.register("post_execute", self._catch_up)
         self.steering.serve()
+
+    def _catch_up(self) -> None:
+        get_ipython().events.unregister("post_execute", self._catch_up)  # type: ignore[union-attr]
+        self._keep_still()
 
     def _keep_still(self) -> None:
         began = monotonic()
         self.widget.keep(*still.outputs(self.dashboard, self.tab))
-        self._next_still = began + max(_STILL_EVERY, 100 * (monotonic() - began))
+        self._drawn = monotonic()
+        self._next_still = began + max(_STILL_EVERY, 100 * (self._drawn - began))
 
     def receive(self, request: Json, may_work: bool = True) -> None:
         def reply(answer: Json, buffers: list[bytes]) -> None:

@@ -43,6 +43,7 @@ def to_png(svg: str) -> bytes:
         dpi=96,
         style_sheet=f"svg {{ font-family: {', '.join(map(repr, fonts))} }}",
         font_dirs=[_bundled_fonts()],
+        serif_family="DejaVu Sans",  # the last resort, without which words would be left out
     )
     file = io.BytesIO()  # 256 colours take a third of the room in the notebook
     image = Image.open(io.BytesIO(drawn)).convert("RGB")
@@ -50,9 +51,12 @@ def to_png(svg: str) -> bytes:
     return file.getvalue()
 
 
-def size_of(png: bytes) -> dict[str, int]:
-    """How large to show a picture of ours. The height follows, also on a narrow page."""
-    return {"width": Image.open(io.BytesIO(png)).width // ZOOM}
+def metadata_of(data: dict[str, Any]) -> dict[str, Any]:
+    """How wide to show an output's picture. The height follows, also on a narrow page."""
+    if "image/png" not in data:
+        return {}
+    image = Image.open(io.BytesIO(base64.b64decode(data["image/png"])))
+    return {"image/png": {"width": image.width // ZOOM}}
 
 
 def with_plain_colours(text: str) -> str:
@@ -61,6 +65,7 @@ def with_plain_colours(text: str) -> str:
     def mixed(match: re.Match[str]) -> str:
         return f"rgba({str(tuple(bytes.fromhex(match[1])))[1:-1]}, {float(match[2]) / 100})"
 
+    text = re.sub(r"--mslab-\w+: [^;{}<>]*;", "", text)
     text = re.sub(r"var\(--([\w-]+)[^()]*\)", lambda m: COLOURS.get(m[1], "#808080"), text)
     return re.sub(r"color-mix\(in srgb, #(\w{6}) ([\d.]+)%, [^()]*\)", mixed, text)
 

@@ -4,7 +4,6 @@ A view is a row of outputs: the widget, its stills, and one line on how to go on
 has its kernel, only the widget shows. Without one, only the stills and the line do.
 """
 
-import base64
 import json
 from typing import Any
 
@@ -13,7 +12,7 @@ import traitlets
 from IPython.display import display
 
 from mslab_widgets.frontend import STATIC
-from mslab_widgets.raster import size_of
+from mslab_widgets.raster import metadata_of
 
 Output = dict[str, Any]  # the data of one notebook output, by MIME type
 
@@ -51,9 +50,7 @@ class View(anywidget.AnyWidget):
 
     def _put(self, place: int | str, data: Output) -> None:
         name, data = f"{self.identity}-{place}", data or {"text/plain": ""}
-        metadata: dict[str, Any] = {"mslab": name}
-        if "image/png" in data:
-            metadata["image/png"] = size_of(base64.b64decode(data["image/png"]))
+        metadata = metadata_of(data) | {"mslab": name}
         output, known = {"data": data, "metadata": metadata}, self.outputs.get(name)
         if output != known:
             display(data, metadata=metadata, raw=True, display_id=name, update=bool(known))

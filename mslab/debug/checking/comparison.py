@@ -17,7 +17,6 @@ from mslab.debug.checking.report import Comparison, Layer
 from mslab.debug.errors.failure import Failure
 from mslab.debug.recorder import record
 from mslab.debug.recording import Event, Recording, Value
-from mslab.dtype import float16
 from mslab.nested import map_leaves
 from mslab.nn.cell import Cell
 from mslab.parameter import Parameter
@@ -63,7 +62,7 @@ class _Comparer:
     def run(self, gradients: bool, share_weights: bool) -> Comparison:
         ours = record(self.cell, *self.inputs, backward=False)
         if self.tolerance is None:
-            rough = any(each.dtype == float16 for op in ours.ops for each in op.outputs)
+            rough = any(each.dtype == np.float16 for op in ours.ops for each in op.outputs)
             self.tolerance = 1e-2 if rough else 1e-4
         self.result = result = Comparison((name_of(self.cell), name_of(self.reference)), ours)
         outputs = [each.array for each in ours.outputs if each.array is not None]

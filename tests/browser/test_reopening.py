@@ -1,0 +1,109 @@
+"""What is left of the widgets after a reload, a restart, an export, and on another's computer."""
+
+import re
+from pathlib import Path
+
+import nbformat.sign
+from playwright.sync_api import expect
+
+SETUP = """
+import numpy as np
+from mslab import Tensor, nn
+from mslab.dataset import NumpySlicesDataset
+from mslab.train import Model
+from mslab_widgets import *
+
+x = np.random.default_rng(0).normal(size=(64, 2)).astype(np.float32)
+net, data = nn.Dense(2, 1), NumpySlicesDataset((x, x[:, :1])).batch(8)
+model = Model(net, nn.MSELoss(), nn.SGD(net.trainable_params(), 0.1))
+model.train(5, data, callbacks=[dashboard := Dashboard("第一次")])
+for score in range(30):
+    dashboard.log(score=score)
+"""
+CELLS = [
+    SETUP,
+    "play_slicing()\nprint('in between')\nplay_initializers()",
+    "step_through(net, Tensor(x))",
+    "step_through(nn.Tanh(), Tensor(x), reference=nn.ReLU())",
+]
+VIEWS = 5
+RELEASED = Path(__file__).with_name("saved-by-0.1.json")  # a notebook with four views
+PICTURE = ".jp-RenderedImage img:visible"
+
+
+def looks_whole(page, lines=VIEWS):
+    expect(page.locator(PICTURE)).to_have_count(VIEWS)
+    expect(page.get_by_text("This is a saved picture").filter(visible=True)).to_have_count(lines)
+    assert page.locator(PICTURE).evaluate_all("all => all.every(img => img.naturalWidth > 400)")
+    text = page.locator("body").inner_text()
+    assert "Doctor: no problems found" in text and "in between" in text
+    assert not re.search("Error displaying|Loading widget|<style|<img|<div|base64|=>", text)
+
+
+def saved_words(lab):
+    return lab.save("scratch.ipynb").cells[1].outputs[1].data["text/plain"]
+
+
+def slice_anew(lab, index, shape):
+    """Once the hand rests, the hidden picture follows."""
+    picture = lab.page.locator(".jp-CodeCell").nth(1).locator(".jp-RenderedImage img").first
+    before = picture.get_attribute("src")
+    lab.page.get_by_label("slice").fill(index)
+    expect(picture).not_to_have_attribute("src", before)
+    assert f"the result has shape {shape}" in saved_words(lab)
+
+
+def test_every_view_leaves_its_last_picture_and_a_line(lab):
+    page = lab.page
+    page.set_viewport_size({"width": 1280, "height": 3600})  # JupyterLab draws what is in sight
+    lab.start()
+    lab.new_notebook(*CELLS)
+    lab.menu("Run", "Run All Cells")
+    expect(page.locator(".mslab-live")).to_have_count(VIEWS)
+    expect(page.locator(f"{PICTURE}, .mslab-line:visible")).to_have_count(0)
+    slice_anew(lab, "x[1]", "(3, 4)")
+
+    assert (
+        "score 29"
+        in nbformat.read(lab.folder / "scratch.ipynb", 4).cells[0].outputs[1].data["text/plain"]
+    )
+
+    page.reload()
+    expect(page.locator(".mslab-live")).to_have_count(VIEWS)
+    expect(page.locator(f"{PICTURE}, .mslab-line:visible")).to_have_count(0)
+    slice_anew(lab, "x[:, 0]", "(2, 4)")
+
+    exported = lab.export()
+    looks_whole(exported, lines=0)
+    exported.screenshot(path=lab.scratch / "exported.png", full_page=True)
+    exported.close()
+
+    lab.restart_kernel()
+    looks_whole(page)
+    expect(page.locator(".mslab-live")).to_have_count(0)
+    page.screenshot(path=lab.scratch / "restarted.png")
+
+    old = nbformat.read(RELEASED, 4)
+    nbformat.sign.NotebookNotary(data_dir=str(lab.scratch / "data")).sign(old)
+    nbformat.write(old, lab.folder / "old.ipynb")
+    lab.open("old.ipynb")
+    expect(page.locator(PICTURE)).to_have_count(4)
+    expect(page.get_by_text("This is a saved picture")).to_have_count(4)
+    expect(page.locator(".jupyter-widgets")).to_have_count(0)
+    assert lab.export().locator(PICTURE).count() == 4
+
+    lab.stop()
+    lab.start(plain=True)
+    lab.open("scratch.ipynb")
+    lost = page.locator(".jp-OutputArea-output.jupyter-widgets")  # ipywidgets has given up
+    expect(lost).to_have_count(VIEWS)
+    looks_whole(page)
+
+    handed_in = nbformat.read(lab.folder / "scratch.ipynb", 4)
+    handed_in.cells[0].source += "# changed elsewhere, so that it is not trusted"
+    nbformat.write(handed_in, lab.folder / "handed-in.ipynb")
+    lab.open("handed-in.ipynb")
+    lab.menu("Settings", "Theme", "JupyterLab Dark")
+    expect(page.locator("body")).to_have_attribute("data-jp-theme-light", "false")
+    looks_whole(page)
+    expect(page.locator(".mslab-line")).to_have_count(0)  # no script has run
