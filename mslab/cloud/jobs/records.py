@@ -16,6 +16,7 @@ import shutil
 import time
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from itertools import starmap
 from pathlib import Path
 from typing import Any
@@ -25,7 +26,7 @@ import psutil
 
 from mslab.cloud import keys
 from mslab.cloud.places import Place, is_remote
-from mslab.files import atomic_write
+from mslab.files import atomic_write, patiently
 
 VERSION = 1
 RECORD, CODE, LOG, CANCEL, WORK = "job.json", "code.zip", "log.txt", "cancel", "work"
@@ -134,7 +135,7 @@ def create(job: Job, code: bytes) -> Job:
             job = replace(job, id=f"job-{max(map(number, ids()), default=0) + 1}")
             (draft / RECORD).write_bytes(encoded(job))
             try:
-                draft.rename(folder(job))
+                patiently(partial(draft.rename, folder(job)))
                 return job
             except OSError:
                 if not folder(job).exists():  # otherwise another process was quicker
@@ -148,15 +149,8 @@ def encoded(job: Job) -> bytes:
 
 
 def save(job: Job) -> Job:
-    for tries_left in reversed(range(20)):
-        try:
-            with atomic_write(folder(job) / RECORD) as file:
-                file.write(encoded(job))
-            break
-        except PermissionError:  # Windows replaces no file that someone is reading
-            if not tries_left:
-                raise
-            time.sleep(0.05)
+    with atomic_write(folder(job) / RECORD) as file:
+        file.write(encoded(job))
     return job
 
 
@@ -184,7 +178,7 @@ def is_alive(runner: tuple[int, str]) -> bool:
 def _load(job_id: str) -> Job:
     path = home() / job_id / RECORD
     try:
-        fields = json.loads(path.read_bytes())
+        fields = json.loads(patiently(path.read_bytes))
         if fields.pop("version") == VERSION:
             return Job(**fields | {"id": job_id, "_runner": tuple(fields["_runner"])})
         problem = "was written by another version of mslab"
