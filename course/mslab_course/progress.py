@@ -6,6 +6,7 @@ one record at most. Even that one usually comes back, since a saved notebook car
 records in its outputs. A store follows its notebook, and outlives it.
 """
 
+import hashlib
 import json
 import os
 import shutil
@@ -60,7 +61,7 @@ def keep(record: Record) -> None:
     notebook = current_notebook()
     if notebook is None or not is_record(record):
         return
-    path = store_of(notebook) / f"{record['kind']}-{quote(record['name'], safe='')}.json"
+    path = _file(store_of(notebook), record["kind"], record["name"])
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with atomic_write(path) as file:
@@ -90,6 +91,15 @@ def hand_on(store: Path, notebook: Path, *, copying: bool = False) -> None:
         target.rename(target.with_name(f"{target.name}~{uuid.uuid4().hex[:6]}"))
     target.parent.mkdir(exist_ok=True)
     (shutil.copytree if copying else os.rename)(store, target)
+
+
+def _file(store: Path, kind: str, name: str) -> Path:
+    """Windows limits the length of a path, and takes `Q1` and `q1` for one name."""
+    quoted = quote(name, safe="", errors="replace")
+    path = store / f"{kind}-{quoted}.json"
+    if (len(quoted) <= 40 and name == name.lower()) or (kind, name) in _latest([_json(path)]):
+        return path
+    return store / f"{kind}-{hashlib.sha256(quoted.encode()).hexdigest()[:16]}.json"
 
 
 def _latest(found: Iterable[Any]) -> dict[Key, Record]:

@@ -201,5 +201,5 @@ def test_a_lesson_of_the_first_release_keeps_its_progress_under_any_name(lab):
     contents(lab)
     page.get_by_role("link", name="Final quiz").click()
     expect(current_tab(lab)).to_have_text("21-final-quiz.ipynb")
-    shown(lab, ".jp-MarkdownCell a[data-commandlinker-args]", "Tensors").click()
+    page.locator(".jp-MarkdownCell a", has_text="Tensors").click()
     expect(current_tab(lab)).to_have_text("张量.ipynb")

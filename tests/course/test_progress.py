@@ -148,6 +148,15 @@ def test_a_damaged_record_comes_back_from_the_saved_notebook(asked, work, notebo
     assert work(notebook) == ["1", "2"]
 
 
+def test_names_that_windows_could_not_keep_apart_get_short_files(work, notebook):
+    answers = {"q1": "1", "Q1": "2", "问" * 40: "3"}
+    for name, answer in answers.items():
+        work(notebook, answer, name=name)
+    files = {path.name.lower() for path in progress.store_of(notebook).iterdir()}
+    assert len(files) == 3 and max(map(len, files)) < 60
+    assert all(work(notebook, name=name) == [answer] for name, answer in answers.items())
+
+
 def test_progress_that_cannot_be_written_stops_nothing(work, notebook, capsys):
     (notebook.parent / progress.FOLDER).touch()
     assert work(notebook, "2", "1") == ["2", "1"]

@@ -1,4 +1,15 @@
 FLAT = "self.flatten(x)"
+OTHER_LAYERS = """
+class SmallNet(nn.Cell):
+    def __init__(self):
+        super().__init__()
+        self.body = nn.SequentialCell(
+            nn.Flatten(), nn.Dense(1024, 20, has_bias=False), nn.ReLU(), nn.Dense(20, {scores})
+        )
+
+    def construct(self, x):
+        return self.body(x)
+"""
 QUICKER = {"model.train(10,": "model.train(1,"}
 ATTEMPTS = {
     "accuracy": [
@@ -22,6 +33,8 @@ ATTEMPTS = {
         ("return score.argmax(1)", "error", "name 'score' is not defined"),
     ],
     "small-net": [
+        ({OTHER_LAYERS.format(scores=10)}, "right", ""),
+        ({OTHER_LAYERS.format(scores=9)}, "wrong", "ten scores"),
         ("return self.output(ms.ops.relu(self.hidden(x.reshape(-1, 1024))))", "right", ""),
         (f"return self.output(self.hidden({FLAT}))", "wrong", "act as one"),
         (f"return self.relu(self.output(self.relu(self.hidden({FLAT}))))", "wrong", "negative"),

@@ -53,10 +53,9 @@
     });
     // Lessons link to each other by the names that they were handed out with.
     document.addEventListener("click", (event) => {
-      const link = event.target.closest?.(".jp-MarkdownCell a[data-commandlinker-args]");
-      const { path, id } = JSON.parse(link?.dataset.commandlinkerArgs ?? "{}");
-      const lesson = path?.split("/").pop();
-      if (id || !Object.hasOwn(opens, lesson)) return;
+      const link = event.target.closest?.(".jp-MarkdownCell a[href]");
+      const lesson = link?.pathname?.split("/").pop();
+      if (!Object.hasOwn(opens, lesson) || link.origin !== location.origin || link.hash) return;
       event.preventDefault();
       event.stopPropagation();
       refresh().then(() => open(opens[lesson]));
