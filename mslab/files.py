@@ -18,6 +18,7 @@ PATIENCE = 10 if os.name == "nt" else 0
 # chardet knows, a short Chinese text gets lost.
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "gb18030", "big5"]
 _ENCODINGS += [f"cp{number}" for number in (874, 932, 949, *range(1250, 1259))]
+_ENCODINGS += ["iso8859-9"]  # chardet knows Turkish by this name, and answers cp1254
 
 
 def encoding_of(raw: bytes) -> str | None:
