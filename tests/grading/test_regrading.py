@@ -66,7 +66,7 @@ def pages():
 
 
 def everything():
-    files = [path for path in Path().rglob("*.*") if path.parent.name != ".mslab-report"]
+    files = [path for path in Path().rglob("*.*") if ".mslab-report" not in path.parts]
     return {path: path.read_bytes() for path in files if path.is_file()}
 
 
@@ -74,7 +74,7 @@ def test_late_work_and_another_chapter_merge():
     hand_in("subs/ann", "f"), hand_in("subs/zoe", "fg"), hand_in("late/bob/hw1", "g")
     assert grade("subs") == 0
     edit("ann", total="1.5", notes="Spoke to her.")
-    edit("zoe", g="0.5")
+    edit("zoe", g="\uff10。\uff15")
     assert grade("late") == 0
     assert book("status", "total", "computed", "g") == {
         "ann": ["graded", "1.5", "1", "0"],
@@ -89,7 +89,8 @@ def test_late_work_and_another_chapter_merge():
             "bob": ["1", "3", "1", ""],
             "zoe": ["1.5", "3", "0.5", "0"],
         }
-    assert book("notes")["ann"] == ["Spoke to her."] and "1 was computed" in book("notes")["zoe"][0]
+    assert book("notes")["ann"] == ["Spoke to her. Your total counts, and the marks add up to 2."]
+    assert "1 was computed" in book("notes")["zoe"][0]
     assert "1.5 of 3 points" in pages()["zoe.html"] and "def f(x)" in pages()["zoe.html"]
     before = everything()
     assert grade("subs") == 0 and everything() == before

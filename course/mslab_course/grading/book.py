@@ -1,6 +1,7 @@
 """The grade book as plain data: who handed in what, its marks, and what the teacher changed."""
 
 import math
+import unicodedata
 from collections import Counter
 from dataclasses import dataclass, field
 
@@ -12,9 +13,9 @@ EDITED_EARLIER = "The work or its computed marks changed after your edit, which 
 
 
 def number(text: str) -> float | None:
-    """A cell's value, with either decimal mark."""
+    """A cell's value, with either decimal mark, or as a Chinese keyboard types it."""
     try:
-        value = float(text.replace(",", "."))
+        value = float(unicodedata.normalize("NFKC", text).replace(",", ".").replace("。", "."))
     except ValueError:
         return None
     return value if math.isfinite(value) else None

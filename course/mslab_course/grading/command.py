@@ -99,7 +99,8 @@ def _grade(options: argparse.Namespace, stack: ExitStack) -> int:
     units.admit(book, graded)  # which refuses now what it would refuse later
     if listed.remark:
         say(listed.remark)
-    marker = Marker(_runner(options, stack), template, options.timeout, store and store.outcomes)
+    outcomes = store.outcomes if store else None
+    marker = Marker(_runner(options, stack), template, options.timeout, outcomes)
     sources = [source for handin in handins for source in handin.sources]
     remarks = marker.mark(sources)
     failures = [paper.failure for paper, _, _ in sources if paper.failure]

@@ -13,7 +13,7 @@ from mslab_course.grading.students import Sender
 
 _SAME_TIME = 60  # seconds. Between files that were unpacked together, the later run decides.
 _DOUBTS = {
-    "unknown": "No whole name and no id in the file's name is on the roster without doubt.",
+    "unknown": "This name is not on the roster, or only in part.",
     "namesakes": "This name fits several students.",
     "conflict": "The names and ids in this file's path speak of different students.",
     "rivals": "Another sender has the same name.",

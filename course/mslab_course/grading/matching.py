@@ -73,7 +73,7 @@ class Matcher:
         elif self._disagrees(words(label)[:_MOST_WORDS], own, *fit):
             doubt = "unknown"
         else:
-            return Match(*fit, by_id=any(clue.kind == "id" for clue in clues))
+            return Match(fit.pop(), by_id=any(clue.kind == "id" for clue in clues))
         named = sorted(anyone, key=str)
         near = self._near(label) if doubt == "unknown" else []
         return Match(None, False, doubt, list(dict.fromkeys(named + near)))

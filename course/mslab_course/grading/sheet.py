@@ -60,7 +60,7 @@ def written(book: Book) -> tuple[bytes, Record]:
 
 
 def _headings(book: Book) -> dict[str, str]:
-    found = {}
+    found: dict[str, str] = {}
     for unit in book.units:
         uses = Counter([*FIRST, *LAST, *(column.name for column in unit.columns)])
         prefix = f"{unit.name}/" if len(book.units) > 1 and unit.name else ""
@@ -125,6 +125,8 @@ def notes_on(book: Book, row: Row) -> list[str]:
         typed, computed = row.edits.marks.get(column.id), row.computed(column)
         if typed is not None and computed is not None:
             notes.append(f"{column.name}: your mark counts, and {computed:g} was computed.")
+    if row.edits.total is not None and row.graded:
+        notes.append(f"Your total counts, and the marks add up to {book.sum(row):g}.")
     return list(dict.fromkeys(notes))
 
 
