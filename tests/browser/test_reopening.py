@@ -8,11 +8,12 @@ from playwright.sync_api import expect
 
 SETUP = """
 import numpy as np
-from mslab import Tensor, nn
+from mslab import Tensor, nn, set_seed
 from mslab.dataset import NumpySlicesDataset
 from mslab.train import Model
 from mslab_widgets import *
 
+set_seed(1)
 x = np.random.default_rng(0).normal(size=(64, 2)).astype(np.float32)
 net, data = nn.Dense(2, 1), NumpySlicesDataset((x, x[:, :1])).batch(8)
 model = Model(net, nn.MSELoss(), nn.SGD(net.trainable_params(), 0.1))
