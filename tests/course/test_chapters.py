@@ -10,7 +10,7 @@ from pathlib import Path
 import nbformat
 import pytest
 
-from mslab_course import history, regions
+from mslab_course import history, quiz, regions
 from mslab_course.masters import MASTERS, learner_copy, masters, tagged, tasks
 from mslab_course.on_mindspore import plain_cells
 
@@ -113,6 +113,33 @@ def test_no_check_borrows_an_import_that_the_learner_may_have_rebound(name):
         code = regions.without(task.cell.source, regions.HIDDEN)
         borrowed = history.read_by(compile(code, "<check>", "exec")) - history.made_by(code)
         assert not borrowed & imported, task.name
+
+
+def asked(task):
+    with quiz.collecting() as questions:
+        exec(regions.without(task.cell.source, regions.HIDDEN), {})
+    return next(each for each in questions if each.name == task.name)
+
+
+@every_chapter
+def test_each_listed_answer_gets_its_own_explanation(name):
+    for task in of_kind(CHAPTERS[name], "question"):
+        if task.form in ("number", "shape"):
+            for answer, why in task.argument("wrong").items():
+                assert asked(task).judge(str(answer)).explanations == [why], task.name
+
+
+@pytest.mark.parametrize(
+    ("answer", "words"),
+    [
+        *((right, "One photo in six") for right in ("1/6", "16.67", "16.7%", "17", "0.17")),
+        ("0", "Even a fixed answer"),
+        ("0.5", "What share"),
+    ],
+)
+def test_the_capstone_takes_a_share_for_a_percentage(answer, words):
+    (task,) = (each for each in tasks(CHAPTERS["20-capstone"]) if each.name == "guessing")
+    assert words in asked(task).judge(answer).explanations[0]
 
 
 def filled_in(task, code):
