@@ -28,6 +28,9 @@ class Listener:
     def created(self, array: np.ndarray) -> None:
         """A tensor was built from Python or NumPy data, not by an op."""
 
+    def new_parameter(self, parameter: Any) -> None:
+        """A Parameter was made."""
+
     def read(self, array: np.ndarray) -> None:
         """A tensor's value left for Python: `asnumpy`, `item`, `if`, `print`..."""
 

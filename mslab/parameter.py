@@ -61,6 +61,8 @@ class Parameter(Tensor):
         self.name = (name or "").strip() or f"{UNNAMED}{next(_serial)}"
         self.requires_grad = requires_grad
         self.layerwise_parallel, self.parallel_optimizer = layerwise_parallel, parallel_optimizer
+        for listener in active.get():
+            listener.new_parameter(self)
 
     @property
     def requires_grad(self) -> bool:

@@ -16,12 +16,12 @@ from mslab.debug.frames import Follower
 from mslab.debug.places import Place
 from mslab.debug.recording import Event, Recording, Value
 from mslab.dispatch import Step
+from mslab.graph.trial import on_trial
 from mslab.listeners import Listener, active, listening, only
 from mslab.nested import map_leaves, tensors_in
 from mslab.nn.cell import Cell
 from mslab.ops.gradient import _seeds
 from mslab.tensor import Tensor, wrap
-from mslab.train.undo import Undo
 
 __all__ = ["record"]
 
@@ -53,7 +53,7 @@ def record(
     # Handles of their own: `x[0] = 1` must not reach the caller's, and f(x, x) has two gradients.
     inputs, label = map_leaves(lambda tensor: wrap(tensor._data.view()), (inputs, label))
     recorder = _Recorder(memory_limit)
-    with Undo() as undo, only((undo, recorder)):
+    with on_trial(recorder, quiet=False):
         recorder.run(cell, inputs, loss, label, sens, backward)
     recording = recorder.recording
     if context.settings["mode"] == context.GRAPH_MODE:

@@ -17,11 +17,11 @@ import numpy as np
 
 from mslab import context
 from mslab.files import atomic_write
+from mslab.graph.capture import Capture, capture, is_input, is_sequence, map_all
 from mslab.graph.comparable import PLAIN
 from mslab.graph.ir import Graph, Value
 from mslab.graph.plan import Plan, optimise
 from mslab.graph.purity import Obstacle
-from mslab.graph.trace import Trace, is_input, is_sequence, map_all, trace
 from mslab.listeners import active, ops_are_needed
 from mslab.notices import say_once
 from mslab.ops.gradient import Derivative
@@ -41,7 +41,7 @@ _op_by_op = ContextVar("op_by_op", default=False)
 class Version:
     """The graph for one kind of input and one state of the Python around it."""
 
-    def __init__(self, signature: tuple, traced: Trace) -> None:
+    def __init__(self, signature: tuple, traced: Capture) -> None:
         self.signature, self.trace = signature, traced
 
     @functools.cached_property
@@ -137,7 +137,7 @@ class Compiled:
             return self._plainly(args, kwargs)
         self._debt += 1
         with _compiling():
-            output, traced = trace(self.function, args, kwargs)
+            output, traced = capture(self.function, args, kwargs)
         changing = traced.watch.changed() is not None
         self._changing_traces = self._changing_traces + 1 if changing else 0
         if traced.obstacle and (not traced.obstacle.may_pass or self._changing_traces > 1):

@@ -35,14 +35,28 @@ class Value:
 
 
 @dataclass(frozen=True, eq=False)
+class CellCall:
+    """One call of a cell. A cell that is called twice has two."""
+
+    cell: Any
+    caller: CellCall | None
+
+
+@dataclass(frozen=True, eq=False)
 class Node:
     op: Op
     inputs: tuple[Any, ...]  # Values and Python numbers
     attrs: dict[str, Any]
     outputs: tuple[Value, ...]
-    line: Line | None
+    line: Line | None = None
     cells: tuple[Any, ...] = ()  # those around the op, the outermost first
     is_backward: bool = False
+    call: CellCall | None = None
+
+    @property
+    def cell(self) -> Any:
+        """The innermost cell around the op."""
+        return self.cells[-1] if self.cells else None
 
     @property
     def is_pure(self) -> bool:

@@ -26,11 +26,11 @@ class Locator(Listener):
         """`caller` is the line that started it all. By default, that of each outermost call."""
         self.cells: tuple[Any, ...] = ()
         self.undoing: Origin | None = None
-        self._caller, self._caller_is_fixed = caller, caller is not None
+        self.caller, self._caller_is_fixed = caller, caller is not None
 
     def enter(self, cell: Any, args: tuple) -> None:
         if not self.cells and not self._caller_is_fixed:
-            self._caller = learners_line()
+            self.caller = learners_line()
         self.cells += (cell,)
 
     def leave(self, cell: Any, output: Any) -> None:
@@ -44,7 +44,7 @@ class Locator(Listener):
         """The origin of an op that runs now, were it part of a forward pass."""
         line = learners_line()
         # Where none of the learner's code runs, the line that made the layer says most.
-        if self.cells and line == self._caller:
+        if self.cells and line == self.caller:
             line = self.cells[-1]._mslab_made_at or line
         return Origin(line, self.cells)
 

@@ -26,9 +26,9 @@ HELD = None
 
 @pytest.fixture(autouse=True)
 def traces(monkeypatch):
-    made, trace = [], compiled.trace
+    made, trace = [], compiled.capture
     monkeypatch.setattr(notices, "_said", set())
-    monkeypatch.setattr(compiled, "trace", lambda *given: made.append(1) or trace(*given))
+    monkeypatch.setattr(compiled, "capture", lambda *given: made.append(1) or trace(*given))
     return made
 
 

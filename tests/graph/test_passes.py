@@ -6,12 +6,12 @@ import pytest
 import mslab as ms
 from mslab import Parameter, Tensor, nn, ops
 from mslab.graph import plan
+from mslab.graph.capture import capture
 from mslab.graph.fusion import fuse
 from mslab.graph.layout import choose_layouts
 from mslab.graph.passes import fold_constants, remove_dead_code, share_subexpressions
 from mslab.graph.plan import Plan
 from mslab.graph.reuse import reuse_buffers
-from mslab.graph.trace import trace
 from mslab.kernels import machine
 from mslab.nested import tensors_in
 
@@ -19,7 +19,7 @@ from mslab.nested import tensors_in
 def after(improve, function, *shapes):
     """The names of the ops that are left, once the graph is shown to compute the same."""
     inputs = tuple(Tensor(np.random.randn(*shape), ms.float32) for shape in shapes)
-    expected, traced = trace(function, inputs, {})
+    expected, traced = capture(function, inputs, {})
     assert traced.obstacle is None
     graph = improve(traced.graph)
     results = Plan(reuse_buffers(choose_layouts(graph))).run([x.asnumpy() for x in inputs])

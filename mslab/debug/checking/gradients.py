@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import ast
 import inspect
-import io
 from collections.abc import Callable
-from contextlib import redirect_stdout, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,13 +15,12 @@ from mslab.debug.checking.difference import Difference, outside
 from mslab.debug.checking.measuring import measure, random_seeds
 from mslab.debug.errors import reading
 from mslab.debug.recorder import record
-from mslab.listeners import only
+from mslab.graph.trial import on_trial
 from mslab.nested import map_leaves, tensors_in
 from mslab.nn.cell import Cell
 from mslab.ops import expect
 from mslab.ops.gradient import Forward
 from mslab.tensor import Tensor, wrap
-from mslab.train.undo import Undo
 
 
 @dataclass(repr=False)
@@ -147,7 +145,7 @@ def bprop_line(cell: Any, position: int | None = None) -> reading.Place | None:
 
 def _check(cell: Any, inputs: tuple, samples: int, name: str, path: str) -> GradientCheck:
     def run(inputs: tuple) -> list[np.ndarray]:
-        with Undo() as undo, only((undo,)), redirect_stdout(io.StringIO()):
+        with on_trial():
             output = cell(*map_leaves(lambda x: wrap(x._data.view()), inputs))
             return [x._data.copy() for x in tensors_in(output)]
 
@@ -180,7 +178,7 @@ def _check(cell: Any, inputs: tuple, samples: int, name: str, path: str) -> Grad
 
 
 def _computed(cell: Any, inputs: tuple, weights: list, seeds: list[np.ndarray]) -> list[np.ndarray]:
-    with Undo() as undo, only((undo,)):
+    with on_trial(quiet=False):
         forward = Forward.run(cell, inputs, {})
         sources = [*tensors_in(forward.args), *weights]
         grads = forward.backward(forward.output, [wrap(np.asarray(x)) for x in seeds], sources)

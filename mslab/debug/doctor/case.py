@@ -12,10 +12,11 @@ import numpy as np
 
 from mslab.debug.doctor import origins, replica
 from mslab.debug.doctor.findings import Finding, Trial
-from mslab.debug.doctor.program import Node, Program
+from mslab.debug.doctor.program import Program
 from mslab.debug.doctor.replica import Outcome, Score, Setup, score
 from mslab.debug.doctor.watcher import Batch, Run, Watcher, Weights
 from mslab.dispatch import Op
+from mslab.graph.ir import Node, Value
 from mslab.ops import fast
 from mslab.source import Line
 from mslab.tensor import wrap
@@ -39,20 +40,20 @@ class Case:
 
     # Measurements
 
-    def values(self, weights: Weights, batch: Batch) -> dict[int, np.ndarray]:
+    def values(self, weights: Weights, batch: Batch) -> dict[Value, np.ndarray]:
         values = self.program.run(replica.tensors(weights), batch, calm=True)
         return {slot: getattr(value, "_data", value) for slot, value in values.items()}
 
     @cached_property
-    def at_start(self) -> dict[int, np.ndarray]:
+    def at_start(self) -> dict[Value, np.ndarray]:
         return self.values(self.run.start, self.batches[0])
 
     @cached_property
-    def at_end(self) -> list[dict[int, np.ndarray]]:
+    def at_end(self) -> list[dict[Value, np.ndarray]]:
         return [self.values(self.end, batch) for batch in self.batches]
 
     @cached_property
-    def first_gradients(self) -> dict[int, float]:
+    def first_gradients(self) -> dict[Value, float]:
         """The typical size of each layer's gradient at the first step."""
         layers, weights = list(self.program.layers), replica.tensors(self.run.start)
         grads = replica.gradients(self.program, weights, self.batches[0], layers)[1]
@@ -77,11 +78,11 @@ class Case:
     def chance(self) -> float:
         """The loss of a network that ignores its input and gives one good answer to everything."""
         program, slot = self.program, self.program.prediction
-        if slot is None or not program.shapes[slot] or not program.samples:
+        if slot is None or not slot.shape or not program.samples:
             return self.first_loss
         like = self.at_start[slot]
         answers = [like, np.concatenate([values[slot] for values in self.at_end])]
-        if program.label is not None and math.prod(program.shapes[program.label]) == like.size:
+        if program.label is not None and math.prod(program.label.shape) == like.size:
             labels = [values[program.label].reshape(like.shape) for values in self.at_end]
             answers.append(np.concatenate(labels))
         answers.append(np.full_like(like, answers[0].mean()))
@@ -95,7 +96,7 @@ class Case:
         resumed = 0 <= self.first_loss < 0.75 * best < math.inf
         return best if resumed else float(np.fmin(best, self.first_loss))
 
-    def _loss_with(self, slot: int, answer: np.ndarray, values: dict[int, np.ndarray]) -> float:
+    def _loss_with(self, slot: Value, answer: np.ndarray, values: dict[Value, np.ndarray]) -> float:
         later = self.program.after([slot])
         given = {x: wrap(v) for x, v in values.items() if x not in later and type(v) is np.ndarray}
         batch = [values[each] for each in self.program.inputs]
@@ -138,7 +139,7 @@ class Case:
         found = [node for node in self.program.useful if node.op.name in ACTIVATIONS]
         return [node for node in found if node.outputs[0] in feeding & self.program.learned]
 
-    def layer_before(self, node: Node) -> int | None:
+    def layer_before(self, node: Node) -> Value | None:
         earlier = self.program.before(node.inputs)
         return next((slot for slot in reversed(self.program.layers) if slot in earlier), None)
 
@@ -174,7 +175,7 @@ class Case:
     def attempt(self, change: str, one_judge: bool = False, **changes: Any) -> Callable[[], Trial]:
         return lambda: self.trial(change, replace(self.setup, **changes), one_judge=one_judge)
 
-    def fresh_start(self, layers: Iterable[int], program: Program | None = None) -> Weights:
+    def fresh_start(self, layers: Iterable[Value], program: Program | None = None) -> Weights:
         """The start, with these layers drawn anew for the activation that follows each."""
         random, start = np.random.default_rng(0), dict(self.run.start)
         bends = [node for node in (program or self.program).nodes if node.op is fast.relu]
@@ -195,7 +196,7 @@ class Case:
 
     # Names and lines
 
-    def name(self, slot: int) -> str:
+    def name(self, slot: Value) -> str:
         """A weight's layer, as the learner would call it."""
         owner, weight = self.program.owner(slot), self.program.weights[slot]
         if owner is None or owner._cells.keys() - {"activation"}:
@@ -210,7 +211,7 @@ class Case:
                     return f"layer {path} ({cell.cls_name})" if path else f"the {cell.cls_name}"
         return f"a {cell.cls_name} layer"
 
-    def start_lines(self, slot: int, setting: str = "weight_init") -> list[Line]:
+    def start_lines(self, slot: Value, setting: str = "weight_init") -> list[Line]:
         """Where a weight got its first values."""
         owner, weight = self.program.owner(slot), self.program.weights[slot]
         weight = getattr(owner, "bias", weight) if setting == "bias_init" else weight
@@ -230,7 +231,7 @@ class Case:
         """The pipeline that the batches came from, last stage first."""
         return list(self.run.site.dataset._mslab_stages()) if self.run.site.dataset else []
 
-    def data_lines(self, slot: int) -> list[Line]:
+    def data_lines(self, slot: Value) -> list[Line]:
         """Where an input of the training step was written down."""
         site, index = self.run.site, self.program.inputs.index(slot)
         if site.columns[index] is None:
@@ -242,7 +243,7 @@ class Case:
         callee = "NumpySlicesDataset" if arrays else "none"
         return origins.data(source._mslab_made_at, callee, 0, column)
 
-    def scaling_lines(self, slot: int) -> list[Line]:
+    def scaling_lines(self, slot: Value) -> list[Line]:
         """The `map` stages of an input's column, first those that scale; or else its source."""
         column = self.run.site.columns[self.program.inputs.index(slot)]
         name = None if column is None else self.run.site.dataset.get_col_names()[column]

@@ -12,8 +12,8 @@ import numpy as np
 from mslab.debug.doctor import replica
 from mslab.debug.doctor.case import ENOUGH_STEPS, Case, finding, plain_op, rms
 from mslab.debug.doctor.findings import Finding
-from mslab.debug.doctor.program import Node
 from mslab.debug.doctor.replica import Outcome, Setup
+from mslab.graph.ir import Node, Value
 from mslab.ops import fast
 
 PATIENCE = 20_000  # steps within which a slow start must end: about ten epochs of MNIST
@@ -108,7 +108,7 @@ def unscaled_inputs(case: Case) -> Iterator[Finding]:
         case.notes.append(f"The inputs reach {high:.3g}, which was suspect. {trial.verdict}")
 
 
-def _signal(case: Case, values: dict[int, np.ndarray]) -> float:
+def _signal(case: Case, values: dict[Value, np.ndarray]) -> float:
     """How much the last layer's output varies between samples, for an input that varies by 1."""
     layers = case.program.layers  # a last layer may well start at 0
     nodes = [layers[slot] for slot in layers if case.run.start[slot].any()] or [*layers.values()]
@@ -118,7 +118,7 @@ def _signal(case: Case, values: dict[int, np.ndarray]) -> float:
     return rms(output - output.mean(0)) / (rms(given - given.mean(0)) or math.inf)
 
 
-def _gain(case: Case, slot: int) -> float:
+def _gain(case: Case, slot: Value) -> float:
     """By how much a layer's first weights multiply the size of what passes."""
     return rms(case.run.start[slot]) * math.sqrt(case.run.start[slot][0].size)
 

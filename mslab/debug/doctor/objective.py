@@ -33,7 +33,7 @@ def outputs_summed(case: Case) -> Iterator[Finding]:
     found = finding(
         "outputs_summed",
         "The gradient is not of the loss alone",
-        f"Besides the loss, the function returns a value of shape {program.shapes[slot]}. The "
+        f"Besides the loss, the function returns a value of shape {slot.shape}. The "
         f"gradient is of the sum of all outputs, so training drives that down too. {case.course}",
         "Pass has_aux=True to value_and_grad or grad. With TrainOneStepCell or GradOperation, "
         "return only the loss, or the other outputs through ops.stop_gradient.",
@@ -71,7 +71,7 @@ def wrong_sign(case: Case) -> Iterator[Finding]:
         return
     # With rewards or weights for each sample, the labels need not be the right answers.
     others = program.before([program.loss]) & {*program.inputs} - {*program.features, program.label}
-    if any(program.shapes[slot][0] == program.samples for slot in others):
+    if any(slot.shape[0] == program.samples for slot in others):
         return
     began, ended = _error(case, case.run.start), _error(case, case.end)
     if not ended > 0.9 * began or case.has_an_opponent:
@@ -110,7 +110,7 @@ def no_floor(case: Case) -> str | None:
 def not_averaged(case: Case) -> Iterator[Finding]:
     """One reason for steps that overshoot."""
     program = case.program
-    count = int(np.prod(program.shapes[program.loss]))
+    count = int(np.prod(program.loss.shape))
     if count < 2:
         return
     node = program.maker[program.loss]

@@ -1,13 +1,12 @@
 """The forward pass of one real training step, as a list of ops that can be run again.
 
 The doctor experiments on this list and on copies of the weights, so it runs none of the learner's
-code a second time. Values are known by numbers, called slots.
+code a second time. A slot is a value of the trace: a place for an array, whichever batch runs.
 """
 
 from __future__ import annotations
 
 import copy
-import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -16,131 +15,82 @@ from typing import Any
 import numpy as np
 
 from mslab.autograd import filled_like
-from mslab.dispatch import Op, Step
-from mslab.listeners import Listener
+from mslab.dispatch import Op
+from mslab.graph.ir import Node, Value
+from mslab.graph.trace import Tracer
 from mslab.nested import tensors_in
 from mslab.parameter import Parameter
-from mslab.source import Line, learners_line
+from mslab.source import Line
 from mslab.tensor import Tensor, wrap
 
 _pass_on = Op("Identity", lambda *arrays: arrays, joint=lambda g, out, *inputs: g)
 
 
-class Scribe(Listener):
-    """Notes where each op of a forward pass came from."""
-
-    def __init__(self) -> None:
-        self.steps: list[tuple[Step, Line | None, Any]] = []
-        self.cells: dict[Any, None] = {}
-        self.fresh: dict[int, tuple[Parameter, Line | None]] = {}  # parameters made on the way
-        self.reads: dict[int, Line | None] = {}
-        self.caller = learners_line()
-        self._inside: list[Any] = [None]
-
-    def _line(self) -> Line | None:
-        """Where none of the learner's code runs, the line that made the layer says most."""
-        line = learners_line()
-        return (
-            line
-            if line != self.caller
-            else getattr(self._inside[-1], "_mslab_made_at", None) or line
-        )
-
-    def after(self, step: Step) -> None:
-        self.steps.append((step, self._line(), self._inside[-1]))
-
-    def created(self, array: np.ndarray) -> None:
-        tensor = sys._getframe(1).f_locals.get("self")  # listeners are told only of the array
-        if isinstance(tensor, Parameter):
-            self.fresh[id(array)] = tensor, learners_line()
-
-    def read(self, array: np.ndarray) -> None:
-        self.reads.setdefault(id(array), self._line())
-
-    def enter(self, cell: Any, args: tuple) -> None:
-        self.cells[cell] = None
-        self._inside.append(cell)
-
-    def leave(self, cell: Any, output: Any) -> None:
-        self._inside.pop()
-
-
-@dataclass(frozen=True, eq=False)
-class Node:
-    op: Op
-    inputs: tuple[int, ...]
-    attrs: dict[str, Any]
-    outputs: tuple[int, ...]
-    line: Line | None
-    cell: Any  # the innermost cell that was running
-
-
 @dataclass(eq=False)
 class Program:
-    nodes: list[Node] = field(default_factory=list)
-    loss: int = -1
-    extras: dict[int, float] = field(default_factory=dict)  # outputs added to it, with a factor
-    inputs: list[int] = field(default_factory=list)  # what may differ from step to step
-    weights: dict[int, Parameter] = field(default_factory=dict)
-    constants: dict[int, Any] = field(default_factory=dict)
-    shapes: list[tuple[int, ...]] = field(default_factory=list)
+    nodes: list[Node]
+    loss: Value
+    extras: dict[Value, float] = field(default_factory=dict)  # outputs added to it, with a factor
+    inputs: list[Value] = field(default_factory=list)  # what may differ from step to step
+    weights: dict[Value, Parameter] = field(default_factory=dict)
+    constants: dict[Value, Any] = field(default_factory=dict)
     cells: list[Any] = field(default_factory=list)
-    fresh: dict[int, Line | None] = field(default_factory=dict)  # weights made during the pass
-    reads: dict[int, Line | None] = field(default_factory=dict)  # values that left for Python
+    fresh: dict[Value, Line | None] = field(default_factory=dict)  # weights made during the pass
+    reads: dict[Value, Line | None] = field(default_factory=dict)  # values that left for Python
 
     @classmethod
     def of(
-        cls, scribe: Scribe, outputs: list[Tensor], sens: Any, sources: Sequence[Parameter]
-    ) -> tuple[Program, list[np.ndarray]]:
-        """The program that a scribe heard, and the arrays that were its inputs."""
-        program, arrays = cls(cells=list(scribe.cells)), []
-        known: list[Tensor] = [*sources, *(each for each, _ in scribe.fresh.values())]
-        known += [x for cell in scribe.cells for x in tensors_in(list(vars(cell).values()))]
-        parameters = {id(each._data): each for each in known if isinstance(each, Parameter)}
-        slots: dict[int, int] = {}
-
-        def new_slot(value: Any) -> int:
-            program.shapes.append(np.shape(value))
-            slots[id(value)] = len(program.shapes) - 1
-            return slots[id(value)]
-
-        def slot_of(value: Any) -> int:
-            if id(value) not in slots:
-                slot = new_slot(value)
-                if id(value) in parameters:
-                    program.weights[slot] = parameters[id(value)]
-                elif np.ndim(value):
-                    program.inputs.append(slot)
-                    arrays.append(value)
-                else:
-                    is_array = isinstance(value, np.ndarray)
-                    program.constants[slot] = wrap(value.copy()) if is_array else value
-            return slots[id(value)]
-
-        for step, line, cell in scribe.steps:
-            op = _pass_on if step.op.name == "CellBackwardHook" else step.op  # the learner's code
-            if op.name != "Print":
-                given = step.inputs[: len(step.outputs)] if op is _pass_on else step.inputs
-                inputs, results = tuple(map(slot_of, given)), tuple(map(new_slot, step.outputs))
-                program.nodes.append(Node(op, inputs, _own(step.attrs), results, line, cell))
-        program.loss = slot_of(outputs[0]._data)
+        cls, tracer: Tracer, outputs: list[Tensor], sens: Any, sources: Sequence[Parameter]
+    ) -> Program:
+        """The program that a tracer heard."""
+        loss, *others = tracer.values_in(outputs)
+        program = cls([], loss, cells=list(dict.fromkeys(call.cell for call in tracer.calls)))
+        for node in tracer.nodes:
+            if node.op.name == "CellBackwardHook":  # it would run the learner's code
+                node = replace(node, op=_pass_on, inputs=node.inputs[: len(node.outputs)])
+            if node.op.name != "Print":
+                inputs = tuple(x if isinstance(x, Value) else program._add(x) for x in node.inputs)
+                program.nodes.append(replace(node, inputs=inputs, attrs=_own(node.attrs)))
+        program._sort_out(tracer, sources)
         seeds = sens if isinstance(sens, tuple | list) else [1] * len(outputs)
-        factors = [float(np.mean(getattr(seed, "_data", seed))) for seed in seeds]
-        for output, factor in zip(outputs[1:], factors[1:], strict=True):
-            if factor and factors[0] and id(output._data) in slots:
-                program.extras[slots[id(output._data)]] = factor / factors[0]
-        for each in sources:
-            slot_of(each._data)
-        made = {id(weight._data): line for weight, line in scribe.fresh.values()}
-        program.fresh = {slots[i]: line for i, line in made.items() if i in slots}
-        program.reads = {slots[i]: line for i, line in scribe.reads.items() if i in slots}
-        return program, arrays
+        first, *factors = [float(np.mean(getattr(seed, "_data", seed))) for seed in seeds]
+        known = {*program.inputs, *program.weights, *program.constants}
+        known.update(value for node in program.nodes for value in node.outputs)
+        for value, factor in zip(others, factors, strict=True):
+            if factor and first and value in known:
+                program.extras[value] = factor / first
+        program.fresh = {x: tracer.made[w] for x, w in program.weights.items() if w in tracer.made}
+        program.reads = {value: line for value, line in tracer.reads.items() if value in known}
+        return program
+
+    def _add(self, number: Any) -> Value:
+        value = Value.like("constant", np.asarray(number))
+        self.constants[value] = number
+        return value
+
+    def _sort_out(self, tracer: Tracer, sources: Sequence[Parameter]) -> None:
+        """Each value that no op has made is a weight, an input or a constant."""
+        held = [x for cell in self.cells for x in tensors_in(list(vars(cell).values()))]
+        weights = {
+            id(x._data): x for x in (*sources, *tracer.made, *held) if isinstance(x, Parameter)
+        }
+        settled = {*self.constants, *(value for node in self.nodes for value in node.outputs)}
+        used = [value for node in self.nodes for value in node.inputs]
+        for value in dict.fromkeys([*used, self.loss, *tracer.values_in(sources)]):
+            if value not in settled:
+                array, value.array = tracer.arrays[value], None  # a program outlives its batch
+                if id(array) in weights:
+                    self.weights[value] = weights[id(array)]
+                elif array.ndim:
+                    self.inputs.append(value)
+                else:
+                    self.constants[value] = wrap(array.copy())
 
     # Running
 
     def run(
-        self, given: dict[int, Tensor], batch: Sequence[np.ndarray], calm: bool = False
-    ) -> dict[int, Any]:
+        self, given: dict[Value, Tensor], batch: Sequence[np.ndarray], calm: bool = False
+    ) -> dict[Value, Any]:
         """Every value, by slot. `given` holds the weights, and any value that is to be overruled.
 
         `calm` switches Dropout off.
@@ -163,23 +113,21 @@ class Program:
 
     def inserting(self, op: Op, before: Node, position: int) -> Program:
         """The same program, in which one input of a node first passes through `op`."""
-        slot, inputs = len(self.shapes), list(before.inputs)
-        added = Node(op, (inputs[position],), {}, (slot,), before.line, before.cell)
-        shapes = [*self.shapes, self.shapes[inputs[position]]]
-        inputs[position], index = slot, self.nodes.index(before)
+        inputs, index = list(before.inputs), self.nodes.index(before)
+        old, inputs[position] = inputs[position], replace(inputs[position])
+        added = replace(before, op=op, inputs=(old,), attrs={}, outputs=(inputs[position],))
         nodes = list(self.nodes)
         nodes[index : index + 1] = added, replace(before, inputs=tuple(inputs))
-        return replace(self, nodes=nodes, shapes=shapes)
+        return replace(self, nodes=nodes)
 
     def ending_with(self, op: Op) -> Program:
         """The same program, in which the loss passes through `op`."""
-        slot, shapes = len(self.shapes), [*self.shapes, self.shapes[self.loss]]
-        added = Node(op, (self.loss,), {}, (slot,), None, None)
-        return replace(self, nodes=[*self.nodes, added], shapes=shapes, loss=slot)
+        loss = replace(self.loss)
+        return replace(self, nodes=[*self.nodes, Node(op, (self.loss,), {}, (loss,))], loss=loss)
 
     # What depends on what
 
-    def after(self, slots: Iterable[int]) -> set[int]:
+    def after(self, slots: Iterable[Value]) -> set[Value]:
         """These slots, and all that are computed from them."""
         reached = set(slots)
         for node in self.nodes:
@@ -187,7 +135,7 @@ class Program:
                 reached.update(node.outputs)
         return reached
 
-    def before(self, slots: Iterable[int], by_gradient: bool = False) -> set[int]:
+    def before(self, slots: Iterable[Value], by_gradient: bool = False) -> set[Value]:
         """These slots, and all that they are computed from, or that their gradient reaches."""
         reached = set(slots)
         for node in reversed(self.nodes):
@@ -197,7 +145,7 @@ class Program:
         return reached
 
     @cached_property
-    def maker(self) -> dict[int, Node]:
+    def maker(self) -> dict[Value, Node]:
         return {slot: node for node in self.nodes for slot in node.outputs}
 
     @cached_property
@@ -207,20 +155,20 @@ class Program:
         return [node for node in self.nodes if not needed.isdisjoint(node.outputs)]
 
     @cached_property
-    def learned(self) -> set[int]:
+    def learned(self) -> set[Value]:
         """The values that depend on weights."""
         return self.after(self.weights)
 
     @cached_property
-    def fed(self) -> set[int]:
+    def fed(self) -> set[Value]:
         """The values that depend on the batch."""
         return self.after(self.inputs)
 
     @cached_property
-    def layers(self) -> dict[int, Node]:
+    def layers(self) -> dict[Value, Node]:
         """For each matrix or filter of weights, in order, the node at which it meets the data."""
-        origin = {slot: slot for slot in self.weights if len(self.shapes[slot]) > 1}
-        layers: dict[int, Node] = {}
+        origin = {slot: slot for slot in self.weights if len(slot.shape) > 1}
+        layers: dict[Value, Node] = {}
         for node in self.useful:
             for weight in [origin[slot] for slot in node.inputs if slot in origin]:
                 if self.fed.isdisjoint(node.inputs):  # only a cast or a transpose so far
@@ -230,7 +178,7 @@ class Program:
         return layers
 
     @cached_property
-    def features(self) -> list[int]:
+    def features(self) -> list[Value]:
         """The inputs that go into the network."""
         meetings = [n for n in self.useful if n.outputs[0] in self.learned & self.fed][:1]
         used = self.before(x for n in [*self.layers.values(), *meetings] for x in n.inputs)
@@ -238,17 +186,17 @@ class Program:
 
     @cached_property
     def samples(self) -> int:
-        return self.shapes[self.features[0]][0] if self.features else 0
+        return self.features[0].shape[0] if self.features else 0
 
     @cached_property
-    def label(self) -> int | None:
+    def label(self) -> Value | None:
         """The input that only the loss looks at."""
         needed = self.before([self.loss]).difference(self.features)
-        found = (x for x in self.inputs if x in needed and self.shapes[x][0] == self.samples)
+        found = (x for x in self.inputs if x in needed and x.shape[0] == self.samples)
         return next(found, None)
 
     @cached_property
-    def prediction(self) -> int | None:
+    def prediction(self) -> Value | None:
         """The network's output: the first value to meet the labels, or else the last layer's."""
         labelled = self.after([] if self.label is None else [self.label])
         for node in self.useful:
@@ -257,7 +205,7 @@ class Program:
                 return ours[0]
         return next((node.outputs[0] for node in reversed(self.layers.values())), None)
 
-    def owner(self, slot: int) -> Any:
+    def owner(self, slot: Value) -> Any:
         """The cell that holds a weight, if one does."""
         weight = self.weights[slot]
         cells = (each for cell in self.cells for _, each in cell.cells_and_names())

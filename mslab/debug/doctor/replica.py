@@ -19,8 +19,9 @@ from mslab.autograd import Tape, filled_like
 from mslab.debug.doctor.program import Program
 from mslab.debug.doctor.taps import norm, unwatched
 from mslab.debug.doctor.watcher import Batch, Onset, Run, Weights
+from mslab.graph.capture import capture
 from mslab.graph.compiled import Version
-from mslab.graph.trace import trace
+from mslab.graph.ir import Value
 from mslab.listeners import listening, only
 from mslab.nested import map_leaves
 from mslab.nn.groups import StoredRate
@@ -50,7 +51,7 @@ class Setup:
     start: Weights
     batches: Sequence[Batch]
     rate: float = 1.0  # times the learner's
-    also_trained: Sequence[int] = ()
+    also_trained: Sequence[Value] = ()
 
 
 @dataclass
@@ -66,17 +67,17 @@ class Score(NamedTuple):
     accuracy: float | None
 
 
-def tensors(weights: Weights) -> dict[int, Tensor]:
+def tensors(weights: Weights) -> dict[Value, Tensor]:
     return {slot: wrap(array.copy()) for slot, array in weights.items()}
 
 
 def gradients(
     program: Program,
-    weights: dict[int, Tensor],
+    weights: dict[Value, Tensor],
     batch: Sequence[np.ndarray],
-    by: Sequence[int],
+    by: Sequence[Value],
     sens: float = 1,
-) -> tuple[dict[int, Any], list[Tensor]]:
+) -> tuple[dict[Value, Any], list[Tensor]]:
     """Every value of one pass, and the gradients of the slots `by`."""
     tape = Tape()
     with listening(tape):
@@ -97,7 +98,7 @@ def score(program: Program, weights: Weights, batches: Sequence[Batch]) -> Score
     return Score(float(np.mean(losses)), None if None in hits else float(np.mean(hits)))
 
 
-def _accuracy(program: Program, values: dict[int, Any]) -> Any:
+def _accuracy(program: Program, values: dict[Value, Any]) -> Any:
     if program.label is None or program.prediction is None:
         return None
     scores, labels = values[program.prediction]._data, values[program.label]._data
@@ -141,9 +142,9 @@ class Replica:
 
     def __init__(self, run: Run, setup: Setup) -> None:
         self.run, self.setup = run, setup
-        self.weights: dict[int, Any] = {
-            slot: Parameter(setup.start[slot], f"w{slot}.{weight.name}")
-            for slot, weight in setup.program.weights.items()
+        self.weights: dict[Value, Any] = {
+            slot: Parameter(setup.start[slot], f"w{number}.{weight.name}")
+            for number, (slot, weight) in enumerate(setup.program.weights.items())
         }
         self.groups = _optimizers(run, setup, self.weights)
         self.sens, self.limit = _handling_of_gradients(run)
@@ -156,8 +157,9 @@ class Replica:
     def step(self, number: int) -> tuple[float, bool]:
         """Gives the loss, and whether it and the gradients were finite."""
         program, batch = self.setup.program, self.setup.batches[number % len(self.setup.batches)]
-        for slot in program.fresh.keys() - {*self.setup.also_trained}:  # new values at every call
-            seed.generator().shuffle(self.weights[slot]._data.reshape(-1))
+        for slot in program.fresh:  # new values at every call
+            if slot not in self.setup.also_trained:
+                seed.generator().shuffle(self.weights[slot]._data.reshape(-1))
         for optimizer, _ in self.groups if number >= self.run.steps else ():
             optimizer.global_step._data -= optimizer.dynamic_lr  # a schedule stays where it got to
         for optimizer, count in self.lists:  # the real run may have ended for want of a rate
@@ -166,7 +168,7 @@ class Replica:
             loss, total = self.graph.run(dict(enumerate(batch)))
         elif number == 1:  # `state` shows the tracer which tensors stay
             state = self.weights, self.groups, program.constants
-            (loss, total), traced = trace(
+            (loss, total), traced = capture(
                 lambda *x: (state, self._compute(x))[1], tuple(map(wrap, batch)), {}
             )
             self.graph = None if traced.obstacle else Version((), traced)
@@ -202,9 +204,9 @@ def _handling_of_gradients(run: Run) -> tuple[float, float]:
     return 1.0, math.inf if site.given_norm > 0.999 * unscaled else site.given_norm
 
 
-def _optimizers(run: Run, setup: Setup, weights: dict[int, Any]) -> list[tuple[Any, list[int]]]:
+def _optimizers(run: Run, setup: Setup, weights: dict[Value, Any]) -> list[tuple[Any, list[Value]]]:
     slots = {id(weight): slot for slot, weight in setup.program.weights.items()}
-    groups: list[tuple[Any, list[int]]] = []
+    groups: list[tuple[Any, list[Value]]] = []
     for optimizer, state in run.optimizers.items():
         memo: dict[int, Any] = {key: weights[slot] for key, slot in slots.items()}
         memo[id(optimizer._mslab_observers)] = ()

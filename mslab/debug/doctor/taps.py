@@ -21,10 +21,12 @@ import numpy as np
 
 from mslab.autograd import Tape
 from mslab.dataset.iterators import TupleIterator
-from mslab.debug.doctor.program import Program, Scribe
+from mslab.debug.doctor.program import Program
 from mslab.dispatch import Op
+from mslab.graph.capture import GraphTracer
 from mslab.graph.compiled import Compiled
 from mslab.graph.trace import Tracer
+from mslab.graph.trial import Undo
 from mslab.listeners import active, listening
 from mslab.nested import tensors_in
 from mslab.nn import Cell, Optimizer
@@ -32,7 +34,6 @@ from mslab.ops.gradient import Forward
 from mslab.parameter import Parameter
 from mslab.source import Line, is_learners, learners_line
 from mslab.tensor import wrap
-from mslab.train.undo import Undo
 
 _REMEMBERED = 16
 
@@ -66,7 +67,7 @@ class Taps:
         self.row: list[Any] = []
         self.sites: dict[tuple[int, ...], Site] = {}
         self.site: Site | None = None  # the last one
-        self.known: dict[int, Any] = {}  # functions that need no scribe, by id
+        self.known: dict[int, Any] = {}  # functions that need no tracer, by id
         self.compiled: weakref.WeakSet[Compiled] = weakref.WeakSet()
 
     def tell(self, event: str, *details: Any) -> None:
@@ -144,12 +145,12 @@ def _wrap_forward(original: Any) -> Any:
     def run(cls: type, function: Any, args: tuple, kwargs: dict[str, Any]) -> Forward:
         taps, code = _hearing(), getattr(function, "__code__", function)
         known = taps is None or id(function) in taps.known or id(code) in taps.known
-        if taps is None or (known and not _listening_to(Tracer)):
+        if taps is None or (known and not _listening_to(GraphTracer)):
             return original(function, args, kwargs)
-        scribe = Scribe()
-        with listening(scribe):
+        tracer = Tracer()
+        with listening(tracer):
             forward = original(function, args, kwargs)
-        forward.heard = scribe, function
+        forward.heard = tracer, function
         return forward
 
     return classmethod(run)
@@ -177,11 +178,11 @@ def _differentiated(
         return
     key, args = tuple(found), [tensor._data for tensor in tensors_in(forward.args)]
     if "heard" in vars(forward):
-        scribe, function = vars(forward).pop("heard")
+        tracer, function = vars(forward).pop("heard")
         # A function that is made anew for each step is known by its code.
         known = getattr(function, "__code__", function) if key in taps.sites else function
         _remember(taps.known, id(known), known)
-        site = _new_site(taps, scribe, forward.tape, args, losses, sens, found)
+        site = _new_site(taps, tracer, forward.tape, args, losses, sens, found)
         _remember(taps.sites, key, site)
     elif key not in taps.sites:  # old code with new weights: listen to its next step
         return taps.known.clear()
@@ -195,10 +196,11 @@ def _differentiated(
 
 
 def _new_site(
-    taps: Taps, scribe: Scribe, tape: Tape, args: list, outputs: list, sens: Any, found: dict
+    taps: Taps, tracer: Tracer, tape: Tape, args: list, outputs: list, sens: Any, found: dict
 ) -> Site:
-    del scribe.steps[: len(args)]  # with these, `Forward` gave the arguments their identities
-    program, arrays = Program.of(scribe, outputs, sens, [weight for weight, _ in found.values()])
+    del tracer.nodes[: len(args)]  # with these, `Forward` gave the arguments their identities
+    program = Program.of(tracer, outputs, sens, [weight for weight, _ in found.values()])
+    arrays = [tracer.arrays[value] for value in program.inputs]
     places: dict[int, Any] = {
         id(x): (i, j) for i, step in enumerate(tape.steps) for j, x in enumerate(step.inputs)
     }
@@ -215,7 +217,7 @@ def _new_site(
     return Site(
         key=tuple(found),
         program=program,
-        line=scribe.caller,
+        line=tracer.caller,
         places=[places[id(array)] for array in arrays],
         canary=id(earliest[0]),
         dataset=taps.dataset if any(each is not None for each in columns) else None,

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import io
 from collections.abc import Iterator
-from contextlib import redirect_stdout
 from dataclasses import replace
 from typing import Any
 
@@ -16,11 +14,10 @@ from mslab.debug.doctor.findings import Finding
 from mslab.debug.doctor.learning import cures
 from mslab.debug.doctor.replica import score
 from mslab.debug.doctor.watcher import Batch, Scoring, Watcher
-from mslab.listeners import only
+from mslab.graph.trial import on_trial
 from mslab.nested import map_leaves, tensors_in
 from mslab.tensor import wrap
 from mslab.train import serialization
-from mslab.train.undo import Undo
 
 
 def checkpoints(watcher: Watcher) -> Iterator[Finding]:
@@ -135,7 +132,7 @@ def training_mode_on(watcher: Watcher) -> Iterator[Finding]:
 def _outputs(cell: Any, scoring: Scoring, training: bool, skip: int = 0) -> list[np.ndarray]:
     """Call the learner's network once more, and put back all that this changes."""
     args = map_leaves(lambda tensor: wrap(tensor._data.copy()), scoring.args)
-    with Undo() as undo, only((undo,)), redirect_stdout(io.StringIO()):
+    with on_trial() as undo:
         undo.enter(cell, args)
         cell.set_train(training)
         outputs = [cell(*args) for _ in range(skip + 1)]

@@ -10,9 +10,9 @@ import numpy as np
 from mslab.debug.doctor import replica
 from mslab.debug.doctor.case import Case, finding, finite, rms
 from mslab.debug.doctor.findings import Finding
-from mslab.debug.doctor.program import Node
 from mslab.debug.doctor.watcher import Batch, Onset
 from mslab.dispatch import Step
+from mslab.graph.ir import Node, Value
 from mslab.listeners import Listener, listening
 
 _CURES = {
@@ -77,17 +77,18 @@ def _bad(value: Any) -> int:
 
 def _culprit(case: Case, onset: Onset) -> tuple[Node, Sequence[Any], str] | None:
     program, spy = case.program, _Spy()
-    if [x.shape for x in onset.batch] != [program.shapes[slot] for slot in program.inputs]:
+    if [x.shape for x in onset.batch] != [slot.shape for slot in program.inputs]:
         onset = onset._replace(batch=_filled(case, onset.batch))
     with listening(spy):
         weights = replica.tensors(onset.weights)
         tensors = replica.gradients(program, weights, onset.batch, list(weights))[0]
     values = {slot: getattr(each, "_data", each) for slot, each in tensors.items()}
     # Walk back from the loss: an infinity that does not reach it, as in a mask, is no fault.
-    slot, node = program.loss, None
+    slot: Any = program.loss
+    node = None
     while slot in program.maker and _bad(values[slot]):
         node = program.maker[slot]
-        slot = next((each for each in node.inputs if _bad(values[each])), -1)
+        slot = next((each for each in node.inputs if _bad(values[each])), None)
     if node:
         return node, [values[each] for each in node.inputs], ""
     for node in program.nodes if spy.culprit else ():
@@ -98,7 +99,7 @@ def _culprit(case: Case, onset: Onset) -> tuple[Node, Sequence[Any], str] | None
 
 def _filled(case: Case, batch: Batch) -> Batch:
     """A short last batch, repeated up to the usual size."""
-    shapes = [case.program.shapes[slot] for slot in case.program.inputs]
+    shapes = [slot.shape for slot in case.program.inputs]
     return tuple(np.resize(array, shape) for array, shape in zip(batch, shapes, strict=True))
 
 
@@ -182,7 +183,7 @@ def constant_inputs(case: Case) -> Iterator[Finding]:
     if program.label is None:
         return
 
-    def is_constant(slot: int) -> bool:
+    def is_constant(slot: Value) -> bool:
         arrays = [batch[program.inputs.index(slot)] for batch in case.setup.batches]
         return all((array == arrays[0][0]).all() for array in arrays)
 
@@ -209,7 +210,7 @@ def constant_output(case: Case) -> Iterator[Finding]:
         return
     network = program.before([program.prediction]) & program.after(program.features)
 
-    def varies(slot: int, values: dict[int, np.ndarray]) -> bool:
+    def varies(slot: Value, values: dict[Value, np.ndarray]) -> bool:
         array = values[slot]
         if slot not in network or np.shape(array)[:1] != (program.samples,):
             return False
@@ -217,7 +218,7 @@ def constant_output(case: Case) -> Iterator[Finding]:
 
     for node in program.useful:
         slot = node.outputs[0]
-        if slot not in network or program.shapes[slot][:1] != (program.samples,):
+        if slot not in network or slot.shape[:1] != (program.samples,):
             continue
         # A signal that has faded until rounding takes the rest is another story.
         given = [end[each] for each in node.inputs if varies(each, end)] * (not varies(slot, end))

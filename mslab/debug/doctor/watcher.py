@@ -12,6 +12,7 @@ import numpy as np
 from mslab import nn
 from mslab.debug.doctor.course import Course
 from mslab.debug.doctor.taps import Site, Taps
+from mslab.graph.ir import Value
 from mslab.nested import tensors_in
 from mslab.source import Line, learners_line
 
@@ -21,7 +22,7 @@ HELD_OUT, HELD_OUT_BYTES = 1024, 8 * 2**20
 RUNS, NETWORKS = 8, 16
 
 Batch = tuple[np.ndarray, ...]
-Weights = dict[int, np.ndarray]  # by slot
+Weights = dict[Value, np.ndarray]  # by slot
 
 
 class Onset(NamedTuple):
@@ -55,7 +56,7 @@ class Run:
         self.steps_switched_off = 0
         self.remade = 0  # how many optimizers in a row, before this one, made a single step
         self.switched_off_at: Line | None = None
-        self._shapes = [self.program.shapes[slot] for slot in self.program.inputs]
+        self._shapes = [slot.shape for slot in self.program.inputs]
         self._offered, self._stride, self._next_snapshot, self._finite = 0, 1, 8, True
 
     def weights(self) -> Weights:
@@ -127,7 +128,7 @@ class Run:
         program = self.program
         if program.label is None or len(program.features) != 1 or not x.ndim or not y.ndim:
             return
-        shapes = [program.shapes[slot][1:] for slot in (program.features[0], program.label)]
+        shapes = [slot.shape[1:] for slot in (program.features[0], program.label)]
         if [x.size, y.size] != [len(x) * math.prod(shape) for shape in shapes] or not x.size:
             return
         kept = self.held_out.setdefault(key, [])

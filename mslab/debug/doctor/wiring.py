@@ -13,14 +13,15 @@ from mslab.autograd import identity
 from mslab.debug.doctor import origins
 from mslab.debug.doctor.case import Case, finding, plain_op
 from mslab.debug.doctor.findings import Finding, Trial
-from mslab.debug.doctor.program import Node, Program
+from mslab.debug.doctor.program import Program
+from mslab.graph.ir import Node, Value
 from mslab.train import serialization
 
 _HANDS_ON = {"Identity", "Reshape", "Cast", "Transpose", "Copy", "Squeeze"}
 _TAKES_SCORES = {"SoftmaxCrossEntropy", "SoftmaxCrossEntropyWithLogits", "LogSoftmax", "Softmax"}
 
 
-def _trainable(case: Case) -> list[int]:
+def _trainable(case: Case) -> list[Value]:
     """The weights that have a gradient and are not frozen."""
     reached = case.program.before([case.program.loss], by_gradient=True)
     return [
@@ -28,11 +29,11 @@ def _trainable(case: Case) -> list[int]:
     ]
 
 
-def _count(case: Case, slots: list[int]) -> int:
+def _count(case: Case, slots: list[Value]) -> int:
     return sum(case.run.start[slot].size for slot in slots)
 
 
-def _names(case: Case, slots: list[int]) -> str:
+def _names(case: Case, slots: list[Value]) -> str:
     weights, owner = case.program.weights, case.program.owner
     # If only a part of a layer is meant, such as its bias, the layer's name would say too much.
     others = {owner(slot) for slot in _trainable(case) if slot not in slots} - {None}
@@ -41,7 +42,7 @@ def _names(case: Case, slots: list[int]) -> str:
     return ", ".join(names[:4]) + (f" and {len(names) - 4} more" if len(names) > 4 else "")
 
 
-def _training_too(case: Case, change: str, slots: list[int]) -> Callable[[], Trial]:
+def _training_too(case: Case, change: str, slots: list[Value]) -> Callable[[], Trial]:
     """That these weights are not trained is a fact, which no trial can refute."""
     return lambda: replace(case.attempt(change, also_trained=slots)(), decisive=False)
 
@@ -112,7 +113,7 @@ def not_optimized(case: Case) -> Iterator[Finding]:
     )
 
 
-def _holder(program: Program, slot: int) -> Any:
+def _holder(program: Program, slot: Value) -> Any:
     """The name and the kind of the plain container that hides a weight, if one does."""
     weight = program.weights[slot]
     for cell in program.cells:
@@ -130,7 +131,7 @@ def _holds(value: Any, weight: Any) -> bool:
     return any(each is weight for each in held)
 
 
-def _was_loaded(program: Program, slot: int) -> bool:
+def _was_loaded(program: Program, slot: Value) -> bool:
     return any(program.weights[slot] in load.loaded for load in serialization.loads.values())
 
 
@@ -172,7 +173,7 @@ def _only_decayed(start: np.ndarray, end: np.ndarray) -> bool:
     return bool((np.abs(end) <= np.abs(start) + 1e-3 * np.abs(start).max()).all())
 
 
-def _cut(program: Program, slots: list[int], reached: set[int]) -> tuple[str, Any] | None:
+def _cut(program: Program, slots: list[Value], reached: set[Value]) -> tuple[str, Any] | None:
     """What stops the gradient on its way to these weights, and its line."""
     later = program.after(slots)
     for node in program.useful:
@@ -184,13 +185,13 @@ def _cut(program: Program, slots: list[int], reached: set[int]) -> tuple[str, An
 
 
 def broadcast(case: Case) -> Iterator[Finding]:
-    program, shapes = case.program, case.program.shapes
+    program = case.program
     for node in program.useful:
         ours = [x for x in node.inputs if x in program.learned and x in program.fed]
         theirs = [x for x in node.inputs if x in program.fed and x not in program.learned]
         if len(node.inputs) != 2 or len(ours) != 1 or len(theirs) != 1:
             continue
-        mine, target, result = shapes[ours[0]], shapes[theirs[0]], shapes[node.outputs[0]]
+        mine, target, result = ours[0].shape, theirs[0].shape, node.outputs[0].shape
         if not math.prod(mine) == math.prod(target) < math.prod(result) or "Mat" in node.op.name:
             continue
         if program.label not in program.before(theirs):
@@ -221,7 +222,7 @@ def _reshaped(program: Program, mine: tuple[int, ...], target: tuple[int, ...]) 
     shape, fixed = max(mine, target, key=len), program
     reshape = plain_op(lambda x: x.reshape(shape), lambda g, out, x: g.reshape(x.shape))
     for node in program.useful:
-        shapes = [program.shapes[slot] for slot in node.inputs]
+        shapes = [slot.shape for slot in node.inputs]
         if shapes in ([mine, target], [target, mine]):
             fixed = fixed.inserting(reshape, node, 1 - shapes.index(shape))
     return fixed
@@ -265,7 +266,7 @@ def softmax_twice(case: Case) -> Iterator[Finding]:
         return
 
 
-def _origin(program: Program, slot: int) -> Node | None:
+def _origin(program: Program, slot: Value) -> Node | None:
     node = program.maker.get(slot)
     return _origin(program, node.inputs[0]) if node and node.op.name in _HANDS_ON else node
 

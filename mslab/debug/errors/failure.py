@@ -163,7 +163,7 @@ class Failure:
     def _names(self) -> dict[Cell, str]:
         names: dict[Cell, str] = {}
         running = [f.variables.get("cell") for f in self.frames if f.frame.f_code in _ENTRIES]
-        for cell in self.replay.entered if self.replay else running:
+        for cell in [each.cell for each in self.replay.calls] if self.replay else running:
             # The wrappers around a network are no part of its layers' names.
             if cell is not None and cell not in names and _is_network(cell):
                 for path, each in cell.cells_and_names():

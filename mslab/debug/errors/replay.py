@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,8 +13,9 @@ from mslab.autograd import identity
 from mslab.callers import Span, learners_calls
 from mslab.debug.errors.sandbox import Abandoned, sandbox
 from mslab.dispatch import Step
-from mslab.listeners import Listener
-from mslab.nested import map_leaves, tensors_in
+from mslab.graph.ir import Value
+from mslab.graph.trace import Tracer
+from mslab.nested import map_leaves
 from mslab.source import is_framework
 from mslab.tensor import Tensor, wrap
 
@@ -71,21 +72,19 @@ class _Through(BaseException):
     """The forward pass is over."""
 
 
-class Replay(Listener):
+class Replay(Tracer):
     """One more run of `function`, which ends where gradients or the optimizer would begin."""
 
     def __init__(self, function: Callable[..., Any], inputs: dict[int | str, Any]) -> None:
+        super().__init__()
         self.error: Exception | None = None
         self.passed, self.cells_done = False, 0
         self.gave_none: Any = None  # the last cell that returned nothing, before its callers did
-        self.entered: list[Any] = []
-        self._origins: dict[int, Origin] = {}
-        self._cells: list[tuple] = []
-        self._held: list[np.ndarray] = []  # holding an array keeps its id
-        self._layers_open = 0
+        self._origins: dict[Value, Origin] = {}
+        self._arguments: list[tuple] = []
         inputs = map_leaves(lambda x: wrap(x._data.view()) if type(x) is Tensor else x, inputs)
         for position, value in enumerate(inputs.values()):
-            self._note([x._data for x in tensors_in(value)], [], position=position)
+            self._note(self.values_in(value), (), position=position)
         args = [value for key, value in inputs.items() if isinstance(key, int)]
         kwargs = {key: value for key, value in inputs.items() if isinstance(key, str)}
         try:
@@ -99,26 +98,27 @@ class Replay(Listener):
         except Exception as error:
             self.error = error
 
-    def origin(self, value: Any) -> Origin | None:
-        return self._origins.get(id(getattr(value, "_data", value)))
+    def origin(self, tensor: Tensor) -> Origin | None:
+        return self._origins.get(self.value_of(tensor._data))
 
-    def _note(self, outputs: list[np.ndarray], inputs: list[Any], **how: Any) -> None:
-        parents = tuple(filter(None, map(self.origin, inputs)))
+    def _note(self, outputs: Iterable[Value], inputs: Sequence[Value], **how: Any) -> None:
+        if any(map(is_layer, self.cells)):
+            return
+        parents = tuple(filter(None, map(self._origins.get, inputs)))
         call = next(iter(learners_calls(1)), None)
-        for array in outputs:
-            if not any(each.array is array for each in parents):
-                self._origins[id(array)] = Origin(array, parents, call=call, **how)
+        for value in outputs:
+            if value not in inputs or value not in self._origins:
+                self._origins[value] = Origin(self.arrays[value], parents, call=call, **how)
 
     def created(self, array: np.ndarray) -> None:
-        if not self._layers_open:
-            self._note([array], [], op="Tensor")
+        self._note([self.value_of(array)], (), op="Tensor")
 
     def after(self, step: Step) -> None:
-        if step.op is identity and (same := self.origin(step.inputs[0])):
-            self._origins[id(step.outputs[0])] = same
-            self._held.append(step.outputs[0])
-        elif not self._layers_open:
-            self._note(step.outputs, step.inputs, op=step.op.name)
+        node = self.node_of(step)
+        if node.op is identity and node.inputs[0] in self._origins:
+            self._origins[node.outputs[0]] = self._origins[node.inputs[0]]
+        else:
+            self._note(node.outputs, node.values, op=node.op.name)
 
     def backward(self, step: Step | None) -> None:
         raise _Through
@@ -126,15 +126,14 @@ class Replay(Listener):
     def enter(self, cell: Any, args: tuple) -> None:
         if isinstance(cell, nn.Optimizer):
             raise _Through
-        self._cells.append(args)
-        self.entered.append(cell)
-        self._layers_open += is_layer(cell)
+        super().enter(cell, args)
+        self._arguments.append(args)
 
     def leave(self, cell: Any, output: Any) -> None:
-        args = self._cells.pop()
+        super().leave(cell, output)
+        args = self._arguments.pop()
         self.cells_done += 1
-        self._layers_open -= is_layer(cell)
-        if is_layer(cell) and not self._layers_open:
-            self._note([x._data for x in tensors_in(output)], tensors_in(args), layer=cell)
+        if is_layer(cell):
+            self._note(self.values_in(output), self.values_in(args), layer=cell)
         if output is None and self.gave_none not in cell.cells():
             self.gave_none = cell

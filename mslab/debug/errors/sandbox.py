@@ -22,11 +22,11 @@ import numpy as np
 
 from mslab import dispatch, notices
 from mslab.debug.errors.reading import is_own
+from mslab.graph.trial import Undo
 from mslab.listeners import Listener, only
 from mslab.nn.cell import Cell
 from mslab.source import is_framework
 from mslab.tensor import Tensor
-from mslab.train.undo import Undo
 
 _OUTSIDE = {"posix", "nt", "_io", "io", "_socket", "_sqlite3", "_posixsubprocess", "_winapi"}
 _DEPTH = 3  # how far into a variable's lists and attributes a change is looked for

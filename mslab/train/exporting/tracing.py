@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,10 +12,10 @@ from mslab import nn
 from mslab.dispatch import Op, Step
 from mslab.graph.ir import Graph, Node, Value
 from mslab.graph.passes import remove_dead_code, share_subexpressions
-from mslab.listeners import Listener, only
-from mslab.nested import tensors_in
+from mslab.graph.trace import Tracer
+from mslab.graph.trial import Undo, on_trial
 from mslab.notices import say
-from mslab.source import Line, learners_line
+from mslab.source import Line
 from mslab.tensor import Tensor, wrap
 from mslab.train.exporting.simpler import Constant, simpler
 
@@ -38,37 +37,25 @@ def fixed_batch(node: Node) -> RuntimeError:
     return cannot(what, node.line, "Export it for one batch size, with no None in the shape.")
 
 
-class _Tracer(Listener):
-    """Unlike Graph mode's tracer, it stops an op that would change the network before it runs."""
+class _Tracer(Tracer):
+    """Stops at what a file cannot hold, and puts simpler ops in the place of others."""
 
     def __init__(self) -> None:
-        self.nodes: list[Node] = []
-        self._values: dict[int, tuple[Value, np.ndarray]] = {}  # holding an array keeps its id
+        super().__init__()
         self._varying: set[Value] = set()  # the inputs, and all that comes from them
-        self._made_at: list[Line | None] = [None]
-        self._caller = learners_line()
 
     def add(self, kind: str, array: np.ndarray, name: str = "") -> Value:
-        value = Value.like(kind, array.copy() if kind == "constant" else array, name)
-        self._values[id(array)] = value, array
+        value = super().add(kind, array, name)
         if kind == "input":
             self._varying.add(value)
         return value
 
-    def value_of(self, array: np.ndarray) -> Value:
-        known = self._values.get(id(array))
-        return known[0] if known else self.add("constant", array)
+    def found(self, array: np.ndarray) -> Value:
+        return self.add("constant", array)
 
     @property
     def line(self) -> Line | None:
-        line = learners_line()
-        return line if line != self._caller else self._made_at[-1] or line
-
-    def enter(self, cell: Any, args: tuple) -> None:
-        self._made_at.append(cell._mslab_made_at)
-
-    def leave(self, cell: Any, output: Any) -> None:
-        self._made_at.pop()
+        return self.here().line
 
     def read(self, array: np.ndarray) -> None:
         if self.value_of(array) in self._varying:
@@ -94,16 +81,16 @@ class _Tracer(Listener):
             raise cannot(f"uses {op.name}, which draws random numbers", self.line, advice)
 
     def after(self, step: Step) -> None:
-        inputs = tuple(self.value_of(x) if isinstance(x, np.ndarray) else x for x in step.inputs)
-        outputs = tuple(Value.like("result", array) for array in step.outputs)
-        node = Node(step.op, inputs, step.attrs, outputs, self.line)
+        node = self.node_of(step)
         if step.op.effect:
             say(f"{step.op.name} at {node.line} is left out of the exported file.")
             return
         if all(value.kind == "constant" for value in node.values):
-            return  # then so are its outputs
+            for array in step.outputs:  # then so are its outputs
+                self.add("constant", array)
+            return
         if self._varying.intersection(node.values):
-            self._varying.update(outputs)
+            self._varying.update(node.outputs)
         if step.op.dynamic:
             what = f"uses {step.op.name}, whose shape depends on a tensor's values"
             raise cannot(what, node.line, "Multiply by a mask, or use ops.where.")
@@ -112,10 +99,8 @@ class _Tracer(Listener):
         self.nodes.append(node)
         # The simpler ops are heard in their turn. If they stand in for this one, it is dead code.
         results = simpler(step.op, list(map(self._operand, step.inputs)), step.attrs)
-        for place, (value, array) in enumerate(zip(outputs, step.outputs, strict=True)):
-            if place < len(results):
-                value = self.value_of(results[place].astype(array.dtype, copy=False)._data)
-            self._values[id(array)] = value, array
+        for result, array in zip(results, step.outputs, strict=False):
+            self.values[id(array)] = self.value_of(result.astype(array.dtype, copy=False)._data)
 
     def _operand(self, x: Any) -> Any:
         if not isinstance(x, np.ndarray):
@@ -133,41 +118,29 @@ def _only_reports(name: str) -> bool:
     return name == "Print" or name.endswith("Summary")
 
 
-@contextmanager
-def _evaluating(net: Any) -> Iterator[None]:
-    """Switch to evaluation, and afterwards put back whatever the cells and their tensors held."""
-    if not isinstance(net, nn.Cell):
-        yield
-        return
-    cells = [cell for _, cell in net.cells_and_names()]
-    attributes = [value for cell in cells for value in vars(cell).values()]
-    tensors = [*net.get_parameters(), *(x for x in attributes if isinstance(x, Tensor))]
-    held = [*map(vars, cells + tensors), *(x for x in attributes if isinstance(x, dict | list))]
-    saved, called = [each.copy() for each in held], [cell._mslab_called for cell in cells]
-    try:
-        net.set_train(False).add_flags_recursive(requires_grad=False)
-        net.check_names_and_refresh_name()
-        yield
-    finally:
-        for now, before in zip(held, saved, strict=True):
-            now.clear()
-            now.update(before) if isinstance(now, dict) else now.extend(before)
-        for cell, was_called in zip(cells, called, strict=True):
-            cell._mslab_called = was_called
+def _make_ready(net: nn.Cell, undo: Undo) -> None:
+    """Switch to evaluation, and give each parameter a name of its own, until the trial ends."""
+    for _, cell in net.cells_and_names():
+        undo.callback(setattr, cell, "_mslab_called", cell._mslab_called)
+    for parameter in net.get_parameters():
+        undo.callback(setattr, parameter, "name", parameter.name)
+    net.set_train(False).add_flags_recursive(requires_grad=False)
+    net.check_names_and_refresh_name()
 
 
 def _trace(net: Callable[..., Any], examples: Sequence[Any]) -> tuple[Graph, Any]:
     tracer = _Tracer()
     arguments = [wrap(x._data.copy()) if isinstance(x, Tensor) else x for x in examples]
     inputs = tuple(tracer.add("input", x._data) for x in arguments if isinstance(x, Tensor))
-    with _evaluating(net), only((tracer,)):
-        for parameter in net.get_parameters() if isinstance(net, nn.Cell) else ():
-            tracer.add("state", parameter._data, parameter.name)
+    with on_trial(tracer, quiet=False) as undo:
+        if isinstance(net, nn.Cell):
+            undo.enter(net, ())
+            _make_ready(net, undo)
+            for parameter in net.get_parameters():
+                tracer.add("state", parameter._data, parameter.name)
         output = net(*arguments)
     nesting = _nesting(output)
-    outputs = tuple(tracer.value_of(x._data) for x in tensors_in(output))
-    graph = remove_dead_code(Graph(inputs, tuple(tracer.nodes), outputs))
-    return share_subexpressions(graph), nesting
+    return share_subexpressions(remove_dead_code(tracer.graph(inputs, output))), nesting
 
 
 def _nesting(output: Any) -> Any:

@@ -2,24 +2,21 @@
 
 from __future__ import annotations
 
-import contextlib
-import io
-import itertools
 import re
+from collections import Counter
 from typing import Any
 
 import numpy as np
 
 from mslab.dispatch import Step
-from mslab.graph.ir import brief
-from mslab.graph.origin import Locator, attribute_of
-from mslab.listeners import only
+from mslab.graph.ir import CellCall, Graph, Node, Value, brief
+from mslab.graph.origin import attribute_of
+from mslab.graph.trace import Tracer
+from mslab.graph.trial import on_trial
 from mslab.nested import map_leaves, tensors_in
 from mslab.nn import Cell
-from mslab.source import Line
 from mslab.tensor import wrap
 from mslab.train.summary.format import DTYPES, STRING, TENSOR, TUPLE, encodable, messages
-from mslab.train.undo import Undo
 
 __all__ = ["graph_of"]
 
@@ -33,122 +30,103 @@ def graph_of(cell: Cell, *inputs: Any) -> Any:
         raise TypeError(f"graph_of takes a Cell and its inputs, but got {type(cell).__name__}.")
     sketch = Sketch(cell)
     handles = map_leaves(lambda tensor: wrap(tensor._data.view()), inputs)
-    with Undo() as undo, only((undo, sketch)), contextlib.redirect_stdout(io.StringIO()):
+    with on_trial(sketch):
         cell(*handles)
-    return sketch.graph
+    return sketch.message
 
 
-class Sketch(Locator):
-    """Listens until it has heard the ops of one whole call of a cell. Then `graph` is set."""
+class Sketch(Tracer):
+    """Listens until it has heard the ops of one whole call of a cell. Then `message` is set."""
 
     needs_ops = False
 
     def __init__(self, cell: Cell) -> None:
         super().__init__()
         self.cell = cell
-        self.graph: Any = None
-        self._drawing: _Drawing | None = None
+        self.message: Any = None
+        self._inputs: tuple[Value, ...] = ()
 
     def enter(self, cell: Any, args: tuple) -> None:
-        if cell is self.cell and self.graph is None:  # afresh, if an earlier call raised an error
-            self._drawing, self.cells = _Drawing(cell, args), ()
-        elif self._drawing:
-            self._drawing.open_scope(attribute_of(cell, self.cells[-1]) or "cell", cell)
-        if self._drawing:
-            super().enter(cell, args)
+        if cell is self.cell and self.message is None:
+            Tracer.__init__(self)  # afresh, if an earlier call raised an error
+            self._inputs = tuple(self.add("input", x._data) for x in tensors_in(args))
+            for each in cell.get_parameters():
+                self.add("state", each._data, each.name)
+        elif not self.call:
+            return
+        super().enter(cell, args)
 
     def leave(self, cell: Any, output: Any) -> None:
-        if self._drawing:
+        if self.call:
             super().leave(cell, output)
-            self._drawing.scopes.pop()
-            if not self.cells:
-                self.graph, self._drawing = self._drawing.finished(output), None
+            if not self.call:
+                self.message = _Drawing(self.graph(self._inputs, output), self.calls).message
                 self.needs_ops = False
-
-    def backward(self, step: Step | None) -> None:
-        if self._drawing:
-            self._drawing.undoing = step
+                Tracer.__init__(self)  # let go of the arrays
 
     def after(self, step: Step) -> None:
-        if self._drawing:
-            self._drawing.add(step, self.here().line)
+        if self.call:
+            super().after(step)
+
+    def created(self, array: np.ndarray) -> None:
+        """It may listen for long, and need not keep the tensors that are made meanwhile."""
+
+    read = created
 
 
 class _Drawing:
-    def __init__(self, cell: Cell, args: tuple) -> None:
-        self.graph = messages().Graph(name=type(cell).__name__)
-        self.scopes, self._taken = ["Default"], set[str]()
-        self.undoing: Step | None = None
-        self._places: dict[Step, tuple[str, Line | None]] = {}  # holding a step keeps its ids
-        self._names: dict[int, str] = {}  # by the id of the array
-        self._read: set[int] = set()
-        self._results: list[tuple[Any, list[np.ndarray]]] = []
-        self._weights = {id(each._data): each.name for each in cell.get_parameters()}
-        self._inputs = [each._data for each in tensors_in(args)]
-        for number, array in enumerate(self._inputs):
-            self._declare(f"input{number}", array)
+    def __init__(self, graph: Graph, calls: list[CellCall]) -> None:
+        self.message = messages().Graph(name=type(calls[0].cell).__name__)
+        self._scopes, self._users = _scopes(calls), graph.users()
+        self._names: dict[Value, str] = {}
+        for number, value in enumerate(graph.inputs):
+            self._declare(f"input{number}", value)
+        for node in graph.nodes:
+            if node.op.name in _PLUMBING:
+                self._names.update(zip(node.outputs, map(self._name, node.inputs), strict=False))
+            else:
+                self._add(node)
+        for value in graph.outputs:
+            _describe(self.message.outputs.add(name=self._name(value)).type, value)
 
-    def open_scope(self, attribute: str, cell: Cell) -> None:
-        """A cell that is called again gets another scope, or the picture would have a loop."""
-        labels = (f"{attribute}_{n}" if n > 1 else attribute for n in itertools.count(1))
-        scopes = (f"{self.scopes[-1]}/{_plain(label)}-{type(cell).__name__}" for label in labels)
-        self.scopes.append(next(scope for scope in scopes if scope not in self._taken))
-        self._taken.add(self.scopes[-1])
-
-    def add(self, step: Step, line: Line | None) -> None:
-        scope = self.scopes[-1]
-        if self.undoing:
-            scope, line = self._places.get(self.undoing, (scope, line))
-            scope = f"Gradients/{scope}"
-        self._places[step] = scope, line
-        if step.op.name in _PLUMBING:
-            for given, result in zip(step.inputs, step.outputs, strict=False):
-                self._names[id(result)] = self._name(given)
-            return
-        name, op = str(len(self.graph.node) + 1), step.op.name
-        node = self.graph.node.add(
+    def _add(self, node: Node) -> None:
+        scope = "Gradients/" * node.is_backward + self._scopes[node.call]
+        name, op, line = str(len(self.message.node) + 1), node.op.name, node.line
+        drawn = self.message.node.add(
             name=name, op_type=op, scope=scope, full_name=f"{scope}/{op}-op{name}"
         )
-        for each in step.inputs:
-            node.input.add(name=self._name(each))
-        texts = {key: brief(value) for key, value in step.attrs.items()}
+        for each in node.inputs:
+            drawn.input.add(name=self._name(each))
+        texts = {key: brief(value) for key, value in node.attrs.items()}
         texts |= {"source_file": line.file, "source_text": line.text} if line else {}
         for key, text in texts.items():
-            node.attribute.add(name=key, value={"dtype": STRING, "str_val": encodable(text)})
+            drawn.attribute.add(name=key, value={"dtype": STRING, "str_val": encodable(text)})
         if line:
             number = {"dtype": DTYPES["int64"], "int_val": line.number}
-            node.attribute.add(name="source_line", value=number)
-        self._names.update({id(each): name for each in step.outputs})
-        self._results.append((node, step.outputs))
+            drawn.attribute.add(name="source_line", value=number)
+        self._names.update(dict.fromkeys(node.outputs, name))
+        # Max pooling and its like also give notes for their gradient, which are no results.
+        used = [each for each in node.outputs if each in self._users] or node.outputs[:1]
+        if len(used) == 1:
+            _describe(drawn.output_type, used[0])
+        else:
+            drawn.output_type.data_type = TUPLE
+            for each in used:
+                _describe(drawn.output_type.sequence_type.elem_types.add(), each)
 
-    def finished(self, output: Any) -> Any:
-        for tensor in tensors_in(output):
-            _describe(self.graph.outputs.add(name=self._name(tensor._data)).type, tensor._data)
-        for node, arrays in self._results:
-            # Max pooling and its like also give notes for their gradient, which are no results.
-            used = [each for each in arrays if id(each) in self._read] or arrays[:1]
-            if len(used) == 1:
-                _describe(node.output_type, used[0])
-            else:
-                node.output_type.data_type = TUPLE
-                for each in used:
-                    _describe(node.output_type.sequence_type.elem_types.add(), each)
-        return self.graph
-
-    def _declare(self, name: str, array: np.ndarray) -> None:
-        self._names[id(array)] = _plain(name)
-        _describe(self.graph.parameters.add(name=_plain(name)).type, array)
+    def _declare(self, name: str, value: Value) -> None:
+        self._names[value] = _plain(name)
+        _describe(self.message.parameters.add(name=_plain(name)).type, value)
 
     def _name(self, value: Any) -> str:
         """That of the node or parameter that gives this value, or else of a new constant."""
-        self._read.add(id(value))
-        if id(value) in self._weights and id(value) not in self._names:
-            self._declare(self._weights[id(value)], value)
-        if id(value) in self._names:
-            return self._names[id(value)]
-        constant = self.graph.const_vals.add(key=f"cst{len(self.graph.const_vals) + 1}")
-        if isinstance(value, np.ndarray):
-            self._names[id(value)] = constant.key
+        if isinstance(value, Value) and value.name and value not in self._names:
+            self._declare(value.name, value)
+        if isinstance(value, Value) and value in self._names:
+            return self._names[value]
+        constant = self.message.const_vals.add(key=f"cst{len(self.message.const_vals) + 1}")
+        if isinstance(value, Value):
+            self._names[value] = constant.key
             constant.value.dtype = TENSOR
             constant.value.tensor_val.dims.extend(value.shape)
             constant.value.tensor_val.data_type = DTYPES.get(value.dtype.name, STRING)
@@ -159,10 +137,26 @@ class _Drawing:
         return constant.key
 
 
-def _describe(message: Any, array: np.ndarray) -> None:
+def _scopes(calls: list[CellCall]) -> dict[CellCall | None, str]:
+    """A cell that is called again gets another scope, or the picture would have a loop."""
+    scopes: dict[CellCall | None, str] = {}
+    times = Counter[str]()
+    for call in calls:
+        if call.caller is None:
+            scopes[call] = "Default"
+            continue
+        label = _plain(attribute_of(call.cell, call.caller.cell) or "cell")
+        path = f"{scopes[call.caller]}/{label}"
+        times[path] += 1
+        again = f"_{times[path]}" if times[path] > 1 else ""
+        scopes[call] = f"{path}{again}-{type(call.cell).__name__}"
+    return scopes
+
+
+def _describe(message: Any, value: Value) -> None:
     message.data_type = TENSOR
-    message.tensor_type.elem_type = DTYPES.get(array.dtype.name, STRING)
-    for size in array.shape:
+    message.tensor_type.elem_type = DTYPES.get(value.dtype.name, STRING)
+    for size in value.shape:
         message.tensor_type.shape.dim.add(size=size)
 
 

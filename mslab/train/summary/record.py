@@ -167,8 +167,8 @@ class SummaryRecord:
 
     def __take_graph(self) -> None:
         sketch = self.__sketch
-        if sketch and sketch.graph is not None:
-            self.__write_all(0, {("graph", ""): sketch.graph})
+        if sketch and sketch.message is not None:
+            self.__write_all(0, {("graph", ""): sketch.message})
             self.__stop_looking()
         elif sketch and sketch.needs_ops and not self.__closed:
             say(f"No graph was recorded, since the {type(sketch.cell).__name__} was not called.")

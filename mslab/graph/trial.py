@@ -1,20 +1,30 @@
-"""Putting back whatever a trial run of a network changed."""
+"""Running a network on trial: its weights, statistics and random streams are put back after."""
 
 from __future__ import annotations
 
 import copy
+import io
 import random
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from typing import Any
 
 import numpy as np
 
 from mslab import seed
 from mslab.dispatch import Step
-from mslab.listeners import Listener
+from mslab.listeners import Listener, only
 from mslab.nested import tensors_in
 from mslab.ops.sampling import _seeded
+
+
+@contextmanager
+def on_trial(*listeners: Listener, quiet: bool = True) -> Iterator[Undo]:
+    """Run a block that only these listeners hear, and undo it. `quiet` drops what it prints."""
+    with Undo() as undo, only((undo, *listeners)), ExitStack() as stack:
+        if quiet:
+            stack.enter_context(redirect_stdout(io.StringIO()))
+        yield undo
 
 
 class Undo(Listener, ExitStack):
