@@ -12,9 +12,10 @@ from mslab.listeners import Listener, active
 from mslab.tensor import Tensor, wrap
 
 # The same values under a new identity, so that `f(x, x)` can tell its two inputs apart.
-identity = Op("Identity", lambda x: x, lambda g, out, x: g)
-_snapshot = Op("Copy", np.copy, lambda g, out, x: g)
-_filled = Op("Fill", lambda *, shape, dtype, value: np.full(shape, value, dtype))
+identity = Op("Identity", lambda x: x, lambda g, out, x: g, kind="identity")
+detach = Op("StopGradient", lambda x: x, kind="identity")
+snapshot = Op("Snapshot", np.copy, lambda g, out, x: g, kind="copy", decompose=lambda x: x)
+filled = Op("Fill", lambda *, shape, dtype, value: np.full(shape, value, dtype))
 
 
 class Tape(Listener):
@@ -30,7 +31,7 @@ class Tape(Listener):
         for position in step.op.writes:
             array = step.inputs[position]
             if any(x is array for s in self.steps for x in (*s.inputs, *s.outputs)):
-                self.overwritten.setdefault(step, {})[id(array)] = _snapshot(wrap(array))
+                self.overwritten.setdefault(step, {})[id(array)] = snapshot(wrap(array))
 
     def after(self, step: Step) -> None:
         self.steps.append(step)
@@ -123,7 +124,7 @@ def _unbroadcast(g: Tensor, shape: tuple[int, ...]) -> Tensor:
 
 def filled_like(tensor: Tensor, value: float) -> Tensor:
     """A constant with the shape and dtype of `tensor`."""
-    return _filled(shape=tensor.shape, dtype=tensor._data.dtype, value=value)
+    return filled(shape=tensor.shape, dtype=tensor._data.dtype, value=value)
 
 
 def is_recording() -> bool:

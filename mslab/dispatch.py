@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -20,19 +20,40 @@ Rule = Callable[..., Any]
 # Counts the ops that changed an array in place, so that others can tell whether any has run.
 changes = [0]
 
+Kind = Literal[
+    "identity",  # gives its inputs back, and matters only to gradients
+    "copy",  # the same numbers in the same order: a reshape, a cast
+    "view",  # the numbers of its input at other places: a transpose, a slice
+    "join",  # those of all its inputs
+    "lookup",  # those of its first input that the second one numbers
+    "elementwise", "activation", "bias", "weighting", "reduction", "product", "convolution",
+    "pooling", "softmax", "normalization",
+    "report",  # shows values to someone, and computes nothing
+    "plumbing",  # the same for a tool, so that it is no part of the learner's network
+    "other",
+]  # fmt: skip
+
 
 class Op:
-    """One primitive operation, called as `op(*inputs, **attrs)`.
+    """One primitive operation, called as `op(*inputs, **attrs)`. Tools ask it what it is.
 
     Inputs are tensors or Python numbers. Attrs are fixed settings such as an axis, never tensors.
 
     Args:
+        name: one that no other op has.
         compute: `compute(*arrays, **attrs)` gives an array or a tuple of them. Any check that
             looks at values belongs in here, so that it also runs in Graph mode.
         rules: one gradient rule per input, `rule(g, out, *inputs, **attrs)`, written with ops.
             None, or no rule, means no gradient. Autograd undoes broadcasting and promotion. With
             several outputs, `g` and `out` are tuples, and `g` holds None where no gradient came.
         joint: in place of `rules`, one rule that returns the gradients of all inputs.
+        kind: by default "elementwise" if it has a formula, and else "other".
+        formula: one element of the output as Python writes it, from `x` (or from `a`, `b` and `c`)
+            and the attrs. The stepper puts the numbers in.
+        doc: what it does, in a sentence for someone who meets it for the first time.
+        decompose: `decompose(*inputs, **attrs)` computes the same with simpler ops, for export.
+        recipe: `recipe(program, shape, *blocks)` plans native code for Graph mode, where
+            `compute` is NumPy's and no kernel.
         writes: the positions of the inputs that `compute` changes in place.
         effect: it draws random numbers or prints, so each call counts, in its order.
         dynamic: the shape of the output depends on the values of the inputs.
@@ -44,11 +65,18 @@ class Op:
         compute: Callable[..., Any],
         *rules: Rule | None,
         joint: Rule | None = None,
+        kind: Kind | None = None,
+        formula: str = "",
+        doc: str = "",
+        decompose: Rule | None = None,
+        recipe: Rule | None = None,
         writes: tuple[int, ...] = (),
         effect: bool = False,
         dynamic: bool = False,
     ) -> None:
         self.name, self.compute, self.rules, self.joint = name, compute, rules, joint
+        self.kind: Kind = kind or ("elementwise" if formula else "other")
+        self.formula, self.doc, self.decompose, self.recipe = formula, doc, decompose, recipe
         self.writes, self.effect, self.dynamic = writes, effect, dynamic
         # Overflow gives inf and 0 / 0 gives NaN without a warning, as in MindSpore.
         quiet = getattr(compute, "is_quiet", False)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from mslab.autograd import detach, snapshot
 from mslab.dispatch import Op, changes
 from mslab.dtype import int32
 from mslab.initializer import initializer
@@ -21,8 +22,6 @@ UNNAMED = "Parameter#"  # how a name begins until a cell gives the parameter a r
 _serial = itertools.count()
 
 _set_data = Op("SetData", lambda x, *, dtype: aligned_copy(x.astype(dtype, copy=False)))
-_detach = Op("StopGradient", lambda x: x)
-_load = Op("Load", np.copy, lambda g, out, x: g)
 
 
 class Parameter(Tensor):
@@ -78,7 +77,7 @@ class Parameter(Tensor):
     @property
     def data(self) -> Tensor:
         """A plain tensor on the same memory, cut off from gradients. Assigning is `set_data`."""
-        return _detach(self)
+        return detach(self)
 
     @data.setter
     def data(self, values: Any) -> None:
@@ -86,7 +85,7 @@ class Parameter(Tensor):
 
     def value(self) -> Tensor:
         """The present values, as a plain tensor."""
-        return _load(self)
+        return snapshot(self)
 
     def set_data(self, data: Tensor | float, slice_shape: bool = False) -> Parameter:
         """Move to a copy of `data`, in the same dtype. Earlier views keep the old values."""

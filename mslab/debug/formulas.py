@@ -13,28 +13,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mslab.debug.recording import Event, Value
+from mslab.dispatch import Op
+from mslab.ops import fast
 
 _MOST_TERMS = 5000  # that `Working.full` spells out
 _SHORT_TERMS = 6
 
-# Each output element depends on the same element of each input. {0} is the first input's number.
-ELEMENTWISE = {
-    "Add": "{0} + {1}", "Sub": "{0} − {1}", "Mul": "{0} × {1}", "Div": "{0} / {1}",
-    "RealDiv": "{0} / {1}", "Pow": "{0} ^ {1}", "Neg": "−{0}", "Square": "{0}²",
-    "Sqrt": "sqrt({0})", "Rsqrt": "1 / sqrt({0})", "Reciprocal": "1 / {0}", "Abs": "abs({0})",
-    "Exp": "exp({0})", "Log": "log({0})", "Sin": "sin({0})", "Cos": "cos({0})", "Erf": "erf({0})",
-    "Maximum": "max({0}, {1})", "Minimum": "min({0}, {1})", "Select": "{1} if {0} else {2}",
-    "Greater": "{0} > {1}", "Less": "{0} < {1}", "GreaterEqual": "{0} >= {1}",
-    "LessEqual": "{0} <= {1}", "Equal": "{0} == {1}",
-    "ReLU": "max(0, {0})", "ReLU6": "min(max(0, {0}), 6)", "Tanh": "tanh({0})",
-    "Sigmoid": "1 / (1 + exp(−{0}))", "Softplus": "log(1 + exp({0}))",
-    "Surprise": "−log(sigmoid({0}))",
-    "LeakyReLU": "{0} if {0} > 0 else {alpha} × {0}", "Elu": "exp(min({0}, 0)) − 1",
-    "Hardtanh": "min(max({0}, {low}), {high})", "HSigmoid": "min(max({0} / 6 + 0.5, 0), 1)",
-    "HSwish": "{0} × min(max({0} / 6 + 0.5, 0), 1)", "HShrink": "{0} if abs({0}) > {gap} else 0",
-    "SoftShrink": "{0} − min(max({0}, −{gap}), {gap})",
-    "Threshold": "{0} if {0} > {at} else {value}",
-}  # fmt: skip
+ELEMENTWISE = ("elementwise", "activation")  # each element comes from the same one of each input
+_TYPESET = {" ** 2": "²", "**": "^", "*": "×", "-": "−"}
 
 
 class Working(NamedTuple):
@@ -61,12 +47,18 @@ class Element:
 
     def __init__(self, op: Event, index: tuple[int, ...], digits: int) -> None:
         self.op, self.index, self.digits, self.settings = op, index, digits, op.settings
+        self.record: Any = op.op
         self.arrays: list[Any] = [x.array if isinstance(x, Value) else x for x in op.inputs]
         self.result = op.outputs[0].array[index]  # type: ignore[index]
 
     def number(self, value: Any) -> str:
         text = f"{float(value) + 0:.{self.digits}g}"
         return f"(−{text[1:]})" if text[0] == "-" else text
+
+    def formula(self, **numbers: str) -> str:
+        """The op's formula, with these numbers in the place of their names."""
+        text = re.sub(r" \*\* 2\b|\*\*?|-", lambda sign: _TYPESET[sign[0]], self.record.formula)
+        return re.sub(r"\w+", lambda word: numbers.get(word[0], word[0]), text)
 
     def line(
         self, words: str, text: str | list[str], name: str = "", result: Any = None
@@ -116,9 +108,8 @@ def _elementwise(at: Element) -> Derivation:
             operands.append(operand)
         numbers.append(at.number(given))
     settings = {k: at.number(v) for k, v in at.settings.items() if isinstance(v, int | float)}
-    template = ELEMENTWISE[at.op.name]
-    words = template.format(*"abc" if len(numbers) > 1 else "x", **{k: k for k in settings})
-    return Derivation([at.line(words, template.format(*numbers, **settings))], operands)
+    given = dict(zip("abc" if len(numbers) > 1 else "x", numbers, strict=False)) | settings
+    return Derivation([at.line(at.formula(), at.formula(**given))], operands)
 
 
 def _matmul(at: Element) -> Derivation:
@@ -164,7 +155,7 @@ def _under_window(at: Element, channels: np.ndarray, transposed: bool = False) -
 
 
 def _convolution(at: Element) -> Derivation:
-    shape, out, transposed = at.arrays[1].shape, at.index[1], at.op.name != "Conv2D"
+    shape, out, transposed = at.arrays[1].shape, at.index[1], at.record is not fast.conv2d
     filters = shape[0] // at.settings["groups"]  # in each group
     taps = np.arange(shape[2]), np.arange(shape[3])
     if transposed:
@@ -192,7 +183,7 @@ def _convolution(at: Element) -> Derivation:
 
 def _pooling(at: Element) -> Derivation:
     patch, operand = _under_window(at, np.array(at.index[1:2]))
-    if at.op.name == "MaxPool":
+    if at.record is fast.max_pool:
         text = at.terms("{}", patch.compressed(), around="max({})", joint=", ")
         line = at.line("the largest number under the window", text)
     else:
@@ -218,20 +209,17 @@ def _reduction(at: Element) -> Derivation:
         at.index if len(at.index) == rank else [0 if a in axes else next(kept) for a in range(rank)]
     )
     x, operand = _along(at, axes, index)
-    what, around, joint = {
-        "ReduceSum": ("sum", "{}", " + "),
-        "ReduceMean": ("mean", f"({{}}) / {x.size}", " + "),
-        "ReduceMax": ("largest", "max({})", ", "),
-        "ReduceMin": ("smallest", "min({})", ", "),
-    }[at.op.name]
-    text = at.terms("{}", x, around=around, joint=joint)
+    how = at.record.formula
+    around = {"sum": "{}", "mean": f"({{}}) / {x.size}"}.get(how)
+    text = at.terms("{}", x, around=around or f"{how}({{}})", joint=" + " if around else ", ")
+    what = {"max": "largest", "min": "smallest"}.get(how, how)
     return Derivation([at.line(f"the {what} of {x.size:,} numbers", text)], [operand])
 
 
 def _softmax(at: Element) -> Derivation:
     """Also its logarithm, and the cross-entropy, which is minus that at the label."""
     index, operands = at.index, []
-    if at.op.name == "SoftmaxCrossEntropy":
+    if len(at.arrays) > 1:
         label, operand = at.take(1, *at.index)
         index, operands = (*at.index, int(label)), [operand]
     x, operand = _along(at, [at.settings.get("axis", 1)], index)
@@ -241,11 +229,12 @@ def _softmax(at: Element) -> Derivation:
     with np.errstate(all="ignore"):
         total = np.exp(x.astype(np.float64) - shift).sum()
     share = f"{power.format(own)} / {at.number(total)}"
-    words, text = {
-        "Softmax": ("this score's share of the total", share),
-        "LogSoftmax": ("the logarithm of this score's share", f"log({share})"),
-        "SoftmaxCrossEntropy": (f"−log of the share of the label, {index[-1]}", f"−log({share})"),
-    }[at.op.name]
+    words = {
+        "share": "this score's share of the total",
+        "log(share)": "the logarithm of this score's share",
+        "-log(share)": f"−log of the share of the label, {index[-1]}",
+    }.get(at.record.formula, at.formula())
+    text = at.formula(share=share)
     first = at.line("exp of every score, added up", at.terms(power, x), "total", total)
     return Derivation([first, at.line(words, text)], [operand, *operands])
 
@@ -254,7 +243,7 @@ def _batch_norm(at: Element) -> Derivation:
     channel, lines = at.index[1], []
     taken = [at.take(0, *at.index), *(at.take(i, channel) for i in range(1, len(at.arrays)))]
     numbers, operands = [number for number, _ in taken], [operand for _, operand in taken]
-    if at.op.name == "BatchNorm":
+    if at.record is fast.batch_norm:
         x, operands[0] = _along(at, [a for a in range(len(at.index)) if a != 1], at.index)
         mean, variance = x.mean(dtype=np.float64), x.var(dtype=np.float64)
         numbers += [mean, variance]
@@ -278,14 +267,17 @@ def _weighed(at: Element) -> Derivation:
     return Derivation([at.line("each sample's loss times its share", text)], [first, second])
 
 
-RULES: dict[str, Callable[[Element], Derivation]] = {
+_BY_KIND = {
+    "product": _matmul, "convolution": _convolution, "pooling": _pooling, "bias": _bias_add,
+    "normalization": _batch_norm, "weighting": _weighed,
+}  # fmt: skip
+_BY_FORMULA = {
     **dict.fromkeys(ELEMENTWISE, _elementwise),
-    **dict.fromkeys(["MatMul", "BatchMatMul"], _matmul),
-    **dict.fromkeys(["Conv2D", "Conv2DBackpropInput"], _convolution),
-    **dict.fromkeys(["MaxPool", "AvgPool"], _pooling),
-    **dict.fromkeys(["ReduceSum", "ReduceMean", "ReduceMax", "ReduceMin"], _reduction),
-    **dict.fromkeys(["Softmax", "LogSoftmax", "SoftmaxCrossEntropy"], _softmax),
-    **dict.fromkeys(["BatchNorm", "BatchNormInfer"], _batch_norm),
-    "BiasAdd": _bias_add,
-    "WeighLosses": _weighed,
+    "reduction": _reduction,
+    "softmax": _softmax,
 }
+
+
+def derivation_for(op: Op) -> Callable[[Element], Derivation] | None:
+    """How to write out an element of this op's output, if that is known."""
+    return _BY_KIND.get(op.kind) or (_BY_FORMULA.get(op.kind) if op.formula else None)

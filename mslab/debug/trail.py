@@ -7,14 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from mslab.debug.formulas import ELEMENTWISE, RULES, Element, Working
+from mslab.debug.formulas import ELEMENTWISE, Element, Working, derivation_for
 from mslab.debug.recording import Event, Value
 
 __all__ = ["Arithmetic", "arithmetic"]
 
 _MOST_LINES = 24
-_UNCHANGED = ("Reshape", "Identity", "Copy", "Load", "StopGradient", "Cast", "CellBackwardHook")
-_MOVING = ("Transpose", "BroadcastTo", "Flip", "Roll", "Index", "IndexByMask", "Gather", "Pad")
 
 
 @dataclass
@@ -61,28 +59,38 @@ class _Trail:
         if not indices.size or (value, indices.tobytes()) in self.seen:
             return
         self.seen.add((value, indices.tobytes()))
-        if op is None or value in self.event.tensors or (op.parent and op not in self.inside):
+        if (
+            op is None
+            or op.op is None
+            or value in self.event.tensors
+            or (op.parent and op not in self.inside)
+        ):
             known = self.found.sources.get(value, indices)
             self.found.sources[value] = np.union1d(known, indices)
         elif len(self.seen) > 8 * _MOST_LINES or any(x.array is None for x in (*op.tensors, value)):
             self.give_up(op)
-        elif op.name in _UNCHANGED:
+        elif op.op.kind in ("identity", "copy"):
             self.follow(op.inputs[op.outputs.index(value)], indices)
-        elif op.name in (*_MOVING, "Concat"):
+        elif op.op.kind in ("view", "lookup", "join"):
             self.follow_move(op, indices)
-        elif len(indices) > 1 and op.name in ELEMENTWISE:  # too many to write: they only light up
+        elif len(indices) > 1 and op.op.kind in ELEMENTWISE:  # too many: they only light up
             for each in op.tensors:
                 numbers = np.arange(each.size).reshape(each.shape)
                 self.follow(each, np.broadcast_to(numbers, value.shape).flat[indices])
-        elif len(indices) == 1 and op.name in RULES and value is op.outputs[0] and self.room:
-            self.write(op, tuple(map(int, np.unravel_index(indices[0], value.shape))))
+        elif (
+            len(indices) == 1
+            and value is op.outputs[0]
+            and self.room
+            and (derive := derivation_for(op.op))
+        ):
+            self.write(op, derive, tuple(map(int, np.unravel_index(indices[0], value.shape))))
         else:
             self.give_up(op)
 
-    def write(self, op: Event, index: tuple[int, ...]) -> None:
+    def write(self, op: Event, derive: Any, index: tuple[int, ...]) -> None:
         self.room -= 1
         with np.errstate(all="ignore"):
-            derivation = RULES[op.name](Element(op, index, self.digits))
+            derivation = derive(Element(op, index, self.digits))
         self.found.windows = self.found.windows or derivation.windows
         for operand in derivation.operands:
             self.follow(*operand)
@@ -91,13 +99,13 @@ class _Trail:
     def follow_move(self, op: Event, indices: np.ndarray) -> None:
         """Run the op again on numbered elements, and see which numbers land there. 0 is padding."""
         assert op.op
-        moved = op.tensors if op.name == "Concat" else op.tensors[:1]
+        moved = op.tensors if op.op.kind == "join" else op.tensors[:1]
         starts = np.cumsum([1, *(each.size for each in moved)])
         numbered = [
             np.arange(a, a + x.size).reshape(x.shape) for a, x in zip(starts, moved, strict=False)
         ]
         rest = [x.array if isinstance(x, Value) else x for x in op.inputs[len(moved) :]]
-        settings = op.settings | ({"value": 0} if op.name == "Pad" else {})
+        settings = op.settings | ({"value": 0} if "value" in op.settings else {})
         landed = np.asarray(op.op.compute(*numbered, *rest, **settings)).flat[indices]
         for start, each in zip(starts, moved, strict=False):
             self.follow(each, landed[(landed >= start) & (landed < start + each.size)] - start)

@@ -25,7 +25,6 @@ from mslab.parameter import Parameter
 from mslab.tensor import Tensor, wrap
 from mslab.train.parts import coming_rate, parts_of, rates_of
 
-_BENDS = ("relu", "tanh", "sigmoid", "elu", "swish", "silu", "mish", "softplus", "softsign")
 _CROSS_ENTROPIES = (nn.SoftmaxCrossEntropyWithLogits, nn.CrossEntropyLoss, nn.NLLLoss)
 _NO_REHEARSAL = (
     "To look inside, the network would have to run once more. It is left alone, since it does "
@@ -215,7 +214,7 @@ class _Probe(Listener):
 
     def after(self, step: Step) -> None:
         layer = self._waiting.get(id(step.inputs[0])) if step.inputs else None
-        if layer and any(bend in step.op.name.lower() for bend in _BENDS):
+        if layer and step.op.kind == "activation":
             self.outputs[layer[0]] = step.outputs[0]
 
 

@@ -34,8 +34,8 @@ def share_subexpressions(graph: Graph) -> Graph:
         node = node.reading(same)
         if node.op.writes:  # what was computed from state before is no longer what it would be now
             earlier = {k: n for k, n in earlier.items() if all(v.kind != "state" for v in n.values)}
-        if node.op.name in ("Identity", "StopGradient") and node.inputs[0].kind != "state":
-            same[node.outputs[0]] = node.inputs[0]  # they mattered to autograd only
+        if node.op.kind == "identity" and all(x.kind != "state" for x in node.values):
+            same.update(zip(node.outputs, node.inputs, strict=False))  # autograd alone needed it
             continue
         key = (node.op, _fingerprint(node.inputs), _fingerprint(tuple(node.attrs.items())))
         first = earlier.setdefault(key, node) if node.is_pure else node

@@ -36,7 +36,7 @@ def _rate_of_step(rates: np.ndarray, step: np.ndarray) -> Any:
     return rates[step.item() if rates.ndim else ()]
 
 
-_look_up = Op("LearningRate", _rate_of_step)
+_look_up = Op("ListedRate", _rate_of_step)
 
 
 class StoredRate(LearningRateSchedule):

@@ -131,6 +131,6 @@ def _watch_gradients(value: Any, watcher: Callable[[tuple], tuple], weights: lis
             raise TypeError(f"A backward hook got {len(grads)} gradients but gave {len(given)}.")
         return given
 
-    op = Op("CellBackwardHook", lambda *arrays: arrays[: len(tensors)], joint=rule)
+    op = Op("CellBackwardHook", lambda *arrays: arrays[: len(tensors)], joint=rule, kind="identity")
     passed = iter(op(*tensors, *weights))
     return map_leaves(lambda _: next(passed), value)

@@ -70,7 +70,7 @@ def _begin_sgd_step(step: np.ndarray, momentum: np.ndarray, *fresh: np.ndarray) 
 
 @functools.cache
 def _sgd_step_counter(parameters: int) -> Op:
-    return Op("CountStep", _begin_sgd_step, writes=(0, *range(2, 2 + parameters)))
+    return Op("BeginSGDStep", _begin_sgd_step, writes=(0, *range(2, 2 + parameters)))
 
 
 class SGD(Optimizer):

@@ -44,7 +44,7 @@ def _show(*gradients: np.ndarray, observers: tuple[Callable, ...]) -> tuple[()]:
 
 
 count_step = Op("CountStep", _add_one, writes=(0,))
-_observe = Op("Observe", _show, effect=True)
+_observe = Op("Observe", _show, effect=True, kind="plumbing")
 
 
 class Optimizer(Cell):

@@ -169,7 +169,7 @@ class LearningRateSchedule(Cell):
 
 
 _on_curve = Op(
-    "LearningRate",
+    "ScheduledRate",
     lambda step, *, curve, settings: np.asarray(curve(np.float64(step), *settings), np.float32),
 )
 

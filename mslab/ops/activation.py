@@ -11,6 +11,7 @@ import numpy as np
 from mslab.dispatch import Op
 from mslab.kernels import sums
 from mslab.ops import expect, fast
+from mslab.ops.comparison import where
 from mslab.ops.define import method, primitive
 from mslab.seed import generator
 from mslab.tensor import Tensor
@@ -65,15 +66,20 @@ def _log_softmax_values(x: np.ndarray, *, axis: int) -> np.ndarray:
     return shifted - np.log(sums.total(powers, axis, keepdims=True))
 
 
-_softmax = Op(
+softmax_op = Op(
     "Softmax",
     _softmax_values,
     lambda g, out, x, axis: out * (g - (g * out).sum(axis, keepdims=True)),
+    kind="softmax",
+    formula="share",
+    doc="Scores become probabilities that add up to 1.",
 )
 _log_softmax = Op(
     "LogSoftmax",
     _log_softmax_values,
-    lambda g, out, x, axis: g - _softmax(x, axis=axis) * g.sum(axis, keepdims=True),
+    lambda g, out, x, axis: g - softmax_op(x, axis=axis) * g.sum(axis, keepdims=True),
+    kind="softmax",
+    formula="log(share)",
 )
 
 
@@ -87,7 +93,7 @@ def _axis(who: str, x: Tensor, axis: Any) -> int:
 def softmax(input: Tensor, axis: Any = -1, *, dtype: Any = None) -> Tensor:
     """Turn scores into probabilities that sum to 1 along `axis`. Scores of -inf always get 0."""
     input = input if dtype is None else input.astype(dtype)
-    return _softmax(input, axis=_axis("Softmax", input, axis))
+    return softmax_op(input, axis=_axis("Softmax", input, axis))
 
 
 @method("softmax")
@@ -109,9 +115,15 @@ def log_softmax(logits: Tensor, axis: int = -1) -> Tensor:
 # Made of straight pieces: the slope is constant on each, so it has no gradient of its own.
 
 
-def _piecewise(name: str, value: Callable[..., Any], slope: Callable[..., Any]) -> Op:
+def _piecewise(name: str, value: Callable[..., Any], slope: Callable[..., Any], **facts: Any) -> Op:
     slopes = Op(f"{name}Grad", lambda x, **how: np.asarray(slope(x, **how), x.dtype))
-    return Op(name, value, lambda g, out, x, **how: g * slopes(x, **how))
+    return Op(
+        name, value, lambda g, out, x, **how: g * slopes(x, **how), kind="activation", **facts
+    )
+
+
+def _clip(x: Tensor, low: float, high: float) -> Tensor:
+    return x.maximum(low).minimum(high)
 
 
 def _step(x: np.ndarray) -> np.ndarray:
@@ -123,24 +135,50 @@ _leaky_relu = _piecewise(
     "LeakyReLU",
     lambda x, alpha: (np.maximum if alpha <= 1 else np.minimum)(x, x * x.dtype.type(alpha)),
     lambda x, alpha: alpha + (1 - alpha) * _step(x),
+    formula="x if x > 0 else alpha * x",
+    decompose=lambda x, alpha: x.where(x > 0, x * alpha),
 )
-_relu6 = _piecewise("ReLU6", lambda x: x.clip(0, 6), lambda x: (x > 0) & (x <= 6))
+relu6_op = _piecewise(
+    "ReLU6",
+    lambda x: x.clip(0, 6),
+    lambda x: (x > 0) & (x <= 6),
+    formula="min(max(0, x), 6)",
+    decompose=lambda x: _clip(x, 0, 6),
+)
 _hardtanh = _piecewise(
     "Hardtanh",
     lambda x, low, high: x.clip(low, high),
     lambda x, low, high: _step(x - low) * _step(high - x),
+    formula="min(max(x, low), high)",
+    decompose=_clip,
 )
 _hardsigmoid = _piecewise(
-    "HSigmoid", lambda x: (x / 6 + 0.5).clip(0, 1), lambda x: (abs(x) < 3) / 6
+    "HSigmoid",
+    lambda x: (x / 6 + 0.5).clip(0, 1),
+    lambda x: (abs(x) < 3) / 6,
+    formula="min(max(x / 6 + 0.5, 0), 1)",
+    decompose=lambda x: _clip(x / 6 + 0.5, 0, 1),
 )
 _hardshrink = _piecewise(
-    "HShrink", lambda x, gap: np.where(abs(x) <= gap, 0, x), lambda x, gap: abs(x) > gap
+    "HShrink",
+    lambda x, gap: np.where(abs(x) <= gap, 0, x),
+    lambda x, gap: abs(x) > gap,
+    formula="x if abs(x) > gap else 0",
+    decompose=lambda x, gap: where(abs(x) <= gap, 0, x),
 )
 _softshrink = _piecewise(
-    "SoftShrink", lambda x, gap: x - x.clip(-gap, gap), lambda x, gap: abs(x) > gap
+    "SoftShrink",
+    lambda x, gap: x - x.clip(-gap, gap),
+    lambda x, gap: abs(x) > gap,
+    formula="x - min(max(x, -gap), gap)",
+    decompose=lambda x, gap: x - _clip(x, -gap, gap),
 )
 _threshold = _piecewise(
-    "Threshold", lambda x, at, value: np.where(x > at, x, value), lambda x, at, value: x > at
+    "Threshold",
+    lambda x, at, value: np.where(x > at, x, value),
+    lambda x, at, value: x > at,
+    formula="x if x > at else value",
+    decompose=lambda x, at, value: x.where(x > at, value),
 )
 _random_leak = Op(
     "RReLU",
@@ -178,7 +216,7 @@ def rrelu(input: Tensor, lower: float = 1 / 8, upper: float = 1 / 3) -> Tensor:
 
 def relu6(x: Tensor) -> Tensor:
     """ReLU that also stops at 6."""
-    return _relu6(expect.floats("ReLU6", x))
+    return relu6_op(expect.floats("ReLU6", x))
 
 
 def hardtanh(input: Tensor, min_val: float = -1.0, max_val: float = 1.0) -> Tensor:
@@ -218,16 +256,29 @@ def threshold(input: Tensor, thr: float, value: float) -> Tensor:
 
 # Curved
 
-_softplus = Op("Softplus", lambda x: np.logaddexp(x, 0), lambda g, out, x: g * fast.sigmoid(x))
+softplus_op = Op(
+    "Softplus",
+    lambda x: np.logaddexp(x, 0),
+    lambda g, out, x: g * fast.sigmoid(x),
+    kind="activation",
+    formula="log(1 + exp(x))",
+    decompose=fast.softplus_parts,
+)
 _hardswish = Op(
     "HSwish",
     lambda x: x * _hardsigmoid.compute(x),
     lambda g, out, x: g * ((x / 3 + 0.5) * (x.abs() <= 3) + (x > 3)),
+    kind="activation",
+    formula="x * min(max(x / 6 + 0.5, 0), 1)",
+    decompose=lambda x: x * _hardsigmoid(x),
 )
 _expm1_below_zero: Op = Op(
     "Elu",
     lambda x: np.expm1(np.minimum(x, 0)),
     lambda g, out, x: g * (out + 1) * (x <= 0).astype(x.dtype),
+    kind="activation",
+    formula="exp(min(x, 0)) - 1",
+    decompose=lambda x: x.minimum(0).expm1(),
 )
 
 
@@ -271,17 +322,17 @@ def softplus(input: Tensor, beta: float = 1, threshold: float = 20) -> Tensor:
     if beta == 0:
         raise ValueError("softplus divides by beta, which must not be 0.")
     scaled = beta * expect.floats("Softplus", input)
-    return input.where(scaled > threshold, _softplus(scaled) / beta)
+    return input.where(scaled > threshold, softplus_op(scaled) / beta)
 
 
 def logsigmoid(x: Tensor) -> Tensor:
     """The logarithm of `sigmoid`, exact even where that is next to zero."""
-    return -_softplus(-expect.floats("LogSigmoid", x))
+    return -softplus_op(-expect.floats("LogSigmoid", x))
 
 
 def mish(x: Tensor) -> Tensor:
     """`x * tanh(softplus(x))`."""
-    return fast.tanh(_softplus(expect.floats("Mish", x))) * x
+    return fast.tanh(softplus_op(expect.floats("Mish", x))) * x
 
 
 def softsign(x: Tensor) -> Tensor:

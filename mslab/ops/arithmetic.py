@@ -1,15 +1,17 @@
 """Arithmetic on two tensors, with broadcasting."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from mslab.dispatch import Op, Rule
+from mslab.dispatch import Op
+from mslab.kernels import recipes
 from mslab.ops.arguments import promoting
 from mslab.ops.comparison import where
 from mslab.ops.define import binary, method, operator, primitive
+from mslab.ops.fast import softplus_parts
 from mslab.tensor import Tensor
 
 __all__ = [
@@ -21,10 +23,6 @@ __all__ = [
     "tensor_add", "tensor_div", "tensor_floordiv", "tensor_mod", "tensor_mul", "tensor_pow",
     "tensor_sub", "true_divide", "truncate_div", "xlogy",
 ]  # fmt: skip
-
-
-def _op(name: str, compute: Callable[..., Any], *rules: Rule, **dtype_rules: bool) -> Op:
-    return Op(name, promoting(compute, **dtype_rules), *rules)
 
 
 def _power(a: Any, b: Any) -> Any:
@@ -51,55 +49,84 @@ def _share(g: Tensor, wins: Any, ties: Any) -> Tensor:
     return where(ties, g / 2, where(wins, g, 0))
 
 
+def _floor_mod_parts(a: Any, b: Any) -> Tensor:
+    rest = _mod(a, b)
+    return where((rest != 0) & ((rest < 0) != (b < 0)), rest + b, rest)
+
+
+def _floor_div_parts(a: Any, b: Any) -> Tensor:
+    whole = _exact_div(a - a % b, b)
+    return whole.round() if whole.is_floating_point() else whole
+
+
+_plus, _minus = promoting(np.add), promoting(np.subtract)
+_times = promoting(np.multiply, scales=True)
 _divide_rules = (lambda g, out, a, b: g / b, lambda g, out, a, b: -g * out / b)
 
-_add = _op("Add", np.add, lambda g, out, a, b: g, lambda g, out, a, b: g)
-_sub = _op("Sub", np.subtract, lambda g, out, a, b: g, lambda g, out, a, b: -g)
-_mul = _op("Mul", np.multiply, lambda g, out, a, b: g * b, lambda g, out, a, b: g * a, scales=True)
-_div = _op("Div", np.divide, *_divide_rules, to_float=True, scales=True)
-_pow = _op("Pow", _power, _power_grad_base, _power_grad_exponent)
-_floor_div = _op("FloorDiv", np.floor_divide)
-_floor_mod = _op("FloorMod", np.mod, lambda g, out, a, b: g, lambda g, out, a, b: -g * (a // b))
-_truncate_div = _op("TruncateDiv", lambda a, b: np.trunc(_real_div(a, b)))
-_mod = _op(
+_add = Op("Add", _plus, lambda g, out, a, b: g, lambda g, out, a, b: g, formula="a + b")
+_sub = Op("Sub", _minus, lambda g, out, a, b: g, lambda g, out, a, b: -g, formula="a - b")
+_mul = Op("Mul", _times, lambda g, out, a, b: g * b, lambda g, out, a, b: g * a, formula="a * b")
+_add.recipe, _sub.recipe, _mul.recipe = recipes.add, recipes.sub, recipes.mul
+_div = Op("Div", promoting(np.divide, to_float=True, scales=True), *_divide_rules, formula="a / b")
+_exact_div = Op("RealDiv", promoting(_real_div), *_divide_rules, formula="a / b")
+_pow = Op("Pow", promoting(_power), _power_grad_base, _power_grad_exponent, formula="a ** b")
+_floor_div = Op(
+    "FloorDiv", promoting(np.floor_divide), formula="a // b", decompose=_floor_div_parts
+)
+_floor_mod = Op(
+    "FloorMod",
+    promoting(np.mod),
+    lambda g, out, a, b: g,
+    lambda g, out, a, b: -g * (a // b),
+    formula="a % b",
+    decompose=_floor_mod_parts,
+)
+_truncate_div = Op(
+    "TruncateDiv",
+    promoting(lambda a, b: np.trunc(_real_div(a, b))),
+    decompose=lambda a, b: _exact_div(a, b).trunc(),
+)
+_mod = Op(
     "Mod",
-    np.fmod,
+    promoting(np.fmod, scales=True),
     lambda g, out, a, b: g,
     lambda g, out, a, b: -g * _truncate_div(a, b),
-    scales=True,
 )
-_maximum = _op(
+_maximum = Op(
     "Maximum",
-    np.maximum,
+    promoting(np.maximum),
     lambda g, out, a, b: _share(g, a > b, a == b),
     lambda g, out, a, b: _share(g, b > a, a == b),
+    formula="max(a, b)",
 )
-_minimum = _op(
+_minimum = Op(
     "Minimum",
-    np.minimum,
+    promoting(np.minimum),
     lambda g, out, a, b: _share(g, a < b, a == b),
     lambda g, out, a, b: _share(g, b < a, a == b),
+    formula="min(a, b)",
 )
-_atan2 = _op(
+_atan2 = Op(
     "Atan2",
-    np.arctan2,
+    promoting(np.arctan2, to_float=True),
     lambda g, out, y, x: g * x / (x * x + y * y),
     lambda g, out, y, x: -g * y / (x * x + y * y),
-    to_float=True,
 )
-_log_add_exp = _op(
+_log_add_exp = Op(
     "LogAddExp",
-    np.logaddexp,
+    promoting(np.logaddexp, to_float=True),
     lambda g, out, a, b: g * (a - out).exp(),
     lambda g, out, a, b: g * (b - out).exp(),
-    to_float=True,
+    formula="log(exp(a) + exp(b))",
+    decompose=lambda a, b: a + softplus_parts(b - a),
 )
-_hypot = _op(
+_hypot = Op(
     "Hypot",
-    np.hypot,
+    promoting(np.hypot, to_float=True),
     lambda g, out, a, b: g * a / out,
     lambda g, out, a, b: g * b / out,
-    to_float=True,
+    formula="sqrt(a * a + b * b)",
+    decompose=lambda a, b: (a * a + b * b).sqrt(),
 )
 
 operator("add", _add)
@@ -203,7 +230,7 @@ TensorAdd = Add
 Sub = primitive(_sub)
 Mul = primitive(_mul)
 Div = primitive(_div)
-RealDiv = primitive(_op("RealDiv", _real_div, *_divide_rules))
+RealDiv = primitive(_exact_div)
 DivNoNan = primitive(_div_no_nan, "DivNoNan")
 Pow = primitive(_pow)
 FloorDiv = primitive(_floor_div)

@@ -21,32 +21,55 @@ __all__ = [
 ]  # fmt: skip
 
 
-def _pairwise(name: str, compute: Any, names: str, doc: str) -> tuple[Callable[..., Tensor], Any]:
-    op = Op(name, promoting(compute))
+def _pairwise(
+    name: str, compute: Any, names: str, doc: str, **facts: Any
+) -> tuple[Callable[..., Tensor], Any]:
+    op = Op(name, promoting(compute), **facts)
     return binary(op, names, doc), primitive(op)
 
 
-def _test(name: str, compute: Any, names: str, doc: str) -> tuple[Callable[..., Tensor], Any]:
-    op = Op(name, compute)
+def _test(
+    name: str, compute: Any, names: str, doc: str, **facts: Any
+) -> tuple[Callable[..., Tensor], Any]:
+    op = Op(name, compute, **facts)
     return unary(op, names, doc), primitive(op)
 
 
-equal, Equal = _pairwise("Equal", np.equal, "equal eq", "`input == other`")
-not_equal, NotEqual = _pairwise("NotEqual", np.not_equal, "not_equal ne", "`input != other`")
-less, Less = _pairwise("Less", np.less, "less lt __lt__", "`input < other`")
-greater, Greater = _pairwise("Greater", np.greater, "greater gt __gt__", "`input > other`")
+equal, Equal = _pairwise("Equal", np.equal, "equal eq", "`input == other`", formula="a == b")
+not_equal, NotEqual = _pairwise(
+    "NotEqual",
+    np.not_equal,
+    "not_equal ne",
+    "`input != other`",
+    formula="a != b",
+    decompose=lambda a, b: ~equal(a, b),
+)
+less, Less = _pairwise("Less", np.less, "less lt __lt__", "`input < other`", formula="a < b")
+greater, Greater = _pairwise(
+    "Greater", np.greater, "greater gt __gt__", "`input > other`", formula="a > b"
+)
 less_equal, LessEqual = _pairwise(
-    "LessEqual", np.less_equal, "less_equal le __le__", "`input <= other`"
+    "LessEqual", np.less_equal, "less_equal le __le__", "`input <= other`", formula="a <= b"
 )
 greater_equal, GreaterEqual = _pairwise(
-    "GreaterEqual", np.greater_equal, "greater_equal ge __ge__", "`input >= other`"
+    "GreaterEqual",
+    np.greater_equal,
+    "greater_equal ge __ge__",
+    "`input >= other`",
+    formula="a >= b",
 )
 eq, ne, lt, gt, le, ge = equal, not_equal, less, greater, less_equal, greater_equal
 tensor_lt, tensor_gt, tensor_le, tensor_ge = lt, gt, le, ge
 
 logical_and, LogicalAnd = _pairwise("LogicalAnd", np.logical_and, "logical_and", "Both are true")
 logical_or, LogicalOr = _pairwise("LogicalOr", np.logical_or, "logical_or", "Either is true")
-logical_xor, LogicalXor = _pairwise("LogicalXor", np.logical_xor, "logical_xor", "Just one is true")
+logical_xor, LogicalXor = _pairwise(
+    "LogicalXor",
+    np.logical_xor,
+    "logical_xor",
+    "Just one is true",
+    decompose=lambda a, b: (a != 0) != (b != 0),
+)
 logical_not, LogicalNot = _test("LogicalNot", np.logical_not, "logical_not", "The opposite")
 bitwise_and, BitwiseAnd = _pairwise("BitwiseAnd", np.bitwise_and, "bitwise_and", "`input & other`")
 bitwise_or, BitwiseOr = _pairwise("BitwiseOr", np.bitwise_or, "bitwise_or", "`input | other`")
@@ -54,11 +77,27 @@ bitwise_xor, BitwiseXor = _pairwise("BitwiseXor", np.bitwise_xor, "bitwise_xor",
 invert, Invert = _test("Invert", np.invert, "invert", "Every bit flipped")
 
 isnan, IsNan = _test("IsNan", np.isnan, "isnan", "Whether it is NaN")
-isinf, IsInf = _test("IsInf", np.isinf, "isinf", "Whether it is infinite")
-isfinite, IsFinite = _test("IsFinite", np.isfinite, "isfinite", "Whether it is an ordinary number")
+isinf, IsInf = _test(
+    "IsInf", np.isinf, "isinf", "Whether it is infinite", decompose=lambda x: abs(x) == np.inf
+)
+isfinite, IsFinite = _test(
+    "IsFinite",
+    np.isfinite,
+    "isfinite",
+    "Whether it is an ordinary number",
+    decompose=lambda x: abs(x) < np.inf,
+)
 
-isposinf = unary(Op("IsPosInf", np.isposinf), "isposinf", "Whether it is plus infinity")
-isneginf = unary(Op("IsNegInf", np.isneginf), "isneginf", "Whether it is minus infinity")
+isposinf = unary(
+    Op("IsPosInf", np.isposinf, decompose=lambda x: x == np.inf),
+    "isposinf",
+    "Whether it is plus infinity",
+)
+isneginf = unary(
+    Op("IsNegInf", np.isneginf, decompose=lambda x: x == -np.inf),
+    "isneginf",
+    "Whether it is minus infinity",
+)
 
 operator("and", bitwise_and)
 operator("or", bitwise_or)
@@ -87,6 +126,7 @@ _select: Op = Op(
     None,
     lambda g, out, condition, a, b: _select(condition, g, 0),
     lambda g, out, condition, a, b: _select(condition, 0, g),
+    formula="b if a else c",
 )
 _close = Op("IsClose", np.isclose)
 

@@ -38,7 +38,7 @@ def _show(*arrays: Any, layout: tuple) -> tuple:
     return ()
 
 
-_print = Op("Print", _show, effect=True)
+_print = Op("Print", _show, effect=True, kind="report")
 
 
 def print_(*input_x: Any) -> None:
@@ -201,7 +201,7 @@ def _gradient_hook(x: Any, *, f: Callable[[Tensor], Tensor]) -> Any:
     return map_leaves(lambda tensor: _hook(tensor, f=f), x)
 
 
-_hook = Op("InsertGradientOf", lambda x, *, f: x, lambda g, out, x, f: f(g))
+_hook = Op("InsertGradientOf", lambda x, *, f: x, lambda g, out, x, f: f(g), kind="identity")
 
 Print = primitive(print_, "Print")
 Depend = primitive(depend, "Depend")

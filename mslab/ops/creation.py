@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from mslab.dispatch import Op
+from mslab.autograd import filled
 from mslab.dtype import as_numpy, float32, int32, int64, strict
 from mslab.ops.arguments import as_axis, as_ints, as_tensor
 from mslab.ops.comparison import where
@@ -18,8 +18,6 @@ __all__ = [
     "sequence_mask", "tuple_to_array", "zeros", "zeros_like",
 ]  # fmt: skip
 
-_fill = Op("Fill", lambda *, shape, dtype, value: np.full(shape, value, dtype))
-
 
 def full(size: Any, fill_value: Any, *, dtype: Any = None) -> Tensor:
     """A tensor that holds `fill_value` everywhere. It is int64 unless `dtype` says otherwise."""
@@ -28,7 +26,7 @@ def full(size: Any, fill_value: Any, *, dtype: Any = None) -> Tensor:
         raise ValueError(f"A shape cannot hold negative sizes, but got {shape}.")
     if isinstance(fill_value, Tensor):
         return fill_value.astype(dtype).broadcast_to(shape).copy()
-    return _fill(shape=shape, dtype=as_numpy(strict(dtype)), value=fill_value)
+    return filled(shape=shape, dtype=as_numpy(strict(dtype)), value=fill_value)
 
 
 def _checked(dtype: Any, who: str) -> Any:

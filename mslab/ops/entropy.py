@@ -9,6 +9,7 @@ from mslab.kernels import sums
 from mslab.ops import fast
 from mslab.ops.activation import log_softmax
 from mslab.ops.arguments import check_tensors
+from mslab.ops.comparison import where
 from mslab.ops.define import primitive
 from mslab.ops.gradient import stop_gradient
 from mslab.ops.precision import in_float32, widened
@@ -119,8 +120,17 @@ def _one_hot_entropy_grad(g: Any, out: Any, logits: Tensor, labels: Tensor) -> A
     return first + weighted - softmax * weighted.sum(1).reshape((-1, 1))
 
 
+def _at_the_label(logits: Tensor, labels: Tensor) -> Tensor:
+    return -log_softmax(logits).gather_elements(1, labels[:, None])[:, 0]
+
+
+fast.sparse_cross_entropy.decompose = _at_the_label
 _one_hot_cross_entropy = Op(
-    "SoftmaxCrossEntropyWithLogits", _one_hot_entropy, _one_hot_entropy_grad
+    "SoftmaxCrossEntropyWithLogits",
+    _one_hot_entropy,
+    _one_hot_entropy_grad,
+    kind="softmax",
+    decompose=lambda x, labels: -(labels * log_softmax(x)).sum(1),
 )
 
 
@@ -168,7 +178,18 @@ def _class_weight_grad(g: Any, out: Any, labels: Tensor, weight: Tensor, how: tu
     return unsorted_segment_sum((g_shares - lost) * kept, safe, len(weight))
 
 
-_shares_of = Op("LabelShares", _label_shares, None, _class_weight_grad)
+def _label_shares_parts(labels: Tensor, *weight: Tensor, how: tuple) -> tuple[Tensor, ...]:
+    _, ignored, mean, dtype = how
+    kept = (labels != ignored).astype(dtype)
+    safe = labels.where(labels != ignored, 0)
+    shares = kept * weight[0][safe] if weight else kept
+    total = shares.sum()
+    return (safe, shares / total, kept / total, total) if mean else (safe, shares, kept, total)
+
+
+_shares_of = Op(
+    "LabelShares", _label_shares, None, _class_weight_grad, decompose=_label_shares_parts
+)
 
 
 def _weigh(losses: np.ndarray, shares: np.ndarray, *, add_up: str | None = None) -> Any:
@@ -182,11 +203,18 @@ def _weigh(losses: np.ndarray, shares: np.ndarray, *, add_up: str | None = None)
     return weighted.sum() if add_up else weighted
 
 
+def _weigh_parts(losses: Tensor, shares: Tensor, add_up: str | None = None) -> Tensor:
+    weighted = where(shares == 0, 0, losses * shares)
+    return weighted.sum() if add_up else weighted
+
+
 weigh = Op(
     "WeighLosses",
     _weigh,
     lambda g, out, losses, shares, **how: g * shares,
     lambda g, out, losses, shares, **how: g * losses.where(losses.isfinite(), 0),
+    kind="weighting",
+    decompose=_weigh_parts,
 )
 
 

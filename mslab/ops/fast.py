@@ -16,12 +16,15 @@ conv2d: Op = Op(
     convolution.conv2d,
     lambda g, out, x, w, **how: conv2d_input_grad(g, w, size=x.shape[2:], **how),
     lambda g, out, x, w, **how: conv2d_weight_grad(g, x, **how),
+    kind="convolution",
+    doc="Each filter slides over the input and makes one output channel.",
 )
 conv2d_input_grad: Op = Op(
     "Conv2DBackpropInput",
     convolution.conv2d_input_grad,
     lambda g, out, dy, w, size, **how: conv2d(g, w, **how),
     lambda g, out, dy, w, size, **how: conv2d_weight_grad(dy, g, **how),
+    kind="convolution",
 )
 conv2d_weight_grad: Op = Op(
     "Conv2DBackpropFilter",
@@ -34,6 +37,8 @@ max_pool: Op = Op(
     "MaxPool",
     pooling.max_pool,
     lambda g, out, x, window: max_pool_grad(g[0], out[1], window=window, size=x.shape[2:]),
+    kind="pooling",
+    doc="Of each window, only the largest number is kept.",
 )
 max_pool_grad: Op = Op(
     "MaxPoolGrad",
@@ -46,7 +51,11 @@ _pool_pick: Op = Op(
     lambda g, out, x, which, window: max_pool_grad(g, which, window=window, size=x.shape[2:]),
 )
 sum_pool: Op = Op(
-    "AvgPool", pooling.sum_pool, lambda g, out, x, **how: sum_pool_grad(g, size=x.shape[2:], **how)
+    "AvgPool",
+    pooling.sum_pool,
+    lambda g, out, x, **how: sum_pool_grad(g, size=x.shape[2:], **how),
+    kind="pooling",
+    doc="Each window is replaced by its mean.",
 )
 sum_pool_grad: Op = Op(
     "AvgPoolGrad", pooling.sum_pool_grad, lambda g, out, dy, size, **how: sum_pool(g, **how)
@@ -69,7 +78,14 @@ def _matmul_grad_b(
     return matmul(a, g, transpose_a=not transpose_a, transpose_b=False)
 
 
-matmul: Op = Op("MatMul", matrix.matmul, _matmul_grad_a, _matmul_grad_b)
+matmul: Op = Op(
+    "MatMul",
+    matrix.matmul,
+    _matmul_grad_a,
+    _matmul_grad_b,
+    kind="product",
+    doc="Each output is one row times one column, added up.",
+)
 
 
 def _per_channel(values: Tensor, x: Tensor) -> Tensor:
@@ -77,26 +93,57 @@ def _per_channel(values: Tensor, x: Tensor) -> Tensor:
 
 
 bias_add: Op = Op(
-    "BiasAdd", channels.bias_add, lambda g, out, x, b: g, lambda g, out, x, b: channel_sum(g)
+    "BiasAdd",
+    channels.bias_add,
+    lambda g, out, x, b: g,
+    lambda g, out, x, b: channel_sum(g),
+    kind="bias",
+    doc="Each channel gets its own number added.",
 )
 channel_sum: Op = Op("BiasAddGrad", channels.channel_sum, lambda g, out, x: _per_channel(g, x))
 
-relu: Op = Op("ReLU", elementwise.relu, lambda g, out, x: relu_grad(g, out))
+relu: Op = Op(
+    "ReLU",
+    elementwise.relu,
+    lambda g, out, x: relu_grad(g, out),
+    kind="activation",
+    formula="max(0, x)",
+    doc="Negative numbers become zero.",
+)
 relu_grad: Op = Op("ReluGrad", elementwise.relu_grad, lambda g, out, dy, y: relu_grad(g, y))
-tanh: Op = Op("Tanh", elementwise.tanh, lambda g, out, x: tanh_grad(g, out))
+tanh: Op = Op(
+    "Tanh",
+    elementwise.tanh,
+    lambda g, out, x: tanh_grad(g, out),
+    kind="activation",
+    formula="tanh(x)",
+    doc="Every number is squeezed to between \N{MINUS SIGN}1 and 1.",
+)
 tanh_grad: Op = Op(
     "TanhGrad",
     elementwise.tanh_grad,
     lambda g, out, dy, y: tanh_grad(g, y),
     lambda g, out, dy, y: -2 * g * dy * y,
 )
-sigmoid: Op = Op("Sigmoid", elementwise.sigmoid, lambda g, out, x: sigmoid_grad(g, out))
+sigmoid: Op = Op(
+    "Sigmoid",
+    elementwise.sigmoid,
+    lambda g, out, x: sigmoid_grad(g, out),
+    kind="activation",
+    formula="1 / (1 + exp(-x))",
+    doc="Every number is squeezed to between 0 and 1.",
+)
 sigmoid_grad: Op = Op(
     "SigmoidGrad",
     elementwise.sigmoid_grad,
     lambda g, out, dy, y: sigmoid_grad(g, y),
     lambda g, out, dy, y: g * dy * (1 - 2 * y),
 )
+
+
+def softplus_parts(x: Tensor) -> Tensor:
+    """log(1 + exp(x)) in ops that cannot overflow."""
+    return relu(x) + (-abs(x)).exp().log1p()
 
 
 def _batch_norm_grads(g: Any, out: Any, x: Tensor, gamma: Tensor, beta: Tensor, eps: float) -> Any:
@@ -116,7 +163,13 @@ def _batch_norm_grads(g: Any, out: Any, x: Tensor, gamma: Tensor, beta: Tensor, 
     return (g - shared) * _per_channel(gamma * scale, x), d_gamma, d_beta
 
 
-batch_norm = Op("BatchNorm", channels.batch_norm, joint=_batch_norm_grads)
+batch_norm = Op(
+    "BatchNorm",
+    channels.batch_norm,
+    joint=_batch_norm_grads,
+    kind="normalization",
+    doc="Each channel is shifted and scaled.",
+)
 batch_norm_grad = Op("BatchNormGrad", channels.batch_norm_grad)
 
 
@@ -131,7 +184,14 @@ def _cross_entropy_grad(g: Any, out: Any, logits: Tensor, labels: Tensor) -> Ten
     return first + weighted - softmax * weighted.sum(1).reshape((-1, 1))
 
 
-sparse_cross_entropy = Op("SoftmaxCrossEntropy", loss.sparse_cross_entropy, _cross_entropy_grad)
+sparse_cross_entropy = Op(
+    "SoftmaxCrossEntropy",
+    loss.sparse_cross_entropy,
+    _cross_entropy_grad,
+    kind="softmax",
+    formula="-log(share)",
+    doc="The loss is small when the label's score is well above the others.",
+)
 _plus_one_at = Op("AddOneHot", loss.plus_one_at, lambda g, out, x, labels: g)
 
 momentum_update = Op("ApplyMomentum", update.momentum_update, writes=(0, 1))

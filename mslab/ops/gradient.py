@@ -7,18 +7,15 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from mslab import context
-from mslab.autograd import Tape, filled_like, identity
-from mslab.dispatch import Op
+from mslab.autograd import Tape, detach, filled_like, identity
 from mslab.listeners import listening
 from mslab.nested import map_leaves, tensors_in
 from mslab.tensor import Tensor, wrap
 
-_stop_gradient = Op("StopGradient", lambda x: x)
-
 
 def stop_gradient(value: Any) -> Any:
     """The same value, but no gradient flows back through it."""
-    return map_leaves(_stop_gradient, value)
+    return map_leaves(detach, value)
 
 
 @dataclass

@@ -59,8 +59,8 @@ def _take(x: np.ndarray, indices: np.ndarray, *, axis: int) -> np.ndarray:
         ) from None
 
 
-_index = Op("Index", _pick, _pick_grad)
-_mask = Op("IndexByMask", _pick, _pick_grad, dynamic=True)
+_index = Op("Index", _pick, _pick_grad, kind="view")
+_mask = Op("IndexByMask", _pick, _pick_grad, dynamic=True, kind="view")
 _index_grad = Op(
     "IndexGrad",
     _put_back,
@@ -72,6 +72,7 @@ _gather = Op(
     lambda g, out, x, i, axis: _index_grad(
         g, i, key=(*[(None,) * 3] * axis, TENSOR), shape=x.shape
     ),
+    kind="lookup",
 )
 _nonzero = Op("NonZero", lambda x: np.argwhere(x).astype(np.int64), dynamic=True)
 

@@ -35,8 +35,13 @@ def _pad_grad(g: Tensor, out: Tensor, x: Tensor, widths: Any, value: float) -> T
     return g[tuple(slice(w[0], w[0] + n) for w, n in zip(widths, x.shape, strict=True))]
 
 
-_concat = Op("Concat", lambda *xs, axis: np.concatenate(xs, axis), joint=_concat_grads)
-_pad = Op("Pad", lambda x, *, widths, value: np.pad(x, widths, constant_values=value), _pad_grad)
+_concat = Op("Concat", lambda *xs, axis: np.concatenate(xs, axis), joint=_concat_grads, kind="join")
+_pad = Op(
+    "Pad",
+    lambda x, *, widths, value: np.pad(x, widths, constant_values=value),
+    _pad_grad,
+    kind="view",
+)
 
 
 def _several(tensors: Any, who: str) -> list[Tensor]:

@@ -91,8 +91,10 @@ def _sum_by_row(g: np.ndarray, ids: np.ndarray, *, shape: tuple[int, int]) -> np
     return table
 
 
-look_up: Op = Op("Gather", _rows, lambda g, out, x, ids: _look_up_grad(g, ids, shape=x.shape))
-_look_up_grad: Op = Op("GatherGrad", _sum_by_row, lambda g, out, dy, ids, shape: look_up(g, ids))
+look_up: Op = Op(
+    "Embedding", _rows, lambda g, out, x, ids: _look_up_grad(g, ids, shape=x.shape), kind="lookup"
+)
+_look_up_grad: Op = Op("EmbeddingGrad", _sum_by_row, lambda g, out, dy, ids, shape: look_up(g, ids))
 
 
 def embedding(

@@ -162,10 +162,21 @@ _bce = Op(
     _binary_entropy,
     lambda g, out, p, y: g * (p - y) / (p * (1 - p)).clamp(min=TINY),
     lambda g, out, p, y: g * ((1 - p + TINY).log() - (p + TINY).log()),
+    decompose=lambda p, y: -y * (p + TINY).log() - (1 - y) * (1 - p + TINY).log(),
 )
 # -log(sigmoid(x)), without the overflow of computing it that way.
-_surprise = Op("Surprise", lambda x: np.logaddexp(0, -x), lambda g, out, x: -g * fast.sigmoid(-x))
-_x_log_x = Op("XLogX", lambda x: np.where(x > 0, x * np.log(x), 0))
+surprise = Op(
+    "Surprise",
+    lambda x: np.logaddexp(0, -x),
+    lambda g, out, x: -g * fast.sigmoid(-x),
+    formula="-log(sigmoid(x))",
+    decompose=lambda x: fast.softplus_parts(-x),
+)
+_x_log_x = Op(
+    "XLogX",
+    lambda x: np.where(x > 0, x * np.log(x), 0),
+    decompose=lambda x: (x * x.log()).where(x > 0, 0),
+)
 
 
 @in_float32
@@ -178,7 +189,7 @@ def binary_cross_entropy(
 
 
 def _with_logits(x: Tensor, y: Tensor, pos_weight: Tensor | None = None) -> Tensor:
-    return _weighted(y * _surprise(x), pos_weight, "pos_weight") + (1 - y) * _surprise(-x)
+    return _weighted(y * surprise(x), pos_weight, "pos_weight") + (1 - y) * surprise(-x)
 
 
 @in_float32
@@ -209,7 +220,7 @@ def multilabel_soft_margin_loss(
 def soft_margin_loss(input: Tensor, target: Tensor, reduction: str = "mean") -> Tensor:
     """`log(1 + exp(-target * input))`, for targets of 1 and -1."""
     _check_alike("SoftMarginLoss", input, target)
-    return reduce_loss(_surprise(target * input), reduction)
+    return reduce_loss(surprise(target * input), reduction)
 
 
 @in_float32

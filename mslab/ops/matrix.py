@@ -26,6 +26,8 @@ _batch_matmul: Op = Op(
     np.matmul,
     lambda g, out, a, b: _batch_matmul(g, b.mT),
     lambda g, out, a, b: _batch_matmul(a.mT, g),
+    kind="product",
+    doc="Each output is one row times one column, added up.",
 )
 _inverse = Op("MatrixInverse", np.linalg.inv, lambda g, out, x: -(out.mT @ g @ out.mT))
 _determinant = Op(

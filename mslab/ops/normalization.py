@@ -55,7 +55,13 @@ def _infer_grads(
 
 
 move_statistics = Op("MoveStatistics", _move, writes=(0, 1))
-batch_norm_infer = Op("BatchNormInfer", _infer, joint=_infer_grads)
+batch_norm_infer = Op(
+    "BatchNormInfer",
+    _infer,
+    joint=_infer_grads,
+    kind="normalization",
+    doc="Each channel is shifted and scaled.",
+)
 
 
 def _check_channels(who: str, x: Tensor, setting: str, *each_channel: Any) -> None:

@@ -1,5 +1,6 @@
 """Ops that boil axes down to single numbers."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from mslab.dispatch import Op
 from mslab.dtype import int32, int64
-from mslab.kernels import sums
+from mslab.kernels import recipes, sums
 from mslab.ops.arguments import as_axes, as_axis, as_tensor
 from mslab.ops.comparison import where
 from mslab.ops.define import method, primitive
@@ -65,13 +66,20 @@ def _product(x: np.ndarray, *, axis: _Axes, keepdims: bool) -> np.ndarray:
     return np.prod(x, axis, x.dtype, keepdims=keepdims)
 
 
-_sum = Op("ReduceSum", sums.total, _sum_grad)
-_mean = Op("ReduceMean", _average, _mean_grad)
-_prod = Op("ReduceProd", _product, _prod_grad)
-_max = Op("ReduceMax", np.max, _extreme_grad)
-_min = Op("ReduceMin", np.min, _extreme_grad)
-_all = Op("ReduceAll", np.all)
-_any = Op("ReduceAny", np.any)
+_sum = Op("ReduceSum", sums.total, _sum_grad, kind="reduction", formula="sum", recipe=recipes.total)
+_mean = Op(
+    "ReduceMean",
+    _average,
+    _mean_grad,
+    kind="reduction",
+    formula="mean",
+    recipe=functools.partial(recipes.total, is_mean=True),
+)
+_prod = Op("ReduceProd", _product, _prod_grad, kind="reduction")
+_max = Op("ReduceMax", np.max, _extreme_grad, kind="reduction", formula="max")
+_min = Op("ReduceMin", np.min, _extreme_grad, kind="reduction", formula="min")
+_all = Op("ReduceAll", np.all, kind="reduction")
+_any = Op("ReduceAny", np.any, kind="reduction")
 _argmax = Op("Argmax", lambda x, **how: np.argmax(x, **how).astype(np.int64))
 _argmin = Op("Argmin", lambda x, **how: np.argmin(x, **how).astype(np.int32))
 

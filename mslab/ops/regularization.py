@@ -21,7 +21,7 @@ def _draw_mask(*, shape: tuple[int, ...], dtype: np.dtype, keep: float, seed: An
     return (stream.random(shape, np.float32) < keep) * dtype.type(1 / keep if keep else 0)
 
 
-_mask = Op("DropoutGenMask", _draw_mask, effect=True)
+dropout_mask = Op("DropoutGenMask", _draw_mask, effect=True)
 
 
 def probability(who: str, name: str, value: Any, never: float | None = None) -> float:
@@ -40,14 +40,14 @@ def dropout(input: Tensor, p: float = 0.5, training: bool = True, seed: Any = No
     if not expect.flag("dropout", "training", training):
         return input
     array = expect.floats("Dropout", input)._data
-    return input * _mask(shape=array.shape, dtype=array.dtype, keep=keep, seed=seed)
+    return input * dropout_mask(shape=array.shape, dtype=array.dtype, keep=keep, seed=seed)
 
 
 def _channel_mask(who: str, x: Tensor, keep: float, axes: tuple[str, ...]) -> Tensor:
     expect.layout(who, expect.floats(who, x), axes)
     whole = len(axes) - 1 - axes.index("channels")
     shape = x.shape[:-whole] + (1,) * whole
-    return _mask(shape=shape, dtype=x._data.dtype, keep=keep, seed=None)
+    return dropout_mask(shape=shape, dtype=x._data.dtype, keep=keep, seed=None)
 
 
 def dropout1d(input: Tensor, p: float = 0.5, training: bool = True) -> Tensor:
@@ -84,5 +84,7 @@ class Dropout(Primitive):
 
     def __call__(self, x: Tensor) -> tuple[Tensor, Tensor]:
         array = expect.floats("Dropout", x)._data
-        mask = _mask(shape=array.shape, dtype=array.dtype, keep=self.keep_prob, seed=self._mslab_stream)
+        mask = dropout_mask(
+            shape=array.shape, dtype=array.dtype, keep=self.keep_prob, seed=self._mslab_stream
+        )
         return x * mask, (mask > 0).astype(x.dtype)

@@ -45,7 +45,12 @@ def _weighted_sums(x: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.n
     return result
 
 
-_blend = Op("Resize", _weighted_sums, _resize_grad)
+_blend = Op(
+    "Resize",
+    _weighted_sums,
+    _resize_grad,
+    decompose=lambda x, rows, columns: ((x @ columns.T).mT @ rows.T).mT,
+)
 _pick = Op(
     "ResizeNearestNeighbor",
     lambda x, rows, columns: x.take(rows.argmax(1), -2).take(columns.argmax(1), -1),

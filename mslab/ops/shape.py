@@ -8,6 +8,7 @@ import numpy as np
 
 from mslab import dtype as types
 from mslab.dispatch import Op
+from mslab.kernels import recipes
 from mslab.ops.arguments import as_axes, as_axis, as_ints, as_tensor
 from mslab.ops.define import method, primitive
 from mslab.tensor import Tensor, wrap
@@ -41,22 +42,36 @@ def _stretched(x: np.ndarray, *, shape: tuple[int, ...]) -> np.ndarray:
         ) from None
 
 
-_reshape: Op = Op("Reshape", _reshaped, lambda g, out, x, shape: _reshape(g, shape=x.shape))
-_broadcast = Op("BroadcastTo", _stretched, lambda g, out, x, shape: g)
-_cast = Op("Cast", lambda x, *, dtype: np.asarray(x).astype(dtype), lambda g, out, x, dtype: g)
-_copy = Op("Copy", np.ndarray.copy, lambda g, out, x: g)
-_transpose: Op = Op(
+_reshape: Op = Op(
+    "Reshape",
+    _reshaped,
+    lambda g, out, x, shape: _reshape(g, shape=x.shape),
+    kind="copy",
+    doc="The same numbers in another shape.",
+    recipe=recipes.reshape,
+)
+_broadcast = Op("BroadcastTo", _stretched, lambda g, out, x, shape: g, kind="view")
+_cast = Op(
+    "Cast", lambda x, *, dtype: np.asarray(x).astype(dtype), lambda g, out, x, dtype: g, kind="copy"
+)
+_copy = Op("Copy", np.ndarray.copy, lambda g, out, x: g, kind="copy", decompose=lambda x: x)
+transpose_op: Op = Op(
     "Transpose",
     np.transpose,
-    lambda g, out, x, axes: _transpose(g, axes=tuple(map(axes.index, range(len(axes))))),
+    lambda g, out, x, axes: transpose_op(g, axes=tuple(map(axes.index, range(len(axes))))),
+    kind="view",
 )
 _flip: Op = Op(
-    "Flip", lambda x, *, axis: np.flip(x, axis).copy(), lambda g, out, x, axis: _flip(g, axis=axis)
+    "Flip",
+    lambda x, *, axis: np.flip(x, axis).copy(),
+    lambda g, out, x, axis: _flip(g, axis=axis),
+    kind="view",
 )
 _roll: Op = Op(
     "Roll",
     np.roll,
     lambda g, out, x, shift, axis: _roll(g, shift=tuple(-step for step in shift), axis=axis),
+    kind="view",
 )
 
 
@@ -122,7 +137,7 @@ def transpose(input: Tensor, input_perm: Any) -> Tensor:
     axes = tuple([as_axis(axis, ndim) for axis in as_ints(input_perm)])
     if sorted(axes) != list(range(ndim)):
         raise ValueError(f"The new order must name each of the {ndim} axes once, but is {axes}.")
-    return _transpose(input, axes=axes)
+    return transpose_op(input, axes=axes)
 
 
 @method("transpose")

@@ -39,7 +39,7 @@ def _svd_grad(g: Any, out: Any, x: Tensor) -> Tensor:
     raise NotImplementedError("mslab has no second derivative of the spectral and nuclear norms.")
 
 
-_svd = Op("Svd", lambda x: tuple(np.linalg.svd(x, full_matrices=False)), _svd_grad)
+_svd = Op("ThinSvd", lambda x: tuple(np.linalg.svd(x, full_matrices=False)), _svd_grad)
 _singular_values = Op("SingularValues", np.linalg.svdvals, _singular_values_grad)
 
 

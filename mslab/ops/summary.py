@@ -67,7 +67,7 @@ def _deliver(value: np.ndarray, *, kind: str, name: str) -> tuple[()]:
     return ()
 
 
-_OPS = {kind: Op(f"{kind.title()}Summary", _deliver, effect=True) for kind in KINDS}
+_OPS = {kind: Op(f"{kind.title()}Summary", _deliver, kind="report", effect=True) for kind in KINDS}
 
 
 class _Summary(Primitive):

@@ -41,7 +41,7 @@ def in_place(*changed: str) -> Callable[[Callable[..., None]], Op]:
             return ()
 
         writes = tuple(map(list(inspect.signature(rule).parameters).index, changed))
-        return Op(rule.__name__.strip("_"), compute, writes=writes)
+        return Op(f"{rule.__name__.strip('_')}Rule", compute, writes=writes)
 
     return define
 
@@ -58,7 +58,7 @@ def _primitive(*changed: str, returns: int = 1) -> Callable[[Callable[..., None]
             if len(inputs) != len(names):
                 bound = signature.bind(*inputs, **settings)
                 inputs, settings = bound.args, bound.kwargs
-            _check(op.name, dict(zip(names, inputs, strict=True)), changed)
+            _check(rule.__name__, dict(zip(names, inputs, strict=True)), changed)
             op(*inputs, **settings)
             results = tuple([wrap(each._data) for each in inputs[:returns]])
             return results[0] if returns == 1 else results

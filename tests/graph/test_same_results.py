@@ -7,6 +7,7 @@ import threading
 import time
 from collections import OrderedDict, UserDict
 from types import ModuleType, SimpleNamespace
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -16,6 +17,7 @@ from hypothesis import strategies as st
 import mslab as ms
 from mslab import Parameter, Tensor, nn, notices, ops
 from mslab.dataset import NumpySlicesDataset
+from mslab.graph.plan import Plan
 from mslab.graph.watch import Watch
 
 
@@ -24,15 +26,16 @@ def _nothing_said_yet(monkeypatch):
     monkeypatch.setattr(notices, "_said", set())
 
 
-def in_both_modes(program, tolerance=1e-5):
+def in_both_modes(program, tolerance=1e-5, as_a_graph=True):
     """`program` yields tensors. They are compared only at the end, so none may change later."""
     results = []
     for mode in (ms.PYNATIVE_MODE, ms.GRAPH_MODE):
         ms.set_context(mode=mode)
         ms.set_seed(3)
         random.seed(3)
-        results.append([x.asnumpy() for x in list(program())])
-    assert results[0]
+        with mock.patch.object(Plan, "run", autospec=True, side_effect=Plan.run) as run:
+            results.append([x.asnumpy() for x in list(program())])
+    assert results[0] and run.called == as_a_graph
     for plain, graph in zip(*results, strict=True):
         np.testing.assert_allclose(graph, plain, tolerance, tolerance, strict=True)
 
@@ -274,7 +277,7 @@ def test_what_a_graph_cannot_do_runs_op_by_op_and_names_its_line_once(function, 
         for _ in range(6):
             yield net(numbers(4))
 
-    in_both_modes(program)
+    in_both_modes(program, as_a_graph=False)
     said = capsys.readouterr().err
     assert said.count("op by op") == 1
     assert line in said and "test_same_results.py:" in said
@@ -342,7 +345,7 @@ def test_an_argument_that_is_changed_in_place_changes_for_the_caller():
             x, log = numbers(3), []
             yield from (net(x, log), x, *log)
 
-    in_both_modes(program)
+    in_both_modes(program, as_a_graph=False)
 
 
 @pytest.mark.parametrize("wrap", [lambda step: step, ms.jit], ids=["plain", "jit"])
@@ -402,7 +405,7 @@ def test_a_kept_forward_pass_is_dropped_when_the_weights_change():
         np.testing.assert_allclose(gradient.asnumpy(), x.asnumpy())
         yield gradient
 
-    in_both_modes(program)
+    in_both_modes(program, as_a_graph=False)
 
 
 def test_a_bad_label_raises_inside_a_graph_too_and_the_graph_survives():

@@ -80,7 +80,7 @@ def test_no_rule_is_left_out_of_the_table():
     modules = tuple(f"mslab.ops.{name}" for name in f"{families} assignment scattering".split())
     ops = [each for each in gc.get_objects() if type(each) is Op]
     ours = [op for op in ops if any(r and r.__module__ in modules for r in (*op.rules, op.joint))]
-    assert {op.name for op in ours if op not in seen} == {"IndexGrad", "Svd"}  # only in rules
+    assert {op.name for op in ours if op not in seen} == {"IndexGrad", "ThinSvd"}  # only in rules
 
 
 def test_counting_passes_gradients_to_the_values_that_it_picks():

@@ -7,33 +7,25 @@ import math
 import re
 from typing import Any
 
+from mslab import nn
 from mslab.debug import Arithmetic, Event, Recording, Value, explain
+from mslab.ops import fast
 
 MINUS = "\N{MINUS SIGN}"
 
-# What each common layer or op does, for someone who meets it for the first time.
+# What each common layer does, for someone who meets it for the first time. An op says so itself.
 _DOES = {
-    "Conv2d Conv2D Conv1d": "Each filter slides over the input and makes one output channel.",
-    "Dense": "Each output is a weighted sum of all the sample's inputs.",
-    "MatMul BatchMatMul": "Each output is one row times one column, added up.",
-    "BiasAdd": "Each channel gets its own number added.",
-    "ReLU": "Negative numbers become zero.",
-    "Sigmoid": "Every number is squeezed to between 0 and 1.",
-    "Tanh": f"Every number is squeezed to between {MINUS}1 and 1.",
-    "Softmax": "Scores become probabilities that add up to 1.",
-    "MaxPool2d MaxPool": "Of each window, only the largest number is kept.",
-    "AvgPool2d AvgPool": "Each window is replaced by its mean.",
-    "Flatten": "The same numbers, in one row for each sample.",
-    "Reshape": "The same numbers in another shape.",
-    "Dropout": "In training, random numbers become zero and the rest grow to make up for it.",
-    "BatchNorm1d BatchNorm2d BatchNorm BatchNormInfer": "Each channel is shifted and scaled.",
-    "LayerNorm GroupNorm": "Each sample is shifted and scaled by its own mean and variance.",
-    "CrossEntropyLoss SoftmaxCrossEntropyWithLogits SoftmaxCrossEntropy": (
-        "The loss is small when the label's score is well above the others."
-    ),
-    "MSELoss": "The loss is the squared distance between the output and the label.",
+    (nn.Conv1d, nn.Conv2d): fast.conv2d.doc,
+    (nn.Dense,): "Each output is a weighted sum of all the sample's inputs.",
+    (nn.MaxPool2d,): fast.max_pool.doc,
+    (nn.AvgPool2d,): fast.sum_pool.doc,
+    (nn.Flatten,): "The same numbers, in one row for each sample.",
+    (nn.Dropout,): "In training, random numbers become zero and the rest grow to make up for it.",
+    (nn.BatchNorm1d, nn.BatchNorm2d): fast.batch_norm.doc,
+    (nn.LayerNorm, nn.GroupNorm): "Each sample is shifted and scaled by its own mean and variance.",
+    (nn.CrossEntropyLoss, nn.SoftmaxCrossEntropyWithLogits): fast.sparse_cross_entropy.doc,
+    (nn.MSELoss,): "The loss is the squared distance between the output and the label.",
 }
-_SENTENCES = {name: text for names, text in _DOES.items() for name in names.split()}
 
 
 def number(value: Any, digits: int = 4) -> str:
@@ -104,7 +96,9 @@ def sentence(event: Event, recording: Recording, next_line: int | None) -> str:
         return "This is your own code. Step goes into it, and Over skips to what comes after."
     if event.kind == "cell" and not event.children:
         return "It hands its input on as it is."
-    return _SENTENCES.get(event.name, "")
+    ops = [each.op for each in event.walk() if each.op]
+    does = (text for kinds, text in _DOES.items() if isinstance(event.cell, kinds))
+    return next(does, ops[0].doc if len(ops) == 1 else "")
 
 
 def _backward_sentence(event: Event, recording: Recording) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 
 from mslab.graph import stages
 from mslab.graph.ir import Graph, Node, Value
+from mslab.ops import fast
 from mslab_widgets.drawing import Markup, say, tag
 from mslab_widgets.playground import Slider, play
 
@@ -92,8 +93,8 @@ def _name(value: Any, names: dict[Value, str]) -> str:
 def _note(row: Row, stage: str, graph: Graph) -> str:
     node = row.node
     if row.fate == "removed":
-        idle = node.op.name in ("Identity", "StopGradient") and stage == "common subexpressions"
-        moved = stage == "fusion" and node.op.name.endswith("Grad")
+        idle = node.op.kind == "identity" and stage == "common subexpressions"
+        moved = stage == "fusion" and node.op in (fast.relu_grad, fast.max_pool_grad)
         return "changes nothing" if idle else "reordered" if moved else _PASSES[stage][1]
     if row.fate == "changed":
         return "joined" if "+" in node.op.name else "reordered"

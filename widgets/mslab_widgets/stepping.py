@@ -103,6 +103,11 @@ class Stepping:
                 f"{outputs[0].shape}. Give one name for each column of (batch, classes)."
             )
         for op in reversed(self.recording.ops):
-            if op.name in ("Softmax", "LogSoftmax", "Identity") and found & set(op.outputs):
+            if (
+                op.op
+                and op.op.kind in ("softmax", "identity")
+                and len(op.inputs) == 1
+                and found & set(op.outputs)
+            ):
                 found.update(op.tensors)
         return found

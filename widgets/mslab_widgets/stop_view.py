@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 Json = dict[str, Any]
 _MOST_CARDS, _MOST_WINDOWS = 4, 6
-_WITH_BY_PRODUCTS = ("MaxPool", "BatchNorm", "SoftmaxCrossEntropy")  # only the first output matters
+_WITH_BY_PRODUCTS = ("pooling", "normalization", "softmax")  # only the first output matters
 
 
 class StopView:
@@ -219,7 +219,7 @@ class StopView:
 
 
 def _outputs(event: Event) -> list[Value]:
-    by_products = event.kind == "op" and event.name in _WITH_BY_PRODUCTS and not event.mirrors
+    by_products = event.op and event.op.kind in _WITH_BY_PRODUCTS and not event.mirrors
     return event.outputs[:1] if by_products else event.outputs
 
 

@@ -18,11 +18,12 @@ from mslab.debug.doctor.watcher import Batch, Run, Watcher, Weights
 from mslab.dispatch import Op
 from mslab.graph.ir import Node, Value
 from mslab.ops import fast
+from mslab.ops.activation import relu6_op
 from mslab.source import Line
 from mslab.tensor import wrap
 
 ENOUGH_STEPS = 20  # of fewer, nobody expects much
-ACTIVATIONS = {"ReLU", "ReLU6", "Tanh", "Sigmoid"}
+RECTIFIERS, SQUASHERS = (fast.relu, relu6_op), (fast.tanh, fast.sigmoid)
 _SCALES_IMAGES = {"Rescale", "Normalize", "TypeCast", "ToType", "ToTensor"}
 
 
@@ -136,7 +137,7 @@ class Case:
     def activations(self) -> list[Node]:
         """Those that have a further layer after them."""
         feeding = self.program.before(x for n in self.program.layers.values() for x in n.inputs)
-        found = [node for node in self.program.useful if node.op.name in ACTIVATIONS]
+        found = [node for node in self.program.useful if node.op in (*RECTIFIERS, *SQUASHERS)]
         return [node for node in found if node.outputs[0] in feeding & self.program.learned]
 
     def layer_before(self, node: Node) -> Value | None:
@@ -180,7 +181,7 @@ class Case:
         random, start = np.random.default_rng(0), dict(self.run.start)
         bends = [node for node in (program or self.program).nodes if node.op is fast.relu]
         for slot in layers:
-            if self.program.layers[slot].op.name == "Gather":  # an Embedding has no inputs to add
+            if self.program.layers[slot].op.kind == "lookup":  # an Embedding has no inputs to add
                 continue
             limit = math.sqrt((6 if bends else 3) / start[slot][0].size)
             start[slot] = random.uniform(-limit, limit, start[slot].shape).astype(start[slot].dtype)

@@ -67,7 +67,7 @@ def _far_better(new: float, old: float) -> bool:
 def unscaled_inputs(case: Case) -> Iterator[Finding]:
     program = case.program
     node = next(iter(program.layers.values()), None)
-    if node is None or node.op.name == "Gather" or not program.features:
+    if node is None or node.op.kind == "lookup" or not program.features:
         return
     position, slot = next((i, x) for i, x in enumerate(node.inputs) if x in program.fed)
     inputs = np.concatenate([values[slot] for values in case.at_end])
@@ -124,7 +124,7 @@ def _gain(case: Case, slot: Value) -> float:
 
 
 def exploding(case: Case) -> Iterator[Finding]:
-    layers = [slot for slot, node in case.program.layers.items() if node.op.name != "Gather"]
+    layers = [slot for slot, node in case.program.layers.items() if node.op.kind != "lookup"]
     large = [slot for slot in layers if _gain(case, slot) > 2]
     if not large or not case.poor or _signal(case, case.at_start) < 15:
         return

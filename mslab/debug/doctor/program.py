@@ -19,11 +19,12 @@ from mslab.dispatch import Op
 from mslab.graph.ir import Node, Value
 from mslab.graph.trace import Tracer
 from mslab.nested import tensors_in
+from mslab.ops.regularization import dropout_mask
 from mslab.parameter import Parameter
 from mslab.source import Line
 from mslab.tensor import Tensor, wrap
 
-_pass_on = Op("Identity", lambda *arrays: arrays, joint=lambda g, out, *inputs: g)
+_pass_on = Op("PassOn", lambda *arrays: arrays, joint=lambda g, out, *inputs: g, kind="identity")
 
 
 @dataclass(eq=False)
@@ -46,9 +47,9 @@ class Program:
         loss, *others = tracer.values_in(outputs)
         program = cls([], loss, cells=list(dict.fromkeys(call.cell for call in tracer.calls)))
         for node in tracer.nodes:
-            if node.op.name == "CellBackwardHook":  # it would run the learner's code
+            if node.op.kind == "identity" and node.op.joint:  # a hook: it runs the learner's code
                 node = replace(node, op=_pass_on, inputs=node.inputs[: len(node.outputs)])
-            if node.op.name != "Print":
+            if node.op.kind != "report":
                 inputs = tuple(x if isinstance(x, Value) else program._add(x) for x in node.inputs)
                 program.nodes.append(replace(node, inputs=inputs, attrs=_own(node.attrs)))
         program._sort_out(tracer, sources)
@@ -100,7 +101,7 @@ class Program:
             if node.outputs and node.outputs[0] in given:
                 continue
             result = node.op(*[values[slot] for slot in node.inputs], **node.attrs)
-            if calm and node.op.name == "DropoutGenMask":
+            if calm and node.op is dropout_mask:
                 result = filled_like(result, 1)
             results = result if type(result) is tuple else (result,)
             values.update(zip(node.outputs, results, strict=True))

@@ -138,7 +138,7 @@ def _report(loss: np.ndarray, canary: np.ndarray, *batch: np.ndarray, site: Site
     return ()
 
 
-_report_step = Op("ReportStep", _report, effect=True)
+_report_step = Op("ReportStep", _report, effect=True, kind="plumbing")
 
 
 def _wrap_forward(original: Any) -> Any:

@@ -16,6 +16,7 @@ from mslab.debug.doctor.replica import score
 from mslab.debug.doctor.watcher import Batch, Scoring, Watcher
 from mslab.graph.trial import on_trial
 from mslab.nested import map_leaves, tensors_in
+from mslab.ops.regularization import dropout_mask
 from mslab.tensor import wrap
 from mslab.train import serialization
 
@@ -70,7 +71,7 @@ def optimizer_made_anew(case: Case) -> Iterator[Finding]:
 
 def too_much_dropout(case: Case) -> Iterator[Finding]:
     program = case.program
-    masks = [n for n in program.useful if n.op.name == "DropoutGenMask" and n.attrs["keep"] < 0.25]
+    masks = [n for n in program.useful if n.op is dropout_mask and n.attrs["keep"] < 0.25]
     if not masks:
         return
     keep, cell = masks[0].attrs["keep"], masks[0].cell
@@ -113,7 +114,7 @@ def training_mode_on(watcher: Watcher) -> Iterator[Finding]:
             node
             for run in trains
             for node in run.program.useful
-            if node.op.name == "DropoutGenMask" and node.cell not in run.modal
+            if node.op is dropout_mask and node.cell not in run.modal
         ]
         if masks and scoring.args and not cell.training:
             share = _differing(_outputs(cell, scoring, False), _outputs(cell, scoring, False, 1))

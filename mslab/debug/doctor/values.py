@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from mslab.debug.doctor import replica
-from mslab.debug.doctor.case import Case, finding, finite, rms
+from mslab.debug.doctor.case import RECTIFIERS, SQUASHERS, Case, finding, finite, rms
 from mslab.debug.doctor.findings import Finding
 from mslab.debug.doctor.watcher import Batch, Onset
 from mslab.dispatch import Step
 from mslab.graph.ir import Node, Value
 from mslab.listeners import Listener, listening
+from mslab.ops import fast
 
 _CURES = {
     "Log": "Keep its input above 0, as in log(x + 1e-7), or use log_softmax or a built-in loss.",
@@ -127,7 +128,7 @@ def dead_share(outputs: Sequence[np.ndarray]) -> float:
 def dead_units(case: Case) -> Iterator[Finding]:
     for node in case.activations if case.poor else ():
         layer, slot = case.layer_before(node), node.outputs[0]
-        if "ReLU" not in node.op.name or layer is None:
+        if node.op not in RECTIFIERS or layer is None:
             continue
         share = dead_share([values[slot] for values in case.at_end])
         if share >= 0.8:
@@ -152,12 +153,12 @@ def dead_units(case: Case) -> Iterator[Finding]:
 
 
 def _saturated_share(node: Node, output: np.ndarray) -> float:
-    centred = output if node.op.name == "Tanh" else 2 * output - 1
+    centred = output if node.op is fast.tanh else 2 * output - 1
     return float((np.abs(centred) > 0.97).mean())
 
 
 def saturated_units(case: Case) -> Iterator[Finding]:
-    bends = [node for node in case.activations if node.op.name in ("Tanh", "Sigmoid")]
+    bends = [node for node in case.activations if node.op in SQUASHERS]
     for node in bends if case.poor else ():
         layer, slot = case.layer_before(node), node.outputs[0]
         share, before = (_saturated_share(node, v[slot]) for v in (case.at_end[-1], case.at_start))

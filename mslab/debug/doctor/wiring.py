@@ -9,16 +9,20 @@ from typing import Any
 
 import numpy as np
 
-from mslab.autograd import identity
+from mslab.autograd import detach, identity
 from mslab.debug.doctor import origins
 from mslab.debug.doctor.case import Case, finding, plain_op
 from mslab.debug.doctor.findings import Finding, Trial
 from mslab.debug.doctor.program import Program
 from mslab.graph.ir import Node, Value
+from mslab.ops import fast
+from mslab.ops.activation import softmax_op, softplus_op
+from mslab.ops.loss import surprise
+from mslab.ops.shape import transpose_op
 from mslab.train import serialization
 
-_HANDS_ON = {"Identity", "Reshape", "Cast", "Transpose", "Copy", "Squeeze"}
-_TAKES_SCORES = {"SoftmaxCrossEntropy", "SoftmaxCrossEntropyWithLogits", "LogSoftmax", "Softmax"}
+_APPLY_SIGMOID = (surprise, softplus_op, fast.sigmoid)
+_HANDS_ON = ("identity", "copy")
 
 
 def _trainable(case: Case) -> list[Value]:
@@ -178,8 +182,7 @@ def _cut(program: Program, slots: list[Value], reached: set[Value]) -> tuple[str
     later = program.after(slots)
     for node in program.useful:
         if not later.isdisjoint(node.inputs) and not reached.isdisjoint(node.outputs):
-            name = node.op.name
-            return "stop_gradient" if name == "StopGradient" else name, node.line
+            return "stop_gradient" if node.op is detach else node.op.name, node.line
     reads = [line for slot, line in program.reads.items() if slot in later]
     return ("the detour through NumPy", reads[-1]) if reads else None
 
@@ -192,7 +195,10 @@ def broadcast(case: Case) -> Iterator[Finding]:
         if len(node.inputs) != 2 or len(ours) != 1 or len(theirs) != 1:
             continue
         mine, target, result = ours[0].shape, theirs[0].shape, node.outputs[0].shape
-        if not math.prod(mine) == math.prod(target) < math.prod(result) or "Mat" in node.op.name:
+        if (
+            not math.prod(mine) == math.prod(target) < math.prod(result)
+            or node.op.kind == "product"
+        ):
             continue
         if program.label not in program.before(theirs):
             continue
@@ -231,14 +237,14 @@ def _reshaped(program: Program, mine: tuple[int, ...], target: tuple[int, ...]) 
 def softmax_twice(case: Case) -> Iterator[Finding]:
     program = case.program
     for node in program.useful:
-        second = "softmax" if node.op.name in _TAKES_SCORES else "sigmoid"
+        second = "softmax" if node.op.kind == "softmax" else "sigmoid"
         # Surprise is how BCEWithLogitsLoss applies its sigmoid. By hand, one writes Softplus.
-        if second == "sigmoid" and node.op.name not in ("Surprise", "Softplus", "Sigmoid"):
+        if second == "sigmoid" and node.op not in _APPLY_SIGMOID:
             continue
         first, scores = _origin(program, node.inputs[0]), case.at_start[node.inputs[0]]
         if first is None or node.inputs[0] not in program.learned:
             continue
-        if first.op.name == second.title():
+        if first.op is (softmax_op if second == "softmax" else fast.sigmoid):
             fixed = program.replacing({first: identity})
         elif second == "softmax" and _are_probabilities(scores):  # one written out by hand
             fixed = program.inserting(plain_op(np.log, lambda g, out, x: g / x), node, 0)
@@ -268,7 +274,11 @@ def softmax_twice(case: Case) -> Iterator[Finding]:
 
 def _origin(program: Program, slot: Value) -> Node | None:
     node = program.maker.get(slot)
-    return _origin(program, node.inputs[0]) if node and node.op.name in _HANDS_ON else node
+    return (
+        _origin(program, node.inputs[0])
+        if node and (node.op.kind in _HANDS_ON or node.op is transpose_op)
+        else node
+    )
 
 
 def _are_probabilities(scores: np.ndarray) -> bool:

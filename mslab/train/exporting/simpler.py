@@ -1,7 +1,7 @@
 """Each of mslab's ops in terms of the few that both file formats have.
 
-A rule takes the op's inputs and settings. It computes the same with other ops, or gives None if
-the op is already as simple as the formats need it.
+Most ops say themselves how they decompose. The rules here are for what only the formats lack. Each
+takes the op's inputs and settings, and gives None if the op is already as the formats need it.
 """
 
 from __future__ import annotations
@@ -19,12 +19,11 @@ from mslab.dtype import bool_, float32, int32, int64
 from mslab.kernels.window import Window
 from mslab.ops import fast
 from mslab.ops.arguments import common_dtype, scaled_dtype
-from mslab.ops.loss import TINY
 from mslab.tensor import Tensor, wrap
 from mslab.train.exporting import picking
 from mslab.train.exporting.picking import Constant
 
-__all__ = ["Constant", "simpler"]
+__all__ = ["Constant", "is_built_in", "simpler"]
 
 _ARITHMETIC = {"Add", "Sub", "Mul", "Div", "RealDiv", "Pow", "Mod", "Maximum", "Minimum"}
 _SCALING = {"Mul", "Div", "Mod"}
@@ -35,10 +34,19 @@ _ON_FLOATS = {"Div", "Sqrt", "Reciprocal"}
 
 def simpler(op: Op, inputs: list[Any], attrs: dict[str, Any]) -> tuple[Tensor, ...]:
     """The op's first outputs, computed in a simpler way. None of them, if there is no such way."""
-    result = _with_one_dtype(op, inputs)
-    if result is None and op.name in _RULES:
-        result = _RULES[op.name](*inputs, **attrs)
+    result: Any = _with_one_dtype(op, inputs) if is_built_in(op) else None
+    rule = op.decompose or (is_built_in(op) and _RULES.get(op.name))
+    if op.kind == "identity":
+        result = tuple(inputs)
+    elif result is None and rule:
+        result = rule(*inputs, **attrs)
     return () if result is None else result if isinstance(result, tuple) else (result,)
+
+
+def is_built_in(op: Op) -> bool:
+    """NumPy's functions can stand in any op, but a function from elsewhere is the learner's."""
+    module = getattr(op.compute, "__module__", None) or "numpy"
+    return module.partition(".")[0] in ("mslab", "numpy")
 
 
 def _with_one_dtype(op: Op, inputs: list[Any]) -> Tensor | None:
@@ -65,24 +73,6 @@ def _as(x: Any, dtype: np.dtype) -> Tensor:
     if isinstance(x, Tensor):
         return x.astype(dtype, copy=False)
     return wrap(np.asarray(x).astype(dtype))
-
-
-def _clip(x: Tensor, low: float, high: float) -> Tensor:
-    return x.maximum(low).minimum(high)
-
-
-def _softplus(x: Tensor) -> Tensor:
-    return ops.relu(x) + (-abs(x)).exp().log1p()
-
-
-def _floor_mod(a: Any, b: Any) -> Tensor:
-    rest = ops.fmod(a, b)
-    return ops.where((rest != 0) & ((rest < 0) != (b < 0)), rest + b, rest)
-
-
-def _floor_div(a: Any, b: Any) -> Tensor:
-    whole = ops.RealDiv()(a - a % b, b)
-    return whole.round() if whole.is_floating_point() else whole
 
 
 def _on_bools(rule: Callable[..., Tensor]) -> Callable[..., Tensor | None]:
@@ -128,69 +118,11 @@ def _sum_pool(x: Tensor, window: Window, scale: float) -> Tensor | None:
     return fast.sum_pool(_padded(x, window, 0), window=bare, scale=mean) * (scale / mean)
 
 
-def _sparse_cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
-    return -ops.gather_elements(ops.log_softmax(logits), 1, labels[:, None])[:, 0]
-
-
-def _label_shares(labels: Tensor, *weight: Tensor, how: tuple) -> tuple[Tensor, ...]:
-    _, ignored, mean, dtype = how
-    kept = (labels != ignored).astype(dtype)
-    safe = ops.where(labels != ignored, labels, 0)
-    shares = kept * weight[0][safe] if weight else kept
-    total = shares.sum()
-    return (safe, shares / total, kept / total, total) if mean else (safe, shares, kept, total)
-
-
-def _weigh(losses: Tensor, shares: Tensor, add_up: bool = False) -> Tensor:
-    weighted = ops.where(shares == 0, 0, losses * shares)
-    return weighted.sum() if add_up else weighted
-
-
 _RULES: dict[str, Callable[..., Any]] = {
-    # These matter only to gradients and to memory.
-    **dict.fromkeys(
-        ["Identity", "StopGradient", "Copy", "Load", "InsertGradientOf"], lambda x, f=None: x
-    ),
-    "CellBackwardHook": lambda *xs: xs,
     "Cast": lambda x, dtype: x if x._data.dtype == dtype else None,
-    "Square": lambda x: x * x,
-    "Rsqrt": lambda x: x.sqrt().reciprocal(),
-    "Exp2": lambda x: 2.0**x,
-    "Expm1": lambda x: x.exp() - 1,
-    "Log1p": lambda x: (x + 1).log(),
-    "Log2": lambda x: x.log() / math.log(2),
-    "Log10": lambda x: x.log() / math.log(10),
-    "Erfc": lambda x: 1 - x.erf(),
-    "Deg2rad": lambda x: x * (math.pi / 180),
-    "Rad2deg": lambda x: x * (180 / math.pi),
-    "Hypot": lambda a, b: ops.sqrt(a * a + b * b),
-    "LogAddExp": lambda a, b: a + _softplus(b - a),
-    "Trunc": lambda x: x.sign() * abs(x).floor() if x.is_floating_point() else x,
-    "Round": lambda x, decimals: (x * 10**decimals).round() / 10**decimals if decimals else None,
-    "FloorMod": _floor_mod,
-    "FloorDiv": _floor_div,
-    "TruncateDiv": lambda a, b: ops.RealDiv()(a, b).trunc(),
-    "NotEqual": lambda a, b: ~ops.equal(a, b),
-    "LogicalXor": lambda a, b: (a != 0) != (b != 0),
     "BitwiseAnd": _on_bools(ops.logical_and),
     "BitwiseOr": _on_bools(ops.logical_or),
     "BitwiseXor": _on_bools(ops.not_equal),
-    "IsInf": lambda x: abs(x) == math.inf,
-    "IsPosInf": lambda x: x == math.inf,
-    "IsNegInf": lambda x: x == -math.inf,
-    "IsFinite": lambda x: abs(x) < math.inf,
-    # Activations
-    "LeakyReLU": lambda x, alpha: ops.where(x > 0, x, x * alpha),
-    "ReLU6": lambda x: _clip(x, 0, 6),
-    "Hardtanh": _clip,
-    "HSigmoid": lambda x: _clip(x / 6 + 0.5, 0, 1),
-    "HSwish": lambda x: x * ops.hardsigmoid(x),
-    "HShrink": lambda x, gap: ops.where(abs(x) <= gap, 0, x),
-    "SoftShrink": lambda x, gap: x - _clip(x, -gap, gap),
-    "Threshold": lambda x, at, value: ops.where(x > at, x, value),
-    "Elu": lambda x: x.minimum(0).expm1(),
-    "Softplus": _softplus,
-    # Reductions and windows
     **{f"Reduce{name}": _reduction for name in ("Sum", "Mean", "Prod", "Max", "Min")},
     "ReduceAll": lambda x, axis, keepdims: (x != 0).astype(float32).amin(axis, keepdims),
     "ReduceAny": lambda x, axis, keepdims: (x != 0).astype(float32).amax(axis, keepdims),
@@ -198,14 +130,5 @@ _RULES: dict[str, Callable[..., Any]] = {
     "Argmin": _argmin,
     "MaxPool": _max_pool,
     "AvgPool": _sum_pool,
-    "Resize": lambda x, rows, columns: ((x @ columns.T).mT @ rows.T).mT,
     **picking.RULES,
-    # Losses
-    "SoftmaxCrossEntropy": _sparse_cross_entropy,
-    "SoftmaxCrossEntropyWithLogits": lambda x, labels: -(labels * ops.log_softmax(x)).sum(1),
-    "LabelShares": _label_shares,
-    "WeighLosses": _weigh,
-    "BinaryCrossEntropy": lambda p, y: -y * (p + TINY).log() - (1 - y) * (1 - p + TINY).log(),
-    "Surprise": lambda x: _softplus(-x),
-    "XLogX": lambda x: ops.where(x > 0, x * x.log(), 0),
 }

@@ -107,7 +107,7 @@ _SAME = """Abs Acosh Add Asin Asinh Atan Atanh Ceil Concat Cos Cosh Div Equal Er
     Greater Less Log LogSoftmax Mul Neg Pow Reciprocal Sigmoid Sign Sin Sinh Softmax Sqrt Sub Tan
     Tanh"""
 _OTHER_NAMES = {
-    "ACos": "Acos", "BatchMatMul": "MatMul", "GatherD": "GatherElements",
+    "ACos": "Acos", "BatchMatMul": "MatMul", "Embedding": "Gather", "GatherD": "GatherElements",
     "GreaterEqual": "GreaterOrEqual", "IsNan": "IsNaN", "LessEqual": "LessOrEqual",
     "LogicalAnd": "And", "LogicalNot": "Not", "LogicalOr": "Or", "Maximum": "Max",
     "Minimum": "Min", "ReLU": "Relu", "RealDiv": "Div", "Select": "Where",

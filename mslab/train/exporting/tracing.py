@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from mslab import nn
-from mslab.dispatch import Op, Step
+from mslab.dispatch import Step
 from mslab.graph.ir import Graph, Node, Value
 from mslab.graph.passes import remove_dead_code, share_subexpressions
 from mslab.graph.trace import Tracer
@@ -17,7 +17,7 @@ from mslab.graph.trial import Undo, on_trial
 from mslab.notices import say
 from mslab.source import Line
 from mslab.tensor import Tensor, wrap
-from mslab.train.exporting.simpler import Constant, simpler
+from mslab.train.exporting.simpler import Constant, is_built_in, simpler
 
 OPEN = -1  # a size that the file leaves to its user
 
@@ -76,7 +76,7 @@ class _Tracer(Tracer):
         op = step.op
         if op.writes:
             raise self._cannot_change(op.name)
-        if op.effect and not _only_reports(op.name):
+        if op.effect and op.kind != "report":
             advice = "Do that only `if self.training`, or pass the numbers in as an input."
             raise cannot(f"uses {op.name}, which draws random numbers", self.line, advice)
 
@@ -94,11 +94,11 @@ class _Tracer(Tracer):
         if step.op.dynamic:
             what = f"uses {step.op.name}, whose shape depends on a tensor's values"
             raise cannot(what, node.line, "Multiply by a mask, or use ops.where.")
-        if not _is_built_in(step.op):  # it may share a name with one of ours, but not its meaning
-            raise unknown(node, "a file")
         self.nodes.append(node)
         # The simpler ops are heard in their turn. If they stand in for this one, it is dead code.
         results = simpler(step.op, list(map(self._operand, step.inputs)), step.attrs)
+        if len(results) < len(step.outputs) and not is_built_in(step.op):
+            raise unknown(node, "a file")  # it may share a name with ours, but not its meaning
         for result, array in zip(results, step.outputs, strict=False):
             self.values[id(array)] = self.value_of(result.astype(array.dtype, copy=False)._data)
 
@@ -106,16 +106,6 @@ class _Tracer(Tracer):
         if not isinstance(x, np.ndarray):
             return x
         return Constant.around(x) if self.value_of(x).kind == "constant" else wrap(x)
-
-
-def _is_built_in(op: Op) -> bool:
-    """NumPy's functions can stand in any op, but a function from elsewhere is the learner's."""
-    module = getattr(op.compute, "__module__", None) or "numpy"
-    return module.partition(".")[0] in ("mslab", "numpy")
-
-
-def _only_reports(name: str) -> bool:
-    return name == "Print" or name.endswith("Summary")
 
 
 def _make_ready(net: nn.Cell, undo: Undo) -> None:

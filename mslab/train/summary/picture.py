@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from mslab.autograd import identity
 from mslab.dispatch import Step
 from mslab.graph.ir import CellCall, Graph, Node, Value, brief
 from mslab.graph.origin import attribute_of
@@ -19,9 +20,6 @@ from mslab.tensor import wrap
 from mslab.train.summary.format import DTYPES, STRING, TENSOR, TUPLE, encodable, messages
 
 __all__ = ["graph_of"]
-
-# They only give a value a new identity, or show it to a callback.
-_PLUMBING = {"Identity", "Observe", "ReportStep"}
 
 
 def graph_of(cell: Cell, *inputs: Any) -> Any:
@@ -82,7 +80,7 @@ class _Drawing:
         for number, value in enumerate(graph.inputs):
             self._declare(f"input{number}", value)
         for node in graph.nodes:
-            if node.op.name in _PLUMBING:
+            if node.op is identity or node.op.kind == "plumbing":
                 self._names.update(zip(node.outputs, map(self._name, node.inputs), strict=False))
             else:
                 self._add(node)
