@@ -28,8 +28,9 @@ from playwright.sync_api import sync_playwright
 
 import mslab as ms
 from mslab import nn
-from mslab.train import Model, SummaryCollector, schema
-from mslab.train.summary.format import frame, messages
+from mslab.formats import protobuf
+from mslab.formats.summary.events import frame, messages
+from mslab.train import Model, SummaryCollector
 
 TAG = "loss/auto"
 THEIR_MESSAGES = {
@@ -42,7 +43,7 @@ DRAWN = """() => document.querySelector(".mslab-plot .mslab-smooth")
 
 
 def write_scalars(folder, runs, points):
-    theirs = schema.messages("tensorboard", THEIR_MESSAGES)
+    theirs = protobuf.messages("tensorboard", THEIR_MESSAGES)
     formats = [
         ("ours", "events.out.events.summary.1.0.host_MS", messages().Event, "MindSpore.Event:1"),
         ("theirs", "events.out.tfevents.1.host", theirs.Event, "brain.Event:2"),

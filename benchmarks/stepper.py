@@ -8,8 +8,8 @@ import numpy as np
 import mslab as ms
 from mslab import nn, ops
 from mslab.debug import record
-from mslab_widgets.overview import overview
-from mslab_widgets.stepping import Stepping
+from mslab_widgets.stepping.requests import Stepping
+from mslab_widgets.stepping.saved_picture import overview
 
 
 def lenet():

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from mslab.dataset import idx
-from mslab.files import atomic_write
+from mslab._base.files import atomic_write
+from mslab.dataset.sources import idx
 
 PARTS = {"train": ("train", 500), "test": ("t10k", 100)}  # file prefix, and images of each digit
 

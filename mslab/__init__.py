@@ -1,8 +1,10 @@
 """mslab: a small framework for learning, with MindSpore's API."""
 
-from mslab import amp, context, dataset, dtype, graph, nn, numpy, ops, train
-from mslab import notices as _notices
+from mslab import context, dataset, dtype, graph, nn, ops, train
+from mslab._base import notices as _notices
+from mslab._base.seed import get_seed, set_seed
 from mslab.compat import alias as _alias
+from mslab.compat import numpy
 from mslab.compat import paths as _paths
 from mslab.compat import tracebacks as _tracebacks
 from mslab.compat.extras import *
@@ -12,9 +14,9 @@ from mslab.graph import jit
 from mslab.ops import constexpr, jacfwd, jacrev, jvp, vjp, vmap
 from mslab.ops.gradient import get_grad, grad, value_and_grad
 from mslab.parameter import Parameter, ParameterTuple
-from mslab.seed import get_seed, set_seed
 from mslab.tensor import Tensor, tensor
 from mslab.train import *
+from mslab.train import amp
 
 __version__ = "0.1.0"
 

@@ -2,7 +2,7 @@
 
 import sys
 
-from mslab.cli import main
+from mslab._base.cli import main
 
 if __name__ == "__main__":
     sys.exit(main())

@@ -4,7 +4,7 @@ import difflib
 import os
 from typing import Any
 
-from mslab.notices import say_once
+from mslab._base.notices import say_once
 
 __all__ = [
     "GRAPH_MODE",

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from mslab._base.seed import generator
 from mslab.dtype import float32
-from mslab.seed import generator
 from mslab.tensor import Tensor
 
 __all__ = [

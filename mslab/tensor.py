@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
+from mslab._base.printing import describe
 from mslab.dtype import Type, as_dtype, as_numpy, strict, string
 from mslab.listeners import active
-from mslab.printing import describe
 
 _FOR_LISTS = {np.dtype(np.float64): np.float32, np.dtype(np.int32): np.int64}
 
@@ -194,7 +194,7 @@ class Tensor:
         return str(self._read())
 
     def __repr__(self) -> str:
-        return describe(self._read())
+        return describe(self._read(), self.dtype)
 
     def __format__(self, spec: str) -> str:
         if spec:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from mslab_course import quiz
 from mslab_course.results import MIME_TYPE
-from mslab_widgets import view
+from mslab_widgets.common import view
 
 
 class Asked:

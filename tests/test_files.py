@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from mslab import files
+from mslab._base import files
 
 
 def save(path, content):

@@ -14,19 +14,21 @@ PACKAGES = ["mslab", "widgets/mslab_widgets", "datasets/mslab_datasets", "course
 LEVELS = [
     "mslab_course",
     "mslab_widgets mslab_datasets",
-    "__init__ __main__ cli",
+    "__init__ __main__",
     "compat cloud debug",
-    "train amp",
+    "train",
+    "formats",
     "nn dataset",
-    "graph numpy",
+    "graph",
     "ops parameter initializer",
     "autograd",
     "dispatch",
     "nested",
     "tensor kernels",
+    "context dtype listeners",
 ]
 LEVEL = {part: -row for row, parts in enumerate(LEVELS) for part in parts.split()}
-BOTTOM = -len(LEVELS)  # the small modules beside `tensor`
+BOTTOM = -len(LEVELS)  # `_base`
 NOT_IN_THE_FRAMEWORK = {
     "IPython",
     "anywidget",

@@ -11,8 +11,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mslab.files import atomic_write
-from mslab.notices import say
+from mslab._base.files import atomic_write
+from mslab._base.notices import say
 from mslab_course import regions
 from mslab_course.grading import options as shared
 from mslab_course.grading.job import Job, Refusal, Step

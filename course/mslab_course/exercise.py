@@ -22,8 +22,8 @@ import numpy as np
 from IPython.core.error import StdinNotImplementedError
 from IPython.display import display
 
+from mslab._base.source import Line, is_learners
 from mslab.debug.errors import explain
-from mslab.source import Line, is_learners
 from mslab_course import comparing, history, progress, results
 
 __all__ = ["Result", "check", "expect", "fail", "trying"]

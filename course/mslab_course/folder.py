@@ -10,7 +10,7 @@ from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
-from mslab.files import atomic_write
+from mslab._base.files import atomic_write
 from mslab_course import copies, progress, saved
 from mslab_course.copies import MANIFEST, Found, edition, number_of
 

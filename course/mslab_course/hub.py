@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from mslab.notices import say
+from mslab._base.notices import say
 
 __all__ = ["configure"]
 

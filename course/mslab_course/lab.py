@@ -14,7 +14,7 @@ from typing import Any
 import zmq
 from jupyter_client.kernelspec import KernelSpecManager
 
-from mslab.notices import say
+from mslab._base.notices import say
 from mslab_course.folder import hand_out
 from mslab_course.masters import lessons
 

@@ -19,8 +19,8 @@ from urllib.parse import quote
 
 from IPython import get_ipython
 
-from mslab.files import atomic_write
-from mslab.notices import say
+from mslab._base.files import atomic_write
+from mslab._base.notices import say
 from mslab_course import saved
 from mslab_course.results import FORMAT
 from mslab_course.saved import Key

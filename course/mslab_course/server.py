@@ -13,11 +13,11 @@ from jupyter_server.services.sessions.sessionmanager import SessionManager
 from jupyter_server.utils import url_path_join
 from tornado import web
 
-from mslab.files import atomic_write
+from mslab._base.files import atomic_write
 from mslab_course import contents, progress, reopening
 from mslab_course.folder import Folder
 from mslab_course.masters import lessons, masters
-from mslab_widgets.upgrading import renew_pictures
+from mslab_widgets.common.upgrading import renew_pictures
 
 
 class ContentsHandler(APIHandler):

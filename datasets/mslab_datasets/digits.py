@@ -10,8 +10,8 @@ import zlib
 from pathlib import Path
 from typing import NamedTuple
 
-from mslab.dataset import idx
-from mslab.files import atomic_write
+from mslab._base.files import atomic_write
+from mslab.dataset.sources import idx
 
 SAMPLE = Path(__file__).parent / "sample"
 MIRRORS = [

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from mslab.files import encoding_of
+from mslab._base.files import encoding_of
 
 HIDDEN = "[key hidden]"
 _SHORTEST = 6  # hiding a key such as "test" would only garble the text around it

@@ -10,10 +10,10 @@ from glob import iglob
 from pathlib import Path
 from typing import IO, Any, NoReturn
 
+from mslab._base.files import patiently
+from mslab._base.notices import say_once
 from mslab.cloud import links, storage, transfer
 from mslab.cloud.places import Address, Place
-from mslab.files import patiently
-from mslab.notices import say_once
 
 __all__ = [
     "File",

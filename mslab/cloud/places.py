@@ -11,9 +11,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from mslab._base.files import atomic_write
+from mslab._base.notices import say_once
 from mslab.cloud import keys, links, s3
-from mslab.files import atomic_write
-from mslab.notices import say_once
 
 Address = str | os.PathLike[str]
 

@@ -11,9 +11,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from mslab._base.files import put_in_place
 from mslab.cloud import s3
 from mslab.cloud.places import Entry, Place, left_out
-from mslab.files import put_in_place
 
 THREADS = 8
 Tick = Callable[[int], object]  # is told of bytes as they are copied, and may raise to stop

@@ -8,7 +8,7 @@ API_VERSION = "2.10.0"
 # The modules that the two frameworks share: MindSpore's path, and mslab's.
 SHARED = {
     "": "",
-    "amp": "amp",
+    "amp": "train.amp",
     "context": "context",
     "dataset": "dataset",
     "dataset.config": "dataset.config",
@@ -19,11 +19,11 @@ SHARED = {
     "common.initializer": "initializer",
     "nn": "nn",
     "nn.metrics": "nn.metrics",
-    "numpy": "numpy",
-    "onnx": "train.onnx",
+    "numpy": "compat.numpy",
+    "onnx": "formats.onnx",
     "ops": "ops",
     "train": "train",
-    "train.amp": "amp",
+    "train.amp": "train.amp",
     "train.summary": "train.summary",
 }
 
@@ -60,7 +60,7 @@ VIEWS = {
             "topk",
         ]
     ),
-    "numpy": "numpy.array_creations numpy.array_ops numpy.logic_ops numpy.math_ops",
+    "compat.numpy": "numpy.array_creations numpy.array_ops numpy.logic_ops numpy.math_ops",
     "ops": """ops.composite ops.composite.base ops.composite.clip_ops ops.function ops.functional
         ops.operations ops.operations.array_ops ops.operations.math_ops ops.operations.nn_ops
         ops.primitive ops.function.array_func ops.function.clip_func ops.function.math_func

@@ -9,7 +9,7 @@ import sys
 from types import TracebackType
 from typing import Any
 
-from mslab import source
+from mslab._base import source
 
 
 def install() -> None:

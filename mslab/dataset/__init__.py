@@ -6,10 +6,15 @@ People subclass datasets, samplers and transforms, and may use any name that Min
 So what is mslab's own is called `__name` within one class, and `_mslab_name` elsewhere.
 """
 
-from mslab.dataset.pipeline import Dataset  # isort: skip  (first: the stages build on it)
-from mslab.dataset import config, samplers, transforms, vision
-from mslab.dataset.batching import BatchDataset, BatchInfo
-from mslab.dataset.folders import (
+from mslab.dataset.pipeline.dataset import Dataset  # isort: skip  (first: the stages build on it)
+from mslab.dataset import config, transforms, vision
+from mslab.dataset.pipeline.batching import BatchDataset, BatchInfo
+from mslab.dataset.pipeline.iterators import DictIterator, TupleIterator
+from mslab.dataset.pipeline.mapping import MapDataset
+from mslab.dataset.pipeline.stages import ConcatDataset, RepeatDataset, ShuffleDataset, ZipDataset
+from mslab.dataset.sources import samplers
+from mslab.dataset.sources.arrays import GeneratorDataset, NumpySlicesDataset, SourceDataset
+from mslab.dataset.sources.folders import (
     Cifar10Dataset,
     Cifar100Dataset,
     FashionMnistDataset,
@@ -17,12 +22,8 @@ from mslab.dataset.folders import (
     KMnistDataset,
     MnistDataset,
 )
-from mslab.dataset.iterators import DictIterator, TupleIterator
-from mslab.dataset.lines import CSVDataset, TextFileDataset
-from mslab.dataset.mapping import MapDataset
-from mslab.dataset.samplers import *
-from mslab.dataset.sources import GeneratorDataset, NumpySlicesDataset, SourceDataset
-from mslab.dataset.stages import ConcatDataset, RepeatDataset, ShuffleDataset, ZipDataset
+from mslab.dataset.sources.lines import CSVDataset, TextFileDataset
+from mslab.dataset.sources.samplers import *
 
 
 def zip(datasets: tuple[Dataset, ...]) -> Dataset:

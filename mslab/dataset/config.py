@@ -4,7 +4,7 @@ import random
 
 import numpy as np
 
-from mslab import seed as _framework
+from mslab._base import seed as _framework
 from mslab.dataset import checks
 
 __all__ = ["get_seed", "set_seed"]

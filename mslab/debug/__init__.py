@@ -3,9 +3,9 @@
 from mslab.debug.checking import *
 from mslab.debug.doctor import *
 from mslab.debug.errors import *
-from mslab.debug.history import *
+from mslab.debug.monitor.history import *
+from mslab.debug.monitor.training import *
 from mslab.debug.profiler import Profiler as Profiler
-from mslab.debug.recorder import *
-from mslab.debug.recording import *
-from mslab.debug.trail import *
-from mslab.debug.training import *
+from mslab.debug.stepper.recorder import *
+from mslab.debug.stepper.recording import *
+from mslab.debug.stepper.trail import *

@@ -18,10 +18,10 @@ from typing import Any
 
 import numpy as np
 
+from mslab._base.source import Line
 from mslab.dispatch import Op
 from mslab.dtype import Type
 from mslab.kernels.twins import Kernel
-from mslab.source import Line
 
 # Values: one that is equal serves as well.
 PLAIN = (int, float, complex, str, bytes, range, type(None), type(...), np.generic, np.dtype, Type)

@@ -16,16 +16,16 @@ from typing import Any
 import numpy as np
 
 from mslab import context
-from mslab.files import atomic_write
+from mslab._base.files import atomic_write
+from mslab._base.notices import say_once
+from mslab._base.source import learners_line
 from mslab.graph.capture import Capture, capture, is_input, is_sequence, map_all
 from mslab.graph.comparable import PLAIN
 from mslab.graph.ir import Graph, Value
 from mslab.graph.plan import Plan, optimise
 from mslab.graph.purity import Obstacle
 from mslab.listeners import active, ops_are_needed
-from mslab.notices import say_once
 from mslab.ops.gradient import Derivative
-from mslab.source import learners_line
 from mslab.tensor import wrap
 
 Inputs = dict[int, np.ndarray]  # by the id of their tensor

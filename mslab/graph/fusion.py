@@ -7,7 +7,7 @@ from mslab.dispatch import Op
 from mslab.graph.ir import Graph, Node, Value
 from mslab.kernels import update
 from mslab.kernels.twins import Kernel
-from mslab.ops import fast
+from mslab.ops.nn import kernel_ops
 
 # For each node that a rule rewrites, the nodes that take its place.
 Rewrite = dict[Node, list[Node]]
@@ -50,7 +50,9 @@ class _Surroundings:
 
 
 def _bias_into_product(node: Node, around: _Surroundings) -> Rewrite | None:
-    product = node.op is fast.bias_add and around.feeding_only(node, fast.conv2d, fast.matmul)
+    product = node.op is kernel_ops.bias_add and around.feeding_only(
+        node, kernel_ops.conv2d, kernel_ops.matmul
+    )
     if not product or len(product.inputs) > 2 or product.attrs.get("relu"):
         return None
     op, inputs = (
@@ -61,7 +63,9 @@ def _bias_into_product(node: Node, around: _Surroundings) -> Rewrite | None:
 
 
 def _relu_into_product(node: Node, around: _Surroundings) -> Rewrite | None:
-    product = node.op is fast.relu and around.feeding_only(node, fast.conv2d, fast.matmul)
+    product = node.op is kernel_ops.relu and around.feeding_only(
+        node, kernel_ops.conv2d, kernel_ops.matmul
+    )
     if not product:
         return None
     op, attrs = Op(f"{product.op.name}+ReLU", product.op.compute), product.attrs | {"relu": True}
@@ -70,7 +74,7 @@ def _relu_into_product(node: Node, around: _Surroundings) -> Rewrite | None:
 
 def _relu_into_pool(pool: Node, around: _Surroundings) -> Rewrite | None:
     """max(relu(x)) = relu(max(x)), and after pooling there are fewer numbers, both ways."""
-    relu = pool.op is fast.max_pool and around.maker(pool.inputs[0], fast.relu)
+    relu = pool.op is kernel_ops.max_pool and around.maker(pool.inputs[0], kernel_ops.relu)
     if not relu or not around.can_wait(relu, pool):
         return None
     window, (pooled, which) = pool.attrs["window"], pool.outputs
@@ -82,7 +86,9 @@ def _relu_into_pool(pool: Node, around: _Surroundings) -> Rewrite | None:
         if mask is pool:
             continue
         spread = (
-            mask and mask.op is fast.relu_grad and around.feeding_only(mask, fast.max_pool_grad)
+            mask
+            and mask.op is kernel_ops.relu_grad
+            and around.feeding_only(mask, kernel_ops.max_pool_grad)
         )
         if not mask or not spread or spread.inputs[1] is not which:
             return None
@@ -98,7 +104,9 @@ def _relu_into_pool(pool: Node, around: _Surroundings) -> Rewrite | None:
 
 def _gradient_into_adam(node: Node, around: _Surroundings) -> Rewrite | None:
     """Adam waits for memory and a product for arithmetic, so together they wait less."""
-    product = node.op is fast.adam_update and around.feeding_only(node, fast.matmul, position=3)
+    product = node.op is kernel_ops.adam_update and around.feeding_only(
+        node, kernel_ops.matmul, position=3
+    )
     if not product or product.attrs != {"transpose_a": True, "transpose_b": False}:
         return None
     *state, _, rate = node.inputs

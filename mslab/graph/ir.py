@@ -9,10 +9,10 @@ from typing import Any, Literal
 
 import numpy as np
 
+from mslab._base.source import Line
 from mslab.dispatch import Op
 from mslab.kernels.block import Block, Memory, Shape, batch_last, row_major
 from mslab.kernels.program import Job
-from mslab.source import Line
 
 
 @dataclass(eq=False)

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any, NamedTuple
 
+from mslab._base.source import Line, learners_line
 from mslab.dispatch import Step
 from mslab.listeners import Listener
-from mslab.source import Line, learners_line
 
 
 class Origin(NamedTuple):

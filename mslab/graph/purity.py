@@ -16,10 +16,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mslab import seed
+from mslab._base import seed
+from mslab._base.source import Line, is_framework, is_learners, learners_line
 from mslab.graph.comparable import may_change
 from mslab.graph.watch import Reach, Watch
-from mslab.source import Line, is_framework, is_learners, learners_line
 
 # The built-in functions of these packages give the same result for the same arguments.
 _PURE = {

@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from mslab._base.source import Line, learners_line
 from mslab.dispatch import Step
 from mslab.graph.ir import CellCall, Graph, Node, Value
 from mslab.graph.origin import Locator
 from mslab.nested import tensors_in
 from mslab.parameter import Parameter
-from mslab.source import Line, learners_line
 
 
 class Tracer(Locator):

@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from mslab import seed
+from mslab._base import seed
 from mslab.dispatch import Step
 from mslab.listeners import Listener, only
 from mslab.nested import tensors_in
-from mslab.ops.sampling import _seeded
+from mslab.ops.array.sampling import _seeded
 
 
 @contextmanager

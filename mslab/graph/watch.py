@@ -14,10 +14,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mslab._base.source import is_learners
 from mslab.graph import comparable
 from mslab.graph.comparable import COLLECTIONS, CONSTANT, MOST_ITEMS, PARTS, PLAIN
 from mslab.graph.snapshot import Snapshot
-from mslab.source import is_learners
 from mslab.tensor import Tensor
 
 _MISSING = object()

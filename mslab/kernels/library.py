@@ -16,9 +16,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from mslab.files import atomic_write
+from mslab._base.files import atomic_write
+from mslab._base.notices import say
 from mslab.kernels import machine
-from mslab.notices import say
 
 _HERE = Path(__file__).parent
 _FORMAT_VERSION = 1

@@ -6,13 +6,13 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Self
 
-from mslab.callers import learners_calls
+from mslab._base.callers import learners_calls
+from mslab._base.source import learners_line
 from mslab.dtype import Type, float16, float32
 from mslab.nn.calling import call
 from mslab.nn.hooks import Hookable
 from mslab.nn.state import Stateful, check_member
 from mslab.parameter import UNNAMED, Parameter, ParameterTuple, check_names
-from mslab.source import learners_line
 from mslab.tensor import Tensor
 
 __all__ = ["Cell"]

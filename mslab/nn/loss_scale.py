@@ -11,7 +11,7 @@ from mslab.nested import tensors_in
 from mslab.nn.cell import Cell
 from mslab.nn.wrap import TrainOneStepCell
 from mslab.ops.gradient import Forward
-from mslab.ops.update import in_place
+from mslab.ops.nn.update import in_place
 from mslab.parameter import Parameter
 from mslab.tensor import Tensor
 

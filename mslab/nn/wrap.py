@@ -6,9 +6,9 @@ from typing import Any
 from mslab.autograd import filled_like
 from mslab.dtype import float32
 from mslab.nested import tensors_in
-from mslab.nn.basic import Identity
 from mslab.nn.cell import Cell
-from mslab.ops.assignment import assign
+from mslab.nn.layers.basic import Identity
+from mslab.ops.array.assignment import assign
 from mslab.ops.gradient import Forward, GradOperation
 from mslab.ops.setting import check_setting
 from mslab.parameter import Parameter, ParameterTuple

@@ -9,9 +9,9 @@ import numpy as np
 from mslab.dispatch import Op
 from mslab.kernels import recipes
 from mslab.ops.arguments import promoting
-from mslab.ops.comparison import where
 from mslab.ops.define import binary, method, operator, primitive
-from mslab.ops.fast import softplus_parts
+from mslab.ops.math.comparison import where
+from mslab.ops.nn.kernel_ops import softplus_parts
 from mslab.tensor import Tensor
 
 __all__ = [

@@ -6,16 +6,16 @@ import numpy as np
 
 from mslab.dispatch import Op
 from mslab.ops import expect
-from mslab.ops.activation import softmax
 from mslab.ops.arguments import as_tensor
 from mslab.ops.arithmetic import addn
+from mslab.ops.array.joining import _pad_axes
+from mslab.ops.array.sampling import rand_like
 from mslab.ops.define import method, primitive
 from mslab.ops.gradient import stop_gradient
-from mslab.ops.joining import _pad_axes
+from mslab.ops.math.statistics import vector_norm
+from mslab.ops.nn.activation import softmax
+from mslab.ops.nn.resizing import ResizeBilinearV2
 from mslab.ops.precision import in_float32
-from mslab.ops.resizing import ResizeBilinearV2
-from mslab.ops.sampling import rand_like
-from mslab.ops.statistics import vector_norm
 from mslab.tensor import Tensor
 
 __all__ = [

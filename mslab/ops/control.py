@@ -5,11 +5,11 @@ from collections.abc import Callable
 from typing import Any
 
 from mslab import dtype
+from mslab._base.printing import describe
 from mslab.dispatch import Op
 from mslab.nested import map_leaves, tensors_in
 from mslab.ops.define import Primitive, primitive
 from mslab.ops.gradient import stop_gradient
-from mslab.printing import describe
 from mslab.tensor import Tensor
 
 __all__ = [

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 from mslab.nested import map_leaves, tensors_in
-from mslab.ops.creation import eye, zeros_like
+from mslab.ops.array.creation import eye, zeros_like
+from mslab.ops.array.joining import stack
 from mslab.ops.gradient import Forward, stop_gradient
-from mslab.ops.joining import stack
 from mslab.tensor import Tensor, wrap
 
 __all__ = ["jacfwd", "jacrev", "jvp", "vjp", "vmap"]

@@ -1,12 +1,12 @@
 """Training: Model, callbacks, checkpoints and summaries."""
 
-from mslab import amp
-from mslab.amp import *
+from mslab.formats.exporting import *
 from mslab.nn.metrics import *
+from mslab.train import amp
+from mslab.train.amp import *
 from mslab.train.callback import *
 from mslab.train.checkpointing import *
 from mslab.train.dataset_helper import *
-from mslab.train.exporting import *
 from mslab.train.model import *
 from mslab.train.monitors import *
 from mslab.train.serialization import *

@@ -11,15 +11,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from mslab import nn
-from mslab.train import ckpt_format
+from mslab.formats import checkpoint
 from mslab.train.callback import Callback, RunContext, check_count
 from mslab.train.run_files import RunFiles
-from mslab.train.serialization import (
-    arrays_of,
-    check_appended,
-    check_path,
-    refuse_unsupported,
-)
+from mslab.train.serialization import arrays_of, check_appended, check_path, refuse_unsupported
 
 __all__ = ["CheckpointConfig", "ModelCheckpoint"]
 
@@ -182,7 +177,7 @@ class ModelCheckpoint(Callback):
         network = args.train_network if config.saved_network is None else config.saved_network
         arrays = arrays_of(network, appended)
         return self.__files.add(
-            folder, prefix, ending, lambda file: ckpt_format.write(file, arrays, config.crc_check)
+            folder, prefix, ending, lambda file: checkpoint.write(file, arrays, config.crc_check)
         )
 
 

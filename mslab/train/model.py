@@ -6,10 +6,11 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from mslab import amp, nn
+from mslab import nn
 from mslab.nn.calling import compiled
 from mslab.nn.metrics import Loss, get_metrics
 from mslab.tensor import Tensor
+from mslab.train import amp
 from mslab.train.callback import MOMENTS, Callback, Hooks, RunArgs, RunContext, as_list, check_count
 from mslab.train.dataset_helper import DatasetHelper
 from mslab.train.monitors import TimeMonitor

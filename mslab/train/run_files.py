@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from mslab.files import atomic_write, put_in_place
+from mslab._base.files import atomic_write, put_in_place
 
 
 class RunFiles:

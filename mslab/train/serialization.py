@@ -13,12 +13,12 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from mslab import nn
-from mslab.files import atomic_write
-from mslab.notices import say
+from mslab._base.files import atomic_write
+from mslab._base.notices import say
+from mslab._base.source import Line, learners_line
+from mslab.formats import checkpoint
 from mslab.parameter import Parameter
-from mslab.source import Line, learners_line
 from mslab.tensor import Tensor
-from mslab.train import ckpt_format
 
 __all__ = ["load_checkpoint", "load_param_into_net", "save_checkpoint"]
 
@@ -70,7 +70,7 @@ def save_checkpoint(
         raise FileNotFoundError(f"There is no folder {path.parent}. Make it with os.makedirs.")
     arrays = arrays_of(save_obj, {} if append_dict is None else append_dict, choice_func)
     with atomic_write(path if path.name.endswith("ckpt") else f"{path}.ckpt") as file:
-        ckpt_format.write(file, arrays, crc_check)
+        checkpoint.write(file, arrays, crc_check)
 
 
 def arrays_of(
@@ -156,8 +156,8 @@ def load_checkpoint(
         raise ValueError(_no_such_checkpoint(path))
     try:
         with path.open("rb") as file:
-            values, has_crc = ckpt_format.read(file)
-    except ckpt_format.BadCheckpoint as reason:
+            values, has_crc = checkpoint.read(file)
+    except checkpoint.BadCheckpoint as reason:
         raise ValueError(f"{path} {reason}") from None
     if crc_check and not has_crc:
         say(f"{path} was saved without crc_check=True, so it has no checksum to check.")

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from mslab.notices import say_once
+from mslab._base.notices import say_once
 from mslab.ops import assign
 from mslab.parameter import Parameter
 from mslab.tensor import Tensor

@@ -8,7 +8,17 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from insight.samples import MARKUP, RECORDED, LeNet5, append, event, residual, serving, train, write
+from widgets.insight.samples import (
+    MARKUP,
+    RECORDED,
+    LeNet5,
+    append,
+    event,
+    residual,
+    serving,
+    train,
+    write,
+)
 
 
 @pytest.fixture(scope="module")

@@ -8,7 +8,7 @@ from mslab.cloud import jobs
 from mslab.cloud.jobs import records
 from mslab.cloud.jobs.losses import Losses
 from mslab.train import monitors
-from mslab_widgets import jobs_view
+from mslab_widgets.jobs import view as jobs_view
 
 
 @pytest.fixture

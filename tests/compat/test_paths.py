@@ -4,7 +4,7 @@ import pkgutil
 import pytest
 
 import mslab
-from mslab import notices
+from mslab._base import notices
 from mslab.compat import paths, tables
 
 

@@ -9,7 +9,7 @@ from textwrap import dedent
 import pytest
 
 import mslab
-from mslab import cli
+from mslab._base import cli
 
 RUN = [sys.executable, "-m", "mslab", "run"]
 

@@ -87,7 +87,8 @@ def test_a_wheel_carries_the_lessons_and_the_front_end(tmp_path):
     with zipfile.ZipFile(wheel) as archive:
         archive.extractall(site)
     code = (
-        "import mslab_widgets.live, mslab_widgets.question as q, mslab_course.masters as m;"
+        "import mslab_widgets.dashboard.live, mslab_widgets.question as q;"
+        "import mslab_course.masters as m;"
         "print(m.MASTERS.parents[1].samefile('.'), 'site' in q.__file__, *m.lessons())"
     )
     environment = os.environ | {"PYTHONPATH": str(site)}

@@ -15,7 +15,7 @@ from PIL import Image
 
 import mslab_datasets
 from mslab import dataset as ds
-from mslab import notices
+from mslab._base import notices
 
 PIXELS = np.random.default_rng(0).integers(256, size=(3, 28, 28), dtype=np.uint8)
 IMAGES = struct.pack(">4I", 2051, 3, 28, 28) + PIXELS.tobytes()

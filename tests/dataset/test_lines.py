@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 from mslab import dataset as ds
-from mslab.dataset import CSVDataset, RandomSampler, Shuffle, TextFileDataset, lines
+from mslab.dataset import CSVDataset, RandomSampler, Shuffle, TextFileDataset
+from mslab.dataset.sources import lines
 
 CLEAN = "size,name\n1.5,é\n2,b\n"
 

@@ -17,7 +17,8 @@ import numpy as np
 import pytest
 
 import mslab as ms
-from mslab import Parameter, Tensor, nn, notices, ops
+from mslab import Parameter, Tensor, nn, ops
+from mslab._base import notices
 from mslab.graph import compiled
 
 X = Tensor([1.0, 2.0])

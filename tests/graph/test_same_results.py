@@ -15,7 +15,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import mslab as ms
-from mslab import Parameter, Tensor, nn, notices, ops
+from mslab import Parameter, Tensor, nn, ops
+from mslab._base import notices
 from mslab.dataset import NumpySlicesDataset
 from mslab.graph.plan import Plan
 from mslab.graph.watch import Watch

@@ -75,7 +75,7 @@ def test_the_doctor_traces_an_overflow_to_it():
 
 def test_no_two_ops_share_a_name():
     code = """
-import gc, json, mslab.debug, mslab.train.exporting.tracing
+import gc, json, mslab.debug, mslab.formats.exporting.tracing
 print(json.dumps([x.name for x in gc.get_objects() if type(x) is mslab.dispatch.Op]))
 """
     names = json.loads(subprocess.check_output([sys.executable, "-c", code]))

@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 import mslab as ms
 from mslab import nn
 from mslab.dataset import NumpySlicesDataset
-from mslab.train import ckpt_format
+from mslab.formats import checkpoint
 from oracle.table import HERE
 
 REAL = (HERE / "files" / "by_mindspore.ckpt").read_bytes()
@@ -113,8 +113,8 @@ def test_a_bad_file_is_refused_by_name_and_cause_without_allocating(cause, tmp_p
 def test_any_damage_gives_arrays_or_our_own_error(at, inserted, removed):
     damaged = WITHOUT_CRC[:at] + inserted + WITHOUT_CRC[at + removed :]
     try:
-        values, _ = ckpt_format.read(io.BytesIO(damaged))
-    except ckpt_format.BadCheckpoint:
+        values, _ = checkpoint.read(io.BytesIO(damaged))
+    except checkpoint.BadCheckpoint:
         return
     assert all(isinstance(value, np.ndarray | str) for value in values.values())
 
@@ -122,14 +122,14 @@ def test_any_damage_gives_arrays_or_our_own_error(at, inserted, removed):
 @pytest.mark.parametrize("name_length", range(20, 130, 10))
 def test_no_real_file_is_taken_for_text(name_length):
     for length in range(name_length, name_length + 10):  # its second byte passes "<" and "{"
-        ckpt_format.write(file := io.BytesIO(), {"w" * length: np.ones(1)}, crc=False)
+        checkpoint.write(file := io.BytesIO(), {"w" * length: np.ones(1)}, crc=False)
         file.seek(0)
-        assert list(ckpt_format.read(file)[0]) == ["w" * length]
+        assert list(checkpoint.read(file)[0]) == ["w" * length]
 
 
 def test_early_scalars_and_bfloat16_are_read():
-    scalar = ckpt_format.read(io.BytesIO(entry(b"\x08\x00", b"Int32", b"\x07\0\0\0")))[0]["w"]
-    halves = ckpt_format.read(io.BytesIO(entry(b"\x08\x02", b"BFloat16", b"\xc0?\0\xc0")))[0]["w"]
+    scalar = checkpoint.read(io.BytesIO(entry(b"\x08\x00", b"Int32", b"\x07\0\0\0")))[0]["w"]
+    halves = checkpoint.read(io.BytesIO(entry(b"\x08\x02", b"BFloat16", b"\xc0?\0\xc0")))[0]["w"]
     assert (scalar.shape, scalar.item(), halves.tolist()) == ((), 7, [1.5, -2.0])
 
 

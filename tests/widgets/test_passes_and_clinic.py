@@ -8,7 +8,8 @@ import pytest
 
 import mslab as ms
 from mslab import nn, ops
-from mslab_widgets import clinic, passes, play_passes
+from mslab_widgets import play_passes
+from mslab_widgets.playground import clinic, passes
 
 
 def page(parts):

@@ -8,11 +8,12 @@ from hypothesis import given, settings
 from hypothesis.extra.numpy import array_shapes
 
 import mslab as ms
-from mslab_widgets import depth, filtering, play_convolution, play_slicing
+from mslab_widgets import play_convolution, play_slicing
 from mslab_widgets.drawing import line_chart, say, tag
-from mslab_widgets.filtering import draw_convolution
-from mslab_widgets.playground import Grid, Playground, Slider, Text
-from mslab_widgets.shapes import draw_broadcasting, draw_slicing
+from mslab_widgets.playground import depth, filtering
+from mslab_widgets.playground.controls import Grid, Playground, Slider, Text
+from mslab_widgets.playground.filtering import draw_convolution
+from mslab_widgets.playground.shapes import draw_broadcasting, draw_slicing
 
 SHAPES = array_shapes(min_dims=0, max_dims=3, max_side=3)
 

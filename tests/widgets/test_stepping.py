@@ -11,10 +11,11 @@ import mslab as ms
 from debug.networks import Cube, Small, Winding, normal
 from mslab import Tensor, nn
 from mslab.debug import Value, compare, record
-from mslab_widgets import step_through, stepper_view
-from mslab_widgets.overview import overview
-from mslab_widgets.pictures import picture
-from mslab_widgets.stepping import Stepping
+from mslab_widgets import step_through
+from mslab_widgets.stepping import view as stepper_view
+from mslab_widgets.stepping.pictures import picture
+from mslab_widgets.stepping.requests import Stepping
+from mslab_widgets.stepping.saved_picture import overview
 
 LABELS = Tensor([1, 7, 0, 3], ms.int32)
 

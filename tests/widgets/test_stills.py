@@ -8,9 +8,9 @@ import pytest
 from matplotlib import font_manager
 from PIL import Image
 
-from mslab_widgets import raster
+from mslab_widgets.common import raster
 from mslab_widgets.drawing import Markup, heat_map, line_chart, row, say, table, tag, tint, titled
-from mslab_widgets.playground import Playground
+from mslab_widgets.playground.controls import Playground
 
 JAPANESE = "Noto Sans CJK JP"  # the first font in Noto's file, and all that older matplotlibs see
 

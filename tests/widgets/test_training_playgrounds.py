@@ -11,8 +11,9 @@ import pytest
 from PIL import Image
 
 import mslab_datasets
-from mslab_widgets import boundary, race, sketch, stages
+from mslab_widgets import sketch
 from mslab_widgets.drawing import tag
+from mslab_widgets.playground import boundary, race, stages
 
 SURFACES = {
     "narrow valley": lambda a, b: (a - 2) ** 2 / 10 + 5 * b * b,

@@ -19,7 +19,7 @@ import requests
 import classroom
 import mslab as ms
 import mslab_datasets
-from mslab import files
+from mslab._base import files
 from mslab.kernels.library import library
 
 ROOT = Path(__file__).parents[2]

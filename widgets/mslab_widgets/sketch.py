@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from mslab_widgets.drawing import Markup, canvas, heat_map, label, row, say, tag, titled
-from mslab_widgets.playground import Choice, Control, play
+from mslab_widgets.playground.controls import Choice, Control, play
 
 _PAD = 224  # the side of the pad, in the units of its points
 _SIDE, _BOX, _PEN = 28, 20, 2.4  # MNIST's pictures, the box that its digits fill, a typical stroke

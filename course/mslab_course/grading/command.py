@@ -8,8 +8,8 @@ from contextlib import ExitStack, closing
 from functools import partial
 from typing import TYPE_CHECKING, Any, cast
 
+from mslab._base.notices import say
 from mslab.kernels.machine import thread_count
-from mslab.notices import say
 from mslab_course.grading import options as shared
 from mslab_course.grading.job import Refusal
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from tqdm import tqdm
 
 import mslab
-from mslab.files import atomic_write
+from mslab._base.files import atomic_write
 from mslab_course.grading import examiner, gather, session
 from mslab_course.grading.book import Paper
 from mslab_course.grading.chapters import Chapter

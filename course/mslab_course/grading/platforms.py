@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import takewhile
 
-from mslab.files import encoding_of
+from mslab._base.files import encoding_of
 from mslab_course.grading.files import Entry
 from mslab_course.grading.names import is_date, personal, plain
 from mslab_course.grading.notebooks import Unreadable

@@ -7,7 +7,7 @@ from pathlib import Path
 from types import UnionType
 from typing import Any, get_args, get_origin
 
-from mslab.files import atomic_write
+from mslab._base.files import atomic_write
 from mslab_course.grading import edits, pages, released, sheet, tables
 from mslab_course.grading.book import Book
 from mslab_course.grading.job import REPORT_SIGN, Refusal, digest

@@ -5,7 +5,7 @@ import io
 import re
 from pathlib import Path
 
-from mslab.files import encoding_of
+from mslab._base.files import encoding_of
 from mslab_course.grading.job import MB, Refusal
 
 Table = list[list[str]]

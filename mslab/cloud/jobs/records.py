@@ -24,9 +24,9 @@ from typing import Any
 import platformdirs
 import psutil
 
+from mslab._base.files import atomic_write, patiently
 from mslab.cloud import keys
 from mslab.cloud.places import Place, is_remote
-from mslab.files import atomic_write, patiently
 
 VERSION = 1
 RECORD, CODE, LOG, CANCEL, WORK = "job.json", "code.zip", "log.txt", "cancel", "work"

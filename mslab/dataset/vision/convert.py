@@ -13,7 +13,7 @@ from numpy.random import Generator
 
 from mslab.dataset import checks
 from mslab.dataset.base import Pointwise, Transform, is_pil
-from mslab.dataset.idx import what_else
+from mslab.dataset.sources.idx import what_else
 from mslab.dataset.transforms import TypeCast
 from mslab.dataset.vision.picture import require_image, to_pil
 from mslab.dtype import as_numpy

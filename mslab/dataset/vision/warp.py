@@ -12,14 +12,7 @@ import numpy as np
 from numpy.random import Generator
 
 from mslab.dataset import checks
-from mslab.dataset.vision.picture import (
-    Inter,
-    OnPixels,
-    Sometimes,
-    blank,
-    fill_colour,
-    like,
-)
+from mslab.dataset.vision.picture import Inter, OnPixels, Sometimes, blank, fill_colour, like
 from mslab.dataset.vision.resize import Size, cubic_weight
 
 __all__ = ["Affine", "Perspective", "RandomAffine", "RandomPerspective", "RandomRotation", "Rotate"]

@@ -11,7 +11,7 @@ import numpy as np
 from mslab.debug.checking.difference import Difference
 from mslab.debug.errors import reading
 from mslab.debug.errors.reading import Place
-from mslab.debug.recording import Event, Value
+from mslab.debug.stepper.recording import Event, Value
 from mslab.tensor import Tensor
 
 _START_AS_ZEROS = ("bias", "beta", "mean")

@@ -9,18 +9,18 @@ from typing import Any
 
 import numpy as np
 
+from mslab._base.source import is_framework
 from mslab.debug.checking import blame, pairing
 from mslab.debug.checking.difference import Difference, describe, outside, size_of
 from mslab.debug.checking.gradients import bprop_line, checked_call, input_names, name_of
 from mslab.debug.checking.measuring import measure, random_seeds
 from mslab.debug.checking.report import Comparison, Layer
 from mslab.debug.errors.failure import Failure
-from mslab.debug.recorder import record
-from mslab.debug.recording import Event, Recording, Value
+from mslab.debug.stepper.recorder import record
+from mslab.debug.stepper.recording import Event, Recording, Value
 from mslab.nested import map_leaves
 from mslab.nn.cell import Cell
 from mslab.parameter import Parameter
-from mslab.source import is_framework
 from mslab.tensor import Tensor
 
 _SAMPLES = 200  # of a NumPy reference's gradient that are measured

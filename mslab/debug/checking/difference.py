@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from mslab.debug.errors.reading import Place
-from mslab.debug.recording import Event
+from mslab.debug.stepper.recording import Event
 
 _MOST_AXES = 5  # whose orders are all tried
 

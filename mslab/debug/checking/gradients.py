@@ -14,7 +14,7 @@ import numpy as np
 from mslab.debug.checking.difference import Difference, outside
 from mslab.debug.checking.measuring import measure, random_seeds
 from mslab.debug.errors import reading
-from mslab.debug.recorder import record
+from mslab.debug.stepper.recorder import record
 from mslab.graph.trial import on_trial
 from mslab.nested import map_leaves, tensors_in
 from mslab.nn.cell import Cell

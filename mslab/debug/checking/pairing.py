@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from mslab.debug.recording import Event, Value
+from mslab.debug.stepper.recording import Event, Value
 from mslab.nn.cell import Cell
 from mslab.parameter import Parameter
 from mslab.tensor import Tensor

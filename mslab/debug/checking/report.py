@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from mslab.debug.checking.difference import Difference
-from mslab.debug.recording import Event, Recording
+from mslab.debug.stepper.recording import Event, Recording
 
 _MOST_ROWS = 12
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from mslab._base.source import Line
 from mslab.debug.doctor import origins, replica
 from mslab.debug.doctor.findings import Finding, Trial
 from mslab.debug.doctor.program import Program
@@ -17,13 +18,12 @@ from mslab.debug.doctor.replica import Outcome, Score, Setup, score
 from mslab.debug.doctor.watcher import Batch, Run, Watcher, Weights
 from mslab.dispatch import Op
 from mslab.graph.ir import Node, Value
-from mslab.ops import fast
-from mslab.ops.activation import relu6_op
-from mslab.source import Line
+from mslab.ops.nn import kernel_ops
+from mslab.ops.nn.activation import relu6_op
 from mslab.tensor import wrap
 
 ENOUGH_STEPS = 20  # of fewer, nobody expects much
-RECTIFIERS, SQUASHERS = (fast.relu, relu6_op), (fast.tanh, fast.sigmoid)
+RECTIFIERS, SQUASHERS = (kernel_ops.relu, relu6_op), (kernel_ops.tanh, kernel_ops.sigmoid)
 _SCALES_IMAGES = {"Rescale", "Normalize", "TypeCast", "ToType", "ToTensor"}
 
 
@@ -179,7 +179,7 @@ class Case:
     def fresh_start(self, layers: Iterable[Value], program: Program | None = None) -> Weights:
         """The start, with these layers drawn anew for the activation that follows each."""
         random, start = np.random.default_rng(0), dict(self.run.start)
-        bends = [node for node in (program or self.program).nodes if node.op is fast.relu]
+        bends = [node for node in (program or self.program).nodes if node.op is kernel_ops.relu]
         for slot in layers:
             if self.program.layers[slot].op.kind == "lookup":  # an Embedding has no inputs to add
                 continue
@@ -192,7 +192,7 @@ class Case:
 
     @property
     def good_initializer(self) -> str:
-        bends = any(node.op is fast.relu for node in self.program.nodes)
+        bends = any(node.op is kernel_ops.relu for node in self.program.nodes)
         return '"he_uniform"' if bends else '"xavier_uniform"'
 
     # Names and lines

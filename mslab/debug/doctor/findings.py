@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from mslab.source import Line
+from mslab._base.source import Line
 
 __all__ = ["Finding", "Report", "Trial"]
 

@@ -14,7 +14,7 @@ from mslab.debug.doctor.case import ENOUGH_STEPS, Case, finding, plain_op, rms
 from mslab.debug.doctor.findings import Finding
 from mslab.debug.doctor.replica import Outcome, Setup
 from mslab.graph.ir import Node, Value
-from mslab.ops import fast
+from mslab.ops.nn import kernel_ops
 
 PATIENCE = 20_000  # steps within which a slow start must end: about ten epochs of MNIST
 
@@ -156,7 +156,7 @@ def _is_starved(case: Case) -> bool:
 
 def _sigmoids(case: Case) -> list[Node]:
     """The Sigmoids between the layers, if there are enough of them to smother the gradient."""
-    found = [node for node in case.activations if node.op is fast.sigmoid]
+    found = [node for node in case.activations if node.op is kernel_ops.sigmoid]
     return found if len(found) > 2 else []
 
 
@@ -184,7 +184,7 @@ def _vanishing(case: Case) -> tuple[Finding, str, Setup]:
     lines: list[Any] = case.start_lines(smallest)
     change, fix = "Drew larger weights", f"Start with weight_init={case.good_initializer}."
     if sigmoids := _sigmoids(case):
-        program = program.replacing(dict.fromkeys(sigmoids, fast.relu))
+        program = program.replacing(dict.fromkeys(sigmoids, kernel_ops.relu))
         change = "Put ReLU for Sigmoid, with He's weights"
         fix = "Each Sigmoid passes on a quarter of the gradient at most. Use nn.ReLU between the "
         fix += 'layers, with weight_init="he_uniform".'

@@ -13,7 +13,7 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from mslab.source import Line, cell_name
+from mslab._base.source import Line, cell_name
 
 _Function = ast.FunctionDef | ast.Lambda
 # Calls that hand their first argument's values on, and methods that hand their owner's on.

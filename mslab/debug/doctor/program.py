@@ -14,14 +14,14 @@ from typing import Any
 
 import numpy as np
 
+from mslab._base.source import Line
 from mslab.autograd import filled_like
 from mslab.dispatch import Op
 from mslab.graph.ir import Node, Value
 from mslab.graph.trace import Tracer
 from mslab.nested import tensors_in
-from mslab.ops.regularization import dropout_mask
+from mslab.ops.nn.regularization import dropout_mask
 from mslab.parameter import Parameter
-from mslab.source import Line
 from mslab.tensor import Tensor, wrap
 
 _pass_on = Op("PassOn", lambda *arrays: arrays, joint=lambda g, out, *inputs: g, kind="identity")

@@ -14,7 +14,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mslab import nn, ops, seed
+from mslab import nn, ops
+from mslab._base import seed
 from mslab.autograd import Tape, filled_like
 from mslab.debug.doctor.program import Program
 from mslab.debug.doctor.taps import norm, unwatched
@@ -24,7 +25,7 @@ from mslab.graph.compiled import Version
 from mslab.graph.ir import Value
 from mslab.listeners import listening, only
 from mslab.nested import map_leaves
-from mslab.nn.groups import StoredRate
+from mslab.nn.optim.groups import StoredRate
 from mslab.parameter import Parameter
 from mslab.tensor import Tensor, wrap
 

@@ -19,8 +19,9 @@ from typing import Any
 
 import numpy as np
 
+from mslab._base.source import Line, is_learners, learners_line
 from mslab.autograd import Tape
-from mslab.dataset.iterators import TupleIterator
+from mslab.dataset.pipeline.iterators import TupleIterator
 from mslab.debug.doctor.program import Program
 from mslab.dispatch import Op
 from mslab.graph.capture import GraphTracer
@@ -32,7 +33,6 @@ from mslab.nested import tensors_in
 from mslab.nn import Cell, Optimizer
 from mslab.ops.gradient import Forward
 from mslab.parameter import Parameter
-from mslab.source import Line, is_learners, learners_line
 from mslab.tensor import wrap
 
 _REMEMBERED = 16

@@ -16,7 +16,7 @@ from mslab.debug.doctor.replica import score
 from mslab.debug.doctor.watcher import Batch, Scoring, Watcher
 from mslab.graph.trial import on_trial
 from mslab.nested import map_leaves, tensors_in
-from mslab.ops.regularization import dropout_mask
+from mslab.ops.nn.regularization import dropout_mask
 from mslab.tensor import wrap
 from mslab.train import serialization
 

@@ -14,7 +14,7 @@ from mslab.debug.doctor.watcher import Batch, Onset
 from mslab.dispatch import Step
 from mslab.graph.ir import Node, Value
 from mslab.listeners import Listener, listening
-from mslab.ops import fast
+from mslab.ops.nn import kernel_ops
 
 _CURES = {
     "Log": "Keep its input above 0, as in log(x + 1e-7), or use log_softmax or a built-in loss.",
@@ -153,7 +153,7 @@ def dead_units(case: Case) -> Iterator[Finding]:
 
 
 def _saturated_share(node: Node, output: np.ndarray) -> float:
-    centred = output if node.op is fast.tanh else 2 * output - 1
+    centred = output if node.op is kernel_ops.tanh else 2 * output - 1
     return float((np.abs(centred) > 0.97).mean())
 
 

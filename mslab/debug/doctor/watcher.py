@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mslab import nn
+from mslab._base.source import Line, learners_line
 from mslab.debug.doctor.course import Course
 from mslab.debug.doctor.taps import Site, Taps
 from mslab.graph.ir import Value
 from mslab.nested import tensors_in
-from mslab.source import Line, learners_line
 
 BATCHES, BATCH_BYTES = 256, 24 * 2**20  # of one run
 SNAPSHOTS, SNAPSHOT_BYTES = 24, 48 * 2**20

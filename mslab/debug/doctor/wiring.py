@@ -15,13 +15,13 @@ from mslab.debug.doctor.case import Case, finding, plain_op
 from mslab.debug.doctor.findings import Finding, Trial
 from mslab.debug.doctor.program import Program
 from mslab.graph.ir import Node, Value
-from mslab.ops import fast
-from mslab.ops.activation import softmax_op, softplus_op
-from mslab.ops.loss import surprise
-from mslab.ops.shape import transpose_op
+from mslab.ops.array.shape import transpose_op
+from mslab.ops.nn import kernel_ops
+from mslab.ops.nn.activation import softmax_op, softplus_op
+from mslab.ops.nn.loss import surprise
 from mslab.train import serialization
 
-_APPLY_SIGMOID = (surprise, softplus_op, fast.sigmoid)
+_APPLY_SIGMOID = (surprise, softplus_op, kernel_ops.sigmoid)
 _HANDS_ON = ("identity", "copy")
 
 
@@ -244,7 +244,7 @@ def softmax_twice(case: Case) -> Iterator[Finding]:
         first, scores = _origin(program, node.inputs[0]), case.at_start[node.inputs[0]]
         if first is None or node.inputs[0] not in program.learned:
             continue
-        if first.op is (softmax_op if second == "softmax" else fast.sigmoid):
+        if first.op is (softmax_op if second == "softmax" else kernel_ops.sigmoid):
             fixed = program.replacing({first: identity})
         elif second == "softmax" and _are_probabilities(scores):  # one written out by hand
             fixed = program.inserting(plain_op(np.log, lambda g, out, x: g / x), node, 0)

@@ -8,14 +8,15 @@ import inspect
 import re
 from typing import Any
 
-from mslab.dataset.pipeline import Dataset
+from mslab.dataset.pipeline.dataset import Dataset
 from mslab.debug.errors import reading
 from mslab.debug.errors.failure import Cause, Failure
 from mslab.debug.errors.reading import Code, Place
 from mslab.debug.errors.settings import change_setting, place_of
-from mslab.nn import calling, groups
+from mslab.nn import calling
 from mslab.nn.calling import forward
 from mslab.nn.cell import Cell
+from mslab.nn.optim import groups
 from mslab.train.serialization import load_param_into_net
 
 # For each axis of a layer's parameter, the settings of which one gave it its size.

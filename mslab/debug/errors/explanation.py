@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import NamedTuple
 
-from mslab.debug.errors import arguments, cells, inputs, shapes, slips
+from mslab.debug.errors import arguments, cells, inputs, punctuation, shapes
 from mslab.debug.errors.failure import Cause, Failure, sentences
 from mslab.debug.errors.reading import Place
 from mslab.debug.errors.replay import Origin
@@ -24,7 +24,7 @@ _LINES, _WIDTH = 25, 100
 _MOST_FRAMES = 3
 _STUMBLES: tuple[type[Exception], ...] = (Exception,)
 _GRAPH_NOTE, _PIPELINE_NOTE = "In the graph, from", "In the pipeline stage at"
-_SLIPS = (cells.class_for_instance, arguments.unknown_keyword, *slips.FINDERS)
+_SLIPS = (cells.class_for_instance, arguments.unknown_keyword, *punctuation.FINDERS)
 _VALUES = re.compile(r", value=\s*\[[^()]*\](?=\))")  # the numbers of a tensor that is quoted
 _HEADING = "Traceback (mslab's own frames are folded: see mslab.debug.show_frames):"
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mslab.callers import Span, span_at
+from mslab._base.callers import Span, span_at
 from mslab.debug.errors.reading import Code, Place, code_at, is_own
 from mslab.debug.errors.replay import WRAPPERS, Origin, Replay, is_layer
 from mslab.graph.compiled import Compiled

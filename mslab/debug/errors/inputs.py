@@ -5,8 +5,8 @@ from __future__ import annotations
 import ast
 from typing import Any
 
-from mslab.dataset.iterators import TupleIterator
-from mslab.dataset.pipeline import Dataset
+from mslab.dataset.pipeline.dataset import Dataset
+from mslab.dataset.pipeline.iterators import TupleIterator
 from mslab.debug.errors import pipelines, reading
 from mslab.debug.errors.failure import Cause, Failure, Frame
 from mslab.debug.errors.reading import Code, Place

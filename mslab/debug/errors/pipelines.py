@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from mslab.dataset.batching import BatchDataset
-from mslab.dataset.mapping import MapDataset
-from mslab.dataset.pipeline import Dataset
+from mslab.dataset.pipeline.batching import BatchDataset
+from mslab.dataset.pipeline.dataset import Dataset
+from mslab.dataset.pipeline.mapping import MapDataset
 from mslab.debug.errors import reading
 from mslab.debug.errors.failure import Cause, Failure
 from mslab.debug.errors.reading import Code, Place

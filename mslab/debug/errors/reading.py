@@ -12,8 +12,8 @@ from contextlib import suppress
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
-from mslab.callers import Span
-from mslab.source import Line, cell_name, is_learners
+from mslab._base.callers import Span
+from mslab._base.source import Line, cell_name, is_learners
 
 _INSTALLED = re.compile(r"[\\/](site|dist)-packages[\\/]")
 _FUNCTIONS = (ast.FunctionDef, ast.Lambda)

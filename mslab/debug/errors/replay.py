@@ -9,18 +9,18 @@ from typing import Any
 import numpy as np
 
 from mslab import nn
+from mslab._base.callers import Span, learners_calls
+from mslab._base.source import is_framework
 from mslab.autograd import identity
-from mslab.callers import Span, learners_calls
 from mslab.debug.errors.sandbox import Abandoned, sandbox
 from mslab.dispatch import Step
 from mslab.graph.ir import Value
 from mslab.graph.trace import Tracer
 from mslab.nested import map_leaves
-from mslab.source import is_framework
 from mslab.tensor import Tensor, wrap
 
-WRAPPERS = ("mslab.nn.wrap", "mslab.nn.loss_scale", "mslab.amp")
-_HOLDERS = ("mslab.nn.container", *WRAPPERS)
+WRAPPERS = ("mslab.nn.wrap", "mslab.nn.loss_scale", "mslab.train.amp")
+_HOLDERS = ("mslab.nn.layers.container", *WRAPPERS)
 
 
 def is_layer(cell: Any) -> bool:

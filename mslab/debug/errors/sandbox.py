@@ -20,12 +20,13 @@ from typing import Any
 
 import numpy as np
 
-from mslab import dispatch, notices
+from mslab import dispatch
+from mslab._base import notices
+from mslab._base.source import is_framework
 from mslab.debug.errors.reading import is_own
 from mslab.graph.trial import Undo
 from mslab.listeners import Listener, only
 from mslab.nn.cell import Cell
-from mslab.source import is_framework
 from mslab.tensor import Tensor
 
 _OUTSIDE = {"posix", "nt", "_io", "io", "_socket", "_sqlite3", "_posixsubprocess", "_winapi"}

@@ -7,7 +7,7 @@ import inspect
 from collections.abc import Sequence
 from typing import Any
 
-from mslab.callers import Span
+from mslab._base.callers import Span
 from mslab.debug.errors import reading
 from mslab.debug.errors.failure import Cause
 from mslab.debug.errors.reading import Code, Place

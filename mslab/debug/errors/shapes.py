@@ -14,7 +14,7 @@ from mslab.debug.errors.replay import Origin
 from mslab.debug.errors.settings import change_setting, making_of, place_of, rewrite
 from mslab.dtype import as_dtype
 from mslab.ops import expect
-from mslab.ops.shape import _reshaped
+from mslab.ops.array.shape import _reshaped
 
 
 def _place(origin: Origin) -> Place | None:

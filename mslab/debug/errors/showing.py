@@ -8,9 +8,9 @@ import traceback
 from traceback import walk_tb
 from typing import Any
 
+from mslab._base.source import Line, is_framework, is_learners
 from mslab.debug.errors.explanation import explain, is_slip
 from mslab.debug.errors.failure import Failure
-from mslab.source import Line, is_framework, is_learners
 
 _settings = {"frames": os.environ.get("MSLAB_SHOW_FRAMES", "") not in ("", "0")}
 _COLOURS = {

@@ -8,11 +8,11 @@ import time
 from pathlib import Path
 from typing import Any, Self
 
+from mslab._base.files import atomic_write
+from mslab._base.notices import say
 from mslab.debug.profiler import options, report
 from mslab.debug.profiler.stopwatch import Stopwatch
-from mslab.files import atomic_write
 from mslab.listeners import active, join, quit_listening
-from mslab.notices import say
 from mslab.ops.setting import check_setting
 from mslab.train.callback import check_count
 from mslab.train.summary.record import make_folder

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from enum import Enum
 from typing import Any
 
-from mslab.notices import say
+from mslab._base.notices import say
 from mslab.train.callback import check_count
 
 

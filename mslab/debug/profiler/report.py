@@ -5,10 +5,10 @@ from __future__ import annotations
 import functools
 from typing import Any
 
+from mslab._base.source import Line
 from mslab.debug.profiler.stopwatch import COMPILE, DATA, MOST_EVENTS, PYTHON, Account, Stopwatch
 from mslab.graph.origin import layer_name
 from mslab.nn import Optimizer
-from mslab.source import Line
 
 VERSION = 1
 PHASES = ("data", "forward", "backward", "update", "compile", "other")

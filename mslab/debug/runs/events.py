@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from mslab.debug.runs.records import Block, RecordFile
-from mslab.train.summary.format import HEADER, messages
+from mslab.formats.summary.events import HEADER, messages
 
 # One value of one tag. Its message lies from `start` to `end` in the file.
 ENTRY = np.dtype([("step", "i8"), ("time", "f8"), ("value", "f4"), ("start", "i8"), ("end", "i8")])

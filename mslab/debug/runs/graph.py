@@ -8,7 +8,7 @@ from typing import Any
 
 from mslab.debug.runs.events import text
 from mslab.debug.runs.scopes import mend_scopes
-from mslab.train.summary.format import CONTROL_EDGE, DTYPES, TENSOR
+from mslab.formats.summary.events import CONTROL_EDGE, DTYPES, TENSOR
 
 INPUT, OUTPUT = "input", "output"
 GRADIENTS = "gradients-backward pass"  # the scope of all its ops, as if it were a cell

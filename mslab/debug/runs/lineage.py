@@ -10,7 +10,7 @@ import numpy as np
 
 from mslab.debug.runs.events import parsed, text
 from mslab.debug.runs.records import RecordFile
-from mslab.train.summary.format import HEADER, messages
+from mslab.formats.summary.events import HEADER, messages
 
 _SETTINGS = {
     "network": "algorithm.network",

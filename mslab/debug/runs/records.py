@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from mslab.train.summary.format import FOOTER, HEADER, checksum, unframe
+from mslab.formats.summary.events import FOOTER, HEADER, checksum, unframe
 
 BLOCK = 2**23  # bytes read at a time
 LONGEST_RECORD = 2**29

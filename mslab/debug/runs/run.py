@@ -16,7 +16,7 @@ from mslab.debug.runs.graph import Graph, plain_graph
 from mslab.debug.runs.lineage import LineageFile, as_typed
 from mslab.debug.runs.profile import read_profile
 from mslab.debug.runs.values import Buckets, buckets_of, tensor_of
-from mslab.train.summary.format import FILE_NAME, LINEAGE_SUFFIX
+from mslab.formats.summary.events import FILE_NAME, LINEAGE_SUFFIX
 
 LOSS, RATE, PROFILES = "loss/auto", "learning_rate/auto", "profiler"
 _PROFILE_NAME = re.compile(r"profile\.(\d+)\.json$")

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mslab.debug.histogram import SIGNED_BINS, Histogram
+from mslab.debug.monitor.histogram import SIGNED_BINS, Histogram
 
 _TENSOR_FIELDS = {  # the exact ones first
     "double_data": np.float64,

@@ -10,8 +10,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from mslab._base.notices import say
 from mslab.nested import tensors_in
-from mslab.notices import say
 from mslab.ops.setting import check_setting
 from mslab.ops.summary import KINDS
 from mslab.tensor import Tensor

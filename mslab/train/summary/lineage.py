@@ -10,11 +10,11 @@ import numpy as np
 
 from mslab import nn
 from mslab.dataset.base import settings
-from mslab.dataset.mapping import MapDataset
+from mslab.dataset.pipeline.mapping import MapDataset
+from mslab.formats.summary.events import encodable, messages
 from mslab.tensor import Tensor
 from mslab.train.checkpointing import ModelCheckpoint
 from mslab.train.parts import parts_of
-from mslab.train.summary.format import encodable, messages
 
 _INT32 = 2**31 - 1
 _MOST_LISTED = 10_000  # values of one metric, such as a confusion matrix

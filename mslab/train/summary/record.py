@@ -13,16 +13,16 @@ from urllib.parse import quote
 
 import numpy as np
 
-from mslab.files import atomic_write
+from mslab._base.files import atomic_write
+from mslab._base.notices import say
+from mslab.formats.summary import values
+from mslab.formats.summary.events import FILE_NAME, LINEAGE_SUFFIX, VERSION, frame, messages
+from mslab.formats.summary.graph import Sketch
 from mslab.listeners import join, quit_listening
 from mslab.nn import Cell
-from mslab.notices import say
 from mslab.ops.setting import check_setting
 from mslab.ops.summary import KINDS, Inbox, check_value
 from mslab.train.callback import check_count
-from mslab.train.summary import values
-from mslab.train.summary.format import FILE_NAME, LINEAGE_SUFFIX, VERSION, frame, messages
-from mslab.train.summary.picture import Sketch
 
 __all__ = ["SummaryRecord"]
 

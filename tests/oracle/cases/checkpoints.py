@@ -78,7 +78,7 @@ def same_bytes_in_slices():
     """Slices are really 512 MiB. Both frameworks are made to cut them at 1 KiB."""
     limit = {
         "mindspore": ("mindspore.train.serialization.SLICE_SIZE", 1),
-        "mslab": ("mslab.train.ckpt_format.SLICE_BYTES", 1024),
+        "mslab": ("mslab.formats.checkpoint.SLICE_BYTES", 1024),
     }
     values = sample(3, 200)
     with mock.patch(*limit[ms.__name__]):

@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from mslab.debug.histogram import Histogram
-from mslab.debug.history import Snapshot
+from mslab.debug.monitor.histogram import Histogram
+from mslab.debug.monitor.history import Snapshot
 from mslab.debug.runs import Run, Scalars
 from mslab.debug.runs.run import PROFILES
 from mslab.debug.runs.values import regrouped
-from mslab_widgets.figure import COLOURS
-from mslab_widgets.frame import BANDS, layers
+from mslab_widgets.common.figure import COLOURS
+from mslab_widgets.dashboard.frame import BANDS, layers
 from mslab_widgets.insight.curves import Overlay, line
 from mslab_widgets.insight.picture import graph_view
 

@@ -18,7 +18,7 @@ from typing import Any
 
 from tornado import httpserver, netutil, web
 
-from mslab_widgets.frontend import STATIC, script, styles
+from mslab_widgets.common.frontend import WIDGETS, script, styles
 from mslab_widgets.insight.command import ADDRESS, READY
 from mslab_widgets.insight.site import STYLES, Site, to_json
 
@@ -91,11 +91,15 @@ class _Missing(_Handler):
 
 
 def application(site: Site, token: str) -> web.Application:
-    page = (STATIC / "insight.html").read_text(encoding="utf-8").format(token=token)
+    page = (WIDGETS / "insight/insight.html").read_text(encoding="utf-8").format(token=token)
     routes: Any = [
         (r"/", _Text, {"kind": "html", "text": page}),
-        (r"/insight\.js", _Text, {"kind": "javascript", "text": script("insight_page.js")}),
-        (r"/insight\.css", _Text, {"kind": "css", "text": styles(*STYLES, "insight_page.css")}),
+        (r"/insight\.js", _Text, {"kind": "javascript", "text": script("insight/insight_page.js")}),
+        (
+            r"/insight\.css",
+            _Text,
+            {"kind": "css", "text": styles(*STYLES, "insight/insight_page.css")},
+        ),
         (r"/ask", _Ask, {"site": site}),
     ]
     return web.Application(routes, default_handler_class=_Missing, token=token)

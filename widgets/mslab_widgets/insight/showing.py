@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable
 from typing import Any
 
-from mslab_widgets.frontend import in_notebook
+from mslab_widgets.common.frontend import in_notebook
 
 
 def show_runs(folder: str | os.PathLike[str], view: str = "runs", run: str | None = None) -> None:
@@ -54,11 +54,11 @@ def show_graph(cell: Any, *inputs: Any) -> None:
 
 
 def _show(answer: Callable[[dict[str, Any]], dict[str, Any]], opening: dict[str, Any]) -> None:
-    from mslab_widgets.insight import keepsake
+    from mslab_widgets.insight import saved_picture
 
     if in_notebook():
         from mslab_widgets.insight.widget import show
 
-        show(answer, opening, keepsake.bundle(opening))
+        show(answer, opening, saved_picture.bundle(opening))
     else:
-        print(keepsake.words(opening))
+        print(saved_picture.words(opening))

@@ -6,15 +6,15 @@ from typing import Any
 
 import traitlets
 
-from mslab_widgets.frontend import script, styles
+from mslab_widgets.common.frontend import script, styles
+from mslab_widgets.common.view import View
 from mslab_widgets.insight.site import STYLES, Json, to_json
-from mslab_widgets.view import View
 
 _MOST_VIEWS = 24  # past it the oldest closes, and its picture shows instead
 
 
 class _Widget(View):
-    _esm = script("insight_widget.js")
+    _esm = script("insight/insight_widget.js")
     _css = styles(*STYLES)
     # The first reply goes along at once, as the kernel may be busy with later cells by then.
     opening = traitlets.Unicode().tag(sync=True)

@@ -1,0 +1,1 @@
+"""Plumbing that the rest of the framework shares. It imports nothing of the rest."""

@@ -1,0 +1,65 @@
+"""Finding the learner's own line among the frames of a call."""
+
+from __future__ import annotations
+
+import linecache
+import os
+import sys
+from types import CodeType, FrameType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+_FRAMEWORK = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_NUMPY = os.path.dirname(np.__file__) + os.sep
+_STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
+
+
+class Line(NamedTuple):
+    """A place in a source file or a notebook cell."""
+
+    file: str
+    number: int
+
+    @property
+    def text(self) -> str:
+        return linecache.getline(self.file, self.number).strip()
+
+    def __str__(self) -> str:
+        if cell := cell_name(self.file):  # its file's name is a number that means nothing
+            return f"{cell}, line {self.number}"
+        return f"{os.path.basename(self.file)}:{self.number}"
+
+
+def shell() -> Any:
+    """The running IPython, if there is one."""
+    ipython = sys.modules.get("IPython")
+    return ipython and ipython.get_ipython()
+
+
+def cell_name(file: str) -> str | None:
+    """`Cell In[3]`, if this file is a notebook cell."""
+    name = shell() and shell().compile.format_code_name(file)
+    return " ".join(name) if name else None
+
+
+def is_framework(code: CodeType) -> bool:
+    return code.co_filename.startswith(_FRAMEWORK)
+
+
+def is_learners(code: CodeType) -> bool:
+    """Whether this code belongs to neither mslab, NumPy nor Python itself."""
+    file = code.co_filename
+    if file.startswith((_FRAMEWORK, _NUMPY, "<frozen ")):
+        return False
+    if file == "<string>" and code.co_name.startswith("__"):  # a method that `dataclass` wrote
+        return False
+    return not file.startswith(_STANDARD_LIBRARY) or "-packages" in file
+
+
+def learners_line(frame: FrameType | None = None) -> Line | None:
+    """The innermost line of the learner's code that led to this call."""
+    frame = frame or sys._getframe(1)
+    while frame is not None and not is_learners(frame.f_code):
+        frame = frame.f_back
+    return Line(frame.f_code.co_filename, frame.f_lineno) if frame else None

@@ -1,0 +1,1 @@
+"""Dataset, the stages that its methods add, and the iterators at the end."""

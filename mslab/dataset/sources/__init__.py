@@ -1,0 +1,1 @@
+"""Where a pipeline starts, and the samplers that choose its rows."""

@@ -1,0 +1,1 @@
+"""Recording training runs, for the dashboard."""

@@ -1,0 +1,235 @@
+"""The network in training, and the ways of looking at it that leave no trace."""
+
+from __future__ import annotations
+
+import inspect
+import math
+from collections.abc import Sequence
+from contextlib import ExitStack
+from typing import Any
+
+import numpy as np
+
+from mslab import nn
+from mslab.debug.doctor import unwatched
+from mslab.debug.errors.sandbox import Abandoned, sandbox
+from mslab.debug.monitor.histogram import Histogram, root_mean_square
+from mslab.debug.monitor.history import Snapshot
+from mslab.debug.stepper.recorder import record
+from mslab.debug.stepper.recording import Recording
+from mslab.dispatch import Step
+from mslab.listeners import Listener
+from mslab.nested import map_leaves, tensors_in
+from mslab.nn.optim.schedule import LearningRateSchedule
+from mslab.parameter import Parameter
+from mslab.tensor import Tensor, wrap
+from mslab.train.parts import coming_rate, parts_of, rates_of
+
+_CROSS_ENTROPIES = (nn.SoftmaxCrossEntropyWithLogits, nn.CrossEntropyLoss, nn.NLLLoss)
+_NO_REHEARSAL = (
+    "To look inside, the network would have to run once more. It is left alone, since it does "
+    "what cannot be undone, such as using a file or an iterator."
+)
+
+
+class Trainee:
+    """A network with its optimizer and loss, any of which may be found inside a wrapper."""
+
+    def __init__(self, network: Any, optimizer: Any = None, loss_fn: Any = None) -> None:
+        network, self.optimizer, self.loss_fn = parts_of(network, optimizer, loss_fn)
+        self.network = network
+        # In the order of the gradients.
+        self.trained = list(
+            self.optimizer.parameters if self.optimizer else network.trainable_params()
+        )
+        known = dict.fromkeys(map(id, self.trained))
+        every = [w for w in network.get_parameters() if id(w) in known] if network else []
+        self.layers: dict[str, list[int]] = {_layer(weight): [] for weight in every}
+        for position, weight in enumerate(self.trained):
+            self.layers.setdefault(_layer(weight), []).append(position)
+        self.chance: float | None = None
+        self.trouble: str | None = None
+        # Any step may turn out to be the last, so each leaves what a look at it needs.
+        self._before, self._after = self._copies(), self._copies()
+        self._gradients = self._copies()
+        self._modes: list[tuple[nn.Cell, bool]] = []
+        self._shares: list[float] = []
+
+    def _copies(self) -> list[np.ndarray]:
+        return [weight._data.copy(order="K") for weight in self.trained]
+
+    def by_layer(self, arrays: Sequence[np.ndarray]) -> dict[str, Histogram]:
+        return {name: Histogram.of(arrays[i] for i in at) for name, at in self.layers.items()}
+
+    def keep_gradients(self, gradients: Sequence[np.ndarray]) -> None:
+        for kept, gradient in zip(self._gradients, gradients, strict=True):
+            kept[...] = gradient
+
+    def keep_weights(self) -> None:
+        """A step has ended."""
+        self._before, self._after = self._after, self._before
+        for kept, weight in zip(self._after, self.trained, strict=True):
+            kept[...] = weight._data
+
+    def let_go(self) -> None:
+        self._before = self._after = self._gradients = []
+
+    def keep_modes(self) -> None:
+        """An evaluation may switch the cells over before the last step is looked at."""
+        cells = self.network.cells_and_names() if self.network is not None else ()
+        self._modes = [(cell, cell.training) for _, cell in cells]
+
+    @np.errstate(all="ignore")
+    def snapshot(self, batch: Sequence[Any], with_gradients: bool) -> Snapshot:
+        """The step that ended last."""
+        weights, updates = self.by_layer(self._before), {}
+        for name, at in self.layers.items():
+            moved = root_mean_square([self._after[i] - self._before[i] for i in at])
+            updates[name] = float(np.divide(moved, weights[name].rms)) if moved else 0.0
+        scale = getattr(self.optimizer, "loss_scale", 1.0)
+        unscaled = self._gradients if scale == 1 else [each / scale for each in self._gradients]
+        gradients = self.by_layer(unscaled) if with_gradients else {}
+        return Snapshot(gradients, weights, self._activations(batch), updates)
+
+    def _activations(self, batch: Sequence[Any]) -> dict[str, Histogram]:
+        """Run the step's forward pass again, with the weights that it had."""
+        if not batch or self.network is None or self.trouble:
+            return {}
+        probe, (inputs, label) = _Probe(), self._split(batch)
+        try:
+            with unwatched(), ExitStack() as undo:
+                for weight, before in zip(self.trained, self._before, strict=True):
+                    undo.callback(setattr, weight, "_data", weight._data)
+                    weight._data = before
+                for cell, training in self._modes:
+                    if cell.training != training:
+                        undo.callback(setattr, cell, "training", cell.training)
+                        cell.training = training
+                    if cell._mslab_hooks:  # they are the learner's code, and may be keeping count
+                        undo.callback(setattr, cell, "_mslab_hooks", cell._mslab_hooks)
+                        cell._mslab_hooks = []
+                with sandbox(probe):
+                    output = self.network(*inputs)
+                if label is not None and self.chance is None:
+                    probe.enter(self.loss_fn, (output, label))
+        except Abandoned:
+            self.trouble = _NO_REHEARSAL
+            return {}
+        except Exception as error:
+            self.trouble = f"No activations were recorded ({type(error).__name__}: {error})."
+            return {}
+        self.chance = probe.chance if self.chance is None else self.chance
+        return {name: Histogram.of([array]) for name, array in probe.outputs.items()}
+
+    def record(self, batch: Sequence[Any]) -> Recording:
+        """The forward and backward pass on a batch, for the stepper."""
+        inputs, label = self._split(batch)
+        loss = None if label is None else self.loss_fn
+        try:
+            with unwatched(), sandbox():
+                return record(self.network, *inputs, loss=loss, label=label)
+        except Abandoned:
+            raise RuntimeError(_NO_REHEARSAL) from None
+
+    def _split(self, batch: Sequence[Any]) -> tuple[Sequence[Any], Any]:
+        """The network's inputs and the loss's label, as handles that the network may rebind."""
+        batch = map_leaves(lambda tensor: wrap(tensor._data.view()), tuple(batch))
+        if self.loss_fn is not None and len(batch) > 1:
+            return batch[:-1], batch[-1]
+        try:
+            inspect.signature(self.network.construct).bind(*batch)
+        except TypeError:
+            return batch[:-1], None
+        return batch, None
+
+    # The learning rate
+
+    @property
+    def rate(self) -> float | None:
+        """That of the coming step; of the first group, if there are several."""
+        if not getattr(self.optimizer, "dynamic_lr", False):
+            return coming_rate(self.optimizer)
+        with unwatched():
+            return coming_rate(self.optimizer)
+
+    def set_rate(self, rate: float) -> None:
+        """Groups keep their proportions, and a schedule its shape."""
+        now, optimizer = self.rate, self.optimizer
+        if now is None:
+            raise ValueError("There is no learning rate to change: no optimizer was given.")
+        if not optimizer.dynamic_lr:
+            rates = rates_of(optimizer)
+            if now:  # or else the proportions are those from before the rate was set to 0
+                self._shares = [float(each) / now for each in rates]
+            for each, share in zip(rates, self._shares or [1] * len(rates), strict=True):
+                each.set_data(Tensor(np.full(each.shape, share * rate), each.dtype))
+        elif not now or not rate:
+            raise ValueError("A schedule is changed by a factor, so not from 0 or to 0.")
+        elif optimizer.is_group_lr:
+            scaled: list[nn.Cell] = [_scaled(each, rate / now) for each in optimizer.learning_rate]
+            optimizer.learning_rate = nn.CellList(scaled, auto_prefix=False)
+        else:
+            optimizer.learning_rate = _scaled(optimizer.learning_rate, rate / now)
+
+
+def _layer(weight: Parameter) -> str:
+    """`conv1.weight` and `conv1.bias` are `conv1`."""
+    return weight.name.rpartition(".")[0] or weight.name
+
+
+class _Scaled(LearningRateSchedule):
+    def __init__(self, schedule: nn.Cell, factor: float) -> None:
+        super().__init__()
+        self._auto_prefix = False  # a checkpoint must find the same names
+        self.schedule, self.factor = schedule, factor
+
+    def construct(self, global_step: Tensor) -> Tensor:
+        return self.schedule(global_step) * self.factor
+
+
+def _scaled(schedule: Any, factor: float) -> _Scaled:
+    if isinstance(schedule, _Scaled):
+        return _Scaled(schedule.schedule, schedule.factor * factor)
+    return _Scaled(schedule, factor)
+
+
+class _Probe(Listener):
+    """Keeps each layer's output, after the activation function if one comes next."""
+
+    def __init__(self) -> None:
+        self.outputs: dict[str, np.ndarray] = {}
+        self.chance: float | None = None
+        self._waiting: dict[int, tuple[str, np.ndarray]] = {}
+
+    def enter(self, cell: Any, args: tuple) -> None:
+        if isinstance(cell, nn.LossBase) and len(args) == 2:
+            self.chance = _chance(cell, *args)
+
+    def leave(self, cell: Any, output: Any) -> None:
+        own, tensors = next(filter(_is_given, cell._params.values()), None), tensors_in(output)
+        if own is not None and tensors:
+            name = _layer(own)
+            self.outputs[name] = array = tensors[0]._data
+            self._waiting[id(array)] = name, array
+
+    def after(self, step: Step) -> None:
+        layer = self._waiting.get(id(step.inputs[0])) if step.inputs else None
+        if layer and step.op.kind == "activation":
+            self.outputs[layer[0]] = step.outputs[0]
+
+
+def _is_given(parameter: Any) -> bool:
+    return parameter is not None
+
+
+def _chance(loss: Any, scores: Any, label: Any) -> float | None:
+    """The loss of a network that ignores its input."""
+    if not isinstance(scores, Tensor) or getattr(loss, "reduction", "mean") == "sum":
+        return None
+    if isinstance(loss, _CROSS_ENTROPIES) and scores.ndim > 1:
+        return math.log(scores.shape[1])
+    if isinstance(loss, nn.BCELoss | nn.BCEWithLogitsLoss):
+        return math.log(2)
+    if isinstance(loss, nn.MSELoss) and isinstance(label, Tensor) and label.ndim:
+        return float(label._data.var(0).mean()) if len(label) >= 8 else None
+    return None

@@ -1,0 +1,1 @@
+"""Recording one call of a network, and writing out its arithmetic."""

@@ -1,0 +1,283 @@
+"""For one element of one op's output: the elements that it came from, and the sum written out."""
+
+# ruff: noqa: RUF001, RUF002 (real signs for times and minus)
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mslab.debug.stepper.recording import Event, Value
+from mslab.dispatch import Op
+from mslab.ops.nn import kernel_ops
+
+_MOST_TERMS = 5000  # that `Working.full` spells out
+_SHORT_TERMS = 6
+
+ELEMENTWISE = ("elementwise", "activation")  # each element comes from the same one of each input
+_TYPESET = {" ** 2": "²", "**": "^", "*": "×", "-": "−"}
+
+
+class Working(NamedTuple):
+    """One line of arithmetic: `text` equals `result`. Only `full` has all of a long sum."""
+
+    name: str
+    words: str
+    text: str
+    full: str
+    result: float
+
+
+@dataclass
+class Derivation:
+    """`operands` pairs each input with the flat indices that count. `windows` are for drawing."""
+
+    lines: list[Working]
+    operands: list[tuple[Value, np.ndarray]]
+    windows: list[dict[str, Any]] = field(default_factory=list)
+
+
+class Element:
+    """One element of an op's first output, with what it takes to write numbers down."""
+
+    def __init__(self, op: Event, index: tuple[int, ...], digits: int) -> None:
+        self.op, self.index, self.digits, self.settings = op, index, digits, op.settings
+        self.record: Any = op.op
+        self.arrays: list[Any] = [x.array if isinstance(x, Value) else x for x in op.inputs]
+        self.result = op.outputs[0].array[index]  # type: ignore[index]
+
+    def number(self, value: Any) -> str:
+        text = f"{float(value) + 0:.{self.digits}g}"
+        return f"(−{text[1:]})" if text[0] == "-" else text
+
+    def formula(self, **numbers: str) -> str:
+        """The op's formula, with these numbers in the place of their names."""
+        text = re.sub(r" \*\* 2\b|\*\*?|-", lambda sign: _TYPESET[sign[0]], self.record.formula)
+        return re.sub(r"\w+", lambda word: numbers.get(word[0], word[0]), text)
+
+    def line(
+        self, words: str, text: str | list[str], name: str = "", result: Any = None
+    ) -> Working:
+        short, full = (text, text) if isinstance(text, str) else text
+        result = float(self.result if result is None else result)
+        return Working(name or self.op.name, words, _tidy(short), _tidy(full), result)
+
+    def terms(
+        self, pattern: str, *columns: Any, around: str = "{}", joint: str = " + "
+    ) -> list[str]:
+        """`pattern` filled from the columns, again and again: cut short, and in full."""
+        columns = tuple(np.ravel(column) for column in columns)
+        count = len(columns[0])
+        # Where a sum of products is cut short, terms of zero would tell nothing.
+        telling = np.argsort(columns[0] == 0, kind="stable") if len(columns) > 1 else None
+
+        def written(limit: int) -> str:
+            chosen = slice(limit) if telling is None or limit >= count else np.sort(telling[:limit])
+            rows = zip(*(column[chosen] for column in columns), strict=True)
+            terms = [pattern.format(*map(self.number, row)) for row in rows]
+            more = [f"{count - limit:,} more terms"] * (count > limit)
+            return around.format(joint.join(terms + more) or "0")
+
+        return [written(count if count < 10 else _SHORT_TERMS), written(_MOST_TERMS)]
+
+    def take(self, position: int, *index: Any) -> tuple[np.ndarray, tuple[Value, np.ndarray]]:
+        """Elements of an input: their numbers, and their note for `Derivation.operands`."""
+        value, index = self.op.inputs[position], tuple(np.broadcast_arrays(*index))
+        flat = np.ravel_multi_index(index, value.shape) if index else 0
+        return self.arrays[position][index], (value, np.ravel(flat))
+
+
+def _tidy(text: str) -> str:
+    """`f((−1))` needs only one pair of brackets."""
+    return re.sub(
+        r"(?<=[a-z]\()\((−[\w.+-]+)\)(?=[,)])|(?<=, )\((−[\w.+-]+)\)(?=[,)])", r"\1\2", text
+    )
+
+
+def _elementwise(at: Element) -> Derivation:
+    numbers, operands = [], []
+    for position, given in enumerate(at.op.inputs):
+        if isinstance(given, Value):
+            own = at.index[len(at.index) - len(given.shape) :]
+            given, operand = at.take(position, *np.minimum(own, np.subtract(given.shape, 1)))
+            operands.append(operand)
+        numbers.append(at.number(given))
+    settings = {k: at.number(v) for k, v in at.settings.items() if isinstance(v, int | float)}
+    given = dict(zip("abc" if len(numbers) > 1 else "x", numbers, strict=False)) | settings
+    return Derivation([at.line(at.formula(), at.formula(**given))], operands)
+
+
+def _matmul(at: Element) -> Derivation:
+    *batch, row, column = at.index
+    flip_a, flip_b = (at.settings.get(f"transpose_{which}", False) for which in "ab")
+    inner = np.arange(at.arrays[0].shape[-2 if flip_a else -1])
+
+    def lead(array: np.ndarray) -> Any:
+        return np.minimum(batch[len(batch) + 2 - array.ndim :], np.subtract(array.shape[:-2], 1))
+
+    a, first = at.take(0, *lead(at.arrays[0]), *((inner, row) if flip_a else (row, inner)))
+    b, second = at.take(1, *lead(at.arrays[1]), *((column, inner) if flip_b else (inner, column)))
+    names = ("the input", "the weight") if second[0].name else ("the first", "the second")
+    words = (
+        f"{'column' if flip_a else 'row'} {row} of {names[0]} times "
+        f"{'row' if flip_b else 'column'} {column} of {names[1]}, pair by pair, added up"
+    )
+    return Derivation([at.line(words, at.terms("{} × {}", a, b))], [first, second])
+
+
+def _bias_add(at: Element) -> Derivation:
+    (x, first), (bias, second) = at.take(0, *at.index), at.take(1, at.index[1])
+    text = f"{at.number(x)} + {at.number(bias)}"
+    return Derivation([at.line(f"plus bias[{at.index[1]}]", text)], [first, second])
+
+
+def _under_window(at: Element, channels: np.ndarray, transposed: bool = False) -> tuple[Any, Any]:
+    """What the window covers as (channel, row, column), masked where it hangs over the edge."""
+    window, places, inside = at.settings["window"], [], []
+    for axis in (0, 1):
+        taps = np.arange(window.kernel[axis]) * window.dilation[axis] - window.padding[2 * axis]
+        position, step = at.index[2 + axis], window.stride[axis]
+        place, rest = (
+            np.divmod(position - taps, step) if transposed else (position * step + taps, 0)
+        )
+        places.append(place)
+        inside.append((rest == 0) & (place >= 0) & (place < at.arrays[0].shape[2 + axis]))
+    grid = np.broadcast_arrays(*np.ix_(channels, *places))
+    real = np.broadcast_to(np.outer(*inside), grid[0].shape)
+    patch = np.ma.masked_array(np.zeros(real.shape), ~real)
+    patch[real], operand = at.take(0, at.index[0], *(each[real] for each in grid))
+    return patch, operand
+
+
+def _convolution(at: Element) -> Derivation:
+    shape, out, transposed = at.arrays[1].shape, at.index[1], at.record is not kernel_ops.conv2d
+    filters = shape[0] // at.settings["groups"]  # in each group
+    taps = np.arange(shape[2]), np.arange(shape[3])
+    if transposed:
+        group, own = divmod(out, shape[1])
+        channels = group * filters + np.arange(filters)
+        rows, *rest = np.ix_(channels, *taps)
+        weights, second = at.take(1, rows, own, *rest)
+    else:
+        channels = out // filters * shape[1] + np.arange(shape[1])
+        weights, second = at.take(1, out, *np.ix_(np.arange(shape[1]), *taps))
+    patch, first = _under_window(at, channels, transposed)
+    x = patch.filled(0)
+    windows = [
+        {
+            "channel": int(channel),
+            "input": part,
+            "weight": w,
+            "sum": float((part.filled(0) * w).sum()),
+        }
+        for channel, part, w in zip(channels, patch, weights, strict=True)
+    ]
+    words = f"each input under the window times its weight in filter {out}, added up"
+    return Derivation([at.line(words, at.terms("{} × {}", x, weights))], [first, second], windows)
+
+
+def _pooling(at: Element) -> Derivation:
+    patch, operand = _under_window(at, np.array(at.index[1:2]))
+    if at.record is kernel_ops.max_pool:
+        text = at.terms("{}", patch.compressed(), around="max({})", joint=", ")
+        line = at.line("the largest number under the window", text)
+    else:
+        count = 1 / at.settings["scale"]
+        text = at.terms("{}", patch.compressed(), around=f"({{}}) / {count:.12g}")
+        line = at.line(f"the {'sum' if count == 1 else 'mean'} under the window", text)
+    return Derivation([line], [operand], [{"channel": at.index[1], "input": patch[0]}])
+
+
+def _along(at: Element, axes: Sequence[int], index: Sequence[int]) -> tuple[Any, Any]:
+    """The first input at `index`, but all along `axes`."""
+    ranges = [
+        range(n) if axis in axes else [index[axis]] for axis, n in enumerate(at.arrays[0].shape)
+    ]
+    return at.take(0, *np.ix_(*ranges))
+
+
+def _reduction(at: Element) -> Derivation:
+    rank, axes = at.arrays[0].ndim, at.settings["axis"]
+    axes = range(rank) if axes is None else [int(axis) % rank for axis in np.ravel(axes)]
+    kept = iter(at.index)
+    index = (
+        at.index if len(at.index) == rank else [0 if a in axes else next(kept) for a in range(rank)]
+    )
+    x, operand = _along(at, axes, index)
+    how = at.record.formula
+    around = {"sum": "{}", "mean": f"({{}}) / {x.size}"}.get(how)
+    text = at.terms("{}", x, around=around or f"{how}({{}})", joint=" + " if around else ", ")
+    what = {"max": "largest", "min": "smallest"}.get(how, how)
+    return Derivation([at.line(f"the {what} of {x.size:,} numbers", text)], [operand])
+
+
+def _softmax(at: Element) -> Derivation:
+    """Also its logarithm, and the cross-entropy, which is minus that at the label."""
+    index, operands = at.index, []
+    if len(at.arrays) > 1:
+        label, operand = at.take(1, *at.index)
+        index, operands = (*at.index, int(label)), [operand]
+    x, operand = _along(at, [at.settings.get("axis", 1)], index)
+    own, top = at.number(at.arrays[0][index]), float(x.max())
+    shift = top if 30 < abs(top) < math.inf else 0  # the result is the same, and exp stays in range
+    power = f"exp({{}} − {at.number(shift)})" if shift else "exp({})"
+    with np.errstate(all="ignore"):
+        total = np.exp(x.astype(np.float64) - shift).sum()
+    share = f"{power.format(own)} / {at.number(total)}"
+    words = {
+        "share": "this score's share of the total",
+        "log(share)": "the logarithm of this score's share",
+        "-log(share)": f"−log of the share of the label, {index[-1]}",
+    }.get(at.record.formula, at.formula())
+    text = at.formula(share=share)
+    first = at.line("exp of every score, added up", at.terms(power, x), "total", total)
+    return Derivation([first, at.line(words, text)], [operand, *operands])
+
+
+def _batch_norm(at: Element) -> Derivation:
+    channel, lines = at.index[1], []
+    taken = [at.take(0, *at.index), *(at.take(i, channel) for i in range(1, len(at.arrays)))]
+    numbers, operands = [number for number, _ in taken], [operand for _, operand in taken]
+    if at.record is kernel_ops.batch_norm:
+        x, operands[0] = _along(at, [a for a in range(len(at.index)) if a != 1], at.index)
+        mean, variance = x.mean(dtype=np.float64), x.var(dtype=np.float64)
+        numbers += [mean, variance]
+        over, each = f"of channel {channel}, over the whole batch", f"({{}}) / {x.size}"
+        squares = at.terms(f"({{}} − {at.number(mean)})²", x, around=each)
+        lines = [
+            at.line(over, at.terms("{}", x, around=each), "mean", mean),
+            at.line(over, squares, "variance", variance),
+        ]
+    template = "({0} − {3}) / sqrt({4} + {5}) × {1} + {2}"
+    moving = "" if lines else "moving_"
+    words = template.format("x", "gamma", "beta", f"{moving}mean", f"{moving}variance", "eps")
+    text = template.format(*map(at.number, [*numbers, at.settings["eps"]]))
+    return Derivation([*lines, at.line(words, text, "BatchNorm")], operands)
+
+
+def _weighed(at: Element) -> Derivation:
+    every = np.indices(at.arrays[0].shape) if at.settings.get("add_up") else at.index
+    (losses, first), (shares, second) = at.take(0, *every), at.take(1, *every)
+    text = at.terms("{} × {}", np.where(shares == 0, 0, losses), shares)
+    return Derivation([at.line("each sample's loss times its share", text)], [first, second])
+
+
+_BY_KIND = {
+    "product": _matmul, "convolution": _convolution, "pooling": _pooling, "bias": _bias_add,
+    "normalization": _batch_norm, "weighting": _weighed,
+}  # fmt: skip
+_BY_FORMULA = {
+    **dict.fromkeys(ELEMENTWISE, _elementwise),
+    "reduction": _reduction,
+    "softmax": _softmax,
+}
+
+
+def derivation_for(op: Op) -> Callable[[Element], Derivation] | None:
+    """How to write out an element of this op's output, if that is known."""
+    return _BY_KIND.get(op.kind) or (_BY_FORMULA.get(op.kind) if op.formula else None)

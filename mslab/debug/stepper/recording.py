@@ -1,0 +1,270 @@
+"""What one call of a network did, as plain data."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mslab.debug.stepper.places import Place
+from mslab.dispatch import Op
+
+__all__ = ["Event", "Recording", "Summary", "Value"]
+
+
+class Summary(NamedTuple):
+    """The range and mean of the finite numbers, the share of zeros, and counts of the rest."""
+
+    low: float
+    high: float
+    mean: float
+    zeros: float
+    nan: int
+    inf: int
+
+    @classmethod
+    def of(cls, array: np.ndarray) -> Summary:
+        if not array.size or array.dtype.kind not in "biufc":
+            return cls(math.nan, math.nan, math.nan, 0.0, 0, 0)
+        array = np.abs(array) if array.dtype.kind == "c" else array
+        zeros = np.count_nonzero(array == 0) / array.size
+        low, high, nan, inf = float(array.min()), float(array.max()), 0, 0
+        if not (math.isfinite(low) and math.isfinite(high)):
+            nan, inf = (int(np.count_nonzero(test(array))) for test in (np.isnan, np.isinf))
+            return cls.of(array[np.isfinite(array)])._replace(zeros=zeros, nan=nan, inf=inf)
+        with np.errstate(all="ignore"):
+            return cls(low, high, float(array.mean(dtype=np.float64)), zeros, nan, inf)
+
+
+class Value:
+    """A tensor at one moment.
+
+    Attributes:
+        array: a copy of its numbers, or None past the recording's memory limit.
+        name: for a parameter, its path from the recorded cell.
+        made_by: the op that computed it, if one did.
+        grad: its whole gradient, if one reached it.
+        gradient_of: for a gradient, the value that it belongs to.
+    """
+
+    def __init__(self, array: np.ndarray, keep: bool = True) -> None:
+        self.shape, self.dtype = array.shape, array.dtype
+        self.array = array.copy("K") if keep else None
+        self._summary = None if keep else Summary.of(array)
+        self.name: str | None = None
+        self.made_by: Event | None = None
+        self.grad: Value | None = None
+        self.gradient_of: Value | None = None
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def summary(self) -> Summary:
+        if self._summary is None:
+            assert self.array is not None
+            self._summary = Summary.of(self.array)
+        return self._summary
+
+    @property
+    def finite(self) -> bool:
+        if self._summary is None and self.array is not None:  # quicker than a whole summary
+            return self.dtype.kind not in "fc" or bool(np.isfinite(self.array).all())
+        return not (self.summary.nan or self.summary.inf)
+
+    def __repr__(self) -> str:
+        return f"Value({f'{self.name}, ' if self.name else ''}{self.shape}, {self.dtype})"
+
+
+@dataclass(eq=False, repr=False)
+class Event:
+    """One thing that happened, and as its `children` the things that happened inside it.
+
+    Attributes:
+        kind: "cell", "function", "op", "line" (one that ran no op) or "parameter" (its gradient).
+        name: the cell's class, or the name of the function, op or parameter.
+        path: the cell that this is or lies in, such as "features.0". The recorded cell's is "".
+        place: the learner's expression that caused it.
+        variables: the local variables there, just before: each a Value, or else a short text.
+        inputs: Values, and for an op also Python numbers. Backwards: the gradients that arrive.
+        outputs: Values. Backwards: the gradients that leave.
+        parameters: a cell's own parameters, by attribute.
+        settings: an op's attrs, or a cell's `extend_repr()` under the key "".
+        learners: whether the code inside it is the learner's own.
+        mirrors: in the backward pass, the forward event whose gradient this is.
+        failed: an exception ended it.
+    """
+
+    kind: str
+    name: str
+    path: str = ""
+    place: Place | None = None
+    variables: dict[str, Value | str] = field(default_factory=dict)
+    inputs: list[Any] = field(default_factory=list)
+    outputs: list[Value] = field(default_factory=list)
+    parameters: dict[str, Value] = field(default_factory=dict)
+    settings: dict[str, Any] = field(default_factory=dict)
+    op: Op | None = None
+    cell: Any = None
+    learners: bool = False
+    mirrors: Event | None = None
+    failed: bool = False
+    parent: Event | None = None
+    children: list[Event] = field(default_factory=list)
+
+    def walk(self) -> Iterator[Event]:
+        """This event and all inside it, in the order in which they began."""
+        yield self
+        for child in self.children:
+            yield from child.walk()
+
+    def ancestors(self) -> list[Event]:
+        """The events around this one, from the outermost in."""
+        return [*self.parent.ancestors(), self.parent] if self.parent else []
+
+    @property
+    def tensors(self) -> list[Value]:
+        """The inputs that are no plain numbers."""
+        return [each for each in self.inputs if isinstance(each, Value)]
+
+    def __repr__(self) -> str:
+        where = f" at {self.place}" if self.place else ""
+        return f"<{'backward ' * bool(self.mirrors)}{self.kind} {self.name} {self.path!r}{where}>"
+
+
+@dataclass(eq=False, repr=False)
+class Recording:
+    """One forward and backward pass. It prints as a table of layers.
+
+    Attributes:
+        forward: the call of the cell, then that of the loss.
+        backward: the same in reverse, then one event for each trainable parameter.
+        parameters: every parameter as it was at the start, by path.
+        trainable: the paths of those that training would change.
+        loss: the loss's value, if one was given.
+        error: the exception that ended the run early, and `failure` the event that raised it.
+        notes: what a reader should know, such as that the memory limit was reached.
+        nbytes: the memory that its tensors take.
+        weighted: the backward pass began with `sens`, and not with ones.
+    """
+
+    forward: list[Event] = field(default_factory=list)
+    backward: list[Event] = field(default_factory=list)
+    parameters: dict[str, Value] = field(default_factory=dict)
+    trainable: list[str] = field(default_factory=list)
+    label: Value | None = None
+    loss: Value | None = None
+    error: Exception | None = None
+    failure: Event | None = None
+    notes: list[str] = field(default_factory=list)
+    nbytes: int = 0
+    weighted: bool = False
+
+    @property
+    def inputs(self) -> list[Value]:
+        return self.forward[0].inputs
+
+    @property
+    def outputs(self) -> list[Value]:
+        return self.forward[0].outputs
+
+    @property
+    def events(self) -> list[Event]:
+        """Everything, forwards and then backwards."""
+        return list(_walk(self.forward + self.backward))
+
+    @property
+    def calls(self) -> list[Event]:
+        """Each call of a cell in the forward pass, in the order in which they began."""
+        return [event for event in _walk(self.forward) if event.kind == "cell"]
+
+    @property
+    def ops(self) -> list[Event]:
+        """Each op of the forward pass, in order."""
+        return [event for event in _walk(self.forward) if event.kind == "op"]
+
+    @property
+    def gradients(self) -> dict[str, Value | None]:
+        """Each trainable parameter's gradient by path, or None where none arrived."""
+        return {path: self.parameters[path].grad for path in self.trainable}
+
+    @functools.cached_property
+    def first_nonfinite(self) -> Event | None:
+        """The first op, forwards or backwards, that made or met a NaN or an infinity."""
+        for top in self.forward + self.backward:
+            for event in _innermost_first(top):
+                if not all(value.finite for value in event.tensors + event.outputs):
+                    return event
+        return None
+
+    def table(self) -> list[tuple[str, str, str, str, str]]:
+        """For each call of a cell: its indented path, class, shapes in and out, and parameters."""
+        rows, counted = [], set[str | None]()
+        for call in self.calls or self.forward:
+            depth = sum(each.kind == "cell" for each in call.ancestors())
+            own = {value.name: value.size for value in call.parameters.values()}
+            count = f"{sum(own.values()):,}" if own else ""
+            count = "shared" if own and counted.issuperset(own) else count
+            counted.update(own)
+            output = "failed" if call.failed else _shapes(call.outputs)
+            name = "  " * depth + (call.path or call.name)
+            rows.append((name, call.name, _shapes(call.tensors), output, count))
+        return rows
+
+    def remarks(self) -> list[str]:
+        """The lines below the table."""
+        total = sum(value.size for value in self.parameters.values())
+        trainable = sum(self.parameters[path].size for path in self.trainable)
+        lines = [
+            f"{total:,} parameters, {'all' if trainable == total else f'{trainable:,}'} trainable"
+        ]
+        lines = lines if total else ["No parameters"]
+        if self.loss and self.loss.size:
+            mean = self.loss.summary.mean if self.loss.finite else "not finite"
+            lines.append(f"{'Loss' if self.loss.size == 1 else 'Mean loss'}: {_figure(mean)}")
+        if self.first_nonfinite:
+            lines.append(f"First NaN or infinity: {_where(self.first_nonfinite)}")
+        if self.failure:
+            lines.append(f"Stopped in {_where(self.failure)}")
+            lines.append(f"{type(self.error).__name__}: {self.error}")
+        return lines + self.notes
+
+    def __repr__(self) -> str:
+        rows = [("Layer", "Type", "Input", "Output", "Parameters"), *self.table()]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        lines = [
+            "  ".join([*map(str.ljust, row[:-1], widths), row[-1].rjust(widths[-1])]).rstrip()
+            for row in rows
+        ]
+        rule = "-" * len(lines[0])
+        return "\n".join([lines[0], rule, *lines[1:], rule, *self.remarks()])
+
+
+def _walk(events: Iterable[Event]) -> Iterator[Event]:
+    return (each for event in events for each in event.walk())
+
+
+def _innermost_first(event: Event) -> Iterator[Event]:
+    for child in event.children:
+        yield from _innermost_first(child)
+    yield event
+
+
+def _shapes(values: list[Value]) -> str:
+    return ", ".join(str(value.shape) for value in values[:3]) + ", ..." * (len(values) > 3)
+
+
+def _figure(number: float | str) -> str:
+    return number if isinstance(number, str) else f"{number:.6g}"
+
+
+def _where(event: Event) -> str:
+    what = "the gradient of " * bool(event.mirrors) + event.name
+    layer = f" ({event.path})" if event.path else ""
+    line = f", line {event.place.span[0]}: {event.place.text}" if event.place else ""
+    return what + layer + line

@@ -1,0 +1,1 @@
+"""The files that mslab shares with other programs: checkpoints, summaries, MindIR and ONNX."""

@@ -1,0 +1,1 @@
+"""The messages of MindSpore's summary files."""

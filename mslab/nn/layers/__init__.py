@@ -1,0 +1,1 @@
+"""The cells that networks are built of."""

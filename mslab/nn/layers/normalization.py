@@ -1,0 +1,202 @@
+"""Normalisation layers."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from mslab.dtype import Type, float32
+from mslab.initializer import initializer
+from mslab.nn.cell import Cell
+from mslab.ops import expect
+from mslab.ops.nn import normalization
+from mslab.ops.nn.normalization import batch_norm, group_norm, move_statistics, standardize
+from mslab.ops.precision import widened
+from mslab.parameter import Parameter
+from mslab.tensor import Tensor
+
+__all__ = [
+    "BatchNorm1d", "BatchNorm2d", "GroupNorm", "InstanceNorm1d", "InstanceNorm2d", "LayerNorm",
+]  # fmt: skip
+
+
+class _BatchNorm(Cell):
+    _mslab_layouts: tuple[tuple[str, ...], ...] = (expect.IMAGES,)
+
+    def __init__(
+        self,
+        num_features: int,
+        eps: float = 1e-5,
+        momentum: float = 0.9,
+        affine: bool = True,
+        gamma_init: Any = "ones",
+        beta_init: Any = "zeros",
+        moving_mean_init: Any = "zeros",
+        moving_var_init: Any = "ones",
+        use_batch_statistics: bool | None = None,
+        data_format: str = "NCHW",
+        dtype: Type = float32,
+    ) -> None:
+        super().__init__()
+        size = self.num_features = expect.count(self.cls_name, "num_features", num_features)
+        expect.channels_first(self.cls_name, data_format)
+        if not 0 <= momentum <= 1:
+            raise ValueError(f"momentum is a share, from 0 to 1, but got {momentum}.")
+        if not isinstance(use_batch_statistics, bool | None):
+            raise ValueError(f"use_batch_statistics is a bool or None, not {use_batch_statistics}.")
+        self.eps, self.use_batch_statistics = eps, use_batch_statistics
+        self.momentum = 1 - momentum  # the share of the new values, as `ops.batch_norm` takes it
+        self.moving_mean = Parameter(initializer(moving_mean_init, size, dtype), "mean", False)
+        self.moving_variance = Parameter(
+            initializer(moving_var_init, size, dtype), "variance", False
+        )
+        self.gamma = Parameter(initializer(gamma_init, size, dtype), "gamma", affine)
+        self.beta = Parameter(initializer(beta_init, size, dtype), "beta", affine)
+
+    def _mslab_check(self, x: Tensor) -> None:
+        if expect.tensor(self.cls_name, x).ndim != len(self._mslab_layouts[-1]):
+            expect.layout(self.cls_name, x, self._mslab_layouts[0])
+
+    def construct(self, x: Tensor) -> Tensor:
+        self._mslab_check(x)
+        training = self.training if self.use_batch_statistics is None else self.use_batch_statistics
+        moving = self.moving_mean, self.moving_variance
+        return batch_norm(x, *moving, self.gamma, self.beta, training, self.momentum, self.eps)
+
+    def extend_repr(self) -> str:
+        return self._mslab_describe(1 - self.momentum)
+
+    def _mslab_describe(self, momentum: float) -> str:
+        return (
+            f"num_features={self.num_features}, eps={self.eps}, momentum={momentum}, "
+            f"gamma={self.gamma}, beta={self.beta}, moving_mean={self.moving_mean}, "
+            f"moving_variance={self.moving_variance}"
+        )
+
+
+class BatchNorm2d(_BatchNorm):
+    """Give each channel mean 0 and variance 1, then scale it by `gamma` and shift it by `beta`.
+
+    Training uses each batch's own statistics, and keeps moving averages of them for evaluation.
+
+    Args:
+        num_features: the number of channels of (batch, channels, height, width).
+        momentum: the share of the old moving averages that stays at each step.
+        affine: whether `gamma` and `beta` are trained.
+        use_batch_statistics: True or False to use one kind of statistics in both modes.
+    """
+
+
+class BatchNorm1d(_BatchNorm):
+    """`BatchNorm2d` for (batch, channels) or (batch, channels, length)."""
+
+    _mslab_layouts = (("batch", "channels"), expect.SIGNALS)
+
+
+class _InstanceNorm(_BatchNorm):
+    def __init__(
+        self,
+        num_features: int,
+        eps: float = 1e-5,
+        momentum: float = 0.1,
+        affine: bool = True,
+        gamma_init: Any = "ones",
+        beta_init: Any = "zeros",
+        dtype: Type = float32,
+    ) -> None:
+        super().__init__(num_features, eps, momentum, affine, gamma_init, beta_init, dtype=dtype)
+        self.momentum = momentum
+
+    def construct(self, x: Tensor) -> Tensor:
+        self._mslab_check(x)
+        expect.channels(self.cls_name, x, self.num_features, "num_features")
+        if self.training and len(x):
+            _, mean, variance = standardize(widened(expect.floats(self.cls_name, x)), 2, self.eps)
+            pixels = x.size // (len(x) * self.num_features)
+            move_statistics(
+                self.moving_mean, self.moving_variance,
+                mean.mean(0).reshape((-1,)), variance.mean(0).reshape((-1,)),
+                momentum=1 - self.momentum, unbias=pixels / max(pixels - 1, 1),
+            )  # fmt: skip
+        return group_norm(x, self.num_features, self.gamma, self.beta, self.eps)
+
+    def extend_repr(self) -> str:
+        return self._mslab_describe(self.momentum)
+
+
+class InstanceNorm2d(_InstanceNorm):
+    """Normalise each channel of each image by its own statistics, in evaluation too.
+
+    The moving averages only record them. Here `momentum` is the share of the new values.
+    """
+
+
+class InstanceNorm1d(_InstanceNorm):
+    """`InstanceNorm2d` for (batch, channels, length)."""
+
+    _mslab_layouts = (expect.SIGNALS,)
+
+
+class GroupNorm(Cell):
+    """Normalise each sample's channels in `num_groups` groups. The batch size does not matter."""
+
+    def __init__(
+        self,
+        num_groups: int,
+        num_channels: int,
+        eps: float = 1e-5,
+        affine: bool = True,
+        gamma_init: Any = "ones",
+        beta_init: Any = "zeros",
+        dtype: Type = float32,
+    ) -> None:
+        super().__init__()
+        self.num_groups = expect.count("GroupNorm", "num_groups", num_groups)
+        self.num_channels = expect.count("GroupNorm", "num_channels", num_channels)
+        if num_channels % num_groups:
+            raise ValueError(f"num_groups={num_groups} must divide num_channels={num_channels}.")
+        self.eps, self.affine = eps, expect.flag("GroupNorm", "affine", affine)
+        self.gamma = Parameter(initializer(gamma_init, num_channels, dtype), "gamma", affine)
+        self.beta = Parameter(initializer(beta_init, num_channels, dtype), "beta", affine)
+
+    def construct(self, x: Tensor) -> Tensor:
+        return group_norm(x, self.num_groups, self.gamma, self.beta, self.eps)
+
+    def extend_repr(self) -> str:
+        return f"num_groups={self.num_groups}, num_channels={self.num_channels}"
+
+
+class LayerNorm(Cell):
+    """Normalise each sample over its axes from `begin_norm_axis` on.
+
+    `gamma` and `beta` have `normalized_shape`: the input's shape from `begin_params_axis` on.
+    """
+
+    def __init__(
+        self,
+        normalized_shape: tuple[int, ...] | list[int],
+        begin_norm_axis: int = -1,
+        begin_params_axis: int = -1,
+        gamma_init: Any = "ones",
+        beta_init: Any = "zeros",
+        epsilon: float = 1e-7,
+        dtype: Type = float32,
+    ) -> None:
+        super().__init__()
+        if not isinstance(normalized_shape, tuple | list):
+            raise TypeError(f"LayerNorm takes a shape. Write LayerNorm(({normalized_shape},)).")
+        if not normalized_shape:
+            raise ValueError("LayerNorm's normalized_shape needs at least one axis.")
+        self.normalized_shape, self.epsilon = normalized_shape, epsilon
+        self.begin_norm_axis, self.begin_params_axis = begin_norm_axis, begin_params_axis
+        self.gamma = Parameter(initializer(gamma_init, normalized_shape, dtype), "gamma")
+        self.beta = Parameter(initializer(beta_init, normalized_shape, dtype), "beta")
+        self.layer_norm = normalization.LayerNorm(begin_norm_axis, begin_params_axis, epsilon)
+
+    def construct(self, input_x: Tensor) -> Tensor:
+        return self.layer_norm(input_x, self.gamma, self.beta)[0]
+
+    def extend_repr(self) -> str:
+        return (
+            f"normalized_shape={self.normalized_shape}, begin_norm_axis={self.begin_norm_axis}, "
+            f"begin_params_axis={self.begin_params_axis}, gamma={self.gamma}, beta={self.beta}"
+        )

@@ -1,0 +1,73 @@
+"""Layers that pad, resize or rearrange their input, and learn nothing."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from mslab import ops
+from mslab.dtype import Type, float32
+from mslab.nn.layers.define import layer
+from mslab.ops import expect
+from mslab.ops.arguments import as_axis
+from mslab.tensor import Tensor
+
+__all__ = [
+    "ConstantPad1d", "ConstantPad2d", "OneHot", "Pad", "PixelShuffle", "ReflectionPad1d",
+    "ReflectionPad2d", "ReplicationPad1d", "ReplicationPad2d", "Unflatten", "Upsample",
+    "ZeroPad2d",
+]  # fmt: skip
+
+
+def _pad(x: Tensor, paddings: tuple, mode: str = "CONSTANT") -> Tensor:
+    """Add (before, after) to each axis: zeros, or a mirror image ('REFLECT' or 'SYMMETRIC')."""
+    if expect.choice("Pad", "mode", mode, ("constant", "reflect", "symmetric")) == "constant":
+        return ops.Pad(paddings)(x)
+    return ops.MirrorPad(mode)(x, Tensor(paddings))
+
+
+def _padding_layer(name: str, axes: int, mode: str, filling: str) -> Any:
+    def sides(padding: Any) -> tuple[int, ...]:
+        return (padding,) * 2 * axes if isinstance(padding, int) else padding
+
+    def pad(x: Tensor, padding: Any) -> Tensor:
+        return ops.pad(x, sides(padding), mode)
+
+    def pad_with(x: Tensor, padding: Any, value: float) -> Tensor:
+        return ops.pad(x, sides(padding), mode, value)
+
+    function: Any = pad_with if name.startswith("Constant") else pad
+    order = "left, right" if axes == 1 else "left, right, top, bottom"
+    function.__doc__ = f"Pad with {filling}. `padding` is one int or ({order})."
+    return layer(name, function)
+
+
+def _unflatten(x: Tensor, axis: int, unflattened_size: tuple[int, ...]) -> Tensor:
+    """Split one axis into several, of `unflattened_size`: the reverse of Flatten."""
+    axis = as_axis(axis, expect.tensor("Unflatten", x).ndim)
+    return x.reshape((*x.shape[:axis], *unflattened_size, *x.shape[axis + 1 :]))
+
+
+def _one_hot(
+    indices: Tensor,
+    axis: int = -1,
+    depth: int = 1,
+    on_value: float = 1.0,
+    off_value: float = 0.0,
+    dtype: Type = float32,
+) -> Tensor:
+    """Turn each index into `depth` values: `on_value` at that index, `off_value` elsewhere."""
+    return ops.one_hot(indices, depth, Tensor(on_value, dtype), Tensor(off_value, dtype), axis)
+
+
+Pad = layer("Pad", _pad)
+ZeroPad2d = _padding_layer("ZeroPad2d", 2, "constant", "zeros")
+ConstantPad1d = _padding_layer("ConstantPad1d", 1, "constant", "`value`")
+ConstantPad2d = _padding_layer("ConstantPad2d", 2, "constant", "`value`")
+ReflectionPad1d = _padding_layer("ReflectionPad1d", 1, "reflect", "a mirror image")
+ReflectionPad2d = _padding_layer("ReflectionPad2d", 2, "reflect", "a mirror image")
+ReplicationPad1d = _padding_layer("ReplicationPad1d", 1, "replicate", "copies of the edge")
+ReplicationPad2d = _padding_layer("ReplicationPad2d", 2, "replicate", "copies of the edge")
+Unflatten = layer("Unflatten", _unflatten)
+OneHot = layer("OneHot", _one_hot)
+Upsample = layer("Upsample", ops.interpolate)
+PixelShuffle = layer("PixelShuffle", ops.pixel_shuffle)

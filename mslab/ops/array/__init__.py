@@ -1,0 +1,1 @@
+"""Ops that make, pick and rearrange elements, with no arithmetic."""

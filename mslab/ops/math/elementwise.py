@@ -1,0 +1,191 @@
+"""Functions of one number, applied to every element. Each line gives a value and its slope."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from mslab.dispatch import Op, Rule
+from mslab.dtype import as_dtype
+from mslab.ops.arguments import as_tensor, on_floats
+from mslab.ops.define import method, primitive, unary
+from mslab.ops.math.comparison import where
+from mslab.tensor import Tensor
+
+__all__ = [
+    "ACos", "Abs", "Acosh", "Asin", "Asinh", "Atan", "Atanh", "Ceil", "Cos", "Cosh", "Erf", "Erfc",
+    "Exp", "Expm1", "Floor", "Imag", "Inv", "Log", "Log1p", "Neg", "Real", "Reciprocal", "Rint",
+    "Round", "Rsqrt", "Sign", "Sin", "Sinh", "Sqrt", "Square", "Tan", "Trunc", "abs", "absolute",
+    "acos", "acosh", "arccos", "arccosh", "arcsin", "arcsinh", "arctan", "arctanh", "asin", "asinh",
+    "atan", "atanh", "ceil", "cos", "cosh", "deg2rad", "erf", "erfc", "exp", "exp2", "expm1",
+    "floor", "frac", "imag", "inv", "log", "log1p", "log2", "log10", "logit", "nan_to_num", "neg",
+    "negative", "rad2deg", "real", "reciprocal", "round", "rsqrt", "sign", "sin", "sinh", "sqrt",
+    "square", "tan", "tensor_exp", "trunc",
+]  # fmt: skip
+
+_Pair = tuple[Callable[..., Tensor], Any]
+
+
+def _exact(names: str, compute: Any, rule: Rule | None = None, **facts: Any) -> _Pair:
+    """An op's function and class. `names` holds the name of the class, then those of methods."""
+    name, _, aliases = names.partition(" ")
+    op = Op(name, compute, rule, **{"formula": f"{name.lower()}(x)"} | facts)
+    return unary(op, f"{name.lower()} {aliases}", f"`{name.lower()}(input)`"), primitive(op)
+
+
+def _real(names: str, compute: Any, rule: Rule | None = None, **facts: Any) -> _Pair:
+    """The same for a function that, as in MindSpore, takes only floats."""
+
+    def checked(x: np.ndarray) -> np.ndarray:
+        if x.dtype.kind not in "fc":
+            who, got = names.split()[0].lower(), as_dtype(x.dtype)
+            raise TypeError(f"{who} needs floats, but got {got}. Convert first: x.float().")
+        return compute(x)
+
+    return _exact(names, checked, rule, **facts)
+
+
+def _one_by_one(function: Callable[[float], float]) -> Callable[[np.ndarray], np.ndarray]:
+    """For the functions that Python has and NumPy lacks."""
+    return lambda x: np.asarray(np.frompyfunc(function, 1, 1)(x), x.dtype)
+
+
+# In each rule, g is the gradient that arrives, y the output and x the input.
+neg, Neg = _exact("Neg negative __neg__", np.negative, lambda g, y, x: -g, formula="-x")
+abs, Abs = _exact("Abs absolute __abs__", np.abs, lambda g, y, x: g * x.sign())
+square, Square = _exact(
+    "Square", np.square, lambda g, y, x: g * x * 2, formula="x ** 2", decompose=lambda x: x * x
+)
+sign, Sign = _exact("Sign", np.sign)
+floor, Floor = _real("Floor", np.floor)
+ceil, Ceil = _real("Ceil", np.ceil)
+trunc, Trunc = _exact(
+    "Trunc", np.trunc, decompose=lambda x: x.sign() * abs(x).floor() if x.is_floating_point() else x
+)
+
+reciprocal, Reciprocal = _exact(
+    "Reciprocal", on_floats(np.reciprocal), lambda g, y, x: -g * y * y, formula="1 / x"
+)
+sqrt, Sqrt = _exact("Sqrt", on_floats(np.sqrt), lambda g, y, x: g / (2 * y))
+rsqrt, Rsqrt = _real(
+    "Rsqrt",
+    lambda x: 1 / np.sqrt(x),
+    lambda g, y, x: -0.5 * g * y * y * y,
+    formula="1 / sqrt(x)",
+    decompose=lambda x: x.sqrt().reciprocal(),
+)
+exp, Exp = _real("Exp", np.exp, lambda g, y, x: g * y)
+exp2 = _exact(
+    "Exp2",
+    on_floats(np.exp2),
+    lambda g, y, x: g * y * math.log(2),
+    formula="2 ** x",
+    decompose=lambda x: 2.0**x,
+)[0]
+expm1, Expm1 = _real(
+    "Expm1", np.expm1, lambda g, y, x: g * (y + 1), decompose=lambda x: x.exp() - 1
+)
+log, Log = _real("Log", np.log, lambda g, y, x: g / x)
+log1p, Log1p = _real(
+    "Log1p", np.log1p, lambda g, y, x: g / (x + 1), decompose=lambda x: (x + 1).log()
+)
+log2 = _real(
+    "Log2",
+    np.log2,
+    lambda g, y, x: g / (x * math.log(2)),
+    decompose=lambda x: x.log() / math.log(2),
+)[0]
+log10 = _real(
+    "Log10",
+    np.log10,
+    lambda g, y, x: g / (x * math.log(10)),
+    decompose=lambda x: x.log() / math.log(10),
+)[0]
+
+sin, Sin = _real("Sin", np.sin, lambda g, y, x: g * x.cos())
+cos, Cos = _real("Cos", np.cos, lambda g, y, x: -g * x.sin())
+tan, Tan = _real("Tan", np.tan, lambda g, y, x: g * (1 + y * y))
+sinh, Sinh = _real("Sinh", np.sinh, lambda g, y, x: g * x.cosh())
+cosh, Cosh = _real("Cosh", np.cosh, lambda g, y, x: g * x.sinh())
+asin, Asin = _real("Asin arcsin", np.arcsin, lambda g, y, x: g / y.cos())
+acos, ACos = _real("ACos arccos", np.arccos, lambda g, y, x: -g / y.sin())
+atan, Atan = _real("Atan arctan", np.arctan, lambda g, y, x: g / (1 + x * x))
+asinh, Asinh = _real("Asinh arcsinh", np.arcsinh, lambda g, y, x: g / y.cosh())
+acosh, Acosh = _real("Acosh arccosh", np.arccosh, lambda g, y, x: g / y.sinh())
+atanh, Atanh = _real("Atanh arctanh", np.arctanh, lambda g, y, x: g / (1 - x * x))
+deg2rad = _real(
+    "Deg2rad",
+    np.deg2rad,
+    lambda g, y, x: g * (math.pi / 180),
+    decompose=lambda x: x * (math.pi / 180),
+)[0]
+rad2deg = _real(
+    "Rad2deg",
+    np.rad2deg,
+    lambda g, y, x: g * (180 / math.pi),
+    decompose=lambda x: x * (180 / math.pi),
+)[0]
+
+erf, Erf = _real("Erf", _one_by_one(math.erf), lambda g, y, x: g * _erf_slope(x))
+erfc, Erfc = _real(
+    "Erfc",
+    _one_by_one(math.erfc),
+    lambda g, y, x: -g * _erf_slope(x),
+    decompose=lambda x: 1 - x.erf(),
+)
+
+real, Real = _exact("Real", np.real, lambda g, y, x: g)
+imag, Imag = _exact("Imag", np.imag)
+
+
+def _round_parts(x: Tensor, decimals: int) -> Tensor | None:
+    return (x * 10**decimals).round() / 10**decimals if decimals else None
+
+
+_round = Op("Round", np.round, decompose=_round_parts)
+
+
+def _erf_slope(x: Tensor) -> Tensor:
+    return (-x * x).exp() * (2 / math.sqrt(math.pi))
+
+
+@method()
+def round(input: Tensor, *, decimals: int = 0) -> Tensor:
+    """Round each element. A half goes to the even neighbour."""
+    return _round(as_tensor(input, "round"), decimals=decimals)
+
+
+@method()
+def frac(x: Tensor) -> Tensor:
+    """What follows the decimal point, with the sign of `x`."""
+    return x - trunc(x)
+
+
+@method()
+def logit(input: Tensor, eps: float | None = None) -> Tensor:
+    """The inverse of the sigmoid. With `eps`, the input is first kept that far from 0 and 1."""
+    p = input if eps is None else input.clamp(eps, 1 - eps)
+    return log(p / (1 - p))
+
+
+@method()
+def nan_to_num(
+    input: Tensor, nan: Any = None, posinf: float | None = None, neginf: float | None = None
+) -> Tensor:
+    """Replace NaN (by default with 0) and infinities (by default with the extreme floats)."""
+    if as_tensor(input, "nan_to_num")._data.dtype.kind != "f":
+        return input
+    largest = float(np.finfo(input._data.dtype).max)
+    x = where(input == math.inf, largest if posinf is None else posinf, input)
+    x = where(input == -math.inf, -largest if neginf is None else neginf, x)
+    return where(input.isnan(), nan or 0, x)
+
+
+negative, absolute, inv, tensor_exp = neg, abs, reciprocal, exp
+arcsin, arccos, arctan, arcsinh, arccosh, arctanh = asin, acos, atan, asinh, acosh, atanh
+method("__pos__")(lambda x: x)
+method("__round__")(lambda x, ndigits=0: round(x, decimals=ndigits))
+Round = primitive(lambda x: round(x), "Round")
+Rint = primitive(lambda x: round(x), "Rint")
+Inv = primitive(reciprocal, "Inv")

@@ -1,0 +1,1 @@
+"""The ops behind layers, losses and optimizers."""

@@ -1,0 +1,377 @@
+"""Activations: the bends between layers, without which a network could only draw straight lines."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from mslab._base.seed import generator
+from mslab.dispatch import Op
+from mslab.kernels import sums
+from mslab.ops import expect
+from mslab.ops.define import method, primitive
+from mslab.ops.math.comparison import where
+from mslab.ops.nn import kernel_ops
+from mslab.tensor import Tensor
+
+__all__ = [
+    "CeLU", "Elu", "FastGeLU", "GeLU", "HShrink", "HSigmoid", "HSwish", "LogSoftmax", "Mish",
+    "PReLU", "ReLU", "ReLU6", "SeLU", "Sigmoid", "SoftShrink", "Softmax", "Softplus",
+    "Softsign", "Tanh", "celu", "elu", "fast_gelu", "gelu", "glu", "hardshrink", "hardsigmoid",
+    "hardswish", "hardtanh", "leaky_relu", "log_softmax", "logsigmoid", "mish", "prelu", "relu",
+    "relu6", "rrelu", "selu", "sigmoid", "silu", "softmax", "softmin", "softplus", "softshrink",
+    "softsign", "tanh", "tanhshrink", "threshold",
+]  # fmt: skip
+
+
+def relu(input: Tensor, inplace: bool = False) -> Tensor:
+    """`max(x, 0)`: negative values become zero."""
+    if inplace:
+        return input.copy_(relu(input))
+    return kernel_ops.relu(expect.tensor("ReLU", input))
+
+
+@method()
+def sigmoid(input: Tensor) -> Tensor:
+    """`1 / (1 + exp(-x))`: squeezes values to between 0 and 1."""
+    return kernel_ops.sigmoid(expect.floats("Sigmoid", input))
+
+
+@method()
+def tanh(input: Tensor) -> Tensor:
+    """The hyperbolic tangent: squeezes values to between -1 and 1."""
+    return kernel_ops.tanh(expect.floats("Tanh", input))
+
+
+# Softmax
+
+
+def _powers(x: np.ndarray, axis: int) -> tuple[np.ndarray, np.ndarray]:
+    shifted = x - x.max(axis, keepdims=True, initial=np.finfo(x.dtype).min)  # or exp may overflow
+    return shifted, np.exp(shifted)
+
+
+@sums.in_float32
+def _softmax_values(x: np.ndarray, *, axis: int) -> np.ndarray:
+    _, powers = _powers(x, axis)
+    # The best score's power is 1. Only where all are -inf is the total less, and nothing is chosen.
+    return powers / np.maximum(sums.total(powers, axis, keepdims=True), 1)
+
+
+@sums.in_float32
+def _log_softmax_values(x: np.ndarray, *, axis: int) -> np.ndarray:
+    shifted, powers = _powers(x, axis)
+    return shifted - np.log(sums.total(powers, axis, keepdims=True))
+
+
+softmax_op = Op(
+    "Softmax",
+    _softmax_values,
+    lambda g, out, x, axis: out * (g - (g * out).sum(axis, keepdims=True)),
+    kind="softmax",
+    formula="share",
+    doc="Scores become probabilities that add up to 1.",
+)
+_log_softmax = Op(
+    "LogSoftmax",
+    _log_softmax_values,
+    lambda g, out, x, axis: g - softmax_op(x, axis=axis) * g.sum(axis, keepdims=True),
+    kind="softmax",
+    formula="log(share)",
+)
+
+
+def _axis(who: str, x: Tensor, axis: Any) -> int:
+    (axis,) = expect.counts(who, "axis", axis, length=1, least=-64)
+    if not -expect.floats(who, x).ndim <= axis < x.ndim:
+        raise ValueError(f"{who} got axis={axis}, but a tensor of shape {x.shape} has none such.")
+    return axis % x.ndim
+
+
+def softmax(input: Tensor, axis: Any = -1, *, dtype: Any = None) -> Tensor:
+    """Turn scores into probabilities that sum to 1 along `axis`. Scores of -inf always get 0."""
+    input = input if dtype is None else input.astype(dtype)
+    return softmax_op(input, axis=_axis("Softmax", input, axis))
+
+
+@method("softmax")
+def _softmax_method(self: Tensor, axis: Any, dtype: Any = None) -> Tensor:
+    """Turn scores into probabilities that sum to 1 along `axis`."""
+    return softmax(self, axis, dtype=dtype)
+
+
+def softmin(x: Tensor, axis: Any = -1, *, dtype: Any = None) -> Tensor:
+    """`softmax(-x)`: the smallest score gets the largest probability."""
+    return softmax(-expect.tensor("Softmin", x), axis, dtype=dtype)
+
+
+def log_softmax(logits: Tensor, axis: int = -1) -> Tensor:
+    """The logarithm of `softmax`, exact even where that is next to zero."""
+    return _log_softmax(logits, axis=_axis("LogSoftmax", logits, axis))
+
+
+# Made of straight pieces: the slope is constant on each, so it has no gradient of its own.
+
+
+def _piecewise(name: str, value: Callable[..., Any], slope: Callable[..., Any], **facts: Any) -> Op:
+    slopes = Op(f"{name}Grad", lambda x, **how: np.asarray(slope(x, **how), x.dtype))
+    return Op(
+        name, value, lambda g, out, x, **how: g * slopes(x, **how), kind="activation", **facts
+    )
+
+
+def _clip(x: Tensor, low: float, high: float) -> Tensor:
+    return x.maximum(low).minimum(high)
+
+
+def _step(x: np.ndarray) -> np.ndarray:
+    """0 below zero and 1 above. Right on a bend, the slope is the mean of both sides'."""
+    return (np.sign(x) + 1) / 2
+
+
+_leaky_relu = _piecewise(
+    "LeakyReLU",
+    lambda x, alpha: (np.maximum if alpha <= 1 else np.minimum)(x, x * x.dtype.type(alpha)),
+    lambda x, alpha: alpha + (1 - alpha) * _step(x),
+    formula="x if x > 0 else alpha * x",
+    decompose=lambda x, alpha: x.where(x > 0, x * alpha),
+)
+relu6_op = _piecewise(
+    "ReLU6",
+    lambda x: x.clip(0, 6),
+    lambda x: (x > 0) & (x <= 6),
+    formula="min(max(0, x), 6)",
+    decompose=lambda x: _clip(x, 0, 6),
+)
+_hardtanh = _piecewise(
+    "Hardtanh",
+    lambda x, low, high: x.clip(low, high),
+    lambda x, low, high: _step(x - low) * _step(high - x),
+    formula="min(max(x, low), high)",
+    decompose=_clip,
+)
+_hardsigmoid = _piecewise(
+    "HSigmoid",
+    lambda x: (x / 6 + 0.5).clip(0, 1),
+    lambda x: (abs(x) < 3) / 6,
+    formula="min(max(x / 6 + 0.5, 0), 1)",
+    decompose=lambda x: _clip(x / 6 + 0.5, 0, 1),
+)
+_hardshrink = _piecewise(
+    "HShrink",
+    lambda x, gap: np.where(abs(x) <= gap, 0, x),
+    lambda x, gap: abs(x) > gap,
+    formula="x if abs(x) > gap else 0",
+    decompose=lambda x, gap: where(abs(x) <= gap, 0, x),
+)
+_softshrink = _piecewise(
+    "SoftShrink",
+    lambda x, gap: x - x.clip(-gap, gap),
+    lambda x, gap: abs(x) > gap,
+    formula="x - min(max(x, -gap), gap)",
+    decompose=lambda x, gap: x - _clip(x, -gap, gap),
+)
+_threshold = _piecewise(
+    "Threshold",
+    lambda x, at, value: np.where(x > at, x, value),
+    lambda x, at, value: x > at,
+    formula="x if x > at else value",
+    decompose=lambda x, at, value: x.where(x > at, value),
+)
+_random_leak = Op(
+    "RReLU",
+    lambda x, low, high: np.where(x > 0, 1, generator().uniform(low, high, x.shape)).astype(
+        x.dtype
+    ),
+    effect=True,
+)
+
+
+def leaky_relu(input: Tensor, alpha: float = 0.2) -> Tensor:
+    """Like ReLU, but negative values are multiplied by `alpha`, so their gradient lives on."""
+    return _leaky_relu(expect.tensor("LeakyReLU", input), alpha=alpha)
+
+
+def prelu(input: Tensor, weight: Tensor) -> Tensor:
+    """`leaky_relu` with slopes that can be learned: one in all, or one for each channel."""
+    expect.like_weight("PReLU", input, weight)
+    if weight.shape not in ((1,), input.shape[1:2]):
+        raise ValueError(
+            f"PReLU has {weight.size} slopes, but its input has shape {input.shape}. Give it one, "
+            "or one for each channel."
+        )
+    above = kernel_ops.relu(input)
+    slopes = weight.reshape((-1, *[1] * (input.ndim - 2)) if input.ndim else ())
+    return above + (input - above) * slopes
+
+
+def rrelu(input: Tensor, lower: float = 1 / 8, upper: float = 1 / 3) -> Tensor:
+    """`leaky_relu` with a random slope for each value."""
+    if lower > upper:
+        raise ValueError(f"RReLU's lower={lower} must not exceed upper={upper}.")
+    return input * _random_leak(expect.floats("RReLU", input), low=lower, high=upper)
+
+
+def relu6(x: Tensor) -> Tensor:
+    """ReLU that also stops at 6."""
+    return relu6_op(expect.floats("ReLU6", x))
+
+
+def hardtanh(input: Tensor, min_val: float = -1.0, max_val: float = 1.0) -> Tensor:
+    """Cut values off below `min_val` and above `max_val`."""
+    if min_val >= max_val:
+        raise ValueError(f"Hardtanh's min_val={min_val} must be less than max_val={max_val}.")
+    return _hardtanh(expect.floats("Hardtanh", input), low=min_val, high=max_val)
+
+
+def hardsigmoid(input: Tensor) -> Tensor:
+    """A sigmoid of straight lines: 0 up to -3, 1 from 3 on."""
+    return _hardsigmoid(expect.floats("HSigmoid", input))
+
+
+def hardswish(input: Tensor) -> Tensor:
+    """`x * hardsigmoid(x)`."""
+    return _hardswish(expect.floats("HSwish", input))
+
+
+@method()
+def hardshrink(input: Tensor, lambd: float = 0.5) -> Tensor:
+    """Values within `lambd` of zero become zero."""
+    return _hardshrink(expect.floats("HShrink", input), gap=max(lambd, 0))
+
+
+def softshrink(input: Tensor, lambd: float = 0.5) -> Tensor:
+    """Move each value by `lambd` towards zero, but not past it."""
+    if lambd < 0:
+        raise ValueError(f"SoftShrink's lambd must not be negative, but got {lambd}.")
+    return _softshrink(expect.floats("SoftShrink", input), gap=lambd)
+
+
+def threshold(input: Tensor, thr: float, value: float) -> Tensor:
+    """Keep what is above `thr`, and replace the rest by `value`."""
+    return _threshold(expect.floats("Threshold", input), at=thr, value=value)
+
+
+# Curved
+
+softplus_op = Op(
+    "Softplus",
+    lambda x: np.logaddexp(x, 0),
+    lambda g, out, x: g * kernel_ops.sigmoid(x),
+    kind="activation",
+    formula="log(1 + exp(x))",
+    decompose=kernel_ops.softplus_parts,
+)
+_hardswish = Op(
+    "HSwish",
+    lambda x: x * _hardsigmoid.compute(x),
+    lambda g, out, x: g * ((x / 3 + 0.5) * (x.abs() <= 3) + (x > 3)),
+    kind="activation",
+    formula="x * min(max(x / 6 + 0.5, 0), 1)",
+    decompose=lambda x: x * _hardsigmoid(x),
+)
+_expm1_below_zero: Op = Op(
+    "Elu",
+    lambda x: np.expm1(np.minimum(x, 0)),
+    lambda g, out, x: g * (out + 1) * (x <= 0).astype(x.dtype),
+    kind="activation",
+    formula="exp(min(x, 0)) - 1",
+    decompose=lambda x: x.minimum(0).expm1(),
+)
+
+
+def elu(input_x: Tensor, alpha: float = 1.0) -> Tensor:
+    """x above zero, and `alpha * (exp(x) - 1)` below."""
+    return kernel_ops.relu(expect.floats("ELU", input_x)) + alpha * _expm1_below_zero(input_x)
+
+
+def celu(x: Tensor, alpha: float = 1.0) -> Tensor:
+    """x above zero, and `alpha * (exp(x / alpha) - 1)` below."""
+    if alpha <= 0:
+        raise ValueError(f"CELU's alpha must be greater than 0, but got {alpha}.")
+    return alpha * elu(expect.floats("CELU", x) / alpha)
+
+
+def selu(input_x: Tensor) -> Tensor:
+    """ELU, scaled so that values keep mean 0 and variance 1 from layer to layer."""
+    return 1.0507009873554805 * elu(input_x, 1.6732632423543772)
+
+
+def silu(input: Tensor) -> Tensor:
+    """`x * sigmoid(x)`, also called swish."""
+    return kernel_ops.sigmoid(expect.floats("SiLU", input)) * input
+
+
+def gelu(input: Tensor, approximate: str = "none") -> Tensor:
+    """x times the share of the bell curve that lies below x. 'tanh' is a faster near miss."""
+    x = expect.floats("GELU", input)
+    if expect.choice("GELU", "approximate", approximate, ("none", "tanh")) == "none":
+        return x * (0.5 + 0.5 * (x * math.sqrt(0.5)).erf())
+    return x * kernel_ops.sigmoid(math.sqrt(8 / math.pi) * x * (1 + 0.044715 * x * x))
+
+
+def fast_gelu(x: Tensor) -> Tensor:
+    """`x * sigmoid(1.702 * x)`, a rougher GELU."""
+    return kernel_ops.sigmoid(1.702 * expect.floats("FastGelu", x)) * x
+
+
+def softplus(input: Tensor, beta: float = 1, threshold: float = 20) -> Tensor:
+    """`log(1 + exp(beta * x)) / beta`, a rounded ReLU. It is x once `beta * x > threshold`."""
+    if beta == 0:
+        raise ValueError("softplus divides by beta, which must not be 0.")
+    scaled = beta * expect.floats("Softplus", input)
+    return input.where(scaled > threshold, softplus_op(scaled) / beta)
+
+
+def logsigmoid(x: Tensor) -> Tensor:
+    """The logarithm of `sigmoid`, exact even where that is next to zero."""
+    return -softplus_op(-expect.floats("LogSigmoid", x))
+
+
+def mish(x: Tensor) -> Tensor:
+    """`x * tanh(softplus(x))`."""
+    return kernel_ops.tanh(softplus_op(expect.floats("Mish", x))) * x
+
+
+def softsign(x: Tensor) -> Tensor:
+    """`x / (1 + |x|)`: like tanh, but slower to flatten."""
+    return expect.floats("Softsign", x) / (1 + x.abs())
+
+
+def tanhshrink(input: Tensor) -> Tensor:
+    """`x - tanh(x)`."""
+    return expect.floats("Tanhshrink", input) - kernel_ops.tanh(input)
+
+
+def glu(x: Tensor, axis: int = -1) -> Tensor:
+    """Split in two along `axis`, and let the second half gate the first: `a * sigmoid(b)`."""
+    axis = _axis("GLU", x, axis)
+    if x.shape[axis] % 2:
+        raise ValueError(f"GLU halves axis {axis}, but in shape {x.shape} its size is odd.")
+    values, gates = x.chunk(2, axis)
+    return values * kernel_ops.sigmoid(gates)
+
+
+def _primitive(name: str, about: Callable[..., Any], call: Any = None) -> Any:
+    call = call or about
+    call.__doc__ = about.__doc__
+    return primitive(call, name)
+
+
+ReLU = _primitive("ReLU", relu, lambda input: relu(input))
+ReLU6, PReLU = _primitive("ReLU6", relu6), _primitive("PReLU", prelu)
+Sigmoid, Tanh = _primitive("Sigmoid", sigmoid), _primitive("Tanh", tanh)
+HSigmoid, HSwish = _primitive("HSigmoid", hardsigmoid), _primitive("HSwish", hardswish)
+Mish, Softsign = _primitive("Mish", mish), _primitive("Softsign", softsign)
+SeLU, FastGeLU = _primitive("SeLU", selu), _primitive("FastGeLU", fast_gelu)
+GeLU = _primitive("GeLU", gelu, lambda x: gelu(x, "tanh"))
+Softplus = _primitive("Softplus", softplus, lambda x: softplus(x))
+Softmax = _primitive("Softmax", softmax, lambda x, *, axis=-1: softmax(x, axis))
+LogSoftmax = _primitive("LogSoftmax", log_softmax, lambda x, *, axis=-1: log_softmax(x, axis))
+Elu = _primitive("Elu", elu, lambda x, *, alpha=1.0: elu(x, alpha))
+CeLU = _primitive("CeLU", celu, lambda x, *, alpha=1.0: celu(x, alpha))
+HShrink = _primitive("HShrink", hardshrink, lambda x, *, lambd=0.5: hardshrink(x, lambd))
+SoftShrink = _primitive("SoftShrink", softshrink, lambda x, *, lambd=0.5: softshrink(x, lambd))

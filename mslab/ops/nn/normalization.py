@@ -1,0 +1,226 @@
+"""Normalisation: shift and scale values to mean 0 and variance 1, then by gamma and beta.
+
+The kinds differ only in which values share a mean and a variance.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from mslab.dispatch import Op
+from mslab.dtype import float16
+from mslab.ops import expect
+from mslab.ops.define import primitive
+from mslab.ops.nn import kernel_ops
+from mslab.ops.precision import in_float32, widened
+from mslab.tensor import Tensor
+
+__all__ = ["BatchNorm", "L2Normalize", "LayerNorm", "batch_norm", "group_norm", "layer_norm"]
+
+
+def _per_channel(values: Any, x: Any) -> Any:
+    return values.reshape((-1, *[1] * (x.ndim - 2)))
+
+
+def _move(
+    moving_mean: np.ndarray,
+    moving_variance: np.ndarray,
+    mean: np.ndarray,
+    variance: np.ndarray,
+    *,
+    momentum: float,
+    unbias: float,
+) -> tuple[()]:
+    """`momentum` is the share of the old values that stays."""
+    moving_mean[...] = momentum * moving_mean + (1 - momentum) * mean
+    moving_variance[...] = momentum * moving_variance + (1 - momentum) * unbias * variance
+    return ()
+
+
+def _infer(x: Any, gamma: Any, beta: Any, mean: Any, variance: Any, *, eps: float) -> np.ndarray:
+    output = x - _per_channel(mean, x)
+    output *= _per_channel(gamma / np.sqrt(variance + eps), x)
+    output += _per_channel(beta, x)
+    return output
+
+
+def _infer_grads(
+    g: Tensor, out: Tensor, x: Tensor, gamma: Tensor, _: Tensor, mean: Any, var: Any, eps: float
+) -> tuple[Tensor, ...]:
+    scale = (var + eps) ** -0.5
+    d_gamma = kernel_ops.channel_sum(g * (x - _per_channel(mean, x))) * scale
+    return g * _per_channel(gamma * scale, x), d_gamma, kernel_ops.channel_sum(g)
+
+
+move_statistics = Op("MoveStatistics", _move, writes=(0, 1))
+batch_norm_infer = Op(
+    "BatchNormInfer",
+    _infer,
+    joint=_infer_grads,
+    kind="normalization",
+    doc="Each channel is shifted and scaled.",
+)
+
+
+def _check_channels(who: str, x: Tensor, setting: str, *each_channel: Any) -> None:
+    if x.ndim < 2:
+        expect.layout(who, x, ("batch", "channels"))
+    for values in each_channel:
+        if expect.tensor(who, values).shape != x.shape[1:2]:
+            expect.channels(who, x, int(values.size), setting)
+            raise ValueError(f"{who} needs one value per channel, not shape {values.shape}.")
+
+
+def _batch_norm(
+    x: Tensor, given: tuple[Tensor, ...], training: bool, momentum: float, eps: float
+) -> tuple[Tensor, ...]:
+    """`given` is gamma, beta and the moving statistics. Also gives the statistics that it used."""
+    _check_channels("BatchNorm", expect.floats("BatchNorm", x, wide=False), "num_features", *given)
+    gamma, beta, moving_mean, moving_variance = given
+    for values in given:
+        expect.like_weight("BatchNorm", gamma if x.dtype is float16 else x, values)
+    if x.dtype is float16:  # squares would overflow
+        wide = (widened(gamma), widened(beta), moving_mean, moving_variance)
+        output, *used = _by_channel(widened(x), wide, training, momentum, eps)
+        return output.astype(float16), *[_like(each, gamma) for each in used]
+    return _by_channel(x, given, training, momentum, eps)
+
+
+def _by_channel(
+    x: Tensor, given: tuple[Tensor, ...], training: bool, momentum: float, eps: float
+) -> tuple[Tensor, ...]:
+    gamma, beta, moving_mean, moving_variance = given
+    if not training or not x._data.size:
+        return batch_norm_infer(x, *given, eps=eps), moving_mean, moving_variance
+    output, mean, variance = kernel_ops.batch_norm(x, gamma, beta, eps=eps)
+    n = x._data.size // x.shape[1]
+    unbias = n / max(n - 1, 1)  # a sample varies less around its own mean than around the true one
+    move_statistics(moving_mean, moving_variance, mean, variance, momentum=momentum, unbias=unbias)
+    return output, mean, variance
+
+
+def batch_norm(
+    input_x: Tensor,
+    running_mean: Tensor,
+    running_var: Tensor,
+    weight: Tensor,
+    bias: Tensor,
+    training: bool = False,
+    momentum: float = 0.1,
+    eps: float = 1e-5,
+) -> Tensor:
+    """Normalise each channel by the running statistics or, in training, by the batch's own.
+
+    Training also moves the running statistics. Here `momentum` is the share of the new values.
+    """
+    given = (weight, bias, running_mean, running_var)
+    return _batch_norm(input_x, given, training, 1 - momentum, eps)[0]
+
+
+def _batch_norm_primitive(
+    input_x: Tensor,
+    scale: Tensor,
+    bias: Tensor,
+    mean: Tensor,
+    variance: Tensor,
+    *,
+    is_training: bool = False,
+    epsilon: float = 1e-5,
+    momentum: float = 0.1,
+    data_format: str = "NCHW",
+) -> tuple[Tensor, ...]:
+    """`batch_norm` with five outputs: the result, then the mean and variance used, twice."""
+    expect.channels_first("BatchNorm", data_format)
+    given = (scale, bias, mean, variance)
+    output, *used = _batch_norm(input_x, given, is_training, 1 - momentum, epsilon)
+    return output, *used, *used
+
+
+@in_float32
+def standardize(x: Tensor, first_axis: int, eps: float) -> tuple[Tensor, ...]:
+    """Mean 0 and variance 1 over the axes from `first_axis` on. Also gives the old two."""
+    axes = tuple(range(first_axis, x.ndim))
+    mean = x.mean(axes, keep_dims=True)
+    centred = x - mean
+    variance = (centred * centred).mean(axes, keep_dims=True)
+    return centred * (variance + eps) ** -0.5, mean, variance
+
+
+def _check_last_axes(x: Tensor, shape: tuple[int, ...], first_axis: int) -> None:
+    if x.shape[first_axis:] != shape:
+        raise ValueError(
+            f"LayerNorm has normalized_shape={shape}, but from axis {first_axis} on, its input "
+            f"{x.shape} has {x.shape[first_axis:]}. Make the two agree."
+        )
+
+
+def _layer_norm(
+    input_x: Tensor,
+    gamma: Tensor,
+    beta: Tensor,
+    *,
+    begin_norm_axis: int = 1,
+    begin_params_axis: int = 1,
+    epsilon: float = 1e-7,
+) -> tuple[Tensor, ...]:
+    """Normalise each sample from `begin_norm_axis` on. Gives the result, mean and variance."""
+    expect.floats("LayerNorm", input_x)
+    for axis in (begin_norm_axis, begin_params_axis):
+        if not -input_x.ndim <= axis < input_x.ndim:
+            raise ValueError(f"LayerNorm cannot begin at axis {axis} of shape {input_x.shape}.")
+    for values in (gamma, beta):
+        _check_last_axes(input_x, expect.tensor("LayerNorm", values).shape, begin_params_axis)
+    normal, mean, variance = standardize(input_x, begin_norm_axis % input_x.ndim, epsilon)
+    return normal * _like(gamma, normal) + _like(beta, normal), mean, variance
+
+
+def _like(values: Tensor, x: Tensor) -> Tensor:
+    return values if values.dtype is x.dtype else values.astype(x.dtype)
+
+
+def layer_norm(
+    input: Tensor,
+    normalized_shape: Any,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    eps: float = 1e-5,
+) -> Tensor:
+    """Normalise each sample over its last axes, which have `normalized_shape`."""
+    shape = (normalized_shape,) if isinstance(normalized_shape, int) else tuple(normalized_shape)
+    _check_last_axes(expect.floats("layer_norm", input), shape, -len(shape))
+    output = standardize(input, input.ndim - len(shape), eps)[0]
+    output = output if weight is None else output * _like(weight, output)
+    return output if bias is None else output + _like(bias, output)
+
+
+def group_norm(
+    input: Tensor,
+    num_groups: int,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    eps: float = 1e-5,
+) -> Tensor:
+    """Normalise each sample's channels, in `num_groups` groups of neighbours."""
+    given = [values for values in (weight, bias) if values is not None]
+    _check_channels("GroupNorm", expect.floats("GroupNorm", input), "num_channels", *given)
+    if input.shape[1] % expect.count("GroupNorm", "num_groups", num_groups):
+        raise ValueError(f"{input.shape[1]} channels cannot form {num_groups} equal groups.")
+    groups = input.reshape((len(input), num_groups, math.prod(input.shape[1:]) // num_groups))
+    output = standardize(groups, 2, eps)[0].reshape(input.shape)
+    output = output if weight is None else output * _per_channel(_like(weight, input), input)
+    return output if bias is None else kernel_ops.bias_add(output, _like(bias, input))
+
+
+@in_float32
+def _l2_normalize(x: Tensor, *, axis: Any = 0, epsilon: float = 1e-4) -> Tensor:
+    """Divide by the length along `axis`. A squared length below `epsilon` counts as `epsilon`."""
+    squares = (expect.floats("L2Normalize", x) * x).sum(axis, keepdims=True)
+    return x * (kernel_ops.relu(squares - epsilon) + epsilon) ** -0.5
+
+
+BatchNorm = primitive(_batch_norm_primitive, "BatchNorm")
+LayerNorm = primitive(_layer_norm, "LayerNorm")
+L2Normalize = primitive(_l2_normalize, "L2Normalize")

@@ -1,0 +1,145 @@
+"""Pooling: one number, the largest or the mean, for each window of each channel."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from mslab.dispatch import Op
+from mslab.kernels.window import Pair, Window
+from mslab.ops import expect
+from mslab.ops.define import primitive
+from mslab.ops.nn import kernel_ops
+from mslab.ops.nn.sliding import Sliding, as_row, from_row, one_row, sliding
+from mslab.ops.precision import in_float32
+from mslab.tensor import Tensor
+
+__all__ = ["AvgPool", "MaxPool", "avg_pool1d", "avg_pool2d", "max_pool2d"]
+
+
+def _flat_positions(which: np.ndarray, *, window: Window, size: Pair) -> np.ndarray:
+    """From a position in each window to one in the flattened image."""
+    down, across = np.divmod(which.astype(np.int64), window.kernel[1])
+    rows, columns = np.indices(which.shape[2:])
+    rows = rows * window.stride[0] + down * window.dilation[0] - window.padding[0]
+    columns = columns * window.stride[1] + across * window.dilation[1] - window.padding[2]
+    return rows * size[1] + columns
+
+
+_positions = Op("MaxPoolIndices", _flat_positions)
+
+
+def _window(x: Tensor, how: Sliding, error: type[Exception] = ValueError) -> Window:
+    expect.layout(how.who, expect.floats(how.who, x), expect.IMAGES)
+    padding = how.window.padding
+    if how.pad_mode == "pad" and (
+        max(padding[:2]) >= how.reach[0] or max(padding[2:]) >= how.reach[1]
+    ):
+        raise ValueError(
+            f"{how.who}'s padding {padding} leaves windows of size {how.reach} with nothing but "
+            "padding in them. Pad by half the kernel_size at most."
+        )
+    return how.over(x.shape[2:], error)
+
+
+def max_pool(x: Tensor, how: Sliding, return_indices: bool = False) -> Any:
+    """Each window's largest value, and if asked for, its index in the flattened image."""
+    window = _window(x, how)
+    output, which = kernel_ops.max_pool(x, window=window)
+    if return_indices:
+        return output, _positions(which, window=window, size=x.shape[2:])
+    return output
+
+
+def tile_means(x: Tensor, kernel: Pair) -> Tensor:
+    """The means of windows that cover the images exactly, with neither gaps nor overlaps."""
+    if math.prod(kernel) <= 1024:
+        return kernel_ops.sum_pool(x, window=Window(kernel, kernel), scale=1 / math.prod(kernel))
+    # Sliding visits a window's pixels one by one, which for so many is slow and loses digits.
+    rows, columns = x.shape[2] // kernel[0], x.shape[3] // kernel[1]
+    return x.reshape((*x.shape[:2], rows, kernel[0], columns, kernel[1])).mean((3, 5))
+
+
+@in_float32
+def avg_pool(x: Tensor, how: Sliding, count_padding: bool = True, divisor: Any = None) -> Tensor:
+    """Each window's mean. Padding that the layer added by itself never counts."""
+    window = _window(x, how, RuntimeError)
+    if not divisor and window.kernel == x.shape[2:] and not any(window.padding):
+        return tile_means(x, window.kernel)
+    counted = how.window if count_padding else Window(window.kernel)
+    if divisor or window.padding == counted.padding:
+        divisor = expect.count(how.who, "divisor_override", divisor or math.prod(window.kernel))
+        return kernel_ops.sum_pool(x, window=window, scale=1 / divisor)
+    # Windows at the edge hold fewer values: pool an image of ones to count them.
+    ones = Tensor(np.ones((1, 1, *counted.padded_size(x.shape[2:]))), x.dtype)
+    rest: Any = tuple(a - b for a, b in zip(window.padding, counted.padding, strict=True))
+    counts = kernel_ops.sum_pool(ones, window=window._replace(padding=rest), scale=1.0)
+    return kernel_ops.sum_pool(x, window=window, scale=1.0) / counts
+
+
+def max_pool2d(
+    x: Tensor,
+    kernel_size: Any,
+    stride: Any = None,
+    padding: Any = 0,
+    dilation: Any = 1,
+    return_indices: bool = False,
+    ceil_mode: bool = False,
+) -> Any:
+    """Each window's largest value. Unlike `nn.MaxPool2d`'s, the stride defaults to the kernel."""
+    stride = kernel_size if stride is None else stride
+    how = sliding("max_pool2d", kernel_size, stride, "pad", padding, dilation, ceil_mode)
+    return max_pool(x, how, return_indices)
+
+
+def avg_pool2d(
+    input_x: Tensor,
+    kernel_size: Any = 1,
+    stride: Any = 1,
+    padding: Any = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: int = 0,
+) -> Tensor:
+    """Each window's mean, over (batch, channels, height, width)."""
+    how = sliding("avg_pool2d", kernel_size, stride, "pad", padding, 1, ceil_mode)
+    return avg_pool(input_x, how, count_include_pad, divisor_override)
+
+
+def avg_pool1d(
+    input_x: Tensor,
+    kernel_size: Any = 1,
+    stride: Any = 1,
+    padding: Any = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+) -> Tensor:
+    """Each window's mean, over (batch, channels, length)."""
+    who = "avg_pool1d"
+    kernel_size, stride = one_row(who, "kernel_size", kernel_size), one_row(who, "stride", stride)
+    padding = one_row(who, "padding", padding, rows=0)
+    how = sliding(who, kernel_size, stride, "pad", padding, 1, ceil_mode)
+    return from_row(avg_pool(as_row(who, input_x), how, count_include_pad))
+
+
+def _pool_primitive(who: str, pool: Any, default: str, about: str) -> Any:
+    def run(
+        x: Tensor,
+        *,
+        kernel_size: Any = 1,
+        strides: Any = 1,
+        pad_mode: str = default,
+        data_format: str = "NCHW",
+    ) -> Tensor:
+        expect.channels_first(who, data_format)
+        pad_mode = expect.choice(who, "pad_mode", pad_mode, ("same", "valid"))
+        return pool(x, sliding(who, kernel_size, strides, pad_mode))
+
+    run.__doc__ = about
+    return primitive(run, who)
+
+
+MaxPool = _pool_primitive("MaxPool", max_pool, "valid", "Each window's largest value.")
+AvgPool = _pool_primitive("AvgPool", avg_pool, "VALID", "Each window's mean, padding left out.")

@@ -1,0 +1,1 @@
+"""What all widgets share: their base class, pictures and scripts."""

@@ -1,0 +1,110 @@
+"""Lines, areas and words on a page, written as SVG, PNG or PDF."""
+
+import html
+import io
+import os
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mslab._base.files import atomic_write
+from mslab_widgets.common.raster import CHINESE, NOT_XML, to_png
+
+GREY, ORANGE = "#555555", "#cf6a00"  # on white paper, whatever the theme
+COLOURS = ("#2185c5", ORANGE, "#009e73", "#c4619a")
+DASHES = ("", "", "", "", "6 3", "6 3", "6 3", "6 3")
+_MARGIN = 8
+
+
+class Drawing:
+    """Coordinates are pixels from the top left."""
+
+    def __init__(self, width: int) -> None:
+        self.width, self.height = width, 0.0
+        self._shapes: list[tuple[np.ndarray, str, float, float, str]] = []
+        self._words: list[tuple[float, float, str, str, str, bool]] = []
+
+    def line(
+        self, x: Any, y: Any, colour: str = GREY, width: float = 1, alpha: float = 1, dash: str = ""
+    ) -> None:
+        """It breaks where `y` is NaN. With a width of 0, it is the outline of a filled area."""
+        points = np.column_stack([x, y]).astype(float)
+        for part in np.split(points, np.flatnonzero(np.diff(np.isfinite(points[:, 1]))) + 1):
+            if len(part) and np.isfinite(part).all():
+                self._shapes.append(
+                    (part[[0, 0]] if len(part) == 1 else part, colour, width, alpha, dash)
+                )
+
+    def box(self, x: float, y: float, to_x: float, to_y: float, colour: str, alpha: float) -> None:
+        self.line([x, to_x, to_x, x], [y, y, to_y, to_y], colour, 0, alpha)
+
+    def text(
+        self,
+        x: float,
+        y: float,
+        words: str,
+        anchor: str = "start",
+        colour: str = GREY,
+        bold: bool = False,
+    ) -> None:
+        self._words.append((x, y, NOT_XML.sub(" ", words), anchor, colour, bold))
+        self.height = max(self.height, y + 8)
+
+    def svg(self) -> str:
+        parts = []
+        for points, colour, width, alpha, dash in self._shapes:
+            path = ("%.1f,%.1f " * len(points)) % tuple(points.ravel().tolist())
+            pen = f'fill="none" stroke="{colour}" stroke-width="{width}"'
+            pen += f' stroke-dasharray="{dash}"' * bool(dash)
+            paint = pen if width else f'fill="{colour}"'
+            parts.append(f'<path d="M{path}" {paint} opacity="{alpha:.2g}"/>')
+        for x, y, words, anchor, colour, bold in self._words:
+            style = f'text-anchor="{anchor}" fill="{colour}"' + ' font-weight="bold"' * bold
+            parts.append(f'<text x="{x:.1f}" y="{y:.1f}" {style}>{html.escape(words)}</text>')
+        width, height = self.width + 2 * _MARGIN, round(self.height) + 2 * _MARGIN
+        return (
+            f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
+            f'viewBox="{-_MARGIN} {-_MARGIN} {width} {height}" style="background: white" '
+            'font-family="system-ui, sans-serif" font-size="12" stroke-linecap="round" '
+            f'stroke-linejoin="round">{"".join(parts)}</svg>'
+        )
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        path = Path(path)
+        kind = path.suffix.lower()[1:]
+        if kind not in ("svg", "png", "pdf"):
+            raise ValueError(f"The file's name must end in .svg, .png or .pdf, but is {path.name}.")
+        if not path.parent.is_dir():
+            raise FileNotFoundError(f"There is no folder {path.parent} to save {path.name} in.")
+        svg = self.svg()
+        content = self._pdf() if kind == "pdf" else to_png(svg) if kind == "png" else svg.encode()
+        with atomic_write(path) as file:
+            file.write(content)
+
+    def _pdf(self) -> bytes:
+        from matplotlib import font_manager, rcParams, style
+        from matplotlib.figure import Figure
+
+        file = io.BytesIO()
+        with style.context("default"), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing")
+            installed = {font.name for font in font_manager.fontManager.ttflist}
+            rcParams["font.family"] = ["DejaVu Sans", *(f for f in CHINESE if f in installed)]
+            figure = Figure(figsize=(self.width / 72, self.height / 72))
+            axes = figure.add_axes((0, 0, 1, 1), xlim=(0, self.width), ylim=(self.height, 0))
+            axes.set_axis_off()
+            for points, colour, width, alpha, dash in self._shapes:
+                if not width:
+                    axes.fill(*points.T, color=colour, alpha=alpha, linewidth=0)
+                    continue
+                pen: Any = {"color": colour, "alpha": alpha, "linestyle": "--" if dash else "-"}
+                dot = "o" if (points == points[0]).all() else None
+                axes.plot(*points.T, linewidth=width, marker=dot, markersize=width, **pen)
+            sides = {"start": "left", "middle": "center", "end": "right"}
+            for x, y, words, anchor, colour, bold in self._words:
+                font: Any = {"size": 11, "color": colour, "weight": "bold" if bold else "normal"}
+                axes.text(x, y, words, ha=sides[anchor], parse_math=False, **font)
+            figure.savefig(file, format="pdf")
+        return file.getvalue()

@@ -1,0 +1,1 @@
+"""The dashboard, which shows a training run while it happens."""

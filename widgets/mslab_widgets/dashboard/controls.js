@@ -1,0 +1,42 @@
+// Pause, one step, stop, the learning rate and slow motion.
+import { html } from "../common/dom.js";
+
+const SPEEDS = { "full speed": 0, "10 steps a second": 0.1, "2 steps a second": 0.5, "a step in 2 seconds": 2 };
+
+/** `act(request)` asks the kernel. `draw` takes the state of the controls and the current rate. */
+export function controlBar(act, openStepper) {
+  let [paused, typing] = [false, false];
+  const button = (text, onclick, more = {}) => Object.assign(html("button", more, text), { onclick });
+  const pause = button("Pause", () => act({ do: paused ? "resume" : "pause" }), { class: "mslab-primary" });
+  const step = button("One step", () => act({ do: "step" }));
+  const stop = button("Stop", () => act({ do: "stop" }));
+  const inside = button("Step through this batch", openStepper);
+  const rate = html("input", { type: "text", inputmode: "decimal", size: 8, title: "Type a rate, and press Enter" });
+  rate.oninput = () => (typing = true);
+  // Not `onchange`: JupyterLab swallows the Enter that would fire it.
+  rate.addEventListener("keydown", (event) => event.key === "Enter" && sendRate());
+  rate.onblur = sendRate;
+  function sendRate() {
+    if (!typing) return;
+    const typed = rate.value.trim().replace(",", ".");
+    typing = false;
+    act({ do: "rate", value: typed && Number.isFinite(Number(typed)) ? Number(typed) : rate.value });
+  }
+  const speed = html("select", { "aria-label": "Speed" }, ...Object.entries(SPEEDS).map(([text, value]) => html("option", { value }, text)));
+  speed.onchange = () => act({ do: "delay", value: Number(speed.value) });
+  const rateField = html("label", {}, "Learning rate ", rate);
+  const node = html("div", { class: "mslab-controls" }, pause, step, stop, inside, html("span"), rateField, speed);
+
+  let delay;
+  function draw(controls, now) {
+    paused = controls.paused;
+    const text = paused ? "Resume" : "Pause";
+    if (pause.textContent !== text) pause.textContent = text;
+    inside.hidden = !paused;
+    rateField.hidden = now === undefined;
+    const shown = String(Number(now?.toPrecision(3)));
+    if (!typing && rate.value !== shown && document.activeElement !== rate) rate.value = shown;
+    if (delay !== controls.delay) speed.value = delay = controls.delay;
+  }
+  return { node, draw };
+}

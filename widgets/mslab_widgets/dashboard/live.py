@@ -1,0 +1,166 @@
+"""The dashboard in a notebook: a widget, and below it a picture that outlives the kernel.
+
+Ordinary widget messages wait until the running cell ends. So the page sends its requests over the
+kernel's control channel, which has a thread of its own, and they are queued for `Steering`.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from time import monotonic
+from typing import TYPE_CHECKING, Any
+
+import traitlets
+from IPython.core.getipython import get_ipython
+
+from mslab.debug import History
+from mslab_widgets.common import control_channel
+from mslab_widgets.common.frontend import script, styles
+from mslab_widgets.common.view import View
+from mslab_widgets.dashboard import saved_picture
+from mslab_widgets.dashboard.frame import (
+    BANDS,
+    WORDS,
+    Frame,
+    dumps,
+    frame,
+    layers,
+    more_runs,
+    predictions,
+)
+from mslab_widgets.dashboard.steering import Json, Steering
+
+if TYPE_CHECKING:
+    from mslab_widgets.dashboard.callback import Dashboard
+
+_MOST_VIEWS = 16  # past it the oldest closes, and its picture shows instead
+_STILL_EVERY = 10  # seconds at least, so that a restart in mid-run leaves a picture too
+_LINE = "This is a saved picture. For a live dashboard, run the cells up to this one."
+_UNDER_WAY = "Training had just begun. If you only reloaded the page, it goes on."
+_views: dict[str, LiveView] = {}
+
+
+class _Widget(View):
+    _esm = script("dashboard/dashboard.js")
+    _css = styles("common/charts.css", "dashboard/dashboard.css", "stepping/stepper.css")
+    setup: Any = traitlets.Dict().tag(sync=True)
+    # A frame is the current run and what is new in it. The archive is everything.
+    frame = traitlets.Unicode("null").tag(sync=True)
+    archive = traitlets.Unicode("null").tag(sync=True)
+
+
+def _cell() -> Any:
+    return get_ipython().execution_count  # type: ignore[union-attr]
+
+
+class LiveView:
+    def __init__(self, dashboard: Dashboard, tab: str) -> None:
+        self.dashboard, self.tab, self.cell = dashboard, tab, _cell()
+        self.runs, self.history = dashboard.recent_runs, dashboard.history
+        self.steering = Steering(dashboard, self._changed, False)
+        self.live, self._serial, self._sent = False, 0, dict[str, int]()
+        self._ids: dict[History, int] = {}
+        self.key = f"{id(self):x}-{monotonic()}"
+        setup = {"view": self.key, "tab": tab, "words": WORDS, "bands": BANDS}
+        setup["message"] = control_channel.MESSAGE
+        control_channel.listen(self.key, self._receive_while_busy)
+        self.widget = _Widget(setup=setup | {"doctor": dashboard._with_doctor})
+        self.widget.on_msg(lambda _widget, request, _buffers: self.receive(request))
+        _views[self.key] = self
+        if len(_views) > _MOST_VIEWS:
+            _views.pop(next(iter(_views))).widget.close()
+        self._send_archive()
+        self.widget.show({"text/plain": _UNDER_WAY}, {}, line=_LINE)
+        self._drawn, self._next_still = -math.inf, monotonic() + _STILL_EVERY
+
+    def is_in_this_cell(self) -> bool:
+        return self.cell == _cell() and self.key in _views
+
+    def begin(self) -> None:
+        self.runs, self.history = self.dashboard.recent_runs, self.dashboard.history
+        self.steering = Steering(self.dashboard, self._changed, self.dashboard._starts_paused)
+        self.live, self._sent = True, {}
+        self.between_steps: Callable[[], None] = self.steering.between_steps
+        self.listen: Callable[[], None] = self.steering.serve
+        self.refresh()
+
+    def refresh(self) -> None:
+        steering, history = self.steering, self.history
+        self._serial += 1
+        controls = {"paused": steering.paused, "waiting": steering.waiting, "delay": steering.delay}
+        news = self._run(history, self._sent)
+        self._sent = {kind: max(steps, default=-1) for kind, steps in news["kept"].items()}
+        self._sent["evaluations"] -= history.loss.steps in history.evaluations  # it may yet grow
+        order = [self._id(each) for each in self.runs.values()]
+        whole = {"serial": self._serial, "order": order, "runs": [news], "controls": controls}
+        self.widget.frame = dumps(whole | {"more": more_runs(self.dashboard)})
+        if monotonic() > self._next_still:
+            self._keep_still()
+
+    def settle(self) -> None:
+        """Nothing is running, so say everything."""
+        self.live, self.history = False, self.dashboard.history
+        self.runs = self.dashboard.recent_runs
+        self._send_archive()
+        # A loop may come here for each batch of an evaluation, and a picture takes a while.
+        events = get_ipython().events  # type: ignore[union-attr]
+        if monotonic() > self._drawn + 2:
+            self._keep_still()
+        elif self._catch_up not in events.callbacks["post_execute"]:
+            events.register("post_execute", self._catch_up)
+        self.steering.serve()
+
+    def _catch_up(self) -> None:
+        get_ipython().events.unregister("post_execute", self._catch_up)  # type: ignore[union-attr]
+        self._keep_still()
+
+    def _keep_still(self) -> None:
+        began = monotonic()
+        self.widget.keep(*saved_picture.outputs(self.dashboard, self.tab))
+        self._drawn = monotonic()
+        self._next_still = began + max(_STILL_EVERY, 100 * (self._drawn - began))
+
+    def receive(self, request: Json, may_work: bool = True) -> None:
+        def reply(answer: Json, buffers: list[bytes]) -> None:
+            self.widget.send(answer | {"ticket": request.get("ticket")}, buffers)
+
+        self.steering.heard = monotonic()
+        if request.get("do") == "catch_up":
+            self._sent = {}
+        elif request.get("do") == "beat":
+            pass
+        elif self.live:
+            self.steering.requests.put((request, reply))
+        elif not may_work:
+            reply({"trouble": "Training is over."}, [])
+        elif self.dashboard._running or self.runs != self.dashboard.recent_runs:
+            reply({"trouble": "This dashboard has gone on to other runs. Use its newest view."}, [])
+        else:
+            reply(*self.steering.answer(request))
+
+    def _receive_while_busy(self, request: Json) -> None:
+        self.receive(request, may_work=False)
+
+    def _changed(self) -> None:
+        self.refresh() if self.live else self.settle()
+
+    def _id(self, history: History) -> int:
+        return self._ids.setdefault(history, max(self._ids.values(), default=0) + 1)
+
+    def _run(self, history: History, sent: dict[str, int], points: int = 500) -> Frame:
+        snapshots = [(k, v) for k, v in history.snapshots.items() if k > sent.get("snapshots", -1)]
+        scored = [(k, v) for k, v in history.evaluations.items() if k > sent.get("evaluations", -1)]
+        return frame(history, points) | {
+            "id": self._id(history),
+            "snapshots": {step: layers(each) for step, each in snapshots},
+            "evaluations": {k: predictions(v, self.dashboard._classes) for k, v in scored},
+        }
+
+    def _send_archive(self) -> None:
+        self._serial += 1
+        runs = [self._run(each, {}, 2000) for each in self.runs.values()]
+        self._ids = {each: self._ids[each] for each in self.runs.values()}
+        whole = {"serial": self._serial, "order": [run["id"] for run in runs], "runs": runs}
+        whole["more"] = more_runs(self.dashboard)
+        self.widget.archive = dumps(whole | {"current": self._ids.get(self.history)})

@@ -1,0 +1,148 @@
+// The dashboard's tabs. Each makes its charts once, and gives them their data at every `draw(now)`.
+//
+// `now` has the `runs`, the chosen `run` and its `number`, and the `step` to show, if not the last.
+import { html } from "../common/dom.js";
+import { curveChart } from "../common/curve.js";
+import { doctorPanel } from "../common/findings.js";
+import { dotChart, histogramChart, ridgeChart } from "../common/histogram.js";
+import { confusionChart, sampleGallery } from "./predictions.js";
+
+const MOST_RIDGES = 20;
+const NOT_SEEN = {
+  gradients: "No gradients have been seen yet.",
+  weights: "No weights have been seen yet.",
+  activations: "No activations yet. In your own loop, call step(loss, x, y).",
+};
+
+/** The last of the things by step that is not after `step`, as [its step, the thing]. */
+function latestUpTo(byStep, step) {
+  const steps = Object.keys(byStep).map(Number);
+  const at = steps.findLast((each) => each <= (step ?? Infinity));
+  return [at, byStep[at]];
+}
+
+function layerData({ run, number, step }, kind) {
+  const [at, snapshot] = latestUpTo(run.snapshots, step);
+  const first = Object.values(run.snapshots)[0];
+  const when = at ? `step ${at.toLocaleString("en")}` : "";
+  const empty = (kind === "activations" && run.notes[0]) || NOT_SEEN[kind] || NOT_SEEN.gradients;
+  return { rows: snapshot?.[kind] ?? [], first: first?.[kind] ?? [], run: number, at, when, empty };
+}
+
+/** Room for the planned steps, but not so much that the first ones are a speck. */
+function room({ step, total }) {
+  return Math.max(step, Math.min(total, 20 * 5 ** Math.ceil(Math.log(Math.max(step + 1, 20) / 20) / Math.log(5))));
+}
+
+function timeAxis({ runs, run, step }) {
+  return { steps: Math.max(1, ...runs.map(room)), cursor: step, marks: run.marks };
+}
+
+function addChoice(chart, control, redraw, text = "") {
+  control.onchange = redraw;
+  chart.heading.append(html("label", {}, control, text));
+  return control;
+}
+
+function overviewTab({ words, redraw }) {
+  const [loss, gradients] = [curveChart(...words.loss), histogramChart(...words.gradients)];
+  const log = addChoice(loss, html("input", { type: "checkbox" }), redraw, "logarithmic");
+  let chosen = false;
+  log.oninput = () => (chosen = true);
+  function draw(now) {
+    if (!chosen) log.checked = now.runs.some((run) => run.soars);
+    const named = (run) => (now.runs.length > 1 ? run.name : "loss");
+    const lines = now.runs.map((run, number) => ({ ...run.loss, name: named(run), run: number }));
+    const broken = now.runs.find((run) => run.loss.warning);
+    const warning = broken && (now.runs.length > 1 ? `${broken.name.slice(0, 20)}, ` : "") + broken.loss.warning;
+    loss.draw({ ...timeAxis(now), lines, log: log.checked, chance: now.run.chance, warning });
+    gradients.draw({ ...layerData(now, "gradients"), axis: "size of the gradient" });
+  }
+  return { charts: [loss, gradients], draw };
+}
+
+function layersTab({ words, bands }) {
+  const kinds = {
+    sizes: { axis: "root mean square (rings: the first step)", ends: ["vanishing", "exploding"] },
+    updates: { axis: "how much of a weight one step changes", ends: ["barely moves", "jumps about"] },
+  };
+  const charts = Object.keys(kinds).map((kind) => dotChart(...words[kind]));
+  function draw(now) {
+    Object.entries(kinds).forEach(([kind, more], i) => {
+      const runs = now.runs.map((run, number) => ({ ...layerData({ ...now, run, number }, kind), name: run.name }));
+      const axis = runs.length > 1 ? more.axis.split(" (")[0] : more.axis;
+      charts[i].draw({ ...layerData(now, kind), ...more, axis, runs, band: bands[kind] });
+    });
+  }
+  return { charts, draw };
+}
+
+function valuesTab(kind, { words, redraw }) {
+  const rows = histogramChart(...words[kind]);
+  const ridges = ridgeChart("One layer over time", "The hill should change gradually, from back to front.");
+  const signed = addChoice(rows, html("input", { type: "checkbox" }), redraw, "with signs");
+  const layer = addChoice(ridges, html("select", { "aria-label": "Layer" }), redraw);
+  function draw(now) {
+    const data = { ...layerData(now, kind), signed: signed.checked };
+    const names = data.rows.map((row) => row.name);
+    if (String(names) !== String([...layer.options].map((each) => each.value))) {
+      layer.replaceChildren(...names.map((name) => html("option", { value: name }, name)));
+    }
+    layer.hidden = !names.length;
+    const all = Object.entries(now.run.snapshots)
+      .map(([step, snapshot]) => [Number(step), snapshot[kind].find((row) => row.name === layer.value)])
+      .filter(([, row]) => row);
+    const stride = Math.ceil(all.length / MOST_RIDGES);
+    const some = all.filter(([step], i) => i % stride === 0 || step === data.at);
+    const size = `size of the ${kind.slice(0, -1)}`;
+    rows.draw({ ...data, axis: data.signed ? "value, each layer on its own scale" : size });
+    ridges.draw({ ...data, empty: "", ridges: some, chosen: data.at, axis: data.signed ? "value" : size });
+  }
+  return { charts: [rows, ridges], draw };
+}
+
+function metricsTab({ words, redraw }) {
+  const [metrics, rate] = [curveChart(...words.metrics), curveChart(...words.rate)];
+  const chosen = addChoice(metrics, html("select", { "aria-label": "Metric" }), redraw);
+  function draw(now) {
+    const names = [...new Set(now.runs.flatMap((run) => run.metrics.map(([name]) => name)))];
+    const have = [...chosen.options].map((each) => each.value);
+    chosen.append(...names.filter((name) => !have.includes(name)).map((name) => html("option", { value: name }, name)));
+    chosen.hidden = !names.length;
+    const line = (run, number, { step, value }) => ({ step, smooth: value, run: number, name: now.runs.length > 1 ? run.name : "" });
+    const lines = now.runs.flatMap((run, number) =>
+      run.metrics.filter(([name]) => name === chosen.value).map(([, readings]) => ({ ...line(run, number, readings), dotted: true })),
+    );
+    metrics.draw({ ...timeAxis(now), lines, empty: "Use model.fit with a validation set to see this." });
+    const rates = now.runs.map((run, number) => ({ ...line(run, number, run.rate), stairs: true })).filter((each) => each.step.length);
+    rate.draw({ ...timeAxis(now), lines: rates, empty: now.run.rate.coming === null ? "No optimizer was given." : "" });
+  }
+  return { charts: [metrics, rate], draw };
+}
+
+function predictionsTab({ words }) {
+  const charts = [confusionChart(...words.confusion), sampleGallery()];
+  const none = { empty: "This follows a classifier's evaluation by model.fit or model.eval." };
+  const notYet = { empty: "No evaluation yet at this step. Move the Look back slider to the right." };
+  function draw({ run, step }) {
+    const shown = latestUpTo(run.evaluations, step)[1] ?? (Object.keys(run.evaluations).length ? notYet : none);
+    charts.forEach((chart) => chart.draw(shown));
+  }
+  return { charts, draw };
+}
+
+function doctorTab({ act }) {
+  const panel = doctorPanel(act);
+  return { charts: [panel], draw: panel.draw };
+}
+
+export const DASHBOARD_TABS = {
+  overview: overviewTab,
+  layers: layersTab,
+  gradients: (page) => valuesTab("gradients", page),
+  weights: (page) => valuesTab("weights", page),
+  activations: (page) => valuesTab("activations", page),
+  metrics: metricsTab,
+  predictions: predictionsTab,
+  doctor: doctorTab,
+};

@@ -1,0 +1,68 @@
+// Curves of the chosen runs, a chart for each tag. The reader smooths and thins them.
+import { html } from "../common/dom.js";
+import { curveChart, stepAcross } from "../common/curve.js";
+import { dragAcross, filterBox, pushButton, runKey, toolBar } from "./insight_parts.js";
+
+/** What was done to the numbers, and which of them are not drawn. */
+function scalarCaption({ lines, smoothed, unplaced }, log) {
+  const below = log && lines.some((line) => (line.low ?? line.smooth).some((value) => value !== null && value <= 0));
+  return [
+    lines.length && (smoothed ? "The bold line is smoothed, and the pale one is as recorded." : "As recorded, with no smoothing."),
+    below && "A logarithmic axis cannot show the values of zero and below.",
+    unplaced && "An evaluation with no recorded training has no step, so only the table of runs shows it.",
+  ].filter(Boolean).join(" ");
+}
+
+/** The charts with their controls, which begin with `first`. */
+export function overlayCharts(page, first) {
+  const { wish, refresh, keep, download } = page;
+  const smoothing = html("input", { type: "range", min: 0, max: 0.99, step: 0.01, "aria-label": "Smoothing" });
+  const [amount, log] = [html("output"), html("input", { type: "checkbox" })];
+  const zoomTo = (tag, range) => ((wish.zoom = { ...wish.zoom, [tag]: range }), refresh());
+  const isZoomed = ({ tag }) => Array.isArray(wish.zoom?.[tag]);
+  const whole = pushButton("Show all steps", () => ((wish.zoom = null), refresh()));
+  const hint = html("small", {}, "Drag across a chart to zoom.");
+  const [key, grid, more] = [html("div", { class: "mslab-key" }), html("div", { class: "mslab-grid-of" }), html("p", { class: "mslab-faint" })];
+  const charts = new Map();
+  let shown;
+  smoothing.oninput = () => ((wish.smoothing = Number(smoothing.value)), refresh());
+  log.checked = Boolean(wish.log);
+  log.onchange = () => ((wish.log = log.checked), keep(), draw(...shown));
+
+  function chartOf(tag) {
+    if (!charts.has(tag)) {
+      const made = curveChart(tag, "");
+      made.heading.append(pushButton("CSV", () => download(tag), { title: "Download every point of the chosen runs" }));
+      const zoom = (...pixels) => {
+        const data = shown[0].charts.find((each) => each.tag === tag);
+        const [from, to] = pixels.map((x) => stepAcross(data, made.node.clientWidth, x));
+        if (to > from) zoomTo(tag, [from, to]);
+      };
+      dragAcross(made, zoom, () => zoomTo(tag, null));
+      charts.set(tag, made);
+    }
+    return charts.get(tag);
+  }
+
+  function draw(data, reply) {
+    shown = [data, reply];
+    amount.textContent = (smoothing.value = wish.smoothing ?? data.smoothing).toFixed(2);
+    [whole.hidden, hint.hidden] = [!data.charts.some(isZoomed), data.charts.some(isZoomed)];
+    const titles = new Map(reply.runs.map((run) => [run.name, run.title]));
+    runKey(key, reply.chosen.flatMap((name, run) => (name ? [{ run, name: titles.get(name) }] : [])));
+    const nodes = data.charts.map((each) => chartOf(each.tag).node);
+    if (nodes.length !== grid.children.length || nodes.some((node, i) => grid.children[i] !== node)) grid.replaceChildren(...nodes);
+    for (const each of data.charts) {
+      chartOf(each.tag).draw({ ...each, raw: "recorded", log: log.checked, tight: isZoomed(each) });
+      chartOf(each.tag).node.querySelector("figcaption").textContent = scalarCaption(each, log.checked);
+    }
+    const none = data.tags.length ? "No tag has such a name." : reply.chosen.some(Boolean) ? "The chosen runs recorded no scalars." : "Tick some runs in the Runs tab.";
+    more.textContent = data.left_out ? `${data.left_out} more tags. Filter by name to see them.` : nodes.length ? "" : none;
+  }
+  const bar = toolBar(first, html("label", {}, "Smoothing", smoothing, amount), html("label", {}, log, "logarithmic"), html("span"), hint, whole);
+  return { node: html("div", {}, bar, key, grid, more), draw, close: () => charts.forEach((each) => each.close()) };
+}
+
+export function scalarsView(page) {
+  return overlayCharts(page, filterBox(page, "Filter tags"));
+}

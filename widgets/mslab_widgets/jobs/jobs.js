@@ -1,0 +1,160 @@
+// Training jobs: a form, their table, and the log and the loss of the chosen one.
+import { follow, html, keepKeys } from "../common/dom.js";
+import { curveChart } from "../common/curve.js";
+import { kernelOf, overControlChannel } from "../common/link.js";
+import { lasting } from "../common/view.js";
+
+const JOB_FIELDS = {
+  code_dir: ["Code folder", "a folder, s3://… or obs://…"],
+  boot_file: ["Boot file", "train.py"],
+  time_limit: ["Time limit", "none, or such as 10m"],
+  data_url: ["Data URL", "where the data lies"],
+  train_url: ["Train URL", "where the results go"],
+  scheduler: ["Dask scheduler", "none: this computer"],
+  hyperparameters: ["Hyperparameters", "name=value, one on each line"],
+};
+const JOB_SIGNS = { queued: "○", running: "▶\ufe0e", succeeded: "✓", failed: "✗", cancelled: "⊘" };
+
+function setText(node, text) {
+  if (node.textContent !== text) node.textContent = text; // or a selection would be lost
+}
+
+/** A line breaks between them, and not at their hyphens. */
+function setWords(node, words) {
+  if (node.textContent !== words.join(" ")) node.replaceChildren(...words.flatMap((word) => [" ", html("code", {}, word)]).slice(1));
+}
+
+/** The second click of a double click asks for nothing, whatever has come under the pointer. */
+function singleClicks(event) {
+  if (event.detail < 2 || !event.target.closest("button, tr")) return;
+  event.preventDefault();
+  event.stopPropagation();
+}
+
+function jobForm(values, ask) {
+  const fields = Object.entries(JOB_FIELDS).map(([name, [title, placeholder]]) => {
+    const looks = { name, placeholder, spellcheck: "false", autocomplete: "off" };
+    const box = name === "hyperparameters" ? html("textarea", looks) : html("input", { type: "text", ...looks });
+    box.value = values[name];
+    return html("label", {}, title, box);
+  });
+  const button = html("button", { class: "mslab-primary" }, "Submit");
+  const form = html("form", {}, ...fields, button);
+  form.elements.hyperparameters.onkeydown = (event) => {
+    if (event.key !== "Enter" || event.isComposing) return;
+    event.preventDefault(); // JupyterLab lets no text area in a cell break its own lines
+    const box = event.target;
+    box.setRangeText("\n", box.selectionStart, box.selectionEnd, "end");
+  };
+  form.onsubmit = (event) => {
+    event.preventDefault();
+    ask({ do: "submit", form: Object.fromEntries(new FormData(form)) }, button);
+  };
+  return form;
+}
+
+/**
+ * A row lasts as long as its job, so that its buttons keep the focus while it changes. Resubmit
+ * never appears where Cancel was, since the job may end just as one clicks.
+ */
+function jobRow(id, ask) {
+  const action = (what, text) => {
+    const button = html("button", {}, text);
+    button.onclick = (event) => (event.stopPropagation(), ask({ do: what, id }, button));
+    return button;
+  };
+  const [choose, cancel, resubmit] = [html("button", { class: "mslab-job-id" }, id), action("cancel", "Cancel"), action("resubmit", "Resubmit")];
+  const [state, time, script, varied, shared] = [html("td"), html("td"), html("span"), html("strong"), html("span")];
+  const command = html("td", { class: "mslab-job-script" }, script, " ", varied, " ", shared);
+  const node = html("tr", {}, html("td", {}, choose), state, time, command, html("td", {}, cancel, resubmit));
+  node.onclick = () => ask({ do: "choose", id });
+  function draw(job, chosen) {
+    setText(state, `${JOB_SIGNS[job.state]} ${job.state}`);
+    setText(time, job.time);
+    setText(script, job.script);
+    setWords(varied, job.varied);
+    setWords(shared, job.shared);
+    cancel.style.visibility = job.finished ? "hidden" : "";
+    resubmit.style.visibility = job.finished ? "" : "hidden";
+    state.className = `mslab-job-${job.state}`;
+    choose.setAttribute("aria-pressed", chosen);
+  }
+  return { node, draw };
+}
+
+function jobDetail() {
+  const [title, place, reason] = [html("strong"), html("code"), html("p", { class: "mslab-job-problem" })];
+  const log = html("pre", { tabindex: 0, "aria-label": "Log" });
+  const curve = curveChart("Loss", "From LossMonitor. Steps count through all epochs.");
+  const heading = html("div", { class: "mslab-chart-head" }, title);
+  const charts = html("div", { class: "mslab-charts" }, html("div", { class: "mslab-job-log" }, heading, log), curve.node);
+  const node = html("div", {}, reason, charts, html("p", { class: "mslab-faint" }, "Its results go to ", place));
+  let [shown, atEnd] = [null, true];
+  const scroll = () => atEnd && (log.scrollTop = log.scrollHeight);
+  log.onscroll = () => (atEnd = log.scrollHeight - log.scrollTop - log.clientHeight < 24);
+  const watcher = new ResizeObserver(scroll);
+  watcher.observe(log);
+  function draw(job, detail) {
+    node.hidden = !job;
+    if (!job) return;
+    setText(title, `Log of ${job.id}`);
+    setText(place, job.train_url);
+    setText(reason, job.reason && `${job.id} failed. ${job.reason}`);
+    if (shown === detail) return;
+    atEnd ||= shown?.id !== detail.id;
+    setText(log, detail.log || (job.state === "queued" ? "Waiting for its turn." : ""));
+    scroll();
+    curve.draw((shown = detail).loss);
+  }
+  return { node, draw, close: () => [watcher.disconnect(), curve.close()] };
+}
+
+function render({ model, el }) {
+  const node = keepKeys(html("div", { class: "mslab mslab-own mslab-jobs" }));
+  const problem = html("p", { class: "mslab-job-problem", role: "alert" });
+  const asked = new Map();
+  node.addEventListener("click", singleClicks, { capture: true });
+  function ask(request, button) {
+    const ticket = Math.random(); // every view of this widget hears every reply
+    asked.set(ticket, button);
+    if (button) button.disabled = true;
+    node.setAttribute("aria-busy", true);
+    if (kernelOf(model)) overControlChannel(model, { ...request, ticket });
+    else model.send({ ...request, ticket });
+  }
+  function hear(reply) {
+    if (!asked.has(reply.ticket)) return;
+    asked.get(reply.ticket)?.removeAttribute("disabled");
+    asked.delete(reply.ticket);
+    node.setAttribute("aria-busy", asked.size > 0);
+    problem.textContent = reply.problem;
+  }
+
+  const [body, detail, rows] = [html("tbody"), jobDetail(), new Map()];
+  const head = html("tr", {}, ...["Job", "State", "Time", "Script", ""].map((text) => html("th", {}, text)));
+  const table = html("div", { class: "mslab-job-table" }, html("table", {}, html("thead", {}, head), body));
+  const [none, older] = [html("p", { class: "mslab-faint" }, "No job has been submitted yet."), html("caption", { class: "mslab-faint" })];
+  table.firstChild.prepend(older);
+  function draw() {
+    const [jobs, chosen] = [model.get("rows"), model.get("detail")];
+    const nodes = jobs.map((job) => {
+      if (!rows.has(job.id)) rows.set(job.id, jobRow(job.id, ask));
+      rows.get(job.id).draw(job, job.id === chosen.id);
+      return rows.get(job.id).node;
+    });
+    if (nodes.length !== body.rows.length || nodes.some((each, i) => each !== body.rows[i])) body.replaceChildren(...nodes);
+    [table.hidden, none.hidden] = [!jobs.length, jobs.length > 0];
+    setText(older, model.get("older") ? `Older jobs: ${model.get("older")}. To see them: mslab job list` : "");
+    detail.draw(jobs.find((job) => job.id === chosen.id), chosen);
+  }
+  node.append(jobForm(model.get("form"), ask), problem, none, table, detail.node);
+  el.append(node);
+  model.on("msg:custom", hear);
+  const stops = [...["rows", "older", "detail"].map((name) => follow(model, name, draw)), detail.close];
+  return () => {
+    model.off("msg:custom", hear);
+    stops.forEach((stop) => stop());
+  };
+}
+
+export default lasting(render);

@@ -1,0 +1,223 @@
+"""Training jobs as a widget. A thread keeps it up to date, also while a cell runs."""
+
+import json
+import threading
+import time
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import traitlets
+
+from mslab.cloud import jobs, keys
+from mslab.cloud.jobs import checks, log, records
+from mslab.cloud.jobs.losses import Losses
+from mslab.debug.runs import Scalars
+from mslab_widgets.common import control_channel, raster
+from mslab_widgets.common.frontend import script, styles
+from mslab_widgets.common.typeset import typeset
+from mslab_widgets.common.view import View
+from mslab_widgets.drawing import tag
+from mslab_widgets.insight import curves, saved_picture
+from mslab_widgets.insight.site import to_json
+
+Json = dict[str, Any]
+
+_ROWS, _KEPT_ROWS, _LOG_CHARACTERS, _POINTS = 200, 10, 20_000, 500
+_MOST_VIEWS = 6  # past it the oldest closes, and its still shows instead
+_NEEDED = {"code_dir": "code folder", "boot_file": "boot file", "train_url": "train URL"}
+_ESTIMATED = "estimated steps: the log gives no epoch's length"
+
+
+class _Watch:
+    """The end of one job's log, and the losses in all of it."""
+
+    def __init__(self, job: jobs.Job) -> None:
+        self.key, self._path = (job.id, job.submitted), records.folder(job) / records.LOG
+        self.size, self._tail, self._losses = 0, b"", Losses()
+        self.chart = self._chart()
+
+    def view(self) -> Json:
+        with suppress(FileNotFoundError), self._path.open("rb") as file:
+            file.seek(self.size)
+            if new := file.read():
+                self.size += len(new)
+                self._tail = (self._tail + new)[-_LOG_CHARACTERS:]
+                self._losses.read(new.decode(errors="replace"))
+                self.chart = self._chart()
+        text = log.plain(self._tail.decode(errors="replace"))
+        if self.size > len(self._tail):
+            text = f"(For the start: mslab job logs {self.key[0]})\n" + text.partition("\n")[2]
+        return {"log": text, "loss": json.loads(to_json(self.chart))}
+
+    def _chart(self) -> Json:
+        step, loss, certain = self._losses.curve()
+        if not len(step):
+            return {"lines": [], "empty": "No LossMonitor has printed a loss."}
+        smoothed = len(step) >= curves.FEW and bool((np.diff(step) == 1).all())
+        line = curves.line(Scalars(step, loss, step), 0.9 * smoothed, 0, step[-1], _POINTS)
+        warning = "" if certain else _ESTIMATED
+        return {"lines": [line], "steps": step[-1], "smoothed": smoothed, "warning": warning}
+
+
+def _rows(found: list[jobs.Job]) -> list[Json]:
+    """`varied` has the arguments that tell a job from the others of its sweep, or its script."""
+    groups: dict[Any, list[jobs.Job]] = {}
+    for job in found:
+        for key in (job._runner, job.boot_file):
+            groups.setdefault(key, []).append(job)
+    shared = {
+        key: set(group[0].hyperparameters.items()).intersection(
+            *(job.hyperparameters.items() for job in group)
+        )
+        for key, group in groups.items()
+    }
+    return [
+        _row(job, shared[job._runner if len(groups[job._runner]) > 1 else job.boot_file])
+        for job in found
+    ]
+
+
+def _row(job: jobs.Job, shared: set[tuple[str, str]]) -> Json:
+    pairs = job.hyperparameters.items()
+    return {
+        "id": job.id,
+        "state": job.state,
+        "reason": job.reason if job.state == "failed" else "",
+        "finished": job.finished,
+        "time": records.duration(job),
+        "script": job.boot_file,
+        "varied": [records.argument(*pair) for pair in pairs if pair not in shared],
+        "shared": [records.argument(*pair) for pair in pairs if pair in shared],
+        "train_url": job.train_url,
+    }
+
+
+def _still(rows: list[Json], watch: _Watch | None) -> Json:
+    """Jobs outlive the kernel, so this claims of none that it is still running."""
+    moment = time.strftime("%Y-%m-%d %H:%M")
+    table = [["Job", "State", "Script"]] + [
+        [
+            row["id"],
+            row["state"] if row["finished"] else "not finished by then",
+            " ".join([row["script"], *row["varied"], *row["shared"]])[:300],
+        ]
+        for row in rows[:_KEPT_ROWS]
+    ]
+    title = f"The newest jobs at {moment}:" if rows else f"There were no jobs at {moment}."
+    parts = [tag("p", title), saved_picture.table(table if rows else [])]
+    if watch and watch.chart["lines"]:
+        line = watch.chart["lines"][0] | {"run": 0, "name": watch.key[0]}
+        name = "Loss, at estimated steps" if watch.chart["warning"] else "Loss"
+        chart = watch.chart | {"tag": name, "start": 0, "lines": [line], "warning": ""}
+        parts.append(saved_picture.curves(chart))
+    words = "\n".join([title, *map("  ".join, table[1:])])
+    return raster.picture(typeset(tag("div", *parts)), words)
+
+
+class JobsView(View):
+    _esm = script("jobs/jobs.js")
+    _css = styles("common/charts.css", "dashboard/dashboard.css", "jobs/jobs.css")
+    setup: Any = traitlets.Dict().tag(sync=True)
+    form: Any = traitlets.Dict().tag(sync=True)
+    rows: Any = traitlets.List().tag(sync=True)
+    older = traitlets.Int().tag(sync=True)
+    detail: Any = traitlets.Dict().tag(sync=True)
+
+    def __init__(self, form: Json) -> None:
+        self._chosen: str | None = None  # until one is chosen, the newest shows
+        self._watch: _Watch | None = None
+        self._over: set[str] = set()  # the finished jobs, which need not be read again once old
+        self._kept: Any = None  # what the still was drawn from
+        self._lock, self._closed = threading.Lock(), threading.Event()
+        super().__init__(form=form)
+        self.setup = {"view": self.model_id, "message": control_channel.MESSAGE}
+        self.refresh()
+        control_channel.listen(self.model_id, self._receive)
+        self.on_msg(lambda _view, request, _buffers: self._receive(request))
+
+    def start(self) -> None:
+        self._kept = self._facts()
+        self.show(
+            _still(self.rows, self._watch),
+            line="Jobs go on without the notebook. Run this cell again to see how they are now.",
+        )
+        _in_background(self._keep_fresh)
+
+    def _keep_fresh(self) -> None:
+        while not self._closed.wait(0.7):
+            with suppress(OSError), self._lock:
+                self.refresh()
+                if self._kept != self._facts():
+                    self._kept = self._facts()
+                    self.keep(_still(self.rows, self._watch))
+
+    def _facts(self) -> Any:
+        """They change when a job ends, or the log has doubled: drawing the still takes a while."""
+        states = [(row["id"], row["finished"]) for row in self.rows[:_KEPT_ROWS]]
+        watch, ended = self._watch, self.detail.get("id") in self._over
+        return states, watch and (watch.key, watch.size if ended else watch.size.bit_length())
+
+    def refresh(self) -> None:
+        """Show the newest jobs, and all that have not finished."""
+        every = records.ids()[::-1]
+        newest = set(every[:_ROWS])
+        found = [records.read(each) for each in every if each in newest or each not in self._over]
+        self._over |= {job.id for job in found if job.finished}
+        self._over -= {job.id for job in found if not job.finished}  # a number given out again
+        found = [job for job in found if job.id in newest or not job.finished]
+        self.rows, self.older = _rows(found), len(every) - len(found)
+        if not found:
+            self._watch, self.detail = None, {}
+            return
+        job = next((job for job in found if job.id == self._chosen), found[0])
+        if not self._watch or self._watch.key != (job.id, job.submitted):
+            self._watch = _Watch(job)
+        self.detail = {"id": job.id} | self._watch.view()
+
+    def _receive(self, request: Json) -> None:
+        _in_background(self._answer, request)
+
+    def _answer(self, request: Json) -> None:
+        problem = ""
+        try:
+            if request["do"] == "submit":
+                self._chosen = _submit(request["form"])
+            elif request["do"] == "resubmit":
+                self._chosen = jobs.resubmit(request["id"])
+            elif request["do"] == "cancel":
+                jobs.cancel(request["id"])
+            else:
+                self._chosen = request["id"]
+            with self._lock:
+                self.refresh()
+        except Exception as error:  # the page waits for an answer, whatever it is
+            problem = keys.hide(str(error))
+        self.send({"ticket": request["ticket"], "problem": problem})
+
+    def close(self) -> None:
+        self._closed.set()
+        super().close()
+
+
+def _in_background(function: Any, *arguments: Any) -> None:
+    threading.Thread(target=function, args=arguments, daemon=True).start()
+
+
+def _submit(form: dict[str, str]) -> str:
+    settings: Json = {name: text.strip() or None for name, text in form.items()}
+    for name, label in _NEEDED.items():
+        if not settings[name]:
+            raise ValueError(f"Fill in the {label}.")
+    settings["hyperparameters"] = checks.pairs(form["hyperparameters"].splitlines())
+    return jobs.submit(**settings)
+
+
+_open: list[JobsView] = []
+
+
+def show(form: Json) -> None:
+    _open.append(view := JobsView(form))
+    if len(_open) > _MOST_VIEWS:
+        _open.pop(0).close()
+    view.start()

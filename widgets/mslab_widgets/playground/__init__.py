@@ -1,0 +1,12 @@
+"""Playgrounds: controls go in, a Python function draws, and the page shows it."""
+
+from mslab_widgets.playground.controls import (
+    Choice,
+    Control,
+    Grid,
+    Place,
+    Playground,
+    Slider,
+    Text,
+    play,
+)

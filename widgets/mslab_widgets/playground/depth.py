@@ -1,0 +1,107 @@
+"""A playground about initializers: what becomes of a signal in a deep, untrained network."""
+
+from functools import cache
+
+import numpy as np
+
+from mslab import Tensor, nn, ops, value_and_grad
+from mslab.initializer import Constant, Normal
+from mslab_widgets.drawing import Markup, line_chart, row, say, titled
+from mslab_widgets.playground.controls import Choice, Slider, play
+
+_WIDTH, _BATCH, _DEEPEST = 100, 64, 20
+_INITIALIZERS = {
+    '"normal"': "normal",
+    "Normal(0.1)": Normal(0.1),
+    "Normal(0.3)": Normal(0.3),
+    '"truncatedNormal"': "truncatedNormal",
+    '"uniform"': "uniform",
+    '"xavier_uniform"': "xavier_uniform",
+    '"he_uniform"': "he_uniform",
+    '"he_normal"': "he_normal",
+    '"zeros"': "zeros",
+    '"ones"': "ones",
+    "Constant(0.01)": Constant(0.01),
+    "None (today's default)": None,
+}
+_ACTIVATIONS = {"ReLU": ops.relu, "Tanh": ops.tanh, "Sigmoid": ops.sigmoid}
+_POWERS: dict[float, str] = {
+    -12: "10⁻¹²",
+    -9: "10⁻⁹",
+    -6: "10⁻⁶",
+    -3: "0.001",
+    0: "1",
+    3: "1000",
+    6: "10⁶",
+}
+
+
+def play_initializers() -> None:
+    """Choose an initializer and a depth, and see each layer's activations and gradients."""
+    play(
+        draw_depth,
+        init=Choice("weight_init", '"normal"', list(_INITIALIZERS)),
+        activation=Choice("activation function", "ReLU", list(_ACTIVATIONS)),
+        depth=Slider("layers", 8, range(2, _DEEPEST + 1)),
+    )
+
+
+@cache
+def _network(init: str) -> tuple[list[nn.Dense], Tensor, Tensor]:
+    """Kept, so that the slider adds layers to one network, and does not draw a new one."""
+    layers = [nn.Dense(_WIDTH, _WIDTH, _INITIALIZERS[init], "zeros") for _ in range(_DEEPEST)]
+    return layers, ops.randn(_BATCH, _WIDTH), ops.randn(_BATCH, _WIDTH)
+
+
+def measure(init: str, activation: str, depth: int) -> list[list[float]]:
+    """For each layer, the typical size of its activations, their gradients, and its weights'."""
+    layers, inputs, arriving = _network(init)
+
+    def forward(*probes: Tensor) -> tuple[Tensor, ...]:
+        outputs = [inputs]
+        for layer, probe in zip(layers, probes, strict=False):
+            outputs.append(_ACTIVATIONS[activation](layer(outputs[-1])) + probe)
+        return (outputs[-1] * arriving).sum(), *outputs[1:]
+
+    # A zero that is added to a layer's output has that output's gradient.
+    probes = [ops.zeros_like(inputs) for _ in range(depth)]
+    weights = [layer.weight for layer in layers[:depth]]
+    with np.errstate(all="ignore"):
+        run = value_and_grad(forward, tuple(range(depth)), weights, has_aux=True)
+        (_, *outputs), gradients = run(*probes)
+        return [[_typical(x) for x in tensors] for tensors in (outputs, *gradients)]
+
+
+def _typical(x: Tensor) -> float:
+    size = np.sqrt(np.mean(np.square(x.asnumpy(), dtype=float)))
+    return float(size) if np.isfinite(size) else np.inf
+
+
+def draw_depth(init: str, activation: str, depth: int) -> list[Markup]:
+    outputs, gradients, of_weights = measure(init, activation, depth)
+
+    def chart(lines: dict[str, list[float]]) -> Markup:
+        powers = {name: np.log10(np.clip(v, 1e-99, 1e99)).tolist() for name, v in lines.items()}
+        return line_chart(powers, "layer", [1, 5, 10, 15, _DEEPEST], _POWERS, size=(380, 250))
+
+    backwards = {"of the activations": gradients, "of the weights": of_weights}
+    parts = [
+        row(
+            titled("Forwards: typical size of the activations", chart({"activations": outputs})),
+            titled("Backwards: typical size of the gradients", chart(backwards)),
+        ),
+        _verdict(f"Inputs of size 1 go in. The activations of layer {depth}", outputs[-1]),
+        _verdict("Gradients of size 1 go back. Those that reach layer 1", gradients[0]),
+    ]
+    if np.ptp(_network(init)[0][0].weight.asnumpy()) == 0:
+        parts.append(say("All weights are equal, so a layer's units are copies.", warning=True))
+    return parts
+
+
+def _verdict(what: str, size: float) -> Markup:
+    if size == 0:
+        return say(f"{what} are all 0.", warning=True)
+    if size == np.inf:
+        return say(f"{what} are too large for float32.", warning=True)
+    trouble = ": they vanish" if size < 0.01 else ": they explode" if size > 100 else ""
+    return say(f"{what} have size `{size:.2g}`{trouble}.", warning=bool(trouble))

@@ -1,0 +1,108 @@
+// The answering part of a quiz question. The kernel judges, so the page never holds the answer.
+import { follow, html, prose } from "../common/dom.js";
+import { lasting } from "../common/view.js";
+
+// Each way to answer gives its nodes, and reads and shows an answer.
+
+function typing(placeholder) {
+  const input = html("input", {
+    type: "text", maxlength: 200, placeholder, autocomplete: "off", "aria-label": "Your answer",
+  });
+  return { nodes: [input], read: () => input.value, show: (answer) => (input.value = answer) };
+}
+
+function choosing(options, type) {
+  const inputs = options.map(() => html("input", { type, name: "answer" }));
+  return {
+    nodes: inputs.map((input, i) => html("label", {}, input, html("span", {}, ...prose(options[i])))),
+    read: () => options.filter((_, i) => inputs[i].checked),
+    show: (answer) => inputs.forEach((input, i) => (input.checked = answer.includes(options[i]))),
+  };
+}
+
+function ordering(options, changed) {
+  const list = html("ol");
+  let order, dragged;
+  function move(item, to) {
+    if (to < 0 || to >= order.length) return;
+    const rest = order.filter((other) => other !== item);
+    rest.splice(to, 0, item);
+    show(rest);
+    changed();
+  }
+  function row(item, place) {
+    const arrows = [["↑", "up", -1], ["↓", "down", 1]].map(([sign, word, step], side) => {
+      const end = order[place + step] === undefined;
+      const arrow = html("button", {
+        type: "button", "aria-label": `Move ${word}: ${item}`, "aria-disabled": end,
+      }, sign);
+      arrow.onclick = () => {
+        move(item, place + step);
+        list.children[order.indexOf(item)].querySelectorAll("button")[side].focus();
+      };
+      return arrow;
+    });
+    const node = html("li", { draggable: true }, html("span", {}, ...prose(item)), ...arrows);
+    node.ondragstart = () => (dragged = item);
+    node.ondragend = () => (dragged = undefined);
+    node.ondragover = (event) => dragged && event.preventDefault();
+    node.ondrop = () => dragged && move(dragged, place);
+    return node;
+  }
+  function show(answer) {
+    order = answer;
+    list.replaceChildren(...order.map(row));
+  }
+  show(options);
+  const help = html("p", { class: "mslab-help" }, "Drag the items, or move them with the arrows.");
+  return { nodes: [list, help], read: () => order, show };
+}
+
+function render({ model, el }) {
+  const options = model.get("options");
+  const predicting = model.get("predicting");
+  const verdict = html("div", { class: "mslab-verdict", role: "status" });
+  function clear() { // a verdict is about the answer as it was
+    delete verdict.dataset.status;
+    verdict.replaceChildren();
+  }
+  const way = model.get("ordering") ? ordering(options, clear)
+    : options.length ? choosing(options, model.get("several") ? "checkbox" : "radio")
+    : typing(model.get("placeholder"));
+  const button = html("button", { type: "submit" }, predicting ? "Lock in my guess and run" : "Check");
+  const fields = html("fieldset", {}, ...way.nodes, button);
+  const form = html("form", { class: "mslab mslab-question" }, fields, verdict);
+  el.append(form);
+
+  form.addEventListener("input", clear);
+  // Keys typed here are not the notebook's shortcuts.
+  form.addEventListener("keydown", (event) => {
+    if (event.ctrlKey || event.metaKey) return;
+    event.stopPropagation();
+    if (event.key !== "Enter" || event.isComposing) return;
+    event.preventDefault();
+    if (event.target.type === "button") event.target.click();
+    else form.requestSubmit();
+  });
+  form.addEventListener("submit", (event) => {
+    event.preventDefault();
+    verdict.dataset.status = "waiting";
+    verdict.textContent = "Waiting for Python. It answers once no cell is running.";
+    model.send({ answer: way.read() });
+  });
+
+  return follow(model, "reply", ({ status, heading, explanations, answer, output, note }) => {
+    if (!status) return;
+    way.show(answer);
+    fields.disabled = predicting && status !== "unread";
+    verdict.dataset.status = status;
+    verdict.replaceChildren(
+      html("strong", {}, heading),
+      ...(output == null ? [] : [html("p", {}, "The code gave:"), html("pre", {}, output)]),
+      ...explanations.map((text) => html("p", {}, ...prose(text))),
+      ...(note ? [html("p", { class: "mslab-help" }, note)] : []),
+    );
+  });
+}
+
+export default lasting(render);

@@ -1,0 +1,160 @@
+"""The stepper's words. `Backticks` mark code."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import re
+from typing import Any
+
+from mslab import nn
+from mslab.debug import Arithmetic, Event, Recording, Value, explain
+from mslab.ops.nn import kernel_ops
+
+MINUS = "\N{MINUS SIGN}"
+
+# What each common layer does, for someone who meets it for the first time. An op says so itself.
+_DOES = {
+    (nn.Conv1d, nn.Conv2d): kernel_ops.conv2d.doc,
+    (nn.Dense,): "Each output is a weighted sum of all the sample's inputs.",
+    (nn.MaxPool2d,): kernel_ops.max_pool.doc,
+    (nn.AvgPool2d,): kernel_ops.sum_pool.doc,
+    (nn.Flatten,): "The same numbers, in one row for each sample.",
+    (nn.Dropout,): "In training, random numbers become zero and the rest grow to make up for it.",
+    (nn.BatchNorm1d, nn.BatchNorm2d): kernel_ops.batch_norm.doc,
+    (nn.LayerNorm, nn.GroupNorm): "Each sample is shifted and scaled by its own mean and variance.",
+    (nn.CrossEntropyLoss, nn.SoftmaxCrossEntropyWithLogits): kernel_ops.sparse_cross_entropy.doc,
+    (nn.MSELoss,): "The loss is the squared distance between the output and the label.",
+}
+
+
+def number(value: Any, digits: int = 4) -> str:
+    value = value.item() if hasattr(value, "item") else value
+    if not isinstance(value, float):
+        return str(value)
+    text = f"{value + 0:.{digits}g}" if not 10**digits <= abs(value) < 1e6 else f"{value:.0f}"
+    return "NaN" if math.isnan(value) else text.replace("e-0", "e-").replace("-", MINUS)
+
+
+def summary(value: Value) -> dict[str, str]:
+    found, facts = value.summary, []
+    if value.size > 1 and not math.isnan(found.low):
+        low, high = (number(each, 3) for each in (found.low, found.high))
+        facts = [f"all {low}" if found.low == found.high else f"from {low} to {high}"]
+    if value.size > 1:
+        share = f"{found.zeros:.0%}"
+        share = (
+            {"0%": "under 1%", "100%": "over 99%"}.get(share, share) if found.zeros % 1 else share
+        )
+        facts.append(f"{share} zeros" if found.zeros else "no zeros")
+    faults = [f"{n:,} {what}" for n, what in ((found.nan, "NaN"), (found.inf, "infinite")) if n]
+    missing = "Past the memory limit: only this summary was kept." if value.array is None else ""
+    return {"facts": " · ".join(facts), "faults": ", ".join(faults), "missing": missing}
+
+
+def name(event: Event) -> str:
+    return (event.path or event.name) if event.kind == "cell" else event.name
+
+
+def title(event: Event) -> str:
+    if event.kind == "line":
+        return f"Line {event.place.span[0]}" if event.place else "A line"
+    return name(event)
+
+
+def detail(event: Event) -> str:
+    """A cell's class and settings, or an op's plain numbers and settings."""
+    if event.kind == "cell":
+        settings = " ".join(event.settings.get("", "").split())
+        settings = re.sub(r", \w+=Parameter \(.*?requires_grad=\w+\)", "", settings)
+        return f"{event.name}({settings})" if event.path or settings else ""
+    given = (event.mirrors or event).inputs
+    parts = [f"with the number {number(x)}" for x in given if not isinstance(x, Value)]
+    for key, value in event.settings.items():
+        pairs = value._asdict() if hasattr(value, "_asdict") else {key: value}
+        parts += [f"{k}={v}" for k, v in pairs.items() if len(str(v)) < 40]
+    return ", ".join(parts)
+
+
+def sentence(event: Event, recording: Recording, next_line: int | None) -> str:
+    if event.kind == "parameter":
+        if not event.outputs:
+            return "No gradient reached this parameter, so training would never change it."
+        return "The optimizer would move each number of this parameter against its gradient."
+    if event.mirrors:
+        return _backward_sentence(event, recording)
+    if event.failed:
+        return (
+            "The run stopped here." if event is recording.failure else "An error ended this call."
+        )
+    if event.kind == "line":
+        then = f" Next comes line {next_line}." if next_line else ""
+        return f"This line runs no op on tensors.{then}"
+    if event is recording.forward[0] and event.learners:
+        return "The whole call, from input to output. Press Step to follow it line by line."
+    if event.learners:
+        return "This is your own code. Step goes into it, and Over skips to what comes after."
+    if event.kind == "cell" and not event.children:
+        return "It hands its input on as it is."
+    ops = [each.op for each in event.walk() if each.op]
+    does = (text for kinds, text in _DOES.items() if isinstance(event.cell, kinds))
+    return next(does, ops[0].doc if len(ops) == 1 else "")
+
+
+def _backward_sentence(event: Event, recording: Recording) -> str:
+    what = f"{'a weighted' if recording.weighted else 'the'} sum of the outputs"
+    what = "the loss" if recording.loss else what
+    if event is recording.backward[0] and not hasattr(event.cell, "bprop"):
+        return f"The backward pass starts from {what}, and visits the same lines in reverse."
+    if event.kind == "cell" and hasattr(event.cell, "bprop"):
+        return "Your own `bprop` turns the gradient that arrives into the one that leaves."
+    return f"A gradient says how much {what} grows when that number grows a little."
+
+
+def _place(event: Event) -> str:
+    what = f"`{name(event)}`" if event.kind != "line" else ""
+    what = f"the gradient of {what}" if event.mirrors else what
+    line = f"on line {event.place.span[0]}" if event.place else ""
+    return f"in {what}, {line}" if what and line else f"in {what}" if what else line
+
+
+def failure(recording: Recording) -> str:
+    assert recording.failure
+    inner = [each for each in recording.failure.ancestors() if each.kind == "cell"][-1:]
+    event = inner[0] if inner and not inner[0].learners else recording.failure
+    return f"The run stopped with {_a(type(recording.error).__name__)} {_place(event)}."
+
+
+def _a(noun: str) -> str:
+    return f"{'an' if noun[0] in 'AEIO' else 'a'} {noun}"
+
+
+def error(recording: Recording) -> str:
+    """The explained error, less its traceback: the stepper shows that place itself."""
+    if recording.error is None:
+        return ""
+    lines = str(explain(recording.error)).splitlines()[1:]
+    return "\n".join(itertools.dropwhile(lambda line: line.startswith(" "), lines))
+
+
+def nonfinite(op: Event, stop: Event) -> str:
+    given = [value for value in op.tensors if not value.finite]
+    value = (given or [value for value in op.outputs if not value.finite])[0]
+    what = "NaN" if value.summary.nan else "infinity"
+    if given:
+        holder = f"`{value.name}`" if value.name else "An input"
+        return f"{holder} already holds {what} when it is first used, {_place(stop)}."
+    return f"The first {what} appears {_place(stop)}."
+
+
+def trail_note(found: Arithmetic, event: Event) -> str:
+    if found.unexplained and event.kind != "op":
+        ops = ", ".join(found.unexplained)
+        return (
+            f"Some of these numbers come from earlier ops in here ({ops}). Press Into to see them."
+        )
+    if found.unexplained:
+        return "This op's arithmetic is not written out."
+    if not found.lines:
+        return "No arithmetic: this number was only moved." if found.sources else "This is padding."
+    return ""

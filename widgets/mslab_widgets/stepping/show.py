@@ -1,0 +1,50 @@
+"""`step_through`: a recording of a network, to browse in a notebook."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from mslab.debug import Comparison, Recording, compare, record
+from mslab.debug.stepper.recorder import MEMORY_LIMIT
+from mslab_widgets.common.frontend import in_notebook
+
+
+def step_through(
+    cell: Callable[..., Any],
+    *inputs: Any,
+    loss: Callable[..., Any] | None = None,
+    label: Any = None,
+    classes: Sequence[Any] | None = None,
+    reference: Callable[..., Any] | None = None,
+    memory_limit: int = MEMORY_LIMIT,
+) -> None:
+    """Step through `cell(*inputs)` line by line, forwards and then backwards.
+
+    The network stays as it was. Outside a notebook, this prints the table of its layers.
+
+    Args:
+        loss: called as `loss(output, label)`. Without it, gradients are those of the outputs' sum.
+        classes: a name for each of the network's outputs, to write beside its bar.
+        reference: a trusted Cell or NumPy function, to show side by side.
+        memory_limit: the bytes of tensors to keep. Of later ones only a summary stays.
+    """
+    from mslab_widgets.stepping.requests import Stepping
+
+    if isinstance(classes, str):
+        raise TypeError("classes is a list of names, such as ['cat', 'dog'], not one string.")
+    run: Recording | Comparison
+    if reference is None:
+        run = record(cell, *inputs, loss=loss, label=label, memory_limit=memory_limit)
+    elif loss is None and label is None and memory_limit == MEMORY_LIMIT:
+        run = compare(cell, reference, *inputs)
+    else:
+        raise ValueError(
+            "With a reference, leave out loss, label and memory_limit. The comparison sends the "
+            "same random gradient back through both, which tests more than a loss would."
+        )
+    stepping = Stepping(run, classes)
+    if in_notebook():
+        from mslab_widgets.stepping.view import show
+
+        show(stepping)
+    else:
+        print(run)

@@ -1,0 +1,236 @@
+// The stepper's page. It knows nothing of widgets: `ask(request)` promises `{reply, buffers}`.
+import { html, keepKeys, prose } from "../common/dom.js";
+import { drawListing } from "./listing.js";
+import { paletteOf, tensorCard } from "./tensor.js";
+import { workingPanel } from "./working.js";
+
+const MOVES = [
+  ["back", "◂ Back", "ArrowLeft", "Go one step back (←)"],
+  ["step", "Step ▸", "ArrowRight", "Go to the next thing that your code does (→)"],
+  ["into", "Into", "ArrowDown", "Step into this layer or call, down to single ops (↓)"],
+  ["over", "Over", "n", "Step over this call, skipping what happens inside it (N)"],
+  ["out", "Out", "ArrowUp", "Step out of the call that you are in (↑)"],
+];
+
+function actionButton(text, action, attributes = {}) {
+  const node = html("button", attributes, text);
+  node.addEventListener("click", action);
+  return node;
+}
+
+class StepperPage {
+  constructor(opening, ask) {
+    Object.assign(this, opening.reply.outline, { ask, shown: opening });
+    this.want = this.start;
+    this.majors = this.stops.flatMap((stop, at) => (stop.minor ? [] : [at]));
+    this.build();
+  }
+
+  build() {
+    const part = (name, tag = "div") => (this[name] = html(tag, { class: `mslab-${name}` }));
+    this.buttons = MOVES.map(([move, text, , title]) =>
+      actionButton(text, () => this.go(this.stop[move]), { title, "data-move": move }),
+    );
+    this.slider = html("input", { type: "range", max: this.majors.length - 1, "aria-label": "Step" });
+    this.slider.addEventListener("input", () => this.go(this.majors[this.slider.value]));
+    const forwards = this.majors.filter((at) => at < this.forward).length;
+    const share = (100 * (forwards - 0.5)) / Math.max(1, this.majors.length - 1);
+    const phase = (text, at) => actionButton(text, () => this.go(at), { class: "mslab-link", title: `Go to the start of the ${text} pass` });
+    const phases = html("div", {}, phase("forward", 0));
+    if (this.forward < this.stops.length) phases.append(phase("backward", this.forward));
+    const timeline = html("div", { class: "mslab-timeline", style: `--forward: ${share}%` }, this.slider, phases);
+    const flags = this.flags.map(({ kind, text, button, to }) => {
+      const jump = to ? [actionButton(button, () => this.go(to.at, to))] : [];
+      return html("div", { class: "mslab-flag", "data-kind": kind }, html("span", {}, ...prose(text)), ...jump);
+    });
+    const pane = (title, body) => html("div", { class: "mslab-pane" }, title, body);
+    const legend = Object.entries({ blue: "positive", orange: "negative", broken: "NaN or infinite" }).flatMap(
+      ([tone, meaning]) => [html("i", { style: `background: var(--mslab-${tone})` }), meaning],
+    );
+    // JupyterLab's own keys would otherwise move to another cell.
+    const keys = { tabindex: 0, role: "group", "aria-label": "Stepper" };
+    this.node = html(
+      "div",
+      { class: "mslab mslab-stepper", ...keys },
+      html("div", { class: "mslab-toolbar" }, ...this.buttons, timeline, part("count", "span")),
+      ...flags,
+      html(
+        "div",
+        { class: "mslab-panes" },
+        pane(part("file", "header"), part("listing")),
+        pane(html("header", {}, "Variables"), part("variables")),
+      ),
+      html("div", { class: "mslab-heading" }, part("title"), this.chooser("sample"), this.chooser("channel")),
+      part("sentence", "p"),
+      part("stage"),
+      html("footer", {}, html("span", {}, ...legend), "Keys: → step · ← back · ↓ into · N over · ↑ out"),
+    );
+    this.title.setAttribute("aria-live", "polite");
+    const lines = Math.max(5, ...this.listings.map((listing) => listing.lines.length));
+    this.node.style.setProperty("--lines", Math.min(9, lines));
+    keepKeys(this.node).addEventListener("keydown", (event) => this.press(event));
+  }
+
+  chooser(name) {
+    const select = (this[name] = html("select", { "data-choice": name }));
+    select.addEventListener("change", () => {
+      this.request({ [name]: select.value === "all" ? null : Number(select.value), pick: null });
+    });
+    return html("label", {}, `${name} `, select);
+  }
+
+  get stop() {
+    return this.stops[this.want.at];
+  }
+
+  press(event) {
+    if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("select")) return;
+    const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
+    const move = MOVES.find((each) => each[2] === key);
+    const ends = { Home: 0, End: this.majors.at(-1) };
+    if (move) this.go(this.stop[move[0]]);
+    else if (key in ends) this.go(ends[key]);
+    else if (key === "Escape") this.request({ pick: null, variable: "" });
+    else return;
+    event.preventDefault();
+    event.stopPropagation();
+  }
+
+  go(at, choices = {}) {
+    if (at === null) return;
+    this.request({ ...choices, at, pick: null, variable: "" });
+    this.drawPosition();
+  }
+
+  runTo(line) {
+    const { at } = this.want;
+    const there = (i) => this.stops[i].listing === this.stop.listing && this.stops[i].span[0] === line;
+    const arrivals = this.majors.filter((i, n) => there(i) && !(n && there(this.majors[n - 1])));
+    const samePass = arrivals.filter((i) => i < this.forward === at < this.forward);
+    const choices = samePass.length ? samePass : arrivals;
+    this.go(choices.find((i) => i > at) ?? choices[0]);
+  }
+
+  /** One request is under way at a time. Whatever is wanted meanwhile waits, and the last wins. */
+  async request(changes) {
+    this.want = { ...this.want, ...changes };
+    if (this.asking) return;
+    this.asking = true;
+    const slow = setTimeout(() => {
+      this.node.classList.add("mslab-waiting");
+      this.sentence.textContent =
+        "Waiting for the kernel. If a cell is running, this goes on when it ends. After a restart, run this cell again.";
+    }, 1500);
+    for (let asked; asked !== this.want; ) {
+      asked = this.want;
+      const answer = await this.ask(asked);
+      this.node.classList.remove("mslab-waiting");
+      clearTimeout(slow);
+      if (answer.reply.trouble) this.sentence.textContent = `This cannot be shown. ${answer.reply.trouble}`;
+      else this.drawStop(answer);
+    }
+    this.asking = false;
+  }
+
+  /** What the outline alone can show, without waiting for the kernel. */
+  drawPosition() {
+    const { stop, want } = this;
+    const step = this.majors.findLastIndex((at) => at <= want.at);
+    MOVES.forEach(([move], i) => this.buttons[i].setAttribute("aria-disabled", stop[move] === null));
+    this.slider.value = step;
+    this.count.textContent = `${step + 1} of ${this.majors.length}`;
+    this.node.dataset.pass = want.at < this.forward ? "forward" : "backward";
+    const listing = this.listings[stop.listing];
+    const here = this.majors.map((at) => this.stops[at]).filter((each) => listing && each.listing === stop.listing);
+    this.file.replaceChildren(listing?.name ?? "Source", html("span", {}, "click a line to run to it"));
+    drawListing(this.listing, listing, stop.span, new Set(here.map((each) => each.span[0])), (line) => this.runTo(line));
+  }
+
+  drawStop(answer = this.shown) {
+    const { reply } = (this.shown = answer);
+    const hadFocus = this.node.contains(document.activeElement);
+    const crumbs = reply.trail.flatMap(({ text, at }) => [
+      actionButton(text, () => this.go(at), { class: "mslab-link" }),
+      " › ",
+    ]);
+    const pass = html("span", { class: "mslab-pass" }, reply.at < this.forward ? "forward" : "backward");
+    this.title.replaceChildren(pass, ...crumbs, html("b", {}, reply.title), html("small", {}, reply.detail));
+    this.title.title = reply.detail;
+    const pickable = reply.columns.some(({ cards }) => cards.some((card) => "output" in card));
+    const hint = pickable && !reply.working && reply.at > 0 ? "Click the output to see where a number came from." : "";
+    this.sentence.replaceChildren(...prose(reply.sentence), " ", html("span", {}, hint));
+    this.variables.replaceChildren(...reply.variables.map((each) => this.variableRow(each)));
+    this.drawChoices(this.sample, reply.samples, [], this.want.sample ?? 0);
+    this.drawChoices(this.channel, reply.channels, ["all"], this.want.channel ?? "all");
+    this.stage.replaceChildren(
+      ...(reply.error ? [html("div", { class: "mslab-error" }, reply.error)] : []),
+      this.columns(answer),
+      ...(reply.working ? [workingPanel(reply.working, () => this.request({ pick: null }))] : []),
+    );
+    if (hadFocus && !this.node.contains(document.activeElement)) {
+      const picture = this.byKeyboard && reply.working && this.stage.querySelector(".mslab-pickable");
+      (picture || this.node).focus({ preventScroll: true });
+    }
+    if (reply.working) this.stage.querySelector(".mslab-lines").scrollIntoView({ block: "nearest" });
+    this.node.dataset.at = reply.at;
+  }
+
+  drawChoices(select, count, first, chosen) {
+    const options = [...first, ...Array(Math.min(count, 4096)).keys()];
+    if (select.length !== options.length) select.replaceChildren(...options.map((n) => html("option", {}, String(n))));
+    select.value = options.includes(chosen) ? chosen : (first[0] ?? count - 1);
+    select.parentNode.hidden = count < 2;
+  }
+
+  variableRow({ name, text, tensor }) {
+    const open = this.want.variable === name;
+    const look = tensor ? { title: "Show this tensor", "aria-pressed": open } : { title: text };
+    const row = html(tensor ? "button" : "div", look, html("b", {}, name), html("span", {}, text));
+    if (tensor) row.addEventListener("click", () => this.request({ variable: open ? "" : name }));
+    return row;
+  }
+
+  columns({ reply, buffers }) {
+    const room = (this.node.clientWidth || 860) - 36;
+    const width = Math.max(150, Math.min(340, room / reply.columns.length - 22));
+    const colours = paletteOf(this.node);
+    const nodes = reply.columns.flatMap(({ cards, arrow, aside, more }) => {
+      const height = cards.length > 1 ? 110 : 210;
+      const drawn = cards.map((card) => {
+        const pick = (flat, byKeyboard) => {
+          this.byKeyboard = byKeyboard;
+          this.request({ pick: [card.output, flat] });
+        };
+        return tensorCard(card, buffers, { width, height, colours, pick });
+      });
+      if (more) drawn.push(html("small", {}, `and ${more} more`));
+      const column = html("div", { class: aside ? "mslab-aside" : "", style: `max-width: ${width + 4}px` }, ...drawn);
+      return arrow ? [html("span", { class: "mslab-arrow" }, "→"), column] : [column];
+    });
+    return html("div", { class: "mslab-columns" }, ...nodes);
+  }
+}
+
+/** Put a stepper into `parent`. Returns how to remove it. */
+export function mountStepper(parent, opening, ask) {
+  const page = new StepperPage(opening, ask);
+  parent.append(page.node);
+  const redraw = () => {
+    page.drawPosition();
+    page.drawStop();
+  };
+  let width;
+  const resized = new ResizeObserver(() => {
+    if (width !== page.node.clientWidth) requestAnimationFrame(redraw);
+    width = page.node.clientWidth;
+  });
+  const themed = new MutationObserver(redraw);
+  resized.observe(page.node);
+  themed.observe(document.body, { attributeFilter: ["data-jp-theme-light"] });
+  redraw();
+  return () => {
+    resized.disconnect();
+    themed.disconnect();
+    page.node.remove();
+  };
+}
