@@ -80,7 +80,7 @@ def _offered(path: str) -> list[str]:
 
 def _is_public(name: str, value: Any) -> bool:
     if isinstance(value, ModuleType):
-        return value.__name__.removeprefix("mslab.") in tables.SHARED
+        return value.__name__.removeprefix("mslab.") in tables.SHARED or name == "numpy"
     foreign = callable(value) and not str(getattr(value, "__module__", "")).startswith("mslab")
     return not name.startswith("_") and not foreign and name != "annotations"
 

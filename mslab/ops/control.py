@@ -7,6 +7,7 @@ from typing import Any
 from mslab import dtype
 from mslab._base.printing import describe
 from mslab.dispatch import Op
+from mslab.dtype import as_dtype
 from mslab.nested import map_leaves, tensors_in
 from mslab.ops.define import Primitive, primitive
 from mslab.ops.gradient import stop_gradient
@@ -32,7 +33,7 @@ class _Slot:
 
 
 def _show(*arrays: Any, layout: tuple) -> tuple:
-    texts = (_Slot(describe(array)) for array in arrays)
+    texts = (_Slot(describe(array, as_dtype(array.dtype))) for array in arrays)
     for item in map_leaves(lambda _: next(texts), layout, _Slot):
         print(item)
     return ()

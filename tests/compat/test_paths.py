@@ -14,7 +14,7 @@ def test_every_path_imports_below_both_names(mindspore):
             importlib.import_module(f"{root}.{path}") for root in ("mslab", "mindspore")
         )
         assert theirs.__all__, path
-        assert path.rpartition(".")[0] in paths.SOURCES
+        assert path.rpartition(".")[0] in paths.SOURCES or path in tables.SHARED.values()
         for name in theirs.__all__:
             assert getattr(ours, name) is getattr(theirs, name), (path, name)
 

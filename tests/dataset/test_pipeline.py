@@ -14,6 +14,8 @@ from PIL import Image
 
 import mslab as ms
 from mslab import dataset as ds
+from mslab._base import notices
+from mslab._base.seed import generator
 from mslab.dataset import legacy, transforms, vision
 
 
@@ -79,10 +81,10 @@ def test_without_a_seed_runs_differ(monkeypatch):
 
 
 def test_shuffling_neither_uses_nor_feels_other_randomness():
-    before = ms.seed.generator().bit_generator.state, np.random.get_state()[1].tolist()
+    before = generator().bit_generator.state, np.random.get_state()[1].tolist()
     expected = values(numbers())
-    assert (ms.seed.generator().bit_generator.state, np.random.get_state()[1].tolist()) == before
-    ms.seed.generator().random(5)
+    assert (generator().bit_generator.state, np.random.get_state()[1].tolist()) == before
+    generator().random(5)
     data = numbers()
     data.output_shapes(), data.output_types(), len(data)
     assert values(data) == expected
@@ -134,7 +136,7 @@ def test_endless_sources():
 
 
 def test_shuffle_on_a_generator_says_that_it_does_nothing(capsys):
-    ms.notices._said.clear()
+    notices._said.clear()
     ds.GeneratorDataset(count, "n", shuffle=True)
     assert ".shuffle(buffer_size)" in capsys.readouterr().err
 

@@ -5,6 +5,7 @@ import pytest
 
 import mslab as ms
 from mslab import Tensor, nn, ops
+from mslab._base.seed import generator
 from mslab.debug import compare
 
 
@@ -192,12 +193,12 @@ def test_weights_are_lent_and_nothing_changes():
     ours, theirs, x = build(), build(), rand(4, 1, 5, 5)
     weights = [*ours.get_parameters(), *theirs.get_parameters()]
     before = [each.asnumpy().copy() for each in weights]
-    stream = ms.seed.generator().bit_generator.state
+    stream = generator().bit_generator.state
     assert compare(ours, theirs, x)
     unshared = compare(ours, theirs, x, share_weights=False).first
     assert (unshared.kind, unshared.parameter) == ("parameter", "conv.weight")
     assert all(np.array_equal(a, b.asnumpy()) for a, b in zip(before, weights, strict=True))
-    assert ms.seed.generator().bit_generator.state == stream
+    assert generator().bit_generator.state == stream
     assert "training mode" in str(compare(ours, theirs.set_train(False), x))
 
 

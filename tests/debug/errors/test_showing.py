@@ -15,6 +15,7 @@ from jupyter_client.manager import start_new_kernel
 
 import mslab as ms
 from mslab import Tensor, nn, ops
+from mslab._base.seed import generator
 from mslab.debug import explain
 from mslab.debug.errors.showing import report
 
@@ -151,7 +152,7 @@ def test_explaining_changes_nothing(capfd, caplog):
     error = caught(net, ops.randn(3, 1, 4))
 
     def state():
-        streams = STREAM, ms.seed.generator()
+        streams = STREAM, generator()
         return repr((
             [each.asnumpy() for each in net.get_parameters()], net.calls, net.seen, Busy.runs, LAST,
             CALLS, TOTALS, random.getstate(), np.random.get_state()[1].tobytes(),

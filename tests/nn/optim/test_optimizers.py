@@ -8,11 +8,12 @@ import pytest
 import mslab as ms
 from mslab import Parameter, Tensor, nn, ops
 from mslab.listeners import Listener, listening
+from mslab.nn.optim import adaptive, basic
 
 G = np.array([1.0, -9.0], np.float32)
 OPTIMIZERS = {
     name: getattr(nn, name)
-    for name in nn.adaptive.__all__ + nn.optim.__all__
+    for name in adaptive.__all__ + basic.__all__
     if name not in ("Momentum", "Lamb")
 } | {"Momentum": lambda p: nn.Momentum(p, 0.1, 0.9), "Lamb": lambda p: nn.Lamb(p, 0.1)}
 

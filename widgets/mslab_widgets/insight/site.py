@@ -23,7 +23,12 @@ from mslab_widgets.insight import curves, panels
 Json = dict[str, Any]
 
 VIEWS = ("runs", "scalars", "histograms", "images", "graph", "profile")
-STYLES = ("charts.css", "dashboard.css", "insight.css", "graph.css")
+STYLES = (
+    "common/charts.css",
+    "dashboard/dashboard.css",
+    "insight/insight.css",
+    "insight/graph.css",
+)
 CHOSEN_AT_FIRST = 4
 _PATIENCE = 0.3  # seconds of reading before a reply goes out with what there is
 
