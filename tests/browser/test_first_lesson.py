@@ -74,8 +74,7 @@ def test_run_all_trains_live_and_keeps_the_picture_and_the_answers(lab):
     assert [out for out in outputs if out.output_type == "error"] == []
     shown = [out.data for out in outputs if "data" in out]
     (still,) = [data for data in shown if data["text/plain"].startswith("Finished after")]
-    picture = re.search(r'base64,([^"]+)', still["text/html"])[1]
-    assert b">conv1</text>" in base64.b64decode(picture)
+    assert base64.b64decode(still["image/png"]).startswith(b"\x89PNG")
     results = {data[MIME_TYPE]["name"]: data[MIME_TYPE] for data in shown if MIME_TYPE in data}
     assert results["what-training-changes"]["status"] == "right"
     assert results["steps-in-training"]["answers"] == ["3,750 "]

@@ -126,6 +126,7 @@ def test_two_learners_have_their_own_lessons_progress_and_dashboards(log_in, tmp
     (compiled,) = kernels.iterdir()
     compiled_at = compiled.stat().st_mtime_ns
     labs, names = {}, {path.name for path in (ROOT / "course" / "lessons").glob("*.ipynb")}
+    (tmp_path / "learner2" / "mslab-course").mkdir(0o755, parents=True)  # from before the hub
     for name in ("learner1", "learner2"):
         lab = labs[name] = log_in(name)
         assert {path.name for path in lab.folder.glob("*.ipynb")} == names
