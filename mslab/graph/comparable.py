@@ -29,7 +29,7 @@ PLAIN = (int, float, complex, str, bytes, range, type(None), type(...), np.gener
 # These never change, so it is enough that they are still the same object.
 CONSTANT = (
     *PLAIN,
-    *(Op, Kernel, Line, np.ufunc, type(np.sum), enum.Enum, enum.EnumType),
+    *(Op, Kernel, Line, np.ufunc, type(np.sum), enum.Enum),
     *(Decimal, Fraction, PurePath, re.Pattern, operator.itemgetter, type(Line.file)),
     *(types.CodeType, types.GenericAlias, types.UnionType, types.MemberDescriptorType),
     *(types.GetSetDescriptorType, types.MethodDescriptorType, types.WrapperDescriptorType),
@@ -55,6 +55,12 @@ _OPEN_BASES = (*COLLECTIONS, OrderedDict, defaultdict, types.SimpleNamespace, ob
 _OUR_TOOLS = ("mslab.dataset", "mslab.debug", "mslab.cloud", "mslab_widgets")
 _WRITTEN_IN_C = 1 << 8  # among the flags of a type: Py_TPFLAGS_IMMUTABLETYPE
 _POINTER = np.dtype(np.intp).itemsize
+
+
+def is_constant(thing: Any) -> bool:
+    kind = type(thing)
+    has_attributes = kind.__dictoffset__ and is_learners_class(kind) and not isinstance(thing, type)
+    return (isinstance(thing, CONSTANT) and not has_attributes) or kind.__module__ == "typing"
 
 
 def is_small_array(thing: Any) -> bool:
@@ -113,7 +119,7 @@ def is_learners_class(kind: type) -> bool:
 
 
 def may_change(module: Any) -> bool:
-    """Whether it is a module whose variables are worth watching."""
+    """Whether it is a module whose variables may hold something that changes."""
     fixed = ("mslab", "mindspore", "numpy", "math", "builtins")
     return isinstance(module, types.ModuleType) and module.__name__.partition(".")[0] not in fixed
 

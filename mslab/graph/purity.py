@@ -5,6 +5,7 @@ While a function is traced, Python tells us of every call it makes, as it would 
 
 from __future__ import annotations
 
+import builtins
 import dis
 import gc
 import os
@@ -33,11 +34,14 @@ _IMPURE = {
     "input": "asks for input",
     "breakpoint": "stops in the debugger",
     "globals": "looks up variables by name",
+    "__subclasses__": "looks up classes",
     "fromfile": "reads a file",
     "tofile": "writes a file",
 }
 _ANY_ERROR = ("PUSH_EXC_INFO", "POP_TOP")  # what a bare `except:` compiles to
 _ANY_ATTRIBUTE = {"getattr", "vars", "__dict__", "__getattribute__", "attrgetter", "eval"}
+_ANY_ATTRIBUTE |= {"format", "format_map"}
+_STANDARD = {*vars(builtins)}
 _READ_ALL_ATTRIBUTES = ("copy", "dataclasses")
 
 
@@ -112,6 +116,8 @@ class Purity:
         if event == "call":
             if frame.f_code is seed.generator.__code__:
                 self.refuse("makes new random weights", learners_line(frame))
+            elif frame.f_code is seed.get_seed.__code__ and _for_the_learner(frame.f_back):
+                self.refuse("asks for the seed", learners_line(frame))
             elif frame.f_globals is vars(os) and _for_the_learner(frame):
                 self.refuse("asks the operating system", learners_line(frame))
             elif frame.f_globals.get("__name__") in _READ_ALL_ATTRIBUTES:
@@ -134,10 +140,14 @@ class Purity:
                 self.watch.add_variable(sys.modules, each.argval)
             elif each.opname.endswith(("_GLOBAL", "LOAD_NAME")):
                 self.watch.add_variable(frame.f_globals, each.argval)
+                if each.argval not in frame.f_globals and each.argval not in _STANDARD:
+                    self.watch.add_variable(frame.f_builtins, each.argval)
                 module = frame.f_globals.get(each.argval)
                 if may_change(module):
                     for name in vars(module).keys() & code.co_names:  # such as os.environ
                         self.watch.add_variable(vars(module), name)
+            elif each.opname == "MATCH_CLASS":
+                self._computes_names = True
             elif each.opname == "CHECK_EXC_MATCH" or (each.opname, following.opname) == _ANY_ERROR:
                 number = following.positions and following.positions.lineno
                 self.refuse("catches errors", Line(code.co_filename, number or code.co_firstlineno))

@@ -82,10 +82,12 @@ class Watch:
 
     def _visit(self, thing: Any, name: str) -> None:
         kind: Any = type(thing)
-        if isinstance(thing, CONSTANT) or kind.__module__ == "typing" or id(thing) in self._seen:
+        if comparable.is_constant(thing) or id(thing) in self._seen:
             return
         self._seen[id(thing)] = thing
-        if isinstance(thing, Tensor):
+        if isinstance(thing, CONSTANT):  # the learner's enum or number, with attributes
+            self._add_attributes(vars(thing), self._words)
+        elif isinstance(thing, Tensor):
             self._visit_tensor(thing, name)
         elif comparable.is_small_array(thing):
             self._arrays.append((thing, _contents(thing), name))
@@ -125,10 +127,13 @@ class Watch:
     def _visit_module(self, module: ModuleType) -> None:
         if comparable.is_learners_module(module):
             self._add_attributes(vars(module), self._words)
-        elif self._reach and comparable.may_change(module):
-            words = self._words or {w for code in self._reach.code for w in code.co_names}
+        elif self._reach:
+            words = {w for code in self._reach.code if is_learners(code) for w in code.co_names}
             for name in vars(module).keys() & words:
-                self.add_variable(vars(module), name)
+                if comparable.may_change(module) or isinstance(vars(module)[name], ModuleType):
+                    self.add_variable(vars(module), name)
+                else:  # one of ours or NumPy's can only be replaced as a whole
+                    self._snapshot.add_variable(partial(vars(module).get, name), name)
 
     def _visit_class(self, kind: type) -> None:
         if comparable.is_learners_class(kind):
@@ -138,18 +143,18 @@ class Watch:
                 is_method = type(value) is FunctionType or type(value) in PARTS
                 if is_method or (_is_read(key) and (not self._words or key in self._words)):
                     self._visit(value, key)
-            self._visit(kind.__bases__, kind.__name__)
+            self._visit((type(kind), *kind.__bases__), kind.__name__)
+        elif hasattr(kind, "construct"):
+            self._snapshot.add_variable(partial(getattr, kind, "construct"), kind.__name__)
 
     def _visit_object(self, thing: Any, name: str) -> None:
         kind = type(thing)
         if isinstance(thing, COLLECTIONS):
             self._visit_items(thing, name)
-        if not comparable.is_learners_class(kind):
-            if hasattr(thing, "__dict__"):
-                self._add_attributes(vars(thing), None)
-            return
         if hasattr(thing, "__dict__"):
-            self._add_attributes(vars(thing), self._words and self._words | self._ours_in(thing))
+            words = self._words if comparable.is_learners_class(kind) else None
+            self._add_attributes(vars(thing), words and words | self._ours_in(thing))
+            self._snapshot.add_variable(partial(type, thing), name)
         for slot in comparable.slots_of(kind):
             if not slot.startswith("_mslab_"):
                 self._add(partial(getattr, thing, slot, _MISSING), slot)

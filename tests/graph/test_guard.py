@@ -1,6 +1,7 @@
 """A graph stands in for a function only while all that the function reads can be compared."""
 
 import array
+import builtins
 import copy
 import dataclasses
 import enum
@@ -65,6 +66,30 @@ def tagged():
     return tensor
 
 
+class Twice(Settings):
+    def get(self):
+        return 2
+
+
+class Once(Settings):
+    def get(self):
+        return 1
+
+
+class Weighted(float):
+    weight = 1
+
+
+def matched(settings):
+    match settings:
+        case Settings(value):
+            return value
+
+
+def member():
+    return enum.Enum("Task", "A B", module=__name__).A
+
+
 def rename(space, n):
     space["k" * (n + 2)] = space.pop(next(iter(space)))
 
@@ -100,6 +125,11 @@ COMPARABLE = {
     ),
     "small array": (lambda: np.ones(3), lambda a: a[0], put(0)),
     "reshaped array": (lambda: np.ones(12), len, lambda a, n: a.resize((n, 12 // n))),
+    "class": (Once, lambda s: s.get(), lambda s, n: setattr(s, "__class__", Twice)),
+    "match": (Settings, matched, set_to("scale")),
+    "format": (Settings, lambda s: float("{0.scale}".format(s)), set_to("scale")),  # noqa: UP030, UP032
+    "enum": (member, lambda task: getattr(task, "weight", 1), set_to("weight")),
+    "number with attributes": (Weighted, lambda x: x.weight, set_to("weight")),
     "private slot": (Slotted, Slotted.get, Slotted.put),
     "asdict": (Settings, lambda s: sum(dataclasses.asdict(s).values()), set_to("scale")),
     "astuple": (Settings, lambda s: dataclasses.astuple(s)[0], set_to("scale")),
@@ -207,6 +237,27 @@ def test_a_change_is_noticed_or_there_is_no_graph(kind, place, capsys, traces):
     assert results[0] == results[1] and results[0][0] != results[0][-1]
     assert ("op by op" in capsys.readouterr().err) == (kind in NOT_COMPARABLE)
     assert len(traces) <= 3
+
+
+@pytest.mark.parametrize(
+    ("owner", "name", "new"),
+    [
+        (nn.Tanh, "construct", lambda self, x: x),
+        (ops, "relu", ops.exp),
+        (np, "e", 3.0),
+        (builtins, "SCALE", 2.0),
+    ],
+)
+def test_what_is_replaced_in_a_library_takes_effect(owner, name, new, monkeypatch, capsys):
+    def function(x):
+        return ops.relu(layer(x)) * np.e * SCALE  # noqa: F821
+
+    monkeypatch.setattr(builtins, "SCALE", 1.0, raising=False)
+    layer, fast = nn.Tanh(), ms.jit(function)
+    before = [fast(X).tolist() for _ in range(2)]
+    monkeypatch.setattr(owner, name, new)
+    assert fast(X).tolist() == function(X).tolist() != before[1]
+    assert capsys.readouterr().err == ""
 
 
 def test_the_notice_names_the_argument_and_its_line(capsys):
