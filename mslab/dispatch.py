@@ -7,12 +7,11 @@ tells whoever is listening. Listeners know a value by its array, never by the Te
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 
-from mslab.listeners import Listener, active
+from mslab.listeners import Listener, Step, active
 from mslab.tensor import Tensor, wrap
 
 Rule = Callable[..., Any]
@@ -102,7 +101,7 @@ class Op:
         step.outputs = [_own_array(x, step.inputs) for x in (result if step.several else (result,))]
         for listener in listeners:
             listener.after(step)
-        return step.result()
+        return tuple(map(wrap, step.outputs)) if step.several else wrap(step.outputs[0])
 
     def _number(self, value: Any) -> Any:
         if isinstance(value, np.generic):
@@ -117,22 +116,6 @@ class Op:
 
     def __deepcopy__(self, memo: dict) -> Op:
         return self
-
-
-@dataclass(slots=True, eq=False)
-class Step:
-    """One call of an op, as listeners see it: arrays (or Python numbers) in, arrays out."""
-
-    op: Op
-    inputs: list[Any]
-    attrs: dict[str, Any]
-    outputs: Any = ()
-    several: bool = False
-    origin: Any = None  # a listener's note of where the step came from, such as a source line
-
-    def result(self) -> Any:
-        """The outputs as the caller gets them: a tensor, or a tuple of tensors."""
-        return tuple(map(wrap, self.outputs)) if self.several else wrap(self.outputs[0])
 
 
 def _own_array(result: Any, inputs: list[Any]) -> np.ndarray:

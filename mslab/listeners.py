@@ -5,12 +5,22 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from typing import Any
 
-if TYPE_CHECKING:
-    import numpy as np
+import numpy as np
 
-    from mslab.dispatch import Step
+
+@dataclass(slots=True, eq=False)
+class Step:
+    """One call of an op, as listeners see it: arrays (or Python numbers) in, arrays out."""
+
+    op: Any
+    inputs: list[Any]
+    attrs: dict[str, Any]
+    outputs: Any = ()
+    several: bool = False
+    origin: Any = None  # a listener's note of where the step came from, such as a source line
 
 
 class Listener:
