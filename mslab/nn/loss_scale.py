@@ -15,12 +15,6 @@ from mslab.ops.nn.update import in_place
 from mslab.parameter import Parameter
 from mslab.tensor import Tensor
 
-__all__ = [
-    "DynamicLossScaleUpdateCell",
-    "FixedLossScaleUpdateCell",
-    "TrainOneStepWithLossScaleCell",
-]
-
 _overflowed = Op("Overflow", lambda *arrays: not all(np.isfinite(x).all() for x in arrays))
 
 

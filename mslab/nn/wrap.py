@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from mslab._base import checks
 from mslab.autograd import filled_like
 from mslab.dtype import float32
 from mslab.nested import tensors_in
@@ -10,18 +11,8 @@ from mslab.nn.cell import Cell
 from mslab.nn.layers.basic import Identity
 from mslab.ops.array.assignment import assign
 from mslab.ops.gradient import Forward, GradOperation
-from mslab.ops.setting import check_setting
 from mslab.parameter import Parameter, ParameterTuple
 from mslab.tensor import Tensor
-
-__all__ = [
-    "ForwardValueAndGrad",
-    "ParameterUpdate",
-    "TrainOneStepCell",
-    "WithEvalCell",
-    "WithGradCell",
-    "WithLossCell",
-]
 
 
 class WithLossCell(Cell):
@@ -51,7 +42,7 @@ class WithEvalCell(Cell):
     ) -> None:
         super().__init__(auto_prefix=False)
         self._network, self._loss_fn = network, loss_fn
-        self.add_cast_fp32 = check_setting("add_cast_fp32", add_cast_fp32, bool)
+        self.add_cast_fp32 = checks.flag("add_cast_fp32", add_cast_fp32)
 
     def construct(self, data: Any, label: Any) -> tuple:
         outputs = self._network(data)

@@ -14,16 +14,6 @@ from mslab.ops.math.comparison import where
 from mslab.ops.nn.kernel_ops import softplus_parts
 from mslab.tensor import Tensor
 
-__all__ = [
-    "Add", "AddN", "Atan2", "Div", "DivNoNan", "FloorDiv", "FloorMod", "Lerp", "Maximum", "Minimum",
-    "Mod", "Mul", "Pow", "RealDiv", "SquaredDifference", "Sub", "TensorAdd", "TruncateDiv",
-    "TruncateMod", "Xlogy", "add", "addcdiv", "addcmul", "addn", "arctan2", "atan2", "div",
-    "divide", "floor_div", "floor_divide", "floor_mod", "fmod", "heaviside", "hypot", "lerp",
-    "logaddexp", "maximum", "minimum", "mul", "multiply", "pow", "remainder", "sub", "subtract",
-    "tensor_add", "tensor_div", "tensor_floordiv", "tensor_mod", "tensor_mul", "tensor_pow",
-    "tensor_sub", "true_divide", "truncate_div", "xlogy",
-]  # fmt: skip
-
 
 def _power(a: Any, b: Any) -> Any:
     if np.result_type(a, b).kind == "i" and np.any(b < 0):  # NumPy refuses these

@@ -18,11 +18,6 @@ from mslab.ops.nn.resizing import ResizeBilinearV2
 from mslab.ops.precision import in_float32
 from mslab.tensor import Tensor
 
-__all__ = [
-    "LRN", "EqualCount", "LpNorm", "ResizeBilinear", "Svd", "channel_shuffle", "cov",
-    "gumbel_softmax", "lrn", "svd",
-]  # fmt: skip
-
 
 @in_float32
 def lrn(

@@ -13,14 +13,6 @@ from mslab.ops.define import Primitive, primitive
 from mslab.ops.gradient import stop_gradient
 from mslab.tensor import Tensor
 
-__all__ = [
-    "ControlDepend", "Depend", "HookBackward", "HyperMap",
-    "InsertGradientOf", "Map", "MultitypeFuncGraph",
-    "Partial", "Print", "ScalarCast", "StopGradient", "constexpr", "control_depend", "depend",
-    "make_tuple", "mixed_precision_cast",
-    "partial", "print_", "scalar_cast", "tuple_len", "typeof",
-]  # fmt: skip
-
 
 class _Slot:
     """The place of a tensor among the things to print."""

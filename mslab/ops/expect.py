@@ -1,8 +1,7 @@
-"""What layers expect of their inputs and settings. `who` names the layer in the error."""
+"""What layers expect of their inputs. `who` names the layer in the error."""
 
 from __future__ import annotations
 
-from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -86,39 +85,6 @@ def channels(
     raise error(
         f"{who} has {setting}={count}, but axis 1 of its input {x.shape} holds {x.shape[1]}. {fix}"
     )
-
-
-def count(who: str, name: str, value: Any, least: int = 1) -> int:
-    """A whole number, no smaller than `least`."""
-    if isinstance(value, bool) or not isinstance(value, int):
-        fix = " Divide with //, or use int(...)." if isinstance(value, float | np.number) else ""
-        raise TypeError(f"{who}'s {name} must be an int, but got {value!r}.{fix}")
-    if value < least:
-        raise ValueError(f"{who}'s {name} must be at least {least}, but got {value}.")
-    return value
-
-
-def counts(who: str, name: str, value: Any, length: int = 2, least: int = 1) -> Any:
-    """A tuple of `length` whole numbers. A single one stands for all."""
-    values = tuple(value) if isinstance(value, tuple | list) else (value,)
-    if len(values) not in (1, length):
-        raise ValueError(f"{who}'s {name} must be one int or {length} of them, but got {value}.")
-    return tuple([count(who, name, each, least) for each in values]) * (length // len(values))
-
-
-def flag(who: str, name: str, value: Any) -> bool:
-    if not isinstance(value, bool):
-        raise TypeError(f"{who}'s {name} must be True or False, but got {value!r}.")
-    return value
-
-
-def choice(who: str, name: str, value: Any, allowed: Collection[str]) -> str:
-    """One of the `allowed` words, in either letter case."""
-    if not isinstance(value, str) or value.lower() not in allowed:
-        error = ValueError if isinstance(value, str) else TypeError
-        words = ", ".join(map(repr, allowed))
-        raise error(f"{who}'s {name} must be one of {words}, but got {value!r}.")
-    return value.lower()
 
 
 def channels_first(who: str, data_format: str) -> str:

@@ -9,8 +9,6 @@ from mslab.ops.array.joining import stack
 from mslab.ops.gradient import Forward, stop_gradient
 from mslab.tensor import Tensor, wrap
 
-__all__ = ["jacfwd", "jacrev", "jvp", "vjp", "vmap"]
-
 
 def _parts(output: Any, has_aux: bool) -> tuple[Any, tuple]:
     """The output to differentiate, and (in a tuple, if there is any) what comes beside it."""

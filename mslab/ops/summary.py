@@ -8,16 +8,16 @@ from collections.abc import Collection
 
 import numpy as np
 
+from mslab._base.exports import internal
 from mslab.dispatch import Op
 from mslab.ops.define import Primitive
 from mslab.tensor import Tensor
-
-__all__ = ["HistogramSummary", "ImageSummary", "ScalarSummary", "TensorSummary"]
 
 KINDS = ("scalar", "image", "tensor", "histogram")
 MOST_TENSOR_VALUES = 10**8  # a protobuf message ends at 2 GB
 
 
+@internal
 class Inbox:
     """The newest value of each name, from the summary ops that run in this thread."""
 
@@ -35,6 +35,7 @@ class _Open(threading.local):
 _open = _Open()
 
 
+@internal
 def check_value(who: str, kind: str, name: str, value: Tensor) -> None:
     """Refuse what cannot be recorded as this kind."""
     if not isinstance(name, str) or not name:

@@ -1,10 +1,9 @@
 """NumPy's names for operations on tensors. New tensors are int32 or float32 by default."""
 
 from math import inf, nan, pi
+from typing import TYPE_CHECKING
 
-from mslab.compat.numpy.arrays import *
-from mslab.compat.numpy.creation import *
-from mslab.compat.numpy.maths import *
+from mslab._base.exports import gather
 from mslab.dtype import (
     bool_,
     float16,
@@ -22,3 +21,10 @@ from mslab.dtype import (
 
 PINF, NINF = inf, -inf
 int_, uint, float_ = int32, uint32, float32
+
+if TYPE_CHECKING:
+    from mslab.compat.numpy.arrays import *
+    from mslab.compat.numpy.creation import *
+    from mslab.compat.numpy.maths import *
+
+gather(__name__)

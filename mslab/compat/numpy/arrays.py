@@ -11,14 +11,6 @@ from mslab.ops.arguments import as_axis, as_ints, as_tensor, common_dtype
 from mslab.ops.array.joining import _pad_axes
 from mslab.tensor import Tensor
 
-__all__ = [
-    "append", "argwhere", "array_split", "atleast_1d", "atleast_2d", "broadcast_to", "column_stack",
-    "concatenate", "diagonal", "dstack", "expand_dims", "flip", "fliplr", "flipud", "hsplit",
-    "hstack", "moveaxis", "pad", "ravel", "repeat", "reshape", "roll", "rot90", "searchsorted",
-    "size", "split", "squeeze", "stack", "swapaxes", "take", "take_along_axis", "tile", "trace",
-    "transpose", "tril", "triu", "unique", "vsplit", "vstack", "where",
-]  # fmt: skip
-
 # These need no translation.
 squeeze, swapaxes, moveaxis, broadcast_to = (
     ops.squeeze,

@@ -9,12 +9,6 @@ from mslab.dtype import Type, as_dtype, as_numpy, float32, int32
 from mslab.ops.arguments import as_tensor
 from mslab.tensor import Tensor
 
-__all__ = [
-    "arange", "array", "asarray", "asfarray", "copy", "diag", "empty", "empty_like", "eye", "full",
-    "full_like", "identity", "linspace", "logspace", "meshgrid", "ones", "ones_like", "rand",
-    "randint", "randn", "tri", "zeros", "zeros_like",
-]  # fmt: skip
-
 _NARROWER = {np.dtype(np.float64): float32, np.dtype(np.int64): int32}
 
 

@@ -11,20 +11,6 @@ from mslab.ops.arguments import as_tensor, common_dtype
 from mslab.ops.precision import in_float32
 from mslab.tensor import Tensor
 
-__all__ = [
-    "abs", "absolute", "add", "amax", "amin", "arccos", "arccosh", "arcsin", "arcsinh", "arctan",
-    "arctan2", "arctanh", "argmax", "argmin", "around", "array_equal", "average", "bitwise_and",
-    "bitwise_or", "bitwise_xor", "ceil", "clip", "cos", "cosh", "count_nonzero", "cumprod",
-    "cumsum", "deg2rad", "diff", "divide", "dot", "equal", "exp", "exp2", "expm1", "fabs", "fix",
-    "floor", "floor_divide", "fmod", "greater", "greater_equal", "hypot", "inner", "invert",
-    "isclose", "isfinite", "isinf", "isnan", "less", "less_equal", "log", "log1p", "log2", "log10",
-    "logaddexp", "logical_and", "logical_not", "logical_or", "logical_xor", "matmul", "max",
-    "maximum", "mean", "min", "minimum", "mod", "multiply", "nanmean", "nansum", "negative", "norm",
-    "not_equal", "outer", "power", "ptp", "rad2deg", "radians", "reciprocal", "remainder", "rint",
-    "round", "sign", "sin", "sinh", "sqrt", "square", "std", "subtract", "sum", "tan", "tanh",
-    "tensordot", "true_divide", "trunc", "var",
-]  # fmt: skip
-
 
 def _unary(function: Callable[..., Tensor], to_float: bool = False) -> Callable[..., Tensor]:
     def apply(x: Any, dtype: Any = None) -> Tensor:

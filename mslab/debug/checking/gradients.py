@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from mslab._base import checks
 from mslab.debug.checking.difference import Difference, outside
 from mslab.debug.checking.measuring import measure, random_seeds
 from mslab.debug.errors import reading
@@ -74,7 +75,7 @@ def check_gradients(cell: Callable[..., Any], *inputs: Any, samples: int = 100) 
     Each float input and trainable parameter is checked: all of its elements, or `samples` of them
     if there are more. Use small random inputs. Nothing is changed.
     """
-    expect.count("check_gradients", "samples", samples)
+    checks.plain_int("check_gradients.samples", samples)
     inputs = checked_call("check_gradients", cell, inputs)
     result = _check(cell, inputs, samples, name_of(cell), "")
     if not result.measured:

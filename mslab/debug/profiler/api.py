@@ -8,12 +8,12 @@ import time
 from pathlib import Path
 from typing import Any, Self
 
+from mslab._base import checks
 from mslab._base.files import atomic_write
 from mslab._base.notices import say
 from mslab.debug.profiler import options, report
 from mslab.debug.profiler.stopwatch import Stopwatch
 from mslab.listeners import active, join, quit_listening
-from mslab.ops.setting import check_setting
 from mslab.train.callback import check_count
 from mslab.train.summary.record import make_folder
 
@@ -57,7 +57,7 @@ class Profiler:
         self.__written: Path | None = None  # the profile of this stopwatch
         self.__is_started = self.__is_stale = False
         self.step_num = 0
-        if check_setting("start_profile", start_profile, bool):
+        if checks.flag("start_profile", start_profile):
             self.start()
 
     def __enter__(self) -> Self:

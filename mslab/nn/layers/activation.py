@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from mslab._base import checks
 from mslab.dtype import float32
 from mslab.nn.cell import Cell
 from mslab.nn.layers.define import layer
@@ -11,13 +12,6 @@ from mslab.ops import expect
 from mslab.ops.nn import activation
 from mslab.parameter import Parameter
 from mslab.tensor import Tensor
-
-__all__ = [
-    "CELU", "ELU", "GELU", "GLU", "FastGelu", "HShrink", "HSigmoid", "HSwish", "Hardtanh",
-    "LeakyReLU", "LogSigmoid", "LogSoftmax", "Mish", "PReLU", "RReLU", "ReLU", "ReLU6", "SeLU",
-    "SiLU", "Sigmoid", "SoftShrink", "Softmax", "Softmax2d", "Softmin", "Softsign", "Tanh",
-    "Tanhshrink", "Threshold", "get_activation",
-]  # fmt: skip
 
 
 class ReLU(Cell):
@@ -35,7 +29,7 @@ class PReLU(Cell):
 
     def __init__(self, channel: int = 1, w: Any = 0.25) -> None:
         super().__init__()
-        expect.count("PReLU", "channel", channel)
+        checks.plain_int("PReLU.channel", channel)
         slopes = Tensor(w if isinstance(w, Tensor | list) else [w] * channel, float32)
         if slopes.shape != (channel,):
             raise ValueError(f"PReLU has channel={channel}, but w has shape {slopes.shape}.")
@@ -47,7 +41,7 @@ class PReLU(Cell):
 
 def _gelu(x: Tensor, approximate: bool = True) -> Tensor:
     """x times the share of the bell curve that lies below x, by default approximated by tanh."""
-    return activation.gelu(x, "tanh" if expect.flag("GELU", "approximate", approximate) else "none")
+    return activation.gelu(x, "tanh" if checks.flag("GELU.approximate", approximate) else "none")
 
 
 def _softmax2d(x: Tensor) -> Tensor:

@@ -9,6 +9,7 @@ import math
 from typing import Any
 
 from mslab import ops
+from mslab._base import checks
 from mslab.dtype import Type, bool_, float32
 from mslab.initializer import initializer
 from mslab.nn.calling import cast
@@ -17,8 +18,6 @@ from mslab.nn.layers.basic import Dense
 from mslab.ops import expect
 from mslab.parameter import Parameter
 from mslab.tensor import Tensor
-
-__all__ = ["MultiheadAttention"]
 
 
 class MultiheadAttention(Cell):
@@ -47,7 +46,7 @@ class MultiheadAttention(Cell):
         dtype: Type = float32,
     ) -> None:
         super().__init__()
-        if embed_dim % expect.count(self.cls_name, "num_heads", num_heads):
+        if embed_dim % checks.plain_int(f"{self.cls_name}.num_heads", num_heads):
             raise ValueError(f"embed_dim={embed_dim} must be a multiple of num_heads={num_heads}.")
         self.embed_dim, self.num_heads, self.head_dim = embed_dim, num_heads, embed_dim // num_heads
         self.kdim, self.vdim = kdim or embed_dim, vdim or embed_dim

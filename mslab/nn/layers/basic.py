@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from typing import Any
 
+from mslab._base import checks
+from mslab._base.exports import internal
 from mslab.dtype import Type, float32
 from mslab.initializer import Uniform, initializer
 from mslab.nn.calling import cast
@@ -17,11 +19,8 @@ from mslab.ops.nn.regularization import dropout, dropout1d, dropout2d, probabili
 from mslab.parameter import Parameter
 from mslab.tensor import Tensor
 
-__all__ = [
-    "Dense", "Dropout", "Dropout1d", "Dropout2d", "Embedding", "Flatten", "Identity", "Linear",
-]  # fmt: skip
 
-
+@internal
 def weight_and_bias(
     shape: tuple[int, ...], biases: int, weight_init: Any, bias_init: Any, dtype: Type
 ) -> tuple[Any, Any]:
@@ -56,9 +55,9 @@ class Dense(Cell):
     ) -> None:
         super().__init__()
         who = self.cls_name
-        self.in_channels = expect.count(who, "in_channels", in_channels)
-        self.out_channels = expect.count(who, "out_channels", out_channels)
-        self.has_bias = expect.flag(who, "has_bias", has_bias)
+        self.in_channels = checks.plain_int(f"{who}.in_channels", in_channels)
+        self.out_channels = checks.plain_int(f"{who}.out_channels", out_channels)
+        self.has_bias = checks.flag(f"{who}.has_bias", has_bias)
         self.weight, self.bias = weight_and_bias(
             (out_channels, in_channels), out_channels * has_bias, weight_init, bias_init, dtype
         )
@@ -202,13 +201,13 @@ class Embedding(Cell):
         padding_idx: int | None = None,
     ) -> None:
         super().__init__()
-        self.vocab_size = expect.count("Embedding", "vocab_size", vocab_size)
-        self.embedding_size = expect.count("Embedding", "embedding_size", embedding_size)
-        self.use_one_hot = expect.flag("Embedding", "use_one_hot", use_one_hot)
+        self.vocab_size = checks.plain_int("Embedding.vocab_size", vocab_size)
+        self.embedding_size = checks.plain_int("Embedding.embedding_size", embedding_size)
+        self.use_one_hot = checks.flag("Embedding.use_one_hot", use_one_hot)
         self.dtype, self.padding_idx = dtype, padding_idx
         table = initializer(embedding_table, (vocab_size, embedding_size)).asnumpy().copy()
         if padding_idx is not None:
-            if expect.count("Embedding", "padding_idx", padding_idx, least=0) >= vocab_size:
+            if checks.plain_int("Embedding.padding_idx", padding_idx, low=0) >= vocab_size:
                 raise ValueError(
                     f"padding_idx={padding_idx} must be below vocab_size={vocab_size}."
                 )

@@ -8,8 +8,6 @@ from typing import Any, Self
 
 from mslab.nn.cell import Cell
 
-__all__ = ["CellDict", "CellList", "SequentialCell"]
-
 
 class _Container(Cell):
     def _mslab_prefix(self) -> str:

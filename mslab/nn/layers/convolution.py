@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from mslab._base import checks
 from mslab.dtype import Type, float32
 from mslab.nn.calling import cast
 from mslab.nn.cell import Cell
@@ -14,8 +15,6 @@ from mslab.ops.nn.convolution import convolve, convolve_transposed
 from mslab.ops.nn.linear import bias_add
 from mslab.ops.nn.sliding import as_row, from_row, one_row, sliding
 from mslab.tensor import Tensor
-
-__all__ = ["Conv1d", "Conv1dTranspose", "Conv2d", "Conv2dTranspose"]
 
 
 class _Conv(Cell):
@@ -46,10 +45,10 @@ class _Conv(Cell):
         self._mslab_sliding = sliding(who, kernel_size, stride, pad_mode, padding, dilation)
         self.kernel_size, self.stride, _, self.dilation = self._mslab_sliding.window
         self.pad_mode, self.padding = pad_mode, padding
-        self.in_channels = expect.count(who, "in_channels", in_channels)
-        self.out_channels = expect.count(who, "out_channels", out_channels)
-        self.group = expect.count(who, "group", group)
-        self.has_bias = expect.flag(who, "has_bias", has_bias)
+        self.in_channels = checks.plain_int(f"{who}.in_channels", in_channels)
+        self.out_channels = checks.plain_int(f"{who}.out_channels", out_channels)
+        self.group = checks.plain_int(f"{who}.group", group)
+        self.has_bias = checks.flag(f"{who}.has_bias", has_bias)
         self.data_format = expect.channels_first(who, data_format)
         if in_channels % group or out_channels % group:
             raise ValueError(
@@ -119,7 +118,7 @@ class Conv2dTranspose(_Conv):
             in_channels, out_channels, kernel_size, stride, pad_mode, padding, dilation, group,
             has_bias, weight_init, bias_init, dtype=dtype,
         )  # fmt: skip
-        extra = expect.counts(self.cls_name, "output_padding", output_padding, least=0)
+        extra = checks.plain_ints(f"{self.cls_name}.output_padding", output_padding, low=0)
         limits = map(max, self.stride, self.dilation) if pad_mode == "pad" else (1, 1)
         if any(size >= limit for size, limit in zip(extra, limits, strict=True)):
             raise ValueError(

@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mslab._base.exports import internal
 from mslab.dtype import as_dtype
 from mslab.nn.cell import Cell
 from mslab.parameter import Parameter
 from mslab.tensor import Tensor
 
-__all__ = ["GraphCell"]
 
-
+@internal
 class Call(NamedTuple):
     """`result = function(*inputs)`, where the result and the inputs are names of values."""
 
@@ -25,6 +25,7 @@ class Call(NamedTuple):
     inputs: tuple[str, ...]
 
 
+@internal
 @dataclass(frozen=True, eq=False, repr=False)
 class FuncGraph:
     """What `load` gives. It never changes, so that several cells can be made from one."""

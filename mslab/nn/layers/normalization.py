@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from mslab._base import checks
 from mslab.dtype import Type, float32
 from mslab.initializer import initializer
 from mslab.nn.cell import Cell
@@ -13,10 +14,6 @@ from mslab.ops.nn.normalization import batch_norm, group_norm, move_statistics, 
 from mslab.ops.precision import widened
 from mslab.parameter import Parameter
 from mslab.tensor import Tensor
-
-__all__ = [
-    "BatchNorm1d", "BatchNorm2d", "GroupNorm", "InstanceNorm1d", "InstanceNorm2d", "LayerNorm",
-]  # fmt: skip
 
 
 class _BatchNorm(Cell):
@@ -37,7 +34,7 @@ class _BatchNorm(Cell):
         dtype: Type = float32,
     ) -> None:
         super().__init__()
-        size = self.num_features = expect.count(self.cls_name, "num_features", num_features)
+        size = self.num_features = checks.plain_int(f"{self.cls_name}.num_features", num_features)
         expect.channels_first(self.cls_name, data_format)
         if not 0 <= momentum <= 1:
             raise ValueError(f"momentum is a share, from 0 to 1, but got {momentum}.")
@@ -150,11 +147,11 @@ class GroupNorm(Cell):
         dtype: Type = float32,
     ) -> None:
         super().__init__()
-        self.num_groups = expect.count("GroupNorm", "num_groups", num_groups)
-        self.num_channels = expect.count("GroupNorm", "num_channels", num_channels)
+        self.num_groups = checks.plain_int("GroupNorm.num_groups", num_groups)
+        self.num_channels = checks.plain_int("GroupNorm.num_channels", num_channels)
         if num_channels % num_groups:
             raise ValueError(f"num_groups={num_groups} must divide num_channels={num_channels}.")
-        self.eps, self.affine = eps, expect.flag("GroupNorm", "affine", affine)
+        self.eps, self.affine = eps, checks.flag("GroupNorm.affine", affine)
         self.gamma = Parameter(initializer(gamma_init, num_channels, dtype), "gamma", affine)
         self.beta = Parameter(initializer(beta_init, num_channels, dtype), "beta", affine)
 

@@ -11,11 +11,6 @@ from mslab.nn.layers.define import layer
 from mslab.ops.precision import widened
 from mslab.tensor import Tensor
 
-__all__ = [
-    "LRN", "ChannelShuffle", "ClipByNorm", "MatMul", "Moments", "Norm", "Range",
-    "ReduceLogSumExp", "ResizeBilinear", "Tril", "Triu",
-]  # fmt: skip
-
 
 def _norm(x: Tensor, axis: Any = (), keep_dims: bool = False) -> Tensor:
     """The square root of the sum of squares over `axis`."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from mslab._base import checks
 from mslab.nested import map_leaves
 from mslab.nn.cell import Cell
 from mslab.nn.layers.define import layer
@@ -12,11 +13,6 @@ from mslab.ops.nn import resizing
 from mslab.ops.nn.pooling import avg_pool, max_pool
 from mslab.ops.nn.sliding import as_row, from_row, one_row, sliding
 from mslab.tensor import Tensor
-
-__all__ = [
-    "AdaptiveAvgPool1d", "AdaptiveAvgPool2d", "AdaptiveMaxPool1d", "AdaptiveMaxPool2d", "AvgPool1d",
-    "AvgPool2d", "MaxPool1d", "MaxPool2d",
-]  # fmt: skip
 
 
 class _Pool(Cell):
@@ -116,7 +112,7 @@ class _AvgPool(_Pool):
     ) -> None:
         super().__init__(kernel_size, stride, pad_mode, padding, 1, ceil_mode, data_format)
         if divisor_override is not None:
-            expect.count(self.cls_name, "divisor_override", divisor_override)
+            checks.plain_int(f"{self.cls_name}.divisor_override", divisor_override)
         self.count_include_pad, self.divisor_override = count_include_pad, divisor_override
 
     def _mslab_pool(self, images: Tensor) -> Tensor:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from mslab import ops
+from mslab._base import checks
 from mslab.dtype import Type, float32
 from mslab.initializer import Uniform, initializer
 from mslab.nn.calling import cast
@@ -15,8 +16,6 @@ from mslab.nn.layers.basic import Dropout
 from mslab.ops import expect
 from mslab.parameter import Parameter, ParameterTuple
 from mslab.tensor import Tensor
-
-__all__ = ["GRU", "LSTM", "RNN", "GRUCell", "LSTMCell", "RNNCell"]
 
 State = tuple[Tensor, ...]  # the hidden state, and for an LSTM also its memory
 
@@ -55,9 +54,9 @@ class _Recurrent(Cell):
 
     def __init__(self, input_size: int, hidden_size: int, has_bias: bool) -> None:
         super().__init__()
-        self.input_size = expect.count(self.cls_name, "input_size", input_size)
-        self.hidden_size = expect.count(self.cls_name, "hidden_size", hidden_size)
-        self.has_bias = expect.flag(self.cls_name, "has_bias", has_bias)
+        self.input_size = checks.plain_int(f"{self.cls_name}.input_size", input_size)
+        self.hidden_size = checks.plain_int(f"{self.cls_name}.hidden_size", hidden_size)
+        self.has_bias = checks.flag(f"{self.cls_name}.has_bias", has_bias)
 
     def _mslab_new_parameter(self, name: str, dtype: Type, *columns: int) -> Any:
         shape = (_GATES.get(self._mslab_kind, 1) * self.hidden_size, *columns)
@@ -116,7 +115,7 @@ class RNNCell(_OneStep):
         dtype: Type = float32,
     ) -> None:
         super().__init__(input_size, hidden_size, has_bias, dtype)
-        self._mslab_kind = expect.choice("RNNCell", "nonlinearity", nonlinearity, ("tanh", "relu"))
+        self._mslab_kind = checks.choice("RNNCell.nonlinearity", nonlinearity, ("tanh", "relu"))
 
 
 class GRUCell(_OneStep):
@@ -144,9 +143,9 @@ class _WholeSequence(_Recurrent):
         dtype: Type = float32,
     ) -> None:
         super().__init__(input_size, hidden_size, has_bias)
-        self.num_layers = expect.count(self.cls_name, "num_layers", num_layers)
-        self.batch_first = expect.flag(self.cls_name, "batch_first", batch_first)
-        self.bidirectional = expect.flag(self.cls_name, "bidirectional", bidirectional)
+        self.num_layers = checks.plain_int(f"{self.cls_name}.num_layers", num_layers)
+        self.batch_first = checks.flag(f"{self.cls_name}.batch_first", batch_first)
+        self.bidirectional = checks.flag(f"{self.cls_name}.bidirectional", bidirectional)
         self.dropout, self.dropout_op = dropout, Dropout(p=dropout)
         ways = ("", "_reverse") if bidirectional else ("",)
         inputs = {
@@ -232,7 +231,7 @@ class RNN(_WholeSequence):
             input_size, hidden_size, num_layers, has_bias, batch_first, dropout, bidirectional,
             dtype,
         )  # fmt: skip
-        self._mslab_kind = expect.choice("RNN", "nonlinearity", nonlinearity, ("tanh", "relu"))
+        self._mslab_kind = checks.choice("RNN.nonlinearity", nonlinearity, ("tanh", "relu"))
 
 
 class GRU(_WholeSequence):

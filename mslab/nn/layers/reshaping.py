@@ -5,22 +5,17 @@ from __future__ import annotations
 from typing import Any
 
 from mslab import ops
+from mslab._base import checks
 from mslab.dtype import Type, float32
 from mslab.nn.layers.define import layer
 from mslab.ops import expect
 from mslab.ops.arguments import as_axis
 from mslab.tensor import Tensor
 
-__all__ = [
-    "ConstantPad1d", "ConstantPad2d", "OneHot", "Pad", "PixelShuffle", "ReflectionPad1d",
-    "ReflectionPad2d", "ReplicationPad1d", "ReplicationPad2d", "Unflatten", "Upsample",
-    "ZeroPad2d",
-]  # fmt: skip
-
 
 def _pad(x: Tensor, paddings: tuple, mode: str = "CONSTANT") -> Tensor:
     """Add (before, after) to each axis: zeros, or a mirror image ('REFLECT' or 'SYMMETRIC')."""
-    if expect.choice("Pad", "mode", mode, ("constant", "reflect", "symmetric")) == "constant":
+    if checks.choice("Pad.mode", mode, ("constant", "reflect", "symmetric")) == "constant":
         return ops.Pad(paddings)(x)
     return ops.MirrorPad(mode)(x, Tensor(paddings))
 

@@ -15,11 +15,6 @@ from mslab.nn.layers.container import CellList
 from mslab.nn.layers.normalization import LayerNorm
 from mslab.tensor import Tensor
 
-__all__ = [
-    "Transformer", "TransformerDecoder", "TransformerDecoderLayer", "TransformerEncoder",
-    "TransformerEncoderLayer",
-]  # fmt: skip
-
 Mask = Tensor | None
 
 

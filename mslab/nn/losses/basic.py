@@ -5,36 +5,15 @@ import math
 import numpy as np
 
 from mslab import ops
+from mslab._base import checks
 from mslab.nn.calling import cast
 from mslab.nn.cell import Cell
 from mslab.ops.arguments import check_tensors
 from mslab.ops.nn import entropy, kernel_ops
 from mslab.ops.nn.loss import difference
+from mslab.ops.nn.reducing import check_reduction, reduce_loss
 from mslab.ops.precision import in_float32
-from mslab.ops.setting import check_reduction, check_setting, reduce_loss
 from mslab.tensor import Tensor
-
-__all__ = [
-    "BCELoss",
-    "BCEWithLogitsLoss",
-    "CrossEntropyLoss",
-    "DiceLoss",
-    "FocalLoss",
-    "GaussianNLLLoss",
-    "HuberLoss",
-    "KLDivLoss",
-    "L1Loss",
-    "LossBase",
-    "MAELoss",
-    "MSELoss",
-    "MultiLabelSoftMarginLoss",
-    "NLLLoss",
-    "PoissonNLLLoss",
-    "RMSELoss",
-    "SmoothL1Loss",
-    "SoftMarginLoss",
-    "SoftmaxCrossEntropyWithLogits",
-]
 
 
 class LossBase(Cell):
@@ -76,7 +55,7 @@ class SoftmaxCrossEntropyWithLogits(LossBase):
 
     def __init__(self, sparse: bool = False, reduction: str = "none") -> None:
         super().__init__(reduction)
-        self.sparse = check_setting("sparse", sparse, bool)
+        self.sparse = checks.flag("sparse", sparse)
         self.softmax_cross_entropy = ops.SoftmaxCrossEntropyWithLogits()
 
     def construct(self, logits: Tensor, labels: Tensor) -> Tensor:
@@ -96,7 +75,10 @@ class NLLLoss(LossBase):
         super().__init__(reduction)
         if weight is not None:
             check_tensors(self.cls_name, weight=weight)
-        self.weight, self.ignore_index = weight, check_setting("ignore_index", ignore_index, int)
+        self.weight, self.ignore_index = (
+            weight,
+            checks.plain_int("ignore_index", ignore_index, low=-math.inf),
+        )
 
     def construct(self, logits: Tensor, labels: Tensor) -> Tensor:
         return ops.nll_loss(
@@ -125,8 +107,11 @@ class CrossEntropyLoss(LossBase):
         super().__init__(reduction)
         if weight is not None:
             check_tensors("CrossEntropyLoss", weight=weight)
-        self.weight, self.ignore_index = weight, check_setting("ignore_index", ignore_index, int)
-        self.label_smoothing = check_setting("label_smoothing", label_smoothing, float, "[0, 1]")
+        self.weight, self.ignore_index = (
+            weight,
+            checks.plain_int("ignore_index", ignore_index, low=-math.inf),
+        )
+        self.label_smoothing = checks.plain_float("label_smoothing", label_smoothing, "[0, 1]")
 
     def construct(self, logits: Tensor, labels: Tensor) -> Tensor:
         entropy.check_scores("CrossEntropyLoss", logits, labels, flat=False)
@@ -154,7 +139,7 @@ class FocalLoss(LossBase):
         super().__init__(reduction)
         if weight is not None:
             check_tensors("FocalLoss", weight=weight)
-        self.weight, self.gamma = weight, check_setting("gamma", gamma, float)
+        self.weight, self.gamma = weight, checks.plain_float("gamma", gamma)
 
     def construct(self, logits: Tensor, labels: Tensor) -> Tensor:
         entropy.check_scores("FocalLoss", logits, labels, flat=False)
@@ -333,7 +318,7 @@ class DiceLoss(LossBase):
 
     def __init__(self, smooth: float = 1e-5) -> None:
         super().__init__()
-        self.smooth = check_setting("smooth", smooth, float, "(0, inf)")
+        self.smooth = checks.plain_float("smooth", smooth, "(0, inf)")
 
     @in_float32
     def construct(self, logits: Tensor, label: Tensor) -> Tensor:

@@ -8,15 +8,6 @@ from mslab.nn.losses.basic import LossBase
 from mslab.ops.nn.margin import triplet_losses
 from mslab.tensor import Tensor
 
-__all__ = [
-    "CosineEmbeddingLoss",
-    "HingeEmbeddingLoss",
-    "MarginRankingLoss",
-    "MultiMarginLoss",
-    "TripletMarginLoss",
-    "TripletMarginWithDistanceLoss",
-]
-
 
 class HingeEmbeddingLoss(LossBase):
     """For distances: each counts where its label is 1, and what it lacks to `margin` where -1."""

@@ -8,11 +8,9 @@ from mslab import ops
 from mslab.nn.layers.activation import get_activation
 from mslab.nn.losses.basic import DiceLoss, LossBase
 from mslab.ops.arguments import check_tensors
+from mslab.ops.nn.reducing import reduce_loss
 from mslab.ops.precision import in_float32
-from mslab.ops.setting import reduce_loss
 from mslab.tensor import Tensor
-
-__all__ = ["CTCLoss", "MultiClassDiceLoss", "MultilabelMarginLoss"]
 
 _NEVER = -1e30  # the log of probability 0, but with gradients that stay numbers
 

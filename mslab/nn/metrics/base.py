@@ -9,11 +9,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from mslab._base.exports import internal
 from mslab.tensor import Tensor
 
-__all__ = ["Metric", "rearrange_inputs"]
 
-
+@internal
 class Score(np.float64):
     """A NumPy number that prints as `0.98` inside a dict too, not as `np.float64(0.98)`."""
 
@@ -72,6 +72,7 @@ class Metric(ABC):
         return data.asnumpy() if isinstance(data, Tensor) else np.asarray(data)
 
 
+@internal
 class Tally(Metric):
     """Most metrics count a few things in each batch, add the counts up, and end with a formula."""
 

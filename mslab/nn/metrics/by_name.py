@@ -9,8 +9,6 @@ from typing import Any
 from mslab.nn.metrics import classes, curves, errors, text
 from mslab.nn.metrics.base import Metric
 
-__all__ = ["get_metric_fn", "get_metrics", "names"]
-
 _BY_NAME: dict[str, Callable[..., Any]] = {
     "acc": classes.Accuracy,
     "accuracy": classes.Accuracy,

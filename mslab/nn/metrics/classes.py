@@ -8,18 +8,6 @@ import numpy as np
 
 from mslab.nn.metrics.base import Score, Tally
 
-__all__ = [
-    "F1",
-    "Accuracy",
-    "ConfusionMatrix",
-    "Fbeta",
-    "Precision",
-    "Recall",
-    "Top1CategoricalAccuracy",
-    "Top5CategoricalAccuracy",
-    "TopKCategoricalAccuracy",
-]
-
 
 class _ClassTally(Tally):
     """Takes scores of shape (batch, classes, ...), and labels as class numbers or one-hot rows.

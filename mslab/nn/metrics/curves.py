@@ -8,8 +8,6 @@ import numpy as np
 
 from mslab.nn.metrics.base import Metric, Score, rearrange_inputs
 
-__all__ = ["ROC", "CosineSimilarity", "auc"]
-
 
 class _Collector(Metric):
     """Keeps every batch until `eval`."""

@@ -6,8 +6,6 @@ import numpy as np
 
 from mslab.nn.metrics.base import Score, Tally
 
-__all__ = ["MAE", "MSE", "Dice", "Loss", "Perplexity"]
-
 
 def _difference(predictions: np.ndarray, labels: np.ndarray) -> np.ndarray:
     if predictions.size != labels.size:

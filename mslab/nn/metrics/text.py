@@ -11,8 +11,6 @@ import numpy as np
 
 from mslab.nn.metrics.base import Metric, rearrange_inputs
 
-__all__ = ["BleuScore"]
-
 
 def _phrases(words: Sequence[Any], length: int) -> Counter:
     return Counter(tuple(words[i : i + length]) for i in range(len(words) - length + 1))

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from mslab._base import checks
 from mslab.dtype import float32
 from mslab.nn.optim.basic import check_betas
 from mslab.nn.optim.optimizer import (
@@ -19,22 +20,8 @@ from mslab.nn.optim.optimizer import (
 )
 from mslab.ops import assign
 from mslab.ops.nn import update
-from mslab.ops.setting import check_setting, check_settings
 from mslab.parameter import Parameter, ParameterTuple
 from mslab.tensor import Tensor
-
-__all__ = [
-    "ASGD",
-    "FTRL",
-    "AdaMax",
-    "Adadelta",
-    "Adagrad",
-    "AdamWeightDecay",
-    "Lamb",
-    "ProximalAdagrad",
-    "RMSProp",
-    "Rprop",
-]
 
 
 class _ByRule(Optimizer):
@@ -70,8 +57,8 @@ class Adagrad(_ByRule):
         weight_decay: Any = 0.0,
     ) -> None:
         super().__init__(learning_rate, params, weight_decay, loss_scale)
-        self.accum = new_state(self, "accum", check_setting("accum", accum, float, "[0, inf)"))
-        self.opt = update.ApplyAdagrad(check_setting("update_slots", update_slots, bool))
+        self.accum = new_state(self, "accum", checks.plain_float("accum", accum, "[0, inf)"))
+        self.opt = update.ApplyAdagrad(checks.flag("update_slots", update_slots))
 
     def _mslab_move(self, i: int, weight: Parameter, g: Tensor, rate: Tensor) -> None:
         self.opt(weight, self.accum[i], rate, g)
@@ -92,7 +79,7 @@ class ProximalAdagrad(_ByRule):
         weight_decay: Any = 0.0,
     ) -> None:
         super().__init__(learning_rate, params, weight_decay, loss_scale)
-        check_settings(float, "[0, inf)", accum=accum, l1=l1, l2=l2)
+        checks.plain_floats("[0, inf)", accum=accum, l1=l1, l2=l2)
         self.accum, self.l1, self.l2 = new_state(self, "accum", accum), l1, l2
         self.opt = update.ApplyProximalAdagrad(use_locking)
 
@@ -116,8 +103,8 @@ class Adadelta(_ByRule):
         weight_decay: Any = 0.0,
     ) -> None:
         super().__init__(learning_rate, params, weight_decay, loss_scale)
-        self.rho = check_setting("rho", rho, float, "[0, 1]")
-        self.epsilon = check_setting("epsilon", epsilon, float, "[0, inf)")
+        self.rho = checks.plain_float("rho", rho, "[0, 1]")
+        self.epsilon = checks.plain_float("epsilon", epsilon, "[0, inf)")
         self.accum, self.accum_update = new_state(self, "accum"), new_state(self, "accum_update")
         self.opt = update.ApplyAdadelta()
 
@@ -145,10 +132,10 @@ class RMSProp(_ByRule):
         weight_decay: Any = 0.0,
     ) -> None:
         super().__init__(learning_rate, params, weight_decay, loss_scale)
-        check_settings(float, "[0, inf)", decay=decay, momentum=momentum)
+        checks.plain_floats("[0, inf)", decay=decay, momentum=momentum)
         self.decay, self.momentum = decay, momentum
-        self.epsilon = check_setting("epsilon", epsilon, float, "(0, inf)")
-        self.centered = check_setting("centered", centered, bool)
+        self.epsilon = checks.plain_float("epsilon", epsilon, "(0, inf)")
+        self.centered = checks.flag("centered", centered)
         if centered:
             self.mg = new_state(self, "mean_grad")
         self.ms, self.moment = new_state(self, "mean_square", 1.0), new_state(self, "moment")
@@ -277,10 +264,10 @@ class FTRL(_ByRule):
         super().__init__(learning_rate, params, weight_decay, loss_scale)
         if self.dynamic_lr or self.is_group_lr:
             raise ValueError("FTRL takes one fixed learning rate: no list, schedule or group lr.")
-        check_setting("learning_rate", learning_rate, float, "(0, inf)")
-        check_settings(float, "[0, inf)", initial_accum=initial_accum, l1=l1, l2=l2)
+        checks.plain_float("learning_rate", learning_rate, "(0, inf)")
+        checks.plain_floats("[0, inf)", initial_accum=initial_accum, l1=l1, l2=l2)
         self.l1, self.l2 = l1, l2
-        self.lr_power = check_setting("lr_power", lr_power, float, "(-inf, 0]")
+        self.lr_power = checks.plain_float("lr_power", lr_power, "(-inf, 0]")
         self.moments, self.linear = (
             new_state(self, "moments", initial_accum),
             new_state(self, "linear"),
@@ -322,7 +309,7 @@ class ASGD(_ByRule):
         weight_decay: Any = 0.0,
     ) -> None:
         super().__init__(learning_rate, params, weight_decay)
-        check_settings(float, lambd=lambd, alpha=alpha, t0=t0)
+        checks.plain_floats(lambd=lambd, alpha=alpha, t0=t0)
         self.lambd, self.alpha, self.t0 = lambd, alpha, t0
         self.mu = ParameterTuple(Parameter(Tensor(1.0), f"mu_{w.name}") for w in self.parameters)
         self.eta = ParameterTuple(Parameter(Tensor(0.0), f"eta_{w.name}") for w in self.parameters)
@@ -362,10 +349,10 @@ class Rprop(_ByRule):
             if not isinstance(pair, tuple) or len(pair) != 2:
                 error = ValueError if isinstance(pair, tuple) else TypeError
                 raise error(f"{name} must be a tuple of two floats, but got {pair!r}.")
-        check_setting("etas[0]", etas[0], float, "(0, 1)")
-        check_setting("etas[1]", etas[1], float, "(1, inf)")
-        check_setting("step_sizes[0]", step_sizes[0], float)
-        check_setting("step_sizes[1]", step_sizes[1], float, f"[{step_sizes[0]}, inf]")
+        checks.plain_float("etas[0]", etas[0], "(0, 1)")
+        checks.plain_float("etas[1]", etas[1], "(1, inf)")
+        checks.plain_float("step_sizes[0]", step_sizes[0])
+        checks.plain_float("step_sizes[1]", step_sizes[1], f"[{step_sizes[0]}, inf]")
         self.etas, self.step_sizes = etas, step_sizes
         self.prev, self.step_size = new_state(self, "prev"), new_state(self, "step_size")
 

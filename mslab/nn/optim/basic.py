@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from mslab._base import checks
+from mslab._base.exports import internal
 from mslab.dispatch import Op
 from mslab.dtype import float32
 from mslab.nn.optim.optimizer import (
@@ -19,11 +21,8 @@ from mslab.nn.optim.optimizer import (
     prepared_for_kernel,
 )
 from mslab.ops.nn import kernel_ops, update
-from mslab.ops.setting import check_number, check_setting, check_settings
 from mslab.parameter import Parameter
 from mslab.tensor import Tensor
-
-__all__ = ["SGD", "Adam", "LazyAdam", "Momentum"]
 
 
 class Momentum(Optimizer):
@@ -42,8 +41,8 @@ class Momentum(Optimizer):
         use_nesterov: bool = False,
     ) -> None:
         super().__init__(learning_rate, params, weight_decay, loss_scale)
-        check_setting("momentum", momentum, float, "[0, inf)")
-        self.use_nesterov = check_setting("use_nesterov", use_nesterov, bool)
+        checks.plain_float("momentum", momentum, "[0, inf)")
+        self.use_nesterov = checks.flag("use_nesterov", use_nesterov)
         self.momentum = Parameter(Tensor(momentum, float32), name="momentum")
         self.moments = new_state(self, "moments")
         # For subclasses written for MindSpore, which apply the rule themselves.
@@ -91,9 +90,9 @@ class SGD(Optimizer):
         loss_scale: float = 1.0,
     ) -> None:
         super().__init__(learning_rate, params, weight_decay, loss_scale)
-        momentum = check_number("momentum", momentum, "[0, inf)")
-        self.dampening = check_number("dampening", dampening, "[0, inf)")
-        self.nesterov = check_setting("nesterov", nesterov, bool)
+        momentum = checks.plain_number("momentum", momentum, "[0, inf)")
+        self.dampening = checks.plain_number("dampening", dampening, "[0, inf)")
+        self.nesterov = checks.flag("nesterov", nesterov)
         if nesterov and (dampening or not momentum):
             raise ValueError("nesterov=True needs a momentum above 0, and no dampening.")
         if self.dynamic_weight_decay:
@@ -135,10 +134,11 @@ def _corrected_rates(
 _begin_adam_step = Op("AdamRate", _corrected_rates, writes=(0, 1, 2))
 
 
+@internal
 def check_betas(beta1: float, beta2: float, eps: float) -> tuple[float, float, float]:
     """The settings of Adam and its relatives, rounded to float32 as MindSpore keeps them."""
-    check_settings(float, "(0, 1)", beta1=beta1, beta2=beta2)
-    check_setting("eps", eps, float, "(0, inf)")
+    checks.plain_floats("(0, 1)", beta1=beta1, beta2=beta2)
+    checks.plain_float("eps", eps, "(0, inf)")
     return float(np.float32(beta1)), float(np.float32(beta2)), eps
 
 
@@ -170,9 +170,12 @@ class Adam(Optimizer):
         for word in kwargs.keys() - {"use_lazy", "use_offload"}:  # for sparse gradients and NPUs
             raise KeyError(f"Adam has no argument {word}. See help(nn.Adam).")
         self.beta1, self.beta2, self.eps = check_betas(beta1, beta2, eps)
-        check_settings(bool, None, use_locking=use_locking, use_nesterov=use_nesterov, **kwargs)
+        for name, value in dict(
+            use_locking=use_locking, use_nesterov=use_nesterov, **kwargs
+        ).items():
+            checks.flag(name, value)
         self.use_nesterov = use_nesterov
-        self.use_amsgrad = check_setting("use_amsgrad", use_amsgrad, bool)
+        self.use_amsgrad = checks.flag("use_amsgrad", use_amsgrad)
         self.beta1_power = Parameter(Tensor(self._mslab_first_power, float32), name="beta1_power")
         self.beta2_power = Parameter(Tensor(self._mslab_first_power, float32), name="beta2_power")
         self.moment1, self.moment2 = new_state(self, "moment1"), new_state(self, "moment2")

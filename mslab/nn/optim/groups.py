@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from mslab._base import checks
 from mslab.dispatch import Op
 from mslab.nn.cell import Cell
 from mslab.nn.optim.schedule import LearningRateSchedule
-from mslab.ops.setting import check_number, check_setting
 from mslab.parameter import Parameter
 from mslab.tensor import Tensor
 
@@ -56,7 +56,7 @@ def as_rate(rate: Any, name: str) -> Parameter | Cell:
     if isinstance(rate, LearningRateSchedule):
         return rate
     if isinstance(rate, int | float):
-        rate = check_number("learning_rate", rate, "[0, inf)")
+        rate = checks.plain_number("learning_rate", rate, "[0, inf)")
     elif isinstance(rate, Tensor):
         rate = rate.asnumpy()
     elif isinstance(rate, Iterable) and not isinstance(rate, str | Cell):
@@ -74,7 +74,9 @@ def as_rate(rate: Any, name: str) -> Parameter | Cell:
 
 
 def as_decay(decay: Any) -> float | Cell:
-    return decay if isinstance(decay, Cell) else check_number("weight_decay", decay, "[0, inf)")
+    return (
+        decay if isinstance(decay, Cell) else checks.plain_number("weight_decay", decay, "[0, inf)")
+    )
 
 
 def as_list(params: Any) -> list:
@@ -111,7 +113,7 @@ def members_of(groups: list[dict], rate: Parameter | Cell, decay: float | Cell) 
         settings = (
             as_rate(group["lr"], f"learning_rate_group_{number}") if "lr" in group else rate,
             as_decay(group.get("weight_decay", decay)),
-            check_setting("grad_centralization", group.get("grad_centralization", False), bool),
+            checks.flag("grad_centralization", group.get("grad_centralization", False)),
         )
         for weight in as_list(group["params"]):
             if id(weight) in members:

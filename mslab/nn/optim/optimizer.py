@@ -7,17 +7,16 @@ from typing import Any
 import numpy as np
 
 from mslab import ops
+from mslab._base import checks
+from mslab._base.exports import internal
 from mslab.dispatch import Op
 from mslab.dtype import float32, int32
 from mslab.nested import tensors_in
 from mslab.nn.cell import Cell
 from mslab.nn.layers.container import CellList
 from mslab.nn.optim.groups import Member, StoredRate, as_decay, as_list, as_rate, members_of
-from mslab.ops.setting import check_number
 from mslab.parameter import Parameter, ParameterTuple
 from mslab.tensor import Tensor
-
-__all__ = ["Optimizer"]
 
 Gradients = Sequence[Tensor]
 
@@ -93,7 +92,7 @@ class Optimizer(Cell):
                 Member(w, rate, 0.0 if self._mslab_spares(w.name) else decay) for w in listed
             ]
 
-        self.loss_scale = check_number("loss_scale", loss_scale, "(0, inf)")
+        self.loss_scale = checks.plain_number("loss_scale", loss_scale, "(0, inf)")
         self.global_step = Parameter(Tensor([0], int32), name="global_step")
         self.global_step_increase_tensor = Tensor([1], int32)
         self.__keep_rates([member.rate for member in members])
@@ -199,22 +198,26 @@ class Optimizer(Cell):
         return gradients
 
 
+@internal
 def each_rate(optimizer: Optimizer) -> Sequence[Tensor]:
     rate = optimizer.get_lr()
     return rate if optimizer.is_group_lr else (rate,) * len(optimizer.parameters)
 
 
+@internal
 def each_decay(optimizer: Optimizer) -> Sequence[Tensor]:
     decay = optimizer.get_weight_decay()
     return decay if optimizer.is_group else (decay,) * len(optimizer.parameters)
 
 
+@internal
 def prepared(optimizer: Optimizer, gradients: Gradients) -> Gradients:
     """The gradients as an update rule wants them."""
     gradients = optimizer.decay_weight(checked(optimizer, gradients))
     return optimizer.scale_grad(optimizer.gradients_centralization(gradients))
 
 
+@internal
 def prepared_for_kernel(
     optimizer: Optimizer, gradients: Gradients
 ) -> tuple[Gradients, Sequence[float]]:
@@ -224,6 +227,7 @@ def prepared_for_kernel(
     return optimizer.scale_grad(checked(optimizer, gradients)), optimizer._mslab_decays
 
 
+@internal
 def checked(optimizer: Optimizer, gradients: Any) -> Gradients:
     """The gradients, if there is one for each parameter, with its shape and its dtype."""
     if not isinstance(gradients, tuple):
@@ -239,6 +243,7 @@ def checked(optimizer: Optimizer, gradients: Any) -> Gradients:
     return tuple(map(_fitted, gradients, optimizer.parameters))
 
 
+@internal
 def new_state(optimizer: Optimizer, prefix: str, start: float = 0.0) -> ParameterTuple:
     """For each parameter, a tensor of its shape in which the optimizer remembers something."""
     return ParameterTuple(

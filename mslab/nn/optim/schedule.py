@@ -9,27 +9,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from mslab._base import checks
 from mslab.dispatch import Op
 from mslab.nn.cell import Cell
-from mslab.ops.setting import check_setting, check_settings
 from mslab.tensor import Tensor
-
-__all__ = [
-    "CosineDecayLR",
-    "ExponentialDecayLR",
-    "InverseDecayLR",
-    "LearningRateSchedule",
-    "NaturalExpDecayLR",
-    "PolynomialDecayLR",
-    "WarmUpLR",
-    "cosine_decay_lr",
-    "exponential_decay_lr",
-    "inverse_decay_lr",
-    "natural_exp_decay_lr",
-    "piecewise_constant_lr",
-    "polynomial_decay_lr",
-    "warmup_lr",
-]
 
 # The curves. Time `t` and its `period` count epochs for the lists, and steps for the cells.
 
@@ -63,12 +46,12 @@ def _check(**settings: Any) -> None:
     """A setting's name tells its rule, which is the same in every schedule."""
     for name, value in settings.items():
         if name.startswith(("is_", "update_")):
-            check_setting(name, value, bool)
+            checks.flag(name, value)
         elif name.endswith(("_step", "_steps", "_epoch")):
-            check_setting(name, value, int, "[1, inf)")
+            checks.plain_int(name, value)
         else:
             may_be_zero = name in ("min_lr", "end_learning_rate")
-            check_setting(name, value, float, "[0, inf)" if may_be_zero else "(0, inf)")
+            checks.plain_float(name, value, "[0, inf)" if may_be_zero else "(0, inf)")
     if "min_lr" in settings and settings["min_lr"] >= settings["max_lr"]:
         raise ValueError("min_lr comes first and must be below max_lr. Are the two swapped?")
 
@@ -89,8 +72,8 @@ def piecewise_constant_lr(milestone: Sequence[int], learning_rates: Sequence[flo
         )
     rates: list[float] = []
     for end, rate in zip(milestone, learning_rates, strict=True):
-        check_setting("Each milestone", end, int, f"[{max(len(rates), 1)}, inf)")
-        check_setting("Each learning rate", rate, float, "(-inf, inf)")
+        checks.plain_int("Each milestone", end, max(len(rates), 1))
+        checks.plain_float("Each learning rate", rate, "(-inf, inf)")
         rates += [rate] * (end - len(rates))
     return rates
 
@@ -156,7 +139,7 @@ def warmup_lr(
     learning_rate: float, total_step: int, step_per_epoch: int, warmup_epoch: int
 ) -> list[float]:
     """Rates that rise evenly from 0 to `learning_rate` in `warmup_epoch` epochs."""
-    check_settings(float, "[0, inf)", learning_rate=learning_rate)
+    checks.plain_floats("[0, inf)", learning_rate=learning_rate)
     _check(warmup_epoch=warmup_epoch)
     return _listed(_warm_up, total_step, step_per_epoch, warmup_epoch, learning_rate)
 
@@ -262,5 +245,5 @@ class WarmUpLR(_Curve):
 
     def __init__(self, learning_rate: float, warmup_steps: int) -> None:
         super().__init__(warmup_steps=warmup_steps)
-        self.learning_rate = check_setting("learning_rate", learning_rate, float, "[0, inf)")
+        self.learning_rate = checks.plain_float("learning_rate", learning_rate, "[0, inf)")
         self._mslab_names += ("learning_rate",)

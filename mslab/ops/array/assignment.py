@@ -16,8 +16,6 @@ from mslab.ops.array.keys import join_key, split_key
 from mslab.ops.define import method, primitive
 from mslab.tensor import Tensor, wrap
 
-__all__ = ["Assign", "AssignAdd", "AssignSub", "assign", "assign_add", "assign_sub"]
-
 
 def _write(x: np.ndarray, value: Any, *indices: np.ndarray, key: tuple = ()) -> np.ndarray:
     place = join_key(key, indices)

@@ -11,13 +11,6 @@ from mslab.ops.define import method, primitive
 from mslab.ops.math.comparison import where
 from mslab.tensor import Tensor
 
-__all__ = [
-    "Eye", "Fill", "FillV2", "LinSpace", "OneHot", "Ones", "OnesLike", "Range", "ScalarToTensor",
-    "TupleToArray", "Zeros", "ZerosLike", "arange", "eye", "fill", "full", "full_like", "linspace",
-    "logspace", "one_hot", "ones", "ones_like", "range", "scalar_to_array", "scalar_to_tensor",
-    "sequence_mask", "tuple_to_array", "zeros", "zeros_like",
-]  # fmt: skip
-
 
 def full(size: Any, fill_value: Any, *, dtype: Any = None) -> Tensor:
     """A tensor that holds `fill_value` everywhere. It is int64 unless `dtype` says otherwise."""

@@ -15,12 +15,6 @@ from mslab.ops.define import method, primitive
 from mslab.ops.math.comparison import where
 from mslab.tensor import Tensor
 
-__all__ = [
-    "Gather", "GatherD", "GatherNd", "GatherV2", "MaskedSelect", "NonZero", "Slice", "StridedSlice",
-    "argwhere", "gather", "gather_d", "gather_elements", "gather_nd", "index_select",
-    "masked_select", "narrow", "nonzero", "slice", "strided_slice", "tensor_slice",
-]  # fmt: skip
-
 
 def _pick(x: np.ndarray, *indices: np.ndarray, key: tuple) -> np.ndarray:
     try:

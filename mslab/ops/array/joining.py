@@ -15,13 +15,6 @@ from mslab.ops.gradient import stop_gradient
 from mslab.ops.precision import will_match
 from mslab.tensor import Tensor
 
-__all__ = [
-    "Concat", "Meshgrid", "MirrorPad", "Pad", "Split", "Stack", "Tile", "Unstack", "cat", "chunk",
-    "column_stack", "concat", "dstack", "hsplit", "hstack", "meshgrid", "pad", "repeat_elements",
-    "repeat_interleave", "row_stack", "split", "stack", "tensor_split", "tile", "unbind", "unstack",
-    "vsplit", "vstack",
-]  # fmt: skip
-
 
 def _cut(x: Tensor, ends: Sequence[int], axis: int) -> tuple[Tensor, ...]:
     return tuple(x[along(axis, slice(*pair))] for pair in itertools.pairwise([0, *ends]))

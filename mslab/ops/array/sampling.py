@@ -13,14 +13,6 @@ from mslab.ops.arguments import as_ints, as_tensor, broadcast_shape
 from mslab.ops.define import Primitive, method, primitive
 from mslab.tensor import Tensor
 
-__all__ = [
-    "Gamma", "Multinomial", "Poisson", "RandomCategorical", "RandomShuffle", "StandardLaplace",
-    "StandardNormal", "TruncatedNormal", "UniformInt", "UniformReal", "bernoulli", "gamma",
-    "laplace", "multinomial", "normal", "poisson", "rand", "rand_like", "randint", "randint_like",
-    "randn", "randn_like", "random_categorical", "random_gamma", "random_poisson", "randperm",
-    "shuffle", "standard_laplace", "standard_normal", "uniform",
-]  # fmt: skip
-
 _Stream = np.random.Generator
 
 

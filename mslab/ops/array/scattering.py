@@ -17,16 +17,6 @@ from mslab.ops.array.keys import join_key, split_key
 from mslab.ops.define import method, primitive
 from mslab.tensor import Tensor
 
-__all__ = [
-    "ScatterAdd", "ScatterDiv", "ScatterMax", "ScatterMin", "ScatterMul", "ScatterNd",
-    "ScatterNdAdd", "ScatterNdSub", "ScatterNdUpdate", "ScatterSub", "ScatterUpdate",
-    "TensorScatterAdd", "TensorScatterSub", "TensorScatterUpdate", "UnsortedSegmentSum",
-    "index_add", "index_fill", "scatter", "scatter_add", "scatter_div", "scatter_max",
-    "scatter_min", "scatter_mul", "scatter_nd", "scatter_nd_add", "scatter_nd_sub",
-    "scatter_nd_update", "scatter_update", "tensor_scatter_add", "tensor_scatter_elements",
-    "tensor_scatter_sub", "tensor_scatter_update", "unsorted_segment_sum",
-]  # fmt: skip
-
 
 def _combine(x: np.ndarray, updates: Any, *at: np.ndarray, key: tuple, how: np.ufunc) -> np.ndarray:
     if how is np.add:

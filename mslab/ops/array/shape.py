@@ -13,15 +13,6 @@ from mslab.ops.arguments import as_axes, as_axis, as_ints, as_tensor
 from mslab.ops.define import method, primitive
 from mslab.tensor import Tensor, wrap
 
-__all__ = [
-    "BroadcastTo", "Cast", "DType", "ExpandDims", "Flatten", "Identity", "Rank", "Reshape",
-    "ReverseV2", "Roll", "Shape", "Size", "Squeeze", "TensorShape", "Transpose", "broadcast_to",
-    "cast", "deepcopy", "dtype", "expand_dims", "flatten", "flip", "fliplr", "flipud", "identity",
-    "is_floating_point", "is_tensor", "moveaxis", "movedim", "numel", "permute", "rank", "ravel",
-    "reshape", "reverse", "roll", "rot90", "shape", "size", "squeeze", "swapaxes", "swapdims", "t",
-    "transpose", "unsqueeze",
-]  # fmt: skip
-
 
 def _reshaped(x: np.ndarray, *, shape: tuple[int, ...]) -> np.ndarray:
     try:

@@ -12,8 +12,6 @@ from mslab.ops.math.statistics import norm
 from mslab.ops.precision import widened
 from mslab.tensor import Tensor
 
-__all__ = ["clamp", "clip", "clip_by_global_norm", "clip_by_norm", "clip_by_value"]
-
 
 def _tensors(x: Any, who: str) -> list[Tensor]:
     return [as_tensor(each, who) for each in (x if isinstance(x, tuple | list) else [x])]

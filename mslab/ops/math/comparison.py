@@ -10,16 +10,6 @@ from mslab.ops.arguments import as_tensor, broadcast_shape, promote, promoting
 from mslab.ops.define import binary, method, operator, primitive, unary
 from mslab.tensor import Tensor
 
-__all__ = [
-    "BitwiseAnd", "BitwiseOr", "BitwiseXor", "Equal", "Greater", "GreaterEqual", "Invert",
-    "IsClose", "IsFinite", "IsInf", "IsNan", "Less", "LessEqual", "LogicalAnd", "LogicalNot",
-    "LogicalOr", "LogicalXor", "MaskedFill", "NotEqual", "Select", "bitwise_and", "bitwise_or",
-    "bitwise_xor", "eq", "equal", "ge", "greater", "greater_equal", "gt", "invert", "isclose",
-    "isfinite", "isinf", "isnan", "isneginf", "isposinf", "le", "less", "less_equal", "logical_and",
-    "logical_not", "logical_or", "logical_xor", "lt", "masked_fill", "ne", "not_equal", "select",
-    "tensor_ge", "tensor_gt", "tensor_le", "tensor_lt", "where",
-]  # fmt: skip
-
 
 def _pairwise(
     name: str, compute: Any, names: str, doc: str, **facts: Any

@@ -13,8 +13,6 @@ from mslab.ops.define import primitive
 from mslab.ops.math.matrix import diagonal
 from mslab.tensor import Tensor
 
-__all__ = ["Einsum", "einsum"]
-
 
 def _contract(*arrays: np.ndarray, terms: tuple[str, ...], result: str) -> np.ndarray:
     large = max(array.size for array in arrays) > 1000  # then planning for BLAS pays off

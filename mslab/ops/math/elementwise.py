@@ -13,17 +13,6 @@ from mslab.ops.define import method, primitive, unary
 from mslab.ops.math.comparison import where
 from mslab.tensor import Tensor
 
-__all__ = [
-    "ACos", "Abs", "Acosh", "Asin", "Asinh", "Atan", "Atanh", "Ceil", "Cos", "Cosh", "Erf", "Erfc",
-    "Exp", "Expm1", "Floor", "Imag", "Inv", "Log", "Log1p", "Neg", "Real", "Reciprocal", "Rint",
-    "Round", "Rsqrt", "Sign", "Sin", "Sinh", "Sqrt", "Square", "Tan", "Trunc", "abs", "absolute",
-    "acos", "acosh", "arccos", "arccosh", "arcsin", "arcsinh", "arctan", "arctanh", "asin", "asinh",
-    "atan", "atanh", "ceil", "cos", "cosh", "deg2rad", "erf", "erfc", "exp", "exp2", "expm1",
-    "floor", "frac", "imag", "inv", "log", "log1p", "log2", "log10", "logit", "nan_to_num", "neg",
-    "negative", "rad2deg", "real", "reciprocal", "round", "rsqrt", "sign", "sin", "sinh", "sqrt",
-    "square", "tan", "tensor_exp", "trunc",
-]  # fmt: skip
-
 _Pair = tuple[Callable[..., Tensor], Any]
 
 

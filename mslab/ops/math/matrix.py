@@ -14,13 +14,6 @@ from mslab.ops.nn import kernel_ops
 from mslab.ops.precision import will_match
 from mslab.tensor import Tensor
 
-__all__ = [
-    "BatchMatMul", "Diag", "MatMul", "MatrixInverse", "Trace", "Tril", "Triu", "addmm", "baddbmm",
-    "batch_dot", "bmm", "cross", "det", "diag", "diagonal", "dot", "ger", "inner", "inverse",
-    "matmul", "matrix_determinant", "matrix_power", "mm", "mv", "outer", "tensor_dot", "trace",
-    "tril", "triu",
-]  # fmt: skip
-
 _batch_matmul: Op = Op(
     "BatchMatMul",
     np.matmul,

@@ -17,13 +17,6 @@ from mslab.ops.math.comparison import where
 from mslab.ops.precision import in_float32
 from mslab.tensor import Tensor
 
-__all__ = [
-    "ArgMaxWithValue", "ArgMinWithValue", "Argmax", "Argmin", "ReduceAll", "ReduceAny", "ReduceMax",
-    "ReduceMean", "ReduceMin", "ReduceProd", "ReduceSum", "all", "amax", "amin", "any", "argmax",
-    "argmin", "count_nonzero", "logsumexp", "max", "mean", "min", "nanmean", "nansum", "prod",
-    "reduce_max", "reduce_mean", "reduce_min", "reduce_sum", "sum",
-]  # fmt: skip
-
 _Axes = tuple[int, ...]
 
 

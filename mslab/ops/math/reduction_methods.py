@@ -20,8 +20,6 @@ from mslab.ops.math.reduction import (
 )
 from mslab.tensor import Tensor
 
-__all__: list[str] = []
-
 
 @method("sum")
 def _sum_method(

@@ -11,11 +11,6 @@ from mslab.ops.array.indexing import gather_elements
 from mslab.ops.define import method, primitive
 from mslab.tensor import Tensor
 
-__all__ = [
-    "InTopK", "Sort", "TopK", "Unique", "argsort", "bincount", "histc", "median", "searchsorted",
-    "sort", "top_k", "topk", "unique",
-]  # fmt: skip
-
 
 def _order(x: np.ndarray, *, axis: int, descending: bool) -> np.ndarray:
     """Equal elements keep their order, in either direction."""

@@ -16,11 +16,6 @@ from mslab.ops.math.comparison import where
 from mslab.ops.precision import in_float32
 from mslab.tensor import Tensor
 
-__all__ = [
-    "CumProd", "CumSum", "aminmax", "cdist", "cosine_similarity", "cummax", "cummin", "cumprod",
-    "cumsum", "diff", "dist", "norm", "std", "std_mean", "var", "var_mean", "vector_norm",
-]  # fmt: skip
-
 _cumsum: Op = Op(
     "CumSum",
     sums.running_total,

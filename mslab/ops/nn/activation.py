@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from mslab._base import checks
 from mslab._base.seed import generator
 from mslab.dispatch import Op
 from mslab.kernels import sums
@@ -16,15 +17,6 @@ from mslab.ops.define import method, primitive
 from mslab.ops.math.comparison import where
 from mslab.ops.nn import kernel_ops
 from mslab.tensor import Tensor
-
-__all__ = [
-    "CeLU", "Elu", "FastGeLU", "GeLU", "HShrink", "HSigmoid", "HSwish", "LogSoftmax", "Mish",
-    "PReLU", "ReLU", "ReLU6", "SeLU", "Sigmoid", "SoftShrink", "Softmax", "Softplus",
-    "Softsign", "Tanh", "celu", "elu", "fast_gelu", "gelu", "glu", "hardshrink", "hardsigmoid",
-    "hardswish", "hardtanh", "leaky_relu", "log_softmax", "logsigmoid", "mish", "prelu", "relu",
-    "relu6", "rrelu", "selu", "sigmoid", "silu", "softmax", "softmin", "softplus", "softshrink",
-    "softsign", "tanh", "tanhshrink", "threshold",
-]  # fmt: skip
 
 
 def relu(input: Tensor, inplace: bool = False) -> Tensor:
@@ -85,7 +77,7 @@ _log_softmax = Op(
 
 
 def _axis(who: str, x: Tensor, axis: Any) -> int:
-    (axis,) = expect.counts(who, "axis", axis, length=1, least=-64)
+    (axis,) = checks.plain_ints(f"{who}.axis", axis, length=1, low=-64)
     if not -expect.floats(who, x).ndim <= axis < x.ndim:
         raise ValueError(f"{who} got axis={axis}, but a tensor of shape {x.shape} has none such.")
     return axis % x.ndim
@@ -308,7 +300,7 @@ def silu(input: Tensor) -> Tensor:
 def gelu(input: Tensor, approximate: str = "none") -> Tensor:
     """x times the share of the bell curve that lies below x. 'tanh' is a faster near miss."""
     x = expect.floats("GELU", input)
-    if expect.choice("GELU", "approximate", approximate, ("none", "tanh")) == "none":
+    if checks.choice("GELU.approximate", approximate, ("none", "tanh")) == "none":
         return x * (0.5 + 0.5 * (x * math.sqrt(0.5)).erf())
     return x * kernel_ops.sigmoid(math.sqrt(8 / math.pi) * x * (1 + 0.044715 * x * x))
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from mslab._base import checks
+from mslab._base.exports import internal
 from mslab.ops import expect
 from mslab.ops.define import primitive
 from mslab.ops.nn import kernel_ops
@@ -11,9 +13,8 @@ from mslab.ops.nn.linear import bias_add
 from mslab.ops.nn.sliding import Sliding, as_row, from_row, one_row, sliding
 from mslab.tensor import Tensor
 
-__all__ = ["Conv2D", "Conv2DTranspose", "conv1d", "conv2d"]
 
-
+@internal
 def convolve(x: Tensor, weight: Tensor, bias: Tensor | None, how: Sliding, groups: int) -> Tensor:
     """Slide each filter of `weight`, (outputs, inputs / groups, height, width), over `x`."""
     _check(x, weight, how, groups)
@@ -22,6 +23,7 @@ def convolve(x: Tensor, weight: Tensor, bias: Tensor | None, how: Sliding, group
     return output if bias is None else bias_add(output, bias)
 
 
+@internal
 def convolve_transposed(
     x: Tensor, weight: Tensor, how: Sliding, groups: int, size: tuple[int, ...] | None = None
 ) -> Tensor:
@@ -69,7 +71,7 @@ def conv2d(
     filters = ("outputs", "inputs", "height", "width")
     expect.layout("conv2d's weight", expect.tensor("conv2d", weight), filters)
     how = sliding("conv2d", weight.shape[2:], stride, pad_mode, padding, dilation)
-    return convolve(input, weight, bias, how, expect.count("conv2d", "groups", groups))
+    return convolve(input, weight, bias, how, checks.plain_int("conv2d.groups", groups))
 
 
 def conv1d(
@@ -88,7 +90,7 @@ def conv1d(
     x, weight = as_row(who, input), as_row("conv1d's weight", weight)
     padding = one_row(who, "padding", padding, rows=0)
     how = sliding(who, weight.shape[2:], stride, pad_mode, padding, dilation)
-    return from_row(convolve(x, weight, bias, how, expect.count(who, "groups", groups)))
+    return from_row(convolve(x, weight, bias, how, checks.plain_int(f"{who}.groups", groups)))
 
 
 def _settings(who: str, weight: Tensor, out_channel: int, mode: int, data_format: str) -> None:
@@ -122,7 +124,7 @@ def _conv2d(
     """Convolution, called with the images and the weight. See `nn.Conv2d`."""
     _settings("Conv2D", weight, out_channel, mode, data_format)
     how = sliding("Conv2D", kernel_size, _last_two(stride), pad_mode, pad, _last_two(dilation))
-    return convolve(x, weight, None, how, expect.count("Conv2D", "group", group))
+    return convolve(x, weight, None, how, checks.plain_int("Conv2D.group", group))
 
 
 def _conv2d_transpose(
@@ -147,8 +149,10 @@ def _conv2d_transpose(
     if pad_list is not None:
         pad_mode, pad = "pad", pad_list
     how = sliding(who, kernel_size, _last_two(stride), pad_mode, pad, _last_two(dilation))
-    shape = expect.counts(who, "input_size", input_size, length=4)
-    output = convolve_transposed(dout, weight, how, expect.count(who, "group", group), shape[2:])
+    shape = checks.plain_ints(f"{who}.input_size", input_size, length=4)
+    output = convolve_transposed(
+        dout, weight, how, checks.plain_int(f"{who}.group", group), shape[2:]
+    )
     if output.shape != shape:
         raise ValueError(f"{who} makes {output.shape} from these inputs, not {shape}.")
     return output

@@ -1,9 +1,12 @@
 """Cross-entropy: the loss for choosing one class among several."""
 
+import math
 from typing import Any
 
 import numpy as np
 
+from mslab._base import checks
+from mslab._base.exports import internal
 from mslab.dispatch import Op
 from mslab.kernels import sums
 from mslab.ops.arguments import check_tensors
@@ -13,19 +16,12 @@ from mslab.ops.gradient import stop_gradient
 from mslab.ops.math.comparison import where
 from mslab.ops.nn import kernel_ops
 from mslab.ops.nn.activation import log_softmax
+from mslab.ops.nn.reducing import check_reduction, reduce_loss
 from mslab.ops.precision import in_float32, widened
-from mslab.ops.setting import check_reduction, check_setting, reduce_loss
 from mslab.tensor import Tensor
 
-__all__ = [
-    "NLLLoss",
-    "SoftmaxCrossEntropyWithLogits",
-    "SparseSoftmaxCrossEntropyWithLogits",
-    "cross_entropy",
-    "nll_loss",
-]
 
-
+@internal
 def check_scores(
     loss: str, logits: Tensor, labels: Tensor, flat: bool = True, float64: bool = False
 ) -> None:
@@ -46,6 +42,7 @@ def check_scores(
         )
 
 
+@internal
 def check_class_numbers(
     loss: str, logits: Tensor, labels: Tensor, dtypes: tuple = (np.int32, np.int64)
 ) -> None:
@@ -76,6 +73,7 @@ def check_class_numbers(
     )
 
 
+@internal
 def check_one_hot(loss: str, logits: Tensor, labels: Tensor) -> None:
     if labels._data.dtype != logits._data.dtype or labels.shape != logits.shape:
         numbers = labels.shape in ((len(logits),), (len(logits), 1))
@@ -219,8 +217,8 @@ weigh = Op(
 
 
 def _check_options(logits: Tensor, weight: Any, ignore_index: int, smoothing: float) -> None:
-    check_setting("ignore_index", ignore_index, int)
-    check_setting("label_smoothing", smoothing, float, "[0, 1]")
+    checks.plain_int("ignore_index", ignore_index, low=-math.inf)
+    checks.plain_float("label_smoothing", smoothing, "[0, 1]")
     if weight is not None:
         check_tensors("The loss", weight=weight)
         if weight.shape != (_classes(logits),):

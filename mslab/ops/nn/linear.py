@@ -14,8 +14,6 @@ from mslab.ops.gradient import stop_gradient
 from mslab.ops.nn import kernel_ops
 from mslab.tensor import Tensor
 
-__all__ = ["BiasAdd", "Dense", "bias_add", "dense", "embedding"]
-
 
 def bias_add(input_x: Tensor, bias: Tensor) -> Tensor:
     """Add one number to each channel (axis 1)."""

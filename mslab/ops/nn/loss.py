@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from mslab._base import checks
+from mslab._base.exports import internal
 from mslab.dispatch import Op
 from mslab.dtype import float32
 from mslab.ops.arguments import check_tensors
@@ -15,31 +17,12 @@ from mslab.ops.define import primitive
 from mslab.ops.gradient import stop_gradient
 from mslab.ops.nn import kernel_ops
 from mslab.ops.nn.entropy import weigh
+from mslab.ops.nn.reducing import reduce_loss
 from mslab.ops.precision import in_float32, will_match
-from mslab.ops.setting import check_number, check_setting, reduce_loss
 from mslab.tensor import Tensor
 
-__all__ = [
-    "BCEWithLogitsLoss",
-    "BinaryCrossEntropy",
-    "KLDivLoss",
-    "L2Loss",
-    "SigmoidCrossEntropyWithLogits",
-    "SmoothL1Loss",
-    "SoftMarginLoss",
-    "binary_cross_entropy",
-    "binary_cross_entropy_with_logits",
-    "gaussian_nll_loss",
-    "huber_loss",
-    "kl_div",
-    "l1_loss",
-    "mse_loss",
-    "multilabel_soft_margin_loss",
-    "smooth_l1_loss",
-    "soft_margin_loss",
-]
 
-
+@internal
 def difference(loss: str, input: Tensor, target: Tensor) -> Tensor:
     """`input - target`, which broadcasts."""
     check_tensors(loss, prediction=input, target=target)
@@ -106,7 +89,7 @@ def huber_loss(
     input: Tensor, target: Tensor, reduction: str = "mean", delta: float = 1.0
 ) -> Tensor:
     """Half the squared error up to an error of `delta`, and a straight line beyond."""
-    delta = check_number("delta", delta, "(0, inf)")
+    delta = checks.plain_number("delta", delta, "(0, inf)")
     error = difference("HuberLoss", input, target).abs()
     near = error.clamp(max=delta)
     return reduce_loss(near * (error - 0.5 * near), reduction)
@@ -118,7 +101,7 @@ def smooth_l1_loss(
 ) -> Tensor:
     """The absolute error, with its corner rounded off within `beta` of 0."""
     _check_alike("SmoothL1Loss", input, target, any_floats=True)
-    if not check_number("beta", beta, "[0, inf)"):
+    if not checks.plain_number("beta", beta, "[0, inf)"):
         return l1_loss(input, target, reduction)
     return huber_loss(input, target, reduction, beta) / beta
 
@@ -136,8 +119,8 @@ def gaussian_nll_loss(
     check_tensors("GaussianNLLLoss", var=var)
     squares = difference("GaussianNLLLoss", x, target).square()
     var = var.reshape((*var.shape, 1)) if var.shape == x.shape[:-1] else var
-    var = var.clamp(min=check_setting("eps", eps, float, "(0, inf)"))
-    constant = math.log(2 * math.pi) if check_setting("full", full, bool) else 0.0
+    var = var.clamp(min=checks.plain_float("eps", eps, "(0, inf)"))
+    constant = math.log(2 * math.pi) if checks.flag("full", full) else 0.0
     return reduce_loss(0.5 * (var.log() + squares / var + constant), reduction)
 
 

@@ -5,22 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from mslab._base import checks
+from mslab._base.exports import internal
 from mslab.ops.arguments import check_tensors
 from mslab.ops.math.statistics import vector_norm
 from mslab.ops.nn.activation import relu
 from mslab.ops.nn.entropy import check_class_numbers, check_scores, nll_loss
 from mslab.ops.nn.loss import _check_alike, difference
+from mslab.ops.nn.reducing import reduce_loss
 from mslab.ops.precision import in_float32
-from mslab.ops.setting import check_number, check_setting, reduce_loss
 from mslab.tensor import Tensor
-
-__all__ = [
-    "cosine_embedding_loss",
-    "hinge_embedding_loss",
-    "margin_ranking_loss",
-    "multi_margin_loss",
-    "triplet_margin_loss",
-]
 
 
 def hinge_embedding_loss(
@@ -28,7 +22,7 @@ def hinge_embedding_loss(
 ) -> Tensor:
     """For distances: each counts where its target is 1, and what it lacks to `margin` where -1."""
     _check_alike("HingeEmbeddingLoss", inputs, targets, any_floats=True)
-    lack = (check_number("margin", margin) - inputs).maximum(0)
+    lack = (checks.plain_number("margin", margin) - inputs).maximum(0)
     return reduce_loss(inputs * (targets > 0) + lack * (targets < 0), reduction)
 
 
@@ -37,7 +31,7 @@ def margin_ranking_loss(
 ) -> Tensor:
     """`input1` should lead by `margin` where the target is 1, and `input2` where it is -1."""
     lead = difference("MarginRankingLoss", input1, input2) * target
-    return reduce_loss((check_setting("margin", margin, float) - lead).clamp(min=0), reduction)
+    return reduce_loss((checks.plain_float("margin", margin) - lead).clamp(min=0), reduction)
 
 
 @in_float32
@@ -45,7 +39,7 @@ def cosine_embedding_loss(
     input1: Tensor, input2: Tensor, target: Tensor, margin: float = 0.0, reduction: str = "mean"
 ) -> Tensor:
     """Two rows' cosine should be 1 where the target is 1, and below `margin` where it is -1."""
-    margin = check_number("margin", margin, "[-1, 1]")
+    margin = checks.plain_number("margin", margin, "[-1, 1]")
     check_tensors("CosineEmbeddingLoss", input1=input1, input2=input2, target=target)
     squares = input1.square().sum(1) * input2.square().sum(1)
     # A row of zeros has no direction: its cosine is 0, and it gets no gradient.
@@ -68,10 +62,10 @@ def multi_margin_loss(
     """A support vector machine's loss: the right class should lead each other one by `margin`."""
     check_scores("MultiMarginLoss", input, target, float64=True)
     check_class_numbers("MultiMarginLoss", input, target)
-    check_setting("p", p, int, "[1, 2]")
+    checks.plain_int("p", p, 1, 2)
     right = -nll_loss(input, target, reduction="none").reshape((-1, 1))
     others = Tensor(np.arange(input.shape[1])) != target.reshape((-1, 1))
-    losses = (relu(check_number("margin", margin) - right + input) ** p * others).mean(1)
+    losses = (relu(checks.plain_number("margin", margin) - right + input) ** p * others).mean(1)
     return reduce_loss(losses if weight is None else losses * weight[target], reduction)
 
 
@@ -98,6 +92,7 @@ def triplet_margin_loss(
     )
 
 
+@internal
 def triplet_losses(
     distance: Any, anchor: Tensor, positive: Tensor, negative: Tensor, margin: Any, swap: bool
 ) -> Tensor:

@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from mslab._base import checks
+from mslab._base.exports import internal
 from mslab.dispatch import Op
 from mslab.dtype import float16
 from mslab.ops import expect
@@ -17,8 +19,6 @@ from mslab.ops.define import primitive
 from mslab.ops.nn import kernel_ops
 from mslab.ops.precision import in_float32, widened
 from mslab.tensor import Tensor
-
-__all__ = ["BatchNorm", "L2Normalize", "LayerNorm", "batch_norm", "group_norm", "layer_norm"]
 
 
 def _per_channel(values: Any, x: Any) -> Any:
@@ -139,6 +139,7 @@ def _batch_norm_primitive(
     return output, *used, *used
 
 
+@internal
 @in_float32
 def standardize(x: Tensor, first_axis: int, eps: float) -> tuple[Tensor, ...]:
     """Mean 0 and variance 1 over the axes from `first_axis` on. Also gives the old two."""
@@ -206,7 +207,7 @@ def group_norm(
     """Normalise each sample's channels, in `num_groups` groups of neighbours."""
     given = [values for values in (weight, bias) if values is not None]
     _check_channels("GroupNorm", expect.floats("GroupNorm", input), "num_channels", *given)
-    if input.shape[1] % expect.count("GroupNorm", "num_groups", num_groups):
+    if input.shape[1] % checks.plain_int("GroupNorm.num_groups", num_groups):
         raise ValueError(f"{input.shape[1]} channels cannot form {num_groups} equal groups.")
     groups = input.reshape((len(input), num_groups, math.prod(input.shape[1:]) // num_groups))
     output = standardize(groups, 2, eps)[0].reshape(input.shape)

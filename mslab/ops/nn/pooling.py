@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from mslab._base import checks
+from mslab._base.exports import internal
 from mslab.dispatch import Op
 from mslab.kernels.window import Pair, Window
 from mslab.ops import expect
@@ -15,8 +17,6 @@ from mslab.ops.nn import kernel_ops
 from mslab.ops.nn.sliding import Sliding, as_row, from_row, one_row, sliding
 from mslab.ops.precision import in_float32
 from mslab.tensor import Tensor
-
-__all__ = ["AvgPool", "MaxPool", "avg_pool1d", "avg_pool2d", "max_pool2d"]
 
 
 def _flat_positions(which: np.ndarray, *, window: Window, size: Pair) -> np.ndarray:
@@ -44,6 +44,7 @@ def _window(x: Tensor, how: Sliding, error: type[Exception] = ValueError) -> Win
     return how.over(x.shape[2:], error)
 
 
+@internal
 def max_pool(x: Tensor, how: Sliding, return_indices: bool = False) -> Any:
     """Each window's largest value, and if asked for, its index in the flattened image."""
     window = _window(x, how)
@@ -53,6 +54,7 @@ def max_pool(x: Tensor, how: Sliding, return_indices: bool = False) -> Any:
     return output
 
 
+@internal
 def tile_means(x: Tensor, kernel: Pair) -> Tensor:
     """The means of windows that cover the images exactly, with neither gaps nor overlaps."""
     if math.prod(kernel) <= 1024:
@@ -62,6 +64,7 @@ def tile_means(x: Tensor, kernel: Pair) -> Tensor:
     return x.reshape((*x.shape[:2], rows, kernel[0], columns, kernel[1])).mean((3, 5))
 
 
+@internal
 @in_float32
 def avg_pool(x: Tensor, how: Sliding, count_padding: bool = True, divisor: Any = None) -> Tensor:
     """Each window's mean. Padding that the layer added by itself never counts."""
@@ -70,7 +73,9 @@ def avg_pool(x: Tensor, how: Sliding, count_padding: bool = True, divisor: Any =
         return tile_means(x, window.kernel)
     counted = how.window if count_padding else Window(window.kernel)
     if divisor or window.padding == counted.padding:
-        divisor = expect.count(how.who, "divisor_override", divisor or math.prod(window.kernel))
+        divisor = checks.plain_int(
+            f"{how.who}.divisor_override", divisor or math.prod(window.kernel)
+        )
         return kernel_ops.sum_pool(x, window=window, scale=1 / divisor)
     # Windows at the edge hold fewer values: pool an image of ones to count them.
     ones = Tensor(np.ones((1, 1, *counted.padded_size(x.shape[2:]))), x.dtype)
@@ -134,7 +139,7 @@ def _pool_primitive(who: str, pool: Any, default: str, about: str) -> Any:
         data_format: str = "NCHW",
     ) -> Tensor:
         expect.channels_first(who, data_format)
-        pad_mode = expect.choice(who, "pad_mode", pad_mode, ("same", "valid"))
+        pad_mode = checks.choice(f"{who}.pad_mode", pad_mode, ("same", "valid"))
         return pool(x, sliding(who, kernel_size, strides, pad_mode))
 
     run.__doc__ = about

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from mslab._base import checks
+from mslab._base.exports import internal
 from mslab._base.seed import generator
 from mslab.dispatch import Op
 from mslab.ops import expect
 from mslab.ops.define import Primitive, primitive
 from mslab.tensor import Tensor
-
-__all__ = ["Dropout", "Dropout2D", "dropout", "dropout1d", "dropout2d"]
 
 
 def _draw_mask(*, shape: tuple[int, ...], dtype: np.dtype, keep: float, seed: Any) -> np.ndarray:
@@ -24,6 +24,7 @@ def _draw_mask(*, shape: tuple[int, ...], dtype: np.dtype, keep: float, seed: An
 dropout_mask = Op("DropoutGenMask", _draw_mask, effect=True)
 
 
+@internal
 def probability(who: str, name: str, value: Any, never: float | None = None) -> float:
     """A number from 0 to 1, other than `never`."""
     if isinstance(value, bool) or not isinstance(value, int | float):
@@ -37,7 +38,7 @@ def probability(who: str, name: str, value: Any, never: float | None = None) -> 
 def dropout(input: Tensor, p: float = 0.5, training: bool = True, seed: Any = None) -> Tensor:
     """Set each value to 0 with probability `p`. Unlike `nn.Dropout`, it is on by default."""
     keep = 1 - probability("dropout", "p", p)
-    if not expect.flag("dropout", "training", training):
+    if not checks.flag("dropout.training", training):
         return input
     array = expect.floats("Dropout", input)._data
     return input * dropout_mask(shape=array.shape, dtype=array.dtype, keep=keep, seed=seed)

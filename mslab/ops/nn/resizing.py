@@ -11,6 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from mslab._base import checks
+from mslab._base.exports import internal
 from mslab.dispatch import Op
 from mslab.kernels import sums
 from mslab.kernels.window import Pair
@@ -21,12 +23,6 @@ from mslab.ops.nn.pooling import tile_means
 from mslab.ops.nn.sliding import as_row, from_row, one_row
 from mslab.ops.precision import in_float32
 from mslab.tensor import Tensor
-
-__all__ = [
-    "AdaptiveAvgPool2D", "AdaptiveMaxPool2D", "ResizeBilinearV2", "ResizeNearestNeighbor",
-    "adaptive_avg_pool1d", "adaptive_avg_pool2d", "adaptive_max_pool1d", "adaptive_max_pool2d",
-    "interpolate", "pixel_shuffle", "upsample",
-]  # fmt: skip
 
 
 def _resize_grad(g: Tensor, out: Tensor, x: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
@@ -99,7 +95,7 @@ def _images(who: str, x: Tensor, output_size: Any) -> Pair:
     if isinstance(output_size, tuple | list) and len(output_size) == 2:
         pairs = zip(x.shape[-2:], output_size, strict=True)
         output_size = [old if new is None else new for old, new in pairs]
-    return expect.counts(who, "output_size", output_size)
+    return checks.plain_ints(f"{who}.output_size", output_size)
 
 
 def adaptive_avg_pool2d(input: Tensor, output_size: Any) -> Tensor:
@@ -111,6 +107,7 @@ def adaptive_avg_pool2d(input: Tensor, output_size: Any) -> Tensor:
     return tile_means(input, (height // rows, width // columns))
 
 
+@internal
 def window_places(old: tuple[int, ...], new: Pair) -> np.ndarray:
     """For each adaptive window, the positions that it covers in the flattened image."""
     # Narrow windows repeat their last position, so that all are equally wide.
@@ -169,8 +166,8 @@ def interpolate(
         align_corners: for the linear modes, line up the centres of the corner pixels.
     """
     who = "interpolate"
-    mode = expect.choice(
-        who, "mode", mode, ("nearest", "nearest-exact", "area", "linear", "bilinear")
+    mode = checks.choice(
+        f"{who}.mode", mode, ("nearest", "nearest-exact", "area", "linear", "bilinear")
     )
     signals = mode == "linear" or (expect.tensor(who, input).ndim == 3 and mode != "bilinear")
     images = as_row(who, input) if signals else input
@@ -183,7 +180,7 @@ def interpolate(
         raise ValueError("Give either size, or scale_factor and recompute_scale_factor=True.")
     if size is None:
         size = _scaled(input.shape[2:], scale_factor, recompute_scale_factor or mode == "area")
-    size = one_row(who, "size", size) if signals else expect.counts(who, "size", size)
+    size = one_row(who, "size", size) if signals else checks.plain_ints(f"{who}.size", size)
     centres = mode != "nearest" and not align_corners
     output = _resize(images, size, mode.removesuffix("-exact"), bool(align_corners), centres)
     return from_row(output) if signals else output
@@ -205,7 +202,7 @@ upsample = interpolate
 
 def pixel_shuffle(input: Tensor, upscale_factor: int) -> Tensor:
     """Trade channels for pixels: (..., c * r * r, h, w) becomes (..., c, h * r, w * r)."""
-    r = expect.count("PixelShuffle", "upscale_factor", upscale_factor)
+    r = checks.plain_int("PixelShuffle.upscale_factor", upscale_factor)
     if expect.tensor("PixelShuffle", input).ndim < 3 or input.shape[-3] % (r * r):
         raise ValueError(f"PixelShuffle needs a multiple of {r * r} channels, not {input.shape}.")
     *outer, channels, height, width = input.shape
@@ -219,7 +216,7 @@ def _resize_bilinear(
 ) -> Tensor:
     """Resize images to `size` by blending the four nearest pixels."""
     expect.layout("ResizeBilinearV2", expect.floats("ResizeBilinearV2", x), expect.IMAGES)
-    size = expect.counts("ResizeBilinearV2", "size", size)
+    size = checks.plain_ints("ResizeBilinearV2.size", size)
     return _resize(x, size, "linear", align_corners, half_pixel_centers)
 
 
@@ -229,7 +226,7 @@ def _resize_nearest(
     """Resize images to `size` by copying the nearest pixel."""
     who = "ResizeNearestNeighbor"
     expect.layout(who, expect.tensor(who, x), expect.IMAGES)
-    size = expect.counts(who, "size", size)
+    size = checks.plain_ints(f"{who}.size", size)
     return _resize(x, size, "nearest", align_corners, half_pixel_centers)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from mslab._base import checks
 from mslab.kernels.window import Pair, Window
 from mslab.ops import expect
 from mslab.tensor import Tensor
@@ -51,21 +52,21 @@ def sliding(
             f"{who} got {pad_mode} as pad_mode, which comes before padding. "
             f"Write pad_mode='pad', padding={pad_mode}."
         )
-    pad_mode = expect.choice(who, "pad_mode", pad_mode, ("same", "valid", "pad"))
+    pad_mode = checks.choice(f"{who}.pad_mode", pad_mode, ("same", "valid", "pad"))
     if isinstance(padding, tuple | list) and len(padding) == 2:
         padding = (padding[0], padding[0], padding[1], padding[1])
     window = Window(
-        expect.counts(who, "kernel_size", kernel_size),
-        expect.counts(who, "stride", stride),
-        expect.counts(who, "padding", padding, length=4, least=0),
-        expect.counts(who, "dilation", dilation),
+        checks.plain_ints(f"{who}.kernel_size", kernel_size),
+        checks.plain_ints(f"{who}.stride", stride),
+        checks.plain_ints(f"{who}.padding", padding, length=4, low=0),
+        checks.plain_ints(f"{who}.dilation", dilation),
     )
     if pad_mode != "pad" and any(window.padding):
         raise ValueError(
             f"{who} got padding={padding}, but pad_mode={pad_mode!r} chooses the padding itself. "
             "Add pad_mode='pad'."
         )
-    return Sliding(who, window, pad_mode, expect.flag(who, "ceil_mode", ceil_mode))
+    return Sliding(who, window, pad_mode, checks.flag(f"{who}.ceil_mode", ceil_mode))
 
 
 @lru_cache(maxsize=512)
@@ -88,7 +89,7 @@ def _fit(how: Sliding, size: Pair) -> Window | None:
 
 def one_row(who: str, name: str, value: Any, rows: int = 1) -> Pair:
     """A setting of a 1-D layer, for the 2-D one that does its work on images of one row."""
-    return rows, expect.counts(who, name, value, length=1, least=rows)[0]
+    return rows, checks.plain_ints(f"{who}.{name}", value, length=1, low=rows)[0]
 
 
 def as_row(who: str, x: Tensor) -> Tensor:

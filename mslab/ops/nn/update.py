@@ -10,28 +10,15 @@ from typing import Any
 
 import numpy as np
 
+from mslab._base.exports import internal
 from mslab.dispatch import Op
 from mslab.ops.define import primitive
 from mslab.tensor import Tensor, wrap
 
-__all__ = [
-    "SGD",
-    "Adam",
-    "AdamWeightDecay",
-    "ApplyAdaMax",
-    "ApplyAdadelta",
-    "ApplyAdagrad",
-    "ApplyCenteredRMSProp",
-    "ApplyFtrl",
-    "ApplyGradientDescent",
-    "ApplyMomentum",
-    "ApplyProximalAdagrad",
-    "ApplyRMSProp",
-]
-
 Array = Any  # a NumPy array, or for a setting such as `lr` also a Python number
 
 
+@internal
 def in_place(*changed: str) -> Callable[[Callable[..., None]], Op]:
     """Make an Op of a NumPy function that changes the inputs named here, and returns nothing."""
 
@@ -163,6 +150,7 @@ def Adam(
     adam_variant.compute(var, m, v, v, gradient, rate, nesterov=use_nesterov, **settings)
 
 
+@internal
 @in_place("var", "m", "v", "peak")
 def adam_variant(
     var: Array,

@@ -10,9 +10,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from mslab._base import checks
 from mslab._base.notices import say
 from mslab.nested import tensors_in
-from mslab.ops.setting import check_setting
 from mslab.ops.summary import KINDS
 from mslab.tensor import Tensor
 from mslab.train.callback import Callback, RunContext, check_count, loss_of, number_in
@@ -275,7 +275,7 @@ def _choices(given: Any, keep_default: bool) -> tuple[set[str], re.Pattern[str] 
     """The switches that are on, and which parameters get histograms."""
     if given is not None and not isinstance(given, dict):
         raise TypeError(f"collect_specified_data must be a dict, but got {type(given).__name__}.")
-    check_setting("keep_default_action", keep_default, bool)
+    checks.flag("keep_default_action", keep_default)
     usual: dict[str, Any] = dict.fromkeys(_SWITCHES, True) | {"histogram_regular": None}
     chosen = (usual if keep_default else {}) | (given or {})
     if chosen.pop("collect_landscape", None):
@@ -284,7 +284,7 @@ def _choices(given: Any, keep_default: bool) -> tuple[set[str], re.Pattern[str] 
         raise ValueError(
             f"collect_specified_data has no key {unknown.pop()!r}. It has {', '.join(usual)}."
         )
-    wanted = {name for name in _SWITCHES if check_setting(name, chosen.get(name, False), bool)}
+    wanted = {name for name in _SWITCHES if checks.flag(name, chosen.get(name, False))}
     if "histogram_regular" not in chosen:
         return wanted, None
     regular = chosen["histogram_regular"]

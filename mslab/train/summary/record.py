@@ -13,6 +13,7 @@ from urllib.parse import quote
 
 import numpy as np
 
+from mslab._base import checks
 from mslab._base.files import atomic_write
 from mslab._base.notices import say
 from mslab.formats.summary import values
@@ -20,7 +21,6 @@ from mslab.formats.summary.events import FILE_NAME, LINEAGE_SUFFIX, VERSION, fra
 from mslab.formats.summary.graph import Sketch
 from mslab.listeners import join, quit_listening
 from mslab.nn import Cell
-from mslab.ops.setting import check_setting
 from mslab.ops.summary import KINDS, Inbox, check_value
 from mslab.train.callback import check_count
 
@@ -65,7 +65,7 @@ class SummaryRecord:
         check_count("num_process", num_process, least=1)
         if max_file_size is not None:
             check_count("max_file_size", max_file_size)
-        self.__raises = check_setting("raise_exception", raise_exception, bool)
+        self.__raises = checks.flag("raise_exception", raise_exception)
         self.__exports, self.__limit = wants_npy(export_options), max_file_size
         self.__folder = make_folder("log_dir", log_dir)
         self.__seconds, stem = _claim(self.__folder, file_prefix, file_suffix)
@@ -130,7 +130,7 @@ class SummaryRecord:
             train_network: as `network`, if that was not given.
             plugin_filter: tells which plugins to write. The values of the others are dropped.
         """
-        check_setting("step", step, int, "[-9e18, 9e18]")
+        checks.plain_int("step", step, -9e18, 9e18)
         _check_cell("train_network", train_network)
         if self.__closed:
             say("This SummaryRecord is closed, so nothing was recorded. Make a new one.")
