@@ -72,6 +72,8 @@ def calls(source: str) -> Iterator[tuple[str, str, str, ast.Call]]:
     """The kind, name, form and call of each question and check in a sealed cell's source."""
     for node in ast.walk(ast.parse(source)):
         match node:
+            case ast.Call(ast.Attribute(_, "Option")):
+                continue
             case ast.Call(ast.Attribute(ast.Name("quiz"), form), [ast.Constant(str(name)), *_]):
                 yield "question", name, form, node
             case ast.Call(ast.Attribute(ast.Name("exercise"), "check"), [ast.Constant(str(name))]):

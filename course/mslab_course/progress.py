@@ -22,7 +22,7 @@ from IPython import get_ipython
 from mslab._base.files import atomic_write
 from mslab._base.notices import say
 from mslab_course import saved
-from mslab_course.results import FORMAT
+from mslab_course.results import READABLE
 from mslab_course.saved import Key
 
 FOLDER = ".mslab-progress"
@@ -119,6 +119,6 @@ def is_record(value: Any) -> bool:
     """A check that gives a `reason` has judged nothing."""
     match value:
         case {"kind": str(), "name": str(), "status": "right" | "wrong" | "error"}:
-            fits = value.get("version") == FORMAT and isinstance(value.get("answers", []), list)
+            fits = value.get("version") in READABLE and isinstance(value.get("answers", []), list)
             return fits and not value.get("reason")
     return False

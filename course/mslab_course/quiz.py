@@ -2,7 +2,7 @@
 
 In a master notebook each question has a cell with the tag `sealed`. `right` and `wrong` map an
 answer to its explanation. `name` identifies the question in the learner's results, so keep it
-when you reword the question.
+when you reword the question. An `Option` has an id for the same purpose.
 """
 
 import functools
@@ -18,7 +18,7 @@ from typing import Any
 
 from mslab_course import progress, results, running, typed
 
-__all__ = ["choice", "number", "order", "predict", "shape"]
+__all__ = ["Option", "choice", "number", "order", "predict", "shape"]
 
 Shape = tuple[int, ...]
 _OTHERWISE = "Read the question once more and work it out step by step."
@@ -45,6 +45,52 @@ class NotReady(ValueError):
         self.output = output
 
 
+class Option(str):
+    """A key of `right` or `wrong` that is stored and judged by its `id`, and shown as its `text`.
+
+    So the text can be reworded or translated, and no answer is lost. Plain text is its own id:
+    to reword it after it has been answered, give the old words as the id.
+    """
+
+    text: str
+
+    def __new__(cls, id: str, text: str) -> "Option":
+        option = super().__new__(cls, id)
+        option.text = text
+        return option
+
+
+class Options:
+    """The options of one question, in the order in which they are shown."""
+
+    def __init__(self, name: str, keys: Iterable[str] = ()) -> None:
+        self.name, self.texts = name, {str(key): getattr(key, "text", key) for key in keys}
+        self.ids = {text: id for id, text in self.texts.items()}
+        if len(self.ids) < len(self.texts):
+            raise ValueError(f"In question {name!r}, two options have the same text.")
+
+    def picked(self, answer: Any) -> list[str]:
+        """The ids in a stored answer. Raises ValueError if it fits none of these options."""
+        ids = [self._id(str(each)) for each in answer] if isinstance(answer, list) else []
+        if not ids or not self.texts.keys() >= set(ids):
+            raise ValueError("Choose an option first.")
+        return list(dict.fromkeys(ids))
+
+    def _id(self, stored: str) -> str:
+        """Records of version 1 hold the text. A lesson's id is the start of its digest."""
+        known = (id for id in (stored, _digest(self.name, stored)[:6]) if id in self.texts)
+        return next(known, self.ids.get(stored, stored))
+
+    def stored(self, shown: Any) -> Any:
+        """An answer from the page, with ids for its texts. One that was typed stays as it is."""
+        return [self.ids.get(str(s), s) for s in shown] if isinstance(shown, list) else shown
+
+    def shown(self, stored: Any) -> Any:
+        """The other way round."""
+        is_picked = self.texts and isinstance(stored, list)
+        return [self.texts[id] for id in self.picked(stored)] if is_picked else stored
+
+
 @dataclass
 class Verdict:
     right: bool
@@ -58,10 +104,10 @@ def choice(
 ) -> None:
     """Ask for one of the options or, where `right` has several, for all that apply."""
     _check_answers(name, right, wrong)
-    options = _mixed(name, right | wrong)
+    options = Options(name, _mixed(name, right | wrong))
 
     def judge(answer: Any) -> Verdict:
-        chosen = _picked(answer, options)
+        chosen = options.picked(answer)
         if mistaken := [why for option, why in wrong.items() if option in chosen]:
             return Verdict(False, mistaken, mistaken)
         if set(chosen) != set(right):
@@ -70,7 +116,7 @@ def choice(
 
     several = len(right) > 1
     text = f"{question} Choose all that apply." if several else question
-    Question(name, "choice", text, points, judge).ask(options=options, several=several)
+    Question(name, "choice", text, points, judge, options=options).ask(several=several)
 
 
 def number(
@@ -129,14 +175,14 @@ def order(
         if not set(key) <= set(items) or any(_in_order(key, each) for each in right):
             raise ValueError(f"In question {name!r}, {key} is not a wrong order of its items.")
     mixes = (_mixed(f"{name}{attempt}", items) for attempt in range(1000))
-    options = next(mix for mix in mixes if tuple(mix) not in right)
+    options = Options(name, next(mix for mix in mixes if tuple(mix) not in right))
 
     def judge(answer: Any) -> Verdict:
-        if len(given := _picked(answer, items)) != len(items):
+        if len(given := options.picked(answer)) != len(items):
             raise ValueError("Put all the items in order.")
         return _looked_up(lambda key: _in_order(key, given), right, wrong, otherwise)
 
-    Question(name, "order", question, points, judge).ask(options=options, ordering=True)
+    Question(name, "order", question, points, judge, options=options).ask(ordering=True)
 
 
 def predict(
@@ -153,16 +199,17 @@ def predict(
 
     The outcome is the value of the last line, or else what is printed, or the name of the error.
     The one key of `right` is the outcome that its explanation is about. If it is a number or a
-    shape the guess is typed; if it is text, the keys of `right` and `wrong` are the options.
+    shape the guess is typed; if it is text, the keys of `right` and `wrong` are the options,
+    and an `Option` has its outcome as its id.
     While the notebook's names make the code give anything else, no guess is taken.
     """
     _check_answers(name, right, wrong)
     if len(right) > 1:
         raise ValueError(f"Question {name!r} predicts one outcome, so `right` needs one key.")
     ((expected, why),) = right.items()
-    forms: dict[type, str] = {str: "choice", tuple: "shape"}
+    forms: dict[type, str] = {str: "choice", Option: "choice", tuple: "shape"}
     form = forms.get(type(expected), "number")
-    options = _mixed(name, right | wrong) if form == "choice" else []
+    options = Options(name, _mixed(name, right | wrong) if form == "choice" else [])
     code, names = textwrap.dedent(code).strip(), dict(sys._getframe(1).f_globals)
     is_expected, standalone = (
         _matcher(form, str(expected), tolerance),
@@ -179,7 +226,7 @@ def predict(
         raise NotReady(shown)
 
     def judge(answer: Any, run: Callable[[], tuple[Any, str]] = run) -> Verdict:
-        guess = _picked(answer, options)[0] if options else answer
+        guess = options.picked(answer)[0] if form == "choice" else answer
         is_guess = _matcher(form, guess, tolerance)  # an unreadable guess reveals nothing
         value, shown = run()
         if not is_expected(value):
@@ -193,9 +240,9 @@ def predict(
 
     text = f"**Predict, then run.** {question}\n\n```python\n{code}\n```"
     by_key = functools.partial(judge, run=lambda: (expected, str(expected)))
-    right_guess = [expected] if options else str(expected)
-    Question(name, "predict", text, points, judge, by_key, right_guess, standalone).ask(
-        options=options, placeholder=_PLACEHOLDERS.get(form, ""), predicting=True
+    right_guess = [expected] if form == "choice" else str(expected)
+    Question(name, "predict", text, points, judge, by_key, right_guess, standalone, options).ask(
+        placeholder=_PLACEHOLDERS.get(form, ""), predicting=True
     )
 
 
@@ -206,13 +253,11 @@ def _check_answers(name: str, right: dict, wrong: dict) -> None:
 
 def _mixed(name: str, options: Iterable[str]) -> list[str]:
     """A fixed order that does not give the right option away."""
-    return sorted(options, key=lambda o: hashlib.sha256(f"{name}{o}".encode()).digest())
+    return sorted(options, key=functools.partial(_digest, name))
 
 
-def _picked(answer: Any, options: list[str]) -> list[str]:
-    if not (isinstance(answer, list) and answer and all(each in options for each in answer)):
-        raise ValueError("Choose an option first.")
-    return list(dict.fromkeys(answer))
+def _digest(name: str, option: str) -> str:
+    return hashlib.sha256(f"{name}{option}".encode(errors="replace")).hexdigest()
 
 
 def _in_order(some: Iterable[str], everything: Iterable[str]) -> bool:
@@ -298,7 +343,8 @@ class Question:
     by_key: Callable[[Any], Verdict] | None = None  # judges a prediction without running its code
     expected: Any = None  # the guess that a prediction's author takes to be right
     standalone: bool = True  # whether `judge` gives the same in every kernel
-    answers: list[Any] = field(default_factory=list)
+    options: Options = field(default_factory=lambda: Options(""))
+    answers: list[Any] = field(default_factory=list)  # typed texts, or lists of ids
 
     def ask(self, **traits: Any) -> None:
         if (collected := _collected.get()) is not None:
@@ -313,7 +359,8 @@ class Question:
             view.reply = reply | {"count": view.reply.get("count", 0) + 1}
 
         self._recall()
-        view = QuestionView(on_answer, reply=self.standing(self.answers), **traits)
+        texts = list(self.options.texts.values())
+        view = QuestionView(on_answer, options=texts, reply=self.standing(self.answers), **traits)
         view.show(still(view.options, view.reply), line=LINE, above=self._kept())
 
     def _judge_again(self, answer: Any) -> Verdict:
@@ -330,9 +377,10 @@ class Question:
         self.answers = [each for each in earlier if self._verdicts([each])]
         _asked[self.name] = self
 
-    def _take(self, answer: Any) -> dict[str, Any]:
+    def _take(self, shown: Any) -> dict[str, Any]:
         if self.form == "predict" and self.answers:
             return self.standing(self.answers)
+        answer = self.options.stored(shown)
         try:
             verdict = self.judge(answer)
         except ValueError as error:
@@ -341,7 +389,7 @@ class Question:
                 "status": "unread",
                 "heading": str(error),
                 "explanations": advice,
-                "answer": answer,
+                "answer": shown,
             }
         self.answers.append(answer)
         if len(self.answers) > _MOST_ANSWERS:
@@ -362,7 +410,7 @@ class Question:
             "explanations": verdict.explanations,
             "output": verdict.output,
             "note": "" if verdict.right else note,
-            "answer": answer,
+            "answer": self.options.shown(answer),
         }
 
     def _kept(self) -> dict[str, Any]:
@@ -376,6 +424,7 @@ class Question:
             points=self.points,
             status=self.standing(self.answers).get("status", "unattempted"),
             answers=list(self.answers),
+            options=self.options.texts,
             misconceptions=list(dict.fromkeys(named)),
         )
         progress.keep(output[results.MIME_TYPE])

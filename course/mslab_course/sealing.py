@@ -13,7 +13,7 @@ FORMAT = "1"
 LARGEST = 1 << 20  # bytes of source
 CALL = re.compile(r'run_sealed\(\s*"""([^"]*)"""')
 _LINES = re.compile(rf"(from mslab_course import run_sealed\s+)?{CALL.pattern}(, globals\(\)\))?")
-_TASK = re.compile(r"""\b(quiz\.\w+|exercise\.check)\(\s*["']([^"'\n]+)["']""")
+_TASK = re.compile(r"""\b(quiz\.[a-z]+|exercise\.check)\(\s*["']([^"'\n]+)["']""")
 _NOT_READY = (
     "**This cell needs `{name}`, which Python does not know yet.** Click the cell, choose "
     "**Run ▸ Run All Above Selected Cell**, and then run it again. Your results so far are kept."

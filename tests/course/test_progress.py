@@ -131,7 +131,7 @@ def test_writers_at_the_same_time_lose_nothing(work, notebook):
 
 @pytest.mark.parametrize(
     "damage",
-    [b"", b'{"version": 1, "ki', b"\xff\x00", b"[" * 99_999, b"[]", {"version": 2}, {"answers": 3}],
+    [b"", b'{"version": 1, "ki', b"\xff\x00", b"[" * 99_999, b"[]", {"version": 3}, {"answers": 3}],
     ids=lambda damage: str(damage)[:20],
 )
 def test_a_damaged_record_comes_back_from_the_saved_notebook(asked, work, notebook, damage):

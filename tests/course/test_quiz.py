@@ -1,7 +1,7 @@
 import pytest
 
 from asking import Asked
-from mslab_course import quiz, running, typed
+from mslab_course import quiz, results, running, typed
 
 
 @pytest.fixture
@@ -184,3 +184,29 @@ def test_code_that_needs_nothing_decides_even_against_its_author(asked):
     quiz.predict("p", "?", code="2 + 2", right={5: "why"}, wrong={4: "no"})
     status, (explanation,) = asked.answer("4")
     assert status == asked.record["status"] == "right" and "another outcome" in explanation
+
+
+@pytest.mark.parametrize("yes", ["yes", quiz.Option("y", "yes")], ids=["plain text", "an id"])
+def test_rewording_an_option_loses_no_answer(asked, yes):
+    quiz.choice("q", "?", right={yes: "why"}, wrong={quiz.Option("n", "no"): "not"})
+    asked.answer(["no"]), asked.answer(["yes"])
+    assert asked.record["answers"] == [["n"], [yes]]
+    assert results.worded(asked.record) == [["no"], ["yes"]]
+    # The new text of one option is even the id of the other.
+    quiz.choice(
+        "q", "?", right={quiz.Option(yes, "n"): "why"}, wrong={quiz.Option("n", "否"): "not"}
+    )
+    assert asked.record["status"] == "right" and asked.view.reply["answer"] == ["n"]
+    assert asked.answer(["n"]) == ("right", ["why"]) and asked.answer(["否"]) == ("wrong", ["not"])
+    assert asked.answer(["no"])[0] == "unread"
+
+
+def test_orders_and_predictions_show_texts_and_store_ids(asked):
+    a, b = quiz.Option("a", "甲"), quiz.Option("b", "乙")
+    quiz.order("o", "?", right={(a, b): "yes"}, wrong={(b, a): "no"})
+    assert asked.view.options == ["乙", "甲"] and asked.answer(["甲", "乙"]) == ("right", ["yes"])
+    assert asked.record["answers"] == [["a", "b"]]
+    quiz.predict("p", "?", code="'a'", right={a: "yes"}, wrong={b: "no"})
+    assert asked.answer(["甲"]) == ("right", ["yes"]) and asked.record["answers"] == [["a"]]
+    with pytest.raises(ValueError, match="same text"):
+        quiz.choice("q", "?", right={a: "yes"}, wrong={"甲": "no"})

@@ -56,7 +56,7 @@ def read(content: bytes) -> Notebook:
             # A copy of a cell may hold an older record of the same question.
             answers = _part(record, list, "answers")
             if record and len(answers) >= len(records.get(name, {}).get("answers", [])):
-                if record.get("version") != results.FORMAT:
+                if record.get("version") not in results.READABLE:
                     raise Unreadable("holds results of another version of mslab: upgrade mslab")
                 records[name] = {"status": record.get("status"), "answers": _plain(answers)}
     if sum(len(cell.source) for cell in cells if cell.type != "text") > MOST_CODE:
