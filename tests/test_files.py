@@ -50,6 +50,16 @@ def test_a_complete_file_is_never_discarded(tmp_path, monkeypatch, code, cause):
     assert contents(tmp_path) == {"net.ckpt": b"old", "net (2).ckpt": b"2", "net (3).ckpt": b"3"}
 
 
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no permission bits")
+@pytest.mark.parametrize("mode", [0o600, 0o666, 0o750, 0o400])
+def test_a_file_keeps_its_permissions_and_its_draft_is_no_more_open(tmp_path, mode):
+    save(tmp_path / "marks", b"old")
+    (tmp_path / "marks").chmod(mode)
+    with files.atomic_write(tmp_path / "marks") as file:
+        assert not os.fstat(file.fileno()).st_mode & 0o077 & ~mode
+    assert (tmp_path / "marks").stat().st_mode & 0o777 == mode
+
+
 def test_half_a_file_is_discarded(tmp_path):
     save(tmp_path / "net.ckpt", b"old")
     with pytest.raises(KeyboardInterrupt), files.atomic_write(tmp_path / "net.ckpt") as file:

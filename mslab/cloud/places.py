@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from mslab._base.files import atomic_write
+from mslab._base.files import atomic_write, permissions
 from mslab._base.notices import say_once
 from mslab.cloud import keys, links, s3
 
@@ -182,13 +182,17 @@ class Place:
                 system.pipe_file(self.path, contents)
         else:
             Path(self.url).parent.mkdir(parents=True, exist_ok=True)
-            with atomic_write(self.url) as file:
+            with atomic_write(os.path.realpath(self.url)) as file:  # through a link, as `open` is
                 file.write(contents)
 
-    def make_folder(self) -> None:
+    def permissions(self, default: int = 0o777) -> int:
+        """Who may read, write and run this. It is `default` in a store, and where nothing is."""
+        return default if self.remote else permissions(self.url, default)
+
+    def make_folder(self, allowed: int = 0o777) -> None:
         with self.system() as system:
             if not self.remote:
-                system.makedirs(self.path, exist_ok=True)
+                os.makedirs(self.url, allowed | 0o700, exist_ok=True)
             elif key := self.path.partition("/")[2]:  # a store marks it with an empty object
                 system.call_s3("put_object", Bucket=self.bucket, Key=f"{key}/", Body=b"")
 

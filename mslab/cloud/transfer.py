@@ -1,17 +1,19 @@
-"""Copying between places: several files at once, and each of them whole or not at all."""
+"""Copying between places: several files at once, and each of them whole or not at all.
+
+On this computer, a copy is open to nobody who is kept from its source, or from what it replaces.
+"""
 
 import filecmp
 import os
 import tempfile
 import threading
-import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from mslab._base.files import put_in_place
+from mslab._base.files import new_draft, put_in_place
 from mslab.cloud import s3
 from mslab.cloud.places import Entry, Place, left_out
 
@@ -30,10 +32,8 @@ def plan(source: Place, target: Place, skip: Callable = lambda entry: False) -> 
     """What it takes to make `target` a copy of the file or folder `source`."""
     top, there = source.existing(), target.entry()
     if there and there.is_folder != top.is_folder:
-        kinds = ("a file", "a folder")
-        raise FileExistsError(
-            f"{source.url} is {kinds[top.is_folder]}, but {target.url} is {kinds[there.is_folder]}."
-        )
+        folder, file = (source, target) if top.is_folder else (target, source)
+        raise FileExistsError(f"{folder.url} is a folder, but {file.url} is a file.")
     if not top.is_folder:
         return [Copy(source, target, top, source.obstacle())]
     if source.holds(target):
@@ -45,9 +45,14 @@ def plan(source: Place, target: Place, skip: Callable = lambda entry: False) -> 
         for each in source.walk(skip)
     ]
     parents = {each.entry.name.rpartition("/")[0] for each in below}
-    # A file brings its folders with it, so only the empty ones need making.
-    copies = [each for each in below if not (each.entry.is_folder and each.entry.name in parents)]
-    return copies or [Copy(source, target, top)]
+    everything = [Copy(source, target, top), *below]
+    full = [bool(below), *(each.entry.is_folder and each.entry.name in parents for each in below)]
+    # A file brings its folders with it, so only the empty and the private ones need making.
+    return [
+        each
+        for each, is_full in zip(everything, full, strict=True)
+        if not is_full or (not target.remote and each.source.permissions() & 0o055 != 0o055)
+    ]
 
 
 def carry_out(
@@ -64,6 +69,9 @@ def carry_out(
             raise InterruptedError
         tick(size)
 
+    for each in copies:  # before a file can bring them
+        if each.entry.is_folder and not each.target.remote:
+            copy_one(each)
     pool = ThreadPoolExecutor(threads)
     try:
         futures = {pool.submit(copy_one, each, counted, overwrite): each for each in copies}
@@ -81,10 +89,10 @@ def carry_out(
     if obstacles:
         raise left_out(obstacles)
     if kept:
-        more = f" and {len(kept) - 1} more" if kept[1:] else ""
         raise FileExistsError(
-            f"Kept your own, different version of {min(kept)}{more}. The rest was copied. Choose "
-            "another folder, or replace yours with --overwrite (in Python, overwrite=True)."
+            f"Kept your own, different version of {min(kept)} ({len(kept):,} kept in all). The "
+            "rest was copied. Choose another folder, or replace yours with --overwrite (in Python, "
+            "overwrite=True)."
         )
 
 
@@ -92,7 +100,7 @@ def copy_one(copy: Copy, tick: Tick = lambda size: 0, overwrite: bool = True) ->
     """Copy one file. Returns False if a different one was there, and has been kept."""
     source, target, entry, _ = copy
     if entry.is_folder:
-        target.make_folder()
+        target.make_folder(source.permissions())
     elif not target.remote:
         return _fetch(copy, tick, overwrite)
     elif source.remote:
@@ -111,7 +119,7 @@ def _fetch(copy: Copy, tick: Tick, overwrite: bool) -> bool:
     source, target, entry, _ = copy
     path = Path(target.url)
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid.uuid4().hex[:12]}.part")
+    draft = new_draft(path.parent, source.permissions(0o666) & target.permissions())
     try:
         with source.system() as system:
             if source.remote:

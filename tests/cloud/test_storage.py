@@ -219,3 +219,26 @@ def test_the_server_goes_away_in_mid_copy(bucket, server):
     with pytest.raises(ConnectionError, match=r"No usable answer.*1 of 2 files.*none in part"):
         transfer.carry_out(copies, tick, threads=1)
     assert held("back") == {"a": b"whole", "b": b"an earlier copy"}
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no permission bits")
+@pytest.mark.parametrize("copy", [file.copy_parallel, storage.upload])
+def test_a_copy_is_no_more_open_than_its_source_or_what_it_replaces(tmp_path, copy):
+    make(tmp_path, dict.fromkeys(["a/key", "a/own/x", "a/plain", "a/old", "b/old", "b/key"], b"1"))
+    for name, mode in {"a": 0o750, "a/key": 0o600, "a/own": 0o700, "b/old": 0o600}.items():
+        (tmp_path / name).chmod(mode)
+    copy(tmp_path / "a", tmp_path / "b")
+    copy(tmp_path / "a", tmp_path / "c")
+    usual = (tmp_path / "a/plain").stat().st_mode & 0o777
+    expected = {"b/key": 0o600, "b/own": 0o700, "b/old": 0o600, "b/plain": usual}
+    assert {name: (tmp_path / name).stat().st_mode & 0o777 for name in expected} == expected
+    assert not (tmp_path / "c").stat().st_mode & 0o027
+
+
+@pytest.mark.skipif(os.name == "nt", reason="links need a privilege on Windows")
+def test_writing_goes_through_a_link_and_keeps_the_permissions(tmp_path):
+    real, link = tmp_path / "real", tmp_path / "link"
+    real.touch(0o600)
+    link.symlink_to(real)
+    file.write(link, "new")
+    assert link.is_symlink() and real.read_text() == "new" and real.stat().st_mode & 0o777 == 0o600

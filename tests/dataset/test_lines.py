@@ -103,6 +103,33 @@ def test_what_excel_saves(tmp_path, text, encoding):
     assert found == [[line] for line in text.splitlines()]
 
 
+@pytest.mark.parametrize(
+    "labels",
+    ["猫 狗", "正面 负面", "是 否", "良性 恶性", "高 中 低", "男 女", "真 假", "春 夏 秋 冬"],
+)
+def test_gbk_with_only_labels_in_chinese_is_read_and_announced(tmp_path, capsys, labels):
+    rows = [[str(n), label] for n, label in enumerate(labels.split() * 200)]
+    text = "id,label\n" + "".join(f"{n},{label}\n" for n, label in rows)
+    for encoding in ("gbk", "utf-8", "utf-8-sig", "utf-16"):
+        (tmp_path / "a.csv").write_text(text, encoding)
+        assert values(CSVDataset(tmp_path / "a.csv", shuffle=False)) == rows
+        said = capsys.readouterr().err
+        if encoding == "gbk":
+            assert "GB18030" in said and rows[0][1] in said and "as UTF-8" in said
+        else:
+            assert not said
+
+
+@pytest.mark.parametrize("stray", [b"caf\xe9,1\n", b"it\x92s,1\n", "1,今".encode()[:-1]])
+@pytest.mark.parametrize(
+    "rows", ["你好世界这是一个测试,1\n今天天气很好,0\n", "très bon café,1\nélève déçu,0\n"]
+)
+def test_utf8_with_a_stray_byte_is_refused_at_its_line(tmp_path, rows, stray):
+    (tmp_path / "a.csv").write_bytes(f"text,label\n{rows * 500}".encode() + stray)
+    with pytest.raises(ValueError, match="line 1002 is not utf-8"):
+        CSVDataset(tmp_path / "a.csv")
+
+
 TEXTS = ["short"] * 2000 + ["x" * 10_000]  # 80 MB if each were as long as the last
 
 

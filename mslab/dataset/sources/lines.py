@@ -7,6 +7,7 @@ import glob
 import io
 import math
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from numbers import Integral, Real
@@ -16,6 +17,7 @@ from typing import Any
 import numpy as np
 
 from mslab._base.files import encoding_of
+from mslab._base.notices import say_once
 from mslab.dataset import checks
 from mslab.dataset.sources.arrays import SourceDataset, in_memory
 from mslab.dataset.sources.samplers import Shuffle, choose_sampler
@@ -106,18 +108,28 @@ def _files(patterns: Any) -> list[str]:
     return sorted(found)
 
 
-@contextmanager
-def _opened(path: str, newline: str | None) -> Iterator[io.TextIOWrapper]:
+def _opened(path: str, newline: str | None) -> io.TextIOWrapper:
     if os.path.getsize(path) > LARGEST:
         raise ValueError(f"{path} is over {LARGEST >> 20} MB. Read it with a GeneratorDataset.")
     raw = Path(path).read_bytes()
-    no_text = ValueError(f"{path} is damaged, or is not plain text. Save it again as UTF-8.")
-    if (encoding := encoding_of(raw)) is None:
-        raise no_text
+    encoding = encoding_of(raw)
     try:
-        yield io.TextIOWrapper(io.BytesIO(raw), encoding, newline=newline)
-    except UnicodeError:
-        raise no_text from None
+        text = raw.decode(encoding or "utf-8")  # without an encoding, only to find the bad line
+    except UnicodeDecodeError as error:
+        line = raw.count(b"\n", 0, error.start) + 1
+        raise ValueError(
+            f"{path} is damaged, or is not plain text in one encoding: line {line} is not "
+            f"{encoding or 'utf-8'}. Mend that line, or save the file again as UTF-8."
+        ) from None
+    if encoding is None:
+        raise ValueError(f"{path} is damaged, or is not plain text. Save it again as UTF-8.")
+    if not encoding.lower().startswith("utf") and (found := re.search(r"[^\0-\x7f]", text)):
+        sample = text[max(found.start() - 15, 0) : found.start() + 40]
+        say_once(
+            f"{path} is not in Unicode, and was read as {encoding}, which gives {sample!r}. If "
+            "that looks wrong, save the file as UTF-8 (in Excel, as CSV UTF-8)."
+        )
+    return io.TextIOWrapper(io.BytesIO(raw), encoding, newline=newline)
 
 
 @contextmanager
