@@ -29,6 +29,8 @@ class Listener:
     # A graph tells nobody of its ops, so none runs while a listener needs to hear them all.
     needs_ops = True
 
+    # Ops and values
+
     def before(self, step: Step) -> None:
         """An op is about to run: `step.outputs` is still empty."""
 
@@ -47,26 +49,58 @@ class Listener:
     def replacing(self, parameter: Any, array: np.ndarray) -> None:
         """`set_data` is about to move a parameter to this array. Its old one stays as it is."""
 
+    # Gradients
+
+    def differentiating(self, function: Any) -> Listener | None:
+        """A function is about to run on a tape. A listener that you return hears just that pass."""
+
     def backward(self, step: Step | None) -> None:
         """The ops that follow compute the gradient of this earlier step. None ends that."""
 
     def gradient(self, array: np.ndarray, share: np.ndarray, total: np.ndarray) -> None:
         """That earlier step gave one of its inputs a share of its gradient: `total` so far."""
 
+    def differentiated(
+        self, forward: Any, output: Any, sens: Any, sources: Any, gradients: Any
+    ) -> None:
+        """A `Forward` pass was walked back from `output`, and gave the gradients of `sources`.
+
+        An op that you call here becomes part of any graph, and so reports each of its runs.
+        """
+
+    # Cells
+
+    def calling(self, cell: Any, args: tuple, kwargs: dict[str, Any]) -> None:
+        """A cell was called. It will be entered, unless a finished graph runs in its place."""
+
     def enter(self, cell: Any, args: tuple) -> None:
-        """A cell was called."""
+        """The cell's own code is about to run."""
 
     def leave(self, cell: Any, output: Any) -> None:
-        """That cell returned."""
+        """That code returned."""
+
+    def called(self, cell: Any, args: tuple, output: Any) -> None:
+        """The call is over, whatever ran. After an exception, `output` is None."""
+
+    def switched(self, cell: Any) -> None:
+        """`set_train` has switched a cell to training or to evaluation."""
+
+    # Data and graphs
 
     def fetching(self, dataset: Any) -> None:
         """A loop begins to wait for a row of this dataset. None ends the wait."""
+
+    def fetched(self, dataset: Any, row: list[Any]) -> None:
+        """The loop is about to get this row."""
 
     def compiling(self, begins: bool) -> None:
         """Tracing a function or planning its graph begins, or ends."""
 
     def ran(self, nodes: Sequence[Any], ticks: list[float]) -> None:
-        """A graph has run. Node `i` took from `ticks[i]` to `ticks[i + 1]` on `perf_counter`."""
+        """A graph has run. Node `i` took from `ticks[i]` to `ticks[i + 1]` on `perf_counter`.
+
+        To be timed, a graph runs node by node, which is slower. Only this event makes it do so.
+        """
 
 
 # A context variable gives each thread its own listeners, so two threads can train at once.
@@ -103,6 +137,12 @@ def ops_are_needed() -> bool:
         if listener.needs_ops:
             return True
     return False
+
+
+def listening_for(event: str) -> list[Listener]:
+    """The listeners that override an event. Ask this where the event has a price."""
+    ignoring = getattr(Listener, event)
+    return [each for each in active.get() if getattr(type(each), event) is not ignoring]
 
 
 def muting(kind: type) -> Any:

@@ -24,7 +24,7 @@ from mslab.graph.comparable import PLAIN
 from mslab.graph.ir import Graph, Value
 from mslab.graph.plan import Plan, optimise
 from mslab.graph.purity import Obstacle
-from mslab.listeners import active, ops_are_needed
+from mslab.listeners import active, listening_for, ops_are_needed
 from mslab.ops.gradient import Derivative
 from mslab.tensor import wrap
 
@@ -43,6 +43,7 @@ class Version:
 
     def __init__(self, signature: tuple, traced: Capture) -> None:
         self.signature, self.trace = signature, traced
+        self.reports = bool(listening_for("differentiated"))  # it holds those listeners' ops
 
     @functools.cached_property
     def stages(self) -> dict[str, Graph]:
@@ -72,8 +73,11 @@ class Compiled:
         self._debt, self._changing_traces = 0.0, 0
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if ops_are_needed() or _op_by_op.get():
+        listeners = active.get()
+        if (listeners and ops_are_needed()) or _op_by_op.get():
             return self.function(*args, **kwargs)
+        if listeners and listening_for("differentiated"):
+            self.versions = [each for each in self.versions if each.reports]
         inputs: Inputs = {}
         signature = _signature((args, kwargs) if kwargs else args, inputs), bool(kwargs)
         for version in self.versions:

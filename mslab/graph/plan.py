@@ -19,7 +19,7 @@ from mslab.graph.reuse import reuse_buffers
 from mslab.kernels.block import Memory
 from mslab.kernels.buffers import side_by_side
 from mslab.kernels.program import Job, Table
-from mslab.listeners import active
+from mslab.listeners import active, listening_for
 
 Timed = tuple[Node, list[str]]  # a node, and the names of its native kernels
 Native = tuple[Table, list[Memory]]  # jobs for one call into native code, and what they touch
@@ -90,7 +90,7 @@ class Plan:
         for place, array in zip(self._inputs, inputs, strict=True):
             place[...] = array
         dispatch.changes[0] += bool(self._written)
-        listeners, ticks = active.get(), list[float]()
+        listeners, ticks = active.get() and listening_for("ran"), list[float]()
         steps, nodes = self._node_by_node if listeners else (self._steps, ())
         with np.errstate(all="ignore"):
             for step, node in steps:

@@ -22,8 +22,17 @@ from mslab.tensor import Tensor, wrap
 
 def call(cell: Any, args: tuple, kwargs: dict[str, Any]) -> Any:
     """Run a cell in the current mode, and tell the listeners."""
-    graphs = compiled(cell)
-    return graphs(*args, **kwargs) if graphs else _told(cell, *args, **kwargs)
+    graphs, listeners, output = compiled(cell), active.get(), None
+    if not listeners:
+        return graphs(*args, **kwargs) if graphs else _run(cell, args, kwargs)
+    for listener in listeners:
+        listener.calling(cell, args, kwargs)
+    try:
+        output = graphs(*args, **kwargs) if graphs else _told(cell, *args, **kwargs)
+        return output
+    finally:
+        for listener in listeners:
+            listener.called(cell, args, output)
 
 
 def compiled(cell: Any) -> Compiled | None:

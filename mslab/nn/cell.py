@@ -9,6 +9,7 @@ from typing import Any, Self
 from mslab._base.callers import learners_calls
 from mslab._base.source import learners_line
 from mslab.dtype import Type, float16, float32
+from mslab.listeners import active
 from mslab.nn.calling import call
 from mslab.nn.hooks import Hookable
 from mslab.nn.state import Stateful, check_member
@@ -18,7 +19,7 @@ from mslab.tensor import Tensor
 __all__ = ["Cell"]
 
 # What someone who comes from PyTorch or Keras tries first.
-_CALLED_HERE = {
+_PYTORCH_NAMES = {
     "forward": "Call the cell itself, net(x), which runs its construct method.",
     "train": "Use set_train(True) to switch modes, or Model(...).train to train.",
     "eval": "Use set_train(False).",
@@ -76,7 +77,10 @@ class Cell(Hookable, Stateful):
     def set_train(self, mode: bool = True) -> Self:
         """Switch this cell and all below it to training, or (False) to evaluation."""
         self.phase = "train" if mode else "predict"
-        return self.add_flags_recursive(training=mode)
+        self.add_flags_recursive(training=mode)
+        for listener in active.get():
+            listener.switched(self)
+        return self
 
     def set_grad(self, requires_grad: bool = True) -> Self:
         """Keep each forward pass, so that a gradient taken right after need not repeat it."""
@@ -140,7 +144,7 @@ class Cell(Hookable, Stateful):
             return own["_cells"][name]
         message = f"{type(self).__name__!r} object has no attribute {name!r}"
         raise AttributeError(
-            f"{message}. {_CALLED_HERE[name]}" if name in _CALLED_HERE else message
+            f"{message}. {_PYTORCH_NAMES[name]}" if name in _PYTORCH_NAMES else message
         )
 
     def __delattr__(self, name: str) -> None:

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 from mslab import context
 from mslab.autograd import Tape, detach, filled_like, identity
-from mslab.listeners import listening
+from mslab.listeners import Listener, active, only
 from mslab.nested import map_leaves, tensors_in
 from mslab.tensor import Tensor, wrap
 
@@ -25,30 +25,39 @@ class Forward:
     tape: Tape
     args: tuple
     output: Any
+    guests: list[Listener]  # those who asked to hear this pass alone
 
     @classmethod
     def run(cls, function: Callable[..., Any], args: tuple, kwargs: dict[str, Any]) -> Forward:
         args, tape = map_leaves(identity, args), Tape()
         # The function gets handles of its own, which it is free to rebind with `x += 1`.
         handles = map_leaves(lambda tensor: wrap(tensor._data), args)
-        with listening(tape):
+        listeners = active.get()
+        guests = [guest for each in listeners if (guest := each.differentiating(function))]
+        with only((*listeners, *guests, tape)):
             output = function(*handles, **kwargs)
-        return cls(tape, args, output)
+        return cls(tape, args, output, guests)
 
     def backward(self, output: Any, sens: Any, sources: Any) -> Any:
         """The gradients of `output` in the structure of `sources`. `sens` weighs the output."""
         outputs = tensors_in(output)
-        seeds = [filled_like(x, 1) for x in outputs] if sens is None else _seeds(sens, outputs)
+        seeds = seeds_for(outputs, sens)
         # A frozen parameter gets zeros: a stand-in that the tape has never seen takes its place.
         wanted = [
             x if getattr(x, "_requires_grad", True) else wrap(x._data.view())
             for x in tensors_in(sources)
         ]
         grads = iter(self.tape.gradients(outputs, seeds, wanted))
-        return map_leaves(lambda _: next(grads), sources)
+        gradients = map_leaves(lambda _: next(grads), sources)
+        for listener in active.get():
+            listener.differentiated(self, output, sens, sources, gradients)
+        return gradients
 
 
-def _seeds(sens: Any, outputs: list[Tensor]) -> list[Tensor]:
+def seeds_for(outputs: list[Tensor], sens: Any) -> list[Tensor]:
+    """The gradients that a backward pass starts from: ones, unless `sens` gives others."""
+    if sens is None:
+        return [filled_like(x, 1) for x in outputs]
     given = list(sens) if isinstance(sens, tuple | list) else [sens]
     if len(given) != len(outputs):
         raise ValueError(

@@ -37,10 +37,13 @@ class TupleIterator:
         for listener in listeners:
             listener.fetching(self._dataset)
         try:
-            return self._next_row()
+            row = self._next_row()
         finally:
             for listener in listeners:
                 listener.fetching(None)
+        for listener in listeners:
+            listener.fetched(self._dataset, row)
+        return row
 
     def _next_row(self) -> list[Any]:
         if self._rows is None:

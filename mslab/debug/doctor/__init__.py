@@ -1,12 +1,12 @@
 """The doctor: it watches training, explains a bad run, and proves its advice on a copy.
 
-Read in this order: `findings` (what it says), `taps` and `watcher` (what it hears and keeps),
+Read in this order: `findings` (what it says), `listener` and `watcher` (what it hears and keeps),
 `program` and `replica` (the copy), `case`, the checks in `wiring`, `values`, `learning` and
 `usage`, and `examination`, which ranks their findings.
 """
 
 from mslab.debug.doctor.doctor import Doctor
 from mslab.debug.doctor.findings import Finding, Report, Trial
-from mslab.debug.doctor.taps import unwatched
+from mslab.debug.doctor.listener import unwatched
 
 __all__ = ["Doctor", "Finding", "Report", "Trial", "unwatched"]

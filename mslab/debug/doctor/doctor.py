@@ -5,9 +5,9 @@ from __future__ import annotations
 from contextlib import ExitStack
 from typing import Any, Self
 
-from mslab.debug.doctor import taps
 from mslab.debug.doctor.examination import examine
 from mslab.debug.doctor.findings import Finding, Report, Trial
+from mslab.debug.doctor.listener import watching
 from mslab.debug.doctor.watcher import Watcher
 from mslab.train.callback import Callback
 
@@ -39,7 +39,7 @@ class Doctor(Callback):
         self._depth += 1
         if self._depth == 1:
             self._watcher.begin()
-            self._stack.enter_context(taps.watching(self._watcher))
+            self._stack.enter_context(watching(self._watcher))
         return self
 
     def __exit__(self, *error: Any) -> None:

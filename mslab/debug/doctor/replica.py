@@ -17,8 +17,8 @@ import numpy as np
 from mslab import nn, ops
 from mslab._base import seed
 from mslab.autograd import Tape, filled_like
+from mslab.debug.doctor.listener import norm
 from mslab.debug.doctor.program import Program
-from mslab.debug.doctor.taps import norm, unwatched
 from mslab.debug.doctor.watcher import Batch, Onset, Run, Weights
 from mslab.graph.capture import capture
 from mslab.graph.compiled import Version
@@ -38,7 +38,7 @@ def apart() -> Iterator[None]:
     """Run a block that nobody hears, with a random stream of its own."""
     theirs, seed._generator = seed._generator, np.random.default_rng(0)
     try:
-        with unwatched(), only(()), np.errstate(all="ignore"):
+        with only(()), np.errstate(all="ignore"):
             yield
     finally:
         seed._generator = theirs

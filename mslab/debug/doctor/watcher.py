@@ -12,7 +12,7 @@ import numpy as np
 from mslab import nn
 from mslab._base.source import Line, learners_line
 from mslab.debug.doctor.course import Course
-from mslab.debug.doctor.taps import Site, Taps
+from mslab.debug.doctor.listener import Site
 from mslab.graph.ir import Value
 from mslab.nested import tensors_in
 
@@ -156,7 +156,7 @@ class Scoring:
 
 
 class Watcher:
-    """Its methods are the events that `taps` tells of."""
+    """Its methods are the events that the `TrainingListener` tells of."""
 
     def __init__(self) -> None:
         self.runs: list[Run] = []
@@ -220,14 +220,15 @@ class Watcher:
                 self._current = {k: each for k, each in self._current.items() if each is not oldest}
         return run
 
-    def switched(self, cell: Any, line: Line | None, by_learner: bool) -> None:
-        self._switches[bool(cell.training)] = line if by_learner or not cell.training else None
+    def switched(self, cell: Any, line: Line | None) -> None:
+        self._switches[bool(cell.training)] = line
 
-    def assigned(self, parameter: Any, line: Line | None, by_learner: bool) -> None:
-        if by_learner and len(self.assignments) < 1000:
+    def assigned(self, parameter: Any, line: Line | None) -> None:
+        if len(self.assignments) < 1000:
             self.assignments[id(parameter)] = parameter, line
 
-    def called(self, cell: Any, args: tuple, taps: Taps) -> None:
+    def called(self, cell: Any, args: tuple, dataset: Any, row: list[Any]) -> None:
+        """A cell was called outside any other, and made no step. `row` was fetched last."""
         arrays = [tensor._data for tensor in tensors_in(args)]
         if isinstance(cell, nn.LossBase) and len(arrays) == 2 and self._unlabelled:
             self._hold_out(*self._unlabelled, arrays[1], 0)
@@ -252,9 +253,8 @@ class Watcher:
                 scoring.calls_in_training_mode += 1
         elif not scoring.calls_in_training_mode and not scoring.doubtful:
             scoring.args, scoring.line = args, learners_line()
-        row = [getattr(each, "_data", each) for each in taps.row]
         if len(row) == 2 and np.may_share_memory(row[0], arrays[0]):
-            self._hold_out(scoring, row[0], row[1], id(taps.dataset))
+            self._hold_out(scoring, row[0], row[1], id(dataset))
         elif len(arrays) == 2:
             self._hold_out(scoring, arrays[0], arrays[1], 0)
         else:

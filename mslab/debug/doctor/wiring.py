@@ -18,10 +18,10 @@ from mslab.graph.ir import Node, Value
 from mslab.ops.array.shape import transpose_op
 from mslab.ops.nn import kernel_ops
 from mslab.ops.nn.activation import softmax_op, softplus_op
-from mslab.ops.nn.loss import surprise
+from mslab.ops.nn.loss import neg_log_sigmoid
 from mslab.train import serialization
 
-_APPLY_SIGMOID = (surprise, softplus_op, kernel_ops.sigmoid)
+_APPLY_SIGMOID = (neg_log_sigmoid, softplus_op, kernel_ops.sigmoid)
 _HANDS_ON = ("identity", "copy")
 
 
@@ -238,7 +238,7 @@ def softmax_twice(case: Case) -> Iterator[Finding]:
     program = case.program
     for node in program.useful:
         second = "softmax" if node.op.kind == "softmax" else "sigmoid"
-        # Surprise is how BCEWithLogitsLoss applies its sigmoid. By hand, one writes Softplus.
+        # BCEWithLogitsLoss applies its sigmoid as NegLogSigmoid. By hand, one writes Softplus.
         if second == "sigmoid" and node.op not in _APPLY_SIGMOID:
             continue
         first, scores = _origin(program, node.inputs[0]), case.at_start[node.inputs[0]]

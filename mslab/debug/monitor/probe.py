@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from mslab import nn
-from mslab.debug.doctor import unwatched
 from mslab.debug.errors.sandbox import Abandoned, sandbox
 from mslab.debug.monitor.histogram import Histogram, root_mean_square
 from mslab.debug.monitor.history import Snapshot
@@ -32,8 +31,8 @@ _NO_REHEARSAL = (
 )
 
 
-class Trainee:
-    """A network with its optimizer and loss, any of which may be found inside a wrapper."""
+class Probe:
+    """Measures a network in training. It, its optimizer and its loss may lie inside a wrapper."""
 
     def __init__(self, network: Any, optimizer: Any = None, loss_fn: Any = None) -> None:
         network, self.optimizer, self.loss_fn = parts_of(network, optimizer, loss_fn)
@@ -95,9 +94,9 @@ class Trainee:
         """Run the step's forward pass again, with the weights that it had."""
         if not batch or self.network is None or self.trouble:
             return {}
-        probe, (inputs, label) = _Probe(), self._split(batch)
+        layers, (inputs, label) = _LayerOutputs(), self._split(batch)
         try:
-            with unwatched(), ExitStack() as undo:
+            with ExitStack() as undo:
                 for weight, before in zip(self.trained, self._before, strict=True):
                     undo.callback(setattr, weight, "_data", weight._data)
                     weight._data = before
@@ -108,25 +107,25 @@ class Trainee:
                     if cell._mslab_hooks:  # they are the learner's code, and may be keeping count
                         undo.callback(setattr, cell, "_mslab_hooks", cell._mslab_hooks)
                         cell._mslab_hooks = []
-                with sandbox(probe):
+                with sandbox(layers):
                     output = self.network(*inputs)
                 if label is not None and self.chance is None:
-                    probe.enter(self.loss_fn, (output, label))
+                    layers.enter(self.loss_fn, (output, label))
         except Abandoned:
             self.trouble = _NO_REHEARSAL
             return {}
         except Exception as error:
             self.trouble = f"No activations were recorded ({type(error).__name__}: {error})."
             return {}
-        self.chance = probe.chance if self.chance is None else self.chance
-        return {name: Histogram.of([array]) for name, array in probe.outputs.items()}
+        self.chance = layers.chance if self.chance is None else self.chance
+        return {name: Histogram.of([array]) for name, array in layers.outputs.items()}
 
     def record(self, batch: Sequence[Any]) -> Recording:
         """The forward and backward pass on a batch, for the stepper."""
         inputs, label = self._split(batch)
         loss = None if label is None else self.loss_fn
         try:
-            with unwatched(), sandbox():
+            with sandbox():
                 return record(self.network, *inputs, loss=loss, label=label)
         except Abandoned:
             raise RuntimeError(_NO_REHEARSAL) from None
@@ -147,10 +146,7 @@ class Trainee:
     @property
     def rate(self) -> float | None:
         """That of the coming step; of the first group, if there are several."""
-        if not getattr(self.optimizer, "dynamic_lr", False):
-            return coming_rate(self.optimizer)
-        with unwatched():
-            return coming_rate(self.optimizer)
+        return coming_rate(self.optimizer)
 
     def set_rate(self, rate: float) -> None:
         """Groups keep their proportions, and a schedule its shape."""
@@ -193,7 +189,7 @@ def _scaled(schedule: Any, factor: float) -> _Scaled:
     return _Scaled(schedule, factor)
 
 
-class _Probe(Listener):
+class _LayerOutputs(Listener):
     """Keeps each layer's output, after the activation function if one comes next."""
 
     def __init__(self) -> None:

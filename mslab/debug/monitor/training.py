@@ -17,7 +17,7 @@ from mslab._base.notices import say
 from mslab.debug.doctor import Doctor
 from mslab.debug.monitor.evaluation import Evaluation
 from mslab.debug.monitor.history import History
-from mslab.debug.monitor.probe import Trainee
+from mslab.debug.monitor.probe import Probe
 from mslab.tensor import Tensor
 from mslab.train.callback import Callback, RunContext, check_count, loss_of, number_in
 
@@ -51,7 +51,7 @@ class TrainingRecorder(Callback):
         self._every = None if every is None else check_count("every", every, least=1)
         self._with_doctor, self._doctor, self._consulting = doctor, Doctor(verbose=False), False
         self._name: str | None = None
-        self._loop: tuple[Trainee, int] | None = None
+        self._loop: tuple[Probe, int] | None = None
         self._run: RunContext | None = None
         self._batch: Sequence[Any] = ()
         self._running = self._idle_block = self._stopping = False
@@ -106,7 +106,7 @@ class TrainingRecorder(Callback):
                 f"{type(optimizer).__name__}."
             )
         total = 0 if steps is None else check_count("steps", steps, least=1)
-        self._loop = Trainee(network, optimizer, loss_fn), total
+        self._loop = Probe(network, optimizer, loss_fn), total
         return self
 
     def step(self, loss: Any, *batch: Any, gradients: Sequence[Tensor] | None = None) -> None:
@@ -120,7 +120,7 @@ class TrainingRecorder(Callback):
                 f"`with {type(self).__name__}().watch(net, optimizer) as dashboard:`."
             )
         if gradients is not None:
-            if [g.shape for g in gradients] != [w.shape for w in self._trainee.trained]:
+            if [g.shape for g in gradients] != [w.shape for w in self._probe.trained]:
                 raise ValueError("gradients must hold one for each trainable parameter, in order.")
             self._observe([each._data for each in gradients])
         self._stepped(loss, batch)
@@ -152,8 +152,8 @@ class TrainingRecorder(Callback):
         self._depth += 1
         self._idle_block = self._depth == 1
         if self._loop:
-            (trainee, steps), self._loop = self._loop, None
-            self._begin(trainee, None, total_steps=steps)
+            (probe, steps), self._loop = self._loop, None
+            self._begin(probe, None, total_steps=steps)
         return self
 
     def __exit__(self, *error: Any) -> Any:
@@ -175,11 +175,11 @@ class TrainingRecorder(Callback):
 
     def on_train_begin(self, run_context: RunContext) -> None:
         args = run_context.original_args()
-        trainee = Trainee(args.network, args.optimizer, args.loss_fn)
-        if trainee.optimizer is None:
-            trainee = Trainee(args.train_network)
+        probe = Probe(args.network, args.optimizer, args.loss_fn)
+        if probe.optimizer is None:
+            probe = Probe(args.train_network)
         steps = args.epoch_num * args.batch_num
-        self._begin(trainee, run_context, total_epochs=args.epoch_num, total_steps=steps)
+        self._begin(probe, run_context, total_epochs=args.epoch_num, total_steps=steps)
 
     def on_train_epoch_begin(self, run_context: RunContext) -> None:
         history, epoch = self.history, run_context.original_args().cur_epoch_num
@@ -235,13 +235,13 @@ class TrainingRecorder(Callback):
         number = float(rate) if isinstance(rate, Fraction | Decimal) else number_in(rate)
         if number is None or _array(rate).dtype == bool or not 0 <= number < 1e30:
             raise ValueError(f"A learning rate is a number from 0 up, but got {rate!r}.")
-        self._trainee.set_rate(number)
+        self._probe.set_rate(number)
         self.history.mark(f"rate {number:.3g}")
         self._read_rate()
 
     # The run
 
-    def _begin(self, trainee: Trainee, run: RunContext | None, **totals: Any) -> None:
+    def _begin(self, probe: Probe, run: RunContext | None, **totals: Any) -> None:
         if self._running:
             raise RuntimeError(
                 f"This {type(self).__name__} is already following a run. Use either "
@@ -254,10 +254,10 @@ class TrainingRecorder(Callback):
         self._recent = [*(each for each in self._recent if each.name != name), self.history]
         if len(self._recent) > RUNS and (report := self._recent.pop(0).report):
             report.let_go()
-        self._trainee, self._run, self._batch = trainee, run, ()
+        self._probe, self._run, self._batch = probe, run, ()
         self._running, self._stopping, self._idle_block = True, False, False
-        if trainee.optimizer is not None:
-            trainee.optimizer._mslab_observers += (self._observe,)
+        if probe.optimizer is not None:
+            probe.optimizer._mslab_observers += (self._observe,)
         self._doctor = Doctor(verbose=False)
         self._consult(True)
         self._next_look = self._next_show = self._cost = 0.0
@@ -268,8 +268,8 @@ class TrainingRecorder(Callback):
 
     def _observe(self, gradients: Sequence[np.ndarray]) -> None:
         self._observed = self.history.loss.steps + 1
-        self._trainee.keep_gradients(gradients)
-        if not getattr(self._trainee.optimizer, "dynamic_lr", True):
+        self._probe.keep_gradients(gradients)
+        if not getattr(self._probe.optimizer, "dynamic_lr", True):
             self._read_rate()  # once more, since a later callback may have changed it
 
     def _stepped(self, outputs: Any, batch: Sequence[Any]) -> None:
@@ -277,12 +277,12 @@ class TrainingRecorder(Callback):
         history.loss.append(loss)
         history.seconds += now - self._clock
         self._clock, self._batch = now, batch
-        self._trainee.keep_weights()
+        self._probe.keep_weights()
         self._read_rate()
         just_broke = not (self._broken or math.isfinite(loss))
         self._broken |= just_broke
         if history.loss.steps >= self._planned or now >= self._next_look or just_broke:
-            self._trainee.keep_modes()
+            self._probe.keep_modes()
             self._look()
             self._plan_a_look()
         if now >= self._next_show:
@@ -293,11 +293,11 @@ class TrainingRecorder(Callback):
 
     def _look(self) -> None:
         """At the layers in the step that ended last, unless the next has left its traces."""
-        history, trainee, step = self.history, self._trainee, self.history.loss.steps
+        history, probe, step = self.history, self._probe, self.history.loss.steps
         if not step or step in history.snapshots or self._observed > step:
             return
-        history.snapshots.add(step, trainee.snapshot(self._batch, self._observed == step))
-        history.chance, history.notes = trainee.chance, [trainee.trouble] if trainee.trouble else []
+        history.snapshots.add(step, probe.snapshot(self._batch, self._observed == step))
+        history.chance, history.notes = probe.chance, [probe.trouble] if probe.trouble else []
         history.first_step_seconds = history.first_step_seconds or history.seconds
 
     def _plan_a_look(self) -> None:
@@ -313,7 +313,7 @@ class TrainingRecorder(Callback):
         self._next_look = math.inf if self._every else self._clock + max(wait, INTERVAL)
 
     def _read_rate(self) -> None:
-        if (rate := self._trainee.rate) is not None:
+        if (rate := self._probe.rate) is not None:
             self.history.rates.add(self.history.loss.steps, rate)
 
     def _evaluated(self) -> None:
@@ -337,7 +337,7 @@ class TrainingRecorder(Callback):
                 self.history.report = new
 
     def _finish(self, state: str) -> None:
-        history, optimizer = self.history, self._trainee.optimizer
+        history, optimizer = self.history, self._probe.optimizer
         self._running = False
         history.state, history.report = state, None
         if optimizer is not None:
@@ -351,7 +351,7 @@ class TrainingRecorder(Callback):
                 self._examine()
         finally:
             self._batch = ()
-            self._trainee.let_go()
+            self._probe.let_go()
             self.show_end()
 
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from mslab import context
-from mslab.autograd import Tape, filled_like, identity
+from mslab.autograd import Tape, identity
 from mslab.debug.stepper.frames import Follower
 from mslab.debug.stepper.places import Place
 from mslab.debug.stepper.recording import Event, Recording, Value
@@ -20,7 +20,7 @@ from mslab.graph.trial import on_trial
 from mslab.listeners import Listener, active, listening, only
 from mslab.nested import map_leaves, tensors_in
 from mslab.nn.cell import Cell
-from mslab.ops.gradient import _seeds
+from mslab.ops.gradient import seeds_for
 from mslab.tensor import Tensor, wrap
 
 __all__ = ["record"]
@@ -90,6 +90,7 @@ class _Recorder(Listener):
         self.mirrors: dict[Event, Event] = {}
         self.shares: dict[Event, list[Value]] = {}  # the gradients that a step gave its inputs
         self.current: Event | None = None  # the forward event whose gradient is being computed
+        self.keywords: dict[str, Any] = {}  # of the cell that is about to be entered
         self.going_back = False
 
     def value_of(self, array: np.ndarray) -> Value:
@@ -195,13 +196,16 @@ class _Recorder(Listener):
 
     # Listening
 
+    def calling(self, cell: Any, args: tuple, kwargs: dict[str, Any]) -> None:
+        self.keywords = kwargs
+
     def enter(self, cell: Any, args: tuple) -> None:
         if cell not in self.paths:  # made inside `construct`, or used by a plain function
             name, taken = type(cell).__name__, set(self.paths.values())
             names = (name + f"#{n}" * (n > 1) for n in range(1, len(taken) + 2))
             self.name_parts(cell, next(each for each in names if each not in taken))
         event = Event("cell", type(cell).__name__, self.paths[cell], cell=cell)
-        event.inputs = self.values_in((args, sys._getframe(1).f_locals.get("kwargs")))
+        event.inputs = self.values_in((args, self.keywords))
         event.parameters = {
             name: self.value_of(weight._data)
             for name, weight in cell._params.items()
@@ -259,9 +263,7 @@ class _Recorder(Listener):
         recording = self.recording
         self.going_back, recording.weighted = True, sens is not None
         with only(()):
-            given = (
-                _seeds(sens, outputs) if sens is not None else [filled_like(x, 1) for x in outputs]
-            )
+            given = seeds_for(outputs, sens)
             given = [
                 g.astype(x.dtype).broadcast_to(x.shape) for g, x in zip(given, outputs, strict=True)
             ]

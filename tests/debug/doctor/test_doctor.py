@@ -14,10 +14,12 @@ import mslab as ms
 from mslab import Tensor, nn, ops
 from mslab._base.source import Line
 from mslab.dataset import NumpySlicesDataset
-from mslab.debug import Doctor, record, unwatched
+from mslab.debug import Doctor, TrainingRecorder, record, unwatched
 from mslab.debug.doctor import origins, watcher, wiring
 from mslab.debug.doctor.findings import CHAPTERS, LESSONS
+from mslab.graph.plan import Plan
 from mslab.initializer import Normal
+from mslab.listeners import active
 from mslab.train import LambdaCallback
 from mslab_course.masters import MASTERS
 
@@ -201,6 +203,26 @@ def test_a_graph_from_before_is_watched_and_stays_a_graph():
     assert ms.graph.stages(step)
 
 
+def test_a_graph_runs_whole_under_it_and_under_the_dashboard(monkeypatch):
+    monkeypatch.delattr(Plan, "_node_by_node")
+    ms.set_context(mode=ms.GRAPH_MODE)
+    model, recorder = model_of(rate=1e-6), TrainingRecorder(doctor=True)
+    model.train(2, data(True), [doctor := Doctor(False), recorder])
+    (version,) = model.train_network._mslab_compiled.versions
+    assert "plan" in vars(version) and not version.trace.obstacle
+    assert doctor.findings[0].kind == recorder.history.report.findings[0].kind == "rate_too_low"
+
+
+def test_a_call_that_raised_does_not_hide_the_later_ones():
+    model = model_of(nn.Dropout(p=0.5))
+    with Doctor(False) as doctor:
+        model.train(2, data())
+        with pytest.raises(ValueError):
+            model.predict_network(Tensor(X[:, :5]))
+        model.predict_network.set_train()(Tensor(X))
+    assert [each.kind for each in doctor.findings] == ["training_mode_on"]
+
+
 def test_memory_is_bounded_and_the_batches_span_the_run(monkeypatch):
     monkeypatch.setattr(watcher, "BATCH_BYTES", 8 * 32 * 36)
     monkeypatch.setattr(watcher, "SNAPSHOTS", 3)
@@ -216,8 +238,9 @@ def test_it_leaves_the_framework_as_it_was_even_after_an_error(capsys):
     before = dict(vars(nn.Cell))
     with pytest.raises(ZeroDivisionError), Doctor(), Doctor():
         model_of().train(1, data())
+        assert dict(vars(nn.Cell)) == before
         raise ZeroDivisionError
-    assert dict(vars(nn.Cell)) == before
+    assert dict(vars(nn.Cell)) == before and active.get() == ()
     assert capsys.readouterr().out == ""
 
 

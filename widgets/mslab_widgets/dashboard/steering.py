@@ -116,7 +116,7 @@ class Steering:
         if not dashboard._batch:
             raise RuntimeError("The stepper needs the batch: call dashboard.step(loss, x, y).")
         if self._stepping is None:
-            recording = dashboard._trainee.record(dashboard._batch)
+            recording = dashboard._probe.record(dashboard._batch)
             try:
                 self._stepping = Stepping(recording, dashboard._classes or None)
             except ValueError:  # the output is not a score for each class
