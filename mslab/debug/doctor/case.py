@@ -13,9 +13,9 @@ import numpy as np
 from mslab._base.source import Line
 from mslab.debug.doctor import origins, replica
 from mslab.debug.doctor.findings import Finding, Trial
-from mslab.debug.doctor.program import Program
+from mslab.debug.doctor.program import StepProgram
 from mslab.debug.doctor.replica import Outcome, Score, Setup, score
-from mslab.debug.doctor.watcher import Batch, Run, Watcher, Weights
+from mslab.debug.doctor.watcher import Batch, Training, Watcher, Weights
 from mslab.dispatch import Op
 from mslab.graph.ir import Node, Value
 from mslab.ops.nn import kernel_ops
@@ -28,7 +28,7 @@ _SCALES_IMAGES = {"Rescale", "Normalize", "TypeCast", "ToType", "ToTensor"}
 
 
 class Case:
-    def __init__(self, run: Run, watcher: Watcher, notes: list[str]) -> None:
+    def __init__(self, run: Training, watcher: Watcher, notes: list[str]) -> None:
         self.run, self.watcher, self.notes, self.program = run, watcher, notes, run.program
         self.setup = Setup(run.program, run.start, list(run.batches))
         self.batches = spread(run.batches, 6)
@@ -176,7 +176,7 @@ class Case:
     def attempt(self, change: str, one_judge: bool = False, **changes: Any) -> Callable[[], Trial]:
         return lambda: self.trial(change, replace(self.setup, **changes), one_judge=one_judge)
 
-    def fresh_start(self, layers: Iterable[Value], program: Program | None = None) -> Weights:
+    def fresh_start(self, layers: Iterable[Value], program: StepProgram | None = None) -> Weights:
         """The start, with these layers drawn anew for the activation that follows each."""
         random, start = np.random.default_rng(0), dict(self.run.start)
         bends = [node for node in (program or self.program).nodes if node.op is kernel_ops.relu]

@@ -18,7 +18,7 @@ import numpy as np
 
 from mslab._base.source import Line, is_learners, learners_line
 from mslab.autograd import Tape, is_recording
-from mslab.debug.doctor.program import Program
+from mslab.debug.doctor.program import StepProgram
 from mslab.dispatch import Op
 from mslab.graph.capture import GraphTracer
 from mslab.graph.trace import Tracer
@@ -37,7 +37,7 @@ class Site:
     """A place in the learner's program at which the gradients of some weights are computed."""
 
     key: tuple[int, ...]  # the ids of those weights
-    program: Program
+    program: StepProgram
     line: Line | None
     places: list[Any]  # for each input: its number among the arguments, or a place on the tape
     canary: int  # the weight nearest the input, whose gradient any NaN on the way back will reach
@@ -117,7 +117,7 @@ class TrainingListener(Listener):
     def _new_site(
         self, tracer: Tracer, tape: Tape, args: list, outputs: list, sens: Any, found: dict
     ) -> Site:
-        program = Program.of(tracer, outputs, sens, [weight for weight, _ in found.values()])
+        program = StepProgram.of(tracer, outputs, sens, [weight for weight, _ in found.values()])
         arrays = [tracer.arrays[value] for value in program.inputs]
         places: dict[int, Any] = {
             id(x): (i, j) for i, step in enumerate(tape.steps) for j, x in enumerate(step.inputs)

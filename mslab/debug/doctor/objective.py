@@ -12,7 +12,7 @@ from mslab.debug.doctor import origins, replica
 from mslab.debug.doctor.case import ENOUGH_STEPS, Case, finding, plain_op
 from mslab.debug.doctor.findings import Finding
 from mslab.debug.doctor.learning import cures
-from mslab.debug.doctor.program import Program
+from mslab.debug.doctor.program import StepProgram
 from mslab.debug.doctor.watcher import Weights
 
 _negated = plain_op(np.negative, lambda g, out, x: -g)
@@ -128,6 +128,6 @@ def not_averaged(case: Case) -> Iterator[Finding]:
         yield found
 
 
-def _averaged(program: Program, count: int) -> Program:
+def _averaged(program: StepProgram, count: int) -> StepProgram:
     """The values stay, so that both copies are scored alike. Only their gradient shrinks."""
     return program.ending_with(plain_op(np.copy, lambda g, out, x: g / count))

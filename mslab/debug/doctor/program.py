@@ -28,7 +28,7 @@ _pass_on = Op("PassOn", lambda *arrays: arrays, joint=lambda g, out, *inputs: g,
 
 
 @dataclass(eq=False)
-class Program:
+class StepProgram:
     nodes: list[Node]
     loss: Value
     extras: dict[Value, float] = field(default_factory=dict)  # outputs added to it, with a factor
@@ -42,7 +42,7 @@ class Program:
     @classmethod
     def of(
         cls, tracer: Tracer, outputs: list[Tensor], sens: Any, sources: Sequence[Parameter]
-    ) -> Program:
+    ) -> StepProgram:
         """The program that a tracer heard."""
         loss, *others = tracer.values_in(outputs)
         program = cls([], loss, cells=list(dict.fromkeys(call.cell for call in tracer.calls)))
@@ -107,12 +107,12 @@ class Program:
             values.update(zip(node.outputs, results, strict=True))
         return values
 
-    def replacing(self, changes: dict[Node, Op]) -> Program:
+    def replacing(self, changes: dict[Node, Op]) -> StepProgram:
         """The same program with other ops, which take no settings, at some nodes."""
         nodes = [replace(n, op=changes[n], attrs={}) if n in changes else n for n in self.nodes]
         return replace(self, nodes=nodes)
 
-    def inserting(self, op: Op, before: Node, position: int) -> Program:
+    def inserting(self, op: Op, before: Node, position: int) -> StepProgram:
         """The same program, in which one input of a node first passes through `op`."""
         inputs, index = list(before.inputs), self.nodes.index(before)
         old, inputs[position] = inputs[position], replace(inputs[position])
@@ -121,7 +121,7 @@ class Program:
         nodes[index : index + 1] = added, replace(before, inputs=tuple(inputs))
         return replace(self, nodes=nodes)
 
-    def ending_with(self, op: Op) -> Program:
+    def ending_with(self, op: Op) -> StepProgram:
         """The same program, in which the loss passes through `op`."""
         loss = replace(self.loss)
         return replace(self, nodes=[*self.nodes, Node(op, (self.loss,), {}, (loss,))], loss=loss)

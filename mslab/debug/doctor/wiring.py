@@ -13,7 +13,7 @@ from mslab.autograd import detach, identity
 from mslab.debug.doctor import origins
 from mslab.debug.doctor.case import Case, finding, plain_op
 from mslab.debug.doctor.findings import Finding, Trial
-from mslab.debug.doctor.program import Program
+from mslab.debug.doctor.program import StepProgram
 from mslab.graph.ir import Node, Value
 from mslab.ops.array.shape import transpose_op
 from mslab.ops.nn import kernel_ops
@@ -117,7 +117,7 @@ def not_optimized(case: Case) -> Iterator[Finding]:
     )
 
 
-def _holder(program: Program, slot: Value) -> Any:
+def _holder(program: StepProgram, slot: Value) -> Any:
     """The name and the kind of the plain container that hides a weight, if one does."""
     weight = program.weights[slot]
     for cell in program.cells:
@@ -135,7 +135,7 @@ def _holds(value: Any, weight: Any) -> bool:
     return any(each is weight for each in held)
 
 
-def _was_loaded(program: Program, slot: Value) -> bool:
+def _was_loaded(program: StepProgram, slot: Value) -> bool:
     return any(program.weights[slot] in load.loaded for load in serialization.loads.values())
 
 
@@ -177,7 +177,7 @@ def _only_decayed(start: np.ndarray, end: np.ndarray) -> bool:
     return bool((np.abs(end) <= np.abs(start) + 1e-3 * np.abs(start).max()).all())
 
 
-def _cut(program: Program, slots: list[Value], reached: set[Value]) -> tuple[str, Any] | None:
+def _cut(program: StepProgram, slots: list[Value], reached: set[Value]) -> tuple[str, Any] | None:
     """What stops the gradient on its way to these weights, and its line."""
     later = program.after(slots)
     for node in program.useful:
@@ -223,7 +223,7 @@ def _any_count(shape: tuple[int, ...]) -> str:
     return ", ".join(map(str, (-1, *shape[1:])))
 
 
-def _reshaped(program: Program, mine: tuple[int, ...], target: tuple[int, ...]) -> Program:
+def _reshaped(program: StepProgram, mine: tuple[int, ...], target: tuple[int, ...]) -> StepProgram:
     """Give both the shape with more axes, which the ops that follow were recorded for."""
     shape, fixed = max(mine, target, key=len), program
     reshape = plain_op(lambda x: x.reshape(shape), lambda g, out, x: g.reshape(x.shape))
@@ -272,7 +272,7 @@ def softmax_twice(case: Case) -> Iterator[Finding]:
         return
 
 
-def _origin(program: Program, slot: Value) -> Node | None:
+def _origin(program: StepProgram, slot: Value) -> Node | None:
     node = program.maker.get(slot)
     return (
         _origin(program, node.inputs[0])

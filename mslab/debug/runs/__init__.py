@@ -6,8 +6,8 @@ run.update()  # reads what training has added since
 """
 
 from mslab.debug.runs.folder import Runs
-from mslab.debug.runs.graph import Graph, Op
+from mslab.debug.runs.graph import Graph, GraphOp
 from mslab.debug.runs.run import Run, Scalars
 from mslab.debug.runs.values import Buckets
 
-__all__ = ["Buckets", "Graph", "Op", "Run", "Runs", "Scalars"]
+__all__ = ["Buckets", "Graph", "GraphOp", "Run", "Runs", "Scalars"]

@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mslab.debug.runs.events import KINDS, EventFile, text
-from mslab.debug.runs.graph import Graph, plain_graph
+from mslab.debug.runs.graph import Graph
+from mslab.debug.runs.graph_reader import plain_graph
 from mslab.debug.runs.lineage import LineageFile, as_typed
 from mslab.debug.runs.profile import read_profile
 from mslab.debug.runs.values import Buckets, buckets_of, tensor_of

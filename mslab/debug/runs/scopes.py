@@ -5,18 +5,13 @@ first. Taken at its word, the addition of each residual block would lie in the f
 that repeats an earlier one's kind and scope is placed by its neighbours instead.
 """
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from mslab.debug.runs.graph import Op
+from mslab.debug.runs.graph import GraphOp
 
 Scope = tuple[str, ...]
 
 
-def mend_scopes(ops: list[Op]) -> None:
-    first_use: dict[tuple[str, Scope], Op] = {}
+def mend_scopes(ops: list[GraphOp]) -> None:
+    first_use: dict[tuple[str, Scope], GraphOp] = {}
     for op in ops:
         first_use.setdefault((op.op, op.scope), op)
     doubtful = [op for op in ops if first_use[op.op, op.scope] is not op and not op.parameters]
@@ -36,22 +31,24 @@ def mend_scopes(ops: list[Op]) -> None:
             op.scope = max(_around(source, user), _of_class(guide.scope, op.scope), key=len)
 
 
-def _neighbours(ops: list[Op], doubtful: set[str]) -> tuple[dict[str, Op], dict[str, Op]]:
+def _neighbours(
+    ops: list[GraphOp], doubtful: set[str]
+) -> tuple[dict[str, GraphOp], dict[str, GraphOp]]:
     """By an op's name: its newest source, and the first op of a sure scope that it leads to."""
     place = {op.name: number for number, op in enumerate(ops)}
     before = {op.name: ops[max(place[name] for name in op.inputs)] for op in ops if op.inputs}
-    after: dict[str, Op] = {}
+    after: dict[str, GraphOp] = {}
     for op in reversed(ops):
         if sure := after.get(op.name) if op.name in doubtful else op:
             after |= dict.fromkeys(op.inputs, sure)
     return before, after
 
 
-def _within(op: Op, scope: Scope) -> bool:
+def _within(op: GraphOp, scope: Scope) -> bool:
     return op.scope[: len(scope)] == scope
 
 
-def _around(source: Op, user: Op) -> Scope:
+def _around(source: GraphOp, user: GraphOp) -> Scope:
     """The innermost cell that holds both, unless they are two calls of one layer."""
     shared = source.scope
     while not _within(user, shared):

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from mslab._base.source import is_learners
-from mslab.debug.stepper.places import Place, Source
+from mslab.debug.stepper.excerpts import Excerpt, Source
 from mslab.debug.stepper.recording import Event, Value
 from mslab.nested import tensors_in
 from mslab.nn.cell import Cell
@@ -115,7 +115,9 @@ class Follower:
             event = Event("line", "this line")
             self._attach(event)
             source = self.source(frame.f_code.co_filename)
-            event.place = Place.of_instruction(source, frame.f_code, last.tb_lasti, last.tb_lineno)
+            event.place = Excerpt.of_instruction(
+                source, frame.f_code, last.tb_lasti, last.tb_lineno
+            )
             event.variables = self._variables(frame)
         elif event.children and event.children[-1].failed:
             event = event.children[-1]
@@ -160,7 +162,7 @@ class Follower:
         if top.learners:
             frame, code = top.frame, top.frame.f_code
             source = self.source(code.co_filename)
-            event.place = Place.of_instruction(source, code, frame.f_lasti, frame.f_lineno)
+            event.place = Excerpt.of_instruction(source, code, frame.f_lasti, frame.f_lineno)
             event.variables = self._variables(frame)
         else:
             event.place, event.variables = top.event.place, top.event.variables
@@ -217,7 +219,7 @@ class Follower:
                 running.statement, running.idle_line = statement, None
                 line = Event("line", "this line")
                 self._attach(line)
-                line.place, running.idle_line = Place.of_line(source, statement), line
+                line.place, running.idle_line = Excerpt.of_line(source, statement), line
                 self.plain_lines += 1
         return self._on_line
 

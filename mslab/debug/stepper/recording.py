@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mslab.debug.stepper.places import Place
+from mslab.debug.stepper.excerpts import Excerpt
 from mslab.dispatch import Op
 
 __all__ = ["Event", "Recording", "Summary", "Value"]
@@ -103,7 +103,7 @@ class Event:
     kind: str
     name: str
     path: str = ""
-    place: Place | None = None
+    place: Excerpt | None = None
     variables: dict[str, Value | str] = field(default_factory=dict)
     inputs: list[Any] = field(default_factory=list)
     outputs: list[Value] = field(default_factory=list)

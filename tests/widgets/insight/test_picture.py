@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 import mslab as ms
 from mslab import nn, ops
-from mslab.debug.runs import Graph, Op, Run
-from mslab.debug.runs.graph import plain_graph
+from mslab.debug.runs import Graph, GraphOp, Run
+from mslab.debug.runs.graph_reader import plain_graph
 from mslab.train.summary import graph_of
 from mslab_widgets import show_graph
 from mslab_widgets.insight import picture
@@ -71,11 +71,11 @@ def test_a_deep_network_opens_one_block_of_each_class():
 @st.composite
 def tangles(draw):
     """Any graph without a loop, whose ops lie in any cells."""
-    ops = [Op("0", "input")]
+    ops = [GraphOp("0", "input")]
     for number in range(1, draw(st.integers(2, 14))):
         inputs = draw(st.lists(st.integers(0, number - 1).map(str), max_size=3, unique=True))
         scope = draw(st.lists(st.sampled_from(["a-A", "b-B"]), max_size=3))
-        ops.append(Op(str(number), draw(st.sampled_from("FG")), tuple(scope), inputs))
+        ops.append(GraphOp(str(number), draw(st.sampled_from("FG")), tuple(scope), inputs))
     return ops
 
 
@@ -99,7 +99,7 @@ def test_a_box_tells_its_op_shapes_parameters_and_line():
     view = graph_view(graph(LeNet5(), 4, 1, 32, 32), {"find": "CONV2", "nth": 1})
     about = view["about"][view["match"]]
     sections = dict(about["sections"])
-    assert (about["title"], sections["Op"]) == ("conv2", ["Conv2D"])
+    assert (about["title"], sections["GraphOp"]) == ("conv2", ["Conv2D"])
     assert sections["Takes"] + sections["Gives"] == [
         "(4, 6, 14, 14) float32",
         "(4, 16, 10, 10) float32",
@@ -122,7 +122,7 @@ def test_a_real_training_graph_can_be_opened_whole(name):
 
 
 def test_names_stay_text():
-    view = graph_view(Graph("net", [Op("1", MARKUP), Op("2", "\0F", inputs=["1"])]), {})
+    view = graph_view(Graph("net", [GraphOp("1", MARKUP), GraphOp("2", "\0F", inputs=["1"])]), {})
     assert MARKUP in ElementTree.fromstring(view["svg"]).itertext()
 
 

@@ -9,7 +9,7 @@ from PIL import Image
 
 from mslab import ops
 from mslab.debug.runs import Run, Runs
-from mslab.debug.runs.graph import plain_graph
+from mslab.debug.runs.graph_reader import plain_graph
 from mslab.train.summary import graph_of
 from widgets.insight.samples import RECORDED, LeNet5, residual
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from mslab.debug.runs.graph import INPUT, OUTPUT, Op
+from mslab.debug.runs.graph import INPUT, OUTPUT, GraphOp
 
 ROOM = 48  # boxes in the opening picture
 _MOST_KINDS = 3
@@ -18,7 +18,7 @@ class Box:
 
     name: str
     kind: str
-    ops: list[Op]
+    ops: list[GraphOp]
     children: list[Box] = field(default_factory=list)
     path: str = ""  # the attributes that lead to it, as in block1.conv
     key: int = 0
@@ -35,7 +35,7 @@ class Box:
                 yield from child.visible(opened)
 
 
-def gather(name: str, ops: list[Op]) -> Box:
+def gather(name: str, ops: list[GraphOp]) -> Box:
     """The tree of boxes. Wrappers that hold everything, such as WithLossCell, are left out."""
     scopes = [op.scope for op in ops if op.op not in (INPUT, OUTPUT)]
     depth = 0
@@ -47,7 +47,7 @@ def gather(name: str, ops: list[Op]) -> Box:
     return root
 
 
-def _children(ops: list[Op], depth: int, path: str) -> list[Box]:
+def _children(ops: list[GraphOp], depth: int, path: str) -> list[Box]:
     boxes = []
     for group in _calls(ops, depth):
         first = group[0]
@@ -63,13 +63,13 @@ def _children(ops: list[Op], depth: int, path: str) -> list[Box]:
     return boxes
 
 
-def _calls(ops: list[Op], depth: int) -> list[list[Op]]:
+def _calls(ops: list[GraphOp], depth: int) -> list[list[GraphOp]]:
     """The ops by cell, with a group for each call of it.
 
     One ReLU often serves a whole network. As one box it would tie the picture into loops, so an op
     joins its cell's group only if data would not have to leave that group and come back.
     """
-    groups: list[list[Op]] = []
+    groups: list[list[GraphOp]] = []
     group_of: dict[str, int] = {}
     latest: dict[str, int] = {}
     feeds: dict[int, set[int]] = defaultdict(set)
@@ -99,11 +99,11 @@ def _reaches(feeds: dict[int, set[int]], start: int, goals: set[int]) -> bool:
     return False
 
 
-def _side_by_side(group: list[Op]) -> list[list[Op]]:
+def _side_by_side(group: list[GraphOp]) -> list[list[GraphOp]]:
     """Unconnected copies of the same ops are calls of one cell on separate branches."""
     if len(group) == 1 or group[0].training:
         return [group]
-    part_of: dict[str, list[Op]] = {}
+    part_of: dict[str, list[GraphOp]] = {}
     for op in group:
         joined = {id(part_of[name]): part_of[name] for name in op.inputs if name in part_of}
         part, *others = sorted(joined.values(), key=len, reverse=True) or [[]]

@@ -8,7 +8,7 @@ from itertools import pairwise
 from pathlib import PureWindowsPath
 from typing import Any
 
-from mslab.debug.runs.graph import INPUT, OUTPUT, Graph, Op
+from mslab.debug.runs.graph import INPUT, OUTPUT, Graph, GraphOp
 from mslab_widgets.drawing import Markup, tag
 from mslab_widgets.insight.boxes import Box, gather, opening
 from mslab_widgets.insight.layout import BOX_HEIGHT, Item, Link, lay_out
@@ -70,19 +70,19 @@ def _width(text: str, letter: float = 7.2) -> float:
     return letter * sum(1 + (unicodedata.east_asian_width(each) in "WF") for each in text)
 
 
-def _shapes(op: Op) -> str:
+def _shapes(op: GraphOp) -> str:
     return ", ".join(str(shape) for shape in op.shapes)
 
 
 class _Painter:
-    def __init__(self, ops: list[Op], found: set[Box]) -> None:
+    def __init__(self, ops: list[GraphOp], found: set[Box]) -> None:
         self.ops, self.found = {op.name: op for op in ops}, found
         self.users: dict[str, list[str]] = {op.name: [] for op in ops}
         for op in ops:
             for name in op.inputs:
                 self.users[name].append(op.name)
 
-    def results(self, box: Box) -> list[Op]:
+    def results(self, box: Box) -> list[GraphOp]:
         own = {op.name for op in box.ops}
         return [op for op in box.ops if not own.issuperset(self.users[op.name] or [""])]
 
@@ -179,7 +179,7 @@ class _Painter:
         is_layer = all(child.path == box.path for child in box.children) and box.key
         places = dict.fromkeys(op.source for op in box.ops if op.source and box.key)
         sections = {
-            "Ops" if len(kinds) > 1 else "Op": [", ".join(kinds)] * bool(kinds),
+            "Ops" if len(kinds) > 1 else "GraphOp": [", ".join(kinds)] * bool(kinds),
             "Takes": [f"{_shapes(op)} {op.dtype}" for op in takes if op.shapes],
             "Gives": [f"{_shapes(op)} {op.dtype}" for op in gives if op.shapes],
             "Source": [_source(*place) for place in places],

@@ -33,7 +33,7 @@ def show_graph(cell: Any, *inputs: Any) -> None:
 
     It works in either mode, and the network stays as it was.
     """
-    from mslab.debug.runs.graph import plain_graph
+    from mslab.debug.runs.graph_reader import plain_graph
     from mslab.nn import Cell
     from mslab.train.summary import graph_of
     from mslab_widgets.insight.picture import graph_view

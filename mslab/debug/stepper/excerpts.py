@@ -1,4 +1,4 @@
-"""Places in the learner's source, down to the expression."""
+"""Excerpts of the learner's source, down to the expression."""
 
 from __future__ import annotations
 
@@ -67,24 +67,24 @@ def _outline(lines: tuple[str, ...]) -> _Outline:
 
 
 @dataclass(frozen=True)
-class Place:
+class Excerpt:
     """An expression in a source, or a whole line."""
 
     source: Source
     span: Span
 
     @classmethod
-    def of_line(cls, source: Source, number: int) -> Place:
+    def of_line(cls, source: Source, number: int) -> Excerpt:
         text = source.line(number)
         return cls(source, (number, len(text) - len(text.lstrip()), number, len(text.rstrip())))
 
     @classmethod
-    def of_instruction(cls, source: Source, code: CodeType, offset: int, line: int) -> Place:
+    def of_instruction(cls, source: Source, code: CodeType, offset: int, line: int) -> Excerpt:
         """The expression that the bytecode at `offset` computes."""
         return cls.of_span(source, callers.span_at(code, offset), line)
 
     @classmethod
-    def of_span(cls, source: Source, span: callers.Span, line: int) -> Place:
+    def of_span(cls, source: Source, span: callers.Span, line: int) -> Excerpt:
         """`line` stands in for a span that Python does not know."""
         _, first, last, start, end = span
         if first is None or last is None or start is None or end is None:
