@@ -13,7 +13,7 @@ from typing import IO, Any, NoReturn
 from mslab._base.files import patiently
 from mslab._base.notices import say_once
 from mslab.cloud import links, storage, transfer
-from mslab.cloud.places import Address, Place
+from mslab.cloud.locations import Address, Location
 
 __all__ = [
     "File",
@@ -45,7 +45,7 @@ def copy_parallel(
 
     `is_processing` and `use_queue` change no result: here the work is always done by threads.
     """
-    source, target = Place.at(src_url), Place.at(dst_url)
+    source, target = Location.at(src_url), Location.at(dst_url)
     if file_list is None:
         copies = transfer.plan(source, target)
     else:
@@ -68,7 +68,7 @@ def exists(url: Address) -> bool:
 
 def is_directory(url: Address) -> bool:
     """Whether a folder is there."""
-    entry = Place.at(url).entry()
+    entry = Location.at(url).entry()
     return entry is not None and entry.is_folder
 
 
@@ -80,7 +80,7 @@ def list_directory(
     skip_dir: bool = False,
 ) -> list[str]:
     """The names in a folder, relative to it. Without `remove_sep`, a folder's name ends in `/`."""
-    place = Place.at(url)
+    place = Location.at(url)
     if not place.existing().is_folder:
         raise NotADirectoryError(f"{place.url} is a file, not a folder.")
     return sorted(
@@ -92,7 +92,7 @@ def list_directory(
 
 def glob(url: Address) -> list[str]:
     """The full addresses that match a pattern such as `s3://bucket/run/*.ckpt`."""
-    place = Place.at(url)
+    place = Location.at(url)
     if not place.remote:
         return _glob_here(place.path)
     with place.system() as system:
@@ -108,14 +108,16 @@ def _glob_here(pattern: str) -> list[str]:
     start, below, _ = pattern.partition("**")
     if not below:
         return sorted(Path(each).as_posix() for each in iglob(pattern, include_hidden=True))
-    tops = [Place.at(each) for each in iglob(start.rpartition("/")[0] + "/", include_hidden=True)]
+    tops = [
+        Location.at(each) for each in iglob(start.rpartition("/")[0] + "/", include_hidden=True)
+    ]
     found = ((top / each.name).path for top in tops for each in top.walk())
     return sorted(filter(re.compile(glob_translate(pattern)).match, found))
 
 
 def make_dirs(url: Address) -> None:
     """Make a folder and those above it, unless it is there. A bucket must exist already."""
-    place = Place.at(url)
+    place = Location.at(url)
     place.entry()  # which raises if the bucket is missing
     with _cache_explained(place):
         storage.make_folder(url)
@@ -123,7 +125,7 @@ def make_dirs(url: Address) -> None:
 
 def get_size(url: Address, recursive: bool = False) -> int:
     """A file's size in bytes, or that of a folder's files. A local folder is always recursive."""
-    deep = recursive or not Place.at(url).remote
+    deep = recursive or not Location.at(url).remote
     return sum(each.size for each in storage.list_files(url, recursive=deep))
 
 
@@ -132,7 +134,7 @@ def remove(url: Address, recursive: bool = False) -> None:
 
     Of a link, only the link is deleted.
     """
-    place = Place.at(url)
+    place = Location.at(url)
     if not place.remote and links.is_link(place.url):
         return patiently(lambda: os.unlink(place.url))
     if (entry := place.entry()) is None:
@@ -154,13 +156,13 @@ def remove(url: Address, recursive: bool = False) -> None:
 
 def read(url: Address, binary: bool = False) -> Any:
     """All of a file, as text or as bytes."""
-    contents = Place.at(url).read()
+    contents = Location.at(url).read()
     return contents if binary else contents.decode()
 
 
 def write(url: Address, data: Any, binary: bool = False) -> None:
     """Replace a file's contents with text, or with bytes."""
-    place = Place.at(url)
+    place = Location.at(url)
     place.entry()
     with _cache_explained(place):
         place.write(data if binary else data.encode())
@@ -174,7 +176,7 @@ def append(url: Address, data: Any, binary: bool = False) -> None:
 
 def File(name: Address, mode: str = "r") -> IO:
     """Like `open`. In a store, a file appears when it is closed."""
-    place = Place.at(name)
+    place = Location.at(name)
     place.existing() if "r" in mode else place.entry()
     text = {} if "b" in mode else {"encoding": "utf-8"}
     with place.system() as system:
@@ -199,7 +201,7 @@ def __getattr__(name: str) -> NoReturn:
 
 
 @contextmanager
-def _cache_explained(target: Place) -> Iterator[None]:
+def _cache_explained(target: Location) -> Iterator[None]:
     try:
         yield
     except OSError as error:

@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 
 from mslab.cloud import transfer
-from mslab.cloud.places import Address, Entry, Place
+from mslab.cloud.locations import Address, Entry, Location
 
 __all__ = ["Entry", "download", "exists", "list_files", "make_folder", "upload"]
 
@@ -24,14 +24,14 @@ def download(
 
     Without `overwrite`, a different file of the same name is kept, and FileExistsError names it.
     """
-    if Place.at(target).remote:
+    if Location.at(target).remote:
         raise ValueError(f"A download goes to this computer, not to {target}. Use upload.")
     return _copy(url, target, "Downloading", progress, overwrite)
 
 
 def list_files(url: Address, *, recursive: bool = False) -> list[Entry]:
     """A folder's files and folders by name. With `recursive`, every file below it instead."""
-    place = Place.at(url)
+    place = Location.at(url)
     if not (entry := place.existing()).is_folder:
         return [entry]
     if recursive:
@@ -42,13 +42,13 @@ def list_files(url: Address, *, recursive: bool = False) -> list[Entry]:
 def exists(url: Address) -> bool:
     """Whether a file or a folder is there. Wrong keys and a lost connection raise an error."""
     with suppress(FileNotFoundError):  # the bucket is missing
-        return Place.at(url).entry() is not None
+        return Location.at(url).entry() is not None
     return False
 
 
 def make_folder(url: Address) -> None:
     """Make a folder and those above it, or with `s3://bucket` alone, make that bucket."""
-    place = Place.at(url)
+    place = Location.at(url)
     if place.remote and place.path == place.bucket:
         if not exists(url):
             with place.system() as system:
@@ -63,7 +63,7 @@ def make_folder(url: Address) -> None:
 
 
 def _copy(start: Address, end: Address, label: str, progress: bool, overwrite: bool) -> list[str]:
-    source, target = Place.at(start), Place.at(end)
+    source, target = Location.at(start), Location.at(end)
     if not source.existing().is_folder:
         there = target.entry()
         if there.is_folder if there else os.fspath(end).endswith(("/", os.sep)):

@@ -15,20 +15,20 @@ from typing import Any, NamedTuple
 
 from mslab._base.files import new_draft, put_in_place
 from mslab.cloud import s3
-from mslab.cloud.places import Entry, Place, left_out
+from mslab.cloud.locations import Entry, Location, left_out
 
 THREADS = 8
 Tick = Callable[[int], object]  # is told of bytes as they are copied, and may raise to stop
 
 
 class Copy(NamedTuple):
-    source: Place
-    target: Place
+    source: Location
+    target: Location
     entry: Entry
     obstacle: str | None = None  # why it cannot be made
 
 
-def plan(source: Place, target: Place, skip: Callable = lambda entry: False) -> list[Copy]:
+def plan(source: Location, target: Location, skip: Callable = lambda entry: False) -> list[Copy]:
     """What it takes to make `target` a copy of the file or folder `source`."""
     top, there = source.existing(), target.entry()
     if there and there.is_folder != top.is_folder:
@@ -105,7 +105,7 @@ def copy_one(copy: Copy, tick: Tick = lambda size: 0, overwrite: bool = True) ->
         return _fetch(copy, tick, overwrite)
     elif source.remote:
         with tempfile.TemporaryDirectory() as folder:  # every service can do it this way
-            between = Place.at(folder) / "file"
+            between = Location.at(folder) / "file"
             _fetch(Copy(source, between, entry), lambda size: tick(0), overwrite)
             copy_one(Copy(between, target, entry), tick)
     else:

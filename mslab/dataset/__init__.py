@@ -1,17 +1,23 @@
 """Data pipelines: a source, then stages such as `map`, `shuffle` and `batch`, then a loop.
 
-Read `pipeline.py` for what a dataset can do, and `recipe.py` for why it is fast.
+In `pipeline/`, read `dataset.py` for what a dataset can do, and `recipe.py` for why it is fast.
 
 People subclass datasets, samplers and transforms, and may use any name that MindSpore leaves free.
 So what is mslab's own is called `__name` within one class, and `_mslab_name` elsewhere.
 """
 
-from mslab.dataset.pipeline.dataset import Dataset  # isort: skip  (first: the stages build on it)
 from mslab.dataset import config, transforms, vision
-from mslab.dataset.pipeline.batching import BatchDataset, BatchInfo
+from mslab.dataset.pipeline.batching import BatchInfo
+from mslab.dataset.pipeline.dataset import (
+    BatchDataset,
+    ConcatDataset,
+    Dataset,
+    MapDataset,
+    RepeatDataset,
+    ShuffleDataset,
+    ZipDataset,
+)
 from mslab.dataset.pipeline.iterators import DictIterator, TupleIterator
-from mslab.dataset.pipeline.mapping import MapDataset
-from mslab.dataset.pipeline.stages import ConcatDataset, RepeatDataset, ShuffleDataset, ZipDataset
 from mslab.dataset.sources import samplers
 from mslab.dataset.sources.arrays import GeneratorDataset, NumpySlicesDataset, SourceDataset
 from mslab.dataset.sources.folders import (

@@ -4,8 +4,8 @@ import random
 
 import numpy as np
 
+from mslab._base import checks
 from mslab._base import seed as _framework
-from mslab.dataset import checks
 
 __all__ = ["get_seed", "set_seed"]
 
@@ -51,7 +51,7 @@ def _add_setting(name: str, value: int) -> None:
         nonlocal value
         (new,) = (*args, *kwargs.values())
         is_switch = isinstance(value, bool)
-        value = checks.of_type(name, new, bool) if is_switch else checks.integer(name, new)
+        value = checks.flag(name, new) if is_switch else checks.integer(name, new)
 
     setter.__doc__ = _add_setting.__doc__
     globals().update({f"set_{name}": setter, f"get_{name}": lambda: value})

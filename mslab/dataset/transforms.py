@@ -10,16 +10,16 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from mslab.dataset import checks
-from mslab.dataset.base import (
+from mslab._base import checks
+from mslab.dataset.transform import (
     Batchwise,
     Pointwise,
     Transform,
     apply_all,
     callables,
     is_built_in,
-    is_pil,
 )
+from mslab.dataset.values import is_pil
 from mslab.dtype import as_numpy, bool_
 
 __all__ = [
@@ -64,11 +64,14 @@ class OneHot(Batchwise):
 
     def _mslab_many(self, labels: np.ndarray) -> np.ndarray:
         if labels.dtype.kind not in "iu":
-            raise self._mslab_error(f"needs integer labels, not {labels.dtype}. Use TypeCast first")
+            raise RuntimeError(
+                f"{self._mslab_name} needs integer labels, not {labels.dtype}. Use TypeCast first."
+            )
         if labels.size and not 0 <= labels.min() <= labels.max() < self.num_classes:
             wrong = labels.min() if labels.min() < 0 else labels.max()
-            raise self._mslab_error(
-                f"needs labels from 0 to {self.num_classes - 1}, but got {wrong}"
+            raise RuntimeError(
+                f"{self._mslab_name} needs labels from 0 to {self.num_classes - 1}, but got "
+                f"{wrong}."
             )
         labels = labels.reshape(len(labels), *(size for size in labels.shape[1:] if size != 1))
         hot = labels[..., None] == np.arange(self.num_classes)
@@ -112,8 +115,8 @@ class Slice(Transform):
                 if part is not None and part is not Ellipsis:
                     value = value.take(np.arange(value.shape[axis])[part].reshape(-1), axis)
         except IndexError:
-            raise self._mslab_error(
-                f"cannot take {self._mslab_slices} from the shape {value.shape}"
+            raise RuntimeError(
+                f"{self._mslab_name} cannot take {self._mslab_slices} from the shape {value.shape}."
             ) from None
         return value
 
@@ -140,8 +143,9 @@ class Concatenate(Transform):
     def _mslab_row(self, values: _Values, random: Generator) -> _Values:
         parts = [part for part in (self.prepend, *values, self.append) if part is not None]
         if any(np.ndim(part) != 1 for part in parts):
-            raise self._mslab_error(
-                f"joins vectors, but got the shapes {[np.shape(p) for p in parts]}"
+            raise RuntimeError(
+                f"{self._mslab_name} joins vectors, but got the shapes "
+                f"{[np.shape(p) for p in parts]}."
             )
         return (np.concatenate(parts),)
 

@@ -207,12 +207,3 @@ def number_in(value: Any) -> float | None:
         return None
     array = np.asarray(getattr(value, "_data", value))
     return float(array.item()) if array.size == 1 and array.dtype.kind in "fiub" else None
-
-
-def check_count(name: str, value: Any, least: int = 0) -> int:
-    """Refuse anything but a whole number from `least` up."""
-    if isinstance(value, bool) or not isinstance(value, int):
-        raise TypeError(f"{name} must be an int, but got {type(value).__name__}: {value!r:.60}.")
-    if value < least:
-        raise ValueError(f"{name} must be at least {least}, but got {value}.")
-    return value

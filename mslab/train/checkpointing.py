@@ -11,8 +11,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from mslab import nn
+from mslab._base import checks
 from mslab.formats import checkpoint
-from mslab.train.callback import Callback, RunContext, check_count
+from mslab.train.callback import Callback, RunContext
 from mslab.train.run_files import RunFiles
 from mslab.train.serialization import arrays_of, check_appended, check_path, refuse_unsupported
 
@@ -59,7 +60,7 @@ class CheckpointConfig:
             self.format, enc_key=self.enc_key, remove_redundancy=self.remove_redundancy
         )
         given = [name for name in _POLICY if getattr(self, name) is not None]
-        if not sum(check_count(name, getattr(self, name)) for name in given):
+        if not sum(checks.plain_int(name, getattr(self, name), low=0) for name in given):
             raise ValueError(f"At least one of {', '.join(_POLICY)} must be above 0.")
         if not isinstance(self.saved_network, nn.Cell | None):
             raise TypeError(f"saved_network must be a Cell, but got {self.saved_network!r}.")

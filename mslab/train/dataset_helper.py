@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from mslab.train.callback import check_count
+from mslab._base import checks
 
 __all__ = ["DatasetHelper"]
 
@@ -35,7 +35,7 @@ class DatasetHelper:
         if not isinstance(dataset_sink_mode, bool):
             raise TypeError(f"dataset_sink_mode must be True or False, not {dataset_sink_mode!r}.")
         if sink_size != -1:
-            check_count("sink_size, unless it is -1,", sink_size, least=1)
+            checks.plain_int("sink_size, unless it is -1,", sink_size)
         self._mslab_dataset, self.__size = dataset, dataset.get_dataset_size()
         if self.__size == 0:
             raise ValueError(

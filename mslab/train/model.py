@@ -7,11 +7,12 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from mslab import nn
+from mslab._base import checks
 from mslab.nn.calling import compiled
 from mslab.nn.metrics import Loss, get_metrics
 from mslab.tensor import Tensor
 from mslab.train import amp
-from mslab.train.callback import MOMENTS, Callback, Hooks, RunArgs, RunContext, as_list, check_count
+from mslab.train.callback import MOMENTS, Callback, Hooks, RunArgs, RunContext, as_list
 from mslab.train.dataset_helper import DatasetHelper
 from mslab.train.monitors import TimeMonitor
 
@@ -143,7 +144,7 @@ class Model:
             return self._train(epochs, batches, callbacks)
         self.__check_metrics()
         if not isinstance(valid_frequency, list):
-            every = check_count("valid_frequency", valid_frequency, least=1)
+            every = checks.plain_int("valid_frequency", valid_frequency)
             valid_frequency = [number for number in epochs if number % every == 0]
         valid = DatasetHelper(valid_dataset, valid_dataset_sink_mode)
         self._train(epochs, batches, callbacks, valid, valid_frequency)
@@ -330,7 +331,7 @@ def _sunk(network: Any) -> Any:
 def _epochs(epoch: Any, initial_epoch: Any) -> range:
     if hasattr(epoch, "create_tuple_iterator"):
         raise TypeError("The number of epochs comes first: model.train(1, dataset).")
-    if check_count("initial_epoch", initial_epoch) >= check_count("epoch", epoch, least=1):
+    if checks.plain_int("initial_epoch", initial_epoch, low=0) >= checks.plain_int("epoch", epoch):
         raise ValueError(
             f"initial_epoch is {initial_epoch} and epoch is {epoch}, which leaves nothing to do. "
             "epoch counts from the very start, not from initial_epoch."

@@ -7,8 +7,9 @@ import os
 import time
 from typing import Any
 
+from mslab._base import checks
 from mslab.tensor import Tensor
-from mslab.train.callback import Callback, RunContext, check_count, loss_of
+from mslab.train.callback import Callback, RunContext, loss_of
 
 __all__ = ["History", "LossMonitor", "TimeMonitor"]
 
@@ -44,7 +45,7 @@ class LossMonitor(Callback):
     """Print the loss every `per_print_times` steps (0: never). Stop if it is NaN or infinite."""
 
     def __init__(self, per_print_times: int = 1) -> None:
-        self._per_print_times = check_count("per_print_times", per_print_times)
+        self._per_print_times = checks.plain_int("per_print_times", per_print_times, low=0)
 
     def step_end(self, run_context: RunContext) -> None:
         args = run_context.original_args()

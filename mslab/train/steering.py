@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from mslab._base import checks
 from mslab._base.notices import say_once
 from mslab.ops import assign
 from mslab.parameter import Parameter
 from mslab.tensor import Tensor
-from mslab.train.callback import Callback, RunContext, check_count, loss_of
+from mslab.train.callback import Callback, RunContext, loss_of
 
 __all__ = ["EarlyStopping", "LearningRateScheduler", "ReduceLROnPlateau"]
 
@@ -35,7 +36,7 @@ class _Watcher(Callback):
             verbose,
             mode,
         )
-        self.patience = check_count("patience", patience)
+        self.patience = checks.plain_int("patience", patience, low=0)
         lower = mode == "min" or (mode == "auto" and monitor in _LOWER_IS_BETTER)
         self.__sign = -1 if lower else 1
         self._mslab_start()
@@ -140,7 +141,11 @@ class ReduceLROnPlateau(_Watcher):
         super().__init__(monitor, min_delta, patience, verbose, mode)
         if not 0 < factor < 1:
             raise ValueError(f"factor must lie between 0 and 1, but got {factor}.")
-        self.factor, self.cooldown, self.min_lr = factor, check_count("cooldown", cooldown), min_lr
+        self.factor, self.cooldown, self.min_lr = (
+            factor,
+            checks.plain_int("cooldown", cooldown, low=0),
+            min_lr,
+        )
 
     def _mslab_start(self) -> None:
         super()._mslab_start()

@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from mslab.cloud.jobs import checks, log, snapshot
-from mslab.cloud.places import Place
+from mslab.cloud.locations import Location
 
 
 class Pipe:
@@ -55,7 +55,7 @@ def test_the_snapshot_holds_only_the_code(tmp_path):
         Path("code", name).parent.mkdir(parents=True, exist_ok=True)
         Path("code", name).touch()
     for boot in ("src/a.py", "./src\\a.py", "code/src/a.py", tmp_path / "code/src/a.py"):
-        packed, name = snapshot.take(Place.at("code"), boot, [Place.at("code/out")])
+        packed, name = snapshot.take(Location.at("code"), boot, [Location.at("code/out")])
         assert name == "src/a.py"
         assert zipfile.ZipFile(io.BytesIO(packed)).namelist() == ["outer.txt", "src/", "src/a.py"]
 

@@ -116,10 +116,10 @@ def test_jobs_take_turns_and_cancelling_or_a_limit_ends_every_process(script, un
 
 def test_a_time_limit_ends_a_running_script(script, tmp_path, monkeypatch):
     from mslab.cloud.jobs import execution, records, snapshot
-    from mslab.cloud.places import Place
+    from mslab.cloud.locations import Location
 
     script(FAMILY)
-    code, boot = snapshot.take(Place.at("code"), "train.py", [])
+    code, boot = snapshot.take(Location.at("code"), "train.py", [])
     job = jobs.Job("", "code", boot, None, str(tmp_path / "out"), {}, 600, _runner=(0, "x"))
     job = records.save(records.ended(records.create(job, code), "failed"))
 

@@ -121,7 +121,7 @@ def test_results_that_cannot_be_uploaded_are_kept(tmp_path, monkeypatch):
 
     for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
         monkeypatch.setenv(name, "some-key")
-    monkeypatch.setattr(execution.Place, "system", lambda self: lost(self))
+    monkeypatch.setattr(execution.Location, "system", lambda self: lost(self))
     monkeypatch.setattr(execution.Outputs, "send", lost)
     monkeypatch.setattr(execution, "UPLOAD_EVERY", 0)
     job = jobs.Job("job-1", "code", "train.py", None, "s3://bucket/run", {})

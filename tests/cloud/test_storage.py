@@ -10,7 +10,7 @@ import pytest
 
 from mslab.cloud import keys, s3, storage, transfer
 from mslab.cloud import moxing_file as file
-from mslab.cloud.places import Place
+from mslab.cloud.locations import Location
 from mslab.cloud.storage_command import main
 
 FILES = {"a.txt": b"a", "训练 数据/图片 #1+[x]%20.txt": "七".encode(), "训练 数据/deep/empty": b""}
@@ -85,7 +85,7 @@ def test_moxings_file_calls(url):
 
 def test_a_listing_of_more_than_a_thousand_objects(bucket):
     names = [f"{n:04}" for n in range(1003)]
-    place = Place.at(bucket)
+    place = Location.at(bucket)
     with place.system() as system:
         system.pipe({f"{place.path}/{name}": b"" for name in names}, batch_size=16)
     assert file.list_directory(bucket) == file.list_directory(bucket, recursive=True) == names
@@ -95,8 +95,8 @@ def test_a_large_file_goes_up_in_parts(bucket):
     contents = random.Random(0).randbytes(2 * s3.PART + 5)
     make("mine", {"large": contents})
     [copy] = storage.upload("mine/large", f"{bucket}/", progress=False)
-    with Place.at(copy).system() as system:
-        assert system.info(Place.at(copy).path)["ETag"].strip('"').endswith("-3")
+    with Location.at(copy).system() as system:
+        assert system.info(Location.at(copy).path)["ETag"].strip('"').endswith("-3")
     storage.download(copy, "back/", progress=False)
     assert held("back") == {"large": contents}
 
@@ -108,7 +108,7 @@ def test_wrong_keys_are_named_and_not_shown(bucket, server, monkeypatch, wrong):
     for call in (storage.list_files, storage.exists, lambda url: storage.upload("mine", url)):
         with pytest.raises(PermissionError, match="refused the keys from AWS_ACCESS") as caught:
             call(bucket)
-        shown = "".join(traceback.format_exception(caught.value)) + repr(Place.at(bucket))
+        shown = "".join(traceback.format_exception(caught.value)) + repr(Location.at(bucket))
         assert not any(key in shown for key in ("mistyped-key", server.key, server.secret))
 
 
@@ -164,7 +164,7 @@ def test_obs_gets_the_settings_that_it_needs(monkeypatch):
     monkeypatch.setenv("AWS_ACCESS_KEY_ID", "some-key")
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "some-secret")
     with pytest.raises(ValueError, match="No endpoint is set for obs://"):
-        Place.at("obs://bucket")
+        Location.at("obs://bucket")
     monkeypatch.setenv("AWS_ENDPOINT_URL", "obs.cn-north-4.example.invalid/")
     settings = keys.settings("obs")
     assert settings.endpoint == "https://obs.cn-north-4.example.invalid"
@@ -195,7 +195,7 @@ def test_a_bad_address_is_explained(address, words):
 
 def test_no_copy_leaves_its_folder_or_enters_itself():
     with pytest.raises(ValueError, match="would lead out of"):
-        Place.at("mine") / "a/../../b"
+        Location.at("mine") / "a/../../b"
     make("mine", FILES)
     with pytest.raises(ValueError, match="lies inside"):
         storage.upload("mine", "mine/copy")
@@ -209,7 +209,7 @@ def test_the_server_goes_away_in_mid_copy(bucket, server):
     make("mine", files)
     storage.upload("mine", bucket, progress=False)
     make("back", {"b": b"an earlier copy"})
-    copies, ticks = transfer.plan(Place.at(bucket), Place.at("back")), []
+    copies, ticks = transfer.plan(Location.at(bucket), Location.at("back")), []
 
     def tick(size):
         ticks.append(size)

@@ -9,7 +9,7 @@ import numpy as np
 
 from mslab import dataset as ds
 from mslab.dataset import vision
-from mslab.dataset.base import Transform
+from mslab.dataset.transform import Transform
 
 
 def numbers(dataset):

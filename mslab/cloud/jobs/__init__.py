@@ -15,7 +15,7 @@ from typing import Any
 from mslab.cloud import cluster
 from mslab.cloud.jobs import checks, queueing, records, snapshot
 from mslab.cloud.jobs.records import Job
-from mslab.cloud.places import Address, Place, is_remote
+from mslab.cloud.locations import Address, Location, is_remote
 
 __all__ = [
     "Job",
@@ -77,7 +77,7 @@ def sweep(
     )
     if both := job.hyperparameters.keys() & next(iter(combinations.values())):
         raise ValueError(f"{min(both)} is in the grid and among the fixed hyperparameters too.")
-    train = Place.at(train_url)
+    train = Location.at(train_url)
     variants = [
         replace(job, train_url=(train / name).url, hyperparameters=job.hyperparameters | chosen)
         for name, chosen in combinations.items()
@@ -94,7 +94,7 @@ def resubmit(job_id: str, *, time_limit: float | str | None = None) -> str:
     if not job.boot_file:
         raise ValueError(job.reason)
     job = replace(job, time_limit=checks.seconds(time_limit) or job.time_limit)
-    checks.output_folder(Place.at(job.train_url))
+    checks.output_folder(Location.at(job.train_url))
     return _queue([job], (records.folder(job) / records.CODE).read_bytes())[0]
 
 
@@ -155,8 +155,8 @@ def _draft(
     scheduler: str | None,
 ) -> tuple[Job, bytes]:
     values, limit = checks.hyperparameters(hyperparameters), checks.seconds(time_limit)
-    folder, train = Place.at(code_dir), Place.at(train_url)
-    data = None if data_url is None else Place.at(data_url)
+    folder, train = Location.at(code_dir), Location.at(train_url)
+    data = None if data_url is None else Location.at(data_url)
     if data:
         data.existing()
     code, boot = snapshot.take(folder, boot_file, [train, *filter(None, [data])])

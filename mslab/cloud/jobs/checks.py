@@ -9,7 +9,7 @@ from itertools import product
 from typing import Any
 
 from mslab.cloud import keys
-from mslab.cloud.places import Place
+from mslab.cloud.locations import Location
 
 MOST_IN_A_SWEEP = 1000
 MOST_CHARACTERS = 20_000  # of all hyperparameters; Windows takes 32,767 in a command
@@ -111,7 +111,7 @@ def seconds(limit: float | str | None) -> float | None:
     return float(found[1]) * _UNITS[found[2]]
 
 
-def output_folder(place: Place) -> None:
+def output_folder(place: Location) -> None:
     entry = place.entry()  # which finds wrong keys and a missing bucket
     if entry and not entry.is_folder:
         raise NotADirectoryError(f"The train URL must be a folder, but {place.url} is a file.")

@@ -20,7 +20,7 @@ from mslab.cloud.jobs import records
 from mslab.cloud.jobs.log import Log
 from mslab.cloud.jobs.outputs import Outputs, Strays
 from mslab.cloud.jobs.records import CANCEL, CODE, LOG, RECORD, WORK, Job
-from mslab.cloud.places import Place
+from mslab.cloud.locations import Location
 
 STRAYS = "working-folder"
 UPLOAD_EVERY = 2  # seconds
@@ -90,7 +90,7 @@ class _Execution:
     def __init__(self, job: Job, folder: Path, check: Callable[[], None]) -> None:
         self.job, self.folder, self.work, self._asked = job, folder, folder / WORK, check
         self.log, self.archive = Log(folder / LOG), records.archive(job)
-        self.outputs = Outputs(Place.at(job.train_url), self.work / "outputs" / "train_url_0")
+        self.outputs = Outputs(Location.at(job.train_url), self.work / "outputs" / "train_url_0")
         self._strays: Strays | None = None
         self._began, self._sent = time.monotonic(), -1
         self._fetched, self._over = threading.Event(), threading.Event()
@@ -128,7 +128,10 @@ class _Execution:
             snapshot.extractall(code)
         folders = {}
         if job.data_url:
-            source, data = Place.at(job.data_url), Place.at(self.work / "inputs" / "data_url_0")
+            source, data = (
+                Location.at(job.data_url),
+                Location.at(self.work / "inputs" / "data_url_0"),
+            )
             self.log.note(f"Fetching the data from {source.url}")
             target = data if source.existing().is_folder else data / source.name
             transfer.carry_out(transfer.plan(source, target), self._check)
@@ -197,7 +200,7 @@ class _Execution:
         try:
             if self._fetched.is_set():
                 _patiently(lambda: self.outputs.finish(self.work))
-            home = Place.at(self.folder / STRAYS)  # not the train URL, which others may read
+            home = Location.at(self.folder / STRAYS)  # not the train URL, which others may read
             if self._strays and self._strays.rescue(home):
                 self.log.note(f"Files that it wrote outside its train URL are kept in {home.url}")
             shutil.rmtree(self.work, ignore_errors=True)

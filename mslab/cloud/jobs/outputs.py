@@ -9,15 +9,15 @@ from pathlib import Path
 
 from mslab.cloud import links, transfer
 from mslab.cloud.jobs.records import ARCHIVE
-from mslab.cloud.places import Entry, Place, left_out
+from mslab.cloud.locations import Entry, Location, left_out
 
 
 class Outputs:
     """`folder` is where the script writes: the train URL itself, unless that is in a store."""
 
-    def __init__(self, train: Place, stand_in: Path) -> None:
+    def __init__(self, train: Location, stand_in: Path) -> None:
         self._train = train
-        self.folder = Place.at(stand_in) if train.remote else train
+        self.folder = Location.at(stand_in) if train.remote else train
         self._known: dict[str, Entry] = {}  # each file as it was when it was last copied
         self._ours: set[str] = set()  # those that this job added
 
@@ -52,7 +52,7 @@ class Outputs:
         source, target = self.folder / entry.name, self._train / entry.name
         with tempfile.TemporaryDirectory(dir=Path(self.folder.url).parent) as folder:
             if not entry.is_folder:  # on Windows, the script cannot replace a file that is open
-                source = Place.at(shutil.copy2(source.url, folder))
+                source = Location.at(shutil.copy2(source.url, folder))
             transfer.copy_one(transfer.Copy(source, target, entry))
 
     def finish(self, work: Path) -> None:
@@ -80,10 +80,10 @@ class Strays:
     """What a script writes into its working folder, which is deleted, and not to the train URL."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder = Place.at(folder)
+        self._folder = Location.at(folder)
         self._before, self._since = set(self._folder.walk()), time.time() - 2  # FAT's clock
 
-    def rescue(self, target: Place) -> bool:
+    def rescue(self, target: Location) -> bool:
         """Copy them to `target`. Returns whether there were any."""
         found = self._folder.walk(self._is_scratch) if self._folder.entry() else ()
         copies = [

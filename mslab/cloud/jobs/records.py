@@ -26,7 +26,7 @@ import psutil
 
 from mslab._base.files import atomic_write, patiently
 from mslab.cloud import keys
-from mslab.cloud.places import Place, is_remote
+from mslab.cloud.locations import Location, is_remote
 
 VERSION = 1
 RECORD, CODE, LOG, CANCEL, WORK = "job.json", "code.zip", "log.txt", "cancel", "work"
@@ -90,10 +90,10 @@ def folder(job: Job) -> Path:
     return home() / job.id
 
 
-def archive(job: Job) -> Place:
+def archive(job: Job) -> Location:
     """Where the job's files lie under its train URL. Other computers have a job-1 too."""
     moment = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime(job.submitted))
-    return Place.at(job.train_url) / ARCHIVE / f"{moment}-{job.id}"
+    return Location.at(job.train_url) / ARCHIVE / f"{moment}-{job.id}"
 
 
 def make_private_archive(job: Job) -> None:

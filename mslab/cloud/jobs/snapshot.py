@@ -8,17 +8,17 @@ from pathlib import Path
 
 from mslab.cloud import keys
 from mslab.cloud.jobs import records
-from mslab.cloud.places import Address, Entry, Place, is_remote, left_out, normal
+from mslab.cloud.locations import Address, Entry, Location, is_remote, left_out, normal
 
 MOST_BYTES, MOST_FILES = 200 * 2**20, 10_000
 _NEVER = ("__pycache__", records.ARCHIVE)
 
 
-def take(code: Place, boot_file: Address, apart: list[Place]) -> tuple[bytes, str]:
+def take(code: Location, boot_file: Address, apart: list[Location]) -> tuple[bytes, str]:
     """The zip file, and the boot file's name in it. Places in `apart` are no part of the code."""
     if not code.existing().is_folder:
         raise NotADirectoryError(f"{code.url} is a file. Name the folder that holds it.")
-    entries = _entries(code, [*apart, Place.at(records.home())])
+    entries = _entries(code, [*apart, Location.at(records.home())])
     boot = _boot_name(code, os.fspath(boot_file), [e.name for e in entries if not e.is_folder])
     secrets = [each.encode() for each in keys.secrets()]
     packed = io.BytesIO()
@@ -37,7 +37,7 @@ def take(code: Place, boot_file: Address, apart: list[Place]) -> tuple[bytes, st
     return packed.getvalue(), boot
 
 
-def _entries(code: Place, apart: list[Place]) -> list[Entry]:
+def _entries(code: Location, apart: list[Location]) -> list[Entry]:
     elsewhere = {each.url if each.remote else os.path.realpath(each.url) for each in apart}
 
     def skip(entry: Entry) -> bool:
@@ -63,7 +63,7 @@ def _entries(code: Place, apart: list[Place]) -> list[Entry]:
     return entries
 
 
-def _boot_name(code: Place, given: str, names: list[str]) -> str:
+def _boot_name(code: Location, given: str, names: list[str]) -> str:
     """A boot file may be named from the code folder, or by its own address."""
     whole = normal(given)
     inside = whole[len(code.url) + 1 :] if whole.startswith(code.url) else ""

@@ -9,13 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from mslab.dataset import checks, config
-from mslab.dataset.base import Values, as_array, in_c_order, unstack
-from mslab.dataset.pipeline.dataset import Dataset
+from mslab._base import checks
+from mslab.dataset import config
 from mslab.dataset.pipeline.epoch import Epoch
 from mslab.dataset.pipeline.mapping import Rewrite
 from mslab.dataset.pipeline.recipe import Recipe, Row
+from mslab.dataset.pipeline.stage import Stage
 from mslab.dataset.transforms import pad_end
+from mslab.dataset.values import Values, as_array, in_c_order, unstack
 
 
 @dataclass
@@ -32,10 +33,10 @@ class BatchInfo:
         return self._epoch
 
 
-class BatchDataset(Dataset):
+class Batching(Stage):
     def __init__(
         self,
-        parent: Dataset,
+        parent: Stage,
         batch_size: Any,
         drop_remainder: bool,
         per_batch_map: Callable[..., Any] | None,
@@ -48,7 +49,7 @@ class BatchDataset(Dataset):
         self.batch_size: Any = batch_size
         if not callable(batch_size):
             self.batch_size = checks.integer("batch_size", batch_size)
-        self.drop_remainder = checks.of_type("drop_remainder", drop_remainder, bool)
+        self.drop_remainder = checks.flag("drop_remainder", drop_remainder)
         self.per_batch_map, self.__padding = per_batch_map, pad_info
         self._mslab_runs_learners_code = callable(batch_size) or per_batch_map is not None
         if per_batch_map is not None:

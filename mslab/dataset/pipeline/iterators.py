@@ -3,30 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
-from mslab.dataset import checks
-from mslab.dataset.base import as_array, in_c_order
+from mslab._base import checks
+from mslab.dataset.pipeline.recipe import Row
+from mslab.dataset.pipeline.stage import Stage
+from mslab.dataset.values import as_array, in_c_order
 from mslab.listeners import active
 from mslab.tensor import wrap
-
-if TYPE_CHECKING:
-    from mslab.dataset.pipeline.dataset import Dataset
-    from mslab.dataset.pipeline.recipe import Row
 
 
 class TupleIterator:
     """Gives each row as a list. After the end of one epoch, it starts on the next."""
 
-    def __init__(
-        self, dataset: Dataset, owner: Dataset, num_epochs: int, output_numpy: bool
-    ) -> None:
+    def __init__(self, dataset: Stage, owner: Stage, num_epochs: int, output_numpy: bool) -> None:
         owner._mslab_check_single_use()
         self._dataset, self._owner = dataset, owner  # the owner counts the epochs
         self._names = dataset.get_col_names()
         self._num_epochs = -1 if num_epochs == -1 else checks.integer("num_epochs", num_epochs)
         self._epochs_done = 0
-        self._output_numpy = checks.of_type("output_numpy", output_numpy, bool)
+        self._output_numpy = checks.flag("output_numpy", output_numpy)
         self._rows: Iterator[Row] | None = None
 
     def __iter__(self) -> Self:

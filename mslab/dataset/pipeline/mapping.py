@@ -5,22 +5,22 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from mslab.dataset import checks
-from mslab.dataset.base import Batchwise, apply_all, as_array, callables, is_built_in
-from mslab.dataset.pipeline.dataset import Dataset
 from mslab.dataset.pipeline.epoch import Epoch
-from mslab.dataset.pipeline.recipe import Recipe, Row, Step
+from mslab.dataset.pipeline.recipe import MapStep, Recipe, Row
+from mslab.dataset.pipeline.stage import Stage
 from mslab.dataset.pipeline.stages import distinct
+from mslab.dataset.transform import Batchwise, apply_all, callables, is_built_in
 from mslab.dataset.transforms import Compose
+from mslab.dataset.values import as_array, name_list
 
 
 class Rewrite:
     """Which columns a function reads, and where in the row its results go."""
 
-    def __init__(self, parent: Dataset, inputs: Any, outputs: Any) -> None:
+    def __init__(self, parent: Stage, inputs: Any, outputs: Any) -> None:
         old = parent.get_col_names()
         self.inputs = parent._mslab_find("input_columns", inputs)
-        self.outputs = self.inputs if outputs is None else checks.names("output_columns", outputs)
+        self.outputs = self.inputs if outputs is None else name_list("output_columns", outputs)
         self.read = [old.index(name) for name in self.inputs]
         results = range(len(old), len(old) + len(self.outputs))  # places in `row + results`
         if len(self.inputs) == len(self.outputs):
@@ -40,10 +40,10 @@ class Rewrite:
         return tuple([both[place] for place in self._order])
 
 
-class MapDataset(Dataset):
+class Mapping(Stage):
     """Built-in transforms only join the recipe. The learner's functions run here, row by row."""
 
-    def __init__(self, parent: Dataset, operations: Any, inputs: Any, outputs: Any) -> None:
+    def __init__(self, parent: Stage, operations: Any, inputs: Any, outputs: Any) -> None:
         super().__init__(parent)
         self.operations = _flatten(callables("operations", operations))
         self.__rewrite = rewrite = Rewrite(parent, inputs or parent.get_col_names()[0], outputs)
@@ -56,7 +56,7 @@ class MapDataset(Dataset):
                 leading.append(self.__now.pop(0))
             if not self.__now and not all(isinstance(step, Batchwise) for step in leading):
                 leading.append(_Arrays())
-            steps = [Step(transform, self) for transform in leading]
+            steps = [MapStep(transform, self) for transform in leading]
             self.__before = self.__before.then(rewrite.inputs[0], steps)
         self._mslab_runs_learners_code = bool(self.__now) or len(rewrite.inputs) != len(
             rewrite.outputs

@@ -9,36 +9,34 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from mslab.dataset.base import (
-    Batchwise,
-    Pointwise,
-    Transform,
-    Values,
-    as_array,
-    in_c_order,
-    unstack,
-)
 from mslab.dataset.pipeline.epoch import Epoch
+from mslab.dataset.transform import Batchwise, Pointwise, Transform
+from mslab.dataset.values import Values, as_array, in_c_order, unstack
 from mslab.kernels import images
-
-if TYPE_CHECKING:
-    from mslab.dataset.pipeline.dataset import Dataset
 
 Row = tuple[Any, ...]
 
 
-class Step(NamedTuple):
+class MapStage(Protocol):
+    """What a recipe needs of the `map` stage that asked for a transform."""
+
+    _mslab_depth: int
+
+    def _mslab_blame(self, error: Exception) -> None: ...
+
+
+class MapStep(NamedTuple):
     transform: Transform
-    stage: Dataset  # the `map` that asked for it
+    stage: MapStage
 
 
 class Column(NamedTuple):
     origin: Any  # an array with a row for each item, or the column's place in the fetched row
-    steps: tuple[Step, ...] = ()
+    steps: tuple[MapStep, ...] = ()
 
 
 class Recipe(NamedTuple):
@@ -49,7 +47,7 @@ class Recipe(NamedTuple):
     def of_rows(names: Sequence[str], fetch: Callable[[Any], Row] | None = None) -> Recipe:
         return Recipe({name: Column(place) for place, name in enumerate(names)}, fetch)
 
-    def then(self, name: str, steps: Sequence[Step]) -> Recipe:
+    def then(self, name: str, steps: Sequence[MapStep]) -> Recipe:
         origin, earlier = self.columns[name]
         return self._replace(columns={**self.columns, name: Column(origin, (*earlier, *steps))})
 
@@ -106,15 +104,14 @@ class _Table(Batchwise):
     """Pointwise transforms in a row. Bytes have only 256 values, so all results fit a table."""
 
     def __init__(self) -> None:
-        self.parts: list[tuple[Pointwise, Dataset]] = []
+        self.parts: list[tuple[Pointwise, MapStage]] = []
         self.layout = "HWC"
         self.tables: dict[int, np.ndarray | None] = {}  # by the number of channels
 
-    def add(self, transform: Transform, stage: Dataset) -> bool:
-        if not isinstance(transform, Pointwise) or transform._mslab_needs not in (
-            None,
-            self.layout,
-        ):
+    def add(self, transform: Transform, stage: MapStage) -> bool:
+        if not isinstance(transform, Pointwise):
+            return False
+        if transform._mslab_needs not in (None, self.layout):
             return False
         self.parts.append((transform, stage))
         self.layout = transform._mslab_gives or self.layout
@@ -147,10 +144,10 @@ class _Table(Batchwise):
         return np.ascontiguousarray(table) if table.dtype == np.float32 else None
 
 
-_Plan = list[tuple[Transform, "Dataset", np.random.Generator]]
+_Plan = list[tuple[Transform, MapStage, np.random.Generator]]
 
 
-def _plan(steps: Sequence[Step], epoch: Epoch) -> _Plan:
+def _plan(steps: Sequence[MapStep], epoch: Epoch) -> _Plan:
     """The steps, each with its random stream, and with neighbours fused where they can be."""
     plan: _Plan = []
     for place, (transform, stage) in enumerate(steps):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import accumulate, chain, islice, pairwise, repeat
 from numbers import Integral
@@ -10,16 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from mslab.dataset import checks, config
-from mslab.dataset.pipeline.dataset import Dataset
+from mslab._base import checks
+from mslab.dataset import config
 from mslab.dataset.pipeline.epoch import Epoch
 from mslab.dataset.pipeline.recipe import Recipe, Row
+from mslab.dataset.pipeline.stage import Stage
 
 
-class ShuffleDataset(Dataset):
+class Shuffling(Stage):
     _mslab_shuffles = True
 
-    def __init__(self, parent: Dataset, buffer_size: int) -> None:
+    def __init__(self, parent: Stage, buffer_size: int) -> None:
         super().__init__(parent)
         self.buffer_size = buffer_size
 
@@ -33,8 +33,8 @@ class ShuffleDataset(Dataset):
         yield from map(buffer.__getitem__, random.permutation(len(buffer)).tolist())
 
 
-class RepeatDataset(Dataset):
-    def __init__(self, parent: Dataset, count: int) -> None:
+class Repeating(Stage):
+    def __init__(self, parent: Stage, count: int) -> None:
         super().__init__(parent)
         self.count, self._mslab_may_be_endless = count, count == -1
 
@@ -56,10 +56,8 @@ class RepeatDataset(Dataset):
         return self.count
 
 
-class SliceDataset(Dataset):
-    """The result of `take` or `skip`."""
-
-    def __init__(self, parent: Dataset, start: int, stop: int | None) -> None:
+class Slicing(Stage):
+    def __init__(self, parent: Stage, start: int, stop: int | None) -> None:
         super().__init__(parent)
         self.start, self.stop = start, stop
 
@@ -74,10 +72,8 @@ class SliceDataset(Dataset):
         return min(super()._mslab_count(), self.stop)
 
 
-class ColumnsDataset(Dataset):
-    """The result of `project` or `rename`."""
-
-    def __init__(self, parent: Dataset, old: list[str], new: list[str]) -> None:
+class Projecting(Stage):
+    def __init__(self, parent: Stage, old: list[str], new: list[str]) -> None:
         super().__init__(parent)
         columns = [parent._mslab_recipe.columns[name] for name in old]
         self._mslab_recipe = parent._mslab_recipe._replace(
@@ -85,10 +81,10 @@ class ColumnsDataset(Dataset):
         )
 
 
-class FilterDataset(Dataset):
+class Filtering(Stage):
     _mslab_runs_learners_code = True
 
-    def __init__(self, parent: Dataset, predicate: Callable[..., Any], columns: Any) -> None:
+    def __init__(self, parent: Stage, predicate: Callable[..., Any], columns: Any) -> None:
         super().__init__(parent)
         if not callable(predicate):
             raise TypeError(f"`predicate` must be a function, but got {predicate!r:.60}.")
@@ -106,8 +102,8 @@ class FilterDataset(Dataset):
         return self._mslab_count_by_reading()
 
 
-class ConcatDataset(Dataset):
-    def __init__(self, *parents: Dataset) -> None:
+class Concatenating(Stage):
+    def __init__(self, *parents: Stage) -> None:
         super().__init__(*parents)
         names = parents[0].get_col_names()
         for parent in parents:
@@ -125,8 +121,8 @@ class ConcatDataset(Dataset):
         return sum(parent._mslab_length() for parent in self._mslab_parents)
 
 
-class ZipDataset(Dataset):
-    def __init__(self, *parents: Dataset) -> None:
+class Zipping(Stage):
+    def __init__(self, *parents: Stage) -> None:
         super().__init__(*parents)
         names = [name for parent in parents for name in parent.get_col_names()]
         self._mslab_recipe = Recipe.of_rows(distinct(names))
@@ -139,10 +135,10 @@ class ZipDataset(Dataset):
         return min(parent._mslab_length() for parent in self._mslab_parents)
 
 
-class PartDataset(Dataset):
+class Part(Stage):
     """One result of `split`: the rows at some places of its parent."""
 
-    def __init__(self, parent: Dataset, places: range | np.ndarray, order: Epoch) -> None:
+    def __init__(self, parent: Stage, places: range | np.ndarray, order: Epoch) -> None:
         super().__init__(parent)
         self.__places, self.__order = places, order
 
@@ -161,14 +157,14 @@ class PartDataset(Dataset):
         return len(self.__places)
 
 
-def split(dataset: Dataset, sizes: Sequence[float], randomize: bool) -> tuple[Dataset, ...]:
-    total = dataset.get_dataset_size()
+def split(
+    dataset: Stage, total: int, sizes: Sequence[float], randomize: bool
+) -> tuple[list[Any], Epoch]:
+    """The places of each part's rows, and the epoch whose order those places refer to."""
     random = Epoch(config.seeding().seed).stream(dataset, 0)
     fixed, order = Epoch(int(random.integers(2**63))), random.permutation(total)
-    return tuple(
-        PartDataset(copy.deepcopy(dataset), order[a:b] if randomize else range(a, b), fixed)
-        for a, b in pairwise(accumulate(_part_sizes(sizes, total), initial=0))
-    )
+    bounds = pairwise(accumulate(_part_sizes(sizes, total), initial=0))
+    return [order[a:b] if randomize else range(a, b) for a, b in bounds], fixed
 
 
 def _part_sizes(sizes: Sequence[Any], total: int) -> list[int]:

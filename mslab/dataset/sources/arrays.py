@@ -10,8 +10,6 @@ from typing import Any
 import numpy as np
 
 from mslab._base.notices import say_once
-from mslab.dataset import checks
-from mslab.dataset.base import as_array, runs_once
 from mslab.dataset.pipeline.batching import stack
 from mslab.dataset.pipeline.dataset import Dataset, Names
 from mslab.dataset.pipeline.epoch import Epoch
@@ -22,6 +20,7 @@ from mslab.dataset.sources.samplers import (
     SubsetRandomSampler,
     choose_sampler,
 )
+from mslab.dataset.values import as_array, name_list, runs_once
 from mslab.dtype import as_numpy
 
 
@@ -117,7 +116,7 @@ class NumpySlicesDataset(MappableDataset):
             raise ValueError(
                 f"All columns need the same number of rows, not 0, but have {lengths}."
             )
-        names = checks.names("column_names", names if column_names is None else column_names)
+        names = name_list("column_names", names if column_names is None else column_names)
         if len(names) != len(columns):
             raise ValueError(
                 f"There are {len(names)} names for {len(columns)} column(s). "
@@ -183,7 +182,7 @@ class GeneratorDataset(MappableDataset):
             raise ValueError("Name the columns in `column_names`. mslab reads no `schema`.")
         if isinstance(source, type) and hasattr(source, "__getitem__"):
             raise TypeError(f"`source` is a class. Make an object of it: {source.__name__}(...).")
-        self.source, self.column_names = source, checks.names("column_names", column_names)
+        self.source, self.column_names = source, name_list("column_names", column_names)
         self.__types = column_types and [as_numpy(kind) for kind in column_types]
         self.__batch_sampler, self.__collate = batch_sampler, collate_fn
         self.__indexable = hasattr(source, "__getitem__") and hasattr(source, "__len__")

@@ -9,13 +9,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from mslab._base import checks
 from mslab._base.notices import say_once
-from mslab.dataset import checks
-from mslab.dataset.base import Transform
-from mslab.dataset.pipeline.recipe import Step
+from mslab.dataset.pipeline.recipe import MapStep
 from mslab.dataset.sources import idx
 from mslab.dataset.sources.arrays import MappableDataset, in_memory
 from mslab.dataset.sources.samplers import choose_sampler
+from mslab.dataset.transform import Transform
 from mslab.dataset.vision.convert import Decode, is_picture
 
 Folder = str | os.PathLike[str]
@@ -189,7 +189,7 @@ class ImageFolderDataset(MappableDataset):
     ) -> None:
         self.dataset_dir, folder = dataset_dir, _folder(dataset_dir)
         entries = _visible(folder.iterdir())
-        checks.no_broken_links(p for p in entries if not class_indexing or p.name in class_indexing)
+        no_broken_links(p for p in entries if not class_indexing or p.name in class_indexing)
         names = [path.name for path in entries if path.is_dir()]
         self.__classes = dict(class_indexing or {name: i for i, name in enumerate(names)})
         if missing := [name for name in self.__classes if name not in names]:
@@ -218,8 +218,10 @@ class ImageFolderDataset(MappableDataset):
             *in_memory({"image": list(paths), "label": np.array(labels, np.int32)}),
             choose_sampler(num_samples, shuffle, sampler, num_shards, shard_id),
         )
-        steps = [_ReadFile(decrypt), Decode()][: 1 + checks.of_type("decode", decode, bool)]
-        self._mslab_recipe = self._mslab_recipe.then("image", [Step(step, self) for step in steps])
+        steps = [_ReadFile(decrypt), Decode()][: 1 + checks.flag("decode", decode)]
+        self._mslab_recipe = self._mslab_recipe.then(
+            "image", [MapStep(step, self) for step in steps]
+        )
         self._mslab_runs_learners_code |= decrypt is not None
 
     def num_classes(self) -> int:
@@ -244,7 +246,7 @@ def _pictures_in(folder: Path, endings: tuple[str, ...]) -> tuple[list[Path], li
     """The files with these endings, or without any, the pictures; and then all the rest."""
     pictures, others = [], []
     entries = _visible(folder.iterdir())
-    checks.no_broken_links(p for p in entries if p.name.lower().endswith(endings or ""))
+    no_broken_links(p for p in entries if p.name.lower().endswith(endings or ""))
     for path in entries:
         named = path.name.lower().endswith(endings or _PICTURES)
         if path.is_file() and (named or (not endings and is_picture(path))):
@@ -294,3 +296,13 @@ def _join(arrays: list[np.ndarray], folder: Path) -> np.ndarray:
         part = arrays.pop()
         joined[end - len(part) : end], end = part, end - len(part)
     return joined
+
+
+def no_broken_links(paths: Iterable[str | os.PathLike[str]]) -> None:
+    """Of a folder's entries, one that does not exist is a link to data that is missing."""
+    for path in paths:
+        if not os.path.exists(path):
+            raise RuntimeError(
+                f"'{path}' is a link to '{os.path.realpath(path)}', which cannot be reached. "
+                "Mend the link, or delete it."
+            )

@@ -16,11 +16,13 @@ from typing import Any
 
 import numpy as np
 
+from mslab._base import checks
 from mslab._base.files import encoding_of
 from mslab._base.notices import say_once
-from mslab.dataset import checks
 from mslab.dataset.sources.arrays import SourceDataset, in_memory
+from mslab.dataset.sources.folders import no_broken_links
 from mslab.dataset.sources.samplers import Shuffle, choose_sampler
+from mslab.dataset.values import name_list
 
 LARGEST = 2**28  # bytes in one file: it is read whole
 _TOO_LARGE = {np.int32: 2**31, np.float32: 2.0**128 - 2.0**103}  # the latter rounds to infinity
@@ -51,7 +53,7 @@ class CSVDataset(SourceDataset):
     ) -> None:
         if len(checks.of_type("field_delim", field_delim, str)) != 1 or field_delim in '"\r\n':
             raise ValueError(f"`field_delim` must be one character such as ';': {field_delim!r}.")
-        names = None if column_names is None else checks.names("column_names", column_names)
+        names = None if column_names is None else name_list("column_names", column_names)
         columns: list[list[Any]] = []
         for path in _files(dataset_files):
             with _records(path, field_delim) as records:
@@ -98,7 +100,7 @@ def _files(patterns: Any) -> list[str]:
     found = []
     for pattern in map(os.fspath, patterns if isinstance(patterns, list) else [patterns]):
         matches = [pattern] if os.path.lexists(pattern) else glob.glob(pattern, recursive=True)
-        checks.no_broken_links(matches)
+        no_broken_links(matches)
         matches = sorted(filter(os.path.isfile, matches), key=len, reverse=True)
         if not matches:
             raise ValueError(f"No file matches {pattern!r}, seen from {os.getcwd()}.")

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from mslab.dataset import checks
-from mslab.dataset.base import runs_once
+from mslab._base import checks
 from mslab.dataset.pipeline.epoch import Epoch
+from mslab.dataset.values import runs_once
 
 __all__ = [
     "DistributedSampler",
@@ -39,7 +39,7 @@ def _shuffles(shuffle: Any) -> bool:
         raise ValueError(f"mslab has no `shuffle={shuffle}`. Use Shuffle.GLOBAL or False.")
     if isinstance(shuffle, Shuffle):
         return shuffle is not Shuffle.FALSE
-    return checks.of_type("shuffle", shuffle, bool)
+    return checks.flag("shuffle", shuffle)
 
 
 class Sampler:
@@ -129,7 +129,7 @@ class RandomSampler(Sampler):
         super().__init__(num_samples)
         if not _shuffles(checks.of_type("shuffle", shuffle, Shuffle)):
             raise TypeError("A RandomSampler always shuffles. Use a SequentialSampler instead.")
-        self.replacement = checks.of_type("replacement", replacement, bool)
+        self.replacement = checks.flag("replacement", replacement)
 
     def _mslab_draw(self, size: int, random: Generator) -> np.ndarray:
         return random.integers(size, size=size) if self.replacement else random.permutation(size)
@@ -162,7 +162,7 @@ class WeightedRandomSampler(Sampler):
     ) -> None:
         super().__init__(num_samples)
         self.weights = np.array([checks.number("weights", weight, 0) for weight in weights])
-        self.replacement = checks.of_type("replacement", replacement, bool)
+        self.replacement = checks.flag("replacement", replacement)
         if not self.weights.any():
             raise ValueError("At least one of the `weights` must be above 0.")
 
@@ -189,7 +189,7 @@ class PKSampler(Sampler):
         if num_class is not None or class_column != "label":
             raise NotImplementedError("PKSampler takes neither `num_class` nor `class_column`.")
         self.num_val = checks.integer("num_val", num_val)
-        self.shuffle = checks.of_type("shuffle", shuffle, bool)
+        self.shuffle = checks.flag("shuffle", shuffle)
 
     def _mslab_draw(self, size: int, random: Generator) -> np.ndarray:
         if self._mslab_labels is None:

@@ -10,27 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from mslab.dataset import checks
-from mslab.dataset.base import Transform, is_pil
+from mslab._base import checks
+from mslab._base.exports import internal
+from mslab.dataset.transform import Transform
+from mslab.dataset.values import is_pil
 from mslab.dataset.vision.picture import OnPixels, Sometimes, like
-
-__all__ = [
-    "AdjustBrightness",
-    "AdjustContrast",
-    "AdjustGamma",
-    "AdjustHue",
-    "AdjustSaturation",
-    "AdjustSharpness",
-    "GaussianBlur",
-    "Grayscale",
-    "HsvToRgb",
-    "RandomAdjustSharpness",
-    "RandomColor",
-    "RandomColorAdjust",
-    "RandomGrayscale",
-    "RandomSharpness",
-    "RgbToHsv",
-]
 
 Range = float | Sequence[float]
 
@@ -175,7 +159,9 @@ class RandomColorAdjust(Transform):
 
     def _mslab_one(self, value: Any, random: Generator) -> Any:
         if not is_pil(value) and (value.ndim < 3 or value.shape[-1] != 3):
-            raise self._mslab_error(f"needs an image of shape (H, W, 3), but got {value.shape}")
+            raise RuntimeError(
+                f"{self._mslab_name} needs an image of shape (H, W, 3), but got {value.shape}."
+            )
         changes: list[tuple[Any, tuple[float, float], int]] = [
             (AdjustBrightness, self.brightness, 1),
             (AdjustContrast, self.contrast, 1),
@@ -268,7 +254,7 @@ class RgbToHsv(Transform):
     _mslab_in_python = True
 
     def __init__(self, is_hwc: bool = False) -> None:
-        self.is_hwc = checks.of_type("is_hwc", is_hwc, bool)
+        self.is_hwc = checks.flag("is_hwc", is_hwc)
 
     def _mslab_convert(self, image: np.ndarray) -> np.ndarray:
         return _to_hsv(image)
@@ -290,6 +276,7 @@ class HsvToRgb(RgbToHsv):
         return _to_rgb(image)
 
 
+@internal
 def grey(image: np.ndarray) -> np.ndarray:
     """Brightness as the eye sees it, (H, W, 1). The weights are 0.299, 0.587 and 0.114."""
     return like(image @ np.array([[9798], [19235], [3735]]) / 2**15, image)

@@ -11,25 +11,14 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from mslab.dataset import checks
-from mslab.dataset.base import Pointwise, Transform, is_pil
+from mslab._base import checks
+from mslab._base.exports import internal
 from mslab.dataset.sources.idx import what_else
+from mslab.dataset.transform import Pointwise, Transform
 from mslab.dataset.transforms import TypeCast
+from mslab.dataset.values import is_pil
 from mslab.dataset.vision.picture import require_image, to_pil
 from mslab.dtype import as_numpy
-
-__all__ = [
-    "HWC2CHW",
-    "Decode",
-    "LinearTransformation",
-    "Normalize",
-    "NormalizePad",
-    "Rescale",
-    "ToNumpy",
-    "ToPIL",
-    "ToTensor",
-    "ToType",
-]
 
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
 _BITS, _COLOUR_SPACE, _WHITE_IS_ZERO = 258, 262, 0  # two of TIFF's tags, and a value of the second
@@ -55,7 +44,7 @@ class Normalize(Pointwise):
         self.std = [checks.number("std", x, 0, 255) for x in checks.sequence("std", std, len(mean))]
         if 0 in self.std:
             raise ValueError(f"`std` must be above 0, but got {std}.")
-        self.is_hwc = checks.of_type("is_hwc", is_hwc, bool)
+        self.is_hwc = checks.flag("is_hwc", is_hwc)
 
     @property
     def _mslab_needs(self) -> str:  # type: ignore[override]
@@ -65,10 +54,10 @@ class Normalize(Pointwise):
         require_image(self, images.shape[1:])
         channels = 1 if images.ndim == 3 else images.shape[-1 if self.is_hwc else -3]
         if len(self.mean) not in (1, channels):
-            raise self._mslab_error(
-                f"has {len(self.mean)} means, but an {self._mslab_needs} image of shape "
-                f"{images.shape[1:]} has {channels} channel(s). If the channels are at the other "
-                f"end, pass is_hwc={not self.is_hwc}"
+            raise RuntimeError(
+                f"{self._mslab_name} has {len(self.mean)} means, but an {self._mslab_needs} image "
+                f"of shape {images.shape[1:]} has {channels} channel(s). If the channels are at "
+                f"the other end, pass is_hwc={not self.is_hwc}."
             )
         shape = (-1,) if self.is_hwc else (-1, 1, 1)
         mean, std = (np.array(x, np.float32).reshape(shape) for x in (self.mean, self.std))
@@ -111,7 +100,9 @@ class LinearTransformation(Transform):
 
     def _mslab_one(self, image: Any, random: Generator) -> np.ndarray:
         if np.size(image) != self.__mean.size:
-            raise self._mslab_error(f"takes {self.__mean.size} values, but got {np.shape(image)}")
+            raise RuntimeError(
+                f"{self._mslab_name} takes {self.__mean.size} values, but got {np.shape(image)}."
+            )
         return ((np.ravel(image) - self.__mean) @ self.__matrix).reshape(np.shape(image))
 
 
@@ -147,7 +138,7 @@ class Decode(Transform):
     _mslab_slow = True
 
     def __init__(self, to_pil: bool = False) -> None:
-        self.to_pil = checks.of_type("to_pil", to_pil, bool)
+        self.to_pil = checks.flag("to_pil", to_pil)
 
     @property
     def _mslab_in_python(self) -> bool:  # type: ignore[override]
@@ -155,7 +146,9 @@ class Decode(Transform):
 
     def _mslab_one(self, value: Any, random: Generator) -> Any:
         if is_pil(value) or value.ndim > 1:
-            raise self._mslab_error("needs a file's bytes, but this image is decoded already")
+            raise RuntimeError(
+                f"{self._mslab_name} needs a file's bytes, but this image is decoded already."
+            )
         picture = _open_picture(value)
         if picture.mode == "F" or (picture.mode == "I" and picture.format == "TIFF"):
             raise RuntimeError(
@@ -207,6 +200,7 @@ def _in_rgb(picture: Any, as_pillow_would: bool) -> Any:
     return picture.convert("RGB")
 
 
+@internal
 def is_picture(path: Path) -> bool:
     """Whether a file begins as a picture does, whatever it is called."""
     from PIL import Image

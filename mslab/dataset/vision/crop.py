@@ -10,8 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from mslab.dataset import checks
-from mslab.dataset.base import Transform, Values, is_pil
+from mslab._base import checks
+from mslab._base.exports import internal
+from mslab.dataset.transform import Transform
+from mslab.dataset.values import Values, is_pil
 from mslab.dataset.vision.convert import Decode
 from mslab.dataset.vision.picture import (
     Border,
@@ -25,24 +27,6 @@ from mslab.dataset.vision.picture import (
     to_pil,
 )
 from mslab.dataset.vision.resize import Resize, Size
-
-__all__ = [
-    "CenterCrop",
-    "Crop",
-    "FiveCrop",
-    "HorizontalFlip",
-    "Pad",
-    "PadToSize",
-    "RandomCrop",
-    "RandomCropDecodeResize",
-    "RandomHorizontalFlip",
-    "RandomResize",
-    "RandomResizedCrop",
-    "RandomVerticalFlip",
-    "ResizedCrop",
-    "TenCrop",
-    "VerticalFlip",
-]
 
 Box = tuple[int, int, int, int]  # top, left, height, width
 
@@ -139,16 +123,19 @@ class PadToSize(Pad):
         rows, columns = self.size[0] - image.shape[0], self.size[1] - image.shape[1]
         top, left = self.offset or (rows // 2, columns // 2)
         if not (0 <= top <= rows and 0 <= left <= columns):
-            raise self._mslab_error(f"cannot fit an image of shape {image.shape} into {self.size}")
+            raise RuntimeError(
+                f"{self._mslab_name} cannot fit an image of shape {image.shape} into {self.size}."
+            )
         return self._mslab_pad(image, left, top, columns - left, rows - top)
 
 
+@internal
 def cut(transform: Transform, image: np.ndarray, box: Box) -> np.ndarray:
     top, left, height, width = box
     if top + height > image.shape[0] or left + width > image.shape[1]:
-        raise transform._mslab_error(
-            f"cannot cut {height} x {width} pixels at {(top, left)} from an image of shape "
-            f"{image.shape}. It needs (H, W, C), so it comes before HWC2CHW"
+        raise RuntimeError(
+            f"{transform._mslab_name} cannot cut {height} x {width} pixels at {(top, left)} from "
+            f"an image of shape {image.shape}. It needs (H, W, C), so it comes before HWC2CHW."
         )
     return image[top : top + height, left : left + width].copy()
 
@@ -199,7 +186,7 @@ class RandomCrop(Pad):
     ) -> None:
         self.size = checks.pair("size", size)
         super().__init__(padding or 0, fill_value, padding_mode)
-        self.pad_if_needed = checks.of_type("pad_if_needed", pad_if_needed, bool)
+        self.pad_if_needed = checks.flag("pad_if_needed", pad_if_needed)
 
     def _mslab_pixels(self, image: np.ndarray, random: Generator) -> np.ndarray:
         return self.__cut(self.__framed(image), random)
@@ -246,7 +233,7 @@ class TenCrop(FiveCrop):
 
     def __init__(self, size: Size, use_vertical_flip: bool = False) -> None:
         super().__init__(size)
-        self.use_vertical_flip = checks.of_type("use_vertical_flip", use_vertical_flip, bool)
+        self.use_vertical_flip = checks.flag("use_vertical_flip", use_vertical_flip)
 
     def _mslab_one(self, value: Any, random: Generator) -> list[Any]:
         flip = RandomVerticalFlip(1) if self.use_vertical_flip else RandomHorizontalFlip(1)
@@ -321,6 +308,7 @@ class RandomResize(Transform):
         return Resize(self.size, ways[random.integers(4)])._mslab_one(np.asarray(value), random)
 
 
+@internal
 def random_box(
     height: int,
     width: int,

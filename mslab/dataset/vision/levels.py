@@ -9,21 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from mslab.dataset import checks
+from mslab._base import checks
 from mslab.dataset.vision.picture import OnPixels, Sometimes
-
-__all__ = [
-    "AutoContrast",
-    "Equalize",
-    "Invert",
-    "Posterize",
-    "RandomAutoContrast",
-    "RandomEqualize",
-    "RandomInvert",
-    "RandomPosterize",
-    "RandomSolarize",
-    "Solarize",
-]
 
 _LEVELS = np.arange(256)
 
@@ -37,7 +24,9 @@ class _Levels(OnPixels):
 
     def _mslab_pixels(self, image: np.ndarray, random: Generator) -> np.ndarray:
         if image.dtype != np.uint8:
-            raise self._mslab_error(f"needs uint8 pixels, not {image.dtype}. Put it before Rescale")
+            raise RuntimeError(
+                f"{self._mslab_name} needs uint8 pixels, not {image.dtype}. Put it before Rescale."
+            )
         planes = image.transpose(2, 0, 1)
         tables = [self._mslab_table(np.bincount(plane.ravel(), minlength=256)) for plane in planes]
         return np.array(tables, np.uint8)[np.arange(len(planes)), image]

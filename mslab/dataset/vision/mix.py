@@ -10,22 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from mslab.dataset import checks
-from mslab.dataset.base import Transform
+from mslab._base import checks
+from mslab.dataset.transform import Transform
 from mslab.dataset.transforms import Compose
 from mslab.dataset.vision.crop import cut, random_box
 from mslab.dataset.vision.picture import OnPixels, require_image
-
-__all__ = [
-    "CutMixBatch",
-    "CutOut",
-    "Erase",
-    "ImageBatchFormat",
-    "MixUp",
-    "MixUpBatch",
-    "RandomErasing",
-    "UniformAugment",
-]
 
 ImageBatchFormat = IntEnum("ImageBatchFormat", "NHWC NCHW", start=0)
 
@@ -54,14 +43,16 @@ class CutOut(Transform):
     def __init__(self, length: int, num_patches: int = 1, is_hwc: bool = True) -> None:
         self.length = checks.integer("length", length)
         self.num_patches = checks.integer("num_patches", num_patches)
-        self.is_hwc = checks.of_type("is_hwc", is_hwc, bool)
+        self.is_hwc = checks.flag("is_hwc", is_hwc)
 
     def _mslab_one(self, value: Any, random: Generator) -> np.ndarray:
         image = np.array(value)
         require_image(self, image.shape, most_axes=3)
         plane = image if self.is_hwc or image.ndim == 2 else image.transpose(1, 2, 0)
         if self.length > min(plane.shape[:2]):
-            raise self._mslab_error(f"is too long for a {plane.shape[:2]} image. Check `is_hwc`")
+            raise RuntimeError(
+                f"{self._mslab_name} is too long for a {plane.shape[:2]} image. Check `is_hwc`."
+            )
         for _ in range(self.num_patches):
             plane[_around_a_pixel(plane.shape[:2], (self.length, self.length), random)] = 0
         return image
@@ -126,7 +117,9 @@ class MixUpBatch(Transform):
 
     def _mslab_row(self, values: tuple[Any, ...], random: Generator) -> tuple[Any, ...]:
         if len(values) != 2 or values[0].ndim != 4 or values[1].ndim < 2:
-            raise self._mslab_error("needs two columns: a batch of images and their one-hot labels")
+            raise RuntimeError(
+                f"{self._mslab_name} needs two columns: a batch of images and their one-hot labels."
+            )
         images, labels = values
         partners = random.permutation(len(images))
         mixed, kept = self._mslab_mix(images, images[partners], random)
@@ -194,8 +187,9 @@ class MixUp(Transform):
     def _mslab_row(self, values: tuple[Any, ...], random: Generator) -> tuple[Any, ...]:
         if [(x.ndim, *x.shape[:1]) for x in values] != [(4, self.batch_size), (2, self.batch_size)]:
             shapes = [x.shape for x in values]
-            raise self._mslab_error(
-                f"takes {self.batch_size} images and one-hot labels, not {shapes}"
+            raise RuntimeError(
+                f"{self._mslab_name} takes {self.batch_size} images and one-hot labels, not "
+                f"{shapes}."
             )
         others = [np.roll(x, -1, 0) for x in values] if self.is_single else self.__last or values
         share = random.beta(self.alpha, self.alpha, self.batch_size)

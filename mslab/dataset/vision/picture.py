@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from mslab.dataset import checks
-from mslab.dataset.base import Transform, is_pil
+from mslab._base import checks
+from mslab.dataset.transform import Transform
+from mslab.dataset.values import is_pil
 
 
 class Inter(IntEnum):
@@ -36,9 +37,8 @@ class OnPixels(Transform):
     """A transform that is written for (H, W, C) arrays, and also takes (H, W) and Images."""
 
     _mslab_keeps_pil = False  # whether MindSpore gives an Image for an Image, rather than an array
-    _mslab_channels: tuple[
-        int, ...
-    ] = ()  # how many an array may have (0 for no such axis); () for any
+    # How many channels an array may have (0 for no such axis); () for any.
+    _mslab_channels: tuple[int, ...] = ()
 
     def _mslab_pixels(self, image: np.ndarray, random: Generator) -> np.ndarray:
         raise NotImplementedError
@@ -55,12 +55,12 @@ class OnPixels(Transform):
             return self._mslab_pillow(value, random)
         image = np.asarray(value)
         require_image(self, image.shape)
-        if (
-            self._mslab_channels
-            and (image.shape[-1] if image.ndim > 2 else 0) not in self._mslab_channels
-        ):
-            allowed = " or ".join(f"(H, W, {n})" if n else "(H, W)" for n in self._mslab_channels)
-            raise self._mslab_error(f"needs an image of shape {allowed}, but got {image.shape}")
+        channels = image.shape[-1] if image.ndim > 2 else 0
+        if self._mslab_channels and channels not in self._mslab_channels:
+            allowed = " / ".join(f"(H, W, {n})" if n else "(H, W)" for n in self._mslab_channels)
+            raise RuntimeError(
+                f"{self._mslab_name} needs an image of shape {allowed}, but got {image.shape}."
+            )
         if image.ndim > 3:  # a batch or a video, whose frames all get the same treatment
             seed = random.integers(2**63)
             frames = [
@@ -84,13 +84,12 @@ class Sometimes(OnPixels):
 
 
 def require_image(transform: Transform, shape: tuple[int, ...], most_axes: int = 99) -> None:
-    if not 2 <= len(shape) <= most_axes:
-        advice = "Check the column's name, and Decode a file's bytes first"
-        if len(shape) > 3:
-            advice = "Put this `map` before `batch`"
-        raise transform._mslab_error(
-            f"needs an (H, W) or (H, W, C) image, but got {shape}. {advice}"
-        )
+    if 2 <= len(shape) <= most_axes:
+        return
+    problem = f"{transform._mslab_name} needs an (H, W) or (H, W, C) image, but got {shape}."
+    if len(shape) > 3:
+        raise RuntimeError(f"{problem} Put this `map` before `batch`.")
+    raise RuntimeError(f"{problem} Check the column's name, and Decode a file's bytes first.")
 
 
 def require_pil(transform: Transform, value: Any) -> None:

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from mslab.dataset import checks
-from mslab.dataset.base import Batchwise, is_pil
+from mslab._base import checks
+from mslab._base.exports import internal
+from mslab.dataset.transform import Batchwise
+from mslab.dataset.values import is_pil
 from mslab.dataset.vision.picture import Inter, like, require_image, to_pil
 from mslab.kernels import images as kernels
-
-__all__ = ["Resize"]
 
 Size = int | Sequence[int]
 
@@ -52,7 +52,9 @@ class Resize(Batchwise):
             frames = self._mslab_many(images.reshape(-1, *images.shape[-3:]))
             return frames.reshape(*images.shape[:-3], *frames.shape[1:])
         if images.size == 0:
-            raise self._mslab_error(f"got an image without pixels, of shape {images.shape[1:]}")
+            raise RuntimeError(
+                f"{self._mslab_name} got an image without pixels, of shape {images.shape[1:]}."
+            )
         _, height, width, _ = images.shape
         size, how = self.__target(height, width), self.interpolation
         if size == (height, width):
@@ -63,8 +65,9 @@ class Resize(Batchwise):
             raise TypeError("Inter.ANTIALIAS is only for Pillow's images. Use Inter.AREA.")
         if how == Inter.PILCUBIC:
             if images.shape[3] != 3 or images.dtype != np.uint8:
-                raise self._mslab_error(
-                    "needs uint8 RGB images for Inter.PILCUBIC. Use Inter.CUBIC"
+                raise RuntimeError(
+                    f"{self._mslab_name} needs uint8 RGB images for Inter.PILCUBIC. Use "
+                    "Inter.CUBIC."
                 )
             return np.array([to_pil(x).resize(size[::-1], int(Inter.CUBIC)) for x in images])
         shrinks = size[0] <= height and size[1] <= width
@@ -104,6 +107,7 @@ def _taps(old: int, new: int, how: Inter, shrinks: bool) -> tuple[np.ndarray, np
     return pixels.clip(0, old - 1).astype(np.intp), weights
 
 
+@internal
 def cubic_weight(x: np.ndarray) -> np.ndarray:
     """Keys' cubic curve with a = -0.75, for distances up to 2."""
     return np.where(x <= 1, (1.25 * x - 2.25) * x * x + 1, -0.75 * (((x - 5) * x + 8) * x - 4))

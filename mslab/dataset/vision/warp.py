@@ -11,11 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from mslab.dataset import checks
+from mslab._base import checks
 from mslab.dataset.vision.picture import Inter, OnPixels, Sometimes, blank, fill_colour, like
 from mslab.dataset.vision.resize import Size, cubic_weight
-
-__all__ = ["Affine", "Perspective", "RandomAffine", "RandomPerspective", "RandomRotation", "Rotate"]
 
 Range = float | Sequence[float]
 
@@ -75,7 +73,7 @@ class RandomRotation(_Warp):
     ) -> None:
         self.degrees = _range("degrees", degrees)
         super().__init__(resample, fill_value)
-        self.expand = checks.of_type("expand", expand, bool)
+        self.expand = checks.flag("expand", expand)
         self._mslab_center = center and checks.sequence("center", center, 2)
 
     def _mslab_pixels(self, image: np.ndarray, random: Generator) -> np.ndarray:

@@ -8,11 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from mslab.dataset.pipeline.batching import BatchDataset
-from mslab.dataset.pipeline.dataset import Dataset
-from mslab.dataset.pipeline.mapping import MapDataset
+from mslab.dataset.pipeline.dataset import BatchDataset, Dataset, MapDataset
 from mslab.debug.errors import reading
-from mslab.debug.errors.failure import Cause, Failure
+from mslab.debug.errors.failure import Cause, Failure, introducing
 from mslab.debug.errors.reading import Code, Place
 from mslab.debug.errors.repairs import Repair
 from mslab.debug.errors.settings import with_keyword
@@ -61,7 +59,7 @@ def faulty_stage(
     pixels = value.dtype == np.uint8 and value.ndim > 2
     names = ["pixels" if pixels and each.name == "float32" else each.name for each in repairs]
     added = failure.spelled(", ".join(TRANSFORMS[name] for name in names))
-    fix = f"{'. '.join(each.why for each in repairs)}. "
+    fix = "".join(f"{each.why} " for each in repairs)
     if names[0] in ("int32", "float32", "pixels"):
         fix = f"Column {column!r} is {as_dtype(value.dtype)}. {fix}"
     maps = [each for each in stages if isinstance(each, MapDataset)]
@@ -179,7 +177,7 @@ def _in_array(source: Dataset, column: str, repairs: list[Repair], fix: str) -> 
         text = (
             repair.code.replace("(int32", '("int32"').replace("(float32", '("float32"').format(text)
         )
-    return Cause(made.place, f"{fix.rstrip('. ')}:", made.replaced(text), (use.place,))
+    return Cause(made.place, introducing(fix), made.replaced(text), (use.place,))
 
 
 def _batched_twice(dataset: Dataset) -> Cause | None:

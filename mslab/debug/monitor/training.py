@@ -13,13 +13,14 @@ from typing import Any, Self
 import numpy as np
 
 from mslab import nn
+from mslab._base import checks
 from mslab._base.notices import say
 from mslab.debug.doctor import Doctor
 from mslab.debug.monitor.evaluation import Evaluation
 from mslab.debug.monitor.history import History
 from mslab.debug.monitor.probe import Probe
 from mslab.tensor import Tensor
-from mslab.train.callback import Callback, RunContext, check_count, loss_of, number_in
+from mslab.train.callback import Callback, RunContext, loss_of, number_in
 
 __all__ = ["TrainingRecorder"]
 
@@ -48,7 +49,7 @@ class TrainingRecorder(Callback):
         self.history = History()
         self.runs: dict[str, History] = {}
         self._recent: list[History] = []
-        self._every = None if every is None else check_count("every", every, least=1)
+        self._every = None if every is None else checks.plain_int("every", every)
         self._with_doctor, self._doctor, self._consulting = doctor, Doctor(verbose=False), False
         self._name: str | None = None
         self._loop: tuple[Probe, int] | None = None
@@ -105,7 +106,7 @@ class TrainingRecorder(Callback):
                 "The order is watch(network, optimizer, loss_fn), but the second is a "
                 f"{type(optimizer).__name__}."
             )
-        total = 0 if steps is None else check_count("steps", steps, least=1)
+        total = 0 if steps is None else checks.plain_int("steps", steps)
         self._loop = Probe(network, optimizer, loss_fn), total
         return self
 
@@ -320,7 +321,8 @@ class TrainingRecorder(Callback):
         if not self._running:
             if not self.runs:
                 self.runs, self._recent = {self.history.name: self.history}, [self.history]
-            self.history.state = self.history.state.replace("training", "evaluated")
+            if self.history.state == "training":  # as every new History is
+                self.history.state = "evaluated"
             self.show_evaluation()
 
     def _consult(self, on: bool) -> None:

@@ -14,7 +14,6 @@ from mslab._base.notices import say
 from mslab.debug.profiler import options, report
 from mslab.debug.profiler.stopwatch import Stopwatch
 from mslab.listeners import active, join, quit_listening
-from mslab.train.callback import check_count
 from mslab.train.summary.record import make_folder
 
 
@@ -118,7 +117,7 @@ class Profiler:
 
     def table(self, by: str = "op", rows: int = 10) -> str:
         """The slowest ops, or with `by` the slowest 'layer's or source 'line's, as text."""
-        return report.table(self.results, by, check_count("rows", rows, least=1))
+        return report.table(self.results, by, checks.plain_int("rows", rows))
 
     def op_analyse(self, op_name: str | list[str], device_id: int | None = None) -> str:
         """The calls and times of some ops, in each layer, as JSON."""

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from enum import Enum
 from typing import Any
 
+from mslab._base import checks
 from mslab._base.notices import say
-from mslab.train.callback import check_count
 
 
 def _enum(name: str, members: str) -> Any:
@@ -58,10 +58,13 @@ class schedule:
     def __init__(
         self, *, wait: int, active: int, warmup: int = 0, repeat: int = 0, skip_first: int = 0
     ) -> None:
-        self.wait, self.warmup = check_count("wait", wait), check_count("warmup", warmup)
-        self.active = check_count("active", active, least=1)
-        self.repeat = check_count("repeat", repeat)
-        self.skip_first = check_count("skip_first", skip_first)
+        self.wait, self.warmup = (
+            checks.plain_int("wait", wait, low=0),
+            checks.plain_int("warmup", warmup, low=0),
+        )
+        self.active = checks.plain_int("active", active)
+        self.repeat = checks.plain_int("repeat", repeat, low=0)
+        self.skip_first = checks.plain_int("skip_first", skip_first, low=0)
 
     def _mslab_remaining(self, step: int) -> int:
         """The active steps that the cycle has left, this one included. 0 if it is not active."""

@@ -15,7 +15,7 @@ from mslab._base.notices import say
 from mslab.nested import tensors_in
 from mslab.ops.summary import KINDS
 from mslab.tensor import Tensor
-from mslab.train.callback import Callback, RunContext, check_count, loss_of, number_in
+from mslab.train.callback import Callback, RunContext, loss_of, number_in
 from mslab.train.parts import coming_rate, parts_of
 from mslab.train.summary import lineage, progress
 from mslab.train.summary.record import SummaryRecord, make_folder, wants_npy
@@ -75,12 +75,12 @@ class SummaryCollector(Callback):
         max_file_size: int | None = None,
         export_options: dict[str, str | None] | None = None,
     ) -> None:
-        self.__freq = check_count("collect_freq", collect_freq, least=1)
-        check_count("num_process", num_process, least=1)
+        self.__freq = checks.plain_int("collect_freq", collect_freq)
+        checks.plain_int("num_process", num_process)
         limits = {"collect_tensor_freq": collect_tensor_freq, "max_file_size": max_file_size}
         for name, value in limits.items():
             if value is not None:
-                check_count(name, value, least=1)
+                checks.plain_int(name, value)
         self.__wanted, self.__pattern = _choices(collect_specified_data, keep_default_action)
         self.__custom = lineage.of_custom(custom_lineage_data)
         self.__tensor_freq = collect_tensor_freq

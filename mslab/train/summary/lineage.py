@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from mslab import nn
-from mslab.dataset.base import settings
-from mslab.dataset.pipeline.mapping import MapDataset
+from mslab.dataset.pipeline.dataset import MapDataset
+from mslab.dataset.transform import settings
 from mslab.formats.summary.events import encodable, messages
 from mslab.tensor import Tensor
 from mslab.train.checkpointing import ModelCheckpoint

@@ -22,7 +22,6 @@ from mslab.formats.summary.graph import Sketch
 from mslab.listeners import join, quit_listening
 from mslab.nn import Cell
 from mslab.ops.summary import KINDS, Inbox, check_value
-from mslab.train.callback import check_count
 
 __all__ = ["SummaryRecord"]
 
@@ -62,9 +61,9 @@ class SummaryRecord:
     ) -> None:
         _check_affixes(file_prefix, file_suffix)
         _check_cell("network", network)
-        check_count("num_process", num_process, least=1)
+        checks.plain_int("num_process", num_process)
         if max_file_size is not None:
-            check_count("max_file_size", max_file_size)
+            checks.plain_int("max_file_size", max_file_size, low=0)
         self.__raises = checks.flag("raise_exception", raise_exception)
         self.__exports, self.__limit = wants_npy(export_options), max_file_size
         self.__folder = make_folder("log_dir", log_dir)

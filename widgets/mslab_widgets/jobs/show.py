@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from mslab_widgets.common.frontend import in_notebook
 
 if TYPE_CHECKING:
-    from mslab.cloud.places import Address
+    from mslab.cloud.locations import Address
 
 
 def show_jobs(

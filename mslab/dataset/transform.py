@@ -1,18 +1,15 @@
-"""What all built-in transforms have in common."""
+"""Transform: the class behind all in `transforms` and `vision`, and how they are applied."""
 
 from __future__ import annotations
 
-import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
 from mslab.dataset import config
-from mslab.tensor import Tensor
-
-Values = np.ndarray | list[Any]  # one column of many rows: stacked, or a list if shapes differ
+from mslab.dataset.values import Values, as_array, in_c_order, is_pil, unstack
 
 
 class Transform:
@@ -21,9 +18,7 @@ class Transform:
     _mslab_joint = False  # takes or gives several columns, through `_mslab_row`
     _mslab_slow = False  # worth running ahead of the training step
     _mslab_takes_path = False  # its input names a file, which errors should name too
-    _mslab_in_python = (
-        False  # MindSpore has it only in Python, which changes what `Compose` returns
-    )
+    _mslab_in_python = False  # only in Python in MindSpore, which changes what `Compose` returns
 
     def __call__(self, *values: Any) -> Any:
         values = tuple(value if is_pil(value) else as_array(value) for value in values)
@@ -42,13 +37,15 @@ class Transform:
 
     def _mslab_row(self, values: tuple[Any, ...], random: Generator) -> tuple[Any, ...]:
         if len(values) != 1:
-            raise self._mslab_error(
-                f"works on one column, but got {len(values)}. Map each on its own"
+            raise RuntimeError(
+                f"{self._mslab_name} works on one column, but got {len(values)}. Map each on its "
+                "own."
             )
         return (self._mslab_one(values[0], random),)
 
-    def _mslab_error(self, problem: str) -> RuntimeError:
-        return RuntimeError(f"{type(self).__name__} {problem}.")
+    @property
+    def _mslab_name(self) -> str:
+        return type(self).__name__
 
     def __repr__(self) -> str:
         shown = (f"{name}={value!r}" for name, value in settings(self).items())
@@ -80,42 +77,6 @@ def settings(transform: Any) -> dict[str, Any]:
     named = getattr(transform, "__dict__", {}).items()
     plain = {name.removeprefix("_mslab_"): value for name, value in named}
     return {name: value for name, value in plain.items() if not name.startswith("_")}
-
-
-def unstack(values: Values) -> list[Any]:
-    if isinstance(values, list):
-        return values
-    return [values[row, ...] for row in range(len(values))]  # `...` keeps a scalar an array
-
-
-def in_c_order(value: Any) -> Any:
-    """The kernels lay a batch out in their own way, which libraries like OpenCV would refuse."""
-    return np.asarray(value, order="C") if isinstance(value, np.ndarray) else value
-
-
-def runs_once(iterable: Any) -> bool:
-    """Whether this is a generator, `zip` or `map` object or the like, which cannot start again."""
-    return isinstance(iterable, Iterator) and type(iterable).__module__ in ("builtins", "itertools")
-
-
-def is_pil(value: Any) -> bool:
-    pil = sys.modules.get("PIL.Image")  # if nobody has imported Pillow, this is none of its images
-    return pil is not None and isinstance(value, pil.Image)
-
-
-def as_array(value: Any) -> Any:
-    """A fresh array of a value that the learner's code gave. A dict passes as it is."""
-    if isinstance(value, dict):
-        return dict(value)
-    if isinstance(value, bytes):  # not NumPy's own type for bytes, which drops zeros at the end
-        return np.frombuffer(value, np.uint8).copy()
-    array = np.array(value.asnumpy() if isinstance(value, Tensor) else value)
-    if array.dtype == object:
-        raise RuntimeError(
-            f"A dataset holds arrays, numbers and text, but was given {value!r:.60}."
-            + (" Is a `return` missing?" if value is None else "")
-        )
-    return array
 
 
 def callables(name: str, operations: Any) -> list[Any]:

@@ -53,12 +53,12 @@ def is_remote(url: str) -> bool:
 
 
 @dataclass(frozen=True)
-class Place:
+class Location:
     url: str
     settings: keys.Settings | None  # None on this computer
 
     @classmethod
-    def at(cls, address: Address) -> Place:
+    def at(cls, address: Address) -> Location:
         url = normal(address)
         return cls(url, keys.settings(url.partition(":")[0]) if is_remote(url) else None)
 
@@ -79,7 +79,7 @@ class Place:
     def bucket(self) -> str:
         return self.path.partition("/")[0]
 
-    def __truediv__(self, name: str) -> Place:
+    def __truediv__(self, name: str) -> Location:
         """What lies below. Anyone can name an object `../x`, so a name may not lead outside."""
         odd = os.name == "nt" and not self.remote and re.search(r"[\\:]", name)
         if odd or name.startswith("/") or ".." in name.split("/"):
@@ -87,7 +87,7 @@ class Place:
         url = f"{self.url}/{name}" if self.remote else str(Path(self.url, name))
         return replace(self, url=url)
 
-    def holds(self, other: Place) -> bool:
+    def holds(self, other: Location) -> bool:
         """Whether `other` is this place, or lies below it."""
         if self.remote or other.remote:
             return self.remote == other.remote and f"{other.path}/".startswith(f"{self.path}/")
