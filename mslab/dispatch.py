@@ -11,6 +11,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from mslab._base.facts import wrong_type
 from mslab.listeners import Listener, Step, active
 from mslab.tensor import Tensor, wrap
 
@@ -109,7 +110,9 @@ class Op:
         if isinstance(value, int | float | complex):
             return value
         kind = "a NumPy array" if isinstance(value, np.ndarray) else type(value).__name__
-        raise TypeError(f"{self.name} takes Tensors, but got {kind}. Wrap it: Tensor(value).")
+        raise wrong_type(
+            f"{self.name} takes Tensors, but got {kind}. Wrap it: Tensor(value).", type(value)
+        )
 
     def __repr__(self) -> str:
         return f"Op({self.name})"

@@ -51,9 +51,9 @@ def explain(
 
     homes = {path, source, *(real for real, own in tables.SHARED.items() if own == source)}
     is_real = any(name in real_names().get(home or "", ()) for home in homes if home is not None)
-    for subject, pattern in tables.LEFT_OUT.items():
+    for message, pattern in tables.LEFT_OUT.items():
         if is_real and re.search(pattern, name):
-            return f"{subject} left out of mslab, so it has no {dotted(root, path, name)}."
+            return message.format(name=dotted(root, path, name))
 
     near = nearest(name, ours, cutoff=0 if is_real else 0.6)
     home = next((module for module, names in elsewhere.items() if name in names), None)

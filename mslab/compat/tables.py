@@ -127,12 +127,12 @@ SPELLINGS = {
 
 # Whole subjects that mslab leaves out, each with a pattern that finds its names.
 LEFT_OUT = {
-    "Sparse tensors are": r"^(COO|CSR|Row|Sparse)Tensor|^(coo|csr|sparse)(_|$)|to_(coo|csr)$"
-    r"|^(Sparse|CSR)(?!Softmax)|^MapParameter$",
-    "MindRecord files are": r"^mindrecord$|MindDataset$",
-    "Loss landscapes are": r"^SummaryLandscape$",
-    "Training on several devices is": r"(?i)parallel|^All(Gather|Reduce|toAll)|^ReduceScatter"
-    r"|^Distributed|^SyncBatchNorm$|^shard$|^PipelineCell$",
+    "Sparse tensors are left out of mslab, so it has no {name}.": r"^(COO|CSR|Row|Sparse)Tensor"
+    r"|^(coo|csr|sparse)(_|$)|to_(coo|csr)$|^(Sparse|CSR)(?!Softmax)|^MapParameter$",
+    "MindRecord files are left out of mslab, so it has no {name}.": r"^mindrecord$|MindDataset$",
+    "Loss landscapes are left out of mslab, so it has no {name}.": r"^SummaryLandscape$",
+    "Training on several devices is left out of mslab, so it has no {name}.": r"(?i)parallel"
+    r"|^All(Gather|Reduce|toAll)|^ReduceScatter|^Distributed|^SyncBatchNorm$|^shard$|^PipelineCell$",
 }
 
 # Where the most useful suggestion is not the name that looks most alike. Many are PyTorch's.

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from mslab import dispatch
+from mslab._base.facts import GraphNote
 from mslab.graph.fusion import fuse
 from mslab.graph.ir import Graph, Node, Value
 from mslab.graph.layout import choose_layouts
@@ -100,7 +101,8 @@ class Plan:
                     step()
                 except Exception as error:
                     if node and node.line:  # the traceback cannot show it: that code is not running
-                        error.add_note(f"In the graph, from {node.line}:  {node.line.text}")
+                        text = f"In the graph, from {node.line}:  {node.line.text}"
+                        GraphNote.add(error, node.line, text)
                     raise
         for listener in listeners:
             listener.ran(nodes, [*ticks, perf_counter()])

@@ -8,6 +8,7 @@ from typing import Any
 
 from mslab import nn
 from mslab._base import checks
+from mslab._base.facts import wrong_type
 from mslab.nn.calling import compiled
 from mslab.nn.metrics import Loss, get_metrics
 from mslab.tensor import Tensor
@@ -277,9 +278,10 @@ class Model:
             raise ValueError(f"backend must be None or 'lite', but got {backend!r}.")
         for item in predict_data:
             if not isinstance(item, Tensor | int | float | str | None):
-                raise TypeError(
+                raise wrong_type(
                     f"predict takes Tensors, but got {type(item).__name__}. Wrap an array as "
-                    "Tensor(array), and give a dataset one batch at a time."
+                    "Tensor(array), and give a dataset one batch at a time.",
+                    type(item),
                 )
             if isinstance(item, Tensor) and item.size == 0:
                 raise ValueError(f"predict got an empty tensor, of shape {item.shape}.")

@@ -6,6 +6,7 @@ import copy
 from collections.abc import Iterator
 from typing import Any, Self
 
+from mslab._base.facts import StageNote
 from mslab._base.source import Line, learners_line
 from mslab.dataset import config
 from mslab.dataset.pipeline.epoch import Epoch
@@ -90,9 +91,8 @@ class Stage:
 
     def _mslab_blame(self, error: Exception) -> None:
         """Stages run long after they are written down, so say which one failed."""
-        if (line := self._mslab_made_at) and not hasattr(error, "_mslab_blamed"):
-            vars(error)["_mslab_blamed"] = True  # later stages see the same error pass
-            error.add_note(f"In the pipeline stage at {line}: {line.text}")
+        if line := self._mslab_made_at:
+            StageNote.add(error, line, f"In the pipeline stage at {line}: {line.text}")
 
     def _mslab_check_single_use(self) -> None:
         for stage in self._mslab_stages():

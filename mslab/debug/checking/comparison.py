@@ -101,8 +101,10 @@ class _Comparer:
         }
         changed = [path for path, (a, b) in pairs.items() if not np.array_equal(a._data, b._data)]
         if changed:
-            listed = ", ".join(changed[:3]) + f" and {len(changed) - 3} more" * (len(changed) > 3)
-            self.result.notes.append(f"The reference borrowed your values of {listed}.")
+            note = "The reference borrowed your values of {}."
+            if len(changed) > 3:
+                note = "The reference borrowed your values of {} and {} more."
+            self.result.notes.append(note.format(", ".join(changed[:3]), len(changed) - 3))
         return [pairs[path] for path in changed]
 
     # Two arrays

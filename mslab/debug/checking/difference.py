@@ -123,9 +123,10 @@ def _kinds(d: Difference, a: np.ndarray, b: np.ndarray, allowed: Any) -> Iterato
         if a.transpose(axes).shape == b.shape and fits(a.transpose(axes)):
             yield "transposed", f"transposed: the numbers are right after transpose{axes}."
     if d.wrong is None:
-        same = a.size == b.size and fits(a.reshape(b.shape))
-        tail = ", with the right numbers in it" if same else ""
-        yield "shape", f"another shape: {a.shape} where it should be {b.shape}{tail}."
+        detail = "another shape: {} where it should be {}."
+        if a.size == b.size and fits(a.reshape(b.shape)):
+            detail = "another shape: {} where it should be {}, with the right numbers in it."
+        yield "shape", detail.format(a.shape, b.shape)
         return
     if (np.isnan(a) & d.wrong).any():
         yield "NaN", "NaN. Look for 0 / 0, inf - inf, or the root or log of a negative number."
@@ -140,7 +141,8 @@ def _kinds(d: Difference, a: np.ndarray, b: np.ndarray, allowed: Any) -> Iterato
     factor = np.vdot(b, a).real / np.vdot(b, b).real
     if np.isfinite(factor) and factor and a.size > 1 and fits(a / factor):
         d.factor = float(factor)
-        yield "factor", _factor(d.factor, a.shape)
+        detail = f"a constant factor: {factor:.4g} times what it should be."
+        yield "factor", detail + _hint(factor, a.shape)
     if a.size > 1 and fits(a - np.mean(a - b)):
         yield "offset", f"a constant offset: {np.mean(a - b):+.6g} is added to every number."
     if (
@@ -150,7 +152,8 @@ def _kinds(d: Difference, a: np.ndarray, b: np.ndarray, allowed: Any) -> Iterato
         yield "reordered", "the right numbers in another order. Check reshapes and transposes."
     if a.size == 1 and np.isfinite(factor):
         d.factor = float(factor)
-        yield "factor", _factor(d.factor, a.shape, "one number, off by a factor")
+        detail = f"one number, off by a factor: {factor:.4g} times what it should be."
+        yield "factor", detail + _hint(factor, a.shape)
     if d.largest < 0.01 * np.abs(b).max():
         yield "slightly off", "slightly off. Check eps, n against n - 1, and the dtype."
     if d.wrong.mean() < 0.9:
@@ -158,14 +161,13 @@ def _kinds(d: Difference, a: np.ndarray, b: np.ndarray, allowed: Any) -> Iterato
     yield "other", "no simple pattern: the formula itself differs."
 
 
-def _factor(factor: float, shape: tuple[int, ...], what: str = "a constant factor") -> str:
-    text = f"{what}: {factor:.4g} times what it should be."
+def _hint(factor: float, shape: tuple[int, ...]) -> str:
     if abs(factor + 1) < 1e-3:
-        return f"{text} The sign is flipped."
+        return " The sign is flipped."
     for size in {*shape, int(np.prod(shape))} - {0, 1, 2}:
         if min(abs(factor / size - 1), abs(factor * size - 1)) < 1e-3:
-            return f"{text} The shape is {shape}: is a sum mixed up with a mean?"
-    return text
+            return f" The shape is {shape}: is a sum mixed up with a mean?"
+    return ""
 
 
 def _part(a: np.ndarray, b: np.ndarray, wrong: np.ndarray) -> str:

@@ -19,9 +19,14 @@ from mslab.debug.stepper.recorder import record
 from mslab.graph.trial import on_trial
 from mslab.nested import map_leaves, tensors_in
 from mslab.nn.cell import Cell
-from mslab.ops import expect
+from mslab.ops.arguments import as_tensor
 from mslab.ops.gradient import Forward
 from mslab.tensor import Tensor, wrap
+
+_OTHERS_RIGHT = "Right: {right} ({count:,} numbers agree with finite differences)."
+_ALL_RIGHT = (
+    "The gradients of {name} are right: {right} ({count:,} numbers agree with finite differences)."
+)
 
 
 @dataclass(repr=False)
@@ -57,10 +62,8 @@ class GradientCheck:
         right = [name for name, count in self.measured.items() if count and name not in self.wrong]
         if right:
             count = sum(self.measured[name] for name in right)
-            lines.append(
-                f"{'Right' if lines else f'The gradients of {self.name} are right'}: "
-                f"{', '.join(right)} ({count:,} numbers agree with finite differences)."
-            )
+            text = _OTHERS_RIGHT if lines else _ALL_RIGHT
+            lines.append(text.format(name=self.name, right=", ".join(right), count=count))
         if unknown := [name for name, count in self.measured.items() if not count]:
             lines.append(
                 f"Not checked: {', '.join(unknown)}. The output is NaN or infinite there. Choose "
@@ -107,7 +110,7 @@ def checked_call(who: str, cell: Any, inputs: tuple) -> tuple:
         raise TypeError(f"{who} takes a Cell or a function, but got {type(cell).__name__}.")
     for each in inputs:
         if isinstance(each, np.ndarray):
-            expect.tensor(who, each)
+            as_tensor(each, who)
     return map_leaves(lambda x: wrap(x._data.copy()), inputs)
 
 

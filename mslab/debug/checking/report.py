@@ -9,6 +9,15 @@ from mslab.debug.checking.difference import Difference
 from mslab.debug.stepper.recording import Event, Recording
 
 _MOST_ROWS = 12
+_AGREE = {  # by whether gradients were compared, and whether there are several layers
+    (False, False): "{} and the reference {} agree in their values.",
+    (False, True): "{} and the reference {} agree in their values, at each of {} layers.",
+    (True, False): "{} and the reference {} agree in their values and gradients.",
+    (True, True): "{} and the reference {} agree in their values and gradients, at each of {} "
+    "layers.",
+}
+_PART = "{} and the reference {} first part in {what}."
+_PART_AT = "{} and the reference {} first part at {layer}, in {what}."
 
 
 class Layer(NamedTuple):
@@ -47,18 +56,15 @@ class Comparison:
         return self.agrees
 
     def __repr__(self) -> str:
-        both, first = f"{self.names[0]} and the reference {self.names[1]}", self.first
+        first = self.first
         if first is None:
-            gradients = any(each.gradients for each in self.layers)
-            count = f", at each of {len(self.layers) - 1} layers" * (len(self.layers) > 2)
-            lines = [f"{both} agree in their values{' and gradients' * gradients}{count}."]
+            text = _AGREE[any(each.gradients for each in self.layers), len(self.layers) > 2]
+            lines = [text.format(*self.names, len(self.layers) - 1)]
         else:
             name = next((f" ({x.name})" for x in self.layers if x.path == first.layer), "")
-            where = f"at {first.layer}{name}, " if first.layer else ""
-            lines = [
-                f"{both} first part {where}in {first.what}.",
-                *first.lines("yours", "reference"),
-            ]
+            text = _PART_AT if first.layer else _PART
+            lines = [text.format(*self.names, layer=first.layer + name, what=first.what)]
+            lines += first.lines("yours", "reference")
             lines += self._table(first) if len(self.layers) > 1 else []
         return "\n".join([*lines, *self.notes])
 

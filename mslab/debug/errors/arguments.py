@@ -6,11 +6,11 @@ import ast
 import difflib
 import inspect
 import os
-import re
 from collections.abc import Iterator
 
 import numpy as np
 
+from mslab._base import facts
 from mslab.debug.errors import reading
 from mslab.debug.errors.failure import Cause, Failure
 from mslab.debug.errors.reading import Code
@@ -24,27 +24,32 @@ _KEYWORDS = {
     "filters": "out_channels", "epochs": "epoch", "dim": "axis", "keepdim": "keepdims",
     "num_embeddings": "vocab_size", "embedding_dim": "embedding_size", "rate": "p",
 }  # fmt: skip
+_PLAIN = str | float | int | tuple | os.PathLike
 
 
 def unknown_keyword(failure: Failure) -> Cause | None:
     """Python names a keyword that one of mslab's functions lacks, but not the one that it has."""
     frame = failure.frames[-1]
-    said = re.search(r"unexpected keyword argument '(\w+)'", str(failure.error))
-    if not said or not isinstance(failure.error, TypeError) or not (call := frame.call):
+    if (
+        not frame.is_learners
+        or not isinstance(failure.error, TypeError)
+        or not (call := frame.call)
+    ):
         return None
     called = reading.value_in(frame.frame, call.node.func)
-    keyword = next((each for each in call.node.keywords if each.arg == said[1]), None)
-    if not frame.is_learners or not keyword:
-        return None
     if not str(getattr(called, "__module__", "")).startswith("mslab."):
         return None
-    names = [name for name in inspect.signature(called).parameters if name != "self"]
-    near = [_KEYWORDS[said[1]]] if _KEYWORDS.get(said[1]) in names else []
-    near += difflib.get_close_matches(said[1], names, 1)
+    parameters = inspect.signature(called).parameters
+    names = [name for name in parameters if name != "self"]
+    keyword = next((each for each in call.node.keywords if each.arg not in (None, *names)), None)
+    if not keyword or any(each.kind is each.VAR_KEYWORD for each in parameters.values()):
+        return None
+    near = [_KEYWORDS[keyword.arg]] if _KEYWORDS.get(keyword.arg) in names else []
+    near += difflib.get_close_matches(keyword.arg, names, 1)
     written = call.part(keyword)
     if not near:
         return Cause(written.place, f"Leave it out. The arguments are: {', '.join(names)}.")
-    mended = written.replaced(written.text.replace(said[1], near[0], 1))
+    mended = written.replaced(written.text.replace(keyword.arg, near[0], 1))
     return Cause(written.place, f"In MindSpore this argument is called {near[0]}.", mended)
 
 
@@ -62,20 +67,29 @@ def _arguments(failure: Failure) -> Iterator[tuple[str, object, Code]]:
             yield name, called.variables[name], written
 
 
+def _objections(failure: Failure) -> dict[str, str]:
+    """The plain variables that the failing `raise` statement uses, and their values as text."""
+    uses = failure.refusal.find(ast.Name | ast.Attribute) if failure.refusal else ()
+    values = {use.text: reading.value_in(failure.frames[-1].frame, use.node) for use in uses}
+    values.setdefault("filename", getattr(failure.error, "filename", None))  # of an OSError
+    return {name: str(value) for name, value in values.items() if isinstance(value, _PLAIN)}
+
+
 def refused_argument(failure: Failure) -> Cause | None:
-    """The message quotes a value. If one argument has it, show where that value was written."""
-    said = failure.message
+    """If one argument has the value that is objected to, show where that value was written."""
+    objections = _objections(failure)
+    # A number may be equal by chance, so it must go by its name too: `axis`, or "Dense.has_bias".
+    named = {each.rpartition(".")[2] for pair in objections.items() for each in pair}
     quoted = [
-        (name, written)
+        written
         for name, value, written in _arguments(failure)
-        if isinstance(value, str | float | int | tuple | os.PathLike)
-        and re.search(rf"(?<![\w.]){re.escape(str(value))}(?!\.?\w)", said)
-        and (name in said or isinstance(value, str | os.PathLike))
+        if isinstance(value, _PLAIN) and str(value) in objections.values()
+        if name in named or isinstance(value, str | os.PathLike)
     ]
     if len(quoted) != 1 or failure.layer:
         return None
     callers = [each.span for each in failure.learners[-2::-1]]
-    source, _ = follow(quoted[0][1], callers, shared=True)
+    source, _ = follow(quoted[0], callers, shared=True)
     return Cause(source.place, failure.advice)
 
 
@@ -83,9 +97,9 @@ def array_argument(failure: Failure) -> Cause | None:
     """A NumPy array that is handed to a layer or an op, rather than to the whole network."""
     frame = failure.learners[-1] if failure.learners else None
     call = frame and frame.call
-    if not frame or not call or not isinstance(failure.error, TypeError):
+    if not frame or not call or not facts.refuses(failure.error, np.ndarray):
         return None
-    for given in map(call.part, call.node.args) if "Tensor" in failure.message else ():
+    for given in map(call.part, call.node.args):
         if isinstance(reading.value_in(frame.frame, given.node), np.ndarray):
             made = reading.assigned(given)
             if made and "asnumpy" in made.text and frame not in failure.outside:
@@ -103,12 +117,14 @@ def own_weight(failure: Failure) -> Cause | None:
     weights = [each for each in failure.given if isinstance(each, Parameter)]
     if failure.layer or len(weights) != 1 or len(failure.operands) != 1 or not failure.learners:
         return None
+    ours, theirs = weights[0].shape, failure.operands[0].shape
+    if ours == theirs or isinstance(failure.error, TypeError) or refused_argument(failure):
+        return None
     frame = failure.learners[-1]
     whole = reading.code_at(frame.span, ast.Call | ast.BinOp)
-    for use in whole.find(ast.Name | ast.Attribute) if whole and "shape" in failure.message else ():
-        if reading.value_in(frame.frame, use.node) is weights[0] and (
-            made := reading.assigned(use)
-        ):
-            shapes = f"has shape {weights[0].shape}, but meets {failure.operands[0].shape}"
-            return Cause(made.place, f"{use.text} {shapes}. Make the two fit.")
+    for use in whole.find(ast.Name | ast.Attribute) if whole else ():
+        made = reading.value_in(frame.frame, use.node) is weights[0] and reading.assigned(use)
+        if made:
+            fix = f"{use.text} has shape {ours}, but meets {theirs}. Make the two fit."
+            return Cause(made.place, fix)
     return None

@@ -8,14 +8,14 @@ import inspect
 import re
 from typing import Any
 
-from mslab.dataset.pipeline.dataset import Dataset
+from mslab._base.facts import StageNote
 from mslab.debug.errors import reading
 from mslab.debug.errors.failure import Cause, Failure
 from mslab.debug.errors.reading import Code, Place
 from mslab.debug.errors.settings import change_setting, place_of
 from mslab.nn import calling
 from mslab.nn.calling import forward
-from mslab.nn.cell import Cell
+from mslab.nn.cell import _PYTORCH_NAMES, Cell
 from mslab.nn.optim import groups
 from mslab.train.serialization import load_param_into_net
 
@@ -43,15 +43,16 @@ def _methods(cell: Any) -> dict[str, Code]:
     return {name: code for name, code in found.items() if code}
 
 
-def _renamed(method: Code, name: str, why: str) -> Cause:
+def _renamed(method: Code, name: str, fix: str) -> Cause:
     place, old = _header(method), method.node.name
     mended = place.text.replace(f"def {old}", f"def {name}")
-    return Cause(place, f"Rename {old} to {name}: {why}.", mended)
+    return Cause(place, fix.format(old=old), mended)
 
 
 def _init_renamed(methods: dict[str, Code]) -> Cause | None:
     if "__init__" not in methods and (near := difflib.get_close_matches("__init__", methods, 1)):
-        return _renamed(methods[near[0]], "__init__", "as it is, it never runs")
+        fix = "Rename {old} to __init__: as it is, it never runs."
+        return _renamed(methods[near[0]], "__init__", fix)
     return None
 
 
@@ -84,7 +85,8 @@ def no_construct(failure: Failure) -> Cause | None:
     near = [name for name in ("forward", "call") if name in methods]
     near += difflib.get_close_matches("construct", methods, 1)
     if near:
-        return _renamed(methods[near[0]], "construct", "that is the method that a Cell runs")
+        fix = "Rename {old} to construct: that is the method that a Cell runs."
+        return _renamed(methods[near[0]], "construct", fix)
     for method in methods.values():
         for each in method.part(method.node.parent.parent).find(ast.FunctionDef):
             start = method.node.parent.end_lineno
@@ -111,14 +113,15 @@ def missing_attribute(failure: Failure) -> Cause | None:
             return Cause(each.place, fix, each.replaced(f"self.{name}"))
     use = reading.code_at(failure.learners[-1].span, ast.Attribute)
     known = [each for each in dir(cell) if not each.startswith("_")]
-    if use is None or "Use " in str(failure.error) or "Call " in str(failure.error):
+    if use is None or name in _PYTORCH_NAMES:  # the error itself says what to use instead
         return None
     owner = use.part(use.node.value).text
     if owner == "self" and "__init__" in methods and re.search(r"\d$|^[a-z]+$", name):
         made = [*cell._cells, *cell._params]
         if not difflib.get_close_matches(name.rstrip("0123456789"), made, 1, cutoff=0.8):
-            fix = f"Make self.{name} here. So far there are: {', '.join(made[:12]) or 'no layers'}."
-            return Cause(_header(methods["__init__"]), fix)
+            listed = ", ".join(made[:12])
+            so_far = f"So far there are: {listed}." if made else "So far there are no layers."
+            return Cause(_header(methods["__init__"]), f"Make self.{name} here. {so_far}")
     for near_name in difflib.get_close_matches(name, known, 1):
         fix = f"Did you mean {near_name}? If not, make self.{name} in __init__."
         return Cause(use.place, fix, use.replaced(use.text.removesuffix(name) + near_name))
@@ -166,7 +169,8 @@ def faulty_bprop(failure: Failure) -> Cause | None:
 
 def bprop_parameters(failure: Failure) -> Cause | None:
     frame = failure.frames[-1]
-    if frame.frame.f_globals is not vars(calling) or ".bprop()" not in failure.message:
+    call = frame.call if frame.frame.f_globals is vars(calling) else None
+    if not call or reading.called_name(call) != "bprop":
         return None
     methods = _methods(frame.variables.get("cell"))
     if not {"bprop", "construct"} <= methods.keys():
@@ -211,32 +215,22 @@ def checkpoint_misfit(failure: Failure) -> Cause | None:
         size *= getattr(layer, "group", 1) if axis == 1 else 1
         for setting in settings:
             if type(layer).__module__.startswith("mslab.") and hasattr(layer, setting):
-                why = f"The checkpoint's {path} has shape {theirs.shape}"
-                cause = change_setting(layer, setting, str(size), why, shared=True)
-                rest = [
-                    a
-                    for a, b in pairs
-                    if a.shape != b.shape and a not in set(layer.get_parameters())
-                ]
-                if cause:
-                    cause.fix += " Other layers differ too, and must follow." * bool(rest)
-                    cause.fix += (
-                        " To train this layer afresh instead, leave it out of what you load."
-                    )
-                return cause
+                fix = "The checkpoint's {path} has shape {shape}, so {setting} must be {new}."
+                own = set(layer.get_parameters())
+                if any(a.shape != b.shape and a not in own for a, b in pairs):
+                    fix += " Other layers differ too, and must follow."
+                fix += " To train this layer afresh instead, leave it out of what you load."
+                return change_setting(
+                    layer, setting, size, fix, True, path=path, shape=theirs.shape
+                )
         return (place := place_of(layer)) and Cause(place)
     return None
 
 
 def pipeline_stage(failure: Failure) -> Cause | None:
     """A stage runs long after it was written down. The error's note says which one failed."""
-    notes = getattr(failure.error, "__notes__", ())
-    held = [value for each in failure.frames[::-1] for value in each.variables.values()]
-    for stage in held if not failure.frames[-1].is_learners else ():
-        line = isinstance(stage, Dataset) and getattr(stage, "_mslab_made_at", None)
-        if line and any(f" {line}:" in note for note in notes):
-            return Cause(Place.of(line))
-    return None
+    note = StageNote.of(failure.error)
+    return Cause(Place.of(note.line)) if note and not failure.frames[-1].is_learners else None
 
 
 FINDERS = (

@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import NamedTuple
 
+from mslab._base.facts import GraphNote, StageNote
 from mslab.debug.errors import arguments, cells, inputs, punctuation, shapes
 from mslab.debug.errors.failure import Cause, Failure, sentences
 from mslab.debug.errors.reading import Place
@@ -22,11 +23,18 @@ from mslab.dtype import as_dtype
 
 _LINES, _WIDTH = 25, 100
 _MOST_FRAMES = 3
+_RED, _BOLD = "\x1b[31m{}\x1b[0m", "\x1b[1m{}\x1b[0m"
+_WRAPPER = textwrap.TextWrapper(
+    _WIDTH, subsequent_indent=" " * 5, break_long_words=False, break_on_hyphens=False
+)
 _STUMBLES: tuple[type[Exception], ...] = (Exception,)
-_GRAPH_NOTE, _PIPELINE_NOTE = "In the graph, from", "In the pipeline stage at"
 _SLIPS = (cells.class_for_instance, arguments.unknown_keyword, *punctuation.FINDERS)
 _VALUES = re.compile(r", value=\s*\[[^()]*\](?=\))")  # the numbers of a tensor that is quoted
 _HEADING = "Traceback (mslab's own frames are folded: see mslab.debug.show_frames):"
+_TITLES = (
+    ("How the shape arose:", "How the first shape arose:", "How the second shape arose:"),
+    ("How the tensor arose:", "How the first tensor arose:", "How the second tensor arose:"),
+)
 
 
 class Stage(NamedTuple):
@@ -61,11 +69,16 @@ class Explanation:
     notes: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:
+        return self.text()
+
+    def text(self, colours: bool = False) -> str:
+        """All of it. `colours` are those of a terminal, which a notebook shows too."""
         message, ending = self._message(), self._ending()
         frames = self._frames(marks=not self.fix)
-        used = sum(math.ceil(len(line) / _WIDTH) or 1 for line in (*message, *ending))
+        used = sum(math.ceil(len(_plain(line)) / _WIDTH) or 1 for line in (*message, *ending))
         history = self._history(_LINES - used - len(frames))
-        return "\n".join([*frames, *message, *history, *ending])
+        lines = [*frames, *message, *history, *ending]
+        return "\n".join(lines if colours else map(_plain, lines))
 
     __repr__ = __str__
 
@@ -87,7 +100,8 @@ class Explanation:
         text = "".join(plain.format_exception_only()).rstrip()
         if self.fix:  # the first sentence says what happened, and the others guess at the fix
             text = _VALUES.sub("", sentences(text)[0])
-        return [*text.splitlines(), *self.notes]
+        name = type(self.error).__name__
+        return [*text.replace(name, _RED.format(name), 1).splitlines(), *self.notes]
 
     def _history(self, room: int) -> list[str]:
         lines: list[str] = []
@@ -101,9 +115,8 @@ class Explanation:
             most = (room - len(lines)) // (len(self.history) - index) - 1
             if len(rows) > most >= 3:
                 rows[1 : 2 - most] = [f"    ... {len(rows) - most + 1} more steps"]
-            which = ("first ", "second ")[index] if len(self.history) > 1 else ""
-            title = f"How the {which}{'tensor' if with_dtype else 'shape'} arose:"
-            lines += [title, *rows[-most:]] if most > 0 else []
+            title = _TITLES[with_dtype][index + (len(self.history) > 1)]
+            lines += [_BOLD.format(title), *rows[-most:]] if most > 0 else []
         return lines
 
     def _ending(self) -> list[str]:
@@ -111,20 +124,16 @@ class Explanation:
             not self.fix and self.cause[:2] in [f[:2] for f in self.frames[-1:]]
         ):
             return []
-        lines = []
+        lines, cause = [], self.cause
         for place in self.through:
             if place[:2] not in [each[:2] for each in (self.cause, *self.frames)]:
                 lines += [f"Used in {place}:", *_quoted(place, marks=False)]
-        lines.append(f"{'The cause is' if self.fix else 'This was set up'} in {self.cause}:")
-        lines += _quoted(self.cause)
+        title = f"The cause is in {cause}:" if self.fix else f"This was set up in {cause}:"
+        lines += [_BOLD.format(title), *_quoted(cause)]
         if self.fix:
-            lines += textwrap.wrap(
-                f"Fix: {self.fix}",
-                _WIDTH,
-                subsequent_indent="     ",
-                break_long_words=False,
-                break_on_hyphens=False,
-            )
+            label = "Fix:"
+            first, *rest = _WRAPPER.wrap(f"{label} {self.fix}")
+            lines += [_BOLD.format(label) + first.removeprefix(label), *rest]
         if self.mended:
             lines += textwrap.indent(textwrap.dedent(self.mended), "    ").splitlines()
         return lines
@@ -135,8 +144,12 @@ def _quoted(place: Place, marks: bool = True) -> list[str]:
     before, part = place.text[: place.start].lstrip(), place.text[place.start : place.end]
     lines = [f"    {text}"] if text else []
     if marks and part and part != text.partition("  #")[0]:
-        lines.append(f"    {' ' * _columns(before)}{'^' * _columns(part)}")
+        lines.append(_RED.format(f"    {' ' * _columns(before)}{'^' * _columns(part)}"))
     return lines
+
+
+def _plain(line: str) -> str:
+    return re.sub(r"\x1b\[\d+m", "", line)
 
 
 def _columns(text: str) -> int:
@@ -159,9 +172,8 @@ def explain(error: BaseException | None = None) -> Explanation:
     cause = _cause_of(failure) if failure.frames else None
     frames = [each.place for each in failure.learners]
     # Two notes name a line that the frames of a replay, or the cause, now show.
-    shown = [_GRAPH_NOTE] * bool(failure.replay) + [_PIPELINE_NOTE] * bool(cause)
-    notes = [str(each) for each in getattr(error, "__notes__", ())]
-    notes = [note for note in notes if not note.startswith(tuple(shown))]
+    shown = (GraphNote,) * bool(failure.replay) + (StageNote,) * bool(cause)
+    notes = [str(each) for each in getattr(error, "__notes__", ()) if not isinstance(each, shown)]
     cause = cause or (Cause(frames[-1]) if frames else None)
     most = 1 if failure.layer and any(isinstance(x, tuple) for x in failure.given) else 2
     history = [_stages(failure, origin) for origin in failure.origins[:most]]

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import ast
 import re
 import traceback
 from dataclasses import dataclass
 from functools import cached_property
-from types import FrameType, ModuleType, TracebackType
+from types import FrameType, ModuleType, NoneType, TracebackType
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from mslab._base import facts
 from mslab._base.callers import Span, span_at
+from mslab._base.source import is_framework
 from mslab.debug.errors.reading import Code, Place, code_at, is_own
 from mslab.debug.errors.replay import WRAPPERS, Origin, Replay, is_layer
 from mslab.graph.compiled import Compiled
@@ -101,7 +104,7 @@ class Failure:
     def run_again(self) -> None:
         """Replay, if the failure may be about a tensor."""
         given_array = any(isinstance(each, np.ndarray) for each in self.inputs.values())
-        suspicious = given_array or not self.frames[-1].is_learners or "NoneType" in str(self.error)
+        suspicious = given_array or not self.frames[-1].is_learners or self.is_about(NoneType)
         kinds = (ValueError, TypeError, RuntimeError, IndexError, AttributeError)
         if self.function is None or not suspicious or not isinstance(self.error, kinds):
             return
@@ -111,13 +114,23 @@ class Failure:
             self.replay, self.frames = replay, self.outside + frames[self._entry(frames) :]
 
     @property
-    def message(self) -> str:
-        return str(self.error)
+    def refusal(self) -> Code | None:
+        """The `raise` statement, if it is one of mslab's own."""
+        last = self.frames[-1]
+        return code_at(last.span, ast.Raise) if is_framework(last.frame.f_code) else None
+
+    def python_says(self, words: str) -> bool:
+        """Python's own errors often have nothing but their words. Ours are never searched."""
+        return words in str(self.error) and self.refusal is None
+
+    def is_about(self, kind: type) -> bool:
+        """Whether an object of this class was refused, by mslab or by Python."""
+        return facts.refuses(self.error, kind) or self.python_says(kind.__name__)
 
     @property
     def advice(self) -> str:
         """The message without its first sentence, which says what happened."""
-        return " ".join(sentences(self.message)[1:])
+        return " ".join(sentences(str(self.error))[1:])
 
     @property
     def learners(self) -> list[Frame]:
@@ -202,6 +215,11 @@ class Failure:
 
 def sentences(text: str) -> list[str]:
     return re.split(r"(?<=[^.]\.) (?=[A-Z])", text)
+
+
+def introducing(text: str) -> str:
+    """Sentences that end in a colon, since code follows."""
+    return text.rstrip(". ") + ":"
 
 
 def _is_network(cell: Any) -> bool:

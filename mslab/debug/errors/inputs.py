@@ -8,7 +8,7 @@ from typing import Any
 from mslab.dataset.pipeline.dataset import Dataset
 from mslab.dataset.pipeline.iterators import TupleIterator
 from mslab.debug.errors import pipelines, reading
-from mslab.debug.errors.failure import Cause, Failure, Frame
+from mslab.debug.errors.failure import Cause, Failure, Frame, introducing
 from mslab.debug.errors.reading import Code, Place
 from mslab.debug.errors.repairs import BATCH, WRAP, Repair, working_repairs, works_swapped
 from mslab.train.dataset_helper import DatasetHelper
@@ -141,7 +141,7 @@ def _dataset_in(frame: Frame, code: Code, steps: int = 2) -> Dataset | None:
 
 def _in_code(failure: Failure, trail: list[Code], repairs: list[Repair]) -> Cause:
     """Mend the expression where the value is made, if a variable has only carried it since."""
-    names, whys = {each.name for each in repairs}, [each.why for each in repairs]
+    names, whys = {each.name for each in repairs}, " ".join(each.why for each in repairs)
     dtype = next((name for name in ("int32", "float32") if name in names), None)
     wrapper = next(filter(_is_wrapper, trail), None)
     at = trail[-1]
@@ -168,9 +168,8 @@ def _in_code(failure: Failure, trail: list[Code], repairs: list[Repair]) -> Caus
     text = failure.spelled(text, keep=at.text)
     through = (trail[0].place,) if trail[0].place[:2] != at.place[:2] else ()
     mended = at.replaced(text)
-    return Cause(
-        at.place, ". ".join(whys) + (":" if mended else f". Write {text}."), mended, through
-    )
+    fix = introducing(whys) if mended else f"{whys} Write {text}."
+    return Cause(at.place, fix, mended, through)
 
 
 def _picks_one(code: Code) -> bool:

@@ -14,6 +14,7 @@ from mslab.debug.errors.failure import Cause, Failure
 from mslab.debug.errors.reading import Code
 from mslab.nested import tensors_in
 from mslab.nn.cell import Cell
+from mslab.nn.optim.optimizer import Optimizer
 from mslab.ops.gradient import Derivative
 from mslab.tensor import Tensor
 
@@ -33,7 +34,7 @@ def _value(failure: Failure, node: Any) -> Any:
 def _raised_at(failure: Failure, kind: Any, words: str = "") -> Code | None:
     """The learner's own expression of this kind, if Python refused it with these words."""
     frame = failure.frames[-1]
-    said = frame.is_learners and words in failure.message
+    said = frame.is_learners and failure.python_says(words)
     return reading.code_at(frame.span, kind) if said else None
 
 
@@ -62,7 +63,7 @@ def layer_as_function(failure: Failure) -> Cause | None:
     if not call or not isinstance(kind, type) or not issubclass(kind, Cell):
         return None
     args, inner = call.node.args, tensors_in(failure.given)
-    if not args or not isinstance(failure.error, TypeError):
+    if not args or not isinstance(failure.error, TypeError) or issubclass(kind, Optimizer):
         return None
     if len(inner) < len(args) and not all(_gives_a_tensor(failure, each) for each in args):
         return None
@@ -125,9 +126,7 @@ def property_called(failure: Failure) -> Cause | None:
 def method_not_called(failure: Failure) -> Cause | None:
     """`for row in data.create_dict_iterator:`, or `x.asnumpy.sum()`."""
     frame = failure.frames[-1]
-    if not frame.is_learners or not any(
-        f"'{k}'" in failure.message for k in ("method", "function")
-    ):
+    if not frame.is_learners or not any(map(failure.python_says, ("'method'", "'function'"))):
         return None
     for use in reading.module(frame.span.file).find(ast.Attribute):
         if use.node.lineno != frame.span.line or getattr(use.node.parent, "func", None) is use.node:
@@ -150,8 +149,8 @@ def gradients_unpacked(failure: Failure) -> Cause | None:
 
 def tuple_for_a_tensor(failure: Failure) -> Cause | None:
     """`loss.asnumpy()`, where `loss` holds all that a function returned."""
-    use = _raised_at(failure, ast.Attribute, "'tuple' object has no attribute")
     held = getattr(failure.error, "obj", None)
+    use = _raised_at(failure, ast.Attribute) if type(held) is tuple else None
     if not use or not hasattr(Tensor, use.node.attr) or not (tensors := tensors_in(held)):
         return None
     name = use.part(use.node.value)
@@ -174,7 +173,7 @@ def no_such_column(failure: Failure) -> Cause | None:
 
 def column_names_unpacked(failure: Failure) -> Cause | None:
     """`for x, y in data.create_dict_iterator()` gives the columns' names."""
-    for frame in failure.learners[::-1] if "str" in failure.message else ():
+    for frame in failure.learners[::-1] if failure.is_about(str) else ():
         for loop in reading.module(frame.span.file).find(ast.For):
             if not loop.node.lineno <= (frame.span.line or 0) <= loop.node.end_lineno:
                 continue

@@ -26,21 +26,23 @@ def place_of(cell: Any) -> Place | None:
     return call.place if call else cell._mslab_made_at and Place.of(cell._mslab_made_at)
 
 
-def change_setting(cell: Any, name: str, new: str, why: str, shared: bool = False) -> Cause | None:
+def change_setting(
+    cell: Any, name: str, new: object, fix: str, shared: bool = False, **facts: object
+) -> Cause | None:
     """The cause, when a layer should have been made with `name=new`.
 
-    A variable that an earlier call uses too is right for that one, and so is left alone, unless
-    the change is meant to be `shared`.
+    `fix` has gaps for `{setting}`, `{new}` and the `facts`. A variable that an earlier call uses
+    too is right for that one, and so is left alone, unless the change is meant to be `shared`.
     """
     own = next(kind for kind in type(cell).__mro__ if kind.__module__.startswith("mslab."))
     parameters = list(inspect.signature(own).parameters)
     name = name if name in parameters else _OTHER_NAMES.get(name, name)
-    call, fix = making_of(cell), f"{why}, so {name} must be {new}."
+    call, fix = making_of(cell), fix.format(setting=name, new=new, **facts)
     written = call and reading.argument(call, name, parameters)
     if written:
-        return rewrite(written, cell._mslab_made_by[1:], new, fix, shared)
+        return rewrite(written, cell._mslab_made_by[1:], str(new), fix, shared)
     place = place_of(cell)
-    return place and Cause(place, fix, call and with_keyword(call, name, new))
+    return place and Cause(place, fix, call and with_keyword(call, name, str(new)))
 
 
 def with_keyword(call: Code, name: str, value: str) -> str | None:

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import ast
 import math
+from types import NoneType
 from typing import Any
 
 from mslab import nn
+from mslab._base import facts
 from mslab.debug.errors import reading
 from mslab.debug.errors.failure import Cause, Failure
 from mslab.debug.errors.reading import Code, Place
@@ -15,6 +17,38 @@ from mslab.debug.errors.settings import change_setting, making_of, place_of, rew
 from mslab.dtype import as_dtype
 from mslab.ops import expect
 from mslab.ops.array.shape import _reshaped
+from mslab.ops.math import matrix
+
+_JOINS_THE_BATCH = (
+    "Each of the {batch} samples in {shape} has {each} values, and this joins the batch axis too. "
+    "Keep it, as nn.Flatten() does."
+)
+_KEEP_THE_BATCH = (
+    "Each of the {batch} samples in {shape} has {each} values. Keep the batch axis: reshape to "
+    "(-1, {product})."
+)
+_PUT_THE_PRODUCT = (
+    "Each of the {batch} samples in {shape} has {each} values, so put {product} here, and in a "
+    "Dense that follows."
+)
+_MATCH_THE_PRODUCT = (
+    "Each of the {batch} samples in {shape} has {each} values, so the sizes after the first must "
+    "multiply to that."
+)
+_GIVEN = {  # by whether the layer reads the last axis, and whether that has one item
+    (True, True): "{who} is given 1 feature, so {setting} must be {new}.",
+    (True, False): "{who} is given {size} features, so {setting} must be {new}.",
+    (False, True): "{who} is given 1 channel, so {setting} must be {new}.",
+    (False, False): "{who} is given {size} channels, so {setting} must be {new}.",
+}
+_OTHER_WAYS = {  # by whether convolutions would not pad, and whether poolings would stride
+    (True, False): "Or change the layers before it to give {size}: Conv2d pads unless it is given "
+    "pad_mode='valid'.",
+    (False, True): "Or change the layers before it to give {size}: a pooling moves by 1 unless it "
+    "is given a stride.",
+    (True, True): "Or change the layers before it to give {size}: Conv2d pads and a pooling moves "
+    "by 1, unless given pad_mode and stride.",
+}
 
 
 def _place(origin: Origin) -> Place | None:
@@ -35,7 +69,7 @@ def _product(origin: Origin) -> str:
 def returns_nothing(failure: Failure) -> Cause | None:
     cell: Any = failure.replay and failure.replay.gave_none
     construct = reading.definition(type(cell).construct) if cell is not None else None
-    if not construct or "None" not in failure.message:
+    if not construct or not failure.is_about(NoneType):
         return None
     last = construct.part(construct.node.body[-1])
     fix = f"{cell.cls_name}.construct ends without returning its result."
@@ -84,15 +118,15 @@ def _reshape_to(call: Code | None, origin: Origin, shape: tuple[int, ...]) -> Ca
         return None
     batch, each = origin.shape[0], math.prod(origin.shape[1:])
     product = " * ".join(map(str, origin.shape[1:]))
-    facts = f"Each of the {batch} samples in {origin.shape} has {each} values"
+    sample = {"batch": batch, "shape": origin.shape, "each": each, "product": product}
     if len(shape) == 1 and isinstance(call.node.func, ast.Attribute) and not call.node.args:
-        fix = f"{facts}, and this joins the batch axis too. Keep it, as nn.Flatten() does."
+        fix = _JOINS_THE_BATCH.format(**sample)
         owner = call.part(call.node.func.value).text
         return Cause(call.place, fix, call.replaced(f"{owner}.flatten(start_dim=1)"))
     written = [size for arg in call.node.args for size in getattr(arg, "elts", [arg])]
     sizes = [call.part(node) for node in written[-len(shape) :]]
     if len(sizes) != len(shape) or len(shape) < 2:
-        return Cause(call.place, f"{facts}. Keep the batch axis: reshape to (-1, {product}).")
+        return Cause(call.place, _KEEP_THE_BATCH.format(**sample))
     if sizes[0].text != "-1" and shape[0] != batch and math.prod(shape[1:]) in (each, -1):
         fix = f"This batch has {batch} samples, not {shape[0]}. Let the size follow the input."
         new = "-1" if -1 not in shape else None
@@ -100,9 +134,8 @@ def _reshape_to(call: Code | None, origin: Origin, shape: tuple[int, ...]) -> Ca
             new = f"{call.part(call.node.func.value).text}.shape[0]"
         return Cause(sizes[0].place, fix, new and sizes[0].replaced(new))
     if len(shape) == 2:
-        fix = f"{facts}, so put {product} here, and in a Dense that follows."
-        return rewrite(sizes[1], (), product, fix)
-    return Cause(call.place, f"{facts}, so the sizes after the first must multiply to that.")
+        return rewrite(sizes[1], (), product, _PUT_THE_PRODUCT.format(**sample))
+    return Cause(call.place, _MATCH_THE_PRODUCT.format(**sample))
 
 
 def missing_flatten(failure: Failure) -> Cause | None:
@@ -138,11 +171,12 @@ def wrong_size(failure: Failure) -> Cause | None:
     shape = origin.shape
     if isinstance(layer, nn.Embedding) and origin.array.min() >= 0:
         top = int(origin.array.max())
-        return change_setting(layer, "vocab_size", str(top + 1), f"{name} is given ids up to {top}")
+        fix = "{who} is given ids up to {top}, so {setting} must be {new}."
+        return change_setting(layer, "vocab_size", top + 1, fix, who=name, top=top)
     if isinstance(layer, nn.LayerNorm) and len(shape) > 1:
         wanted = shape[layer.begin_params_axis :]
-        why = f"{name} is given {shape}"
-        return change_setting(layer, "normalized_shape", str(wanted), why)
+        fix = "{who} is given {shape}, so {setting} must be {new}."
+        return change_setting(layer, "normalized_shape", wanted, fix, who=name, shape=shape)
     made = making_of(layer)
     if isinstance(layer, nn.BatchNorm2d) and len(shape) == 2 and made and "2d" in made.text:
         fix = "After Flatten or Dense there are no images any more. Use BatchNorm1d."
@@ -153,8 +187,8 @@ def wrong_size(failure: Failure) -> Cause | None:
         last = isinstance(layer, nn.Dense) or setting == "input_size"
         size = shape[-1 if last else 1]
         if getattr(layer, setting, size) != size:
-            why = f"{name} is given {size} {'feature' if last else 'channel'}{'s' * (size != 1)}"
-            cause = change_setting(layer, setting, _product(origin) if last else str(size), why)
+            new, fix = _product(origin) if last else size, _GIVEN[last, size == 1]
+            cause = change_setting(layer, setting, new, fix, who=name, size=size)
             if cause and isinstance(layer, nn.Dense):
                 cause.fix += _other_way(origin, layer.in_channels)
             return cause
@@ -165,12 +199,7 @@ def _other_way(origin: Origin, expected: int) -> str:
     """Two defaults surprise people. Say so if without them the size would have been right."""
     images = [each for each in origin.path() if len(each.shape) == 4]
     windows = [each.layer for each in images if hasattr(each.layer, "_mslab_sliding")]
-    advice = {
-        (True, False): "Conv2d pads unless it is given pad_mode='valid'",
-        (False, True): "a pooling moves by 1 unless it is given a stride",
-        (True, True): "Conv2d pads and a pooling moves by 1, unless given pad_mode and stride",
-    }
-    for (unpadded, strided), words in advice.items() if windows else ():
+    for (unpadded, strided), advice in _OTHER_WAYS.items() if windows else ():
         size = images[0].shape[2:]
         for layer in windows:
             how, convolves = layer._mslab_sliding, hasattr(layer, "out_channels")
@@ -178,10 +207,10 @@ def _other_way(origin: Origin, expected: int) -> str:
                 how = how._replace(pad_mode="valid")
             if not convolves and strided and how.window.stride == (1, 1):
                 how = how._replace(window=how.window._replace(stride=how.window.kernel))
-            fits = how.pad_mode != "valid" or all(map(int.__ge__, size, how.reach))
+            fits = how.pad_mode != "valid" or all(map(int.__ge__, size, how.dilated_size))
             size = how.over(size).output_size(size) if fits and min(size) else (0, 0)
         if images[-1].shape[1] * math.prod(size) == expected:
-            return f" Or change the layers before it to give {expected}: {words}."
+            return " " + advice.format(size=expected)
     return ""
 
 
@@ -196,8 +225,8 @@ def wrong_for_the_loss(failure: Failure) -> Cause | None:
     scores, labels = tensors[0]._data, tensors[1]._data
     numbers = labels.dtype.kind in "iu" and labels.shape == scores.shape[:1]
     if isinstance(layer, nn.SoftmaxCrossEntropyWithLogits) and numbers and not layer.sparse:
-        why = "The loss is given class numbers, not one-hot rows"
-        return change_setting(layer, "sparse", "True", why)
+        fix = "The loss is given class numbers, not one-hot rows, so {setting} must be {new}."
+        return change_setting(layer, "sparse", True, fix)
     sized = [
         each.layer for each in failure.origins[0].path() if hasattr(each.layer, "out_channels")
     ]
@@ -205,18 +234,20 @@ def wrong_for_the_loss(failure: Failure) -> Cause | None:
         return None
     name = failure.name(sized[-1])
     if numbers and labels.size and labels.max() >= scores.shape[1]:
-        why = f"This batch has labels up to {labels.max()}, and {name} must score each class"
-        cause = change_setting(sized[-1], "out_channels", str(labels.max() + 1), why)
-        if cause:
-            cause.fix += " Or more: use the number of classes."
-            from_one = labels.min() > 0 and labels.max() == scores.shape[1]
-            cause.fix += " If your labels count from 1, subtract 1 from them instead." * int(
-                from_one
-            )
-        return cause
+        fix = (
+            "This batch has labels up to {top}, and {who} must score each class, so {setting} must "
+            "be {new}. Or more: use the number of classes."
+        )
+        if labels.min() > 0 and labels.max() == scores.shape[1]:
+            fix += " If your labels count from 1, subtract 1 from them instead."
+        top = labels.max()
+        return change_setting(sized[-1], "out_channels", top + 1, fix, who=name, top=top)
     if labels.ndim == 2 and len(labels) == len(scores) and 1 < labels.shape[1] != scores.shape[1]:
-        why = f"Each sample has {labels.shape[1]} targets, and {name} must give one for each"
-        return change_setting(sized[-1], "out_channels", str(labels.shape[1]), why)
+        fix = (
+            "Each sample has {new} targets, and {who} must give one for each, so {setting} must be "
+            "{new}."
+        )
+        return change_setting(sized[-1], "out_channels", labels.shape[1], fix, who=name)
     return None
 
 
@@ -225,7 +256,8 @@ def parted_branches(failure: Failure) -> Cause | None:
     if failure.layer or len(failure.origins) < 2 or isinstance(failure.error, TypeError):
         return None
     short, long = sorted(failure.origins[:2], key=lambda each: each.depth)
-    if len(short.shape) != len(long.shape) or "multiplied" in failure.message:
+    multiplied = failure.frames[-1].frame.f_globals is vars(matrix)
+    if len(short.shape) != len(long.shape) or multiplied:
         return None
     joined = next(
         (
@@ -255,33 +287,43 @@ def _parted_at(
     failure: Failure, origin: Origin, axis: int, wanted: tuple[int, ...], axes: list[int]
 ) -> Cause | None:
     layer, before = origin.layer, origin.path()[-2].shape
-    name = failure.name(layer) if layer else origin.op
-    why = f"{name} turns {before} into {origin.shape}, but the other branch is {wanted}"
-    makes = axis == (len(wanted) - 1 if isinstance(layer, nn.Dense) else 1)
+    who = failure.name(layer) if layer else origin.op
+    shapes = {"before": before, "after": origin.shape, "other": wanted}
     other_way = " Or pass the other branch through a layer that makes the same change."
-    cause = None
-    if makes and hasattr(layer, "out_channels"):
-        cause = change_setting(layer, "out_channels", str(wanted[axis]), why, shared=False)
-    elif hasattr(layer, "out_channels") and before[axis] == wanted[axis]:
-        if layer.stride != (1, 1):
-            cause = change_setting(layer, "stride", "1", why)
-        elif layer.pad_mode == "valid":
-            cause = change_setting(layer, "pad_mode", '"same"', why)
-        elif layer.pad_mode == "pad":
-            cause = change_setting(layer, "padding", str(layer._mslab_sliding.reach[-1] // 2), why)
-    if cause:
-        cause.fix += other_way
+    fix = (
+        "{who} turns {before} into {after}, but the other branch is {other}, so {setting} must be "
+        "{new}."
+    )
+    change = _keeping_the_size(layer, axis, before, wanted)
+    if change and (
+        cause := change_setting(layer, *change, fix + other_way, False, who=who, **shapes)
+    ):
         return cause
-    return (place := _place(origin)) and Cause(place, f"{why}. Keep the size here.{other_way}")
+    fix = "{who} turns {before} into {after}, but the other branch is {other}. Keep the size here."
+    return (place := _place(origin)) and Cause(place, fix.format(who=who, **shapes) + other_way)
+
+
+def _keeping_the_size(
+    layer: Any, axis: int, before: tuple, wanted: tuple
+) -> tuple[str, Any] | None:
+    """The setting, and its value, with which a layer would give the size that is wanted."""
+    if not hasattr(layer, "out_channels"):
+        return None
+    if axis == (len(wanted) - 1 if isinstance(layer, nn.Dense) else 1):
+        return "out_channels", wanted[axis]
+    if before[axis] != wanted[axis]:
+        return None
+    if layer.stride != (1, 1):
+        return "stride", 1
+    padding = "padding", layer._mslab_sliding.dilated_size[-1] // 2
+    return {"valid": ("pad_mode", '"same"'), "pad": padding}.get(layer.pad_mode)
 
 
 def changed_dtype(failure: Failure) -> Cause | None:
     """The step at which a tensor got the dtype that is refused later."""
-    if not isinstance(failure.error, TypeError):
-        return None
     for operand in failure.origins:
         dtype = as_dtype(operand.array.dtype)
-        if str(dtype) not in failure.message or operand.array.dtype == "float32":
+        if not facts.refuses(failure.error, dtype) or operand.array.dtype == "float32":
             continue
         origin = operand
         while same := [each for each in origin.parents if each.array.dtype == operand.array.dtype]:

@@ -1,12 +1,17 @@
 """A refusal advises what fits the value that came, and plain Python's errors are left alone."""
 
+import pickle
 import re
 
+import numpy as np
 import pytest
 
 import mslab as ms
 import mslab.dataset as ds
 from mslab import nn, ops
+from mslab._base import facts
+from mslab._base.source import Line
+from mslab.debug.errors import explain, failure
 from mslab.debug.errors.showing import report
 
 
@@ -76,3 +81,60 @@ def test_what_is_no_cell_gets_no_advice_for_cells(mistake):
     text = report(caught.value)
     assert "Did you mean" in text
     assert "__init__" not in text
+
+
+def as_double(x):
+    return nn.Dense(3, 2)(x.astype(ms.float64))
+
+
+def handed_an_array():
+    values = np.ones(3)
+    return ops.relu(values)
+
+
+def with_own_weight():
+    weight = ms.Parameter(ops.ones((4, 5)))
+    return ops.ones((2, 3)) @ weight
+
+
+def with_no_rows():
+    rows = 0
+    return nn.Dense(3, rows)
+
+
+def with_a_failing_stage():
+    data = ds.NumpySlicesDataset([1, 2]).map(ds.vision.HWC2CHW())
+    return list(data)
+
+
+@pytest.mark.parametrize(
+    ("mistake", "cause"),
+    [
+        (lambda: ms.grad(as_double)(ops.ones((2, 3))), "x.astype(ms.float64)"),
+        (handed_an_array, "values"),
+        (with_own_weight, "ms.Parameter(ops.ones((4, 5)))"),
+        (with_no_rows, "0"),
+        (with_a_failing_stage, "data = ds.NumpySlicesDataset([1, 2]).map(ds.vision.HWC2CHW())"),
+    ],
+)
+def test_the_cause_is_found_whatever_the_error_says(mistake, cause, monkeypatch):
+    monkeypatch.setattr(failure, "_summary", type)  # a replay would raise it in the old words
+    with pytest.raises(Exception) as caught:
+        mistake()
+    caught.value.args = ("出错了。",)
+    place = explain(caught.value).cause
+    assert (place.text[place.start : place.end] or place.text.strip()) == cause
+
+
+def test_facts_survive_the_way_from_another_process():
+    error = facts.wrong_type("No.", ms.float64, type("Local", (), {}))
+    facts.StageNote.add(error, Line("train.py", 3), "Here.")
+    copy = pickle.loads(pickle.dumps(error))
+    assert facts.refuses(copy, ms.float64) and not facts.refuses(copy, ms.float32)
+    assert facts.StageNote.of(copy).line == Line("train.py", 3)
+
+
+def test_an_optimizer_is_not_taken_for_a_layer_that_got_tensors():
+    with pytest.raises(TypeError) as caught:
+        nn.Adam(nn.Dense(2, 2).trainable_params(), learning_rate="0.1")
+    assert "makes a layer" not in report(caught.value)
