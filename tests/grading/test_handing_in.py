@@ -303,6 +303,15 @@ def test_rosters(tmp_path, encoding, text, name, id):
     assert [(p.name, p.id) for p in roster.read(tmp_path / "class.csv").people] == [(name, id)]
 
 
+@pytest.mark.parametrize("heading", ["Matr.-Nr.", "Matricola", "N° étudiant", "Номер"])
+def test_a_column_of_ids_is_known_by_its_contents(tmp_path, heading):
+    text = f"Nr;Name;Born;Room;{heading}\n1;Li;1.2.2005;2401;s22001\n2;Jo Ek;3.4.2004;2401;s22002"
+    listed = roster.read(write(tmp_path, {"class.csv": text}) / "class.csv")
+    assert [person.ids for person in listed.people] == [("s22001",), ("s22002",)]
+    assert f"Ids were read from: {heading}." in listed.remark
+    assert "not used: Nr, Born, Room." in listed.remark
+
+
 @pytest.mark.parametrize(
     ("content", "reason"),
     [(b"PK\x03\x04", "workbook"), (b"Name\n", "nobody"), (b"\0\1", "not text")],

@@ -321,3 +321,86 @@ def test_a_book_of_the_first_release(roster):
     }
     assert "def f" not in pages()["Ann-Lee-007.html"]
     assert book("notes")["李娜 50004"][0].startswith("口头答辩")
+
+
+def worksheet(first, columns="ID number,Email address"):
+    people = [("Ann Lee", 700101, "a"), ("Jan Novak", 700102, "b"), ("Jan Novak", 700103, "c")]
+    lines = [f"Identifier,Full name,{columns}"]
+    for n, (name, id, login) in enumerate(people):
+        cells = [str(id)] * ("ID" in columns) + [f"{login}@example.org"] * ("Email" in columns)
+        lines.append(",".join([f"Participant {first + n}", name, *cells]))
+        master, right = (ONE, "f") if first == 11 else (TWO, "h")
+        hand_in(f"hw{first}/{name}_{first + n}_assignsubmission_file/a", right, master, sign=id)
+    write(Path(), {"class.csv": "\n".join(lines)})
+    return f"hw{first}", "--roster", "class.csv"
+
+
+@pytest.mark.parametrize("columns", ["ID number,Email address", "ID-Nummer", "Email address"])
+def test_the_next_worksheet_joins_the_rows_of_the_first(columns):
+    grade(*worksheet(11)), grade(*worksheet(51, columns), master="two.ipynb"), grade("hw11")
+    assert book("status", "total") == {
+        name: ["graded", "2"] for name in ["Ann Lee 700101", "Jan Novak 700102", "Jan Novak 700103"]
+    }
+    assert "# 700102" not in pages()["Jan-Novak-700103.html"]
+
+
+def test_a_roster_that_cannot_be_joined_is_flagged_and_the_teacher_joins_it():
+    grade(*worksheet(11)), grade(*worksheet(51, "Status"), master="two.ipynb")
+    assert book("status", "total")["Ann Lee 700101"] == ["graded", "2"]
+    assert book("status")["Jan Novak Participant 52"] == ["check"]
+    edit("Participant 52", id=book("key")["Jan Novak 700102"][0])
+    edit("700103", id=book("key")["Jan Novak Participant 53"][0])
+    for _ in range(2):
+        grade("hw51", "--roster", "class.csv", master="two.ipynb")
+        assert book("status", "total") == {
+            name: ["graded", "2"]
+            for name in ["Ann Lee 700101", "Jan Novak 700102", "Jan Novak 700103"]
+        }
+
+
+def test_a_first_roster_flags_the_rows_that_it_does_not_know():
+    hand_in("subs/ann", "f"), hand_in("subs/李娜", "f"), hand_in("week2/Ann Lee", "h", TWO)
+    grade("subs"), grade("week2", "--roster", "class.csv", master="two.ipynb")
+    assert book("status")["ann"] == ["check"] and "Ann Lee (007)" in book("notes")["ann"][0]
+    assert book("status", "total")["李娜 50004"] == ["graded", "1"]
+
+
+@pytest.mark.parametrize("way", ["id", "key", "swap"])
+def test_a_settlement_is_corrected(way):
+    first, second = "张伟 202400000011", "张伟 202400000012"
+    hand_in("subs/张伟", "fg", sign="whose?"), hand_in("subs/Ann Lee")
+    grade("subs", "--roster", "class.csv")
+    edit("subs/张伟", id=second[3:], g="0.5")
+    grade("subs")
+    key = book("key")[first][0]
+    if way == "swap":
+        edit(first[3:], id=second[3:])
+    edit("subs/张伟", id=key if way == "key" else first[3:])
+    for _ in range(2):
+        grade("subs")
+        marks = book("status", "total")
+        assert (marks[first], marks[second], len(marks)) == (["graded", "1.5"], ["missing", "0"], 4)
+        assert [name for name in pages() if "whose?" in pages()[name]] == ["张伟-202400000011.html"]
+
+
+def test_another_students_id_in_a_credited_row_asks_whose_the_work_is():
+    hand_in("subs/Ann Lee", "fg", sign="whose?"), hand_in("subs/202400000011张伟")
+    grade("subs", "--roster", "class.csv")
+    edit("007", id="50004")
+    for _ in range(2):
+        grade("subs")
+        assert book("status")["Ann Lee"] == ["check"] and "Ann Lee 007" in book()
+        assert not any("whose?" in page for page in pages().values())
+    edit("subs/Ann Lee", id="50004")
+    grade("subs")
+    assert book("status", "total")["李娜 50004"] == ["graded", "2"] and len(table()) == 4
+
+
+def test_those_whose_work_may_be_waiting_are_not_told_that_it_is_missing(capsys):
+    hand_in("subs/张伟", "fg"), hand_in("subs/59999-李娜")
+    grade("subs", "--roster", "class.csv")
+    page = pages()["张伟-202400000011.html"]
+    assert "not final" in page and "No notebook" not in page and "0 of 2" not in page
+    assert "No notebook" in pages()["Ann-Lee-007.html"]
+    assert book("notes")["59999-李娜"][0].startswith("The id in this file's path is not on")
+    assert "missing     张伟 (202400000012)" in capsys.readouterr().out

@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from mslab_course.grading.job import Mark, Outcome
-from mslab_course.grading.roster import Person
+from mslab_course.grading.roster import PARTICIPANT, Person
 from mslab_course.grading.students import Sender
 
 EDITED_EARLIER = "The work or its computed marks changed after your edit, which still counts."
@@ -68,6 +68,14 @@ class Paper:
     work: dict[str, str] = field(default_factory=dict)
     failure: str = ""  # why it could not be graded, through no known fault of the student's
 
+    @property
+    def claims(self) -> list[str]:
+        """A decision holds for this account or this very file, and for a platform's name."""
+        name, platform, account, group = self.sender.identity
+        if platform:
+            return [f"{platform}/{name}/{account}", f"{platform}/{name}"]
+        return [f"{group}/{name}/{self.digest}"]
+
     def mark(self, column: Column) -> Mark:
         return self.outcome.marks.get(column.key, Mark("unattempted"))
 
@@ -84,6 +92,7 @@ class Edits:
     seen: list[str] = field(default_factory=list)  # the concerns when they set that status
     note: str = ""
     owner: str = ""  # the id, name or key of the student whose work this row holds
+    before: tuple[str, ...] = ()  # the name and id that they have just written over
 
 
 @dataclass(eq=False)
@@ -103,6 +112,12 @@ class Row:
 
     def __str__(self) -> str:
         return str(Person(self.name, self.id))
+
+    @property
+    def student_id(self) -> str:
+        """Its id, unless that is only a platform's number."""
+        accounts = [paper.sender.account for paper in self.papers]
+        return "" if self.id in accounts or PARTICIPANT.fullmatch(self.id) else self.id
 
     @property
     def graded(self) -> dict[str, Paper]:
@@ -192,6 +207,15 @@ class Book:
     @property
     def possible(self) -> float:
         return sum(column.points for column in self.columns)
+
+    def is_waiting(self, row: Row) -> bool:
+        """Whether work that this student lacks may lie in a row that is credited to nobody."""
+        return not row.doubt and any(
+            other.doubt
+            and (row.serial in other.candidates or not other.candidates)
+            and any(paper.chapter not in row.graded for paper in other.papers)
+            for other in self.rows
+        )
 
     def computed(self, row: Row) -> float:
         return sum(row.computed(column) or 0 for column in self.columns)

@@ -154,13 +154,13 @@ def _print(book: "Book", remarks: list[str]) -> None:
         total = f"Total: {book.total(rows[0]):g} of {book.possible:g}"
         _show([*_details(book, rows[0]), total, *notes_on(book, rows[0]), "", *remarks])
         return
-    lines = [f"{book.total(r):5g} of {book.possible:g}  {r.status:10}  {r.name}" for r in rows]
+    lines = [f"{book.total(r):5g} of {book.possible:g}  {r.status:10}  {r}" for r in rows]
     if misconceptions := book.misconceptions()[:3]:
         lines += ["", "To teach again:"]
         lines += [f"{len(m.holders):5} in {m.column.name}: {m.text}" for m in misconceptions]
     if doubtful := [row for row in rows if row.needs_a_look]:
         lines += ["", "For you to look at:"]
-        lines += [f"  {row.name}: {' '.join(notes_on(book, row))}" for row in doubtful]
+        lines += [f"  {row}: {' '.join(notes_on(book, row))}" for row in doubtful]
     _show([*lines, "", *remarks])
 
 

@@ -1,23 +1,20 @@
 """Merging a run's papers into the grade book: which row gets each, and which attempt counts."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from mslab_course.grading.book import EDITED_EARLIER, Book, Paper, Row
+from mslab_course.grading.enrolment import enrol
+from mslab_course.grading.filing import absorb, file, is_same_file
 from mslab_course.grading.gather import Handin
-from mslab_course.grading.matching import Match, Matcher
-from mslab_course.grading.names import ROUNDED, is_date, key, personal, plain, same_id, words
+from mslab_course.grading.matching import DOUBTS, Doubt, Match, Matcher
+from mslab_course.grading.names import is_date, key, personal, plain, words
 from mslab_course.grading.roster import Person
+from mslab_course.grading.settling import follow_the_teacher
 from mslab_course.grading.students import Sender
 
-_SAME_TIME = 60  # seconds. Between files that were unpacked together, the later run decides.
-_DOUBTS = {
-    "unknown": "This name is not on the roster, or only in part.",
-    "namesakes": "This name fits several students.",
-    "conflict": "The names and ids in this file's path speak of different students.",
-    "rivals": "Another sender has the same name.",
-}
+_UNLISTED = ("unknown", "id")  # the doubts about a sender who may be missing from the roster
 
 
 @dataclass
@@ -25,7 +22,7 @@ class _Credit:
     handin: Handin
     row: Row | None = None
     sure: bool = False  # an id, an account or the teacher says so
-    doubt: str = ""
+    doubt: Doubt = ""
     candidates: tuple[Row, ...] = ()
 
 
@@ -33,11 +30,11 @@ def merge(book: Book, handins: list[Handin], people: tuple[Person, ...]) -> None
     """`people` are this run's roster. Without one, the book's own serves, if it has one."""
     before = {row: _standing(row) for row in book.rows}
     is_sorted = book.rows == sorted(book.rows, key=_place)
-    _enrol(book, people)
-    _follow_the_teacher(book)
+    enrol(book, people)
+    follow_the_teacher(book)
     listed = {r.person: r for r in book.rows if r.person and (r.person in people or not people)}
     labels = [handin.sender.name for handin in handins]
-    matcher = Matcher(listed or _with_ids(book), labels)
+    matcher = Matcher(listed or _with_ids(book), labels, _titles(book, handins))
     credits = [_credit(book, handin, matcher, listed) for handin in handins]
     _part_rivals(credits, bool(listed))
     present = {paper.path for handin in handins for paper in handin.papers if paper.path}
@@ -45,7 +42,7 @@ def merge(book: Book, handins: list[Handin], people: tuple[Person, ...]) -> None
         row = credit.row or _own_row(book, credit)
         for paper in credit.handin.papers:
             _take_from_others(book, row, paper, present, listed)
-            _file(row, paper)
+            file(row, paper)
     earlier = [each for standing in before.values() for each in standing.items()]
     for row in book.rows:
         moved = {name: now for name, now in _standing(row).items() if (name, now) in earlier}
@@ -64,84 +61,21 @@ def _place(row: Row) -> tuple:
     return row.is_teachers, plain(row.name), row.name, row.id
 
 
-def _enrol(book: Book, people: tuple[Person, ...]) -> None:
-    """Give everyone on the roster a row: the one that they have, even if the roster was mended."""
-    rows = {row.person: row for row in book.rows if row.person}
-    new = [person for person in people if person not in rows]
-    free = [row for row in book.rows if row.person not in people and not row.doubt]
-    matcher = Matcher(people)
-    found = [(_enrolled_as(row, new, matcher), row) for row in free] if new else []
-    for person in new:
-        mine = [row for each, row in found if each == person]
-        mine = [row for row in mine if same_id(row.id, person.id)] or mine
-        row = mine[0] if len(mine) == 1 else book.add(person.name)
-        row.name, row.id, row.person = person.name, person.id or row.id, person
-
-
-def _enrolled_as(row: Row, new: list[Person], matcher: Matcher) -> Person | None:
-    name, id = (row.person.name, row.person.id) if row.person else (row.name, row.id)
-    by_id = [person for person in new if id and same_id(id, person.id)]
-    if same := [person for person in by_id if plain(person.name) == plain(name)]:
-        return same[0] if len(same) == 1 else None
-    if id and not _has_accounts_id(row):  # another class may use the same short ids
-        is_telling = len(id) > 4 and not ROUNDED.fullmatch(id)
-        return by_id[0] if len(by_id) == 1 and is_telling else None
-    sender = row.papers[-1].sender if row.papers and not row.person else Sender(name)
-    return matcher.match(sender).person
-
-
-def _has_accounts_id(row: Row) -> bool:
-    return any(row.id and paper.sender.account == row.id for paper in row.papers)
+def _titles(book: Book, handins: list[Handin]) -> list[str]:
+    """The words of the chapters' and tasks' names, and those in many senders' file names."""
+    uses = Counter(word for each in handins for word in set(words(" ".join(each.inside))))
+    names = [*(unit.title for unit in book.units), *(column.id for column in book.columns)]
+    return [*words(" ".join(names)), *(word for word, times in uses.items() if times > 2)]
 
 
 def _with_ids(book: Book) -> dict[Person, Row]:
     """With no roster, those to whom the teacher or an earlier roster gave an id."""
-    rows = [row for row in book.rows if row.id and not row.doubt and not _has_accounts_id(row)]
+    rows = [row for row in book.rows if row.student_id and not row.doubt]
     return {Person(row.name, row.id, (row.id,)): row for row in rows}
 
 
-def _follow_the_teacher(book: Book) -> None:
-    """Where they wrote whose a row's work is, move it there, and remember that."""
-    for row in [row for row in book.rows if not row.person]:
-        owner, is_kept = row.edits.owner, row.doubt and row.edits.status == "graded"
-        if not (owner or is_kept):
-            continue
-        others = [other for other in book.rows if other is not row and not other.doubt]
-        owners = [other for other in others if owner and _is_called(other, owner)]
-        owners = [other for other in owners if other.serial in row.candidates] or owners
-        row.alerts.pop("owner", None)
-        if is_kept and not owners:  # a student of their own
-            row.doubt, row.candidates, row.edits.owner = "", [], ""
-            row.claims += [claim for paper in row.papers for claim in _claims(paper)]
-            continue
-        if len(owners) != 1:
-            row.alerts["owner"] = (
-                f"{owner} names no single student of this book. Write the `key` of their "
-                "row as the `id` here, or set the status to graded to keep this row."
-            )
-            continue
-        for paper in row.papers:
-            owners[0].claims += _claims(paper)
-            _file(owners[0], paper)
-        _absorb(book, owners[0], row)
-
-
-def _is_called(row: Row, text: str) -> bool:
-    ids = [row.id, *(row.person.ids if row.person else ())]
-    is_key = text.partition("-")[0] == f"r{row.serial}"
-    return is_key or plain(text) == plain(row.name) or any(id and same_id(text, id) for id in ids)
-
-
-def _claims(paper: Paper) -> list[str]:
-    """A decision holds for this account or this very file, and for a platform's name."""
-    name, platform, account, group = paper.sender.identity
-    if platform:
-        return [f"{platform}/{name}/{account}", f"{platform}/{name}"]
-    return [f"{group}/{name}/{paper.digest}"]
-
-
 def _credit(book: Book, handin: Handin, matcher: Matcher, listed: dict[Person, Row]) -> _Credit:
-    exact, *general = _claims(handin.papers[0])
+    exact, *general = handin.papers[0].claims
     if claimed := [row for row in book.rows if exact in row.claims]:
         return _Credit(handin, claimed[0], sure=True)
     match = matcher.match(handin.sender, handin.inside)
@@ -150,7 +84,7 @@ def _credit(book: Book, handin: Handin, matcher: Matcher, listed: dict[Person, R
     if match.person:
         return _Credit(handin, listed[match.person], sure=match.by_id)
     claimed = [row for row in book.rows if set(general) & set(row.claims)]
-    if match.doubt == "unknown":  # perhaps someone whom the teacher has taken into the book
+    if match.doubt in _UNLISTED:  # perhaps someone whom the teacher has taken into the book
         added = [r for r in _named(book, handin.sender) if r.by_hand and not r.person]
         if len(found := claimed or added) == 1:
             return _Credit(handin, found[0])
@@ -223,23 +157,15 @@ def _own_row(book: Book, credit: _Credit) -> Row:
         return named[0] if len(named) == 1 else book.add(sender.name, sender.account)
 
     def is_theirs(paper: Paper) -> bool:  # one label may be two namesakes' in two folders
-        is_one = sender.account or credit.doubt == "unknown" or _is_same_file(paper, first)
+        is_one = sender.account or credit.doubt in _UNLISTED or is_same_file(paper, first)
         is_one = is_one or paper.path == first.path
         return paper.sender.identity == sender.identity and bool(is_one)
 
     rows = [row for row in book.rows if row.doubt and any(map(is_theirs, row.papers))]
     row = rows[0] if rows else book.add(sender.name)
     row.candidates = [each.serial for each in credit.candidates]
-    row.doubt = _DOUBTS[credit.doubt]
+    row.doubt = DOUBTS[credit.doubt]
     return row
-
-
-def _is_same_file(old: Paper, new: Paper) -> bool:
-    """Even if the folder or zip file around it has another name."""
-    if not (old.path and new.path) or old.digest not in ("", new.digest):
-        return False
-    below = [paper.path.partition("/")[2] for paper in (old, new)]
-    return old.path == new.path or (below[0] == below[1] and old.sender == new.sender)
 
 
 def _take_from_others(
@@ -258,61 +184,15 @@ def _take_from_others(
             is_renamed = row.serial in other.candidates or (beside and old.changed == new.changed)
         else:
             is_renamed = beside and old.changed == new.changed and old.changed % 1 > 0
-        return _is_same_file(old, new) or bool(is_renamed and old.digest == new.digest != "")
+        return is_same_file(old, new) or bool(is_renamed and old.digest == new.digest != "")
 
     for other in [each for each in book.rows if each is not row]:
         if moved := [old for old in other.papers if is_moved(other, old)]:
-            has_id = other.id and not _has_accounts_id(other)
+            has_id = other.student_id
             other.papers = [old for old in other.papers if old not in moved]
             is_student = other.person in listed if other.person else has_id and not other.doubt
             if not other.papers and not is_student:
-                _absorb(book, row, other)
-
-
-def _file(row: Row, new: Paper) -> None:
-    """Put a paper among the row's attempts. Grading an earlier one again leaves it earlier."""
-
-    def gives_way(old: Paper) -> bool:
-        is_theirs = old.sender.identity == new.sender.identity
-        is_void = bool(old.failure) or not old.path
-        return old.chapter == new.chapter and is_void and (is_theirs or bool(new.path))
-
-    row.papers = [old for old in row.papers if not gives_way(old)]
-    counted = row.graded.get(new.chapter)
-    if not counted or not new.path or new.failure:
-        row.papers.append(new)
-    elif counted.path == new.path:
-        # A file that was written over with worse work is worth a look.
-        is_worse = sum(new.points.values()) < sum(counted.points.values())
-        if counted.digest in ("", new.digest) or not is_worse:
-            row.papers.remove(counted)
-        row.papers.append(new)
-    elif same := [
-        old for old in row.papers if old.chapter == new.chapter and _is_same_file(old, new)
-    ]:
-        row.papers[row.papers.index(same[-1])] = new
-    else:
-        orders, age = (new.order, counted.order), counted.changed - new.changed
-        is_older = orders[0] < orders[1] if all(orders) else age > _SAME_TIME
-        row.papers.insert(row.papers.index(counted) if is_older else len(row.papers), new)
-
-
-def _absorb(book: Book, row: Row, gone: Row) -> None:
-    """Delete a row whose work has moved. What the teacher wrote there moves with it."""
-    ours, theirs = row.edits, gone.edits
-    clashes = []
-    for kept, moved in [(ours.marks, theirs.marks), (ours.cells, theirs.cells)]:
-        clashes += [text for id, text in moved.items() if kept.setdefault(id, text) != text]
-    if ours.total is None:
-        ours.total, ours.covers = theirs.total, theirs.covers
-    elif theirs.total not in (None, ours.total):
-        clashes.append(str(theirs.total))
-    notes = [ours.note, theirs.note]
-    if clashes:
-        notes.append(f"In the row of {gone.name}, you had written: {'; '.join(clashes)}.")
-    ours.note = " ".join(filter(None, notes))
-    row.claims += gone.claims
-    book.rows.remove(gone)
+                absorb(book, row, other)
 
 
 def _standing(row: Row) -> dict[str, tuple]:
@@ -335,7 +215,7 @@ def _review(row: Row, before: dict[str, tuple]) -> None:
     # A cell that was only emptied gives way to new marks.
     edits.marks = {id: t for id, t in edits.marks.items() if t or _chapter_of(id) not in changed}
     edits.total = None if changed and not edits.total else edits.total
-    row.alerts = {about: text for about, text in row.alerts.items() if about in ("edit", "owner")}
+    row.alerts = {about: text for about, text in row.alerts.items() if "/" not in about}
     for name, paper in row.graded.items():
         earlier = [p for p in row.papers if p.chapter == name and p.path and not p.failure][:-1]
         if passed := [p for p in earlier if not p.digest or p.digest != paper.digest]:

@@ -11,6 +11,7 @@ from mslab_course.grading import tables
 from mslab_course.grading.book import Book, Column, Paper, Row, Unit, number
 from mslab_course.grading.job import MB, Refusal
 from mslab_course.grading.names import plain, same_id
+from mslab_course.grading.settling import KEY_AS_ID
 from mslab_course.grading.sheet import FIRST, LAST, NOTHING, Line, Record
 from mslab_course.grading.students import sender_of
 
@@ -213,16 +214,16 @@ def _take_total(book: Book, row: Row, cells: Cells, line: Line) -> None:
 
 
 def _take_identity(row: Row, cells: Cells, ours: Cells) -> None:
-    """In a row that is credited to nobody, a new id or name says whose the work is."""
+    """A new id or name may say whose the work is. `settling` finds that out."""
     name, id = cells.get("student", ours["student"]), cells.get("id", ours["id"])
+    edits, before = row.edits, (row.name, row.id)
     if not _same_text(name, ours["student"]):
-        row.name = name
-        row.edits.owner = name if row.doubt else ""
-    if re.fullmatch(r"r\d+(-[0-9a-f]{6})?", id) and row.papers and not row.person:
-        row.edits.owner = id
+        row.name, edits.before = name, before
+        edits.owner = name if row.doubt or row.claims else ""
+    if KEY_AS_ID.fullmatch(id):
+        edits.owner, edits.before = id, before
     elif not same_id(id, ours["id"]):
-        row.id = id
-        row.edits.owner = id if row.doubt else ""
+        row.id, edits.owner, edits.before = id, id, before
 
 
 def _adopted(book: Book, cells: Cells) -> Row:

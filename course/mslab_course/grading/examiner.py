@@ -108,7 +108,7 @@ def _guard(theirs: dict[str, Any]) -> Callable[[], list[str]]:
     modules = [builtins, math, json, hmac, np, np.random, mslab_course, exercise, quiz]
     modules += [comparing, history]
     owners: list[Any] = [*modules, sys.modules[__name__], exercise.Result, exercise._Mistake, Mark]
-    owners += [quiz.Question, quiz.Verdict]
+    owners += [quiz.Question, quiz.Options, quiz.Verdict]
     saved = [
         (owner, name, value)
         for owner in owners

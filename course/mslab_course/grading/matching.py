@@ -5,19 +5,32 @@ It is credited only if a whole name or a real student id says so, and nothing el
 
 import datetime
 import difflib
+import functools
 import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Literal
 
+from mslab_course.grading import names
 from mslab_course.grading.names import id_key, is_about_work, is_date, is_han, plain, words
 from mslab_course.grading.roster import Person
 from mslab_course.grading.students import Sender
+from mslab_course.masters import MASTERS
 
 _MOST_WORDS, _LONGEST_NAME, _MOST_CANDIDATES = 30, 8, 5
-Doubt = Literal["", "unknown", "namesakes", "conflict"]
+Doubt = Literal["", "unknown", "id", "stranger", "namesakes", "conflict", "rivals"]
+DOUBTS: dict[Doubt, str] = {
+    "unknown": "This name is not on the roster, or only in part.",
+    "id": "The id in this file's path is not on the roster.",
+    "stranger": "This file's path seems to name someone else too, who is not on the roster.",
+    "namesakes": "This name fits several students.",
+    "conflict": "The names and ids in this file's path speak of different students.",
+    "rivals": "Another sender has the same name.",
+}
+_ALSO_NAMES = {"max", "mark", "will", "min", "ray", "long", "young", "white", "black", "green"}
 
 
 @dataclass(frozen=True)
@@ -38,10 +51,15 @@ class Match:
 
 
 class Matcher:
-    """`labels` are all that were handed in: a word that most of them share is the course's."""
+    """`labels` are all that were handed in: a word that most of them share is the course's.
 
-    def __init__(self, people: Iterable[Person], labels: Iterable[str] = ()) -> None:
-        self.people = list(people)
+    The words of `titles` name the work, and so no stranger.
+    """
+
+    def __init__(
+        self, people: Iterable[Person], labels: Iterable[str] = (), titles: Iterable[str] = ()
+    ) -> None:
+        self.people, self._titles = list(people), set(titles)
         self._index: dict[tuple[str, ...], set[Person]] = defaultdict(set)
         for person in self.people:
             for entry in _entries(person):
@@ -67,15 +85,13 @@ class Matcher:
         if clues and not fit:
             doubt = "conflict"
         elif not any(clue.kind in ("name", "id") for clue in clues):
-            doubt = "unknown"
+            doubt = "id" if re.fullmatch(r"\d{5,}", "".join(names.personal(label))) else "unknown"
         elif len(sure) > 1:
             doubt = "namesakes"
-        elif self._disagrees(words(label)[:_MOST_WORDS], own, *fit):
-            doubt = "unknown"
-        else:
+        elif not (doubt := self._against(*fit, label=label, clues=own, inside=inside)):
             return Match(fit.pop(), by_id=any(clue.kind == "id" for clue in clues))
         named = sorted(anyone, key=str)
-        near = self._near(label) if doubt == "unknown" else []
+        near = self._near(label) if doubt in ("unknown", "id") else []
         return Match(None, False, doubt, list(dict.fromkeys(named + near)))
 
     def knows(self, label: str) -> bool:
@@ -159,33 +175,76 @@ class Matcher:
             exact = spelt if spelt and not is_han(text) else exact
         return exact or turned
 
-    def _disagrees(self, found: Sequence[str], clues: list[Clue], person: Person) -> bool:
+    def _against(
+        self, person: Person, *, label: str, clues: list[Clue], inside: Sequence[str]
+    ) -> Doubt:
         """Whether the words that no clue explains may be somebody else's name or id."""
-        rest = {n: word for n, word in enumerate(found) if all(n not in c.span for c in clues)}
-        strange = {n: word for n, word in rest.items() if self._is_strange(word, person)}
-        names = [clue.span for clue in clues if clue.kind == "name"]
+        strange = self._strange(label, clues, person)
         has_id = any(clue.kind == "id" for clue in clues)
         if any(self._hides_another(word, person) for word in strange.values()):
-            return True
-        if not has_id and any(_is_like_id(word, person) for word in strange.values()):
-            return True
+            return "unknown"
+        if not has_id and any(self._is_like_id(word, person) for word in strange.values()):
+            return "id"
+        if self._is_other_name(strange, clues, person):
+            return "unknown"
+        inner = [self._strange(name, self._inner_clues(name), person) for name in inside]
+        lengths = {len(id) for id in person.ids if len(id) > 4}
+        numbers = [word for each in inner for word in each.values() if len(word) in lengths]
+        if any(self._is_like_id(word, person) and word not in self._titles for word in numbers):
+            return "id"
+        return "stranger" if any(self._has_name(each, person) for each in [strange, *inner]) else ""
+
+    def _strange(self, label: str, clues: list[Clue], person: Person) -> dict[int, str]:
+        """The words, by their places, that speak neither of this student nor of the work."""
+        own = {w for name in names.spellings(person.name) for w in words(f"{name} {person.id}")}
+        return {
+            n: word
+            for n, word in enumerate(words(label)[:_MOST_WORDS])
+            if all(n not in clue.span for clue in clues)
+            and not (word in self._common or word in own)
+            and not (is_han(word) and word in plain(person.name))
+            and (not is_about_work(word) or (len(word) > 1 and self._find("word", word)))
+        }
+
+    def _is_other_name(self, strange: dict[int, str], clues: list[Clue], person: Person) -> bool:
+        """Whether these words stand in the place of the student's name, or make it a longer one."""
+        spans = [clue.span for clue in clues if clue.kind == "name"]
+        has_id = any(clue.kind == "id" for clue in clues)
         strange = {n: word for n, word in strange.items() if not word.isdigit()}
-        if not names and not has_id:  # only a file inside names them
+        if not spans and not has_id:  # only a file inside names them
             return bool(strange)
         # Pinyin beside an id can be held against no Chinese name.
         alike = {n: word for n, word in strange.items() if is_han(word) == is_han(person.name)}
-        if not names:
+        alike = {n: word for n, word in alike.items() if len(word) < 7 or not self._is_title(word)}
+        name = plain(person.name)
+        if not spans:  # Chinese has no spaces, so the name may be there, with a title joined on
+            if rest := [part for w in alike.values() if name in w for part in w.split(name)]:
+                return not is_han(name) or any(len(part) == 1 for part in rest)
             return any(not is_han(word) or len(word) < 5 for word in alike.values())
-        beside = [alike[n] for span in names for n in (span.start - 1, span.stop) if n in alike]
+        beside = [alike[n] for span in spans for n in (span.start - 1, span.stop) if n in alike]
         return not has_id and any(not is_han(word) or len(word) == 1 for word in beside)
 
-    def _is_strange(self, word: str, person: Person) -> bool:
-        name = plain(person.name)
-        if word in self._common or word in words(f"{person.name} {person.id}"):
+    def _has_name(self, strange: dict[int, str], person: Person) -> bool:
+        """Whether free text holds what looks like a whole name, in the script of the student's."""
+        free = {n: word for n, word in strange.items() if not self._is_title(word)}
+        if is_han(person.name):
+            parts = (part for word in free.values() for part in word.split(plain(person.name)))
+            return any(map(names.is_chinese_name, parts))
+        places = [n for n, w in free.items() if w.isalpha() and len(w) > 1 and not is_han(w)]
+        return any(second == first + 1 for first, second in pairwise(places))
+
+    def _is_title(self, word: str) -> bool:
+        is_known = word in self._titles or word in _lessons_words()
+        return is_known and word not in _ALSO_NAMES and not self._find("word", word)
+
+    def _is_like_id(self, word: str, person: Person) -> bool:
+        lengths = {len(number) for id in person.ids for number in re.findall(r"\d{3,}", id)}
+        if not word.isdigit() or not person.ids or _is_year(word):
             return False
-        if is_han(word) and word in name:
-            return False
-        return not is_about_work(word) or bool(len(word) > 1 and self._find("word", word))
+        if is_date(word):  # an id may begin with its year too, but then a date lies after all ids
+            starts = (id[:6] for each in self.people for id in each.ids if id.startswith("20"))
+            return len(word) in lengths and word[:6] <= max(starts, default="")
+        return len(word) in lengths or (len(word) > 3 and word[0] != "0")
 
     def _hides_another(self, word: str, person: Person) -> bool:
         """Chinese has no spaces, so a name may lie inside a longer word."""
@@ -212,16 +271,26 @@ class Matcher:
         return [self.people[n] for score, n in ranked[:_MOST_CANDIDATES] if score]
 
 
+@functools.cache
+def _lessons_words() -> set[str]:
+    """The subject's words, from which titles are made. A name would have a capital letter."""
+    texts = (path.read_text("utf-8") for path in MASTERS.glob("*.ipynb"))
+    found = {word for text in texts for word in re.findall(r" ([a-z]{3,})[ ,.]", text)}
+    return found | {f"{word}s" for word in found}
+
+
 def _entries(person: Person) -> Iterator[tuple[str, ...]]:
     """Every way in which a label may speak of someone."""
-    name = words(person.name)[:_LONGEST_NAME]
-    family, comma, given = person.name.partition(",")
-    for order in [name, words(f"{given} {family}")] if comma else [name]:
-        yield from [("spaced", " ".join(order)), ("joined", "".join(order))]
-    pieces = tuple("".join(name)) if is_han(person.name) else name
-    yield from (("turned", "".join(each)) for each in _turns(pieces))
-    yield from (("word", word) for word in name if not word.isdigit())
-    yield from [("sortable", plain(person.sortable)), ("account", *person.account)]
+    for spelt in names.spellings(person.name):
+        name = words(spelt)[:_LONGEST_NAME]
+        family, comma, given = spelt.partition(",")
+        for order in [name, words(f"{given} {family}")] if comma else [name]:
+            yield from [("spaced", " ".join(order)), ("joined", "".join(order))]
+        pieces = tuple("".join(name)) if is_han(spelt) else name
+        yield from (("turned", "".join(each)) for each in _turns(pieces))
+        yield from (("word", word) for word in name if not word.isdigit())
+    yield from (("sortable", plain(spelt)) for spelt in names.spellings(person.sortable))
+    yield "account", *person.account
     yield from (("login", id_key(login)) for login in person.logins)
     for id in person.ids:
         yield from (("id", id_key(each)) for each in [id, *re.findall(r"\d{5,}", id)])
@@ -237,10 +306,3 @@ def _folded(name: str) -> list[str]:
 
 def _is_year(number: str) -> bool:
     return len(number) == 4 and -8 <= int(number) - datetime.date.today().year <= 1
-
-
-def _is_like_id(word: str, person: Person) -> bool:
-    lengths = {len(number) for id in person.ids for number in re.findall(r"\d{3,}", id)}
-    if not word.isdigit() or not person.ids or _is_year(word):
-        return False
-    return len(word) in lengths or (len(word) > 3 and not is_date(word) and word[0] != "0")

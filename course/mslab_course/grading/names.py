@@ -9,14 +9,28 @@ _NUMERAL = "[一二三四五六七八九十]"
 # What a file's name says about the work, and not about its author.
 _ABOUT_WORK_HAN = (
     f"第{_NUMERAL}*[章次周节讲]?|(?:作业|实验|练习){_NUMERAL}*|报告|课后|最终版?|修改版?|补交|迟交|"
-    "提交|重交|副本|答案|代码|附件|深度学习|神经网络|机器学习|人工智能"
+    f"提交|重交|副本|答案|代码|附件|深度学习|神经网络|机器学习|人工智能|的|同学|{_NUMERAL}班|"
+    r"(?<=\d)[班级组]|(?:(?<=第\d)|(?<=第\d\d))[章次周节讲]"
 )
 _ABOUT_WORK = re.compile(
     "(?:homework|assignment|exercise|solution|submission|notebook|answer|chapter|lab|task)s?|hw|ex|"
     "ch|week|lesson|sheet|project|report|quiz|part|final|late|new|old|fixed|corrected|revised|"
     "updated|resubmission|resubmit|draft|done|solved|completed?|version|copy|untitled|my|mine|"
-    f"work|code|ipynb|mslab|mindspore|aufgabe|abgabe|blatt|[章次周节讲班级组]|{_ABOUT_WORK_HAN}"
+    "work|code|ipynb|mslab|mindspore|(?:haus)?aufgabe|abgabe|blatt|ue?bung|loe?sung|devoir|"
+    f"exercice|tarea|ejercicio|compito|zadanie|[章次周节讲班级组]|{_ABOUT_WORK_HAN}"
 )
+# A common family name and a given name, but none of the subject's words that begin like one.
+_CHINESE_NAME = re.compile(
+    "(?!张量|向量|方[差法案程]|范数|任务|程序|高[级数维斯]|余弦|金融|周[一二三四五六日末]$)"
+    "(?:欧阳|司马|上官|诸葛|[王李张刘陈杨黄赵吴周徐孙马朱胡郭何林高罗郑梁谢宋唐许邓韩冯曹彭曾肖田董"
+    "潘袁蔡蒋余于杜叶程魏苏吕丁任卢姚沈钟姜崔谭陆范汪廖石金韦贾夏付傅方邹熊白孟秦邱侯江尹薛闫段雷"
+    "龙黎史陶贺毛郝顾龚邵万覃武钱戴严莫孔向常汤康易乔赖施洪牛樊葛邢齐伍庞颜倪庄聂章鲁岳翟殷詹申耿"
+    "兰焦俞左柳甘祝包宁尚舒阮柯纪梅童凌毕季裴霍涂苗谷盛曲翁冉骆蓝游辛靳柴鲍华喻祁蒲房滕屈饶牟艾尤"
+    f"穆卓古吉缪车项芦褚娄窦戚岑景党宫费卜冷晏席卫米柏宗瞿桂佟臧闵苟邬卞姬仇栾隋刁沙荣巫寇桑郎甄"
+    f"張劉陳楊黃趙吳孫馬羅鄭謝許鄧韓馮蕭葉蘇呂盧鍾賴])[{_HAN}]{{1,2}}"
+)
+_STROKED = str.maketrans("łøđðħ\u0131", "loddhi") | {ord("æ"): "ae", ord("œ"): "oe", ord("þ"): "th"}
+_SPELT_OUT = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "ø": "oe", "å": "aa", "đ": "dj"})
 _WORD = re.compile(
     rf"\d+|{_ABOUT_WORK_HAN}|(?:(?!{_ABOUT_WORK_HAN})[{_HAN}])+|(?:(?![{_HAN}])[^\W\d_])+"
 )
@@ -28,13 +42,23 @@ ROUNDED = re.compile(r"\d([.,]\d+)?[Ee]\+?\d+")  # what Excel leaves of an id of
 def words(text: str) -> tuple[str, ...]:
     """Without case or accents. `AnnLee2` and `张伟作业2` have three words each."""
     letters = unicodedata.normalize("NFKD", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).casefold())
-    bare = "".join(c for c in letters if not unicodedata.combining(c))
+    bare = "".join(c for c in letters if not unicodedata.combining(c)).translate(_STROKED)
     return tuple(_WORD.findall(unicodedata.normalize("NFC", bare)))
 
 
 def plain(text: str) -> str:
     """Without case, accents, spaces or punctuation."""
     return "".join(words(text))
+
+
+def spellings(name: str) -> set[str]:
+    """Where there is no `ü`, Müller may write `Mueller`, and Lü `Lv`."""
+    lower = unicodedata.normalize("NFC", " ".join(re.split(r"(?<=[a-z])(?=[A-Z])", name))).lower()
+    return {lower, lower.translate(_SPELT_OUT), re.sub("(?<=[ln])ü", "v", lower)}
+
+
+def is_chinese_name(word: str) -> bool:
+    return _CHINESE_NAME.fullmatch(word) is not None
 
 
 def is_han(text: str) -> bool:
@@ -80,7 +104,8 @@ def same_id(typed: str, id: str) -> bool:
     if ROUNDED.fullmatch(typed) and id.isdecimal():
         digits = len(re.sub(r"[.,]|[Ee].*", "", typed))
         return float(typed.replace(",", ".")) == float(f"{float(id):.{digits - 1}e}")
-    return id_key(unformatted(typed)) == id_key(id)
+    cut = id[:15].ljust(len(id), "0") if id.isdecimal() else id  # Excel keeps 15 digits
+    return id_key(unformatted(typed)) in (id_key(id), id_key(cut))
 
 
 def unformatted(id: str) -> str:

@@ -59,6 +59,7 @@ def read(content: bytes) -> Notebook:
                 if record.get("version") not in results.READABLE:
                     raise Unreadable("holds results of another version of mslab: upgrade mslab")
                 records[name] = {"status": record.get("status"), "answers": _plain(answers)}
+                records[name]["worded"] = _plain(results.worded(record))
     if sum(len(cell.source) for cell in cells if cell.type != "text") > MOST_CODE:
         raise Unreadable(f"holds more than {MOST_CODE // MB} MB of code")
     return Notebook(tuple(cells), records, _part(data, str, "metadata", "mslab", "assignment"))

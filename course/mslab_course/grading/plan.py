@@ -41,7 +41,8 @@ def plan(chapter: Chapter, notebook: Notebook) -> Plan:
         lines = {} if alone else needs(program, end, task.subjects, task.props)
         own = [program[i] for i in sorted(lines) if program[i].own]
         if task.kind == "question" and answers:
-            given = [each if isinstance(each, str) else "; ".join(each) for each in answers]
+            worded = notebook.records[task.key].get("worded", answers)
+            given = [each if isinstance(each, str) else "; ".join(each) for each in worded]
             result.work[task.key] = " → ".join(dict.fromkeys(given))[:2000]
         elif task.kind == "exercise" and any(_is_work(line, chapter, task) for line in own):
             cells = dict.fromkeys(line.cell for line in own if _is_work(line, chapter, task))

@@ -2,7 +2,9 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
 
 from mslab_course.grading import tables
@@ -29,9 +31,22 @@ _HEADINGS = {
 _ROLES = {word: role for role, words in _HEADINGS.items() for word in words.split()}
 _NOBODY = {"pointspossible", "studenttest", "total", "合计"}  # rows that are no student
 # The first column of Moodle's grading worksheet, in its commonest languages.
-_PARTICIPANT = re.compile(
+PARTICIPANT = re.compile(
     r"(?i)(?:particip|partecip|teilnehme|deelnemer|участник|参与者|參與者|参加者)\D*(\d+)"
 )
+# What shows a column's role under any heading. A day, such as 1.2.2005, is no id.
+_CONTENTS = {
+    "id": r"(?a)(?!\d+([./-])\d\d?\1\d+$|\d+\.\d\d?$)(?=.*\d{3})[\w./-]+|\d[.,]\d+E\+\d+",
+    "login": r"\S+@\S+",
+}
+_READ_AS = {
+    "name": "The roster's names were read from: {}.",
+    "first": "Given names were read from: {}.",
+    "last": "Family names were read from: {}.",
+    "id": "Ids were read from: {}.",
+    "login": "Logins and e-mail addresses were read from: {}.",
+    None: "These columns were not used: {}.",
+}
 
 
 @dataclass(frozen=True)
@@ -66,18 +81,27 @@ def read(path: Path, encoding: str | None = None) -> Roster:
         found, key=lambda each: (len(headers[each][1]), sum(len(r) > 1 for r in found[each]))
     )
     rows, (start, columns) = found[separator], headers[separator]
-    headings = list(map(plain, rows[start - 1])) if start else []
+    titles = rows[start - 1] if start else [f"#{n + 1}" for n in range(len(rows and rows[-1]))]
+    headings = list(map(plain, titles)) if start else []
     rows = [row for row in rows[start:] if list(map(plain, row)) != headings]
     is_canvas = headings[:2] == ["student", "id"] and (
         "sisloginid" in headings or any(plain(row[0]) == "pointspossible" for row in rows[:3])
     )
-    columns = columns or _guessed(rows)
+    columns = _by_contents(rows, columns) | columns if columns else _guessed(rows)
     people = [_person(row, columns, is_canvas) for row in rows]
     people = [each for each in people if plain(each.name) not in {"", *_NOBODY}]
     if not people:
         raise Refusal(f"the roster {path} lists nobody. It needs a column Name, and a row each.")
-    remark = " ".join(_remarks(people, guess, bool(headings)))
+    remark = " ".join([*_read_as(titles, columns), *_remarks(people, guess, bool(headings))])
     return Roster(tuple(dict.fromkeys(people)), ";" if separator == ";" else ",", remark)
+
+
+def _read_as(titles: list[str], columns: dict[int, str]) -> Iterator[str]:
+    for role, sentence in _READ_AS.items():
+        if found := [title for n, title in enumerate(titles) if title and columns.get(n) == role]:
+            yield sentence.format(", ".join(found[:8]) + ", …" * (len(found) > 8))
+    if "id" not in columns.values():
+        yield "No column holds ids, so an id in a file's name cannot be checked."
 
 
 def _remarks(people: list[Person], encoding: str, has_headings: bool) -> list[str]:
@@ -110,11 +134,24 @@ def _header(rows: Table) -> tuple[int, dict[int, str]]:
         known = {n: role for n, cell in enumerate(row) if (role := _role(cell))}
         if len(known) > len(columns):
             start, columns = number, known
-    is_blind = bool(rows) and _PARTICIPANT.fullmatch(rows[-1][0])  # it has no names on purpose
+    is_blind = bool(rows) and PARTICIPANT.fullmatch(rows[-1][0])  # it has no names on purpose
     if columns and not is_blind and not {"name", "first", "last"} & set(columns.values()):
         others = {n: role for n, role in _guessed(rows[start:]).items() if role != "id"}
         return start, others | columns
     return start, columns
+
+
+def _by_contents(rows: Table, known: dict[int, str]) -> dict[int, str]:
+    """Columns in which nearly all have an id or address of their own, if no heading names one."""
+    found = {}
+    for number, column in enumerate(zip_longest(*set(map(tuple, rows)), fillvalue="")):
+        cells = [unformatted(cell) for cell in column if cell]
+        for role, pattern in _CONTENTS.items():
+            fitting = [cell for cell in cells if re.fullmatch(pattern, cell)]
+            if len(set(fitting)) + sum(map(bool, map(ROUNDED.match, fitting))) > 0.7 * len(cells):
+                found[number] = role
+    named = {role for number, role in found.items() if known.get(number) == role}
+    return {number: role for number, role in found.items() if role not in named}
 
 
 def _guessed(rows: Table) -> dict[int, str]:
@@ -146,17 +183,17 @@ def _person(row: list[str], columns: dict[int, str], is_canvas: bool) -> Person:
     if first and not last and plain(first) not in plain(whole):
         last, whole = whole, ""  # as in "Name; Vorname"
     name = whole or (last + first if is_han(first + last) else f"{first} {last}".strip())
-    ids = list(map(unformatted, values["id"]))
+    ids = [unformatted(id) for id in values["id"] if not PARTICIPANT.fullmatch(id)]
     logins = [each.partition("@")[0] for each in values["login"]]
     shown, account = next(iter(ids), ""), tuple[str, ...]()
-    if participant := _PARTICIPANT.fullmatch(row[0]):
+    if participant := PARTICIPANT.fullmatch(row[0]):
         account, shown = ("moodle", participant[1]), shown or row[0]
     elif is_canvas:
-        account = ("canvas", shown)
+        account, ids = ("canvas", shown), ids[1:]
     return Person(
         name or shown or next(iter(logins), ""),
         shown,
-        tuple(id for id in ids if not ROUNDED.fullmatch(id) and not (account and id == shown)),
+        tuple(id for id in ids if not ROUNDED.fullmatch(id)),
         tuple(logins),
         account,
         f"{last} {first}" if first and last else name * ("," in name),

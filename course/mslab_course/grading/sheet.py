@@ -106,17 +106,13 @@ def _files(book: Book, row: Row) -> list[str]:
 
 def notes_on(book: Book, row: Row) -> list[str]:
     """All that the teacher should know of a row."""
-    notes = row.concerns if row.papers else [NOTHING]
+    notes = row.concerns + [NOTHING] * (not row.papers)
     if row.doubt:
-        candidates = [each for n in row.candidates for each in book.rows if each.serial == n]
-        named = "; ".join(map(str, candidates[:10]))
-        notes[1:1] = [f"Candidates: {named}."] * bool(named) + [
-            "To credit it, write the student's id into this row and grade again."
-        ]
-    if doubtful := [
-        each.name for each in book.rows if each.doubt and row.serial in each.candidates
-    ]:
-        notes += [f"The row of {name} may be this student's work." for name in doubtful[:3]]
+        notes.insert(1, "To credit it, write the student's id into this row and grade again.")
+    if candidates := [each for n in row.candidates[:10] for each in book.rows if each.serial == n]:
+        notes.insert(1, f"Candidates: {'; '.join(map(str, candidates))}.")
+    doubtful = [each.name for each in book.rows if each.doubt and row.serial in each.candidates]
+    notes += [f"The row of {name} may be this student's work." for name in doubtful[:3]]
     editions = {unit.name: unit.edition for unit in book.units}
     for name, paper in row.graded.items():
         if paper.edition not in ("", editions[name]):
