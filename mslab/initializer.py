@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from mslab._base import checks
 from mslab._base.seed import generator
 from mslab.dtype import float32
 from mslab.tensor import Tensor
@@ -88,7 +89,7 @@ class Normal(Initializer):
 
 
 class TruncatedNormal(Normal):
-    """The bell curve, cut off at the values `a` and `b` (not at so many sigmas)."""
+    """The normal distribution, cut off at the values `a` and `b` (not at so many sigmas)."""
 
     def __init__(
         self, sigma: float = 0.01, mean: float = 0.0, a: float = -2.0, b: float = 2.0
@@ -141,9 +142,7 @@ def _calculate_gain(nonlinearity: str, param: float | None = None) -> float:
 
 
 def _choose(setting: str, choice: str, table: dict[str, Any]) -> Any:
-    if choice not in table:
-        raise ValueError(f"{setting} must be one of {', '.join(table)}, but got {choice!r}.")
-    return table[choice]
+    return table[checks.one_of(setting, choice, table)]
 
 
 class XavierNormal(Initializer):
@@ -217,9 +216,10 @@ class VarianceScaling(Initializer):
 
 
 def _need_axes(who: Initializer, arr: np.ndarray, fewest: int, most: int) -> None:
+    if most == 2 != arr.ndim:
+        raise ValueError(f"{who} fills matrices, but the shape is {arr.shape}.")
     if not fewest <= arr.ndim <= most:
-        count = fewest if fewest == most else f"{fewest} to {most}"
-        raise ValueError(f"{who} fills arrays of {count} axes, but the shape is {arr.shape}.")
+        raise ValueError(f"{who} needs {fewest} to {most} axes, but the shape is {arr.shape}.")
 
 
 class Identity(Initializer):
@@ -298,7 +298,7 @@ def initializer(init: Any, shape: Any = None, dtype: Any = float32) -> Tensor:
     if not all(isinstance(size, int) and size > 0 for size in shape):
         raise ValueError(f"An initializer needs a shape of positive ints, but got {shape}.")
     if isinstance(init, str):
-        init = _choose("An initializer's name", init.lower(), _BY_NAME)()
+        init = _choose("init", init.lower(), _BY_NAME)()
     elif isinstance(init, numbers.Number):
         init = Constant(init)
     return Tensor(dtype=dtype, shape=shape, init=init)

@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from mslab._base import checks
+from mslab._base.facts import wrong_type
 from mslab.autograd import detach, snapshot
 from mslab.dispatch import Op, changes
 from mslab.dtype import int32
@@ -70,9 +72,7 @@ class Parameter(Tensor):
 
     @requires_grad.setter
     def requires_grad(self, value: bool) -> None:
-        if not isinstance(value, bool):
-            raise TypeError(f"requires_grad must be True or False, but got {value!r}.")
-        self._requires_grad = value
+        self._requires_grad = checks.flag("requires_grad", value)
 
     @property
     def data(self) -> Tensor:
@@ -90,9 +90,10 @@ class Parameter(Tensor):
     def set_data(self, data: Tensor | float, slice_shape: bool = False) -> Parameter:
         """Move to a copy of `data`, in the same dtype. Earlier views keep the old values."""
         if not isinstance(data, Tensor | int | float):
-            raise TypeError(
+            raise wrong_type(
                 f"set_data takes a Tensor or a number, but got {type(data).__name__}. "
-                "Wrap it: Tensor(values)."
+                "Wrap it: Tensor(values).",
+                type(data),
             )
         if isinstance(data, float) and self._data.dtype.kind in "iu":
             raise TypeError(f"{self.name} holds {self.dtype}, so it cannot take the float {data}.")

@@ -24,6 +24,14 @@ def flag(name: str, value: Any) -> bool:
     return value
 
 
+def one_of(name: str, value: T, allowed: Collection[Any]) -> T:
+    """One of the `allowed` values, exactly as it is written there."""
+    if value not in allowed:
+        listed = ", ".join(map(repr, allowed))
+        raise ValueError(f"{name} must be one of {listed}, but got {value!r:.60}.")
+    return value
+
+
 def choice(name: str, value: Any, allowed: Collection[str]) -> str:
     """One of the `allowed` words, in either letter case."""
     if not isinstance(value, str) or value.lower() not in allowed:

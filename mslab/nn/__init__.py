@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     from mslab.nn.layers.container import *
     from mslab.nn.layers.convolution import *
     from mslab.nn.layers.graph_cell import *
+    from mslab.nn.layers.math import *
     from mslab.nn.layers.normalization import *
-    from mslab.nn.layers.older import *
     from mslab.nn.layers.pooling import *
     from mslab.nn.layers.recurrent import *
     from mslab.nn.layers.reshaping import *

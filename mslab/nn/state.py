@@ -60,17 +60,15 @@ class Stateful:
         unexpected = [path for path in state_dict if path not in own]
         shared = [path for path in own if path in state_dict]
         faults = [
-            f"{path} is {own[path].shape} here but {state_dict[path].shape} there"
+            f"{path} is {own[path].shape} here but {state_dict[path].shape} there."
             for path in shared
             if own[path].shape != state_dict[path].shape
         ]
         if strict:
-            faults += [f"{path} is missing" for path in missing]
-            faults += [f"{path} is not in the network" for path in unexpected]
+            faults += [f"{path} is missing." for path in missing]
+            faults += [f"{path} is not in the network." for path in unexpected]
         if faults:
-            raise RuntimeError(
-                f"Nothing was loaded into {type(self).__name__}: {'; '.join(faults)}."
-            )
+            raise RuntimeError(f"Nothing was loaded into {type(self).__name__}. {' '.join(faults)}")
         for path in shared:
             own[path].assign_value(Tensor(state_dict[path], own[path].dtype))
         return missing, unexpected

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from mslab._base import checks
+from mslab._base.facts import wrong_type
 from mslab.autograd import filled_like
 from mslab.dtype import float32
 from mslab.nested import tensors_in
@@ -143,9 +144,10 @@ class TrainOneStepCell(Cell):
         loss = forward.output
         sens = [filled_like(each, float(self.sens)) for each in tensors_in(loss)]
         if not sens:
-            raise TypeError(
+            raise wrong_type(
                 f"{self.network.cls_name} must return the loss as a Tensor, but it returned "
-                f"{type(loss).__name__}. Gradients cannot pass through asnumpy() or float()."
+                f"{type(loss).__name__}. Gradients cannot pass through asnumpy() or float().",
+                type(loss),
             )
         grads = self.grad_reducer(forward.backward(loss, sens, tuple(self.weights)))
         self.optimizer(grads)

@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from mslab.ops.array.sampling import *
     from mslab.ops.array.scattering import *
     from mslab.ops.array.shape import *
-    from mslab.ops.assorted import *
     from mslab.ops.control import *
     from mslab.ops.jacobian import *
     from mslab.ops.math.clipping import *

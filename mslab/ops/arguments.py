@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from mslab._base.facts import wrong_type
 from mslab.dtype import as_dtype
 from mslab.tensor import Tensor
 
@@ -19,10 +20,21 @@ _RANK = {"b": 0, "i": 1, "u": 1, "f": 2, "c": 3}
 
 def as_tensor(value: Any, who: str) -> Tensor:
     """`value` itself, once it is known to be a tensor."""
-    if not isinstance(value, Tensor):
-        kind = "a NumPy array" if isinstance(value, np.ndarray) else type(value).__name__
-        raise TypeError(f"{who} takes a Tensor, but got {kind}. Wrap it: Tensor(value).")
-    return value
+    if isinstance(value, Tensor):
+        return value
+    fix = "Wrap it: Tensor(x), or for a layer Tensor(x, float32)."
+    if isinstance(value, np.ndarray):
+        raise wrong_type(f"{who} takes a Tensor, but got a NumPy array. {fix}", np.ndarray)
+    if isinstance(value, tuple | list) and value and isinstance(value[0], Tensor):
+        raise TypeError(
+            f"{who} takes a Tensor, but got a {type(value).__name__} of {len(value)} tensors. "
+            "Pick the one you mean, such as x[0]."
+        )
+    if callable(value):
+        fix = "Call it, and pass on its result: layer(x)."
+    elif value is None:
+        fix = "Does every construct end with a return?"
+    raise wrong_type(f"{who} takes a Tensor, but got {type(value).__name__}. {fix}", type(value))
 
 
 def check_tensors(user: str, **inputs: Any) -> None:
@@ -33,7 +45,9 @@ def check_tensors(user: str, **inputs: Any) -> None:
                 tuple: "If the network returns several things, pick out the one to compare.",
                 type(None): "Does construct end with a return?",
             }.get(type(value), f"Wrap it: Tensor({name}).")
-            raise TypeError(f"{user} needs {name} as a Tensor, not {type(value).__name__}. {fix}")
+            raise wrong_type(
+                f"{user} needs {name} as a Tensor, not {type(value).__name__}. {fix}", type(value)
+            )
 
 
 def as_axis(axis: Any, ndim: int) -> int:
@@ -98,9 +112,11 @@ def _wider(a: np.dtype, b: np.dtype) -> np.dtype:
     if a == b:
         return a
     if "b" not in (a.kind, b.kind) and any(d.kind == "u" and d.itemsize > 1 for d in (a, b)):
-        raise TypeError(
+        raise wrong_type(
             f"{as_dtype(a)} and {as_dtype(b)} tensors cannot be combined. "
-            "Convert the unsigned one first, for example with x.astype(mindspore.int32)."
+            "Convert the unsigned one first, for example with x.astype(mindspore.int32).",
+            as_dtype(a),
+            as_dtype(b),
         )
     low, high = sorted((a, b), key=lambda dtype: _RANK[dtype.kind])
     return high if _RANK[low.kind] < 2 <= _RANK[high.kind] else np.promote_types(a, b)
@@ -169,6 +185,6 @@ def broadcast_shape(*shapes: tuple[int, ...]) -> tuple[int, ...]:
         return np.broadcast_shapes(*shapes)
     except ValueError:
         raise ValueError(
-            f"The shapes {' and '.join(map(str, shapes))} cannot be broadcast together. "
-            "Counted from the last axis, their sizes must be equal or 1."
+            f"The shapes {', '.join(map(str, shapes[:-1]))} and {shapes[-1]} cannot be broadcast "
+            "together. Counted from the last axis, their sizes must be equal or 1."
         ) from None

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from mslab._base import checks
+from mslab._base.facts import wrong_type
 from mslab.dispatch import Op
 from mslab.kernels import recipes
 from mslab.ops.arguments import promoting
@@ -34,7 +36,7 @@ def _real_div(a: Any, b: Any) -> Any:
     return a / b if np.result_type(a, b).kind in "fc" else (a - np.fmod(a, b)) // b
 
 
-def _share(g: Tensor, wins: Any, ties: Any) -> Tensor:
+def _extremum_grad(g: Tensor, wins: Any, ties: Any) -> Tensor:
     """The winner of a comparison takes the gradient. A tie splits it."""
     return where(ties, g / 2, where(wins, g, 0))
 
@@ -85,15 +87,15 @@ _mod = Op(
 _maximum = Op(
     "Maximum",
     promoting(np.maximum),
-    lambda g, out, a, b: _share(g, a > b, a == b),
-    lambda g, out, a, b: _share(g, b > a, a == b),
+    lambda g, out, a, b: _extremum_grad(g, a > b, a == b),
+    lambda g, out, a, b: _extremum_grad(g, b > a, a == b),
     formula="max(a, b)",
 )
 _minimum = Op(
     "Minimum",
     promoting(np.minimum),
-    lambda g, out, a, b: _share(g, a < b, a == b),
-    lambda g, out, a, b: _share(g, b < a, a == b),
+    lambda g, out, a, b: _extremum_grad(g, a < b, a == b),
+    lambda g, out, a, b: _extremum_grad(g, b < a, a == b),
     formula="min(a, b)",
 )
 _atan2 = Op(
@@ -156,8 +158,7 @@ def sub(input: Any, other: Any, *, alpha: float = 1) -> Tensor:
 def div(input: Any, other: Any, *, rounding_mode: str | None = None) -> Tensor:
     """`input / other`, element by element. `rounding_mode` may be "floor" or "trunc"."""
     ways = {None: _div, "floor": _floor_div, "trunc": _truncate_div}
-    if rounding_mode not in ways:
-        raise ValueError(f"rounding_mode must be None, 'floor' or 'trunc', not {rounding_mode!r}.")
+    checks.one_of("rounding_mode", rounding_mode, ways)
     return ways[rounding_mode](input, other)
 
 
@@ -170,7 +171,9 @@ def pow(input: Any, exponent: Any) -> Tensor:
 def addn(x: Sequence[Tensor]) -> Tensor:
     """The sum of several tensors of one shape."""
     if not isinstance(x, tuple | list):
-        raise TypeError(f"addn takes a list or tuple of Tensors, but got {type(x).__name__}.")
+        raise wrong_type(
+            f"addn takes a list or tuple of Tensors, but got {type(x).__name__}.", type(x)
+        )
     if len({each.shape for each in x}) != 1:
         raise ValueError(f"addn needs tensors of one shape, but got {[each.shape for each in x]}.")
     return functools.reduce(_add, x)

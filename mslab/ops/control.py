@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from mslab import dtype
+from mslab._base import checks
 from mslab._base.printing import describe
 from mslab.dispatch import Op
 from mslab.dtype import as_dtype
@@ -46,8 +47,7 @@ def depend(value: Any, expr: Any) -> Any:
 
 def _control_depend(src: Any, dst: Any, *, depend_mode: int = 0) -> bool:
     """Make `src` run before `dst`. Here ops always run in the order written."""
-    if depend_mode not in (0, 1):
-        raise ValueError(f"depend_mode must be 0 or 1, but got {depend_mode!r}.")
+    checks.one_of("depend_mode", depend_mode, (0, 1))
     return True
 
 

@@ -11,6 +11,7 @@ from mslab.ops.arguments import as_tensor, common_dtype
 from mslab.tensor import Tensor
 
 F = TypeVar("F", bound=Callable[..., Any])
+REQUIRED = inspect.Parameter.empty  # in place of the default of a setting that has none
 
 
 def method(*names: str) -> Callable[[F], F]:
@@ -51,11 +52,15 @@ def binary(op: Callable[..., Tensor], names: str, doc: str) -> Callable[..., Ten
 
 def operator(name: str, op: Callable[..., Tensor]) -> None:
     """Offer an op as a Python operator, with the tensor on either side. Lists count as tensors."""
-    method(f"__{name}__")(lambda x, y: op(x, _beside(x, y) if type(y) in (list, tuple) else y))
-    method(f"__r{name}__")(lambda x, y: op(_beside(x, y) if type(y) in (list, tuple) else y, x))
+    method(f"__{name}__")(
+        lambda x, y: op(x, _list_operand(x, y) if type(y) in (list, tuple) else y)
+    )
+    method(f"__r{name}__")(
+        lambda x, y: op(_list_operand(x, y) if type(y) in (list, tuple) else y, x)
+    )
 
 
-def _beside(x: Tensor, numbers: Any) -> Tensor:
+def _list_operand(x: Tensor, numbers: Any) -> Tensor:
     """A list as a tensor. Like a single number, it takes the dtype of `x` if it is of that kind."""
     own = Tensor(numbers)
     dtype = common_dtype(x._data, own._data.dtype.type(0).item())
@@ -85,6 +90,21 @@ class Primitive:
         return f"Prim[{self.name}]<{settings}>" if settings else f"Prim[{self.name}]"
 
 
+def bind_settings(name: str, settings: inspect.Signature, args: tuple, kwargs: dict) -> dict:
+    """The arguments of a constructor by name, defaults included."""
+    try:
+        bound = settings.bind(*args, **kwargs)
+    except TypeError as error:
+        raise TypeError(f"{name}{settings}: {error}") from None
+    bound.apply_defaults()
+    return bound.arguments
+
+
+def description(function: Any) -> str:
+    """A docstring without its example, for a class or function that is called in another way."""
+    return (function.__doc__ or "").partition(">>>")[0].rstrip()
+
+
 def primitive(function: Any, name: str | None = None, **defaults: Any) -> Any:
     """Make a Primitive class from a function or an Op.
 
@@ -102,12 +122,7 @@ def primitive(function: Any, name: str | None = None, **defaults: Any) -> Any:
     def __init__(self: Any, *args: Any, **kwargs: Any) -> None:
         if args and isinstance(args[0], Tensor):
             raise TypeError(f"{name}{settings} takes settings. Tensors come second: {name}()(x).")
-        try:
-            bound = settings.bind(*args, **kwargs)
-        except TypeError as error:
-            raise TypeError(f"{name}{settings}: {error}") from None
-        bound.apply_defaults()
-        vars(self).update(bound.arguments)
+        vars(self).update(bind_settings(name, settings, args, kwargs))
 
     def __call__(self: Any, *inputs: Any, **named: Any) -> Any:
         for key in defaults:
@@ -116,7 +131,9 @@ def primitive(function: Any, name: str | None = None, **defaults: Any) -> Any:
             named[key] = getattr(self, key)
         return function(*inputs, **named)
 
-    doc = function.__doc__ if inspect.isfunction(function) else None
+    doc = None
+    if inspect.isfunction(function):  # an example is its own only if it was written as the class
+        doc = function.__doc__ if function.__name__ == name else description(function)
     members = {"__init__": __init__, "__call__": __call__, "__signature__": settings}
     about = {"__doc__": doc or f"The {name} op.", "__module__": "mslab.ops"}
     return type(name, (Primitive,), members | about)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
-
+from mslab._base.facts import wrong_type
+from mslab.ops.arguments import as_tensor
 from mslab.ops.precision import will_match
 from mslab.tensor import Tensor
 
@@ -13,38 +13,29 @@ IMAGES = ("batch", "channels", "height", "width")
 SIGNALS = ("batch", "channels", "length")
 
 
-def tensor(who: str, x: Any) -> Tensor:
-    if isinstance(x, Tensor):
-        return x
-    came, fix = type(x).__name__, "Wrap it: Tensor(x, float32)."
-    if isinstance(x, np.ndarray):
-        came = "a NumPy array"
-    elif isinstance(x, tuple | list) and x and isinstance(x[0], Tensor):
-        came, fix = f"a {came} of {len(x)} tensors", "Pick the one you mean, such as x[0]."
-    elif callable(x):
-        fix = "Call it, and pass on its result: layer(x)."
-    elif x is None:
-        fix = "Does every construct end with a return?"
-    raise TypeError(f"{who} takes a Tensor, but got {came}. {fix}")
-
-
 def floats(who: str, x: Any, wide: bool = True) -> Tensor:
     """A tensor of floats. `wide` allows float64."""
-    dtype = tensor(who, x)._data.dtype
-    if dtype.kind != "f" or (dtype.itemsize > 4 and not wide):
-        raise TypeError(
-            f"{who} takes {'floats' if wide else 'Float32 or Float16'}, but got {x.dtype}. "
-            + _convert(x, "float32")
+    dtype = as_tensor(x, who)._data.dtype
+    if not wide and dtype.char not in "ef":
+        fix = _convert(x, "float32")
+        raise wrong_type(f"{who} takes Float32 or Float16, but got {x.dtype}. {fix}", x.dtype)
+    if dtype.kind != "f":
+        raise wrong_type(
+            f"{who} takes floats, but got {x.dtype}. {_convert(x, 'float32')}", x.dtype
         )
     return x
 
 
 def like_weight(who: str, x: Any, weight: Any) -> None:
     """Layers do not promote: an input has the dtype of the weight."""
-    if tensor(who, x)._data.dtype != tensor(who, weight)._data.dtype and not will_match(x, weight):
-        raise TypeError(
+    if as_tensor(x, who)._data.dtype != as_tensor(weight, who)._data.dtype and not will_match(
+        x, weight
+    ):
+        raise wrong_type(
             f"{who} has {weight.dtype} weights and takes the same dtype, but got {x.dtype}. "
-            + _convert(x, weight._data.dtype.name)
+            + _convert(x, weight._data.dtype.name),
+            weight.dtype,
+            x.dtype,
         )
 
 

@@ -9,6 +9,7 @@ from collections.abc import Collection
 import numpy as np
 
 from mslab._base.exports import internal
+from mslab._base.facts import wrong_type
 from mslab.dispatch import Op
 from mslab.ops.define import Primitive
 from mslab.tensor import Tensor
@@ -42,23 +43,24 @@ def check_value(who: str, kind: str, name: str, value: Tensor) -> None:
         error = ValueError if isinstance(name, str) or who == "add_value" else TypeError
         raise error(f"{who} takes a name and then a Tensor, but the name is {name!r:.60}.")
     if not isinstance(value, Tensor):
-        raise TypeError(
+        raise wrong_type(
             f"{who} records a Tensor, but {name!r} is a {type(value).__name__}. "
-            "Wrap it: Tensor(value)."
+            "Wrap it: Tensor(value).",
+            type(value),
         )
-    shape, problem = value.shape, None
+    shape, need = value.shape, None
     if value._data.dtype.kind not in "fiub":
-        raise TypeError(f"{who} records real numbers, but {name!r} is {value.dtype}.")
+        raise wrong_type(f"{who} records real numbers, but {name!r} is {value.dtype}.", value.dtype)
     if kind == "scalar" and value.size != 1:
-        problem = "one number. Take the mean, or record a histogram"
+        need = "A scalar is one number. Take the mean, or record a histogram."
     elif kind == "image" and (len(shape) != 4 or shape[1] not in (1, 3) or 0 in shape):
-        problem = "(images, 1 or 3 channels, height, width). For feature maps, take x[:, :1]"
+        need = "Images are (N, 1 or 3 channels, height, width). For feature maps, take x[:, :1]."
     elif kind in ("tensor", "histogram") and not shape:
-        problem = "at least one axis. Record a single number as a scalar"
+        need = "It needs at least one axis. Record a single number as a scalar."
     elif kind == "tensor" and value.size > MOST_TENSOR_VALUES:
-        problem = f"at most {MOST_TENSOR_VALUES:,} values. Record a slice, or a histogram"
-    if problem:
-        raise ValueError(f"{name!r} has the shape {shape}, but {kind} summaries need {problem}.")
+        need = f"It may have at most {MOST_TENSOR_VALUES:,} values. Record a slice, or a histogram."
+    if need:
+        raise ValueError(f"{name!r} has the shape {shape}, which cannot be recorded. {need}")
 
 
 def _deliver(value: np.ndarray, *, kind: str, name: str) -> tuple[()]:

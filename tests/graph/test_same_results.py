@@ -389,7 +389,7 @@ def test_a_train_step_subclass_is_one_graph_with_one_forward_pass():
             yield step(numbers(8, 5), labels(8))
         yield from net.get_parameters()
         if ms.get_context("mode") == ms.GRAPH_MODE:
-            assert str(ms.graph.stages(step)["traced"]).count("MoveStatistics") == 1
+            assert str(ms.graph.stages(step)["traced"]).count("UpdateRunningStats") == 1
 
     in_both_modes(program)
 

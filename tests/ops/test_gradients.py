@@ -74,13 +74,16 @@ def test_no_rule_is_left_out_of_the_table():
         for expression in ALL + lines(FIRST_ORDER_ONLY):
             function, inputs = parse(expression)
             function(*map(ms.Tensor, inputs))
-    families = (
-        "arithmetic comparison elementwise shape indexing joining reduction matrix statistics"
-    )
-    modules = tuple(f"mslab.ops.{name}" for name in f"{families} assignment scattering".split())
+    shelves = {
+        "": "arithmetic",
+        "math.": "comparison elementwise reduction matrix statistics",
+        "array.": "shape indexing joining assignment scattering",
+    }
+    modules = [f"mslab.ops.{shelf}{name}" for shelf in shelves for name in shelves[shelf].split()]
     ops = [each for each in gc.get_objects() if type(each) is Op]
     ours = [op for op in ops if any(r and r.__module__ in modules for r in (*op.rules, op.joint))]
-    assert {op.name for op in ours if op not in seen} == {"IndexGrad", "ThinSvd"}  # only in rules
+    # The first two are used only in rules, and the rule of Svd refuses.
+    assert {op.name for op in ours if op not in seen} == {"IndexGrad", "ThinSvd", "Svd"}
 
 
 def test_counting_passes_gradients_to_the_values_that_it_picks():

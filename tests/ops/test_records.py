@@ -21,7 +21,7 @@ OURS = [
     for each in vars(module).values()
     if isinstance(each, Op)
 ]
-SETTINGS = {"alpha": 0.2, "low": -0.5, "high": 0.7, "gap": 0.4, "at": 0.1, "value": 3.0}
+SETTINGS = {"alpha": 0.2, "low": -0.5, "high": 0.7, "lambd": 0.4, "thr": 0.1, "value": 3.0}
 MATHS = vars(math) | {"sigmoid": lambda x: 1 / (1 + math.exp(-x)), "__builtins__": __builtins__}
 
 cube = Op(

@@ -12,14 +12,10 @@ from mslab.ops.array.joining import _pad_axes
 from mslab.tensor import Tensor
 
 # These need no translation.
-squeeze, swapaxes, moveaxis, broadcast_to = (
-    ops.squeeze,
-    ops.swapaxes,
-    ops.moveaxis,
-    ops.broadcast_to,
-)
+squeeze, swapaxes, moveaxis = ops.squeeze, ops.swapaxes, ops.moveaxis
 vstack, hstack, dstack, column_stack = ops.vstack, ops.hstack, ops.dstack, ops.column_stack
-fliplr, flipud, array_split = ops.fliplr, ops.flipud, ops.tensor_split
+fliplr, flipud = ops.fliplr, ops.flipud
+broadcast_to, array_split = ops.broadcast_to, ops.tensor_split
 take, diagonal, trace = Tensor.take, Tensor.diagonal, Tensor.trace  # type: ignore[attr-defined]
 
 
@@ -58,14 +54,14 @@ def atleast_2d(*arys: Tensor) -> Any:
     return results[0] if len(results) == 1 else results
 
 
-def _promoted(arrays: Any) -> list[Tensor]:
-    dtype = common_dtype(*[as_tensor(x, "Joining")._data for x in arrays])
+def _promoted(who: str, arrays: Any) -> list[Tensor]:
+    dtype = common_dtype(*[as_tensor(x, who)._data for x in arrays])
     return [x.astype(dtype, copy=False) for x in arrays]
 
 
 def concatenate(arrays: Any, axis: int | None = 0) -> Tensor:
     """Join tensors along an axis that they already have, or with None as one vector."""
-    parts = _promoted(arrays)
+    parts = _promoted("concatenate", arrays)
     return ops.concat(list(map(ravel, parts))) if axis is None else ops.concat(parts, axis)
 
 
@@ -76,7 +72,7 @@ def append(arr: Tensor, values: Tensor, axis: int | None = None) -> Tensor:
 
 def stack(arrays: Any, axis: int = 0) -> Tensor:
     """Join tensors of one shape along a new axis."""
-    return ops.stack(_promoted(arrays), axis)
+    return ops.stack(_promoted("stack", arrays), axis)
 
 
 def split(x: Tensor, indices_or_sections: Any, axis: int = 0) -> tuple[Tensor, ...]:

@@ -8,6 +8,7 @@ from mslab import ops
 from mslab.compat.numpy.creation import asarray
 from mslab.dtype import float32, int32
 from mslab.ops.arguments import as_tensor, common_dtype
+from mslab.ops.define import description
 from mslab.ops.precision import in_float32
 from mslab.tensor import Tensor
 
@@ -19,7 +20,7 @@ def _unary(function: Callable[..., Tensor], to_float: bool = False) -> Callable[
             function(x.float() if to_float and x._data.dtype.kind in "biu" else x), dtype
         )
 
-    apply.__name__, apply.__doc__ = function.__name__, function.__doc__
+    apply.__name__, apply.__doc__ = function.__name__, description(function)
     return apply
 
 
@@ -31,7 +32,7 @@ def _binary(function: Any) -> Callable[..., Tensor]:
     def apply(x1: Any, x2: Any, dtype: Any = None) -> Tensor:
         return asarray(function(x1, x2), dtype)
 
-    apply.__name__, apply.__doc__ = function.__name__, function.__doc__
+    apply.__name__, apply.__doc__ = function.__name__, description(function)
     return apply
 
 

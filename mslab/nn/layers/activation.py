@@ -1,4 +1,4 @@
-"""Activations as layers. `ops/nn/layers/activation.py` has their arithmetic."""
+"""Activations as layers. `ops/nn/activation.py` has their arithmetic."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from mslab.dtype import float32
 from mslab.nn.cell import Cell
 from mslab.nn.layers.define import layer
 from mslab.ops import expect
+from mslab.ops.arguments import as_tensor
 from mslab.ops.nn import activation
 from mslab.parameter import Parameter
 from mslab.tensor import Tensor
@@ -40,13 +41,13 @@ class PReLU(Cell):
 
 
 def _gelu(x: Tensor, approximate: bool = True) -> Tensor:
-    """x times the share of the bell curve that lies below x, by default approximated by tanh."""
+    """x times the standard normal distribution function of x, by default approximated by tanh."""
     return activation.gelu(x, "tanh" if checks.flag("GELU.approximate", approximate) else "none")
 
 
 def _softmax2d(x: Tensor) -> Tensor:
     """Softmax across the channels, at each pixel."""
-    if expect.tensor("Softmax2d", x).ndim != 3:
+    if as_tensor(x, "Softmax2d").ndim != 3:
         expect.layout("Softmax2d", x, expect.IMAGES)
     return activation.softmax(x, -3)
 

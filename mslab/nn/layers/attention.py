@@ -15,7 +15,7 @@ from mslab.initializer import initializer
 from mslab.nn.calling import cast
 from mslab.nn.cell import Cell
 from mslab.nn.layers.basic import Dense
-from mslab.ops import expect
+from mslab.ops.arguments import as_tensor
 from mslab.parameter import Parameter
 from mslab.tensor import Tensor
 
@@ -55,11 +55,11 @@ class MultiheadAttention(Cell):
         def new(wanted: bool, init: str, *shape: int) -> Any:
             return Parameter(initializer(init, shape, dtype or float32)) if wanted else None
 
-        alike = self.kdim == self.vdim == embed_dim
-        self.in_proj_weight = new(alike, "xavier_uniform", 3 * embed_dim, embed_dim)
-        self.q_proj_weight = new(not alike, "xavier_uniform", embed_dim, embed_dim)
-        self.k_proj_weight = new(not alike, "xavier_uniform", embed_dim, self.kdim)
-        self.v_proj_weight = new(not alike, "xavier_uniform", embed_dim, self.vdim)
+        packed = self.kdim == self.vdim == embed_dim
+        self.in_proj_weight = new(packed, "xavier_uniform", 3 * embed_dim, embed_dim)
+        self.q_proj_weight = new(not packed, "xavier_uniform", embed_dim, embed_dim)
+        self.k_proj_weight = new(not packed, "xavier_uniform", embed_dim, self.kdim)
+        self.v_proj_weight = new(not packed, "xavier_uniform", embed_dim, self.vdim)
         self.in_proj_bias = new(has_bias, "zeros", 3 * embed_dim)
         self.out_proj = Dense(embed_dim, embed_dim, has_bias=has_bias, dtype=dtype or float32)
         self.bias_k = new(add_bias_kv, "xavier_normal", 1, 1, embed_dim)
@@ -78,19 +78,19 @@ class MultiheadAttention(Cell):
         q, k, v = self.__project(query, key, value)
         batch, keys = k.shape[:2]
         q, k, v = map(
-            self.__heads, (q, self.__extend(k, self.bias_k), self.__extend(v, self.bias_v))
+            self.__split_heads, (q, self.__extend(k, self.bias_k), self.__extend(v, self.bias_v))
         )
         scores = q @ k.swapaxes(2, 3) / math.sqrt(self.head_dim)
         length = q.shape[2]
         if attn_mask is not None:
-            fits = {
+            allowed = {
                 (length, keys): (length, keys),
                 (batch * self.num_heads, length, keys): (batch, -1, length, keys),
             }
-            scores = _masked(scores, "attn_mask", attn_mask, fits)
+            scores = _masked(scores, "attn_mask", attn_mask, allowed)
         if key_padding_mask is not None:
-            fits = {(batch, keys) if query.ndim == 3 else (keys,): (batch, 1, 1, keys)}
-            scores = _masked(scores, "key_padding_mask", key_padding_mask, fits)
+            allowed = {(batch, keys) if query.ndim == 3 else (keys,): (batch, 1, 1, keys)}
+            scores = _masked(scores, "key_padding_mask", key_padding_mask, allowed)
         weights = ops.softmax(scores, -1)
         if self.training and self.dropout:
             weights = ops.dropout(weights, self.dropout)
@@ -104,7 +104,7 @@ class MultiheadAttention(Cell):
 
     def __project(self, *inputs: Tensor) -> list[Tensor]:
         """The queries, keys and values, each as (batch, length, embed_dim)."""
-        shapes = [expect.tensor(self.cls_name, x).shape for x in inputs]
+        shapes = [as_tensor(x, self.cls_name).shape for x in inputs]
         if {len(shape) for shape in shapes} not in ({2}, {3}) or shapes[1][:-1] != shapes[2][:-1]:
             raise ValueError(
                 f"{self.cls_name} takes sequences with the same 2 or 3 axes, and a value for each "
@@ -124,18 +124,18 @@ class MultiheadAttention(Cell):
             x = ops.concat((x, cast(self, learned).tile((len(x), 1, 1))), 1)
         return ops.pad(x, (0, 0, 0, 1)) if self.add_zero_attn else x
 
-    def __heads(self, x: Tensor) -> Tensor:
+    def __split_heads(self, x: Tensor) -> Tensor:
         """(batch, length, embed_dim) as (batch, heads, length, head_dim)."""
         return x.reshape((*x.shape[:2], self.num_heads, self.head_dim)).swapaxes(1, 2)
 
 
-def _masked(scores: Tensor, name: str, mask: Tensor, fits: dict[Any, Any]) -> Tensor:
-    """`fits` has each shape that the mask may have, and its form beside the scores."""
-    if mask.shape not in fits or not (mask.dtype is bool_ or mask.is_floating_point()):
+def _masked(scores: Tensor, name: str, mask: Tensor, allowed: dict[Any, Any]) -> Tensor:
+    """`allowed` has each shape that the mask may have, and its form beside the scores."""
+    if mask.shape not in allowed or not (mask.dtype is bool_ or mask.is_floating_point()):
         raise ValueError(
-            f"{name} takes bools or floats of shape {' or '.join(map(str, fits))}, but got "
+            f"{name} takes bools or floats in one of the shapes {list(allowed)}, but got "
             f"{mask.dtype} of shape {mask.shape}."
         )
-    added = ops.where(mask, -math.inf, 0.0) if mask.dtype is bool_ else mask
-    added = added.astype(scores.dtype).reshape(fits[mask.shape])
-    return scores + ops.pad(added, (0, scores.shape[-1] - mask.shape[-1]))
+    bias = ops.where(mask, -math.inf, 0.0) if mask.dtype is bool_ else mask
+    bias = bias.astype(scores.dtype).reshape(allowed[mask.shape])
+    return scores + ops.pad(bias, (0, scores.shape[-1] - mask.shape[-1]))

@@ -7,14 +7,15 @@ from typing import Any
 
 from mslab._base import checks
 from mslab._base.exports import internal
+from mslab._base.facts import wrong_type
 from mslab.dtype import Type, float32
 from mslab.initializer import Uniform, initializer
 from mslab.nn.calling import cast
 from mslab.nn.cell import Cell
 from mslab.nn.layers.activation import get_activation
-from mslab.ops import expect
+from mslab.ops.arguments import as_tensor
 from mslab.ops.define import Primitive
-from mslab.ops.nn.linear import dense, look_up
+from mslab.ops.nn.linear import dense, embedding_op
 from mslab.ops.nn.regularization import dropout, dropout1d, dropout2d, probability
 from mslab.parameter import Parameter
 from mslab.tensor import Tensor
@@ -110,7 +111,7 @@ class Flatten(Cell):
         self.start_dim, self.end_dim = start_dim, end_dim
 
     def construct(self, x: Tensor) -> Tensor:
-        shape = expect.tensor("Flatten", x).shape or (1,)
+        shape = as_tensor(x, "Flatten").shape or (1,)
         start, end, axes = self.start_dim, self.end_dim, len(shape)
         if not (-axes <= start < axes and -axes <= end < axes and start % axes <= end % axes):
             raise ValueError(
@@ -143,9 +144,9 @@ class Dropout(Cell):
     ) -> None:
         super().__init__()
         if p is None:
-            probability("Dropout", "keep_prob", keep_prob, never=0)
+            probability("Dropout.keep_prob", keep_prob, never=0)
         else:
-            probability("Dropout", "p", p, never=1)
+            probability("Dropout.p", p, never=1)
         self.keep_prob, self.p = keep_prob, p
 
     def construct(self, x: Tensor) -> Tensor:
@@ -159,7 +160,7 @@ class Dropout(Cell):
 class _ChannelDropout(Cell):
     def __init__(self, p: float = 0.5) -> None:
         super().__init__()
-        self.p = probability(self.cls_name, "p", p)
+        self.p = probability(f"{self.cls_name}.p", p)
 
     def extend_repr(self) -> str:
         return f"p={self.p}"
@@ -215,12 +216,13 @@ class Embedding(Cell):
         self.embedding_table = Parameter(table)
 
     def construct(self, ids: Tensor) -> Tensor:
-        if expect.tensor("Embedding", ids)._data.dtype.name not in ("int32", "int64"):
-            raise TypeError(
+        if as_tensor(ids, "Embedding")._data.dtype.name not in ("int32", "int64"):
+            raise wrong_type(
                 f"Embedding takes ids as Int32 or Int64, but got {ids.dtype}. "
-                "Convert them: ids.astype(int32)."
+                "Convert them: ids.astype(int32).",
+                ids.dtype,
             )
-        return cast(self, look_up(self.embedding_table, ids))
+        return cast(self, embedding_op(self.embedding_table, ids))
 
     def extend_repr(self) -> str:
         shown = "vocab_size embedding_size use_one_hot embedding_table dtype padding_idx"

@@ -25,10 +25,13 @@ class _Container(Cell):
     def _mslab_checked(self, cell: Any) -> Cell:
         if isinstance(cell, Cell):
             return cell
-        came, fix = type(cell).__name__, "Wrap a function or an op in a Cell of your own."
+        who, kind = self.cls_name, getattr(cell, "__name__", "")
         if isinstance(cell, type):
-            came, fix = f"the class {cell.__name__}", f"Make one: {cell.__name__}()."
-        raise TypeError(f"{self.cls_name} holds cells, but got {came}. {fix}")
+            raise TypeError(f"{who} holds cells, but got the class {kind}. Make one: {kind}().")
+        raise TypeError(
+            f"{who} holds cells, but got {type(cell).__name__}. Wrap a function or an op in a Cell "
+            "of your own."
+        )
 
     def __len__(self) -> int:
         return len(self._cells)
@@ -92,9 +95,10 @@ class SequentialCell(_Sequence):
     def __init__(self, *args: Any) -> None:
         super().__init__()
         cells = args[0] if len(args) == 1 and isinstance(args[0], list | OrderedDict) else args
-        if len(args) == 1 and type(args[0]) in (tuple, dict):
-            fix = "list" if isinstance(args[0], tuple) else "collections.OrderedDict"
-            raise TypeError(f"SequentialCell takes no {type(args[0]).__name__}. Use a {fix}.")
+        if len(args) == 1 and type(args[0]) is tuple:
+            raise TypeError("SequentialCell takes no tuple. Use a list.")
+        if len(args) == 1 and type(args[0]) is dict:
+            raise TypeError("SequentialCell takes no dict. Use a collections.OrderedDict.")
         for name, cell in cells.items() if isinstance(cells, dict) else enumerate(cells):
             self._mslab_put(str(name), cell, "")
 

@@ -91,7 +91,7 @@ class Conv2d(_Conv):
 
 
 class Conv2dTranspose(_Conv):
-    """A convolution run backwards, which makes images `stride` times larger. See `Conv2d`.
+    """A transposed convolution, which makes images `stride` times larger. See `Conv2d`.
 
     `output_padding` adds rows and columns of zeros at the bottom and the right.
     """
@@ -152,7 +152,7 @@ class _Conv1d(_Conv):
     ) -> None:
         who = self.cls_name
         if isinstance(weight_init, Tensor):
-            weight_init = as_row(f"{who}'s weight_init", weight_init)
+            weight_init = as_row(f"{who}.weight_init", weight_init)
         super().__init__(
             in_channels, out_channels, one_row(who, "kernel_size", kernel_size),
             one_row(who, "stride", stride), pad_mode, (0, 0, padding, padding),
@@ -169,7 +169,7 @@ class Conv1d(_Conv1d):
 
 
 class Conv1dTranspose(_Conv1d):
-    """`Conv1d` run backwards, which makes its input `stride` times longer."""
+    """A transposed `Conv1d`, which makes its input `stride` times longer."""
 
     _mslab_transposed = True
 

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from mslab.nn.cell import Cell
+from mslab.ops.define import bind_settings, description
 from mslab.tensor import Tensor
 
 
@@ -17,17 +18,13 @@ def layer(name: str, function: Callable[..., Any]) -> Any:
 
     def __init__(self: Cell, *args: Any, **kwargs: Any) -> None:
         Cell.__init__(self)
-        try:
-            bound = settings.bind(*args, **kwargs)
-        except TypeError as error:
-            raise TypeError(f"{name}{settings}: {error}") from None
         if args and isinstance(args[0], Tensor) and args[0].ndim:
             raise TypeError(f"{name}() takes settings. Tensors come second: {name}()(x).")
-        bound.apply_defaults()
-        vars(self).update(bound.arguments)
+        vars(self).update(bind_settings(name, settings, args, kwargs))
 
     def construct(self: Cell, x: Any) -> Any:
         return function(x, *[getattr(self, key) for key in settings.parameters])
 
     members = {"__init__": __init__, "construct": construct, "__signature__": settings}
-    return type(name, (Cell,), members | {"__doc__": function.__doc__, "__module__": "mslab.nn"})
+    about = {"__doc__": description(function), "__module__": "mslab.nn"}
+    return type(name, (Cell,), members | about)

@@ -113,9 +113,9 @@ class GraphCell(Cell):
     def __check(self, inputs: tuple) -> None:
         wanted = self.graph.inputs.values()
         if len(inputs) != len(wanted) or not all(isinstance(x, Tensor) for x in inputs):
-            got = ", ".join(type(x).__name__ for x in inputs) or "nothing"
+            got = ", ".join(type(x).__name__ for x in inputs)
             raise TypeError(
-                f"This graph takes {len(wanted)} Tensor(s), {self.graph.takes()}, but got {got}."
+                f"This graph takes the Tensors ({self.graph.takes()}), but got ({got})."
             )
         for x, (shape, dtype) in zip(inputs, wanted, strict=True):
             fits = x.ndim == len(shape) and all(

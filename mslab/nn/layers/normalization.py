@@ -8,9 +8,11 @@ from mslab._base import checks
 from mslab.dtype import Type, float32
 from mslab.initializer import initializer
 from mslab.nn.cell import Cell
+from mslab.nn.layers.define import layer
 from mslab.ops import expect
+from mslab.ops.arguments import as_tensor
 from mslab.ops.nn import normalization
-from mslab.ops.nn.normalization import batch_norm, group_norm, move_statistics, standardize
+from mslab.ops.nn.normalization import batch_norm, group_norm, standardize, update_running_stats
 from mslab.ops.precision import widened
 from mslab.parameter import Parameter
 from mslab.tensor import Tensor
@@ -50,7 +52,7 @@ class _BatchNorm(Cell):
         self.beta = Parameter(initializer(beta_init, size, dtype), "beta", affine)
 
     def _mslab_check(self, x: Tensor) -> None:
-        if expect.tensor(self.cls_name, x).ndim != len(self._mslab_layouts[-1]):
+        if as_tensor(x, self.cls_name).ndim != len(self._mslab_layouts[-1]):
             expect.layout(self.cls_name, x, self._mslab_layouts[0])
 
     def construct(self, x: Tensor) -> Tensor:
@@ -109,10 +111,10 @@ class _InstanceNorm(_BatchNorm):
         if self.training and len(x):
             _, mean, variance = standardize(widened(expect.floats(self.cls_name, x)), 2, self.eps)
             pixels = x.size // (len(x) * self.num_features)
-            move_statistics(
+            update_running_stats(
                 self.moving_mean, self.moving_variance,
                 mean.mean(0).reshape((-1,)), variance.mean(0).reshape((-1,)),
-                momentum=1 - self.momentum, unbias=pixels / max(pixels - 1, 1),
+                momentum=1 - self.momentum, bessel=pixels / max(pixels - 1, 1),
             )  # fmt: skip
         return group_norm(x, self.num_features, self.gamma, self.beta, self.eps)
 
@@ -197,3 +199,6 @@ class LayerNorm(Cell):
             f"normalized_shape={self.normalized_shape}, begin_norm_axis={self.begin_norm_axis}, "
             f"begin_params_axis={self.begin_params_axis}, gamma={self.gamma}, beta={self.beta}"
         )
+
+
+LRN = layer("LRN", normalization.lrn)

@@ -9,6 +9,7 @@ from mslab.nested import map_leaves
 from mslab.nn.cell import Cell
 from mslab.nn.layers.define import layer
 from mslab.ops import expect
+from mslab.ops.arguments import as_tensor
 from mslab.ops.nn import resizing
 from mslab.ops.nn.pooling import avg_pool, max_pool
 from mslab.ops.nn.sliding import as_row, from_row, one_row, sliding
@@ -44,9 +45,7 @@ class _Pool(Cell):
         raise NotImplementedError
 
     def construct(self, x: Tensor) -> Any:
-        if (
-            expect.tensor(self.cls_name, x).ndim == self._mslab_axes + 1
-        ):  # one sample without a batch
+        if as_tensor(x, self.cls_name).ndim == self._mslab_axes + 1:  # no batch axis
             batch = _Pool.construct(self, x.reshape((1, *x.shape)))
             return map_leaves(lambda each: each.reshape(each.shape[1:]), batch)
         if self._mslab_axes == 1:

@@ -14,10 +14,11 @@ from mslab.nn.calling import cast
 from mslab.nn.cell import Cell
 from mslab.nn.layers.basic import Dropout
 from mslab.ops import expect
+from mslab.ops.arguments import as_tensor
 from mslab.parameter import Parameter, ParameterTuple
 from mslab.tensor import Tensor
 
-State = tuple[Tensor, ...]  # the hidden state, and for an LSTM also its memory
+State = tuple[Tensor, ...]  # the hidden state, and for an LSTM also its cell state
 
 
 # One step. It is given the input and the hidden state, each already through its Dense layer.
@@ -32,15 +33,18 @@ def _relu_step(from_x: Tensor, from_h: Tensor, state: State) -> State:
 
 
 def _gru_step(from_x: Tensor, from_h: Tensor, state: State) -> State:
-    (x_reset, x_keep, x_new), (h_reset, h_keep, h_new) = from_x.chunk(3, 1), from_h.chunk(3, 1)
-    new = ops.tanh(x_new + ops.sigmoid(x_reset + h_reset) * h_new)
-    return (new + ops.sigmoid(x_keep + h_keep) * (state[0] - new),)
+    x_reset, x_update, x_candidate = from_x.chunk(3, 1)
+    h_reset, h_update, h_candidate = from_h.chunk(3, 1)
+    reset_gate = ops.sigmoid(x_reset + h_reset)
+    candidate = ops.tanh(x_candidate + reset_gate * h_candidate)
+    update_gate = ops.sigmoid(x_update + h_update)
+    return (candidate + update_gate * (state[0] - candidate),)
 
 
 def _lstm_step(from_x: Tensor, from_h: Tensor, state: State) -> State:
-    admit, keep, new, show = (from_x + from_h).chunk(4, 1)
-    memory = ops.sigmoid(keep) * state[1] + ops.sigmoid(admit) * ops.tanh(new)
-    return ops.sigmoid(show) * ops.tanh(memory), memory
+    input_gate, forget_gate, cell_gate, output_gate = (from_x + from_h).chunk(4, 1)
+    cell = ops.sigmoid(forget_gate) * state[1] + ops.sigmoid(input_gate) * ops.tanh(cell_gate)
+    return ops.sigmoid(output_gate) * ops.tanh(cell), cell
 
 
 _STEPS: dict[str, Callable[[Tensor, Tensor, State], State]] = {
@@ -76,7 +80,7 @@ class _Recurrent(Cell):
             raise TypeError(f"{self.cls_name}'s state is a tuple of two tensors: (h, c).")
         state = hx if self._mslab_kind == "lstm" else (hx,)
         for part in state:
-            if expect.tensor(self.cls_name, part).shape != (*sizes, self.hidden_size):
+            if as_tensor(part, self.cls_name).shape != (*sizes, self.hidden_size):
                 raise ValueError(
                     f"For this input {self.cls_name} needs a state of shape "
                     f"{(*sizes, self.hidden_size)}, but got {part.shape}."
@@ -84,7 +88,7 @@ class _Recurrent(Cell):
         return state
 
 
-class _OneStep(_Recurrent):
+class _RecurrentCell(_Recurrent):
     def __init__(
         self, input_size: int, hidden_size: int, has_bias: bool = True, dtype: Type = float32
     ) -> None:
@@ -103,7 +107,7 @@ class _OneStep(_Recurrent):
         return state if self._mslab_kind == "lstm" else state[0]
 
 
-class RNNCell(_OneStep):
+class RNNCell(_RecurrentCell):
     """One step of an `RNN`: from x (batch, input_size) and h (batch, hidden_size), the next h."""
 
     def __init__(
@@ -118,19 +122,19 @@ class RNNCell(_OneStep):
         self._mslab_kind = checks.choice("RNNCell.nonlinearity", nonlinearity, ("tanh", "relu"))
 
 
-class GRUCell(_OneStep):
+class GRUCell(_RecurrentCell):
     """One step of a `GRU`: from x (batch, input_size) and h (batch, hidden_size), the next h."""
 
     _mslab_kind = "gru"
 
 
-class LSTMCell(_OneStep):
+class LSTMCell(_RecurrentCell):
     """One step of an `LSTM`: from x (batch, input_size) and (h, c), the next (h, c)."""
 
     _mslab_kind = "lstm"
 
 
-class _WholeSequence(_Recurrent):
+class _RecurrentLayer(_Recurrent):
     def __init__(
         self,
         input_size: int,
@@ -147,11 +151,11 @@ class _WholeSequence(_Recurrent):
         self.batch_first = checks.flag(f"{self.cls_name}.batch_first", batch_first)
         self.bidirectional = checks.flag(f"{self.cls_name}.bidirectional", bidirectional)
         self.dropout, self.dropout_op = dropout, Dropout(p=dropout)
-        ways = ("", "_reverse") if bidirectional else ("",)
+        directions = ("", "_reverse") if bidirectional else ("",)
         inputs = {
-            f"l{depth}{way}": hidden_size * len(ways) if depth else input_size
+            f"l{depth}{suffix}": hidden_size * len(directions) if depth else input_size
             for depth in range(num_layers)
-            for way in ways
+            for suffix in directions
         }
         new, biased = self._mslab_new_parameter, inputs if has_bias else ()
         self.w_ih_list = ParameterTuple(new(f"weight_ih_{n}", dtype, inputs[n]) for n in inputs)
@@ -164,44 +168,46 @@ class _WholeSequence(_Recurrent):
             x, *(("batch", "steps") if self.batch_first else ("steps", "batch"))
         )
         x = x.swapaxes(0, 1) if self.batch_first else x
-        sizes, ways = (len(self.w_ih_list), x.shape[1]), 1 + self.bidirectional
+        sizes, directions = (len(self.w_ih_list), x.shape[1]), 1 + self.bidirectional
         if hx is None:
             zeros = ops.zeros((*sizes, self.hidden_size), x.dtype)
             hx = (zeros, zeros) if self._mslab_kind == "lstm" else zeros
-        first = self._mslab_checked_state(hx, *sizes)
-        if seq_length is not None and expect.tensor(self.cls_name, seq_length).shape != sizes[1:]:
+        initial = self._mslab_checked_state(hx, *sizes)
+        if seq_length is not None and as_tensor(seq_length, self.cls_name).shape != sizes[1:]:
             raise ValueError(f"seq_length needs shape {sizes[1:]}, but has {seq_length.shape}.")
-        last = []
+        final = []
         for depth in range(self.num_layers):
             x, outputs = self.dropout_op(x) if depth else x, []
-            for run in range(depth * ways, (depth + 1) * ways):
-                output, state = self.__read(x, tuple(part[run] for part in first), run, seq_length)
+            for index in range(depth * directions, (depth + 1) * directions):
+                output, state = self.__unroll(
+                    x, tuple(part[index] for part in initial), index, seq_length
+                )
                 outputs.append(output)
-                last.append(state)
+                final.append(state)
             x = ops.cat(outputs, 2)
-        state = tuple(ops.stack(parts) for parts in zip(*last, strict=True))
+        state = tuple(ops.stack(parts) for parts in zip(*final, strict=True))
         x = x.swapaxes(0, 1) if self.batch_first else x
         return x, state if self._mslab_kind == "lstm" else state[0]
 
-    def __read(self, x: Tensor, state: State, run: int, lengths: Any) -> tuple[Tensor, State]:
-        """One layer's pass over the sequence in one direction. Its weights are number `run`."""
+    def __unroll(self, x: Tensor, state: State, index: int, lengths: Any) -> tuple[Tensor, State]:
+        """One layer's pass over the sequence in one direction. Its weights are number `index`."""
         lists = (self.w_ih_list, self.w_hh_list, self.b_ih_list, self.b_hh_list)
-        w_ih, w_hh, b_ih, b_hh = (cast(self, each[run] if each else None) for each in lists)
+        w_ih, w_hh, b_ih, b_hh = (cast(self, each[index] if each else None) for each in lists)
         from_x = ops.unstack(ops.dense(x, w_ih, b_ih))  # all steps in one product
         outputs = list(from_x)
-        backwards = self.bidirectional and run % 2
+        backwards = self.bidirectional and index % 2
         for t in range(len(x))[:: -1 if backwards else 1]:
             new = _STEPS[self._mslab_kind](from_x[t], ops.dense(state[0], w_hh, b_hh), state)
             if lengths is None:
                 outputs[t], state = new[0], new
             else:  # past its own end, a sequence gives zeros and keeps its state
-                within = (lengths > t).reshape((-1, 1))
-                outputs[t] = ops.where(within, new[0], 0)
-                state = tuple(ops.where(within, *pair) for pair in zip(new, state, strict=True))
+                valid = (lengths > t).reshape((-1, 1))
+                outputs[t] = ops.where(valid, new[0], 0)
+                state = tuple(ops.where(valid, *pair) for pair in zip(new, state, strict=True))
         return ops.stack(outputs), state
 
 
-class RNN(_WholeSequence):
+class RNN(_RecurrentLayer):
     """The simplest recurrent layer: `h = tanh(Dense(x) + Dense(h))` at each step.
 
     Call it with x of shape (steps, batch, input_size), and if you like a first state and each
@@ -234,13 +240,21 @@ class RNN(_WholeSequence):
         self._mslab_kind = checks.choice("RNN.nonlinearity", nonlinearity, ("tanh", "relu"))
 
 
-class GRU(_WholeSequence):
-    """A recurrent layer whose gates learn when to keep the state. Used like `RNN`."""
+class GRU(_RecurrentLayer):
+    """The gated recurrent unit. Used like `RNN`.
+
+    The reset gate r and the update gate z are each `sigmoid(Dense(x) + Dense(h))`. With the
+    candidate `n = tanh(Dense(x) + r * Dense(h))`, the next state is `(1 - z) * n + z * h`.
+    """
 
     _mslab_kind = "gru"
 
 
-class LSTM(_WholeSequence):
-    """A recurrent layer with a gated memory. Used like `RNN`, but its state is a pair (h, c)."""
+class LSTM(_RecurrentLayer):
+    """Long short-term memory. Used like `RNN`, but its state is (hidden state h, cell state c).
+
+    The input, forget and output gates i, f and o are each `sigmoid(Dense(x) + Dense(h))`, and the
+    cell gate g is the same with tanh. Then `c = f * c + i * g` and `h = o * tanh(c)`.
+    """
 
     _mslab_kind = "lstm"

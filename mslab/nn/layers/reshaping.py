@@ -7,9 +7,9 @@ from typing import Any
 from mslab import ops
 from mslab._base import checks
 from mslab.dtype import Type, float32
+from mslab.nn.cell import Cell
 from mslab.nn.layers.define import layer
-from mslab.ops import expect
-from mslab.ops.arguments import as_axis
+from mslab.ops.arguments import as_axis, as_tensor
 from mslab.tensor import Tensor
 
 
@@ -38,7 +38,7 @@ def _padding_layer(name: str, axes: int, mode: str, filling: str) -> Any:
 
 def _unflatten(x: Tensor, axis: int, unflattened_size: tuple[int, ...]) -> Tensor:
     """Split one axis into several, of `unflattened_size`: the reverse of Flatten."""
-    axis = as_axis(axis, expect.tensor("Unflatten", x).ndim)
+    axis = as_axis(axis, as_tensor(x, "Unflatten").ndim)
     return x.reshape((*x.shape[:axis], *unflattened_size, *x.shape[axis + 1 :]))
 
 
@@ -66,3 +66,20 @@ Unflatten = layer("Unflatten", _unflatten)
 OneHot = layer("OneHot", _one_hot)
 Upsample = layer("Upsample", ops.interpolate)
 PixelShuffle = layer("PixelShuffle", ops.pixel_shuffle)
+ChannelShuffle = layer("ChannelShuffle", ops.channel_shuffle)
+
+
+class ResizeBilinear(Cell):
+    """Resize images to `size`, or by a whole `scale_factor`. Only MindSpore 1.x has it."""
+
+    def __init__(self, half_pixel_centers: bool = False) -> None:
+        super().__init__()
+        self.half_pixel_centers = half_pixel_centers
+
+    def construct(
+        self, x: Tensor, size: Any = None, scale_factor: Any = None, align_corners: bool = False
+    ) -> Tensor:
+        if (size is None) == (scale_factor is None):
+            raise ValueError("Give ResizeBilinear either a size or a scale_factor.")
+        size = size or [side * scale_factor for side in x.shape[2:]]
+        return ops.ResizeBilinearV2(align_corners, self.half_pixel_centers)(x, tuple(size))

@@ -1,4 +1,4 @@
-"""The Transformer: stacks of attention and small dense networks, each with a shortcut round it."""
+"""The Transformer: attention and feed-forward sublayers, each with a residual connection."""
 
 from __future__ import annotations
 
@@ -54,16 +54,18 @@ class _Layer(Cell):
         self.activation = activation if callable(activation) else getattr(ops, activation)
         self.norm_first = norm_first
 
-    def _mslab_block(self, number: int, x: Tensor, work: Callable[[Tensor], Tensor]) -> Tensor:
+    def _mslab_residual(
+        self, number: int, x: Tensor, sublayer: Callable[[Tensor], Tensor]
+    ) -> Tensor:
         norm, dropout = getattr(self, f"norm{number}"), getattr(self, f"dropout{number}")
-        return x + dropout(work(norm(x))) if self.norm_first else norm(x + dropout(work(x)))
+        return x + dropout(sublayer(norm(x))) if self.norm_first else norm(x + dropout(sublayer(x)))
 
     def _mslab_feed_forward(self, x: Tensor) -> Tensor:
         return self.dense2(self.dropout(self.activation(self.dense1(x))))
 
 
 class TransformerEncoderLayer(_Layer):
-    """Attention of a sequence to itself, then two dense layers."""
+    """Self-attention, then a feed-forward network of two dense layers."""
 
     _mslab_attentions = ("self_attn",)
 
@@ -71,12 +73,12 @@ class TransformerEncoderLayer(_Layer):
         self, src: Tensor, src_mask: Mask = None, src_key_padding_mask: Mask = None
     ) -> Tensor:
         masks = (src_key_padding_mask, False, src_mask)
-        x = self._mslab_block(1, src, lambda x: self.self_attn(x, x, x, *masks)[0])
-        return self._mslab_block(2, x, self._mslab_feed_forward)
+        x = self._mslab_residual(1, src, lambda x: self.self_attn(x, x, x, *masks)[0])
+        return self._mslab_residual(2, x, self._mslab_feed_forward)
 
 
 class TransformerDecoderLayer(_Layer):
-    """Attention of a sequence to itself and to the encoder's `memory`, then two dense layers."""
+    """Self-attention, cross-attention to the encoder's `memory`, then a feed-forward network."""
 
     _mslab_attentions = ("self_attn", "multihead_attn")
 
@@ -89,11 +91,11 @@ class TransformerDecoderLayer(_Layer):
         tgt_key_padding_mask: Mask = None,
         memory_key_padding_mask: Mask = None,
     ) -> Tensor:
-        own = (tgt_key_padding_mask, False, tgt_mask)
-        other = (memory, memory, memory_key_padding_mask, False, memory_mask)
-        x = self._mslab_block(1, tgt, lambda x: self.self_attn(x, x, x, *own)[0])
-        x = self._mslab_block(2, x, lambda x: self.multihead_attn(x, *other)[0])
-        return self._mslab_block(3, x, self._mslab_feed_forward)
+        self_masks = (tgt_key_padding_mask, False, tgt_mask)
+        cross = (memory, memory, memory_key_padding_mask, False, memory_mask)
+        x = self._mslab_residual(1, tgt, lambda x: self.self_attn(x, x, x, *self_masks)[0])
+        x = self._mslab_residual(2, x, lambda x: self.multihead_attn(x, *cross)[0])
+        return self._mslab_residual(3, x, self._mslab_feed_forward)
 
 
 class _Stack(Cell):
@@ -104,7 +106,7 @@ class _Stack(Cell):
             each.load_state_dict(self.layers[0].state_dict())
         self.num_layers, self.norm = count, norm
 
-    def _mslab_through(self, x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+    def _mslab_run_layers(self, x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
         for layer in self.layers:
             x = layer(x, *args, **kwargs)
         return x if self.norm is None else self.norm(x)
@@ -117,7 +119,7 @@ class TransformerEncoder(_Stack):
         super().__init__(TransformerEncoderLayer, encoder_layer, num_layers, norm)
 
     def construct(self, src: Tensor, *masks: Mask, **named_masks: Mask) -> Tensor:
-        return self._mslab_through(src, *masks, **named_masks)
+        return self._mslab_run_layers(src, *masks, **named_masks)
 
 
 class TransformerDecoder(_Stack):
@@ -127,7 +129,7 @@ class TransformerDecoder(_Stack):
         super().__init__(TransformerDecoderLayer, decoder_layer, num_layers, norm)
 
     def construct(self, tgt: Tensor, memory: Tensor, *masks: Mask, **named_masks: Mask) -> Tensor:
-        return self._mslab_through(tgt, memory, *masks, **named_masks)
+        return self._mslab_run_layers(tgt, memory, *masks, **named_masks)
 
 
 class Transformer(Cell):

@@ -6,6 +6,7 @@ import numpy as np
 
 from mslab import ops
 from mslab._base import checks
+from mslab._base.facts import wrong_type
 from mslab.nn.calling import cast
 from mslab.nn.cell import Cell
 from mslab.ops.arguments import check_tensors
@@ -46,7 +47,7 @@ class LossBase(Cell):
 
 
 class SoftmaxCrossEntropyWithLogits(LossBase):
-    """Softmax, then minus the log of the right class's probability. Give it the raw scores.
+    """Softmax, then minus the log of the right class's probability. Give it the logits.
 
     Args:
         sparse: the labels are int class numbers, not one-hot rows of floats.
@@ -61,8 +62,8 @@ class SoftmaxCrossEntropyWithLogits(LossBase):
     def construct(self, logits: Tensor, labels: Tensor) -> Tensor:
         if not self.sparse:
             return self.get_loss(self.softmax_cross_entropy(logits, labels)[0])
-        entropy.check_scores("SoftmaxCrossEntropyWithLogits", logits, labels)
-        entropy.check_class_numbers("SoftmaxCrossEntropyWithLogits", logits, labels)
+        entropy.check_logits("SoftmaxCrossEntropyWithLogits", logits, labels)
+        entropy.check_class_indices("SoftmaxCrossEntropyWithLogits", logits, labels)
         return self.get_loss(kernel_ops.sparse_cross_entropy(logits, labels)[0])
 
 
@@ -75,10 +76,8 @@ class NLLLoss(LossBase):
         super().__init__(reduction)
         if weight is not None:
             check_tensors(self.cls_name, weight=weight)
-        self.weight, self.ignore_index = (
-            weight,
-            checks.plain_int("ignore_index", ignore_index, low=-math.inf),
-        )
+        self.weight = weight
+        self.ignore_index = checks.plain_int("ignore_index", ignore_index, low=-math.inf)
 
     def construct(self, logits: Tensor, labels: Tensor) -> Tensor:
         return ops.nll_loss(
@@ -87,9 +86,9 @@ class NLLLoss(LossBase):
 
 
 class CrossEntropyLoss(LossBase):
-    """Softmax, then minus the log of the right class's probability. Give it the raw scores.
+    """Softmax, then minus the log of the right class's probability. Give it the logits.
 
-    The labels are int32 class numbers, or float probabilities in the shape of the scores.
+    The labels are int32 class numbers, or float probabilities in the shape of the logits.
 
     Args:
         weight: a Tensor that says how much each class counts.
@@ -107,21 +106,20 @@ class CrossEntropyLoss(LossBase):
         super().__init__(reduction)
         if weight is not None:
             check_tensors("CrossEntropyLoss", weight=weight)
-        self.weight, self.ignore_index = (
-            weight,
-            checks.plain_int("ignore_index", ignore_index, low=-math.inf),
-        )
+        self.weight = weight
+        self.ignore_index = checks.plain_int("ignore_index", ignore_index, low=-math.inf)
         self.label_smoothing = checks.plain_float("label_smoothing", label_smoothing, "[0, 1]")
 
     def construct(self, logits: Tensor, labels: Tensor) -> Tensor:
-        entropy.check_scores("CrossEntropyLoss", logits, labels, flat=False)
+        entropy.check_logits("CrossEntropyLoss", logits, labels, flat=False)
         if labels.ndim != logits.ndim:
-            entropy.check_class_numbers("CrossEntropyLoss", logits, labels, (np.int32,))
+            entropy.check_class_indices("CrossEntropyLoss", logits, labels, (np.int32,))
         elif labels._data.dtype not in (np.float16, np.float32):
-            raise TypeError(
+            raise wrong_type(
                 f"CrossEntropyLoss got {labels.dtype} labels of shape {labels.shape}, but takes "
                 "int32 class numbers without a class axis (a column needs reshape(-1)), or "
-                f"float32 probabilities of shape {logits.shape} (one-hot rows need astype)."
+                f"float32 probabilities of shape {logits.shape} (one-hot rows need astype).",
+                labels.dtype,
             )
         options = cast(self, self.weight), self.ignore_index, self.reduction, self.label_smoothing
         return ops.cross_entropy(logits, labels, *options)
@@ -142,7 +140,7 @@ class FocalLoss(LossBase):
         self.weight, self.gamma = weight, checks.plain_float("gamma", gamma)
 
     def construct(self, logits: Tensor, labels: Tensor) -> Tensor:
-        entropy.check_scores("FocalLoss", logits, labels, flat=False)
+        entropy.check_logits("FocalLoss", logits, labels, flat=False)
         numbers = (len(logits), 1, *logits.shape[2:])
         if logits.ndim < 2 or logits.shape[1] < 2 or labels.shape not in (numbers, logits.shape):
             raise ValueError(
@@ -151,13 +149,13 @@ class FocalLoss(LossBase):
             )
         log_p = ops.log_softmax(logits.reshape((*logits.shape[:2], -1)), 1)
         labels = labels.reshape((*labels.shape[:2], -1))
-        shares = labels if self.weight is None else labels * self.weight.reshape((-1, 1))
-        if labels.shape[1] == 1:  # the other classes do not count, not even with scores of -inf
+        weights = labels if self.weight is None else labels * self.weight.reshape((-1, 1))
+        if labels.shape[1] == 1:  # the other classes do not count, not even with logits of -inf
             log_p = ops.gather_elements(log_p, 1, labels.int())
-            shares = 1 if self.weight is None else self.weight[labels.int()]
+            weights = 1 if self.weight is None else self.weight[labels.int()]
         # With gamma below 1, the power is infinitely steep at a probability of exactly 1.
-        doubt = (1 - log_p.exp()).clamp(min=float(np.finfo(logits._data.dtype).tiny))
-        losses = -(doubt**self.gamma) * log_p * shares
+        p_wrong = (1 - log_p.exp()).clamp(min=float(np.finfo(logits._data.dtype).tiny))
+        losses = -(p_wrong**self.gamma) * log_p * weights
         return self.get_loss(losses.mean((1, 2) if labels.shape[1] == 1 else 2))
 
 

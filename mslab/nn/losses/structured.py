@@ -12,7 +12,7 @@ from mslab.ops.nn.reducing import reduce_loss
 from mslab.ops.precision import in_float32
 from mslab.tensor import Tensor
 
-_NEVER = -1e30  # the log of probability 0, but with gradients that stay numbers
+_LOG_ZERO = -1e30  # the log of probability 0, but with gradients that stay numbers
 
 
 class MultiClassDiceLoss(LossBase):
@@ -56,13 +56,13 @@ class MultilabelMarginLoss(LossBase):
         listed = (target < 0).int().cumsum(-1) == 0
         classes = ops.where(listed, target, 0)
         wrong = ~((classes[..., None] == ops.arange(x.shape[-1])) & listed[..., None]).any(-2)
-        lack = (1 - x.gather_elements(-1, classes)[..., None] + x[..., None, :]).clamp(min=0)
-        losses = (lack * (listed[..., None] & wrong[..., None, :])).sum(-2).mean(-1)
+        hinge = (1 - x.gather_elements(-1, classes)[..., None] + x[..., None, :]).clamp(min=0)
+        losses = (hinge * (listed[..., None] & wrong[..., None, :])).sum(-2).mean(-1)
         return reduce_loss(losses, self.reduction)
 
 
 class CTCLoss(LossBase):
-    """Minus the log of the probability of all ways to spell a target, with repeats and blanks.
+    """Minus the log of the probability of all alignments of a target, with repeats and blanks.
 
     It takes log-probabilities (time, batch, classes), padded targets (batch, length), and how many
     of each count in each sample. 'mean' first divides each loss by its target's length.
@@ -89,25 +89,31 @@ class CTCLoss(LossBase):
                 f"{self.cls_name} needs (time, batch, classes) and (batch, length), but got "
                 f"{log_probs.shape} and {targets.shape}."
             )
-        # The states of a spelling: blank, first letter, blank, second letter, ..., blank.
-        place = ops.arange(2 * targets.shape[1] + 1)
-        letters = ops.pad(targets, (0, 1))[:, place // 2]
-        states = ops.where((place % 2 == 1) & (place < 2 * lengths), letters, self.blank)
-        may_skip = (states != self.blank) & (states != _later(states, 2, self.blank))
-        reach = ops.where(place == 0, 0.0, _NEVER).astype(log_probs.dtype).tile((len(targets), 1))
+        # The forward algorithm, over the extended target: blank, label, blank, label, ..., blank.
+        position = ops.arange(2 * targets.shape[1] + 1)
+        labels = ops.pad(targets, (0, 1))[:, position // 2]
+        extended = ops.where((position % 2 == 1) & (position < 2 * lengths), labels, self.blank)
+        may_skip = (extended != self.blank) & (extended != _shifted(extended, 2, self.blank))
+        log_alpha = (
+            ops.where(position == 0, 0.0, _LOG_ZERO).astype(log_probs.dtype).tile((len(targets), 1))
+        )
         for time, row in enumerate(log_probs):
-            ways = (reach, _later(reach, 1), ops.where(may_skip, _later(reach, 2), _NEVER))
-            moved = ops.logsumexp(ops.stack(ways), 0) + row.gather_elements(1, states)
-            reach = ops.where(time < steps, moved, reach)
-        at_end = (place == 2 * lengths) | (place == 2 * lengths - 1)
-        losses = -ops.logsumexp(ops.where(at_end, reach, _NEVER), 1)
+            paths = (
+                log_alpha,
+                _shifted(log_alpha, 1),
+                ops.where(may_skip, _shifted(log_alpha, 2), _LOG_ZERO),
+            )
+            moved = ops.logsumexp(ops.stack(paths), 0) + row.gather_elements(1, extended)
+            log_alpha = ops.where(time < steps, moved, log_alpha)
+        at_end = (position == 2 * lengths) | (position == 2 * lengths - 1)
+        losses = -ops.logsumexp(ops.where(at_end, log_alpha, _LOG_ZERO), 1)
         losses = ops.where(
-            losses > -_NEVER / 2, 0.0 if self.zero_infinity else float("inf"), losses
+            losses > -_LOG_ZERO / 2, 0.0 if self.zero_infinity else float("inf"), losses
         )
         if self.reduction == "mean":
             losses = losses / lengths[:, 0].clamp(min=1)
         return reduce_loss(losses, self.reduction)
 
 
-def _later(x: Tensor, places: int, filling: float = _NEVER) -> Tensor:
+def _shifted(x: Tensor, places: int, filling: float = _LOG_ZERO) -> Tensor:
     return ops.pad(x, (places, 0), value=filling)[:, :-places]

@@ -76,7 +76,7 @@ class Metric(ABC):
 class Tally(Metric):
     """Most metrics count a few things in each batch, add the counts up, and end with a formula."""
 
-    _mslab_takes: tuple[str, ...] = ("the predictions", "the labels")
+    _mslab_takes: tuple[str, ...] = ("y_pred", "y")
     __totals: list[Any] | None = None
 
     def clear(self) -> None:
@@ -85,9 +85,9 @@ class Tally(Metric):
     @rearrange_inputs
     def update(self, *inputs: Any) -> None:
         if len(inputs) != len(self._mslab_takes):
-            takes = " and ".join(self._mslab_takes)
+            takes = ", ".join(self._mslab_takes)
             raise ValueError(
-                f"{type(self).__name__} takes {takes}, but got {len(inputs)} "
+                f"{type(self).__name__} takes ({takes}), but got {len(inputs)} "
                 "inputs. Choose among them with Model's eval_indexes, or with set_indexes."
             )
         counts = self._mslab_count(*map(self._convert_data, inputs))

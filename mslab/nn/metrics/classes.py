@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from mslab._base import checks
 from mslab.nn.metrics.base import Score, Tally
 
 
@@ -86,12 +87,8 @@ class TopKCategoricalAccuracy(_ClassTally):
     """The share of samples whose class is among the `k` highest scores."""
 
     def __init__(self, k: int) -> None:
-        if not isinstance(k, int):
-            raise TypeError(f"k must be an int, but got {k!r}.")
-        if k < 1:
-            raise ValueError(f"k must be at least 1, but got {k}.")
         super().__init__()
-        self.k = k
+        self.k = checks.plain_int("k", k)
 
     def _mslab_count(self, scores: np.ndarray, labels: np.ndarray) -> tuple:
         scores, labels = self._mslab_rows(scores, _without_spare_axis(labels))
@@ -195,12 +192,8 @@ class ConfusionMatrix(Tally):
     def __init__(
         self, num_classes: int, normalize: str = "no_norm", threshold: float = 0.5
     ) -> None:
-        if not isinstance(num_classes, int):
-            raise TypeError(f"num_classes must be an int, but got {num_classes!r}.")
-        if normalize not in ("no_norm", "target", "prediction", "all"):
-            raise ValueError(
-                f"normalize is 'no_norm', 'target', 'prediction' or 'all', not {normalize!r}."
-            )
+        checks.of_type("num_classes", num_classes, int)
+        checks.one_of("normalize", normalize, ("no_norm", "target", "prediction", "all"))
         self.num_classes, self.normalize, self.threshold = num_classes, normalize, threshold
 
     def _mslab_count(self, chosen: np.ndarray, true: np.ndarray) -> tuple:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from mslab._base import checks
 from mslab.nn.metrics.base import Metric, Score, rearrange_inputs
 
 
@@ -91,11 +92,8 @@ class CosineSimilarity(_Collector):
     def __init__(
         self, similarity: str = "cosine", reduction: str = "none", zero_diagonal: bool = True
     ) -> None:
-        if similarity not in ("cosine", "dot") or reduction not in ("none", "sum", "mean"):
-            raise ValueError(
-                "similarity is 'cosine' or 'dot', and reduction 'none', 'sum' or 'mean', but got "
-                f"{similarity!r} and {reduction!r}."
-            )
+        checks.one_of("similarity", similarity, ("cosine", "dot"))
+        checks.one_of("reduction", reduction, ("none", "sum", "mean"))
         super().__init__()
         self.similarity, self.reduction, self.zero_diagonal = similarity, reduction, zero_diagonal
 

@@ -33,7 +33,7 @@ class MSE(Tally):
 class Loss(Tally):
     """The mean of the batches' losses."""
 
-    _mslab_takes = ("the loss",)
+    _mslab_takes = ("loss",)
 
     def _mslab_count(self, loss: np.ndarray) -> tuple:
         if loss.ndim > 1:

@@ -31,13 +31,13 @@ class _ByRule(Optimizer):
         gradients, rates = prepared(self, gradients), each_rate(self)
         self._mslab_begin_step()
         for i, each in enumerate(zip(self.parameters, gradients, rates, strict=True)):
-            self._mslab_move(i, *each)
+            self._mslab_update(i, *each)
         return (True,) * len(gradients)
 
     def _mslab_begin_step(self) -> None:
         count_step(self.global_step)
 
-    def _mslab_move(self, i: int, weight: Parameter, g: Tensor, rate: Tensor) -> None:
+    def _mslab_update(self, i: int, weight: Parameter, g: Tensor, rate: Tensor) -> None:
         raise NotImplementedError
 
 
@@ -60,7 +60,7 @@ class Adagrad(_ByRule):
         self.accum = new_state(self, "accum", checks.plain_float("accum", accum, "[0, inf)"))
         self.opt = update.ApplyAdagrad(checks.flag("update_slots", update_slots))
 
-    def _mslab_move(self, i: int, weight: Parameter, g: Tensor, rate: Tensor) -> None:
+    def _mslab_update(self, i: int, weight: Parameter, g: Tensor, rate: Tensor) -> None:
         self.opt(weight, self.accum[i], rate, g)
 
 
@@ -83,7 +83,7 @@ class ProximalAdagrad(_ByRule):
         self.accum, self.l1, self.l2 = new_state(self, "accum", accum), l1, l2
         self.opt = update.ApplyProximalAdagrad(use_locking)
 
-    def _mslab_move(self, i: int, weight: Parameter, g: Tensor, rate: Tensor) -> None:
+    def _mslab_update(self, i: int, weight: Parameter, g: Tensor, rate: Tensor) -> None:
         self.opt(weight, self.accum[i], rate, self.l1, self.l2, g)
 
 
@@ -108,7 +108,7 @@ class Adadelta(_ByRule):
         self.accum, self.accum_update = new_state(self, "accum"), new_state(self, "accum_update")
         self.opt = update.ApplyAdadelta()
 
-    def _mslab_move(self, i: int, weight: Parameter, g: Tensor, rate: Tensor) -> None:
+    def _mslab_update(self, i: int, weight: Parameter, g: Tensor, rate: Tensor) -> None:
         self.opt(weight, self.accum[i], self.accum_update[i], rate, self.rho, self.epsilon, g)
 
 
@@ -141,7 +141,7 @@ class RMSProp(_ByRule):
         self.ms, self.moment = new_state(self, "mean_square", 1.0), new_state(self, "moment")
         self.opt = (update.ApplyCenteredRMSProp if centered else update.ApplyRMSProp)(use_locking)
 
-    def _mslab_move(self, i: int, weight: Parameter, g: Tensor, rate: Tensor) -> None:
+    def _mslab_update(self, i: int, weight: Parameter, g: Tensor, rate: Tensor) -> None:
         settings = self.decay, self.momentum, self.epsilon
         if self.centered:
             self.opt(weight, self.mg[i], self.ms[i], self.moment[i], g, rate, *settings)
@@ -172,12 +172,12 @@ class AdaMax(_ByRule):
         super()._mslab_begin_step()
         assign(self.beta1_power, self.beta1_power * self.beta1)
 
-    def _mslab_move(self, i: int, weight: Parameter, g: Tensor, rate: Tensor) -> None:
+    def _mslab_update(self, i: int, weight: Parameter, g: Tensor, rate: Tensor) -> None:
         state = self.moment1[i], self.moment2[i], self.beta1_power
         self.opt(weight, *state, rate, self.beta1, self.beta2, self.eps, g)
 
 
-class _DecaysApart(Optimizer):
+class _DecoupledDecay(Optimizer):
     """Relatives of Adam in which weight decay shrinks the weight itself, not via its gradient."""
 
     def construct(self, gradients: Gradients) -> tuple[bool, ...]:
@@ -187,14 +187,14 @@ class _DecaysApart(Optimizer):
         for i, (rate, decay, flag) in enumerate(each):
             state = self.parameters[i], self.moments1[i], self.moments2[i]
             settings = rate, self.beta1, self.beta2, self.eps, decay if flag else 0.0
-            self._mslab_move(*state, *settings, gradients[i])
+            self._mslab_update(*state, *settings, gradients[i])
         return (True,) * len(gradients)
 
 
-class AdamWeightDecay(_DecaysApart):
+class AdamWeightDecay(_DecoupledDecay):
     """`w -= learning_rate * (m / (sqrt(v) + eps) + weight_decay * w)`, with Adam's `m` and `v`.
 
-    Unlike Adam, it does not make up for their start at 0, so its first steps are larger.
+    Unlike Adam, it has no bias correction, so its first steps are larger.
     """
 
     def __init__(
@@ -209,7 +209,7 @@ class AdamWeightDecay(_DecaysApart):
         super().__init__(learning_rate, params, weight_decay)
         self.beta1, self.beta2, self.eps = check_betas(beta1, beta2, eps)
         self.moments1, self.moments2 = new_state(self, "adam_m"), new_state(self, "adam_v")
-        self._mslab_move = update.AdamWeightDecay()
+        self._mslab_update = update.AdamWeightDecay()
 
 
 @update.in_place("w", "m", "v")
@@ -223,7 +223,7 @@ def _Lamb(w: Any, m: Any, v: Any, *others: Any) -> None:
     w -= rate * (size / length if size and length else 1) * direction
 
 
-class Lamb(_DecaysApart):
+class Lamb(_DecoupledDecay):
     """Adam's direction, but each parameter moves by the share `learning_rate` of its own norm."""
 
     def __init__(
@@ -239,7 +239,7 @@ class Lamb(_DecaysApart):
         self.beta1, self.beta2, self.eps = check_betas(beta1, beta2, eps)
         self.moments1, self.moments2 = new_state(self, "lamb_m"), new_state(self, "lamb_v")
 
-    def _mslab_move(self, *inputs: Any) -> None:
+    def _mslab_update(self, *inputs: Any) -> None:
         _Lamb(*inputs, self.global_step)
 
 
@@ -268,17 +268,15 @@ class FTRL(_ByRule):
         checks.plain_floats("[0, inf)", initial_accum=initial_accum, l1=l1, l2=l2)
         self.l1, self.l2 = l1, l2
         self.lr_power = checks.plain_float("lr_power", lr_power, "(-inf, 0]")
-        self.moments, self.linear = (
-            new_state(self, "moments", initial_accum),
-            new_state(self, "linear"),
-        )
+        self.moments = new_state(self, "moments", initial_accum)
+        self.linear = new_state(self, "linear")
         self.opt = update.ApplyFtrl(use_locking)
 
     @staticmethod
-    def _mslab_spares(name: str) -> bool:
+    def _mslab_skips_decay(name: str) -> bool:
         return False
 
-    def _mslab_move(self, i: int, weight: Parameter, g: Tensor, rate: Tensor) -> None:
+    def _mslab_update(self, i: int, weight: Parameter, g: Tensor, rate: Tensor) -> None:
         self.opt(weight, self.moments[i], self.linear[i], g, rate, self.l1, self.l2, self.lr_power)
 
 
@@ -315,7 +313,7 @@ class ASGD(_ByRule):
         self.eta = ParameterTuple(Parameter(Tensor(0.0), f"eta_{w.name}") for w in self.parameters)
         self.ax = new_state(self, "ax_")
 
-    def _mslab_move(self, i: int, weight: Parameter, g: Tensor, rate: Tensor) -> None:
+    def _mslab_update(self, i: int, weight: Parameter, g: Tensor, rate: Tensor) -> None:
         state, settings = (self.ax[i], self.mu[i], self.eta[i]), (self.lambd, self.alpha, self.t0)
         _ASGD(weight, *state, g, rate, self.global_step, settings=settings)
 
@@ -356,6 +354,6 @@ class Rprop(_ByRule):
         self.etas, self.step_sizes = etas, step_sizes
         self.prev, self.step_size = new_state(self, "prev"), new_state(self, "step_size")
 
-    def _mslab_move(self, i: int, weight: Parameter, g: Tensor, rate: Tensor) -> None:
+    def _mslab_update(self, i: int, weight: Parameter, g: Tensor, rate: Tensor) -> None:
         state = self.prev[i], self.step_size[i]
         _Rprop(weight, *state, g, rate, etas=self.etas, limits=self.step_sizes)

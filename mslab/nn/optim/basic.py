@@ -121,17 +121,17 @@ class SGD(Optimizer):
         return (True,) * len(gradients)
 
 
-def _corrected_rates(
+def _bias_corrected_rates(
     step: np.ndarray, power1: np.ndarray, power2: np.ndarray, *rates: np.ndarray, betas: tuple
 ) -> tuple[np.ndarray, ...]:
-    """Count the step. Both averages start at 0 and so are too small at first: make up for it."""
+    """Count the step. Both moments start at 0, and the bias correction makes up for that."""
     step[0] += 1
     power1[...], power2[...] = power1.item() * betas[0], power2.item() * betas[1]
     correction = math.sqrt(1 - power2.item()) / (1 - power1.item())
     return tuple([np.array(rate.item() * correction, np.float32) for rate in rates])
 
 
-_begin_adam_step = Op("AdamRate", _corrected_rates, writes=(0, 1, 2))
+_begin_adam_step = Op("AdamRate", _bias_corrected_rates, writes=(0, 1, 2))
 
 
 @internal
@@ -170,11 +170,9 @@ class Adam(Optimizer):
         for word in kwargs.keys() - {"use_lazy", "use_offload"}:  # for sparse gradients and NPUs
             raise KeyError(f"Adam has no argument {word}. See help(nn.Adam).")
         self.beta1, self.beta2, self.eps = check_betas(beta1, beta2, eps)
-        for name, value in dict(
-            use_locking=use_locking, use_nesterov=use_nesterov, **kwargs
-        ).items():
+        for name, value in {"use_locking": use_locking, **kwargs}.items():
             checks.flag(name, value)
-        self.use_nesterov = use_nesterov
+        self.use_nesterov = checks.flag("use_nesterov", use_nesterov)
         self.use_amsgrad = checks.flag("use_amsgrad", use_amsgrad)
         self.beta1_power = Parameter(Tensor(self._mslab_first_power, float32), name="beta1_power")
         self.beta2_power = Parameter(Tensor(self._mslab_first_power, float32), name="beta2_power")
@@ -191,13 +189,11 @@ class Adam(Optimizer):
         else:
             rates = _begin_adam_step(*state, self.get_lr(), betas=(beta1, beta2)) * len(gradients)
         apply: Any = kernel_ops.adam_update
-        averages = [self.moment1, self.moment2]
+        moments = [self.moment1, self.moment2]
         if self.use_amsgrad or self.use_nesterov:
             apply = functools.partial(update.adam_variant, nesterov=self.use_nesterov)
-            averages.append(self.vhat if self.use_amsgrad else self.moment2)
-        for *inputs, decay in zip(
-            self.parameters, *averages, gradients, rates, decays, strict=True
-        ):
+            moments.append(self.vhat if self.use_amsgrad else self.moment2)
+        for *inputs, decay in zip(self.parameters, *moments, gradients, rates, decays, strict=True):
             apply(*inputs, beta1=beta1, beta2=beta2, eps=eps, decay=decay)
         return (True,) * len(gradients)
 

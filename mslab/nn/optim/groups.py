@@ -74,9 +74,9 @@ def as_rate(rate: Any, name: str) -> Parameter | Cell:
 
 
 def as_decay(decay: Any) -> float | Cell:
-    return (
-        decay if isinstance(decay, Cell) else checks.plain_number("weight_decay", decay, "[0, inf)")
-    )
+    if isinstance(decay, Cell):
+        return decay
+    return checks.plain_number("weight_decay", decay, "[0, inf)")
 
 
 def as_list(params: Any) -> list:

@@ -24,7 +24,7 @@ _HOW_TO_GET_GRADIENTS = (
     "Get one per parameter, in order, with "
     "loss, grads = value_and_grad(fn, None, optimizer.parameters)(*inputs)."
 )
-_PYTORCH_KEYWORDS = {"lr": "learning_rate", "betas": "beta1 and beta2"}
+_PYTORCH_KEYWORDS = {"lr": "Write learning_rate.", "betas": "Write beta1 and beta2."}
 _PYTORCH_ATTRIBUTES = {
     "step": "One step is a call: optimizer(grads).",
     "param_groups": "Read the rate with get_lr(), and change it with learning_rate.set_data(...).",
@@ -66,11 +66,11 @@ class Optimizer(Cell):
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Any:
         built_in = cls.__init__.__module__.startswith("mslab.")
-        for word, ours in _PYTORCH_KEYWORDS.items():
+        for word, advice in _PYTORCH_KEYWORDS.items():
             if built_in and word in kwargs:
                 # MindSpore's Adam takes **kwargs, and refuses those it does not know by KeyError.
                 error = KeyError if inspect.getfullargspec(cls.__init__).varkw else TypeError
-                raise error(f"{cls.__name__} has no argument {word}: write {ours}.")
+                raise error(f"{cls.__name__} has no argument {word}. {advice}")
         return super().__new__(cls)
 
     def __init__(
@@ -89,7 +89,7 @@ class Optimizer(Cell):
             members = members_of(listed, rate, decay)
         else:
             members = [
-                Member(w, rate, 0.0 if self._mslab_spares(w.name) else decay) for w in listed
+                Member(w, rate, 0.0 if self._mslab_skips_decay(w.name) else decay) for w in listed
             ]
 
         self.loss_scale = checks.plain_number("loss_scale", loss_scale, "(0, inf)")
@@ -106,7 +106,7 @@ class Optimizer(Cell):
         self.map_ = self.map_reverse = ops.Map()
 
     @staticmethod
-    def _mslab_spares(name: str) -> bool:
+    def _mslab_skips_decay(name: str) -> bool:
         """Normalisation layers' scales and shifts are not decayed."""
         return "gamma" in name or "beta" in name
 

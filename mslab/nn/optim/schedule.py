@@ -71,9 +71,9 @@ def piecewise_constant_lr(milestone: Sequence[int], learning_rates: Sequence[flo
             "Give each rate the step at which it ends."
         )
     rates: list[float] = []
-    for end, rate in zip(milestone, learning_rates, strict=True):
-        checks.plain_int("Each milestone", end, max(len(rates), 1))
-        checks.plain_float("Each learning rate", rate, "(-inf, inf)")
+    for i, (end, rate) in enumerate(zip(milestone, learning_rates, strict=True)):
+        checks.plain_int(f"milestone[{i}]", end, max(len(rates), 1))
+        checks.plain_float(f"learning_rates[{i}]", rate, "(-inf, inf)")
         rates += [rate] * (end - len(rates))
     return rates
 
@@ -139,7 +139,7 @@ def warmup_lr(
     learning_rate: float, total_step: int, step_per_epoch: int, warmup_epoch: int
 ) -> list[float]:
     """Rates that rise evenly from 0 to `learning_rate` in `warmup_epoch` epochs."""
-    checks.plain_floats("[0, inf)", learning_rate=learning_rate)
+    checks.plain_float("learning_rate", learning_rate, "[0, inf)")
     _check(warmup_epoch=warmup_epoch)
     return _listed(_warm_up, total_step, step_per_epoch, warmup_epoch, learning_rate)
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from mslab._base.facts import wrong_type
 from mslab.dispatch import Op
 from mslab.listeners import ops_are_needed
 from mslab.ops.arguments import as_tensor
@@ -58,7 +59,11 @@ def _check_fit(variable: Tensor, value: Tensor) -> None:
     if variable.shape != value.shape and not variable.size == value.size == 1:
         raise ValueError(f"The variable has shape {variable.shape}, but the value {value.shape}.")
     if value.is_floating_point() and variable._data.dtype.kind in "biu":
-        raise TypeError(f"The variable holds {variable.dtype}, so it cannot take {value.dtype}.")
+        raise wrong_type(
+            f"The variable holds {variable.dtype}, so it cannot take {value.dtype}.",
+            variable.dtype,
+            value.dtype,
+        )
 
 
 def assign(variable: Tensor, value: Any) -> Tensor:

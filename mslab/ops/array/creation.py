@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from mslab._base.facts import wrong_type
 from mslab.autograd import filled
 from mslab.dtype import as_numpy, float32, int32, int64, strict
 from mslab.ops.arguments import as_axis, as_ints, as_tensor
@@ -116,7 +117,9 @@ def one_hot(
     """A new axis of size `depth`, with `on_value` at each index and `off_value` elsewhere."""
     own = as_tensor(indices, "one_hot")._data.dtype
     if own.kind not in "iu":
-        raise TypeError(f"one_hot needs int indices, but got {indices.dtype}. Use astype(int32).")
+        raise wrong_type(
+            f"one_hot needs int indices, but got {indices.dtype}. Use astype(int32).", indices.dtype
+        )
     if depth < 0:
         raise ValueError(f"depth is the number of classes, but got {depth}.")
     axis = as_axis(axis, indices.ndim + 1)

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from mslab._base import checks
+from mslab._base.facts import wrong_type
 from mslab.dispatch import Op
 from mslab.kernels import sums
 from mslab.ops.arguments import along, as_axis, as_ints, as_tensor
@@ -23,7 +25,7 @@ def _pick(x: np.ndarray, *indices: np.ndarray, key: tuple) -> np.ndarray:
         raise IndexError(f"{error} (the tensor has shape {x.shape})") from None
 
 
-def _put_back(g: np.ndarray, *indices: np.ndarray, key: tuple, shape: tuple) -> np.ndarray:
+def _scatter_add(g: np.ndarray, *indices: np.ndarray, key: tuple, shape: tuple) -> np.ndarray:
     """Zeros with `g` added where it was picked from. One element may be picked many times."""
     result = np.zeros(shape, g.dtype)
     if indices:
@@ -43,7 +45,9 @@ def _pick_with(x: Tensor, *indices: Tensor, key: tuple) -> Tensor:
 
 def _take(x: np.ndarray, indices: np.ndarray, *, axis: int) -> np.ndarray:
     if indices.dtype.kind not in "iu":
-        raise TypeError(f"Indices must be ints, but are {indices.dtype}. Use astype(int32).")
+        raise wrong_type(
+            f"Indices must be ints, but are {indices.dtype}. Use astype(int32).", indices.dtype
+        )
     try:
         return np.take(x, indices, axis)
     except IndexError:
@@ -57,7 +61,7 @@ _index = Op("Index", _pick, _pick_grad, kind="view")
 _mask = Op("IndexByMask", _pick, _pick_grad, dynamic=True, kind="view")
 _index_grad = Op(
     "IndexGrad",
-    _put_back,
+    _scatter_add,
     lambda g, out, dy, *indices, key, shape: _pick_with(g, *indices, key=key),
 )
 _gather = Op(
@@ -134,8 +138,7 @@ def index_select(input: Tensor, axis: int, index: Tensor) -> Tensor:
 def _take_method(self: Tensor, indices: Tensor, axis: Any = None, mode: str = "clip") -> Tensor:
     """The slices at `indices`. Past the end, `mode` is to "clip", "wrap" or "raise"."""
     x, axis = (self.flatten(), 0) if axis is None else (self, as_axis(axis, self.ndim))
-    if mode not in ("clip", "wrap", "raise"):
-        raise ValueError(f"mode must be 'clip', 'wrap' or 'raise', but got {mode!r}.")
+    checks.one_of("mode", mode, ("clip", "wrap", "raise"))
     if mode != "raise":
         count = x.shape[axis]
         indices = indices % count if mode == "wrap" else indices.clamp(-count, count - 1)

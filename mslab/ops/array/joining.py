@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from mslab._base import checks
+from mslab._base.facts import wrong_type
 from mslab.dispatch import Op
 from mslab.ops.arguments import along, as_axis, as_ints, as_tensor
 from mslab.ops.array.indexing import gather
@@ -63,7 +65,10 @@ def stack(tensors: Sequence[Tensor], axis: int = 0) -> Tensor:
     """Join tensors of one shape along a new axis."""
     shapes = [each.shape for each in _several(tensors, "stack")]
     if not will_match(*tensors):
-        raise TypeError(f"stack needs one dtype, but got {[str(x.dtype) for x in tensors]}.")
+        raise wrong_type(
+            f"stack needs one dtype, but got {[str(x.dtype) for x in tensors]}.",
+            *[x.dtype for x in tensors],
+        )
     if len(set(shapes)) > 1:
         raise ValueError(f"stack needs tensors of one shape, but got {shapes}.")
     return concat([expand_dims(each, axis) for each in tensors], axis)
@@ -195,8 +200,7 @@ def repeat_elements(x: Tensor, rep: int, axis: int = 0) -> Tensor:
 
 def meshgrid(*inputs: Tensor, indexing: str = "xy") -> tuple[Tensor, ...]:
     """Coordinate grids from vectors. With "xy" the first runs along rows, with "ij" down them."""
-    if indexing not in ("xy", "ij"):
-        raise ValueError(f"indexing must be 'xy' or 'ij', but got {indexing!r}.")
+    checks.one_of("indexing", indexing, ("xy", "ij"))
     axes = list(range(len(inputs)))
     if indexing == "xy":
         axes[:2] = axes[1::-1]
@@ -228,8 +232,7 @@ def pad(input_x: Tensor, padding: Any, mode: str = "constant", value: Any = None
     """Pad the last axes. `padding` is (left, right, top, bottom, ...); a negative entry crops."""
     modes = {"constant": "constant", "reflect": "reflect", "replicate": "edge", "circular": "wrap"}
     flat, ndim = as_ints(padding), as_tensor(input_x, "pad").ndim
-    if mode not in modes:
-        raise ValueError(f"mode must be one of {list(modes)}, but got {mode!r}.")
+    checks.one_of("mode", mode, modes)
     if value is not None and mode != "constant":
         raise ValueError(f"value is only for the mode 'constant', but the mode is {mode!r}.")
     if len(flat) % 2 or len(flat) > 2 * ndim:
@@ -242,8 +245,7 @@ def pad(input_x: Tensor, padding: Any, mode: str = "constant", value: Any = None
 
 def _mirror_pad(x: Tensor, paddings: Tensor, *, mode: str = "REFLECT") -> Tensor:
     """Pad with a mirror image, which repeats the edge ("SYMMETRIC") or does not ("REFLECT")."""
-    if mode not in ("REFLECT", "SYMMETRIC"):
-        raise ValueError(f"mode must be 'REFLECT' or 'SYMMETRIC', but got {mode!r}.")
+    checks.one_of("mode", mode, ("REFLECT", "SYMMETRIC"))
     return _pad_axes(x, paddings.tolist(), mode.lower())
 
 

@@ -42,6 +42,6 @@ def _index_tensor(part: Any) -> Tensor:
     elif isinstance(part, bool | np.ndarray):
         part = Tensor(part)
     if not isinstance(part, Tensor) or part._data.dtype.kind not in "biu":
-        got = f"a {part.dtype} tensor" if isinstance(part, Tensor) else repr(part)
+        got = f"Tensor(dtype={part.dtype})" if isinstance(part, Tensor) else repr(part)
         raise IndexError(f"An index is made of ints, slices, bools, None and ..., but got {got}.")
     return part

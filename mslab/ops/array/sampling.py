@@ -86,7 +86,7 @@ def _float(dtype: Any) -> Any:
     return dtype or float32
 
 
-def _stretched(shape: Any, *parameters: Any) -> tuple[int, ...]:
+def _broadcast(shape: Any, *parameters: Any) -> tuple[int, ...]:
     return broadcast_shape(as_ints(shape), *[getattr(each, "shape", ()) for each in parameters])
 
 
@@ -139,7 +139,7 @@ def standard_normal(shape: Any, seed: Any = None) -> Tensor:
 
 def normal(shape: Any, mean: Any, stddev: Any, seed: Any = None) -> Tensor:
     """Normally distributed numbers. `mean` and `stddev` may be tensors, which broadcast."""
-    return standard_normal(_stretched(shape, mean, stddev), seed) * stddev + mean
+    return standard_normal(_broadcast(shape, mean, stddev), seed) * stddev + mean
 
 
 def uniform(
@@ -154,7 +154,7 @@ def uniform(
         )
     if dtype is int32:
         return _ints(shape, dtype, seed, low, high)
-    return _unit(_stretched(shape, low, high), dtype, seed) * (high - low) + low
+    return _unit(_broadcast(shape, low, high), dtype, seed) * (high - low) + low
 
 
 def standard_laplace(shape: Any, seed: Any = None) -> Tensor:
@@ -164,12 +164,12 @@ def standard_laplace(shape: Any, seed: Any = None) -> Tensor:
 
 def laplace(shape: Any, mean: Any, lambda_param: Any, seed: Any = None) -> Tensor:
     """Numbers from the Laplace distribution with the scale `lambda_param`."""
-    return standard_laplace(_stretched(shape, mean, lambda_param), seed) * lambda_param + mean
+    return standard_laplace(_broadcast(shape, mean, lambda_param), seed) * lambda_param + mean
 
 
 def gamma(shape: Any, alpha: Any, beta: Any, seed: Any = None) -> Tensor:
     """Numbers from the gamma distribution with the shape `alpha` and the scale `beta`."""
-    return _gamma(_stretched(shape, alpha, beta), float32, seed, alpha, beta)
+    return _gamma(_broadcast(shape, alpha, beta), float32, seed, alpha, beta)
 
 
 def random_gamma(shape: Any, alpha: Tensor, seed: Any = None) -> Tensor:
@@ -179,7 +179,7 @@ def random_gamma(shape: Any, alpha: Tensor, seed: Any = None) -> Tensor:
 
 def poisson(shape: Any, mean: Any, seed: Any = None) -> Tensor:
     """Counts from the Poisson distribution."""
-    return _poisson(_stretched(shape, mean), int32, seed, mean)
+    return _poisson(_broadcast(shape, mean), int32, seed, mean)
 
 
 def random_poisson(shape: Any, rate: Tensor, seed: Any = None, dtype: Any = float32) -> Tensor:

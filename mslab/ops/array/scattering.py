@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from mslab._base import checks
 from mslab.dispatch import Op
 from mslab.kernels import sums
 from mslab.ops.arguments import along, as_axis, as_tensor
@@ -108,8 +109,7 @@ def tensor_scatter_elements(
     input_x: Tensor, indices: Tensor, updates: Any, axis: int = 0, reduction: str = "none"
 ) -> Tensor:
     """A copy in which each update goes (or is added) to the position along `axis` in `indices`."""
-    if reduction not in ("none", "add"):
-        raise ValueError(f"reduction must be 'none' or 'add', but got {reduction!r}.")
+    checks.one_of("reduction", reduction, ("none", "add"))
     if as_tensor(indices, "scatter").ndim != input_x.ndim:
         raise ValueError(f"The index needs {input_x.ndim} axes, but has shape {indices.shape}.")
     place: list[Any] = list(np.indices(indices.shape, sparse=True))

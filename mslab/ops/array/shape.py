@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from mslab import dtype as types
+from mslab._base import checks
 from mslab.dispatch import Op
 from mslab.kernels import recipes
 from mslab.ops.arguments import as_axes, as_axis, as_ints, as_tensor
@@ -24,7 +25,7 @@ def _reshaped(x: np.ndarray, *, shape: tuple[int, ...]) -> np.ndarray:
         ) from None
 
 
-def _stretched(x: np.ndarray, *, shape: tuple[int, ...]) -> np.ndarray:
+def _broadcast_to(x: np.ndarray, *, shape: tuple[int, ...]) -> np.ndarray:
     try:
         return np.broadcast_to(x, shape)
     except ValueError:
@@ -41,7 +42,7 @@ _reshape: Op = Op(
     doc="The same numbers in another shape.",
     recipe=recipes.reshape,
 )
-_broadcast = Op("BroadcastTo", _stretched, lambda g, out, x, shape: g, kind="view")
+_broadcast = Op("BroadcastTo", _broadcast_to, lambda g, out, x, shape: g, kind="view")
 _cast = Op(
     "Cast", lambda x, *, dtype: np.asarray(x).astype(dtype), lambda g, out, x, dtype: g, kind="copy"
 )
@@ -80,8 +81,7 @@ def _reshape_method(self: Tensor, *sizes: Any, shape: Any = None) -> Tensor:
 def flatten(input: Tensor, order: str = "C", *, start_dim: int = 1, end_dim: int = -1) -> Tensor:
     """Merge the axes from `start_dim` to `end_dim`. By default only the batch axis stays."""
     sizes = as_tensor(input, "flatten").shape
-    if order not in ("C", "F"):
-        raise ValueError(f"order must be 'C' or 'F', but got {order!r}.")
+    checks.one_of("order", order, ("C", "F"))
     if len(sizes) < 2 and (start_dim, end_dim) == (1, -1):
         return _reshape(input, shape=(input._data.size,))
     start, end = as_axis(start_dim, len(sizes)), as_axis(end_dim, len(sizes)) + 1

@@ -148,6 +148,12 @@ def _allclose(
     return bool(isclose(input, other, rtol, atol, equal_nan).all())
 
 
+@primitive
+def EqualCount(x: Tensor, y: Tensor) -> Tensor:
+    """How many elements are equal, as a vector of one element."""
+    return (as_tensor(x, "EqualCount") == y).sum().astype(x.dtype).reshape((1,))
+
+
 select = where
 method("where")(lambda x, condition, y: where(condition, x, y))
 Select = primitive(_select)

@@ -1,4 +1,4 @@
-"""Functions of one number, applied to every element. Each line gives a value and its slope."""
+"""Functions of one number, applied to every element. Each line gives a value and its gradient."""
 
 import math
 from collections.abc import Callable
@@ -19,7 +19,8 @@ _Pair = tuple[Callable[..., Tensor], Any]
 def _exact(names: str, compute: Any, rule: Rule | None = None, **facts: Any) -> _Pair:
     """An op's function and class. `names` holds the name of the class, then those of methods."""
     name, _, aliases = names.partition(" ")
-    op = Op(name, compute, rule, **{"formula": f"{name.lower()}(x)"} | facts)
+    facts.setdefault("formula", f"{name.lower()}(x)")
+    op = Op(name, compute, rule, **facts)
     return unary(op, f"{name.lower()} {aliases}", f"`{name.lower()}(input)`"), primitive(op)
 
 
@@ -33,6 +34,16 @@ def _real(names: str, compute: Any, rule: Rule | None = None, **facts: Any) -> _
         return compute(x)
 
     return _exact(names, checked, rule, **facts)
+
+
+def _logarithm(base: int, compute: Any) -> Callable[..., Tensor]:
+    unit = math.log(base)
+    facts = {"decompose": lambda x: x.log() / unit}
+    return _real(f"Log{base}", compute, lambda g, y, x: g / (x * unit), **facts)[0]
+
+
+def _scaling(name: str, compute: Any, factor: float) -> Callable[..., Tensor]:
+    return _real(name, compute, lambda g, y, x: g * factor, decompose=lambda x: x * factor)[0]
 
 
 def _one_by_one(function: Callable[[float], float]) -> Callable[[np.ndarray], np.ndarray]:
@@ -79,18 +90,7 @@ log, Log = _real("Log", np.log, lambda g, y, x: g / x)
 log1p, Log1p = _real(
     "Log1p", np.log1p, lambda g, y, x: g / (x + 1), decompose=lambda x: (x + 1).log()
 )
-log2 = _real(
-    "Log2",
-    np.log2,
-    lambda g, y, x: g / (x * math.log(2)),
-    decompose=lambda x: x.log() / math.log(2),
-)[0]
-log10 = _real(
-    "Log10",
-    np.log10,
-    lambda g, y, x: g / (x * math.log(10)),
-    decompose=lambda x: x.log() / math.log(10),
-)[0]
+log2, log10 = _logarithm(2, np.log2), _logarithm(10, np.log10)
 
 sin, Sin = _real("Sin", np.sin, lambda g, y, x: g * x.cos())
 cos, Cos = _real("Cos", np.cos, lambda g, y, x: -g * x.sin())
@@ -103,24 +103,14 @@ atan, Atan = _real("Atan arctan", np.arctan, lambda g, y, x: g / (1 + x * x))
 asinh, Asinh = _real("Asinh arcsinh", np.arcsinh, lambda g, y, x: g / y.cosh())
 acosh, Acosh = _real("Acosh arccosh", np.arccosh, lambda g, y, x: g / y.sinh())
 atanh, Atanh = _real("Atanh arctanh", np.arctanh, lambda g, y, x: g / (1 - x * x))
-deg2rad = _real(
-    "Deg2rad",
-    np.deg2rad,
-    lambda g, y, x: g * (math.pi / 180),
-    decompose=lambda x: x * (math.pi / 180),
-)[0]
-rad2deg = _real(
-    "Rad2deg",
-    np.rad2deg,
-    lambda g, y, x: g * (180 / math.pi),
-    decompose=lambda x: x * (180 / math.pi),
-)[0]
+deg2rad = _scaling("Deg2rad", np.deg2rad, math.pi / 180)
+rad2deg = _scaling("Rad2deg", np.rad2deg, 180 / math.pi)
 
-erf, Erf = _real("Erf", _one_by_one(math.erf), lambda g, y, x: g * _erf_slope(x))
+erf, Erf = _real("Erf", _one_by_one(math.erf), lambda g, y, x: g * _erf_derivative(x))
 erfc, Erfc = _real(
     "Erfc",
     _one_by_one(math.erfc),
-    lambda g, y, x: -g * _erf_slope(x),
+    lambda g, y, x: -g * _erf_derivative(x),
     decompose=lambda x: 1 - x.erf(),
 )
 
@@ -135,7 +125,7 @@ def _round_parts(x: Tensor, decimals: int) -> Tensor | None:
 _round = Op("Round", np.round, decompose=_round_parts)
 
 
-def _erf_slope(x: Tensor) -> Tensor:
+def _erf_derivative(x: Tensor) -> Tensor:
     return (-x * x).exp() * (2 / math.sqrt(math.pi))
 
 

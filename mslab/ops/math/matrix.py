@@ -2,11 +2,13 @@
 
 import functools
 import math
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
+from mslab._base.facts import wrong_type
 from mslab.dispatch import Op
+from mslab.ops import expect
 from mslab.ops.arguments import as_axes, as_axis, as_tensor
 from mslab.ops.define import method, primitive
 from mslab.ops.math.comparison import where
@@ -32,9 +34,11 @@ _determinant = Op(
 
 def _check_dtypes(who: str, a: Any, b: Any) -> None:
     if as_tensor(a, who)._data.dtype != as_tensor(b, who)._data.dtype and not will_match(a, b):
-        raise TypeError(
+        raise wrong_type(
             f"{who} needs two tensors of one dtype, but got {a.dtype} and {b.dtype}. "
-            "Convert one of them, for example with x.astype(mindspore.float32)."
+            "Convert one of them, for example with x.astype(mindspore.float32).",
+            a.dtype,
+            b.dtype,
         )
 
 
@@ -204,8 +208,33 @@ def det(input: Tensor) -> Tensor:
     return _determinant(input)
 
 
-def _below(x: Tensor, diagonal: int) -> Tensor:
-    if as_tensor(x, "A triangle").ndim < 2:
+def _no_gradient(*args: Any, **kwargs: Any) -> NoReturn:
+    raise NotImplementedError("mslab has no gradient of svd. Wrap its input in stop_gradient.")
+
+
+def _svd_factors(x: np.ndarray, *, full: bool) -> tuple[np.ndarray, ...]:
+    u, s, vh = np.linalg.svd(x, full)
+    return s, u, vh.swapaxes(-1, -2)
+
+
+_svd = Op("Svd", _svd_factors, _no_gradient)
+
+
+@method()
+def svd(input: Tensor, full_matrices: bool = False, compute_uv: bool = True) -> Any:
+    """The singular values `s`, or with `compute_uv` (s, u, v), where `u * s @ v.T` is `input`."""
+    parts = _svd(expect.floats("svd", input), full=full_matrices)
+    return parts if compute_uv else parts[0]
+
+
+@primitive
+def Svd(input: Tensor, *, full_matrices: bool = False, compute_uv: bool = True) -> tuple:
+    """(s, u, v) as from `svd`. They are all there, whatever `compute_uv` says."""
+    return svd(input, full_matrices)
+
+
+def _below(who: str, x: Tensor, diagonal: int) -> Tensor:
+    if as_tensor(x, who).ndim < 2:
         raise ValueError(f"Only a matrix has a triangle, but the shape is {x.shape}.")
     return Tensor(np.tri(x.shape[-2], x.shape[-1], diagonal, bool))
 
@@ -213,13 +242,13 @@ def _below(x: Tensor, diagonal: int) -> Tensor:
 @method()
 def tril(input: Tensor, diagonal: int = 0) -> Tensor:
     """The lower triangle: zeros above the given diagonal."""
-    return where(_below(input, diagonal), input, False)
+    return where(_below("tril", input, diagonal), input, False)
 
 
 @method()
 def triu(input: Tensor, diagonal: int = 0) -> Tensor:
     """The upper triangle: zeros below the given diagonal."""
-    return where(_below(input, diagonal - 1), False, input)
+    return where(_below("triu", input, diagonal - 1), False, input)
 
 
 def diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Tensor:

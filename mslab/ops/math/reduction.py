@@ -83,9 +83,9 @@ def _reduce(op: Op, x: Tensor, axis: Any, keepdims: bool) -> Tensor:
     return op(x, axis=as_axes(axis, as_tensor(x, op.name).ndim), keepdims=keepdims)
 
 
-def _widened(x: Tensor, dtype: Any) -> Tensor:
+def _widened(who: str, x: Tensor, dtype: Any) -> Tensor:
     """Sums and products of small ints and bools are int64, unless a dtype is asked for."""
-    own = as_tensor(x, "A sum or product")._data.dtype
+    own = as_tensor(x, who)._data.dtype
     if dtype is None and (own.kind in "bi" or own == np.uint8):
         dtype = int64
     return x if dtype is None else x.astype(dtype, copy=False)
@@ -93,7 +93,7 @@ def _widened(x: Tensor, dtype: Any) -> Tensor:
 
 def sum(input: Tensor, dim: Any = None, keepdim: bool = False, *, dtype: Any = None) -> Tensor:
     """The sum over `dim`: one axis, several, or by default all."""
-    return _reduce(_sum, _widened(input, dtype), dim, keepdim)
+    return _reduce(_sum, _widened("sum", input, dtype), dim, keepdim)
 
 
 def mean(x: Tensor, axis: Any = None, keep_dims: bool = False) -> Tensor:
@@ -103,7 +103,7 @@ def mean(x: Tensor, axis: Any = None, keep_dims: bool = False) -> Tensor:
 
 def prod(input: Tensor, axis: Any = None, keep_dims: bool = False, dtype: Any = None) -> Tensor:
     """The product over `axis`."""
-    return _reduce(_prod, _widened(input, dtype), axis, keep_dims)
+    return _reduce(_prod, _widened("prod", input, dtype), axis, keep_dims)
 
 
 def all(input: Tensor, axis: Any = None, keep_dims: bool = False) -> Tensor:

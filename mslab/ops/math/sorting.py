@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from mslab._base.facts import wrong_type
 from mslab.dispatch import Op
 from mslab.dtype import int32, int64
 from mslab.ops.arguments import as_axis, as_tensor
@@ -28,7 +29,7 @@ def _first_seen(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _count(x: np.ndarray, *weights: np.ndarray, minlength: int) -> np.ndarray:
     if x.dtype.kind not in "iu":
-        raise TypeError(f"bincount counts ints, but got {x.dtype}. Use astype(int32).")
+        raise wrong_type(f"bincount counts ints, but got {x.dtype}. Use astype(int32).", x.dtype)
     return np.bincount(x, *weights, minlength=minlength).astype(np.float32)  # type: ignore[misc]
 
 

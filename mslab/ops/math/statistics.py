@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from mslab._base.facts import wrong_type
 from mslab.dispatch import Op
 from mslab.dtype import int32
 from mslab.kernels import sums
@@ -123,7 +124,9 @@ def _as_floats(x: Tensor) -> Tensor:
 def var(input: Tensor, axis: Any = None, ddof: int = 0, keepdims: bool = False) -> Tensor:
     """The variance over `axis`. It divides by the count less `ddof`."""
     if not as_tensor(input, "var").is_floating_point():
-        raise TypeError(f"A spread needs floats, but got {input.dtype}. Convert first: x.float().")
+        raise wrong_type(
+            f"A spread needs floats, but got {input.dtype}. Convert first: x.float().", input.dtype
+        )
     count = math.prod(input.shape[i] for i in as_axes(axis, input.ndim))
     squares = (input - input.mean(axis, True)).square()
     return squares.mean(axis, keepdims) * (count / (count - ddof) if count > ddof else math.nan)
@@ -167,6 +170,21 @@ def _var_method(
 def _std_method(self: Tensor, *args: Any, **kwargs: Any) -> Tensor:
     """The standard deviation: the square root of `var`, whose arguments it takes."""
     return self.var(*args, **kwargs).sqrt()
+
+
+@method()
+@in_float32
+def cov(
+    input: Tensor, *, correction: int = 1, fweights: Any = None, aweights: Any = None
+) -> Tensor:
+    """The covariance of each two rows. A row is a variable, and a column an observation."""
+    if fweights is not None or aweights is not None:
+        raise NotImplementedError("mslab's cov takes neither fweights nor aweights.")
+    if as_tensor(input, "cov").ndim not in (1, 2):
+        raise ValueError(f"cov takes a vector or a matrix, but got shape {input.shape}.")
+    rows = input.reshape((-1, input.shape[-1])) * 1.0
+    centred = rows - rows.mean(1, True)
+    return (centred @ centred.T / max(rows.shape[1] - correction, 0)).squeeze()
 
 
 @method()
@@ -226,6 +244,11 @@ def vector_norm(
     return result if keepdims else result.squeeze(axes)
 
 
+def _lp_norm(input: Tensor, axis: Any, p: int, keep_dims: bool, epsilon: float) -> Tensor:
+    """The p-norm over `axis`, and at least `epsilon`."""
+    return vector_norm(as_tensor(input, "LpNorm"), p, axis, keep_dims).maximum(epsilon)
+
+
 @in_float32
 def dist(input: Tensor, other: Tensor, p: float = 2) -> Tensor:
     """The distance between two tensors: the `p`-norm of their difference."""
@@ -248,3 +271,4 @@ method("ptp")(lambda x, axis=None, keepdims=False: x.amax(axis, keepdims) - x.am
 
 CumSum = _running("CumSum", cumsum, 0)
 CumProd = _running("CumProd", cumprod, 1)
+LpNorm = primitive(_lp_norm, "LpNorm", axis=(), p=2, keep_dims=False, epsilon=1e-12)

@@ -1,4 +1,4 @@
-"""Activations: the bends between layers, without which a network could only draw straight lines."""
+"""Activations: the nonlinearities without which a network could only draw straight lines."""
 
 from __future__ import annotations
 
@@ -13,9 +13,13 @@ from mslab._base.seed import generator
 from mslab.dispatch import Op
 from mslab.kernels import sums
 from mslab.ops import expect
+from mslab.ops.arguments import as_tensor
+from mslab.ops.array.sampling import rand_like
 from mslab.ops.define import method, primitive
+from mslab.ops.gradient import stop_gradient
 from mslab.ops.math.comparison import where
 from mslab.ops.nn import kernel_ops
+from mslab.ops.precision import in_float32
 from mslab.tensor import Tensor
 
 
@@ -23,7 +27,7 @@ def relu(input: Tensor, inplace: bool = False) -> Tensor:
     """`max(x, 0)`: negative values become zero."""
     if inplace:
         return input.copy_(relu(input))
-    return kernel_ops.relu(expect.tensor("ReLU", input))
+    return kernel_ops.relu(as_tensor(input, "ReLU"))
 
 
 @method()
@@ -41,22 +45,22 @@ def tanh(input: Tensor) -> Tensor:
 # Softmax
 
 
-def _powers(x: np.ndarray, axis: int) -> tuple[np.ndarray, np.ndarray]:
+def _shifted_exp(x: np.ndarray, axis: int) -> tuple[np.ndarray, np.ndarray]:
     shifted = x - x.max(axis, keepdims=True, initial=np.finfo(x.dtype).min)  # or exp may overflow
     return shifted, np.exp(shifted)
 
 
 @sums.in_float32
 def _softmax_values(x: np.ndarray, *, axis: int) -> np.ndarray:
-    _, powers = _powers(x, axis)
-    # The best score's power is 1. Only where all are -inf is the total less, and nothing is chosen.
-    return powers / np.maximum(sums.total(powers, axis, keepdims=True), 1)
+    _, exps = _shifted_exp(x, axis)
+    # The largest exp is 1. Only where all logits are -inf is the total less, and all get 0.
+    return exps / np.maximum(sums.total(exps, axis, keepdims=True), 1)
 
 
 @sums.in_float32
 def _log_softmax_values(x: np.ndarray, *, axis: int) -> np.ndarray:
-    shifted, powers = _powers(x, axis)
-    return shifted - np.log(sums.total(powers, axis, keepdims=True))
+    shifted, exps = _shifted_exp(x, axis)
+    return shifted - np.log(sums.total(exps, axis, keepdims=True))
 
 
 softmax_op = Op(
@@ -84,20 +88,32 @@ def _axis(who: str, x: Tensor, axis: Any) -> int:
 
 
 def softmax(input: Tensor, axis: Any = -1, *, dtype: Any = None) -> Tensor:
-    """Turn scores into probabilities that sum to 1 along `axis`. Scores of -inf always get 0."""
+    """Turn logits into probabilities that sum to 1 along `axis`. Logits of -inf always get 0."""
     input = input if dtype is None else input.astype(dtype)
     return softmax_op(input, axis=_axis("Softmax", input, axis))
 
 
 @method("softmax")
 def _softmax_method(self: Tensor, axis: Any, dtype: Any = None) -> Tensor:
-    """Turn scores into probabilities that sum to 1 along `axis`."""
+    """Turn logits into probabilities that sum to 1 along `axis`."""
     return softmax(self, axis, dtype=dtype)
 
 
 def softmin(x: Tensor, axis: Any = -1, *, dtype: Any = None) -> Tensor:
-    """`softmax(-x)`: the smallest score gets the largest probability."""
-    return softmax(-expect.tensor("Softmin", x), axis, dtype=dtype)
+    """`softmax(-x)`: the smallest logit gets the largest probability."""
+    return softmax(-as_tensor(x, "Softmin"), axis, dtype=dtype)
+
+
+@in_float32
+def gumbel_softmax(logits: Tensor, tau: float = 1.0, hard: bool = False, dim: int = -1) -> Tensor:
+    """A random class as probabilities, or with `hard` one-hot. Gradients flow through either."""
+    if not tau > 0:
+        raise ValueError(f"tau must be positive, but got {tau}.")
+    noise = -(-rand_like(expect.floats("gumbel_softmax", logits)).log()).log()
+    soft = softmax((logits + noise) / tau, dim)
+    if not hard:
+        return soft
+    return (soft == soft.amax(dim, True)).astype(soft.dtype) + (soft - stop_gradient(soft))
 
 
 def log_softmax(logits: Tensor, axis: int = -1) -> Tensor:
@@ -119,15 +135,15 @@ def _clip(x: Tensor, low: float, high: float) -> Tensor:
     return x.maximum(low).minimum(high)
 
 
-def _step(x: np.ndarray) -> np.ndarray:
-    """0 below zero and 1 above. Right on a bend, the slope is the mean of both sides'."""
+def _heaviside(x: np.ndarray) -> np.ndarray:
+    """0 below zero and 1 above. Right on a kink, the slope is the mean of both sides'."""
     return (np.sign(x) + 1) / 2
 
 
 _leaky_relu = _piecewise(
     "LeakyReLU",
     lambda x, alpha: (np.maximum if alpha <= 1 else np.minimum)(x, x * x.dtype.type(alpha)),
-    lambda x, alpha: alpha + (1 - alpha) * _step(x),
+    lambda x, alpha: alpha + (1 - alpha) * _heaviside(x),
     formula="x if x > 0 else alpha * x",
     decompose=lambda x, alpha: x.where(x > 0, x * alpha),
 )
@@ -141,7 +157,7 @@ relu6_op = _piecewise(
 _hardtanh = _piecewise(
     "Hardtanh",
     lambda x, low, high: x.clip(low, high),
-    lambda x, low, high: _step(x - low) * _step(high - x),
+    lambda x, low, high: _heaviside(x - low) * _heaviside(high - x),
     formula="min(max(x, low), high)",
     decompose=_clip,
 )
@@ -154,26 +170,26 @@ _hardsigmoid = _piecewise(
 )
 _hardshrink = _piecewise(
     "HShrink",
-    lambda x, gap: np.where(abs(x) <= gap, 0, x),
-    lambda x, gap: abs(x) > gap,
-    formula="x if abs(x) > gap else 0",
-    decompose=lambda x, gap: where(abs(x) <= gap, 0, x),
+    lambda x, lambd: np.where(abs(x) <= lambd, 0, x),
+    lambda x, lambd: abs(x) > lambd,
+    formula="x if abs(x) > lambd else 0",
+    decompose=lambda x, lambd: where(abs(x) <= lambd, 0, x),
 )
 _softshrink = _piecewise(
     "SoftShrink",
-    lambda x, gap: x - x.clip(-gap, gap),
-    lambda x, gap: abs(x) > gap,
-    formula="x - min(max(x, -gap), gap)",
-    decompose=lambda x, gap: x - _clip(x, -gap, gap),
+    lambda x, lambd: x - x.clip(-lambd, lambd),
+    lambda x, lambd: abs(x) > lambd,
+    formula="x - min(max(x, -lambd), lambd)",
+    decompose=lambda x, lambd: x - _clip(x, -lambd, lambd),
 )
 _threshold = _piecewise(
     "Threshold",
-    lambda x, at, value: np.where(x > at, x, value),
-    lambda x, at, value: x > at,
-    formula="x if x > at else value",
-    decompose=lambda x, at, value: x.where(x > at, value),
+    lambda x, thr, value: np.where(x > thr, x, value),
+    lambda x, thr, value: x > thr,
+    formula="x if x > thr else value",
+    decompose=lambda x, thr, value: x.where(x > thr, value),
 )
-_random_leak = Op(
+_random_slopes = Op(
     "RReLU",
     lambda x, low, high: np.where(x > 0, 1, generator().uniform(low, high, x.shape)).astype(
         x.dtype
@@ -184,7 +200,7 @@ _random_leak = Op(
 
 def leaky_relu(input: Tensor, alpha: float = 0.2) -> Tensor:
     """Like ReLU, but negative values are multiplied by `alpha`, so their gradient lives on."""
-    return _leaky_relu(expect.tensor("LeakyReLU", input), alpha=alpha)
+    return _leaky_relu(as_tensor(input, "LeakyReLU"), alpha=alpha)
 
 
 def prelu(input: Tensor, weight: Tensor) -> Tensor:
@@ -204,7 +220,7 @@ def rrelu(input: Tensor, lower: float = 1 / 8, upper: float = 1 / 3) -> Tensor:
     """`leaky_relu` with a random slope for each value."""
     if lower > upper:
         raise ValueError(f"RReLU's lower={lower} must not exceed upper={upper}.")
-    return input * _random_leak(expect.floats("RReLU", input), low=lower, high=upper)
+    return input * _random_slopes(expect.floats("RReLU", input), low=lower, high=upper)
 
 
 def relu6(x: Tensor) -> Tensor:
@@ -232,19 +248,19 @@ def hardswish(input: Tensor) -> Tensor:
 @method()
 def hardshrink(input: Tensor, lambd: float = 0.5) -> Tensor:
     """Values within `lambd` of zero become zero."""
-    return _hardshrink(expect.floats("HShrink", input), gap=max(lambd, 0))
+    return _hardshrink(expect.floats("HShrink", input), lambd=max(lambd, 0))
 
 
 def softshrink(input: Tensor, lambd: float = 0.5) -> Tensor:
     """Move each value by `lambd` towards zero, but not past it."""
     if lambd < 0:
         raise ValueError(f"SoftShrink's lambd must not be negative, but got {lambd}.")
-    return _softshrink(expect.floats("SoftShrink", input), gap=lambd)
+    return _softshrink(expect.floats("SoftShrink", input), lambd=lambd)
 
 
 def threshold(input: Tensor, thr: float, value: float) -> Tensor:
     """Keep what is above `thr`, and replace the rest by `value`."""
-    return _threshold(expect.floats("Threshold", input), at=thr, value=value)
+    return _threshold(expect.floats("Threshold", input), thr=thr, value=value)
 
 
 # Curved
@@ -298,7 +314,7 @@ def silu(input: Tensor) -> Tensor:
 
 
 def gelu(input: Tensor, approximate: str = "none") -> Tensor:
-    """x times the share of the bell curve that lies below x. 'tanh' is a faster near miss."""
+    """x times the standard normal distribution function of x. 'tanh' is a faster approximation."""
     x = expect.floats("GELU", input)
     if checks.choice("GELU.approximate", approximate, ("none", "tanh")) == "none":
         return x * (0.5 + 0.5 * (x * math.sqrt(0.5)).erf())
@@ -347,18 +363,18 @@ def glu(x: Tensor, axis: int = -1) -> Tensor:
     return values * kernel_ops.sigmoid(gates)
 
 
-def _primitive(name: str, about: Callable[..., Any], call: Any = None) -> Any:
-    call = call or about
+def _primitive(name: str, about: Callable[..., Any], call: Any) -> Any:
+    """A class for `call`, described as the function `about` is."""
     call.__doc__ = about.__doc__
     return primitive(call, name)
 
 
 ReLU = _primitive("ReLU", relu, lambda input: relu(input))
-ReLU6, PReLU = _primitive("ReLU6", relu6), _primitive("PReLU", prelu)
-Sigmoid, Tanh = _primitive("Sigmoid", sigmoid), _primitive("Tanh", tanh)
-HSigmoid, HSwish = _primitive("HSigmoid", hardsigmoid), _primitive("HSwish", hardswish)
-Mish, Softsign = _primitive("Mish", mish), _primitive("Softsign", softsign)
-SeLU, FastGeLU = _primitive("SeLU", selu), _primitive("FastGeLU", fast_gelu)
+ReLU6, PReLU = primitive(relu6, "ReLU6"), primitive(prelu, "PReLU")
+Sigmoid, Tanh = primitive(sigmoid, "Sigmoid"), primitive(tanh, "Tanh")
+HSigmoid, HSwish = primitive(hardsigmoid, "HSigmoid"), primitive(hardswish, "HSwish")
+Mish, Softsign = primitive(mish, "Mish"), primitive(softsign, "Softsign")
+SeLU, FastGeLU = primitive(selu, "SeLU"), primitive(fast_gelu, "FastGeLU")
 GeLU = _primitive("GeLU", gelu, lambda x: gelu(x, "tanh"))
 Softplus = _primitive("Softplus", softplus, lambda x: softplus(x))
 Softmax = _primitive("Softmax", softmax, lambda x, *, axis=-1: softmax(x, axis))

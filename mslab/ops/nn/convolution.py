@@ -7,6 +7,7 @@ from typing import Any
 from mslab._base import checks
 from mslab._base.exports import internal
 from mslab.ops import expect
+from mslab.ops.arguments import as_tensor
 from mslab.ops.define import primitive
 from mslab.ops.nn import kernel_ops
 from mslab.ops.nn.linear import bias_add
@@ -27,10 +28,10 @@ def convolve(x: Tensor, weight: Tensor, bias: Tensor | None, how: Sliding, group
 def convolve_transposed(
     x: Tensor, weight: Tensor, how: Sliding, groups: int, size: tuple[int, ...] | None = None
 ) -> Tensor:
-    """Run a convolution backwards: each input pixel paints a filter onto an image of `size`."""
+    """A transposed convolution: each input pixel paints a filter onto an image of `size`."""
     _check(x, weight, how, groups)
     expect.channels(how.who, x, weight.shape[0], "in_channels", RuntimeError)
-    size = size or tuple(_grown(how, axis, x.shape[2 + axis]) for axis in (0, 1))
+    size = size or tuple(_transposed_size(how, axis, x.shape[2 + axis]) for axis in (0, 1))
     window = how.over(size)
     if window.output_size(size) != x.shape[2:]:
         raise ValueError(
@@ -40,10 +41,10 @@ def convolve_transposed(
     return kernel_ops.conv2d_input_grad(x, weight, window=window, groups=groups, size=size)
 
 
-def _grown(how: Sliding, axis: int, length: int) -> int:
-    step = how.window.stride[axis]
-    overhang = how.reach[axis] - step - sum(how.window.padding[2 * axis : 2 * axis + 2])
-    return length * step + {"same": 0, "valid": max(overhang, 0), "pad": overhang}[how.pad_mode]
+def _transposed_size(how: Sliding, axis: int, length: int) -> int:
+    stride = how.window.stride[axis]
+    overhang = how.dilated_size[axis] - stride - sum(how.window.padding[2 * axis : 2 * axis + 2])
+    return length * stride + {"same": 0, "valid": max(overhang, 0), "pad": overhang}[how.pad_mode]
 
 
 def _check(x: Tensor, weight: Tensor, how: Sliding, groups: int) -> None:
@@ -53,7 +54,7 @@ def _check(x: Tensor, weight: Tensor, how: Sliding, groups: int) -> None:
     if shape[2:] != how.window.kernel or shape[0] % groups or 0 in shape:
         raise ValueError(
             f"{how.who} needs filters of size {how.window.kernel} that form {groups} equal "
-            f"group(s), but the weight has shape {shape}."
+            f"groups, but the weight has shape {shape}."
         )
 
 
@@ -69,7 +70,7 @@ def conv2d(
 ) -> Tensor:
     """Convolve images with filters (outputs, inputs / groups, height, width). See `nn.Conv2d`."""
     filters = ("outputs", "inputs", "height", "width")
-    expect.layout("conv2d's weight", expect.tensor("conv2d", weight), filters)
+    expect.layout("conv2d.weight", as_tensor(weight, "conv2d"), filters)
     how = sliding("conv2d", weight.shape[2:], stride, pad_mode, padding, dilation)
     return convolve(input, weight, bias, how, checks.plain_int("conv2d.groups", groups))
 
@@ -87,7 +88,7 @@ def conv1d(
     """Convolve (batch, channels, length) with filters (outputs, inputs / groups, length)."""
     who = "conv1d"
     stride, dilation = one_row(who, "stride", stride), one_row(who, "dilation", dilation)
-    x, weight = as_row(who, input), as_row("conv1d's weight", weight)
+    x, weight = as_row(who, input), as_row("conv1d.weight", weight)
     padding = one_row(who, "padding", padding, rows=0)
     how = sliding(who, weight.shape[2:], stride, pad_mode, padding, dilation)
     return from_row(convolve(x, weight, bias, how, checks.plain_int(f"{who}.groups", groups)))
@@ -97,7 +98,7 @@ def _settings(who: str, weight: Tensor, out_channel: int, mode: int, data_format
     expect.channels_first(who, data_format)
     if mode != 1:
         raise ValueError(f"{who} has only mode=1, but got mode={mode}.")
-    if expect.tensor(who, weight).shape[:1] != (out_channel,):
+    if as_tensor(weight, who).shape[:1] != (out_channel,):
         raise ValueError(f"{who} has out_channel={out_channel}, but the weight is {weight.shape}.")
 
 
@@ -143,7 +144,7 @@ def _conv2d_transpose(
     group: int = 1,
     data_format: str = "NCHW",
 ) -> Tensor:
-    """A convolution run backwards, called with the images, the weight and the result's shape."""
+    """A transposed convolution, called with the images, the weight and the result's shape."""
     who = "Conv2DTranspose"
     _settings(who, weight, out_channel, mode, data_format)
     if pad_list is not None:

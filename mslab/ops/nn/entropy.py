@@ -7,6 +7,7 @@ import numpy as np
 
 from mslab._base import checks
 from mslab._base.exports import internal
+from mslab._base.facts import wrong_type
 from mslab.dispatch import Op
 from mslab.kernels import sums
 from mslab.ops.arguments import check_tensors
@@ -22,16 +23,17 @@ from mslab.tensor import Tensor
 
 
 @internal
-def check_scores(
+def check_logits(
     loss: str, logits: Tensor, labels: Tensor, flat: bool = True, float64: bool = False
 ) -> None:
-    """`logits` must be floats: a row for each sample, with a score for each class."""
+    """`logits` must be floats: a row for each sample, with a logit for each class."""
     if not isinstance(logits, Tensor) or not isinstance(labels, Tensor):
         check_tensors(loss, logits=logits, labels=labels)
     if logits._data.dtype.kind != "f":
-        raise TypeError(
+        raise wrong_type(
             f"{loss} needs float logits, but got {logits.dtype}. The network's output comes "
-            "first, as it is (no argmax), and the labels second."
+            "first, as it is (no argmax), and the labels second.",
+            logits.dtype,
         )
     if logits._data.itemsize == 8 and not float64:
         raise TypeError(f"{loss} does not take Float64. Use logits.astype(mindspore.float32).")
@@ -43,7 +45,7 @@ def check_scores(
 
 
 @internal
-def check_class_numbers(
+def check_class_indices(
     loss: str, logits: Tensor, labels: Tensor, dtypes: tuple = (np.int32, np.int64)
 ) -> None:
     if labels._data.dtype in dtypes and labels.shape == _without_classes(logits):
@@ -56,10 +58,11 @@ def check_class_numbers(
             "SoftmaxCrossEntropyWithLogits(sparse=False)."
         )
     if labels._data.dtype not in dtypes:
-        raise TypeError(
+        raise wrong_type(
             f"{loss} needs class numbers as int32 labels, but they are {labels.dtype}. In a "
             "dataset, use map(transforms.TypeCast(mindspore.int32), 'label'); on a tensor, "
-            "labels.astype(mindspore.int32)."
+            "labels.astype(mindspore.int32).",
+            labels.dtype,
         )
     squeezable = labels.size == logits.size // max(_classes(logits), 1)
     raise ValueError(
@@ -102,20 +105,10 @@ def _without_classes(logits: Tensor) -> tuple[int, ...]:
 
 
 @sums.in_float32
-def _one_hot_entropy(logits: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _one_hot_values(logits: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     shifted = logits - logits.max(1, keepdims=True)  # or exp would overflow
     log_softmax = shifted - np.log(sums.total(np.exp(shifted), 1, keepdims=True))
     return -sums.total(labels * log_softmax, 1), np.exp(log_softmax) - labels
-
-
-def _one_hot_entropy_grad(g: Any, out: Any, logits: Tensor, labels: Tensor) -> Any:
-    (g_loss, g_slope), slope = g, out[1]
-    first = 0 if g_loss is None else g_loss.reshape((-1, 1)) * slope
-    if g_slope is None:
-        return first
-    softmax = slope + labels  # a second derivative: the slope changes as the softmax does
-    weighted = g_slope * softmax
-    return first + weighted - softmax * weighted.sum(1).reshape((-1, 1))
 
 
 def _at_the_label(logits: Tensor, labels: Tensor) -> Tensor:
@@ -125,8 +118,8 @@ def _at_the_label(logits: Tensor, labels: Tensor) -> Tensor:
 kernel_ops.sparse_cross_entropy.decompose = _at_the_label
 _one_hot_cross_entropy = Op(
     "SoftmaxCrossEntropyWithLogits",
-    _one_hot_entropy,
-    _one_hot_entropy_grad,
+    _one_hot_values,
+    kernel_ops.cross_entropy_grad,
     kind="softmax",
     decompose=lambda x, labels: -(labels * log_softmax(x)).sum(1),
 )
@@ -135,7 +128,7 @@ _one_hot_cross_entropy = Op(
 @primitive
 def SoftmaxCrossEntropyWithLogits(logits: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
     """For one-hot labels: each sample's loss, and its gradient `softmax(logits) - labels`."""
-    check_scores("SoftmaxCrossEntropyWithLogits", logits, labels, float64=True)
+    check_logits("SoftmaxCrossEntropyWithLogits", logits, labels, float64=True)
     check_one_hot("SoftmaxCrossEntropyWithLogits", logits, labels)
     return _one_hot_cross_entropy(logits, labels)
 
@@ -145,13 +138,13 @@ def SparseSoftmaxCrossEntropyWithLogits(
     logits: Tensor, labels: Tensor, *, is_grad: bool = False
 ) -> Tensor:
     """For class numbers: the mean loss, or with `is_grad` its gradient."""
-    check_scores("SparseSoftmaxCrossEntropyWithLogits", logits, labels)
-    check_class_numbers("SparseSoftmaxCrossEntropyWithLogits", logits, labels)
-    losses, slope = kernel_ops.sparse_cross_entropy(logits, labels)
-    return slope / len(logits) if is_grad else losses.mean()
+    check_logits("SparseSoftmaxCrossEntropyWithLogits", logits, labels)
+    check_class_indices("SparseSoftmaxCrossEntropyWithLogits", logits, labels)
+    losses, gradient = kernel_ops.sparse_cross_entropy(logits, labels)
+    return gradient / len(logits) if is_grad else losses.mean()
 
 
-def _label_shares(labels: np.ndarray, *weight: np.ndarray, how: tuple) -> tuple:
+def _sample_weights(labels: np.ndarray, *weight: np.ndarray, how: tuple) -> tuple:
     """Labels that are safe to look up, how much each sample counts, and the sum of that."""
     classes, ignore_index, mean, dtype = how
     kept = labels != ignore_index
@@ -162,65 +155,67 @@ def _label_shares(labels: np.ndarray, *weight: np.ndarray, how: tuple) -> tuple:
             f"outputs, so labels must lie in 0 to {classes - 1}. Give the last layer one output "
             "per class, and count from 0. To leave samples out, use ignore_index."
         )
-    shares = kept * weight[0][safe] if weight else kept
-    total = shares.sum(dtype=np.float64)
+    weights = kept * weight[0][safe] if weight else kept
+    total = weights.sum(dtype=np.float64)
     scale = (1 / total if total else 0) if mean else 1
-    return safe, (shares * scale).astype(dtype), (kept * scale).astype(dtype), dtype.type(total)
+    return safe, (weights * scale).astype(dtype), (kept * scale).astype(dtype), dtype.type(total)
 
 
 def _class_weight_grad(g: Any, out: Any, labels: Tensor, weight: Tensor, how: tuple) -> Tensor:
-    """For class weights that are learned. In a mean, what one share gains the others lose."""
-    (safe, shares, kept, _), (_, _, mean, _) = out, how
-    g_shares, g_kept = (0 if each is None else each for each in g[1:3])
-    lost = (g_shares * shares + g_kept * kept).sum() if mean else 0
-    return unsorted_segment_sum((g_shares - lost) * kept, safe, len(weight))
+    """For class weights that are learned. In a mean, what one sample gains the others lose."""
+    (safe, weights, kept, _), (_, _, mean, _) = out, how
+    g_weights, g_kept = (0 if each is None else each for each in g[1:3])
+    lost = (g_weights * weights + g_kept * kept).sum() if mean else 0
+    return unsorted_segment_sum((g_weights - lost) * kept, safe, len(weight))
 
 
-def _label_shares_parts(labels: Tensor, *weight: Tensor, how: tuple) -> tuple[Tensor, ...]:
+def _sample_weights_parts(labels: Tensor, *weight: Tensor, how: tuple) -> tuple[Tensor, ...]:
     _, ignored, mean, dtype = how
     kept = (labels != ignored).astype(dtype)
     safe = labels.where(labels != ignored, 0)
-    shares = kept * weight[0][safe] if weight else kept
-    total = shares.sum()
-    return (safe, shares / total, kept / total, total) if mean else (safe, shares, kept, total)
+    weights = kept * weight[0][safe] if weight else kept
+    total = weights.sum()
+    return (safe, weights / total, kept / total, total) if mean else (safe, weights, kept, total)
 
 
-_shares_of = Op(
-    "LabelShares", _label_shares, None, _class_weight_grad, decompose=_label_shares_parts
+_sample_weights_op = Op(
+    "SampleWeights", _sample_weights, None, _class_weight_grad, decompose=_sample_weights_parts
 )
 
 
-def _weigh(losses: np.ndarray, shares: np.ndarray, *, add_up: str | None = None) -> Any:
-    """A product in which a sample with no share counts as 0, even if its loss is infinite.
+def _weigh(losses: np.ndarray, weights: np.ndarray, *, add_up: str | None = None) -> Any:
+    """A product in which a sample of weight 0 counts as 0, even if its loss is infinite.
 
     The mean of no samples is NaN. Its gradient is 0 all the same, so training can go on.
     """
-    if add_up == "mean" and not np.count_nonzero(shares):
+    if add_up == "mean" and not np.count_nonzero(weights):
         return losses.dtype.type(np.nan)
-    weighted = np.where(shares == 0, 0, losses * shares)
+    weighted = np.where(weights == 0, 0, losses * weights)
     return weighted.sum() if add_up else weighted
 
 
-def _weigh_parts(losses: Tensor, shares: Tensor, add_up: str | None = None) -> Tensor:
-    weighted = where(shares == 0, 0, losses * shares)
+def _weigh_parts(losses: Tensor, weights: Tensor, add_up: str | None = None) -> Tensor:
+    weighted = where(weights == 0, 0, losses * weights)
     return weighted.sum() if add_up else weighted
 
 
 weigh = Op(
     "WeighLosses",
     _weigh,
-    lambda g, out, losses, shares, **how: g * shares,
-    lambda g, out, losses, shares, **how: g * losses.where(losses.isfinite(), 0),
+    lambda g, out, losses, weights, **how: g * weights,
+    lambda g, out, losses, weights, **how: g * losses.where(losses.isfinite(), 0),
     kind="weighting",
     decompose=_weigh_parts,
 )
 
 
-def _check_options(logits: Tensor, weight: Any, ignore_index: int, smoothing: float) -> None:
+def _check_options(
+    loss: str, logits: Tensor, weight: Any, ignore_index: int, smoothing: float
+) -> None:
     checks.plain_int("ignore_index", ignore_index, low=-math.inf)
     checks.plain_float("label_smoothing", smoothing, "[0, 1]")
     if weight is not None:
-        check_tensors("The loss", weight=weight)
+        check_tensors(loss, weight=weight)
         if weight.shape != (_classes(logits),):
             raise ValueError(
                 f"weight needs one entry for each of the {_classes(logits)} classes, but has "
@@ -236,8 +231,8 @@ def _rows(x: Tensor) -> Tensor:
 
 
 @in_float32
-def _by_class_number(
-    scores: Tensor,
+def _by_class_index(
+    logits: Tensor,
     labels: Tensor,
     weight: Tensor | None,
     ignore_index: int,
@@ -245,26 +240,28 @@ def _by_class_number(
     smoothing: float,
     softmax: bool,
 ) -> tuple[Tensor, Tensor]:
-    """The loss and the samples' total weight. Without `softmax`, scores are log-probabilities."""
-    loss, shape = "Cross-entropy" if softmax else "NLLLoss", _without_classes(scores)
+    """The loss and the samples' total weight. Without `softmax`, logits are log-probabilities."""
+    loss, shape = "cross_entropy" if softmax else "NLLLoss", _without_classes(logits)
     if labels.shape == (*shape[:1], 1, *shape[1:]):
         labels = labels.reshape(shape)
-    check_class_numbers(loss, scores, labels)
-    _check_options(scores, weight, ignore_index, smoothing)
-    scores = scores if weight is None else widened(scores)
-    rows, labels = _rows(scores), labels if labels.ndim == 1 else labels.reshape((-1,))
+    check_class_indices(loss, logits, labels)
+    _check_options(loss, logits, weight, ignore_index, smoothing)
+    logits = logits if weight is None else widened(logits)
+    rows, labels = _rows(logits), labels if labels.ndim == 1 else labels.reshape((-1,))
     how = rows.shape[1], ignore_index, check_reduction(reduction) == "mean", rows._data.dtype
-    labels, shares, kept, total = _shares_of(labels, *[] if weight is None else [weight], how=how)
+    labels, weights, kept, total = _sample_weights_op(
+        labels, *[] if weight is None else [weight], how=how
+    )
     if softmax:
         losses = kernel_ops.sparse_cross_entropy(rows, labels)[0]
     else:
         losses = -rows[Tensor(np.arange(len(rows))), labels]
     add_up = None if reduction == "none" else reduction
-    losses = weigh(losses, shares, add_up=add_up)
+    losses = weigh(losses, weights, add_up=add_up)
     if smoothing:  # this part of the target is spread evenly over all classes
         log_p = log_softmax(rows, 1) if softmax else rows
-        spread = -(log_p if weight is None else log_p * weight).mean(1)
-        losses = (1 - smoothing) * losses + smoothing * weigh(spread, kept, add_up=add_up)
+        uniform = -(log_p if weight is None else log_p * weight).mean(1)
+        losses = (1 - smoothing) * losses + smoothing * weigh(uniform, kept, add_up=add_up)
     return losses if add_up else losses.reshape(shape), total
 
 
@@ -284,16 +281,16 @@ def cross_entropy(
         ignore_index: samples with this class number are left out.
         label_smoothing: the share of the target that is spread evenly over all classes.
     """
-    check_scores("Cross-entropy", input, target, flat=False, float64=True)
+    check_logits("cross_entropy", input, target, flat=False, float64=True)
     if target._data.dtype.kind != "f":
         options = weight, ignore_index, reduction, label_smoothing
-        return _by_class_number(input, target, *options, softmax=True)[0]
+        return _by_class_index(input, target, *options, softmax=True)[0]
     if target.shape != input.shape:
         raise ValueError(
             f"Float labels are probabilities, which need the shape of the logits, {input.shape}, "
             f"not {target.shape}. If they are class numbers, use labels.astype(mindspore.int32)."
         )
-    _check_options(input, weight, ignore_index, label_smoothing)
+    _check_options("cross_entropy", input, weight, ignore_index, label_smoothing)
     wanted = _rows(target)
     if label_smoothing:
         wanted = (1 - label_smoothing) * wanted + label_smoothing / _classes(input)
@@ -310,9 +307,9 @@ def nll_loss(
     label_smoothing: float = 0.0,
 ) -> Tensor:
     """`cross_entropy` for class numbers, where `inputs` are log-probabilities already."""
-    check_scores("NLLLoss", inputs, target, flat=False, float64=True)
+    check_logits("NLLLoss", inputs, target, flat=False, float64=True)
     options = weight, ignore_index, reduction, label_smoothing
-    return _by_class_number(inputs, target, *options, softmax=False)[0]
+    return _by_class_index(inputs, target, *options, softmax=False)[0]
 
 
 @primitive
@@ -325,6 +322,6 @@ def NLLLoss(
     ignore_index: int = -100,
 ) -> tuple[Tensor, Tensor]:
     """`nll_loss`, and beside it the total weight of the samples. `weight` gets no gradient."""
-    check_scores("NLLLoss", logits, labels)
+    check_logits("NLLLoss", logits, labels)
     weight = stop_gradient(weight)
-    return _by_class_number(logits, labels, weight, ignore_index, reduction, 0.0, softmax=False)
+    return _by_class_index(logits, labels, weight, ignore_index, reduction, 0.0, softmax=False)

@@ -43,12 +43,12 @@ max_pool: Op = Op(
 max_pool_grad: Op = Op(
     "MaxPoolGrad",
     pooling.max_pool_grad,
-    lambda g, out, dy, which, window, size: _pool_pick(g, which, window=window),
+    lambda g, out, dy, argmax, window, size: _pool_pick(g, argmax, window=window),
 )
 _pool_pick: Op = Op(
     "MaxPoolGradGrad",
     pooling.pool_pick,
-    lambda g, out, x, which, window: max_pool_grad(g, which, window=window, size=x.shape[2:]),
+    lambda g, out, x, argmax, window: max_pool_grad(g, argmax, window=window, size=x.shape[2:]),
 )
 sum_pool: Op = Op(
     "AvgPool",
@@ -88,7 +88,8 @@ matmul: Op = Op(
 )
 
 
-def _per_channel(values: Tensor, x: Tensor) -> Tensor:
+def per_channel(values: Any, x: Any) -> Any:
+    """One value for each channel, shaped to broadcast against `x`."""
     return values.reshape((-1, *[1] * (x.ndim - 2)))
 
 
@@ -100,7 +101,7 @@ bias_add: Op = Op(
     kind="bias",
     doc="Each channel gets its own number added.",
 )
-channel_sum: Op = Op("BiasAddGrad", channels.channel_sum, lambda g, out, x: _per_channel(g, x))
+channel_sum: Op = Op("BiasAddGrad", channels.channel_sum, lambda g, out, x: per_channel(g, x))
 
 relu: Op = Op(
     "ReLU",
@@ -155,12 +156,12 @@ def _batch_norm_grads(g: Any, out: Any, x: Tensor, gamma: Tensor, beta: Tensor, 
         return batch_norm_grad(g, x, gamma, out[1], out[2], eps=eps)
     # The same in small ops, for which a second derivative exists.
     count = x.size / x.shape[1]
-    centred = x - _per_channel(channel_sum(x), x) / count
+    centred = x - per_channel(channel_sum(x), x) / count
     scale = (channel_sum(centred * centred) / count + eps) ** -0.5
-    normal = centred * _per_channel(scale, x)
-    d_gamma, d_beta = channel_sum(g * normal), channel_sum(g)
-    shared = (_per_channel(d_beta, x) + normal * _per_channel(d_gamma, x)) / count
-    return (g - shared) * _per_channel(gamma * scale, x), d_gamma, d_beta
+    normalized = centred * per_channel(scale, x)
+    d_gamma, d_beta = channel_sum(g * normalized), channel_sum(g)
+    shared = (per_channel(d_beta, x) + normalized * per_channel(d_gamma, x)) / count
+    return (g - shared) * per_channel(gamma * scale, x), d_gamma, d_beta
 
 
 batch_norm = Op(
@@ -173,21 +174,22 @@ batch_norm = Op(
 batch_norm_grad = Op("BatchNormGrad", channels.batch_norm_grad)
 
 
-def _cross_entropy_grad(g: Any, out: Any, logits: Tensor, labels: Tensor) -> Tensor:
-    (g_loss, g_slope), slope = g, out[1]
-    first = 0 if g_loss is None else g_loss.reshape((-1, 1)) * slope
-    if g_slope is None:
-        return first  # type: ignore[return-value]
-    # A second derivative: the slope changes with the logits as the softmax does.
-    softmax = _plus_one_at(slope, labels)
-    weighted = g_slope * softmax
+def cross_entropy_grad(g: Any, out: Any, logits: Tensor, labels: Tensor) -> Any:
+    """The rule of an op that gives each sample's loss, and its gradient `softmax - one_hot`."""
+    (g_loss, g_gradient), gradient = g, out[1]
+    first = 0 if g_loss is None else g_loss.reshape((-1, 1)) * gradient
+    if g_gradient is None:
+        return first
+    # A second derivative: the gradient changes with the logits as the softmax does.
+    softmax = gradient + labels if labels.ndim == 2 else _plus_one_at(gradient, labels)
+    weighted = g_gradient * softmax
     return first + weighted - softmax * weighted.sum(1).reshape((-1, 1))
 
 
 sparse_cross_entropy = Op(
     "SoftmaxCrossEntropy",
     loss.sparse_cross_entropy,
-    _cross_entropy_grad,
+    cross_entropy_grad,
     kind="softmax",
     formula="-log(share)",
     doc="The loss is small when the label's score is well above the others.",

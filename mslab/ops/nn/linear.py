@@ -90,10 +90,15 @@ def _sum_by_row(g: np.ndarray, ids: np.ndarray, *, shape: tuple[int, int]) -> np
     return table
 
 
-look_up: Op = Op(
-    "Embedding", _rows, lambda g, out, x, ids: _look_up_grad(g, ids, shape=x.shape), kind="lookup"
+embedding_op: Op = Op(
+    "Embedding",
+    _rows,
+    lambda g, out, x, ids: _embedding_grad_op(g, ids, shape=x.shape),
+    kind="lookup",
 )
-_look_up_grad: Op = Op("EmbeddingGrad", _sum_by_row, lambda g, out, dy, ids, shape: look_up(g, ids))
+_embedding_grad_op: Op = Op(
+    "EmbeddingGrad", _sum_by_row, lambda g, out, dy, ids, shape: embedding_op(g, ids)
+)
 
 
 def embedding(
@@ -112,7 +117,7 @@ def embedding(
         raise NotImplementedError(
             "mslab's embedding takes neither max_norm nor scale_grad_by_freq."
         )
-    rows = look_up(weight, input)
+    rows = embedding_op(weight, input)
     if padding_idx is None:
         return rows
     if not -len(weight) <= padding_idx < len(weight):

@@ -10,6 +10,7 @@ import numpy as np
 
 from mslab._base import checks
 from mslab._base.exports import internal
+from mslab._base.facts import wrong_type
 from mslab.dispatch import Op
 from mslab.dtype import float32
 from mslab.ops.arguments import check_tensors
@@ -52,16 +53,21 @@ def _check_alike(loss: str, input: Tensor, target: Tensor, any_floats: bool = Fa
         raise ValueError(_shapes_differ(loss, input, target))
     floats = input._data.dtype.kind == target._data.dtype.kind == "f"
     if not floats or not (any_floats or will_match(input, target)):
-        raise TypeError(
+        raise wrong_type(
             f"{loss} needs floats of one dtype, but the prediction is {input.dtype} and the "
-            f"target {target.dtype}. Use astype(mindspore.float32)."
+            f"target {target.dtype}. Use astype(mindspore.float32).",
+            input.dtype,
+            target.dtype,
         )
 
 
 def _weighted(losses: Tensor, weight: Tensor | None, name: str = "weight") -> Tensor:
     if weight is None:
         return losses
-    check_tensors("The loss", **{name: weight})
+    if not isinstance(weight, Tensor):
+        raise wrong_type(
+            f"{name} must be a Tensor, not {type(weight).__name__}. Wrap it in one.", type(weight)
+        )
     if not _broadcast_together(losses.shape, weight.shape):
         raise ValueError(f"{name} has shape {weight.shape}, but the target has {losses.shape}.")
     return losses * weight.astype(losses.dtype)
@@ -148,8 +154,8 @@ _bce = Op(
     decompose=lambda p, y: -y * (p + TINY).log() - (1 - y) * (1 - p + TINY).log(),
 )
 # -log(sigmoid(x)), without the overflow of computing it that way.
-surprise = Op(
-    "Surprise",
+neg_log_sigmoid = Op(
+    "NegLogSigmoid",
     lambda x: np.logaddexp(0, -x),
     lambda g, out, x: -g * kernel_ops.sigmoid(-x),
     formula="-log(sigmoid(x))",
@@ -172,7 +178,9 @@ def binary_cross_entropy(
 
 
 def _with_logits(x: Tensor, y: Tensor, pos_weight: Tensor | None = None) -> Tensor:
-    return _weighted(y * surprise(x), pos_weight, "pos_weight") + (1 - y) * surprise(-x)
+    return _weighted(y * neg_log_sigmoid(x), pos_weight, "pos_weight") + (1 - y) * neg_log_sigmoid(
+        -x
+    )
 
 
 @in_float32
@@ -203,7 +211,7 @@ def multilabel_soft_margin_loss(
 def soft_margin_loss(input: Tensor, target: Tensor, reduction: str = "mean") -> Tensor:
     """`log(1 + exp(-target * input))`, for targets of 1 and -1."""
     _check_alike("SoftMarginLoss", input, target)
-    return reduce_loss(surprise(target * input), reduction)
+    return reduce_loss(neg_log_sigmoid(target * input), reduction)
 
 
 @in_float32
@@ -239,33 +247,6 @@ def SigmoidCrossEntropyWithLogits(logits: Tensor, label: Tensor) -> Tensor:
 
 
 @primitive
-def BinaryCrossEntropy(
-    logits: Tensor, labels: Tensor, weight: Any = None, *, reduction: str = "mean"
-) -> Tensor:
-    """See `binary_cross_entropy`."""
-    return binary_cross_entropy(logits, labels, weight, reduction)
-
-
-@primitive
-def BCEWithLogitsLoss(
-    input: Tensor,
-    target: Tensor,
-    weight: Any = None,
-    pos_weight: Any = None,
-    *,
-    reduction: str = "mean",
-) -> Tensor:
-    """See `binary_cross_entropy_with_logits`."""
-    return binary_cross_entropy_with_logits(input, target, weight, pos_weight, reduction)
-
-
-@primitive
-def KLDivLoss(logits: Tensor, labels: Tensor, *, reduction: str = "mean") -> Tensor:
-    """See `kl_div`."""
-    return kl_div(logits, labels, reduction)
-
-
-@primitive
 def SoftMarginLoss(logits: Tensor, labels: Tensor, *, reduction: str = "mean") -> Tensor:
     """See `soft_margin_loss`."""
     return soft_margin_loss(logits, labels, reduction)
@@ -276,3 +257,10 @@ def SoftMarginLoss(logits: Tensor, labels: Tensor, *, reduction: str = "mean") -
 def L2Loss(input_x: Tensor) -> Tensor:
     """Half the sum of the squares: the penalty behind weight decay."""
     return input_x.square().sum() / 2
+
+
+BinaryCrossEntropy = primitive(binary_cross_entropy, "BinaryCrossEntropy", reduction="mean")
+BCEWithLogitsLoss = primitive(
+    binary_cross_entropy_with_logits, "BCEWithLogitsLoss", reduction="mean"
+)
+KLDivLoss = primitive(kl_div, "KLDivLoss", reduction="mean")

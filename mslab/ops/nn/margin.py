@@ -10,7 +10,7 @@ from mslab._base.exports import internal
 from mslab.ops.arguments import check_tensors
 from mslab.ops.math.statistics import vector_norm
 from mslab.ops.nn.activation import relu
-from mslab.ops.nn.entropy import check_class_numbers, check_scores, nll_loss
+from mslab.ops.nn.entropy import check_class_indices, check_logits, nll_loss
 from mslab.ops.nn.loss import _check_alike, difference
 from mslab.ops.nn.reducing import reduce_loss
 from mslab.ops.precision import in_float32
@@ -22,8 +22,8 @@ def hinge_embedding_loss(
 ) -> Tensor:
     """For distances: each counts where its target is 1, and what it lacks to `margin` where -1."""
     _check_alike("HingeEmbeddingLoss", inputs, targets, any_floats=True)
-    lack = (checks.plain_number("margin", margin) - inputs).maximum(0)
-    return reduce_loss(inputs * (targets > 0) + lack * (targets < 0), reduction)
+    hinge = (checks.plain_number("margin", margin) - inputs).maximum(0)
+    return reduce_loss(inputs * (targets > 0) + hinge * (targets < 0), reduction)
 
 
 def margin_ranking_loss(
@@ -60,12 +60,14 @@ def multi_margin_loss(
     reduction: str = "mean",
 ) -> Tensor:
     """A support vector machine's loss: the right class should lead each other one by `margin`."""
-    check_scores("MultiMarginLoss", input, target, float64=True)
-    check_class_numbers("MultiMarginLoss", input, target)
+    check_logits("MultiMarginLoss", input, target, float64=True)
+    check_class_indices("MultiMarginLoss", input, target)
     checks.plain_int("p", p, 1, 2)
-    right = -nll_loss(input, target, reduction="none").reshape((-1, 1))
+    true_logit = -nll_loss(input, target, reduction="none").reshape((-1, 1))
     others = Tensor(np.arange(input.shape[1])) != target.reshape((-1, 1))
-    losses = (relu(checks.plain_number("margin", margin) - right + input) ** p * others).mean(1)
+    losses = (relu(checks.plain_number("margin", margin) - true_logit + input) ** p * others).mean(
+        1
+    )
     return reduce_loss(losses if weight is None else losses * weight[target], reduction)
 
 
@@ -96,6 +98,8 @@ def triplet_margin_loss(
 def triplet_losses(
     distance: Any, anchor: Tensor, positive: Tensor, negative: Tensor, margin: Any, swap: bool
 ) -> Tensor:
-    far = distance(anchor, negative)
-    far = far.minimum(distance(positive, negative)) if swap else far
-    return (distance(anchor, positive) - far + margin).clamp(min=0)
+    negative_distance = distance(anchor, negative)
+    negative_distance = (
+        negative_distance.minimum(distance(positive, negative)) if swap else negative_distance
+    )
+    return (distance(anchor, positive) - negative_distance + margin).clamp(min=0)

@@ -15,51 +15,53 @@ from mslab._base.exports import internal
 from mslab.dispatch import Op
 from mslab.dtype import float16
 from mslab.ops import expect
+from mslab.ops.arguments import as_tensor
+from mslab.ops.arithmetic import addn
+from mslab.ops.array.joining import _pad_axes
 from mslab.ops.define import primitive
 from mslab.ops.nn import kernel_ops
+from mslab.ops.nn.kernel_ops import per_channel
 from mslab.ops.precision import in_float32, widened
 from mslab.tensor import Tensor
 
 
-def _per_channel(values: Any, x: Any) -> Any:
-    return values.reshape((-1, *[1] * (x.ndim - 2)))
-
-
-def _move(
-    moving_mean: np.ndarray,
-    moving_variance: np.ndarray,
+def _update_running(
+    running_mean: np.ndarray,
+    running_var: np.ndarray,
     mean: np.ndarray,
     variance: np.ndarray,
     *,
     momentum: float,
-    unbias: float,
+    bessel: float,
 ) -> tuple[()]:
     """`momentum` is the share of the old values that stays."""
-    moving_mean[...] = momentum * moving_mean + (1 - momentum) * mean
-    moving_variance[...] = momentum * moving_variance + (1 - momentum) * unbias * variance
+    running_mean[...] = momentum * running_mean + (1 - momentum) * mean
+    running_var[...] = momentum * running_var + (1 - momentum) * bessel * variance
     return ()
 
 
-def _infer(x: Any, gamma: Any, beta: Any, mean: Any, variance: Any, *, eps: float) -> np.ndarray:
-    output = x - _per_channel(mean, x)
-    output *= _per_channel(gamma / np.sqrt(variance + eps), x)
-    output += _per_channel(beta, x)
+def _normalize(
+    x: Any, gamma: Any, beta: Any, mean: Any, variance: Any, *, eps: float
+) -> np.ndarray:
+    output = x - per_channel(mean, x)
+    output *= per_channel(gamma / np.sqrt(variance + eps), x)
+    output += per_channel(beta, x)
     return output
 
 
-def _infer_grads(
+def _normalize_grads(
     g: Tensor, out: Tensor, x: Tensor, gamma: Tensor, _: Tensor, mean: Any, var: Any, eps: float
 ) -> tuple[Tensor, ...]:
     scale = (var + eps) ** -0.5
-    d_gamma = kernel_ops.channel_sum(g * (x - _per_channel(mean, x))) * scale
-    return g * _per_channel(gamma * scale, x), d_gamma, kernel_ops.channel_sum(g)
+    d_gamma = kernel_ops.channel_sum(g * (x - per_channel(mean, x))) * scale
+    return g * per_channel(gamma * scale, x), d_gamma, kernel_ops.channel_sum(g)
 
 
-move_statistics = Op("MoveStatistics", _move, writes=(0, 1))
+update_running_stats = Op("UpdateRunningStats", _update_running, writes=(0, 1))
 batch_norm_infer = Op(
     "BatchNormInfer",
-    _infer,
-    joint=_infer_grads,
+    _normalize,
+    joint=_normalize_grads,
     kind="normalization",
     doc="Each channel is shifted and scaled.",
 )
@@ -69,36 +71,38 @@ def _check_channels(who: str, x: Tensor, setting: str, *each_channel: Any) -> No
     if x.ndim < 2:
         expect.layout(who, x, ("batch", "channels"))
     for values in each_channel:
-        if expect.tensor(who, values).shape != x.shape[1:2]:
+        if as_tensor(values, who).shape != x.shape[1:2]:
             expect.channels(who, x, int(values.size), setting)
             raise ValueError(f"{who} needs one value per channel, not shape {values.shape}.")
 
 
 def _batch_norm(
-    x: Tensor, given: tuple[Tensor, ...], training: bool, momentum: float, eps: float
+    x: Tensor, params: tuple[Tensor, ...], training: bool, momentum: float, eps: float
 ) -> tuple[Tensor, ...]:
-    """`given` is gamma, beta and the moving statistics. Also gives the statistics that it used."""
-    _check_channels("BatchNorm", expect.floats("BatchNorm", x, wide=False), "num_features", *given)
-    gamma, beta, moving_mean, moving_variance = given
-    for values in given:
+    """`params` is gamma, beta and the running statistics. Also gives the statistics it used."""
+    _check_channels("BatchNorm", expect.floats("BatchNorm", x, wide=False), "num_features", *params)
+    gamma, beta, running_mean, running_var = params
+    for values in params:
         expect.like_weight("BatchNorm", gamma if x.dtype is float16 else x, values)
     if x.dtype is float16:  # squares would overflow
-        wide = (widened(gamma), widened(beta), moving_mean, moving_variance)
+        wide = (widened(gamma), widened(beta), running_mean, running_var)
         output, *used = _by_channel(widened(x), wide, training, momentum, eps)
         return output.astype(float16), *[_like(each, gamma) for each in used]
-    return _by_channel(x, given, training, momentum, eps)
+    return _by_channel(x, params, training, momentum, eps)
 
 
 def _by_channel(
-    x: Tensor, given: tuple[Tensor, ...], training: bool, momentum: float, eps: float
+    x: Tensor, params: tuple[Tensor, ...], training: bool, momentum: float, eps: float
 ) -> tuple[Tensor, ...]:
-    gamma, beta, moving_mean, moving_variance = given
+    gamma, beta, running_mean, running_var = params
     if not training or not x._data.size:
-        return batch_norm_infer(x, *given, eps=eps), moving_mean, moving_variance
+        return batch_norm_infer(x, *params, eps=eps), running_mean, running_var
     output, mean, variance = kernel_ops.batch_norm(x, gamma, beta, eps=eps)
     n = x._data.size // x.shape[1]
-    unbias = n / max(n - 1, 1)  # a sample varies less around its own mean than around the true one
-    move_statistics(moving_mean, moving_variance, mean, variance, momentum=momentum, unbias=unbias)
+    bessel = n / max(n - 1, 1)  # Bessel's correction, which makes the variance unbiased
+    update_running_stats(
+        running_mean, running_var, mean, variance, momentum=momentum, bessel=bessel
+    )
     return output, mean, variance
 
 
@@ -116,8 +120,8 @@ def batch_norm(
 
     Training also moves the running statistics. Here `momentum` is the share of the new values.
     """
-    given = (weight, bias, running_mean, running_var)
-    return _batch_norm(input_x, given, training, 1 - momentum, eps)[0]
+    params = (weight, bias, running_mean, running_var)
+    return _batch_norm(input_x, params, training, 1 - momentum, eps)[0]
 
 
 def _batch_norm_primitive(
@@ -134,8 +138,8 @@ def _batch_norm_primitive(
 ) -> tuple[Tensor, ...]:
     """`batch_norm` with five outputs: the result, then the mean and variance used, twice."""
     expect.channels_first("BatchNorm", data_format)
-    given = (scale, bias, mean, variance)
-    output, *used = _batch_norm(input_x, given, is_training, 1 - momentum, epsilon)
+    params = (scale, bias, mean, variance)
+    output, *used = _batch_norm(input_x, params, is_training, 1 - momentum, epsilon)
     return output, *used, *used
 
 
@@ -173,9 +177,9 @@ def _layer_norm(
         if not -input_x.ndim <= axis < input_x.ndim:
             raise ValueError(f"LayerNorm cannot begin at axis {axis} of shape {input_x.shape}.")
     for values in (gamma, beta):
-        _check_last_axes(input_x, expect.tensor("LayerNorm", values).shape, begin_params_axis)
-    normal, mean, variance = standardize(input_x, begin_norm_axis % input_x.ndim, epsilon)
-    return normal * _like(gamma, normal) + _like(beta, normal), mean, variance
+        _check_last_axes(input_x, as_tensor(values, "LayerNorm").shape, begin_params_axis)
+    normalized, mean, variance = standardize(input_x, begin_norm_axis % input_x.ndim, epsilon)
+    return normalized * _like(gamma, normalized) + _like(beta, normalized), mean, variance
 
 
 def _like(values: Tensor, x: Tensor) -> Tensor:
@@ -205,13 +209,13 @@ def group_norm(
     eps: float = 1e-5,
 ) -> Tensor:
     """Normalise each sample's channels, in `num_groups` groups of neighbours."""
-    given = [values for values in (weight, bias) if values is not None]
-    _check_channels("GroupNorm", expect.floats("GroupNorm", input), "num_channels", *given)
+    params = [values for values in (weight, bias) if values is not None]
+    _check_channels("GroupNorm", expect.floats("GroupNorm", input), "num_channels", *params)
     if input.shape[1] % checks.plain_int("GroupNorm.num_groups", num_groups):
         raise ValueError(f"{input.shape[1]} channels cannot form {num_groups} equal groups.")
     groups = input.reshape((len(input), num_groups, math.prod(input.shape[1:]) // num_groups))
     output = standardize(groups, 2, eps)[0].reshape(input.shape)
-    output = output if weight is None else output * _per_channel(_like(weight, input), input)
+    output = output if weight is None else output * per_channel(_like(weight, input), input)
     return output if bias is None else kernel_ops.bias_add(output, _like(bias, input))
 
 
@@ -222,6 +226,27 @@ def _l2_normalize(x: Tensor, *, axis: Any = 0, epsilon: float = 1e-4) -> Tensor:
     return x * (kernel_ops.relu(squares - epsilon) + epsilon) ** -0.5
 
 
+@in_float32
+def lrn(
+    x: Tensor,
+    depth_radius: int = 5,
+    bias: float = 1.0,
+    alpha: float = 1.0,
+    beta: float = 0.5,
+    norm_region: str = "ACROSS_CHANNELS",
+) -> Tensor:
+    """Local response normalization: `x / (bias + alpha * sum(nearby channels ** 2)) ** beta`."""
+    checks.one_of("norm_region", norm_region, ["ACROSS_CHANNELS"])
+    expect.layout("LRN", expect.floats("LRN", x), expect.IMAGES)
+    widths = [(0, 0), (depth_radius, depth_radius), (0, 0), (0, 0)]
+    squares = _pad_axes(x.square(), widths, "constant", 0)
+    nearby = addn([squares[:, i : i + x.shape[1]] for i in range(2 * depth_radius + 1)])
+    return x / (bias + alpha * nearby) ** beta
+
+
 BatchNorm = primitive(_batch_norm_primitive, "BatchNorm")
 LayerNorm = primitive(_layer_norm, "LayerNorm")
 L2Normalize = primitive(_l2_normalize, "L2Normalize")
+LRN = primitive(
+    lrn, "LRN", depth_radius=5, bias=1.0, alpha=1.0, beta=0.5, norm_region="ACROSS_CHANNELS"
+)

@@ -19,10 +19,10 @@ from mslab.ops.precision import in_float32
 from mslab.tensor import Tensor
 
 
-def _flat_positions(which: np.ndarray, *, window: Window, size: Pair) -> np.ndarray:
+def _flat_positions(argmax: np.ndarray, *, window: Window, size: Pair) -> np.ndarray:
     """From a position in each window to one in the flattened image."""
-    down, across = np.divmod(which.astype(np.int64), window.kernel[1])
-    rows, columns = np.indices(which.shape[2:])
+    down, across = np.divmod(argmax.astype(np.int64), window.kernel[1])
+    rows, columns = np.indices(argmax.shape[2:])
     rows = rows * window.stride[0] + down * window.dilation[0] - window.padding[0]
     columns = columns * window.stride[1] + across * window.dilation[1] - window.padding[2]
     return rows * size[1] + columns
@@ -35,11 +35,11 @@ def _window(x: Tensor, how: Sliding, error: type[Exception] = ValueError) -> Win
     expect.layout(how.who, expect.floats(how.who, x), expect.IMAGES)
     padding = how.window.padding
     if how.pad_mode == "pad" and (
-        max(padding[:2]) >= how.reach[0] or max(padding[2:]) >= how.reach[1]
+        max(padding[:2]) >= how.dilated_size[0] or max(padding[2:]) >= how.dilated_size[1]
     ):
         raise ValueError(
-            f"{how.who}'s padding {padding} leaves windows of size {how.reach} with nothing but "
-            "padding in them. Pad by half the kernel_size at most."
+            f"{how.who}'s padding {padding} leaves windows of size {how.dilated_size} with nothing "
+            "but padding in them. Pad by half the kernel_size at most."
         )
     return how.over(x.shape[2:], error)
 
@@ -48,9 +48,9 @@ def _window(x: Tensor, how: Sliding, error: type[Exception] = ValueError) -> Win
 def max_pool(x: Tensor, how: Sliding, return_indices: bool = False) -> Any:
     """Each window's largest value, and if asked for, its index in the flattened image."""
     window = _window(x, how)
-    output, which = kernel_ops.max_pool(x, window=window)
+    output, argmax = kernel_ops.max_pool(x, window=window)
     if return_indices:
-        return output, _positions(which, window=window, size=x.shape[2:])
+        return output, _positions(argmax, window=window, size=x.shape[2:])
     return output
 
 

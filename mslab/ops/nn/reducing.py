@@ -1,13 +1,12 @@
 """The `reduction` setting that every loss has."""
 
+from mslab._base import checks
 from mslab.dtype import float32
 from mslab.tensor import Tensor
 
 
 def check_reduction(reduction: str) -> str:
-    if reduction not in ("mean", "sum", "none"):
-        raise ValueError(f"reduction must be 'mean', 'sum' or 'none', but got {reduction!r}.")
-    return reduction
+    return checks.one_of("reduction", reduction, ("mean", "sum", "none"))
 
 
 def reduce_loss(losses: Tensor, reduction: str) -> Tensor:

@@ -11,6 +11,7 @@ from mslab._base.exports import internal
 from mslab._base.seed import generator
 from mslab.dispatch import Op
 from mslab.ops import expect
+from mslab.ops.arguments import as_tensor
 from mslab.ops.define import Primitive, primitive
 from mslab.tensor import Tensor
 
@@ -25,19 +26,18 @@ dropout_mask = Op("DropoutGenMask", _draw_mask, effect=True)
 
 
 @internal
-def probability(who: str, name: str, value: Any, never: float | None = None) -> float:
+def probability(name: str, value: Any, never: float | None = None) -> float:
     """A number from 0 to 1, other than `never`."""
     if isinstance(value, bool) or not isinstance(value, int | float):
-        raise TypeError(f"{who}'s {name} must be a float, but got {value!r}.")
-    if not 0 <= value <= 1 or value == never:
-        but = "" if never is None else f" and not be {never}, which would drop everything"
-        raise ValueError(f"{who}'s {name} must lie from 0 to 1{but}, but got {value}.")
+        raise TypeError(f"{name} must be a float, but got {value!r}.")
+    if checks.number(name, value, 0, 1) == never:
+        raise ValueError(f"{name} must not be {never}, which would drop everything.")
     return value
 
 
 def dropout(input: Tensor, p: float = 0.5, training: bool = True, seed: Any = None) -> Tensor:
     """Set each value to 0 with probability `p`. Unlike `nn.Dropout`, it is on by default."""
-    keep = 1 - probability("dropout", "p", p)
+    keep = 1 - probability("dropout.p", p)
     if not checks.flag("dropout.training", training):
         return input
     array = expect.floats("Dropout", input)._data
@@ -53,20 +53,20 @@ def _channel_mask(who: str, x: Tensor, keep: float, axes: tuple[str, ...]) -> Te
 
 def dropout1d(input: Tensor, p: float = 0.5, training: bool = True) -> Tensor:
     """Drop whole channels of (batch, channels, length) or (channels, length)."""
-    keep = 1 - probability("dropout1d", "p", p)
-    axes = expect.SIGNALS[1:] if expect.tensor("Dropout1d", input).ndim == 2 else expect.SIGNALS
+    keep = 1 - probability("dropout1d.p", p)
+    axes = expect.SIGNALS[1:] if as_tensor(input, "Dropout1d").ndim == 2 else expect.SIGNALS
     return input * _channel_mask("Dropout1d", input, keep, axes) if training else input
 
 
 def dropout2d(input: Tensor, p: float = 0.5, training: bool = True) -> Tensor:
     """Drop whole channels of (batch, channels, height, width)."""
-    keep = 1 - probability("dropout2d", "p", p)
+    keep = 1 - probability("dropout2d.p", p)
     return input * _channel_mask("Dropout2d", input, keep, expect.IMAGES) if training else input
 
 
 def _dropout2d(x: Tensor, *, keep_prob: float = 0.5) -> tuple[Tensor, Tensor]:
     """Keep each channel with probability `keep_prob`. Gives the result, and what was kept."""
-    keep = probability("Dropout2D", "keep_prob", keep_prob)
+    keep = probability("Dropout2D.keep_prob", keep_prob)
     mask = _channel_mask("Dropout2D", x, keep, expect.IMAGES)
     return x * mask, (mask > 0).broadcast_to(x.shape)
 
@@ -80,7 +80,7 @@ class Dropout(Primitive):
     name = "Dropout"
 
     def __init__(self, keep_prob: float = 0.5, Seed0: int = 0, Seed1: int = 0) -> None:
-        self.keep_prob = probability("Dropout", "keep_prob", keep_prob, never=0)
+        self.keep_prob = probability("Dropout.keep_prob", keep_prob, never=0)
         self._mslab_stream = np.random.default_rng([Seed0, Seed1]) if Seed0 or Seed1 else None
 
     def __call__(self, x: Tensor) -> tuple[Tensor, Tensor]:

@@ -17,8 +17,9 @@ from mslab.dispatch import Op
 from mslab.kernels import sums
 from mslab.kernels.window import Pair
 from mslab.ops import expect
+from mslab.ops.arguments import as_tensor
 from mslab.ops.array.indexing import gather_elements
-from mslab.ops.define import primitive
+from mslab.ops.define import REQUIRED, primitive
 from mslab.ops.nn.pooling import tile_means
 from mslab.ops.nn.sliding import as_row, from_row, one_row
 from mslab.ops.precision import in_float32
@@ -26,7 +27,7 @@ from mslab.tensor import Tensor
 
 
 def _resize_grad(g: Tensor, out: Tensor, x: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
-    return _blend(g, rows.T, columns.T)
+    return _interpolate(g, rows.T, columns.T)
 
 
 @sums.in_float32
@@ -41,13 +42,13 @@ def _weighted_sums(x: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.n
     return result
 
 
-_blend = Op(
+_interpolate = Op(
     "Resize",
     _weighted_sums,
     _resize_grad,
     decompose=lambda x, rows, columns: ((x @ columns.T).mT @ rows.T).mT,
 )
-_pick = Op(
+_nearest = Op(
     "ResizeNearestNeighbor",
     lambda x, rows, columns: x.take(rows.argmax(1), -2).take(columns.argmax(1), -1),
     _resize_grad,
@@ -60,30 +61,32 @@ def _spans(old: int, new: int) -> tuple[np.ndarray, np.ndarray]:
     return index * old // new, -(-(index + 1) * old // new)
 
 
-def _weights(old: int, new: int, mode: str, corners: bool, centres: bool) -> np.ndarray:
+def _weights(old: int, new: int, mode: str, align_corners: bool, half_pixel: bool) -> np.ndarray:
     """How much of each old position (across) goes into each new one (down)."""
     there, index = np.arange(old), np.arange(new)[:, None]
     if mode == "area":
         start, stop = _spans(old, new)
         return ((start <= there) & (there < stop)) / (stop - start)
-    if corners:  # the first and last pixels of both line up
+    if align_corners:  # the first and last pixels of both line up
         place = index * (old - 1) / max(new - 1, 1)
     else:
-        place = (index + centres / 2) * old / new - centres / 2
+        place = (index + half_pixel / 2) * old / new - half_pixel / 2
     if mode == "nearest":
-        return there == np.floor(place + 0.5 * (corners or centres)).clip(0, old - 1)
+        return there == np.floor(place + 0.5 * (align_corners or half_pixel)).clip(0, old - 1)
     return np.maximum(1 - abs(there - place.clip(0, old - 1)), 0)
 
 
 @in_float32
-def _resize(x: Tensor, size: Pair, mode: str, corners: bool = False, centres: bool = True) -> Any:
-    if corners and centres:
+def _resize(
+    x: Tensor, size: Pair, mode: str, align_corners: bool = False, half_pixel: bool = True
+) -> Any:
+    if align_corners and half_pixel:
         raise ValueError("align_corners and half_pixel_centers cannot both be True.")
     rows, columns = (
-        Tensor(_weights(old, new, mode, corners, centres), x.dtype)
+        Tensor(_weights(old, new, mode, align_corners, half_pixel), x.dtype)
         for old, new in zip(x.shape[-2:], size, strict=True)
     )
-    return (_pick if mode == "nearest" else _blend)(x, rows, columns)
+    return (_nearest if mode == "nearest" else _interpolate)(x, rows, columns)
 
 
 def _images(who: str, x: Tensor, output_size: Any) -> Pair:
@@ -118,13 +121,13 @@ def window_places(old: tuple[int, ...], new: Pair) -> np.ndarray:
     return (rows[:, None, :, None] * old[1] + columns[:, None]).reshape(math.prod(new), -1)
 
 
-def _where_largest(x: np.ndarray, *, size: Pair) -> np.ndarray:
+def _window_argmax(x: np.ndarray, *, size: Pair) -> np.ndarray:
     places = window_places(x.shape[-2:], size)
     best = x.reshape(*x.shape[:-2], math.prod(x.shape[-2:]))[..., places].argmax(-1)
     return places[np.arange(len(places)), best].astype(np.int64)
 
 
-_adaptive_argmax = Op("AdaptiveMaxPoolIndices", _where_largest)
+_adaptive_argmax = Op("AdaptiveMaxPoolIndices", _window_argmax)
 
 
 def adaptive_max_pool2d(input: Tensor, output_size: Any, return_indices: bool = False) -> Any:
@@ -169,7 +172,7 @@ def interpolate(
     mode = checks.choice(
         f"{who}.mode", mode, ("nearest", "nearest-exact", "area", "linear", "bilinear")
     )
-    signals = mode == "linear" or (expect.tensor(who, input).ndim == 3 and mode != "bilinear")
+    signals = mode == "linear" or (as_tensor(input, who).ndim == 3 and mode != "bilinear")
     images = as_row(who, input) if signals else input
     expect.layout(who, images, expect.IMAGES)
     if not (mode.startswith("nearest") and images._data.dtype == np.uint8):
@@ -181,8 +184,8 @@ def interpolate(
     if size is None:
         size = _scaled(input.shape[2:], scale_factor, recompute_scale_factor or mode == "area")
     size = one_row(who, "size", size) if signals else checks.plain_ints(f"{who}.size", size)
-    centres = mode != "nearest" and not align_corners
-    output = _resize(images, size, mode.removesuffix("-exact"), bool(align_corners), centres)
+    half_pixel = mode != "nearest" and not align_corners
+    output = _resize(images, size, mode.removesuffix("-exact"), bool(align_corners), half_pixel)
     return from_row(output) if signals else output
 
 
@@ -203,12 +206,19 @@ upsample = interpolate
 def pixel_shuffle(input: Tensor, upscale_factor: int) -> Tensor:
     """Trade channels for pixels: (..., c * r * r, h, w) becomes (..., c, h * r, w * r)."""
     r = checks.plain_int("PixelShuffle.upscale_factor", upscale_factor)
-    if expect.tensor("PixelShuffle", input).ndim < 3 or input.shape[-3] % (r * r):
+    if as_tensor(input, "PixelShuffle").ndim < 3 or input.shape[-3] % (r * r):
         raise ValueError(f"PixelShuffle needs a multiple of {r * r} channels, not {input.shape}.")
     *outer, channels, height, width = input.shape
     blocks = input.reshape((math.prod(outer) * channels // (r * r), r, r, height, width))
     shape = (*outer, channels // (r * r), height * r, width * r)
     return blocks.permute(0, 3, 1, 4, 2).reshape(shape)
+
+
+def channel_shuffle(x: Tensor, groups: int) -> Tensor:
+    """Deal the channels of `groups` groups out in turn, so that the next layer mixes them."""
+    if as_tensor(x, "channel_shuffle").ndim < 3 or groups < 1 or x.shape[1] % groups:
+        raise ValueError(f"The channels of shape {x.shape} do not form {groups} equal groups.")
+    return x.reshape((len(x), groups, -1, *x.shape[2:])).swapaxes(1, 2).reshape(x.shape)
 
 
 def _resize_bilinear(
@@ -225,14 +235,9 @@ def _resize_nearest(
 ) -> Tensor:
     """Resize images to `size` by copying the nearest pixel."""
     who = "ResizeNearestNeighbor"
-    expect.layout(who, expect.tensor(who, x), expect.IMAGES)
+    expect.layout(who, as_tensor(x, who), expect.IMAGES)
     size = checks.plain_ints(f"{who}.size", size)
     return _resize(x, size, "nearest", align_corners, half_pixel_centers)
-
-
-def _adaptive_avg(input: Tensor, *, output_size: Any) -> Tensor:
-    """Average over windows that are sized to give `output_size`."""
-    return adaptive_avg_pool2d(input, output_size)
 
 
 def _adaptive_max(input: Tensor, *, output_size: Any) -> tuple[Tensor, Tensor]:
@@ -240,7 +245,10 @@ def _adaptive_max(input: Tensor, *, output_size: Any) -> tuple[Tensor, Tensor]:
     return adaptive_max_pool2d(input, output_size, return_indices=True)
 
 
-AdaptiveAvgPool2D = primitive(_adaptive_avg, "AdaptiveAvgPool2D")
+AdaptiveAvgPool2D = primitive(adaptive_avg_pool2d, "AdaptiveAvgPool2D", output_size=REQUIRED)
 AdaptiveMaxPool2D = primitive(_adaptive_max, "AdaptiveMaxPool2D")
 ResizeBilinearV2 = primitive(_resize_bilinear, "ResizeBilinearV2")
+ResizeBilinear = primitive(  # MindSpore 1.x has the size as a setting
+    _resize_bilinear, "ResizeBilinear", size=REQUIRED, align_corners=False, half_pixel_centers=False
+)
 ResizeNearestNeighbor = primitive(_resize_nearest, "ResizeNearestNeighbor")

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from mslab._base import checks
 from mslab.kernels.window import Pair, Window
 from mslab.ops import expect
+from mslab.ops.arguments import as_tensor
 from mslab.tensor import Tensor
 
 
@@ -24,14 +25,15 @@ class Sliding(NamedTuple):
         window = _fit(self, size)
         if window is None:
             raise error(
-                f"{self.who}'s window spans {self.reach}, which does not fit into an input of "
-                f"height and width {size}. Each pooling and each unpadded convolution shrinks the "
-                "image: use a smaller kernel_size, pad_mode='same', fewer layers or larger images."
+                f"{self.who}'s window spans {self.dilated_size}, which does not fit into an "
+                f"input of height and width {size}. Each pooling and each unpadded convolution "
+                "shrinks the image: use a smaller kernel_size, pad_mode='same', fewer layers or "
+                "larger images."
             )
         return window
 
     @property
-    def reach(self) -> tuple[int, ...]:
+    def dilated_size(self) -> tuple[int, ...]:
         """The rows and columns that the window spans, gaps included."""
         window = self.window
         return tuple((k - 1) * d + 1 for k, d in zip(window.kernel, window.dilation, strict=True))
@@ -72,16 +74,16 @@ def sliding(
 @lru_cache(maxsize=512)
 def _fit(how: Sliding, size: Pair) -> Window | None:
     padding: Any = ()
-    for axis, (length, reach) in enumerate(zip(size, how.reach, strict=True)):
-        step = how.window.stride[axis]
+    for axis, (length, span) in enumerate(zip(size, how.dilated_size, strict=True)):
+        stride = how.window.stride[axis]
         before, after = how.window.padding[2 * axis : 2 * axis + 2]
         if how.pad_mode == "same":  # ceil(length / step) positions; odd padding goes to the end
-            total = max((length - 1) // step * step + reach - length, 0)
+            total = max((length - 1) // stride * stride + span - length, 0)
             before, after = total // 2, total - total // 2
         elif how.ceil_mode:  # keep a last window that sticks out, if it starts inside the image
-            extra = -(before + length + after - reach) % step
-            after += extra if after + extra < reach else 0
-        if length < 1 or before + length + after < reach:
+            extra = -(before + length + after - span) % stride
+            after += extra if after + extra < span else 0
+        if length < 1 or before + length + after < span:
             return None
         padding += (before, after)
     return how.window._replace(padding=padding)
@@ -94,7 +96,7 @@ def one_row(who: str, name: str, value: Any, rows: int = 1) -> Pair:
 
 def as_row(who: str, x: Tensor) -> Tensor:
     """(batch, channels, length) as images of one row."""
-    expect.layout(who, expect.tensor(who, x), expect.SIGNALS)
+    expect.layout(who, as_tensor(x, who), expect.SIGNALS)
     return x.reshape((*x.shape[:2], 1, x.shape[2]))
 
 

@@ -71,20 +71,20 @@ def _check(rule: str, inputs: dict[str, Any], changed: tuple[str, ...]) -> None:
             )
 
 
-def _one(number: Array) -> float:
+def _scalar(number: Array) -> float:
     """A setting as a Python number, so that it changes neither a shape nor a dtype."""
     return np.asarray(number).item()
 
 
-def _move(average: Array, towards: Array, keep: Array) -> None:
-    """One step of a running average, which keeps the share `keep` of its old value."""
-    average += (1 - _one(keep)) * (towards - average)
+def _update_average(average: Array, towards: Array, decay: Array) -> None:
+    """One step of an exponential moving average, which keeps the share `decay` of its old value."""
+    average += (1 - _scalar(decay)) * (towards - average)
 
 
 @_primitive("var")
 def ApplyGradientDescent(var: Array, alpha: Array, delta: Array) -> None:
     """`var -= alpha * delta`."""
-    var -= _one(alpha) * delta
+    var -= _scalar(alpha) * delta
 
 
 @_primitive("variable", "accumulation")
@@ -100,10 +100,10 @@ def ApplyMomentum(
     gradient_scale: float = 1.0,
 ) -> None:
     """`accumulation = momentum * accumulation + gradient`, and a step along it."""
-    gradient, momentum = gradient * gradient_scale, _one(momentum)
+    gradient, momentum = gradient * gradient_scale, _scalar(momentum)
     accumulation[...] = momentum * accumulation + gradient
     direction = gradient + momentum * accumulation if use_nesterov else accumulation
-    variable -= _one(learning_rate) * direction
+    variable -= _scalar(learning_rate) * direction
 
 
 @_primitive("parameters", "accum", "stat")
@@ -120,12 +120,12 @@ def SGD(
     nesterov: bool = False,
 ) -> None:
     """One step of `nn.SGD`. Where `stat` is above 0, the velocity `accum` starts afresh."""
-    g, momentum = gradient + weight_decay * parameters, _one(momentum)
+    g, momentum = gradient + weight_decay * parameters, _scalar(momentum)
     if momentum > 0:
         accum[...] = np.where(stat > 0, g, momentum * accum + (1 - dampening) * g)
         stat[...] = 0
         g = g + momentum * accum if nesterov else accum
-    parameters -= _one(learning_rate) * g
+    parameters -= _scalar(learning_rate) * g
 
 
 @_primitive("var", "m", "v", returns=3)
@@ -145,18 +145,23 @@ def Adam(
     use_nesterov: bool = False,
 ) -> None:
     """One step of `nn.Adam`. At step t, `beta1_power` is `beta1 ** t`."""
-    rate = _one(lr * np.sqrt(1 - beta2_power) / np.subtract(1, beta1_power))
-    settings = {"beta1": _one(beta1), "beta2": _one(beta2), "eps": _one(epsilon), "decay": 0.0}
+    rate = _scalar(lr * np.sqrt(1 - beta2_power) / np.subtract(1, beta1_power))
+    settings = {
+        "beta1": _scalar(beta1),
+        "beta2": _scalar(beta2),
+        "eps": _scalar(epsilon),
+        "decay": 0.0,
+    }
     adam_variant.compute(var, m, v, v, gradient, rate, nesterov=use_nesterov, **settings)
 
 
 @internal
-@in_place("var", "m", "v", "peak")
+@in_place("var", "m", "v", "max_v")
 def adam_variant(
     var: Array,
     m: Array,
     v: Array,
-    peak: Array,
+    max_v: Array,
     g: Array,
     lr: Array,
     *,
@@ -166,13 +171,13 @@ def adam_variant(
     decay: float,
     nesterov: bool,
 ) -> None:
-    """Adam with Nesterov's look ahead, or as AMSGrad. For no AMSGrad, pass `v` as its `peak`."""
+    """Adam with Nesterov momentum, or as AMSGrad. For no AMSGrad, pass `v` as its `max_v`."""
     g = g + decay * var if decay else g
-    _move(m, g, beta1)
-    _move(v, g * g, beta2)
-    np.maximum(peak, v, out=peak)
+    _update_average(m, g, beta1)
+    _update_average(v, g * g, beta2)
+    np.maximum(max_v, v, out=max_v)
     direction = beta1 * m + (1 - beta1) * g if nesterov else m
-    var -= _one(lr) * direction / (np.sqrt(peak) + eps)
+    var -= _scalar(lr) * direction / (np.sqrt(max_v) + eps)
 
 
 @_primitive("var", "m", "v", returns=3)
@@ -190,9 +195,9 @@ def AdamWeightDecay(
     use_locking: bool = False,
 ) -> None:
     """One step of `nn.AdamWeightDecay`."""
-    _move(m, gradient, beta1)
-    _move(v, gradient * gradient, beta2)
-    var -= _one(lr) * (m / (np.sqrt(v) + _one(epsilon)) + _one(decay) * var)
+    _update_average(m, gradient, beta1)
+    _update_average(v, gradient * gradient, beta2)
+    var -= _scalar(lr) * (m / (np.sqrt(v) + _scalar(epsilon)) + _scalar(decay) * var)
 
 
 @_primitive("var", "m", "v", returns=3)
@@ -208,9 +213,9 @@ def ApplyAdaMax(
     grad: Array,
 ) -> None:
     """One step of `nn.AdaMax`."""
-    _move(m, grad, beta1)
-    np.maximum(_one(beta2) * v, np.abs(grad), out=v)
-    var -= _one(np.divide(lr, 1 - beta1_power)) * m / (v + _one(epsilon))
+    _update_average(m, grad, beta1)
+    np.maximum(_scalar(beta2) * v, np.abs(grad), out=v)
+    var -= _scalar(np.divide(lr, 1 - beta1_power)) * m / (v + _scalar(epsilon))
 
 
 @_primitive("var", "accum", returns=2)
@@ -220,7 +225,7 @@ def ApplyAdagrad(
     """`accum += grad ** 2`, then `var -= lr * grad / sqrt(accum)`."""
     if update_slots:
         accum += grad * grad
-    var -= _one(lr) * grad / np.sqrt(accum)
+    var -= _scalar(lr) * grad / np.sqrt(accum)
 
 
 @_primitive("var", "accum", returns=2)
@@ -236,11 +241,11 @@ def ApplyProximalAdagrad(
 ) -> None:
     """One step of `nn.ProximalAdagrad`."""
     accum += grad * grad
-    rate = _one(lr) / np.sqrt(accum)
-    var[...] = _shrink(var - rate * grad, rate * _one(l1)) / (1 + rate * _one(l2))
+    rate = _scalar(lr) / np.sqrt(accum)
+    var[...] = _soft_threshold(var - rate * grad, rate * _scalar(l1)) / (1 + rate * _scalar(l2))
 
 
-def _shrink(x: Array, by: Array) -> Array:
+def _soft_threshold(x: Array, by: Array) -> Array:
     """Move towards 0, but not past it: this is what an L1 penalty does."""
     return np.sign(x) * np.maximum(np.abs(x) - by, 0)
 
@@ -256,10 +261,10 @@ def ApplyAdadelta(
     grad: Array,
 ) -> None:
     """One step of `nn.Adadelta`."""
-    _move(accum, grad * grad, rho)
-    step = np.sqrt((accum_update + _one(epsilon)) / (accum + _one(epsilon))) * grad
-    _move(accum_update, step * step, rho)
-    var -= _one(lr) * step
+    _update_average(accum, grad * grad, rho)
+    step = np.sqrt((accum_update + _scalar(epsilon)) / (accum + _scalar(epsilon))) * grad
+    _update_average(accum_update, step * step, rho)
+    var -= _scalar(lr) * step
 
 
 @_primitive("var", "mean_square", "moment")
@@ -276,9 +281,9 @@ def ApplyRMSProp(
     use_locking: bool = False,
 ) -> None:
     """One step of `nn.RMSProp`."""
-    _move(mean_square, grad * grad, decay)
-    step = _one(learning_rate) * grad / np.sqrt(mean_square + _one(epsilon))
-    moment[...] = _one(momentum) * moment + step
+    _update_average(mean_square, grad * grad, decay)
+    step = _scalar(learning_rate) * grad / np.sqrt(mean_square + _scalar(epsilon))
+    moment[...] = _scalar(momentum) * moment + step
     var -= moment
 
 
@@ -297,10 +302,10 @@ def ApplyCenteredRMSProp(
     use_locking: bool = False,
 ) -> None:
     """One step of `nn.RMSProp(centered=True)`, which divides by the gradient's deviation."""
-    _move(mean_gradient, grad, decay)
-    _move(mean_square, grad * grad, decay)
-    variance = mean_square - mean_gradient**2 + _one(epsilon)
-    step = _one(momentum) * moment + _one(learning_rate) * grad / np.sqrt(variance)
+    _update_average(mean_gradient, grad, decay)
+    _update_average(mean_square, grad * grad, decay)
+    variance = mean_square - mean_gradient**2 + _scalar(epsilon)
+    step = _scalar(momentum) * moment + _scalar(learning_rate) * grad / np.sqrt(variance)
     lost = variance <= 0  # to rounding, when the gradient has long been the same
     moment[...] = np.where(lost, moment, step)
     var -= np.where(lost, 0, step)
@@ -320,9 +325,9 @@ def ApplyFtrl(
     use_locking: bool = False,
 ) -> None:
     """One step of `nn.FTRL`."""
-    before = accum ** -_one(lr_power) / _one(lr)
+    before = accum ** -_scalar(lr_power) / _scalar(lr)
     accum += grad * grad
-    after = accum ** -_one(lr_power) / _one(lr)
+    after = accum ** -_scalar(lr_power) / _scalar(lr)
     linear += grad - (after - before) * var
-    pull = _shrink(linear, _one(l1))
-    var[...] = np.where(pull == 0, 0, -pull / (after + 2 * _one(l2)))
+    pull = _soft_threshold(linear, _scalar(l1))
+    var[...] = np.where(pull == 0, 0, -pull / (after + 2 * _scalar(l2)))

@@ -9,7 +9,7 @@ import mslab as ms
 from oracle import expressions
 
 # Layers that return positions, that train, or whose case sets their weights as it runs.
-REFUSED = ("MaxPoolIndices", "MoveStatistics", "Assign", "set_data")
+REFUSED = ("MaxPoolIndices", "UpdateRunningStats", "Assign", "set_data")
 
 
 class Exported(Exception):

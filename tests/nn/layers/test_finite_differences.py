@@ -9,7 +9,7 @@ from mslab import nn, ops
 from mslab.kernels.window import Window
 from mslab.nn.layers import recurrent
 from mslab.ops.nn import kernel_ops
-from mslab.ops.nn.linear import look_up
+from mslab.ops.nn.linear import embedding_op
 from mslab.ops.nn.normalization import batch_norm_infer
 
 
@@ -99,7 +99,7 @@ CASES = {
     "dropout": (seeded(ops.dropout), draw(6)),
     "dropout1d": (seeded(ops.dropout1d), draw(2, 3, 2)),
     "dense": (ops.dense, draw(2, 2, 3), draw(2, 3), draw(2)),
-    "embedding": (look_up, draw(3, 2), np.array([[0, 2], [2, 2]])),
+    "embedding": (embedding_op, draw(3, 2), np.array([[0, 2], [2, 2]])),
     "layer_norm": (lambda x, w, b: ops.layer_norm(x, 3, w, b), draw(2, 3), draw(3), -draw(3)),
     "group_norm": (lambda x, w, b: ops.group_norm(x, 2, w, b), draw(1, 4, 3), draw(4), -draw(4)),
     "L2Normalize": (ops.L2Normalize(1), draw(2, 3)),

@@ -139,7 +139,7 @@ def test_layers_show_their_settings_and_a_docstring():
     ("make", "training", "expected"),
     [
         (lambda: nn.Dense(2, 2), False, ["MatMul", "BiasAdd"]),
-        (lambda: nn.BatchNorm1d(2), True, ["BatchNorm", "MoveStatistics"]),
+        (lambda: nn.BatchNorm1d(2), True, ["BatchNorm", "UpdateRunningStats"]),
         (lambda: nn.BatchNorm1d(2), False, ["BatchNormInfer"]),
         (lambda: nn.Dropout(p=0.5), True, ["DropoutGenMask", "Mul"]),
         (lambda: nn.Dropout(p=0.5), False, []),

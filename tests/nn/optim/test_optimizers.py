@@ -131,7 +131,10 @@ def test_scalar_and_empty_parameters_keep_their_dtype(name, dtype):
     ("make", "expected"),
     [
         (lambda p: nn.Momentum(p, 0.1, 0.9, 0.01), ["CountStep", *["ApplyMomentum"] * 2]),
-        (lambda p: nn.SGD(p, 0.1, 0.9, weight_decay=0.01), ["CountStep", *["ApplyMomentum"] * 2]),
+        (
+            lambda p: nn.SGD(p, 0.1, 0.9, weight_decay=0.01),
+            ["BeginSGDStep", *["ApplyMomentum"] * 2],
+        ),
         (lambda p: nn.Adam(p, weight_decay=0.01), ["AdamRate", "Adam", "Adam"]),
     ],
 )
@@ -152,7 +155,7 @@ def test_sgd_marks_its_velocity_as_used_only_with_momentum():
 @pytest.mark.parametrize(
     ("mistake", "error", "advice"),
     [
-        (lambda: nn.SGD([weight()], lr=0.1), TypeError, "write learning_rate"),
+        (lambda: nn.SGD([weight()], lr=0.1), TypeError, "Write learning_rate"),
         (lambda: nn.Adam([weight()], betas=(0.9, 0.99)), KeyError, "beta1 and beta2"),
         (lambda: nn.Momentum([weight()], 0.1, 1), TypeError, "Write 1.0"),
         (lambda: nn.SGD([]), ValueError, "CellList"),

@@ -1,4 +1,4 @@
-"""Layers that older programs use where newer ones call a function of `ops`."""
+"""Mathematical functions as layers: norms, moments, products, ranges and triangles."""
 
 from __future__ import annotations
 
@@ -30,8 +30,6 @@ def _log_sum_exp(x: Tensor, axis: Any, keep_dims: bool = False) -> Tensor:
 Norm = layer("Norm", _norm)
 Moments = layer("Moments", _moments)
 ReduceLogSumExp = layer("ReduceLogSumExp", _log_sum_exp)
-LRN = layer("LRN", ops.lrn)
-ChannelShuffle = layer("ChannelShuffle", ops.channel_shuffle)
 
 
 class ClipByNorm(Cell):
@@ -83,19 +81,3 @@ class Triu(Cell):
 
     def construct(self, x: Tensor, k: int = 0) -> Tensor:
         return ops.triu(x, k)
-
-
-class ResizeBilinear(Cell):
-    """Resize images to `size`, or by a whole `scale_factor`. Only MindSpore 1.x has it."""
-
-    def __init__(self, half_pixel_centers: bool = False) -> None:
-        super().__init__()
-        self.half_pixel_centers = half_pixel_centers
-
-    def construct(
-        self, x: Tensor, size: Any = None, scale_factor: Any = None, align_corners: bool = False
-    ) -> Tensor:
-        if (size is None) == (scale_factor is None):
-            raise ValueError("Give ResizeBilinear either a size or a scale_factor.")
-        size = size or [side * scale_factor for side in x.shape[2:]]
-        return ops.ResizeBilinearV2(align_corners, self.half_pixel_centers)(x, tuple(size))
