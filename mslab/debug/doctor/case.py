@@ -258,7 +258,7 @@ def finding(
 ) -> Finding:
     """A finding whose line is the first of `lines`. `more` holds its numbers, and its attempt."""
     known = list(dict.fromkeys(filter(None, lines)))
-    found = Finding(kind, title[0].upper() + title[1:], evidence, fix, next(iter(known), None))
+    found = Finding(kind, title, evidence, fix, next(iter(known), None))
     found.related = tuple(known[1:4])
     found._attempt, found.trial = more.pop("attempt", None), more.pop("trial", None)
     found.numbers = {name: float(value) for name, value in more.items()}

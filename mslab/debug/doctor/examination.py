@@ -7,7 +7,7 @@ from typing import Any
 
 from mslab.debug.doctor import learning, objective, replica, usage, values, wiring
 from mslab.debug.doctor.case import Case
-from mslab.debug.doctor.findings import LESSONS, Finding, Report
+from mslab.debug.doctor.findings import TOPICS, Finding, Report
 from mslab.debug.doctor.watcher import Watcher
 
 Check = Callable[[Any], Iterable[Finding]]
@@ -56,7 +56,7 @@ def examine(watcher: Watcher, experiments: bool) -> Report:
         found += _run(usage.training_mode_on, watcher, report)
     # A network that is trained twice has its faults twice.
     report.findings = list({(f.kind, f.line): f for f in found}.values())
-    report.findings.sort(key=lambda each: (each.withdrawn, list(LESSONS).index(each.kind)))
+    report.findings.sort(key=lambda each: (each.withdrawn, list(TOPICS).index(each.kind)))
     report.notes += [f"The doctor lost track of a step ({why})." for why in watcher.failures]
     if watcher.forgotten:
         report.notes.append(f"Only the last {len(watcher.runs)} trainings were examined.")
@@ -114,7 +114,7 @@ def _experiment(
         return []
     by_kind = {each.kind: each for each in symptoms}
     nan = by_kind.get("nan")
-    grew = case.run.peak[0] > 3 * case.first_loss > 0
+    grew = case.run.peak > 3 * case.first_loss > 0
     if nan and not grew and nan.numbers.get("largest_input", 1e9) < 1e6:
         return []  # ordinary numbers led to it, so it is that op's fault
     units = [by_kind[kind] for kind in ("saturated_units", "dead_units") if kind in by_kind]

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from importlib.metadata import entry_points
 from typing import Any
 
 import numpy as np
@@ -14,46 +16,34 @@ from mslab._base.source import Line
 
 __all__ = ["Finding", "Report", "Trial"]
 
-CHAPTERS = {
-    1: "Tensors",
-    2: "Initializers",
-    4: "Cells",
-    5: "Losses, optimizers and wrappers",
-    6: "The data pipeline",
-    7: "Model and callbacks",
-    8: "Saving and inference",
-    10: "Looking at gradients",
-    11: "Finding a broken operator",
-}
-# Each kind of finding, with the chapter of the course that explains it. A kind ranks above those
-# that it can cause.
-LESSONS = {
-    "checkpoint_not_loaded": 8,
-    "parameters_made_anew": 4,
-    "parameters_not_optimized": 4,
-    "constant_inputs": 6,
-    "outputs_summed": 5,
-    "loss_has_wrong_sign": 5,
-    "loss_broadcasts": 1,
-    "softmax_twice": 5,
-    "sorted_batches": 6,
-    "symmetric_start": 2,
-    "unscaled_inputs": 6,
-    "exploding_gradients": 10,
-    "vanishing_gradients": 10,
-    "too_much_dropout": 7,
-    "loss_not_averaged": 5,
-    "rate_too_high": 5,
-    "rate_too_low": 5,
-    "optimizer_made_anew": 5,
-    "nan": 10,
-    "saturated_units": 2,
-    "dead_units": 2,
-    "constant_output": 11,
-    "no_gradient": 10,
-    "training_mode_on": 7,
-    "training_mode_off": 7,
-    "overfitting": 7,
+# Each kind of finding, with its topic. A kind ranks above those that it can cause.
+TOPICS = {
+    "checkpoint_not_loaded": "checkpoints",
+    "parameters_made_anew": "cells",
+    "parameters_not_optimized": "cells",
+    "constant_inputs": "data",
+    "outputs_summed": "losses_and_optimizers",
+    "loss_has_wrong_sign": "losses_and_optimizers",
+    "loss_broadcasts": "tensors",
+    "softmax_twice": "losses_and_optimizers",
+    "sorted_batches": "data",
+    "symmetric_start": "initializers",
+    "unscaled_inputs": "data",
+    "exploding_gradients": "gradients",
+    "vanishing_gradients": "gradients",
+    "too_much_dropout": "training_and_scoring",
+    "loss_not_averaged": "losses_and_optimizers",
+    "rate_too_high": "losses_and_optimizers",
+    "rate_too_low": "losses_and_optimizers",
+    "optimizer_made_anew": "losses_and_optimizers",
+    "nan": "gradients",
+    "saturated_units": "initializers",
+    "dead_units": "initializers",
+    "constant_output": "operators",
+    "no_gradient": "gradients",
+    "training_mode_on": "training_and_scoring",
+    "training_mode_off": "training_and_scoring",
+    "overfitting": "training_and_scoring",
 }
 
 
@@ -86,19 +76,22 @@ class Trial:
 
     @property
     def verdict(self) -> str:
-        figures = f"loss {self.loss_before:.3g} without the fix, {self.loss_after:.3g} with it"
-        if self.accuracy_before is not None and self.accuracy_after is not None:
-            figures += (
-                f"; accuracy {self.accuracy_before:.3f} without, {self.accuracy_after:.3f} with"
-            )
+        figures = (
+            "{0.change}, for {0.steps} steps on a copy: loss {0.loss_before:.3g} without the fix, "
+            "{0.loss_after:.3g} with it."
+            if self.accuracy_before is None or self.accuracy_after is None
+            else "{0.change}, for {0.steps} steps on a copy: loss {0.loss_before:.3g} without the "
+            "fix, {0.loss_after:.3g} with it; accuracy {0.accuracy_before:.3f} without, "
+            "{0.accuracy_after:.3f} with."
+        ).format(self)
         if self.helped:
-            ending = "The fix helped."
-        elif self.decisive:
-            ending = "The fix did not help, so it is withdrawn."
-        else:
-            ending = "That is no clear gain, but the finding stands. With more weights moving, "
-            ending += "the learning rate may have to be lower."
-        return f"{self.change}, for {self.steps} steps on a copy: {figures}. {ending}"
+            return f"{figures} The fix helped."
+        if self.decisive:
+            return f"{figures} The fix did not help, so it is withdrawn."
+        return (
+            f"{figures} That is no clear gain, but the finding stands. With more weights moving, "
+            "the learning rate may have to be lower."
+        )
 
     def to_dict(self) -> dict[str, Any]:
         return _plain(vars(self) | {"helped": self.helped, "verdict": self.verdict})
@@ -128,10 +121,14 @@ class Finding:
     _attempt: Callable[[], Trial] | None = field(default=None, repr=False)
 
     @property
+    def topic(self) -> str:
+        """A fixed name for what one has to understand here, such as "initializers"."""
+        return TOPICS[self.kind]
+
+    @property
     def lesson(self) -> str:
-        """The chapter of the course that explains it."""
-        number = LESSONS[self.kind]
-        return f"Chapter {number}, {CHAPTERS[number]}"
+        """Where an installed course explains the topic, or "" without one."""
+        return _lesson_on(self.topic)
 
     @property
     def can_try(self) -> bool:
@@ -154,7 +151,7 @@ class Finding:
     def to_dict(self) -> dict[str, Any]:
         """The same for `json.dumps`. NaN and the infinities become "nan", "inf" and "-inf"."""
         public = {key: value for key, value in vars(self).items() if key[0] != "_"}
-        derived = {"lesson": self.lesson, "can_try": self.can_try, "withdrawn": self.withdrawn}
+        derived = {key: getattr(self, key) for key in ("topic", "lesson", "can_try", "withdrawn")}
         return _plain(public | derived)
 
     def __str__(self) -> str:
@@ -166,7 +163,7 @@ class Finding:
         parts += [("Symptom", f"{each.title}. {each.evidence}") for each in self.symptoms]
         parts.append(("Fix (withdrawn)" if self.withdrawn else "Fix", self.fix))
         parts += [("Tried", self.trial.verdict)] if self.trial else []
-        parts.append(("Lesson", self.lesson))
+        parts += [("Lesson", self.lesson)] if self.lesson else []
         return "\n".join(rows + [_paragraph(f"{name}: {text}") for name, text in parts])
 
 
@@ -188,10 +185,17 @@ class Report:
 
     def __str__(self) -> str:
         count = len(self.findings)
-        rows = [f"Doctor: {count or 'no'} problem{'s' * (count != 1)} found"]
+        few = {0: "Doctor: no problems found", 1: "Doctor: 1 problem found"}
+        rows = [few.get(count, f"Doctor: {count} problems found")]
         rows += [f"\n{number}. {each}" for number, each in enumerate(self.findings, 1)]
         rows += [""] if self.findings and self.notes else []
         return "\n".join(rows + [_paragraph(f"Note: {note}") for note in self.notes])
+
+
+@functools.cache
+def _lesson_on(topic: str) -> str:
+    """The framework knows no course. One announces itself with an entry point."""
+    return next((course.load()(topic) for course in entry_points(group="mslab.lessons")), "")
 
 
 def _paragraph(text: str) -> str:

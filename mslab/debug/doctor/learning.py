@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from mslab import nn
 from mslab.debug.doctor import replica
 from mslab.debug.doctor.case import ENOUGH_STEPS, Case, finding, plain_op, rms
 from mslab.debug.doctor.findings import Finding
@@ -31,18 +32,24 @@ def symmetric_start(case: Case) -> Iterator[Finding]:
     still = [slot for slot in alike if _rows_alike(case.end[slot], 1e-3)]
     slot = (still or alike)[0]
     start = case.run.start[slot]
-    value = f"are all {start.flat[0]:g}" if start.min() == start.max() else "are equal"
+    units, name = len(start), case.name(slot)
+    evidence = (
+        f"The first weights of the {units} units of {name} are all {start.flat[0]:g}, so they all "
+        "compute the same."
+        if start.min() == start.max()
+        else f"The first weights of the {units} units of {name} are equal, so they all compute the "
+        "same."
+    )
+    evidence += f" After {case.steps} steps they still do." if still else ""
     redrawn = [each for each in program.layers if _rows_alike(case.run.start[each], 0)]
     found = finding(
         "symmetric_start",
         "All units of a layer start alike",
-        f"The first weights of the {len(start)} units of {case.name(slot)} {value}, so they all "
-        f"compute the same{f', and after {case.steps} steps they still do' if still else ''}. "
-        + case.course,
+        f"{evidence} {case.course}",
         f"Start the weights at random values: weight_init={case.good_initializer}.",
         [line for each in (slot, *alike) for line in case.start_lines(each)],
         attempt=case.attempt("Drew random weights", start=case.fresh_start(redrawn)),
-        units=len(start),
+        units=units,
     )
     if (still and case.steps > 1) or (case.poor and cures(case, found)):
         yield found
@@ -83,8 +90,8 @@ def unscaled_inputs(case: Case) -> Iterator[Finding]:
         axis = 0 if inputs.ndim == 2 and inputs.shape[1] < 64 else None
         change, centre, scale = "Standardised the inputs", inputs.mean(axis), inputs.std(axis)
         scale = np.where(scale > 0, scale, 1)
-        fix = "Bring the inputs to a mean of 0 and a size of 1: (x - x.mean(0)) / x.std(0)."
-        fix = fix if axis == 0 else fix.replace("(0)", "()")
+        code = "(x - x.mean(0)) / x.std(0)" if axis == 0 else "(x - x.mean()) / x.std()"
+        fix = f"Bring the inputs to a mean of 0 and a size of 1: {code}."
         fix += " Is the data divided twice?" if size < 1 else ""
     scaled = plain_op(lambda x: ((x - centre) / scale).astype(x.dtype), lambda g, out, x: g)
     found = finding(
@@ -148,7 +155,7 @@ def exploding(case: Case) -> Iterator[Finding]:
 
 def _is_starved(case: Case) -> bool:
     """Whether the run is stuck, and hardly anything of the input reached the output at first."""
-    calm = not case.broke and case.run.peak[0] < 2 * case.first_loss
+    calm = not case.broke and case.run.peak < 2 * case.first_loss
     deep = len(case.program.layers) > 1 and case.program.samples > 1
     stuck = case.left(case.last_loss) > 0.7
     return calm and deep and stuck and _signal(case, case.at_start) < 3e-3
@@ -171,13 +178,12 @@ def slow_start(case: Case) -> str | None:
     return (
         f"The loss is still {case.run.course.recent:.3g}, but this is a slow start and no fault: "
         f"the first weights were small, and a copy that trained on began to learn within "
-        f"{len(losses):,} "
-        f"more steps. Train on, or start with weight_init={case.good_initializer}."
+        f"{len(losses):,} more steps. Train on, or start with weight_init={case.good_initializer}."
     )
 
 
-def _vanishing(case: Case) -> tuple[Finding, str, Setup]:
-    """The suspicion, with the name of its fix and a copy that has it."""
+def _vanishing(case: Case) -> tuple[Finding, Setup]:
+    """The suspicion, and a copy that has its fix."""
     program, layers = case.program, list(case.program.layers)
     first, *_, last = case.first_gradients.values()
     smallest = min(layers, key=lambda slot: _gain(case, slot))
@@ -186,19 +192,23 @@ def _vanishing(case: Case) -> tuple[Finding, str, Setup]:
     if sigmoids := _sigmoids(case):
         program = program.replacing(dict.fromkeys(sigmoids, kernel_ops.relu))
         change = "Put ReLU for Sigmoid, with He's weights"
-        fix = "Each Sigmoid passes on a quarter of the gradient at most. Use nn.ReLU between the "
-        fix += 'layers, with weight_init="he_uniform".'
-        made_at = getattr(sigmoids[0].cell, "_mslab_made_at", None)
-        lines = [made_at if type(sigmoids[0].cell).__name__ == "Sigmoid" else None, *lines]
-        lines.insert(1, sigmoids[0].line)
+        fix = (
+            "Each Sigmoid passes on a quarter of the gradient at most. Use nn.ReLU between the "
+            'layers, with weight_init="he_uniform".'
+        )
+        cell = sigmoids[0].cell
+        lines[:0] = [cell._mslab_made_at if type(cell) is nn.Sigmoid else None, sigmoids[0].line]
     signal, start = _signal(case, case.at_start), case.fresh_start(layers, program)
-    share = f"Only {signal:.2g}" if signal else "Nothing"
+    passing = (
+        f"Only {signal:.2g} of the input's variation gets through the {len(layers)} layers."
+        if signal
+        else f"Nothing of the input's variation gets through the {len(layers)} layers."
+    )
     found = finding(
         "vanishing_gradients",
         "The gradients vanish",
         f"At the first step they are {first:.2g} per weight in {case.name(layers[0])} and "
-        f"{last:.2g} in {case.name(layers[-1])}. {share} of the input's variation gets "
-        f"through the {len(layers)} layers. {case.course}",
+        f"{last:.2g} in {case.name(layers[-1])}. {passing} {case.course}",
         fix,
         lines,
         attempt=case.attempt(change, program=program, start=start),
@@ -206,15 +216,20 @@ def _vanishing(case: Case) -> tuple[Finding, str, Setup]:
         last_layer=last,
         signal=signal,
     )
-    return found, change, replace(case.setup, program=program, start=start)
+    return found, replace(case.setup, program=program, start=start)
 
 
 def vanishing(case: Case) -> Iterator[Finding]:
     if not _is_starved(case):
         return
-    found, change, mended = _vanishing(case)
+    found, mended = _vanishing(case)
     if not cures(case, found):  # the rate may only have been bearable while no gradient came
-        found.trial = case.trial(f"{change} and a tenth of the rate", replace(mended, rate=0.1))
+        change = (
+            "Put ReLU for Sigmoid, with He's weights and a tenth of the rate"
+            if _sigmoids(case)
+            else "Drew larger weights and a tenth of the rate"
+        )
+        found.trial = case.trial(change, replace(mended, rate=0.1))
         found.fix += " Then lower the learning rate to a tenth."
     if cures(case, found):
         yield found
@@ -224,11 +239,16 @@ def vanishing_at_a_low_rate(case: Case) -> Iterator[Finding]:
     """Two faults that hide each other: the fix of either does nothing without the other's."""
     if not _is_starved(case):
         return
-    found, change, mended = _vanishing(case)
+    found, mended = _vanishing(case)
     if best := _best_rate(case, 10, 5, mended):
         _, factor, outcome = best
         rate = (replica.rate_of(case.run) or math.nan) * factor
-        found.trial = case.trial(f"{change} and a rate of {rate:.2g}", mended, outcome)
+        change = (
+            f"Put ReLU for Sigmoid, with He's weights and a rate of {rate:.2g}"
+            if _sigmoids(case)
+            else f"Drew larger weights and a rate of {rate:.2g}"
+        )
+        found.trial = case.trial(change, mended, outcome)
         found.fix += f" The learning rate is too low as well: raise it to about {rate:.2g}."
         found.related = (*found.related, *case.optimizer_lines("learning_rate", 1)[:1])
         if cures(case, found):
@@ -257,15 +277,21 @@ def _best_rate(
     return best
 
 
-def _rate_finding(case: Case, kind: str, why: str, factor: float, outcome: Outcome) -> Finding:
-    rate = replica.rate_of(case.run) or math.nan
-    high = kind == "rate_too_high"
-    setup = replace(case.setup, rate=factor)
+def _rate_finding(case: Case, factor: float, outcome: Outcome) -> Finding:
+    rate, setup = replica.rate_of(case.run) or math.nan, replace(case.setup, rate=factor)
+    if factor < 1:
+        kind, title = "rate_too_high", "The learning rate is too high"
+        why = f"The weights have moved {_moved(case):.3g} times their own size: steps overshoot."
+        fix = f"Lower the learning rate to about {rate * factor:.2g}."
+    else:
+        kind, title = "rate_too_low", "The learning rate is too low"
+        why = f"The weights have moved by only {_moved(case):.2%} of their size."
+        fix = f"Raise the learning rate to about {rate * factor:.2g}."
     return finding(
         kind,
-        f"The learning rate is too {'high' if high else 'low'}",
+        title,
         f"It is {rate:.3g}. {case.course} {why}",
-        f"{'Lower' if high else 'Raise'} the learning rate to about {rate * factor:.2g}.",
+        fix,
         case.optimizer_lines("learning_rate", 1),
         trial=case.trial(f"Set the rate to {rate * factor:.2g}", setup, outcome),
         rate=rate,
@@ -281,7 +307,7 @@ def _moved(case: Case) -> float:
 
 
 def rate_too_high(case: Case) -> Iterator[Finding]:
-    overshoots = case.broke or case.run.peak[0] > 2 * case.first_loss or _moved(case) > 1
+    overshoots = case.broke or case.run.peak > 2 * case.first_loss or _moved(case) > 1
     if not case.poor or not overshoots or not (best := _best_rate(case, 0.1, 6)):
         return
     left, factor, outcome = best
@@ -290,8 +316,7 @@ def rate_too_high(case: Case) -> Iterator[Finding]:
     # A copy may learn its few batches by heart, so it must also beat the copy without the fix.
     plain = case.left(case.score(case.as_written, case.setup, early=True).loss)
     if (_far_better(left, real) and _far_better(left, plain)) or calmed:
-        why = f"The weights have moved {_moved(case):.3g} times their own size: steps overshoot."
-        found = _rate_finding(case, "rate_too_high", why, factor, outcome)
+        found = _rate_finding(case, factor, outcome)
         if found.try_fix().helped:
             yield found
 
@@ -332,8 +357,7 @@ def rate_too_low(case: Case) -> Iterator[Finding]:
     if real < 0.7 * began or not (best := _best_rate(case, 10, 7)):
         return
     left, factor, outcome = best
-    why = f"The weights have moved by only {_moved(case):.2%} of their size."
-    found = _rate_finding(case, "rate_too_low", why, factor, outcome)
+    found = _rate_finding(case, factor, outcome)
     if _far_better(left, real) and found.try_fix().helped:
         worse_than_guessing = real > 1 and case.steps >= replica.STEPS
         from_scratch = began > 0.75  # a trained network is often given a low rate on purpose

@@ -36,14 +36,22 @@ def checkpoints(watcher: Watcher) -> Iterator[Finding]:
         owners = [c for c in cells if any(x is missing[0] for x in c._params.values())]
         names = ", ".join(each.name for each in missing[:4])
         spare = sorted(load.spare, key=lambda name: load.spare[name] != missing[0].shape)
-        fix = "Build the network with the same layer names as the one that was saved"
-        fix += f": {missing[0].name} is probably {spare[0]}." if missing[0].shape in shapes else "."
+        fix = (
+            "Build the network with the same layer names as the one that was saved: "
+            f"{missing[0].name} is probably {spare[0]}."
+            if missing[0].shape in shapes
+            else "Build the network with the same layer names as the one that was saved."
+        )
+        contents = (
+            f"The network has {names}; the checkpoint has {', '.join(list(load.spare)[:4])}."
+            if load.spare
+            else f"The network has {names}; the checkpoint has no others."
+        )
         yield finding(
             "checkpoint_not_loaded",
             "The checkpoint was not loaded" if not load.loaded else "A layer was not loaded",
             f"{len(load.missing)} of the network's {len(load.missing) + len(load.loaded)} "
-            f"parameters kept their random first values, as no name matched. The network has "
-            f"{names}; the checkpoint has {', '.join(list(load.spare)[:4]) or 'no others'}.",
+            f"parameters kept their random first values, as no name matched. {contents}",
             fix,
             [*(cell._mslab_made_at for cell in owners), load.line],
             not_loaded=len(load.missing),
@@ -98,12 +106,16 @@ def training_mode_on(watcher: Watcher) -> Iterator[Finding]:
         if calls and not any(0.4 * run.steps < calls <= run.steps + 1 for run in others):
             kinds = " and ".join(dict.fromkeys(each.cls_name for each in scoring.modal))
             share = _differing(_outputs(cell, scoring, True), _outputs(cell, scoring, False))
+            seen = (
+                f"{calls} calls outside training ran with {kinds} as in training."
+                if calls > 1
+                else f"1 call outside training ran with {kinds} as in training."
+            )
             yield finding(
                 "training_mode_on",
                 "The network is scored in training mode",
-                f"{calls} call{'s' * (calls > 1)} outside training ran with {kinds} as in "
-                f"training. On one of those batches, {share:.0%} of the predictions differ from "
-                "those in evaluation mode.",
+                f"{seen} On one of those batches, {share:.0%} of the predictions differ from those "
+                "in evaluation mode.",
                 "Call net.set_train(False) before scoring, and net.set_train() to train on.",
                 [scoring.switched_on_at, scoring.line],
                 calls=calls,
@@ -183,17 +195,24 @@ def overfitting(case: Case) -> Iterator[Finding]:
         misses = (fitted or 0) - (now.accuracy or 0) > 0.2
         if now.loss > 2 * trained and (gap > 0.5 or ((rose or misses) and gap > 0.15)):
             distinct = len({row.tobytes() for x, _ in pairs for row in x})  # epochs repeat them
-            evidence = f"The loss is {trained:.3g} on the training data, but {now.loss:.3g} on "
-            evidence += f"{distinct:,} samples that it was scored on"
-            evidence += f" (accuracy {fitted:.3f} against {now.accuracy:.3f})." if fitted else "."
+            evidence = (
+                f"The loss is {trained:.3g} on the training data, but {now.loss:.3g} on "
+                f"{distinct:,} samples that it was scored on (accuracy {fitted:.3f} against "
+                f"{now.accuracy:.3f})."
+                if fitted
+                else f"The loss is {trained:.3g} on the training data, but {now.loss:.3g} on "
+                f"{distinct:,} samples that it was scored on."
+            )
             if rose:
                 evidence += f" There it was lowest, {curve[step].loss:.3g}, near step {step}."
             yield finding(
                 "overfitting",
                 "The network overfits",
                 evidence,
-                (f"Stop near step {step} (EarlyStopping), or use" if rose and step else "Use")
-                + " more data, a smaller network, Dropout or weight_decay.",
+                f"Stop near step {step} (EarlyStopping), or use more data, a smaller network, "
+                "Dropout or weight_decay."
+                if rose and step
+                else "Use more data, a smaller network, Dropout or weight_decay.",
                 [case.run.site.line, line],
                 training_loss=trained,
                 validation_loss=now.loss,

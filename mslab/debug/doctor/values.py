@@ -38,8 +38,9 @@ def first_nan(case: Case) -> Iterator[Finding]:
             yield finding(
                 "nan",
                 "The data holds NaN or infinity",
-                f"In one batch, {bad:,} of the {'labels' if slot == program.label else 'inputs'} "
-                f"are not finite. {case.course}",
+                f"In one batch, {bad:,} of the labels are not finite. {case.course}"
+                if slot == program.label
+                else f"In one batch, {bad:,} of the inputs are not finite. {case.course}",
                 "Drop or fill those samples first: np.isfinite(array) finds them. A division by a "
                 "standard deviation of 0 is a common source.",
                 case.data_lines(slot),
@@ -57,14 +58,22 @@ def first_nan(case: Case) -> Iterator[Finding]:
         lines = case.optimizer_lines("learning_rate", 1)
         yield finding("nan", "Weights became NaN or infinite", evidence, fix, lines, step=step)
         return
-    node, inputs, where = culprit
-    arrays = [np.asarray(each) for each in inputs if np.size(each)]
+    node, inputs, going_back = culprit
+    name, arrays = node.op.name, [np.asarray(each) for each in inputs if np.size(each)]
     ranges = " and ".join(f"from {each.min():.3g} to {each.max():.3g}" for each in arrays[:2])
-    name = node.op.name
+    if going_back:
+        title = f"The first NaN or infinity comes from the gradient of {name}"
+        evidence = (
+            f"At step {step}, the gradient of {name} turned finite inputs, {ranges}, into NaN or "
+            "infinity."
+        )
+    else:
+        title = f"The first NaN or infinity comes from {name}"
+        evidence = f"At step {step}, {name} turned finite inputs, {ranges}, into NaN or infinity."
     yield finding(
         "nan",
-        f"The first NaN or infinity comes from {where}{name}",
-        f"At step {step}, {where}{name} turned finite inputs, {ranges}, into NaN or infinity.",
+        title,
+        evidence,
         _CURES.get(name, "Keep its inputs within the range that it is defined for."),
         [node.line],
         step=step,
@@ -76,7 +85,8 @@ def _bad(value: Any) -> int:
     return int(np.count_nonzero(~np.isfinite(value)))
 
 
-def _culprit(case: Case, onset: Onset) -> tuple[Node, Sequence[Any], str] | None:
+def _culprit(case: Case, onset: Onset) -> tuple[Node, Sequence[Any], bool] | None:
+    """The node that made the first NaN, its inputs, and whether it was its gradient that did."""
     program, spy = case.program, _Spy()
     if [x.shape for x in onset.batch] != [slot.shape for slot in program.inputs]:
         onset = onset._replace(batch=_filled(case, onset.batch))
@@ -91,10 +101,10 @@ def _culprit(case: Case, onset: Onset) -> tuple[Node, Sequence[Any], str] | None
         node = program.maker[slot]
         slot = next((each for each in node.inputs if _bad(values[each])), None)
     if node:
-        return node, [values[each] for each in node.inputs], ""
+        return node, [values[each] for each in node.inputs], False
     for node in program.nodes if spy.culprit else ():
         if node.outputs and values[node.outputs[0]] is spy.culprit.outputs[0]:  # type: ignore[union-attr]
-            return node, [values[each] for each in node.inputs], "the gradient of "
+            return node, [values[each] for each in node.inputs], True
     return None
 
 
@@ -190,13 +200,15 @@ def constant_inputs(case: Case) -> Iterator[Finding]:
 
     if all(map(is_constant, program.features)) and not is_constant(program.label):
         sample = case.batches[0][program.inputs.index(program.features[0])][0]
-        low, high = sample.min(), sample.max()
+        low, high, count = sample.min(), sample.max(), len(case.setup.batches)
         yield finding(
             "constant_inputs",
             "All samples have the same input",
-            f"The labels differ, but in all {len(case.setup.batches)} batches examined every input "
-            f"is {f'{low:.3g} everywhere' if low == high else 'the same'}. No network can tell "
-            "such samples apart.",
+            f"The labels differ, but in all {count} batches examined every input is {low:.3g} "
+            "everywhere. No network can tell such samples apart."
+            if low == high
+            else f"The labels differ, but in all {count} batches examined every input is the same. "
+            "No network can tell such samples apart.",
             "Print a batch after each step that prepares the data. Look for a factor of 0 "
             "(1 // 255 is 0: write 1 / 255), a cast of fractions to int, or an index that stays.",
             case.scaling_lines(program.features[0]),
@@ -234,14 +246,20 @@ def constant_output(case: Case) -> Iterator[Finding]:
             continue
         if not built_in and varies(program.prediction, end):
             continue
-        name = case.cell_name(node.cell) if built_in else f"the op {node.op.name}"
         low, high = end[slot].min(), end[slot].max()
-        value = f"{low:.3g} everywhere" if low == high else "the same"
+        evidence = (
+            f"Its input differs from sample to sample, but its output is {low:.3g} everywhere for "
+            f"all {program.samples} samples of a batch."
+            if low == high
+            else "Its input differs from sample to sample, but its output is the same for all "
+            f"{program.samples} samples of a batch."
+        )
         yield finding(
             "constant_output",
-            f"The output of {name} is constant",
-            f"Its input differs from sample to sample, but its output is {value} for all "
-            f"{program.samples} samples of a batch. Nothing after it can depend on the input.",
+            f"The output of {case.cell_name(node.cell)} is constant"
+            if built_in
+            else f"The output of the op {node.op.name} is constant",
+            f"{evidence} Nothing after it can depend on the input.",
             "Check its settings: a scale or a weight that is 0 and is not trained, or a "
             "normalisation or softmax over a single value.",
             [node.cell._mslab_made_at if built_in else None, node.line],

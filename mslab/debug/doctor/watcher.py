@@ -38,9 +38,8 @@ class Training:
 
     def __init__(self, site: Site) -> None:
         self.site, self.last_site, self.program = site, site, site.program
-        self.steps, self.peak = 0, (-math.inf, 0)
+        self.steps, self.peak = 0, -math.inf
         self.course = Course()
-        self.first_losses: list[float] = []
         self.optimizers: dict[nn.Optimizer, dict[int, np.ndarray]] = {}  # each with its start
         self.start = self.weights()
         self.end: Weights | None = None  # None while it goes on
@@ -94,12 +93,10 @@ class Training:
         self.course.add(value)
         if not self._finite:
             return
-        if self.steps <= BATCHES:
-            self.first_losses.append(value)
-            if self.steps == 2 and not self.optimizers:
-                self.second = self.weights()
-        if value > self.peak[0]:
-            self.peak = value, self.steps
+        if self.steps == 2 and not self.optimizers:
+            self.second = self.weights()
+        if value > self.peak:
+            self.peak = value
             self.note_rates()
         if self.steps == self._next_snapshot:
             self._snapshot()

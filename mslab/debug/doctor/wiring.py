@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from mslab import nn
 from mslab.autograd import detach, identity
 from mslab.debug.doctor import origins
 from mslab.debug.doctor.case import Case, finding, plain_op
@@ -22,6 +23,7 @@ from mslab.ops.nn.loss import neg_log_sigmoid
 from mslab.train import serialization
 
 _APPLY_SIGMOID = (neg_log_sigmoid, softplus_op, kernel_ops.sigmoid)
+_SQUASHING_LAYERS = (nn.Softmax, nn.Sigmoid)
 _HANDS_ON = ("identity", "copy")
 
 
@@ -43,7 +45,8 @@ def _names(case: Case, slots: list[Value]) -> str:
     others = {owner(slot) for slot in _trainable(case) if slot not in slots} - {None}
     names = [weights[x].name if owner(x) in others else case.name(x) for x in slots]
     names = list(dict.fromkeys(names))
-    return ", ".join(names[:4]) + (f" and {len(names) - 4} more" if len(names) > 4 else "")
+    listed = ", ".join(names[:4])
+    return f"{listed} and {len(names) - 4} more" if len(names) > 4 else listed
 
 
 def _training_too(case: Case, change: str, slots: list[Value]) -> Callable[[], Trial]:
@@ -79,8 +82,10 @@ def not_optimized(case: Case) -> Iterator[Finding]:
     if not slots or case.steps < 2 or (case.broke and not run.optimizers):
         return
     count, total = _count(case, slots), _count(case, trainable)
-    evidence = f"{count:,} of the {total:,} weights have a gradient but did not move in "
-    evidence += f"{case.steps} steps: {_names(case, slots)}."
+    evidence = (
+        f"{count:,} of the {total:,} weights have a gradient but did not move in {case.steps} "
+        f"steps: {_names(case, slots)}."
+    )
     hidden = [slot for slot in slots if _holder(program, slot)]
     lines: list[Any] = case.optimizer_lines("params", 0)
     if hidden:
@@ -150,11 +155,22 @@ def no_gradient(case: Case) -> Iterator[Finding]:
     ]
     if not slots:
         return
-    cut = _cut(program, slots, reached)
+    later = program.after(slots)
+    cuts = (n for n in program.useful if later & {*n.inputs} and reached & {*n.outputs})
+    cut = next(cuts, None)  # the node at which the gradient stops on its way to these weights
+    reads = [line for slot, line in program.reads.items() if slot in later]
     if cut:
-        reason = f"Their result passes through {cut[0]}, which has no gradient."
-        fix = f"Remove {cut[0]}, and compute with Tensor operations all the way to the loss."
-        lines = [cut[1]]
+        name = "stop_gradient" if cut.op is detach else cut.op.name
+        reason = f"Their result passes through {name}, which has no gradient."
+        fix = f"Remove {name}, and compute with Tensor operations all the way to the loss."
+        lines = [cut.line]
+    elif reads:
+        reason = "Their result passes through the detour through NumPy, which has no gradient."
+        fix = (
+            "Remove the detour through NumPy, and compute with Tensor operations all the way to "
+            "the loss."
+        )
+        lines = reads[-1:]
     else:
         reason = "The loss does not depend on them."
         fix = "Call the layer in construct and pass its result on, or else remove it."
@@ -168,23 +184,13 @@ def no_gradient(case: Case) -> Iterator[Finding]:
         fix,
         lines,
         weights=_count(case, slots),
-        cut=bool(cut),
+        cut=bool(cut or reads),
     )
 
 
 def _only_decayed(start: np.ndarray, end: np.ndarray) -> bool:
     """Weight decay draws each weight towards 0, and does nothing else."""
     return bool((np.abs(end) <= np.abs(start) + 1e-3 * np.abs(start).max()).all())
-
-
-def _cut(program: StepProgram, slots: list[Value], reached: set[Value]) -> tuple[str, Any] | None:
-    """What stops the gradient on its way to these weights, and its line."""
-    later = program.after(slots)
-    for node in program.useful:
-        if not later.isdisjoint(node.inputs) and not reached.isdisjoint(node.outputs):
-            return "stop_gradient" if node.op is detach else node.op.name, node.line
-    reads = [line for slot, line in program.reads.items() if slot in later]
-    return ("the detour through NumPy", reads[-1]) if reads else None
 
 
 def broadcast(case: Case) -> Iterator[Finding]:
@@ -237,31 +243,34 @@ def _reshaped(program: StepProgram, mine: tuple[int, ...], target: tuple[int, ..
 def softmax_twice(case: Case) -> Iterator[Finding]:
     program = case.program
     for node in program.useful:
-        second = "softmax" if node.op.kind == "softmax" else "sigmoid"
+        is_softmax = node.op.kind == "softmax"
         # BCEWithLogitsLoss applies its sigmoid as NegLogSigmoid. By hand, one writes Softplus.
-        if second == "sigmoid" and node.op not in _APPLY_SIGMOID:
+        if not is_softmax and node.op not in _APPLY_SIGMOID:
             continue
         first, scores = _origin(program, node.inputs[0]), case.at_start[node.inputs[0]]
         if first is None or node.inputs[0] not in program.learned:
             continue
-        if first.op is (softmax_op if second == "softmax" else kernel_ops.sigmoid):
+        if first.op is (softmax_op if is_softmax else kernel_ops.sigmoid):
             fixed = program.replacing({first: identity})
-        elif second == "softmax" and _are_probabilities(scores):  # one written out by hand
+        elif is_softmax and _are_probabilities(scores):  # one written out by hand
             fixed = program.inserting(plain_op(np.log, lambda g, out, x: g / x), node, 0)
         else:
             continue
-        evidence = f"The loss applies {second} itself, but what it gets has been through one "
-        evidence += f"already: all values lie from {scores.min():.2g} to {scores.max():.2g}."
-        classes = scores.shape[-1] if second == "softmax" else 2
-        floor = math.log(1 + (classes - 1) / math.e)
-        if second == "softmax":
+        second = "softmax" if is_softmax else "sigmoid"
+        evidence = (
+            f"The loss applies {second} itself, but what it gets has been through one already: "
+            f"all values lie from {scores.min():.2g} to {scores.max():.2g}."
+        )
+        if is_softmax:
+            classes = scores.shape[-1]
+            floor = math.log(1 + (classes - 1) / math.e)
             evidence += (
                 f" With {classes} classes, a sample's loss can never fall below {floor:.2f}."
             )
-        made_at = first.cell._mslab_made_at if type(first.cell).__name__ == first.op.name else None
+        made_at = first.cell._mslab_made_at if type(first.cell) in _SQUASHING_LAYERS else None
         yield finding(
             "softmax_twice",
-            f"{second} is applied twice",
+            f"{second.title()} is applied twice",
             evidence,
             f"Remove this {second}, so that the loss gets the raw scores.",
             [first.line, made_at],
@@ -301,9 +310,9 @@ def sorted_batches(case: Case) -> Iterator[Finding]:
     share = groups.mean(1).var(0).sum() / total
     if not share > 0.5:
         return
-    evidence = f"{share:.0%} of the variation of the labels lies between batches; shuffled, that "
-    evidence += (
-        f"would be about {1 / group:.0%}. Each batch teaches one answer, and undoes the last."
+    evidence = (
+        f"{share:.0%} of the variation of the labels lies between batches; shuffled, that would be "
+        f"about {1 / group:.0%}. Each batch teaches one answer, and undoes the last."
     )
     shuffles = [each for each in case.stages() if type(each).__name__ == "ShuffleDataset"]
     if shuffles:

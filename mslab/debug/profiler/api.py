@@ -48,11 +48,8 @@ class Profiler:
         self.__output, self.__schedule = Path(output_path).expanduser().absolute(), schedule
         if self.__output.is_file():
             raise NotADirectoryError(f"output_path must be a folder, but {output_path} is a file.")
-        self.__on_ready, self.__watch, self.__metadata = (
-            on_trace_ready,
-            Stopwatch(),
-            dict[str, Any](),
-        )
+        self.__on_ready, self.__watch = on_trace_ready, Stopwatch()
+        self.__metadata: dict[str, Any] = {}
         self.__written: Path | None = None  # the profile of this stopwatch
         self.__is_started = self.__is_stale = False
         self.step_num = 0

@@ -20,6 +20,25 @@ _GROUPINGS = {
         f"{Line(row['file'], row['line'])}  {row['text']}" if row["file"] else f"({row['op']})"
     ),
 }
+_LARGEST_PART = {  # what is said if it takes more than half of the time, and if less
+    "computation": (
+        "Computation is the bottleneck.",
+        "Computation leads, but takes less than half.",
+    ),
+    "data": ("Data is the bottleneck.", "Data leads, but takes less than half."),
+    "other": (
+        "Python code besides the ops is the bottleneck.",
+        "Python code besides the ops leads, but takes less than half.",
+    ),
+}
+_SHARES = (
+    "{computation:.0%} of the time went into computing, {data:.0%} into waiting for data, and "
+    "{other:.0%} into other Python code, such as callbacks."
+)
+_SHARES_BESIDE_COMPILING = (
+    "Apart from compiling, {computation:.0%} of the time went into computing, {data:.0%} into "
+    "waiting for data, and {other:.0%} into other Python code, such as callbacks."
+)
 
 
 def _described(account: Account) -> dict[str, Any]:
@@ -75,14 +94,10 @@ def _verdict(phases: dict[str, float], watch: Stopwatch) -> tuple[str, str]:
     if not (total := sum(parts.values())) or not (computing or phases["data"]):
         return "other", "No step ran while the profiler was on, apart from any first, traced call."
     largest = max(parts, key=parts.__getitem__)
-    subject = {"computation": "Computation", "data": "Data", "other": "Python code besides the ops"}
-    role = "is the bottleneck" if parts[largest] > total / 2 else "leads, but takes less than half"
-    aside = "apart from compiling, " if phases["compile"] else ""
-    words = (
-        f"{subject[largest]} {role}: {aside}{computing / total:.0%} of the time went "
-        f"into computing, {parts['data'] / total:.0%} into waiting for data, and "
-        f"{parts['other'] / total:.0%} into other Python code, such as callbacks."
-    )
+    dominant, leading = _LARGEST_PART[largest]
+    shares = _SHARES_BESIDE_COMPILING if phases["compile"] else _SHARES
+    words = f"{dominant if parts[largest] > total / 2 else leading} "
+    words += shares.format_map({name: seconds / total for name, seconds in parts.items()})
     if largest == "data":
         slowest = max(watch.datasets, key=watch.datasets.__getitem__)
         lines = [

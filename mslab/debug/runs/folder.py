@@ -27,10 +27,10 @@ class Runs(Mapping[str, Run]):
     def __init__(self, folder: str | os.PathLike[str], *, read: bool = True) -> None:
         self.folder = Path(folder).expanduser().resolve()
         if not self.folder.is_dir():
-            what = "is a file, not a folder" if self.folder.exists() else "does not exist"
+            fault = "{} is a file, not a folder." if self.folder.exists() else "{} does not exist."
             raise FileNotFoundError(
-                f"{self.folder} {what}. Name the folder that holds your runs: the summary_dir "
-                "that you gave to SummaryCollector, or a folder above it."
+                f"{fault.format(self.folder)} Name the folder that holds your runs: the "
+                "summary_dir that you gave to SummaryCollector, or a folder above it."
             )
         self.problems: list[str] = []
         self.waiting: list[str] = []  # the runs that the last update had no time for

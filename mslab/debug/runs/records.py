@@ -75,12 +75,14 @@ class RecordFile:
         self._damaged += 1
 
     def problems(self) -> list[str]:
-        found, name, at = [], self.path.name, f"at byte {self._first_damage:,}"
+        found, name, first = [], self.path.name, self._first_damage
         if self._damaged == 1:
-            found.append(f"{name} is damaged {at}. That record was skipped.")
+            found.append(f"{name} is damaged at byte {first:,}. That record was skipped.")
         elif self._damaged:
-            places = f"in {self._damaged:,} places, first {at}"
-            found.append(f"{name} is damaged {places}. Those records were skipped.")
+            found.append(
+                f"{name} is damaged in {self._damaged:,} places, first at byte {first:,}. "
+                "Those records were skipped."
+            )
         stopped = time.time() - self.changed > _STILL_WRITING
         if self.offset < self.size and stopped and not self._lost:
             found.append(

@@ -235,10 +235,13 @@ class Run:
                 values = file.event_at(int(entry["start"]), int(entry["end"])).summary.value
                 found = [v for v in values if text(v.tag) == tag and v.HasField(kind)]
                 return getattr(found[-1], kind)
-        when = "" if step is None else f" at step {step}"
+        lack = (
+            f"There is no {kind} {tag!r}."
+            if step is None
+            else f"There is no {kind} {tag!r} at step {step}."
+        )
         raise LookupError(
-            f"There is no {kind} {tag!r}{when}. "
-            f"See run.tags({kind!r}) and run.steps({kind!r}, tag) for those that there are."
+            f"{lack} See run.tags({kind!r}) and run.steps({kind!r}, tag) for those that there are."
         )
 
 

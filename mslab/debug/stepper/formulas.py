@@ -21,6 +21,12 @@ _SHORT_TERMS = 6
 
 ELEMENTWISE = ("elementwise", "activation")  # each element comes from the same one of each input
 _TYPESET = {" ** 2": "²", "**": "^", "*": "×", "-": "−"}
+_PRODUCTS = {  # by which of the two matrices are transposed
+    (False, False): "row {} of {} times column {} of {}, pair by pair, added up",
+    (False, True): "row {} of {} times row {} of {}, pair by pair, added up",
+    (True, False): "column {} of {} times column {} of {}, pair by pair, added up",
+    (True, True): "column {} of {} times row {} of {}, pair by pair, added up",
+}
 
 
 class Working(NamedTuple):
@@ -123,10 +129,7 @@ def _matmul(at: Element) -> Derivation:
     a, first = at.take(0, *lead(at.arrays[0]), *((inner, row) if flip_a else (row, inner)))
     b, second = at.take(1, *lead(at.arrays[1]), *((column, inner) if flip_b else (inner, column)))
     names = ("the input", "the weight") if second[0].name else ("the first", "the second")
-    words = (
-        f"{'column' if flip_a else 'row'} {row} of {names[0]} times "
-        f"{'row' if flip_b else 'column'} {column} of {names[1]}, pair by pair, added up"
-    )
+    words = _PRODUCTS[bool(flip_a), bool(flip_b)].format(row, names[0], column, names[1])
     return Derivation([at.line(words, at.terms("{} × {}", a, b))], [first, second])
 
 
@@ -189,7 +192,8 @@ def _pooling(at: Element) -> Derivation:
     else:
         count = 1 / at.settings["scale"]
         text = at.terms("{}", patch.compressed(), around=f"({{}}) / {count:.12g}")
-        line = at.line(f"the {'sum' if count == 1 else 'mean'} under the window", text)
+        words = "the sum under the window" if count == 1 else "the mean under the window"
+        line = at.line(words, text)
     return Derivation([line], [operand], [{"channel": at.index[1], "input": patch[0]}])
 
 
@@ -212,8 +216,13 @@ def _reduction(at: Element) -> Derivation:
     how = at.record.formula
     around = {"sum": "{}", "mean": f"({{}}) / {x.size}"}.get(how)
     text = at.terms("{}", x, around=around or f"{how}({{}})", joint=" + " if around else ", ")
-    what = {"max": "largest", "min": "smallest"}.get(how, how)
-    return Derivation([at.line(f"the {what} of {x.size:,} numbers", text)], [operand])
+    words = {
+        "sum": "the sum of {:,} numbers",
+        "mean": "the mean of {:,} numbers",
+        "max": "the largest of {:,} numbers",
+        "min": "the smallest of {:,} numbers",
+    }.get(how, "the {1} of {0:,} numbers")
+    return Derivation([at.line(words.format(x.size, how), text)], [operand])
 
 
 def _softmax(at: Element) -> Derivation:

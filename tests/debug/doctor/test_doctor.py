@@ -16,12 +16,13 @@ from mslab._base.source import Line
 from mslab.dataset import NumpySlicesDataset
 from mslab.debug import Doctor, TrainingRecorder, record, unwatched
 from mslab.debug.doctor import origins, watcher, wiring
-from mslab.debug.doctor.findings import CHAPTERS, LESSONS
+from mslab.debug.doctor.findings import TOPICS
 from mslab.graph.plan import Plan
 from mslab.initializer import Normal
 from mslab.listeners import active
 from mslab.train import LambdaCallback
 from mslab_course.masters import MASTERS
+from mslab_course.topics import CHAPTERS
 
 MODES = pytest.mark.parametrize("mode", [ms.PYNATIVE_MODE, ms.GRAPH_MODE])
 X = np.random.default_rng(0).normal(size=(650, 8)).astype(np.float32)
@@ -132,7 +133,7 @@ def test_a_value_that_another_call_may_have_replaced_is_not_blamed(
     cells = {"cell1": f"def make(rate=0.01):\n    SGD(weights, rate)\n{call}", "cell2": other_cell}
     for name, text in cells.items():
         monkeypatch.setitem(origins.linecache.cache, name, (0, None, text.splitlines(True), name))
-    monkeypatch.setattr(origins, "cell_name", cells.__contains__)
+    monkeypatch.setattr(origins.reading, "cell_name", lambda file: file if file in cells else None)
     assert origins.setting(Line("cell1", 2), "SGD", "learning_rate", 1)[0].number == line
 
 
@@ -160,9 +161,10 @@ def test_a_run_that_ends_before_its_optimizer_gets_going_is_only_short():
 
 
 def test_each_lesson_is_a_chapter_of_the_course():
-    for number in set(LESSONS.values()):
+    assert {*TOPICS.values()} == {*CHAPTERS}
+    for number, title in CHAPTERS.values():
         (path,) = MASTERS.glob(f"{number:02}-*.ipynb")
-        assert f'"# {number}. {CHAPTERS[number]}' in path.read_text(encoding="utf-8")
+        assert f'"# {number}. {title}' in path.read_text(encoding="utf-8")
 
 
 def test_symptoms_fold_under_their_cause_and_all_is_plain_data():
@@ -307,3 +309,4 @@ def test_mslab_run_prints_the_finding_and_both_figures(tmp_path):
     assert done.returncode == 3, done.stderr
     assert "1. The loss broadcasts by accident\n   line.py:6:  y = 2 * x\n" in done.stdout
     assert "loss 1.4 without the fix" in done.stdout and "The fix helped" in done.stdout
+    assert "   Lesson: Chapter 1, Tensors\n" in done.stdout
