@@ -30,7 +30,7 @@ class Asked:
 
     text = property(lambda self: self.outputs[0]["text/markdown"])
     record = property(lambda self: self.outputs[0][MIME_TYPE])
-    still = property(lambda self: self.outputs[1]["text/markdown"])
+    stand_in = property(lambda self: self.outputs[1]["text/markdown"])
 
 
 def released_folder(folder):

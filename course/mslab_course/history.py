@@ -33,7 +33,7 @@ _cell_ids: dict[int, str] = {}  # which cell of the notebook each run came from
 
 
 @dataclass(frozen=True)
-class Run:
+class CellRun:
     """One run of a cell. `number` is the one in the cell's margin."""
 
     number: int
@@ -54,7 +54,7 @@ class Work:
         # The lesson's functions, which the check calls and the learner did not write.
         self.helpers = read_by(test.__code__) - self.own if cells else frozenset()
 
-    def outdated(self) -> tuple[str, Run] | None:
+    def outdated(self) -> tuple[str, CellRun] | None:
         """A needed name whose cell has since failed or dropped it, and that run of the cell."""
         for name in sorted(filter(self._is_the_notebooks, self.needed)):
             if made := self._maker(name):
@@ -80,7 +80,7 @@ class Work:
         lent = frozenset() if _refusal(code) else read_by(_compiled(code)) - imported_by(code)
         return name in lent or any(name in made_by(cell) for cell in self._saved_above())
 
-    def _maker(self, name: str) -> Run | None:
+    def _maker(self, name: str) -> CellRun | None:
         return next((run for run in reversed(self.runs) if name in made_by(run.source)), None)
 
     def _is_the_notebooks(self, name: str) -> bool:
@@ -99,7 +99,7 @@ class Work:
         return list(takewhile(lambda source: source.strip() != check, sources))
 
 
-def _runs() -> list[Run]:
+def _runs() -> list[CellRun]:
     if (shell := get_ipython()) is None:
         return []
     if _note_cell not in shell.events.callbacks["post_run_cell"]:
@@ -108,7 +108,7 @@ def _runs() -> list[Run]:
     kept = shell.history_manager
     errors = {n: f"{each['ename']}: {each['evalue']}" for n, each in kept.exceptions.items()}
     return [
-        Run(n, source, _cell_ids.get(n), errors.get(n) or _refusal(source))
+        CellRun(n, source, _cell_ids.get(n), errors.get(n) or _refusal(source))
         for n, source in enumerate(map(_unwrapped, kept.input_hist_parsed))
     ]
 

@@ -350,18 +350,18 @@ class Question:
         if (collected := _collected.get()) is not None:
             collected.append(self)
             return
-        from mslab_widgets.question import LINE, QuestionView, still
+        from mslab_widgets.question import LINE, QuestionView, stand_in
 
         def on_answer(answer: Any) -> None:
             self._recall()  # a copy of this cell may have taken an answer meanwhile
             reply = self._take(answer)
-            view.keep(still(view.options, self.standing(self.answers)), above=self._kept())
+            view.keep(stand_in(view.options, self.standing(self.answers)), above=self._kept())
             view.reply = reply | {"count": view.reply.get("count", 0) + 1}
 
         self._recall()
         texts = list(self.options.texts.values())
         view = QuestionView(on_answer, options=texts, reply=self.standing(self.answers), **traits)
-        view.show(still(view.options, view.reply), line=LINE, above=self._kept())
+        view.show(stand_in(view.options, view.reply), line=LINE, above=self._kept())
 
     def _judge_again(self, answer: Any) -> Verdict:
         """An earlier answer's verdict never depends on what this kernel has run."""

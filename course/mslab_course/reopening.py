@@ -7,7 +7,7 @@ from nbformat.v4 import new_output
 
 from mslab_course import contents, progress, sealing
 from mslab_course.results import MIME_TYPE
-from mslab_widgets.question import LINE, still
+from mslab_widgets.question import LINE, stand_in
 
 _WIDGET = "application/vnd.jupyter.widget-view+json"
 _TAGS = nh3.ALLOWED_TAGS - {"img", "map", "area"}  # a picture from elsewhere tells who reads it
@@ -23,11 +23,11 @@ def add_verdicts(notebook: Any, lessons: list[contents.Lesson]) -> None:
         for place in range(1, len(outputs)):
             asked, widget = (each.get("data", {}) for each in outputs[place - 1 : place + 1])
             if MIME_TYPE in asked and _WIDGET in widget and "text/markdown" in widget:
-                text = _stand_in(asked, widget["text/markdown"], lessons)
+                text = _verdict_text(asked, widget["text/markdown"], lessons)
                 outputs[place] = new_output("display_data", {"text/markdown": text})
 
 
-def _stand_in(asked: dict[str, Any], options: str, lessons: list[contents.Lesson]) -> str:
+def _verdict_text(asked: dict[str, Any], options: str, lessons: list[contents.Lesson]) -> str:
     record, reply = asked[MIME_TYPE], {}
     if progress.is_record(record) and (answers := record.get("answers")):
         key = ("question", record["name"])
@@ -40,7 +40,7 @@ def _stand_in(asked: dict[str, Any], options: str, lessons: list[contents.Lesson
             heading = "✓ Right" if record["status"] == "right" else "✗ Not quite"
             answer = answers[-1] if isinstance(answers[-1], list) else str(answers[-1])
             reply = {"answer": answer, "heading": heading, "explanations": []}
-    return f"{still([], reply)['text/markdown'] if reply else options}\n\n*{LINE}*"
+    return f"{stand_in([], reply)['text/markdown'] if reply else options}\n\n*{LINE}*"
 
 
 def for_export(notebook: Any, resources: Any) -> tuple[Any, Any]:

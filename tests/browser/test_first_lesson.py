@@ -73,8 +73,8 @@ def test_run_all_trains_live_and_keeps_the_picture_and_the_answers(lab):
     outputs = [out for cell in lab.save(LESSON).cells for out in cell.get("outputs", [])]
     assert [out for out in outputs if out.output_type == "error"] == []
     shown = [out.data for out in outputs if "data" in out]
-    (still,) = [data for data in shown if data["text/plain"].startswith("Finished after")]
-    assert base64.b64decode(still["image/png"]).startswith(b"\x89PNG")
+    (stand_in,) = [data for data in shown if data["text/plain"].startswith("Finished after")]
+    assert base64.b64decode(stand_in["image/png"]).startswith(b"\x89PNG")
     results = {data[MIME_TYPE]["name"]: data[MIME_TYPE] for data in shown if MIME_TYPE in data}
     assert results["what-training-changes"]["status"] == "right"
     assert results["steps-in-training"]["answers"] == ["3,750 "]

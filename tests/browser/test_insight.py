@@ -202,8 +202,8 @@ def test_the_views_inside_a_notebook(lab, recorded):
     expect(runs.locator(".mslab-bottleneck")).to_be_visible()
     graph.get_by_role("button", name="Open all").click()
     expect(graph.get_by_role("button", name="MatMul")).to_be_visible()
-    stills = page.locator(".jp-OutputArea .jp-RenderedImage img:visible")
-    expect(stills).to_have_count(0)
+    stand_ins = page.locator(".jp-OutputArea .jp-RenderedImage img:visible")
+    expect(stand_ins).to_have_count(0)
 
     lab.save("scratch.ipynb")
     lab.open("scratch.ipynb")  # a reload, with the same kernel
@@ -212,7 +212,7 @@ def test_the_views_inside_a_notebook(lab, recorded):
     expect(runs.get_by_label("Show slow")).not_to_be_checked()
 
     lab.restart_kernel()
-    expect(stills).to_have_count(2)
+    expect(stand_ins).to_have_count(2)
     expect(page.locator(".mslab-insight")).to_have_count(0)
     expect(lab.export().locator(".jp-OutputArea img")).to_have_count(2)
     # With no port of its own, it works wherever the notebook does, as under JupyterHub.

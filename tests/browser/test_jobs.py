@@ -20,7 +20,7 @@ raise ValueError("<b>the end</b>")
 
 
 def kept(lab):
-    """The words of the still in the notebook's file."""
+    """The words of the saved picture in the notebook's file."""
     lab.menu("File", "Save Notebook")
     return (lab.folder / "scratch.ipynb").read_text(encoding="utf-8")
 
@@ -66,13 +66,13 @@ def test_submit_watch_cancel_and_resubmit(lab, tmp_path, monkeypatch):
         expect(rows).to_contain_text(["running", "cancelled"])
         expect(view).to_contain_text("Log of job-2")
         expect(view.get_by_role("alert")).to_be_hidden()
-        still = lab.page.locator(".jp-RenderedImage img")
-        expect(still).to_be_hidden()
+        stand_in = lab.page.locator(".jp-RenderedImage img")
+        expect(stand_in).to_be_hidden()
 
         # The job outlives the kernel, so the notebook must not go on saying that it runs.
         lab.wait_for(lambda: "job-2  not finished by then" in kept(lab))
         lab.restart_kernel()
-        expect(still).to_be_visible()
+        expect(stand_in).to_be_visible()
         expect(view).to_have_count(0)
         lab.wait_for(lambda: "job-1  cancelled" in kept(lab))
         expect(lab.export().locator(".jp-OutputArea img")).to_have_count(1)

@@ -69,14 +69,14 @@ def test_each_option_has_its_own_explanation_and_the_page_holds_no_answer(asked)
         "q", "Which?", right={"a": "why a", "b": "why b"}, wrong={"c": "not c", "d": "not d"}
     )
     assert "why" not in str({k: v for k, v in asked.view.get_state().items() if k[0] != "_"})
-    assert "- c" in asked.still and "Not answered" in asked.still
+    assert "- c" in asked.stand_in and "Not answered" in asked.stand_in
     assert asked.answer([]) == ("unread", [])
     assert asked.answer(["a", "d"]) == ("wrong", ["not d"])
     assert asked.answer(["a"])[0] == "wrong"
     assert asked.answer(["b", "a"]) == ("right", ["why a", "why b"])
     assert asked.text == "Which? Choose all that apply."
     assert asked.record["answers"] == [["a", "d"], ["a"], ["b", "a"]]
-    assert asked.still == "Your answer:\n\n- b\n- a\n\n**✓ Right.** why a why b"
+    assert asked.stand_in == "Your answer:\n\n- b\n- a\n\n**✓ Right.** why a why b"
 
 
 def test_typed_answers_are_judged_and_outlive_running_the_cell_again(asked):
@@ -91,7 +91,7 @@ def test_typed_answers_are_judged_and_outlive_running_the_cell_again(asked):
     assert asked.view.reply["status"] == asked.record["status"] == "right"
 
     quiz.shape("s", "?", right={(): "a scalar"}, wrong={(1,): "a <b>vector"})
-    assert asked.answer("(1,)") == ("wrong", ["a <b>vector"]) and "<b>" not in asked.still
+    assert asked.answer("(1,)") == ("wrong", ["a <b>vector"]) and "<b>" not in asked.stand_in
     assert asked.answer("()") == ("right", ["a scalar"])
 
 
@@ -107,7 +107,7 @@ def test_a_right_answer_counts_however_many_are_tried_afterwards(asked, before):
     for answer in ["2"] * before + ["1"] + ["3"] * 110:
         asked.answer(answer)
     assert asked.view.reply["explanations"] == ["late"]
-    assert "still counts" in asked.view.reply["note"] and "✓ Right" in asked.still
+    assert "still counts" in asked.view.reply["note"] and "✓ Right" in asked.stand_in
     assert asked.record["status"] == "right" and len(asked.record["answers"]) == 100
     assert asked.record["misconceptions"] == ["early"][:before]
 

@@ -55,10 +55,10 @@ def test_controls_read_what_the_page_sends():
 def test_a_chart_draws_no_line_where_it_has_no_room_or_no_value():
     values = [0, 0.5, 1e9, 1e9, 0.5, np.nan, 0.5, 0.5, np.inf]
     chart = ElementTree.fromstring(line_chart({"y": values}, "x", [1, 9], {0: "0", 1: "1"}))
-    lines = [each.get("points").split() for each in chart.iter("polyline")]
+    lines = [each.get("d").split() for each in chart.findall("path[@stroke-width='2.2']")]
     heights = [[(192 - float(point.split(",")[1])) / 182 for point in line] for line in lines]
     assert heights == [[0, 0.5, 1], [1, 0.5], [0.5, 0.5]]
-    assert chart.findall("path")[-1].get("d").count("M") == 3  # an arrow for each one beyond
+    assert len(chart.findall("path[@stroke-width='1.2']")) == 3  # an arrow for each one beyond
 
 
 def test_outside_a_notebook_the_words_are_printed(capsys):

@@ -81,7 +81,7 @@ def test_a_click_on_the_map_starts_the_race_there():
 
 
 def test_the_boundary_is_that_of_a_training_in_numpy():
-    run = boundary.Run("moons", 4, "Tanh", "SGD", 0.3)
+    run = boundary.Training("moons", 4, "Tanh", "SGD", 0.3)
     values = [each.asnumpy().astype(float) for each in run.net.trainable_params()]
     layers = list(zip(values[::2], values[1::2], strict=True))
     x, truth = run.batch[0].asnumpy(), np.eye(2)[run.batch[1].asnumpy()]

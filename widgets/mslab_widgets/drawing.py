@@ -4,15 +4,22 @@ import base64
 import html
 import io
 import json
-import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import groupby, pairwise
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import cycle
 from typing import Any
 
 import numpy as np
 
+from mslab_widgets.common.chart import Axis, Chart
+from mslab_widgets.common.figure import Drawing
+
 # Each line of a chart has a dash pattern as well as a colour.
-_DASHES = ["none", "7 4", "2 4", "10 3 2 3"]
+_PENS = [
+    ("var(--mslab-blue)", ""),
+    ("var(--mslab-orange)", "7 4"),
+    ("var(--mslab-text)", "2 4"),
+    ("#cc79a7", "10 3 2 3"),
+]
 
 
 class Markup(str):
@@ -105,11 +112,10 @@ def label(x: float, y: float, text: Any, anchor: str = "middle") -> Markup:
 
 def path(points: Iterable[tuple[float, float]], series: int = 0) -> Markup:
     """A line in the colour and the dashes of series 0 to 3. It breaks where a point is NaN."""
-    kind, dashes = f"mslab-series mslab-series-{series % 4}", _DASHES[series % 4]
-    parts = (part for finite, part in groupby(points, lambda p: math.isfinite(sum(p))) if finite)
-    places = (" ".join(f"{x:.1f},{y:.1f}" for x, y in part) for part in parts)
-    lines = (tag("polyline", points=p, class_=kind, stroke_dasharray=dashes) for p in places)
-    return Markup("".join(lines))
+    page, (colour, dash) = Drawing(0), _PENS[series % 4]
+    x, y = np.reshape(list(points), (-1, 2)).T
+    page.line(x, np.where(np.isfinite(x), y, np.nan), colour, 2.2, dash=dash)
+    return Markup(page.elements())
 
 
 def line_chart(
@@ -123,45 +129,14 @@ def line_chart(
     """Named lines over x = `first`, `first + 1`, ... The ticks fix the axes, so that they hold
     still while a control moves. Values beyond them are small arrows on the edge, and no line.
     """
-    left, right, top, bottom = 52, size[0] - 14, 26 if len(lines) > 1 else 10, size[1] - 38
-
-    def x(value: float) -> float:
-        return float(np.interp(value, (min(x_ticks), max(x_ticks)), (left, right)))
-
-    def y(value: float) -> float:
-        return bottom + (value - min(y_ticks)) / (max(y_ticks) - min(y_ticks) or 1) * (top - bottom)
-
-    shapes = [label((left + right) / 2, size[1] - 4, x_name)]
-    shapes += [label(x(tick), bottom + 17, tick) for tick in x_ticks]
-    for tick, text in y_ticks.items():
-        shapes.append(tag("path", d=f"M{left},{y(tick):.1f}H{right}", class_="mslab-rule"))
-        shapes.append(label(left - 7, y(tick) + 4, text, "end"))
-    at = left
-    for n, (name, values) in enumerate(lines.items()):
-        points = [(x(i), y(float(value))) for i, value in enumerate(values, first)]
-        shapes += [path(_between(points, top, bottom), n), _arrows(points, top, bottom, n)]
-        if len(lines) > 1:
-            shapes += [path([(at, 9), (at + 22, 9)], n), label(at + 27, 13, name, "start")]
-            at += 58 + 6 * len(name)
-    return canvas(*size, f"{', '.join(lines)} against {x_name}", *shapes)
-
-
-Points = list[tuple[float, float]]
-
-
-def _between(points: Points, top: float, bottom: float) -> Iterator[tuple[float, float]]:
-    """The line, cut off where it crosses an edge."""
-    for (x, y), (next_x, next_y) in pairwise([*points, (math.nan, math.nan)]):
-        yield x, y if top <= y <= bottom else math.nan
-        for edge in (top, bottom) if y < next_y else (bottom, top):
-            if math.isfinite(y + next_y) and (y - edge) * (next_y - edge) < 0:
-                yield x + (next_x - x) * (edge - y) / (next_y - y), edge
-
-
-def _arrows(points: Points, top: float, bottom: float, series: int) -> Markup:
-    beyond = {x // 12: (x, top if y < top else bottom) for x, y in points if y < top or y > bottom}
-    marks = "".join(
-        f"M{x - 3:.1f},{y}l3,{-5 if y == top else 5}L{x + 3:.1f},{y}" for x, y in beyond.values()
-    )
-    kind = f"mslab-series mslab-series-{series % 4}"
-    return tag("path", d=marks, class_=kind, style="stroke-width: 1.2") if marks else Markup()
+    page, several, key = Drawing(size[0], "var(--mslab-faint)"), len(lines) > 1, 52
+    across = Axis(min(x_ticks), max(x_ticks), {at: str(at) for at in x_ticks}, x_name)
+    up = Axis(min(y_ticks), max(y_ticks), {at: str(text) for at, text in y_ticks.items()})
+    chart = Chart(page, (52, 26 if several else 10, size[0] - 14, size[1] - 38), across, up)
+    for (name, values), (colour, dash) in zip(lines.items(), cycle(_PENS)):
+        heights = [float(value) for value in values]
+        chart.line(range(first, first + len(heights)), heights, colour, 2.2, dash=dash)
+        if several:
+            page.key(key, 13, name, colour, dash)
+            key += 58 + 6 * len(name)
+    return canvas(*size, f"{', '.join(lines)} against {x_name}", Markup(page.elements()))

@@ -40,8 +40,8 @@ def test_every_view_of_every_run_answers_and_can_be_kept(base, view):
         replies = [site.answer({"view": view, "run": name}) for name in site.runs]
         assert "trouble" not in to_json(replies)
         assert all(map(saved_picture.words, replies))
-        still = saved_picture.bundle(replies[1])
-        picture = Image.open(io.BytesIO(base64.b64decode(still["image/png"])))
+        saved = saved_picture.bundle(replies[1])
+        picture = Image.open(io.BytesIO(base64.b64decode(saved["image/png"])))
         assert picture.convert("L").getextrema()[0] < 128  # something is drawn
 
 
@@ -146,5 +146,5 @@ def test_show_runs_prints_a_table_outside_a_notebook(base, tmp_path, capsys):
 def test_a_kept_view_shows_tags_as_text(tmp_path, monkeypatch):
     write(tmp_path, [event(1, **{MARKUP: 1})])
     monkeypatch.setattr(saved_picture.raster, "picture", lambda svg, words: svg)
-    still = saved_picture.bundle(Site(tmp_path).answer({}))
-    assert "&lt;b&gt;&amp;amp;" in still and "<b>" not in still
+    saved = saved_picture.bundle(Site(tmp_path).answer({}))
+    assert "&lt;b&gt;&amp;amp;" in saved and "<b>" not in saved

@@ -19,23 +19,22 @@ _MARGIN = 8
 
 
 class Drawing:
-    """Coordinates are pixels from the top left."""
+    """Coordinates are pixels from the top left. What is given no colour is drawn in `ink`."""
 
-    def __init__(self, width: int) -> None:
-        self.width, self.height = width, 0.0
+    def __init__(self, width: int, ink: str = GREY) -> None:
+        self.width, self.height, self.ink = width, 0.0, ink
         self._shapes: list[tuple[np.ndarray, str, float, float, str]] = []
         self._words: list[tuple[float, float, str, str, str, bool]] = []
 
     def line(
-        self, x: Any, y: Any, colour: str = GREY, width: float = 1, alpha: float = 1, dash: str = ""
+        self, x: Any, y: Any, colour: str = "", width: float = 1, alpha: float = 1, dash: str = ""
     ) -> None:
         """It breaks where `y` is NaN. With a width of 0, it is the outline of a filled area."""
         points = np.column_stack([x, y]).astype(float)
         for part in np.split(points, np.flatnonzero(np.diff(np.isfinite(points[:, 1]))) + 1):
             if len(part) and np.isfinite(part).all():
-                self._shapes.append(
-                    (part[[0, 0]] if len(part) == 1 else part, colour, width, alpha, dash)
-                )
+                dotted = part[[0, 0]] if len(part) == 1 else part
+                self._shapes.append((dotted, colour or self.ink, width, alpha, dash))
 
     def box(self, x: float, y: float, to_x: float, to_y: float, colour: str, alpha: float) -> None:
         self.line([x, to_x, to_x, x], [y, y, to_y, to_y], colour, 0, alpha)
@@ -46,29 +45,38 @@ class Drawing:
         y: float,
         words: str,
         anchor: str = "start",
-        colour: str = GREY,
+        colour: str = "",
         bold: bool = False,
     ) -> None:
-        self._words.append((x, y, NOT_XML.sub(" ", words), anchor, colour, bold))
+        self._words.append((x, y, NOT_XML.sub(" ", words), anchor, colour or self.ink, bold))
         self.height = max(self.height, y + 8)
 
-    def svg(self) -> str:
+    def key(self, x: float, y: float, words: str, colour: str, dash: str) -> None:
+        """An entry of a legend: a piece of the line, and its name."""
+        self.line([x, x + 22], [y - 4] * 2, colour, 2.2, dash=dash)
+        self.text(x + 28, y, words)
+
+    def elements(self) -> str:
+        """The inside of an SVG picture."""
         parts = []
         for points, colour, width, alpha, dash in self._shapes:
             path = ("%.1f,%.1f " * len(points)) % tuple(points.ravel().tolist())
-            pen = f'fill="none" stroke="{colour}" stroke-width="{width}"'
+            pen = f'fill="none" stroke="{colour}" stroke-width="{width}" stroke-linejoin="round"'
             pen += f' stroke-dasharray="{dash}"' * bool(dash)
             paint = pen if width else f'fill="{colour}"'
             parts.append(f'<path d="M{path}" {paint} opacity="{alpha:.2g}"/>')
         for x, y, words, anchor, colour, bold in self._words:
             style = f'text-anchor="{anchor}" fill="{colour}"' + ' font-weight="bold"' * bold
             parts.append(f'<text x="{x:.1f}" y="{y:.1f}" {style}>{html.escape(words)}</text>')
+        return "".join(parts)
+
+    def svg(self) -> str:
         width, height = self.width + 2 * _MARGIN, round(self.height) + 2 * _MARGIN
         return (
             f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
             f'viewBox="{-_MARGIN} {-_MARGIN} {width} {height}" style="background: white" '
-            'font-family="system-ui, sans-serif" font-size="12" stroke-linecap="round" '
-            f'stroke-linejoin="round">{"".join(parts)}</svg>'
+            'font-family="system-ui, sans-serif" font-size="12" stroke-linecap="round">'
+            f"{self.elements()}</svg>"
         )
 
     def save(self, path: str | os.PathLike[str]) -> None:

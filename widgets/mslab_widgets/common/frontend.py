@@ -8,8 +8,8 @@ WIDGETS = Path(__file__).resolve().parents[1]
 _IMPORT = re.compile(r'^import \{[^}]*\} from "([\w./]+)";\n', re.MULTILINE)
 
 
-def script(entry: str) -> str:
-    """An ES module joined with those it imports, since a widget reaches the page as one text.
+def script(*entries: str) -> str:
+    """ES modules joined with those they import, since a widget reaches the page as one text.
 
     The modules then share one scope, so their top-level names must differ.
     """
@@ -21,7 +21,8 @@ def script(entry: str) -> str:
             add((path.parent / needed).resolve())
         sources.setdefault(path, _IMPORT.sub("", source))
 
-    add(WIDGETS / entry)
+    for entry in entries:
+        add(WIDGETS / entry)
     return "\n".join(sources.values())
 
 

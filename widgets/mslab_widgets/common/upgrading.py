@@ -22,11 +22,11 @@ def renew_pictures(notebook: Any) -> None:
     """Put a plain picture and a line in the place of each such pair of outputs."""
     for cell in notebook["cells"]:
         for first, second in pairwise(cell.get("outputs", [])):
-            view, still = first.get("data", {}), second.get("data", {})
-            if _WIDGET in view and view.get("text/plain") in _VIEWS and "text/html" in still:
-                first.update(data=still)
+            view, page = first.get("data", {}), second.get("data", {})
+            if _WIDGET in view and view.get("text/plain") in _VIEWS and "text/html" in page:
+                first.update(data=page)
                 with suppress(Exception):  # whatever is wrong with it, the notebook must open
-                    data = raster.picture(_svg(still["text/html"]), still["text/plain"])
+                    data = raster.picture(_svg(page["text/html"]), page["text/plain"])
                     first.update(data=data, metadata=raster.metadata_of(data))
                 second.update(data={"text/plain": _LINE})
 

@@ -1,4 +1,4 @@
-// The page's half of view.py: a widget steps aside for its stills when its kernel is gone.
+// The page's half of view.py: a widget steps aside for its stand-ins when its kernel is gone.
 
 const ENDINGS = ["restarting", "autorestarting", "dead"];
 

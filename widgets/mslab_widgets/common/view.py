@@ -1,7 +1,7 @@
 """A widget that leaves plain outputs behind, since a saved notebook cannot keep the widget itself.
 
-A view is a row of outputs: the widget, its stills, and one line on how to go on. While the widget
-has its kernel, only the widget shows. Without one, only the stills and the line do.
+A view is a row of outputs: the widget, its stand-ins (saved pictures or text), and a line on how to
+go on. While the widget has its kernel, only the widget shows. Without one, only the others do.
 """
 
 import json
@@ -20,14 +20,14 @@ _SWITCH = (WIDGETS / "common/switch.js").read_text(encoding="utf-8")
 
 
 class View(anywidget.AnyWidget):
-    """Its JavaScript ends with `export default lasting(render)`, from `static/view.js`."""
+    """Its JavaScript ends with `export default lasting(render)`, from `view.js`."""
 
     # Each output by its name. A reloaded page no longer hears of updates, so it copies them here.
     outputs: Any = traitlets.Dict().tag(sync=True)
     identity = traitlets.Unicode().tag(sync=True)
 
-    def show(self, *stills: Output, line: str, above: Output | None = None) -> None:
-        """Display the widget, and the `stills` and the `line` that will stand in for it.
+    def show(self, *stand_ins: Output, line: str, above: Output | None = None) -> None:
+        """Display the widget, and the `stand_ins` and the `line` that will take its place.
 
         `above` is an output that always shows, before the widget.
         """
@@ -35,18 +35,18 @@ class View(anywidget.AnyWidget):
         if above:
             self._put("above", above)
         display(self)
-        for number, still in enumerate(stills):
-            self._put(number, still)
+        for number, stand_in in enumerate(stand_ins):
+            self._put(number, stand_in)
         # A script is the one output that a trusted notebook runs, and an export drops unseen.
-        call = f"({_SWITCH})(element, {len(stills)}, {json.dumps(line)})"
+        call = f"({_SWITCH})(element, {len(stand_ins)}, {json.dumps(line)})"
         display({"application/javascript": call, "text/plain": line}, raw=True)
 
-    def keep(self, *stills: Output, above: Output | None = None) -> None:
-        """Replace the stills, which are as many as were shown, or what stands `above`."""
+    def keep(self, *stand_ins: Output, above: Output | None = None) -> None:
+        """Replace the stand-ins, which are as many as were shown, or what stands `above`."""
         if above:
             self._put("above", above)
-        for number, still in enumerate(stills):
-            self._put(number, still)
+        for number, stand_in in enumerate(stand_ins):
+            self._put(number, stand_in)
 
     def _put(self, place: int | str, data: Output) -> None:
         name, data = f"{self.identity}-{place}", data or {"text/plain": ""}

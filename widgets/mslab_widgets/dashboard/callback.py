@@ -73,7 +73,8 @@ class Dashboard(TrainingRecorder):
         """Write the charts of one tab to an .svg, .png or .pdf file."""
         if not self.runs:
             raise RuntimeError("There is no run to draw. Train with this dashboard first.")
-        saved_picture.drawing(self, saved_picture.check_view(view or self._tab)).save(path)
+        view = saved_picture.check_view(view or self._tab)
+        saved_picture.drawing(self, view, self._classes).save(path)
 
     def try_fix(self) -> Trial:
         """Train copies with and without the fix of the doctor's first finding."""
@@ -94,7 +95,7 @@ class Dashboard(TrainingRecorder):
         from mslab_widgets.dashboard.live import LiveView
 
         if anew or not (isinstance(self._view, LiveView) and self._view.is_in_this_cell()):
-            self._view = LiveView(self, tab)
+            self._view = LiveView(self, tab, self._classes, self._starts_paused)
         return self._view
 
     def show_begin(self) -> None:

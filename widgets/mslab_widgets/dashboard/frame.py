@@ -1,6 +1,6 @@
 """A training run as words and numbers ready to draw.
 
-The live view and the still picture both draw a frame, so they always say the same.
+The live view and the saved picture both draw a frame, so they always say the same.
 """
 
 import base64

@@ -9,12 +9,12 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from time import monotonic
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import traitlets
 from IPython.core.getipython import get_ipython
 
-from mslab.debug import History
+from mslab.debug import History, TrainingRecorder
 from mslab_widgets.common import control_channel
 from mslab_widgets.common.frontend import script, styles
 from mslab_widgets.common.view import View
@@ -31,11 +31,8 @@ from mslab_widgets.dashboard.frame import (
 )
 from mslab_widgets.dashboard.steering import Json, Steering
 
-if TYPE_CHECKING:
-    from mslab_widgets.dashboard.callback import Dashboard
-
 _MOST_VIEWS = 16  # past it the oldest closes, and its picture shows instead
-_STILL_EVERY = 10  # seconds at least, so that a restart in mid-run leaves a picture too
+_PICTURE_EVERY = 10  # seconds at least, so that a restart in mid-run leaves a picture too
 _LINE = "This is a saved picture. For a live dashboard, run the cells up to this one."
 _UNDER_WAY = "Training had just begun. If you only reloaded the page, it goes on."
 _views: dict[str, LiveView] = {}
@@ -55,10 +52,13 @@ def _cell() -> Any:
 
 
 class LiveView:
-    def __init__(self, dashboard: Dashboard, tab: str) -> None:
+    def __init__(
+        self, dashboard: TrainingRecorder, tab: str, classes: list[str], paused: bool
+    ) -> None:
         self.dashboard, self.tab, self.cell = dashboard, tab, _cell()
+        self.classes, self._starts_paused = classes, paused
         self.runs, self.history = dashboard.recent_runs, dashboard.history
-        self.steering = Steering(dashboard, self._changed, False)
+        self.steering = Steering(dashboard, self._changed, False, classes)
         self.live, self._serial, self._sent = False, 0, dict[str, int]()
         self._ids: dict[History, int] = {}
         self.key = f"{id(self):x}-{monotonic()}"
@@ -72,14 +72,14 @@ class LiveView:
             _views.pop(next(iter(_views))).widget.close()
         self._send_archive()
         self.widget.show({"text/plain": _UNDER_WAY}, {}, line=_LINE)
-        self._drawn, self._next_still = -math.inf, monotonic() + _STILL_EVERY
+        self._drawn, self._next_picture = -math.inf, monotonic() + _PICTURE_EVERY
 
     def is_in_this_cell(self) -> bool:
         return self.cell == _cell() and self.key in _views
 
     def begin(self) -> None:
         self.runs, self.history = self.dashboard.recent_runs, self.dashboard.history
-        self.steering = Steering(self.dashboard, self._changed, self.dashboard._starts_paused)
+        self.steering = Steering(self.dashboard, self._changed, self._starts_paused, self.classes)
         self.live, self._sent = True, {}
         self.between_steps: Callable[[], None] = self.steering.between_steps
         self.listen: Callable[[], None] = self.steering.serve
@@ -95,8 +95,8 @@ class LiveView:
         order = [self._id(each) for each in self.runs.values()]
         whole = {"serial": self._serial, "order": order, "runs": [news], "controls": controls}
         self.widget.frame = dumps(whole | {"more": more_runs(self.dashboard)})
-        if monotonic() > self._next_still:
-            self._keep_still()
+        if monotonic() > self._next_picture:
+            self._keep_picture()
 
     def settle(self) -> None:
         """Nothing is running, so say everything."""
@@ -106,20 +106,20 @@ class LiveView:
         # A loop may come here for each batch of an evaluation, and a picture takes a while.
         events = get_ipython().events  # type: ignore[union-attr]
         if monotonic() > self._drawn + 2:
-            self._keep_still()
+            self._keep_picture()
         elif self._catch_up not in events.callbacks["post_execute"]:
             events.register("post_execute", self._catch_up)
         self.steering.serve()
 
     def _catch_up(self) -> None:
         get_ipython().events.unregister("post_execute", self._catch_up)  # type: ignore[union-attr]
-        self._keep_still()
+        self._keep_picture()
 
-    def _keep_still(self) -> None:
+    def _keep_picture(self) -> None:
         began = monotonic()
-        self.widget.keep(*saved_picture.outputs(self.dashboard, self.tab))
+        self.widget.keep(*saved_picture.outputs(self.dashboard, self.tab, self.classes))
         self._drawn = monotonic()
-        self._next_still = began + max(_STILL_EVERY, 100 * (self._drawn - began))
+        self._next_picture = began + max(_PICTURE_EVERY, 100 * (self._drawn - began))
 
     def receive(self, request: Json, may_work: bool = True) -> None:
         def reply(answer: Json, buffers: list[bytes]) -> None:
@@ -154,7 +154,7 @@ class LiveView:
         return frame(history, points) | {
             "id": self._id(history),
             "snapshots": {step: layers(each) for step, each in snapshots},
-            "evaluations": {k: predictions(v, self.dashboard._classes) for k, v in scored},
+            "evaluations": {k: predictions(v, self.classes) for k, v in scored},
         }
 
     def _send_archive(self) -> None:

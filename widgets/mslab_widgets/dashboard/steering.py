@@ -1,15 +1,12 @@
 """The dashboard's controls. Requests come from any thread, and are carried out between steps."""
 
-from __future__ import annotations
-
 import queue
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from time import monotonic, perf_counter
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from mslab_widgets.dashboard.callback import Dashboard
-    from mslab_widgets.stepping.requests import Stepping
+from mslab.debug import TrainingRecorder
+from mslab_widgets.stepping.requests import Stepping
 
 Json = dict[str, Any]
 Reply = Callable[[Json, list[bytes]], None]
@@ -21,8 +18,14 @@ PING = 1.0
 class Steering:
     """`changed` is called when the page needs to hear of something, at least every `PING`."""
 
-    def __init__(self, dashboard: Dashboard, changed: Callable[[], None], paused: bool) -> None:
-        self.dashboard, self.changed = dashboard, changed
+    def __init__(
+        self,
+        dashboard: TrainingRecorder,
+        changed: Callable[[], None],
+        paused: bool,
+        classes: Sequence[str] = (),
+    ) -> None:
+        self.dashboard, self.changed, self.classes = dashboard, changed, classes
         self.paused, self.delay, self.waiting = paused, 0.0, False
         self.requests: queue.SimpleQueue[tuple[Json, Reply]] = queue.SimpleQueue()
         self.heard = monotonic()
@@ -108,8 +111,6 @@ class Steering:
             raise ValueError(f"There is no control {action!r} that takes {value!r}.")
 
     def _step_through(self, request: Json) -> tuple[Json, list[bytes]]:
-        from mslab_widgets.stepping.requests import Stepping
-
         dashboard = self.dashboard
         if not (self.paused and self.waiting):
             raise RuntimeError("Pause first: the stepper shows the batch of the paused step.")
@@ -118,7 +119,7 @@ class Steering:
         if self._stepping is None:
             recording = dashboard._probe.record(dashboard._batch)
             try:
-                self._stepping = Stepping(recording, dashboard._classes or None)
+                self._stepping = Stepping(recording, self.classes or None)
             except ValueError:  # the output is not a score for each class
                 self._stepping = Stepping(recording)
         return self._stepping.answer(request)

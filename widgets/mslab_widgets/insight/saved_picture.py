@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from mslab.debug.monitor.histogram import BINS, HIGHEST, LOWEST
 from mslab_widgets.common import raster
+from mslab_widgets.common.chart import Axis, Chart, LayerChart
 from mslab_widgets.common.figure import COLOURS, DASHES, Drawing
 from mslab_widgets.common.frontend import WIDGETS
 from mslab_widgets.common.typeset import typeset
@@ -112,49 +112,29 @@ def _pictures(reply: Json) -> list[Markup]:
     return [curves(each) for each in data.get("charts", [])[:_MOST_CHARTS] if each["lines"]]
 
 
-def curves(chart: Json) -> Markup:
-    page, across, down = Drawing(_WIDTH), (56, _WIDTH - 24), (220, 30)
-    values = np.concatenate([[0], *(each["smooth"] for each in chart["lines"])])
-    values = values[np.isfinite(values)]
-    steps, heights = (chart["start"], chart["steps"]), (values.min(), values.max() or 1)
-    page.text(0, 14, chart["tag"], bold=True)
-    notes = ["smoothed"] * chart["smoothed"] + ["with NaN or infinity"] * bool(chart["warning"])
-    page.text(across[1], 14, ", ".join(notes), "end")
-    for part in (0, 0.5, 1):
-        x, y, step, value = (
-            np.interp(part, (0, 1), ends) for ends in (across, down, steps, heights)
-        )
-        page.line(across, [y, y], alpha=0.25)
-        page.text(across[0] - 6, y + 4, f"{value:.3g}", "end")
-        page.text(x, down[0] + 16, "step" if part == 0.5 else f"{step:,.0f}", "middle")
-    key = 256
-    for each in chart["lines"]:
+def curves(data: Json) -> Markup:
+    page, right, key = Drawing(_WIDTH), _WIDTH - 24, 274
+    page.text(0, 14, data["tag"], bold=True)
+    notes = ["smoothed"] * data["smoothed"] + ["with NaN or infinity"] * bool(data["warning"])
+    page.text(right, 14, ", ".join(notes), "end")
+    up = Axis.around(np.concatenate([each["smooth"] for each in data["lines"]]))
+    chart = Chart(page, (56, 30, right, 220), Axis.of_steps(data["start"], data["steps"]), up)
+    for each in data["lines"]:
         colour, dash = COLOURS[each["run"] % 4], DASHES[each["run"] % 8]
-        finite = np.where(np.isfinite(each["smooth"]), each["smooth"], np.nan)
-        x, y = np.interp(each["step"], steps, across), np.interp(finite, heights, down)
-        page.line(x, y, colour, 2 if len(x) > 1 else 7, dash=dash)
-        page.line([56, 72], [key - 4] * 2, colour, 2, dash=dash)
+        chart.line(each["step"], each["smooth"], colour, 2 if len(each["step"]) > 1 else 7, 1, dash)
+        page.key(56, key, "", colour, dash)
         for piece in textwrap.wrap(each["name"], 48):
-            page.text(78, key, piece)
+            page.text(84, key, piece)
             key += 16
     return Markup(page.svg())
 
 
 def _histograms(data: Json) -> str:
-    page, across, bottom = (
-        Drawing(2 * _WIDTH - 200),
-        (170, 2 * _WIDTH - 270),
-        28 + 22 * len(data["rows"]),
-    )
+    page, rows = Drawing(664), data["rows"]
     page.text(0, 14, f"Size of the {data['family']} at step {data['step']:,}", bold=True)
-    for power in range(LOWEST, HIGHEST, 2):
-        x = float(np.interp(power, (LOWEST, HIGHEST), across))
-        page.line([x, x], [28, bottom], alpha=0.25)
-        page.text(x, bottom + 16, f"1e{power}", "middle")
-    edges = np.linspace(*across, BINS + 1).repeat(2)
-    for number, each in enumerate(data["rows"]):
-        base, bars = 50 + 22 * number, each["counts"].repeat(2) / max(each["counts"].max(), 1)
-        page.line(edges, base - 19 * np.concatenate([[0], bars, [0]]), COLOURS[0], 0, 0.75)
-        page.text(across[0] - 8, base - 6, each["name"][-24:], "end")
-        page.text(across[1] + 6, base - 6, each["note"] or f"{float(each['value']):.2g}")
+    names = [each["name"][-24:] for each in rows]
+    chart = LayerChart(page, (170, 28, 594, 28 + 22 * len(rows)), names, "")
+    for number, each in enumerate(rows):
+        chart.histogram(number, each["counts"], COLOURS[0], 0, 0.75)
+        chart.note(number, each["note"] or f"{float(each['value']):.2g}")
     return page.svg()

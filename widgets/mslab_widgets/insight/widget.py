@@ -23,8 +23,8 @@ class _Widget(View):
 _open: list[_Widget] = []
 
 
-def show(answer: Callable[[Json], Json], opening: Json, still: Json) -> None:
-    """Display the widget, and the `still` that stands in for it once it has no kernel."""
+def show(answer: Callable[[Json], Json], opening: Json, saved_picture: Json) -> None:
+    """Display the widget, and the `saved_picture` that stands in for it once it has no kernel."""
 
     def reply(widget: _Widget, message: Json, _buffers: Any) -> None:
         text = to_json(answer(json.loads(message["request"])))
@@ -34,4 +34,4 @@ def show(answer: Callable[[Json], Json], opening: Json, still: Json) -> None:
     _open[-1].on_msg(reply)
     if len(_open) > _MOST_VIEWS:
         _open.pop(0).close()
-    _open[-1].show(still, line="This is a saved picture. Run the cell again to explore it.")
+    _open[-1].show(saved_picture, line="This is a saved picture. Run the cell again to explore it.")

@@ -24,12 +24,12 @@ from mslab_widgets.insight.site import to_json
 Json = dict[str, Any]
 
 _ROWS, _KEPT_ROWS, _LOG_CHARACTERS, _POINTS = 200, 10, 20_000, 500
-_MOST_VIEWS = 6  # past it the oldest closes, and its still shows instead
+_MOST_VIEWS = 6  # past it the oldest closes, and its saved picture shows instead
 _NEEDED = {"code_dir": "code folder", "boot_file": "boot file", "train_url": "train URL"}
 _ESTIMATED = "estimated steps: the log gives no epoch's length"
 
 
-class _Watch:
+class _LogTail:
     """The end of one job's log, and the losses in all of it."""
 
     def __init__(self, job: jobs.Job) -> None:
@@ -93,7 +93,7 @@ def _row(job: jobs.Job, shared: set[tuple[str, str]]) -> Json:
     }
 
 
-def _still(rows: list[Json], watch: _Watch | None) -> Json:
+def _saved_picture(rows: list[Json], tail: _LogTail | None) -> Json:
     """Jobs outlive the kernel, so this claims of none that it is still running."""
     moment = time.strftime("%Y-%m-%d %H:%M")
     table = [["Job", "State", "Script"]] + [
@@ -106,10 +106,10 @@ def _still(rows: list[Json], watch: _Watch | None) -> Json:
     ]
     title = f"The newest jobs at {moment}:" if rows else f"There were no jobs at {moment}."
     parts = [tag("p", title), saved_picture.table(table if rows else [])]
-    if watch and watch.chart["lines"]:
-        line = watch.chart["lines"][0] | {"run": 0, "name": watch.key[0]}
-        name = "Loss, at estimated steps" if watch.chart["warning"] else "Loss"
-        chart = watch.chart | {"tag": name, "start": 0, "lines": [line], "warning": ""}
+    if tail and tail.chart["lines"]:
+        line = tail.chart["lines"][0] | {"run": 0, "name": tail.key[0]}
+        name = "Loss, at estimated steps" if tail.chart["warning"] else "Loss"
+        chart = tail.chart | {"tag": name, "start": 0, "lines": [line], "warning": ""}
         parts.append(saved_picture.curves(chart))
     words = "\n".join([title, *map("  ".join, table[1:])])
     return raster.picture(typeset(tag("div", *parts)), words)
@@ -126,9 +126,9 @@ class JobsView(View):
 
     def __init__(self, form: Json) -> None:
         self._chosen: str | None = None  # until one is chosen, the newest shows
-        self._watch: _Watch | None = None
+        self._log: _LogTail | None = None
         self._over: set[str] = set()  # the finished jobs, which need not be read again once old
-        self._kept: Any = None  # what the still was drawn from
+        self._kept: Any = None  # what the saved picture was drawn from
         self._lock, self._closed = threading.Lock(), threading.Event()
         super().__init__(form=form)
         self.setup = {"view": self.model_id, "message": control_channel.MESSAGE}
@@ -139,7 +139,7 @@ class JobsView(View):
     def start(self) -> None:
         self._kept = self._facts()
         self.show(
-            _still(self.rows, self._watch),
+            _saved_picture(self.rows, self._log),
             line="Jobs go on without the notebook. Run this cell again to see how they are now.",
         )
         _in_background(self._keep_fresh)
@@ -150,13 +150,13 @@ class JobsView(View):
                 self.refresh()
                 if self._kept != self._facts():
                     self._kept = self._facts()
-                    self.keep(_still(self.rows, self._watch))
+                    self.keep(_saved_picture(self.rows, self._log))
 
     def _facts(self) -> Any:
-        """They change when a job ends, or the log has doubled: drawing the still takes a while."""
+        """They change when a job ends, or the log has doubled: a picture takes a while."""
         states = [(row["id"], row["finished"]) for row in self.rows[:_KEPT_ROWS]]
-        watch, ended = self._watch, self.detail.get("id") in self._over
-        return states, watch and (watch.key, watch.size if ended else watch.size.bit_length())
+        tail, ended = self._log, self.detail.get("id") in self._over
+        return states, tail and (tail.key, tail.size if ended else tail.size.bit_length())
 
     def refresh(self) -> None:
         """Show the newest jobs, and all that have not finished."""
@@ -168,12 +168,12 @@ class JobsView(View):
         found = [job for job in found if job.id in newest or not job.finished]
         self.rows, self.older = _rows(found), len(every) - len(found)
         if not found:
-            self._watch, self.detail = None, {}
+            self._log, self.detail = None, {}
             return
         job = next((job for job in found if job.id == self._chosen), found[0])
-        if not self._watch or self._watch.key != (job.id, job.submitted):
-            self._watch = _Watch(job)
-        self.detail = {"id": job.id} | self._watch.view()
+        if not self._log or self._log.key != (job.id, job.submitted):
+            self._log = _LogTail(job)
+        self.detail = {"id": job.id} | self._log.view()
 
     def _receive(self, request: Json) -> None:
         _in_background(self._answer, request)

@@ -4,9 +4,9 @@ from mslab_widgets.playground.controls import (
     Choice,
     Control,
     Grid,
-    Place,
     Playground,
+    Position,
     Slider,
     Text,
-    play,
 )
+from mslab_widgets.playground.show import play

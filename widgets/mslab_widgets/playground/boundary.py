@@ -8,7 +8,8 @@ import numpy as np
 
 from mslab import Tensor, float32, int32, nn, ops
 from mslab_widgets.drawing import Markup, canvas, line_chart, png, row, say, tag, titled
-from mslab_widgets.playground.controls import Choice, Slider, play
+from mslab_widgets.playground.controls import Choice, Slider
+from mslab_widgets.playground.show import play
 
 _POINTS, _STEPS, _EVERY = 160, 400, 5
 _SIDE, _GRID, _REACH = 300, 75, 2.0
@@ -50,7 +51,7 @@ def _points(shape: str) -> np.ndarray:
     return np.stack([places.real, places.imag], axis=1) + rng.normal(0, 0.06, (_POINTS, 2))
 
 
-class Run:
+class Training:
     """One training, which goes only as far as it is asked to, and remembers its weights."""
 
     def __init__(
@@ -88,7 +89,7 @@ class Run:
         return self.earlier
 
 
-_run = lru_cache(maxsize=32)(Run)
+_run = lru_cache(maxsize=32)(Training)
 
 
 @cache

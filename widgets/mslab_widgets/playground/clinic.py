@@ -13,7 +13,8 @@ from mslab.dataset import MnistDataset
 from mslab.debug import Doctor
 from mslab.debug.doctor.course import Course
 from mslab_widgets.drawing import Markup, line_chart, row, say, tag, titled
-from mslab_widgets.playground.controls import Choice, play
+from mslab_widgets.playground.controls import Choice
+from mslab_widgets.playground.show import play
 
 _SIZES, _STEPS, _BATCH = [196, *[48] * 7, 10], 150, 32
 _ACTIVATIONS = {"ReLU": nn.ReLU, "Tanh": nn.Tanh, "Sigmoid": nn.Sigmoid}

@@ -4,13 +4,12 @@ import html
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 from xml.etree.ElementTree import ParseError
 
 import numpy as np
 
 from mslab_widgets.common import raster
-from mslab_widgets.common.frontend import in_notebook
 from mslab_widgets.common.typeset import typeset
 from mslab_widgets.drawing import Markup, say, tag
 
@@ -19,6 +18,8 @@ from mslab_widgets.drawing import Markup, say, tag
 class Control:
     label: str
     value: Any
+    # Where its JavaScript and its styles are, less the file's ending.
+    files: ClassVar[str] = "playground/playground"
 
     def read(self, value: Any) -> Any:
         """What the drawing function gets for the value that the page sent."""
@@ -59,7 +60,7 @@ class Slider(Choice):
 
 
 @dataclass
-class Place(Control):
+class Position(Control):
     """A drop-down list of 0, 1, 2..., whose `count` follows from the other controls' values."""
 
     count: Callable[[dict[str, Any]], int]
@@ -91,8 +92,8 @@ class Playground:
     examples: Mapping[str, dict[str, Any]]
 
     def fit(self, values: dict[str, Any]) -> dict[str, Any]:
-        """The `values`, each Place within its range, and the `counts` of the Places' options."""
-        counts = {n: c.count(values) for n, c in self.controls.items() if isinstance(c, Place)}
+        """The `values`, each Position within its range, and the `counts` of their options."""
+        counts = {n: c.count(values) for n, c in self.controls.items() if isinstance(c, Position)}
         within = {name: min(values[name], count - 1) for name, count in counts.items()}
         return {"values": values | within, "counts": counts}
 
@@ -124,32 +125,10 @@ class Playground:
         said = (re.sub("<.*?>", "", p) for p in re.findall("<p[ >].*?</p>", picture, re.DOTALL))
         return "\n".join([self.settings(values), *map(html.unescape, said)]).lstrip("\n")
 
-    def still(self, values: dict[str, Any], picture: Markup) -> dict[str, str]:
+    def saved_picture(self, values: dict[str, Any], picture: Markup) -> dict[str, str]:
         """The picture under its settings, for a notebook that is read without its kernel."""
         words = self.words(values, picture)
         try:
             return raster.picture(typeset(tag("small", self.settings(values)) + picture), words)
         except (ParseError, ValueError):  # markup of the author's own, which only a browser reads
             return {"text/plain": words}
-
-
-def play(
-    draw: Callable[..., Markup | list[Markup]],
-    examples: Mapping[str, dict[str, Any]] | None = None,
-    /,
-    **controls: Control,
-) -> None:
-    """Show `controls`, and what `draw` makes of their values. Outside a notebook, print its words.
-
-    Each of `examples` is a button that sets some of the controls.
-    """
-    playground = Playground(draw, controls, examples or {})
-    picture = playground.picture(playground.values())
-    if in_notebook():
-        from mslab_widgets.playground.view import PlaygroundView
-
-        still = playground.still(playground.values(), picture)
-        line = "This is a saved picture. To use its controls, run the cells up to this one."
-        PlaygroundView(playground, picture).show(still, line=line)
-    else:
-        print(playground.words(playground.values(), picture))

@@ -7,7 +7,8 @@ import numpy as np
 from mslab import Tensor, nn, ops, value_and_grad
 from mslab.initializer import Constant, Normal
 from mslab_widgets.drawing import Markup, line_chart, row, say, titled
-from mslab_widgets.playground.controls import Choice, Slider, play
+from mslab_widgets.playground.controls import Choice, Slider
+from mslab_widgets.playground.show import play
 
 _WIDTH, _BATCH, _DEEPEST = 100, 64, 20
 _INITIALIZERS = {

@@ -8,7 +8,8 @@ import numpy as np
 
 from mslab import Tensor, ops
 from mslab_widgets.drawing import Markup, number, row, say, table, tag, tint, titled
-from mslab_widgets.playground.controls import Choice, Grid, Place, play
+from mslab_widgets.playground.controls import Choice, Grid, Position
+from mslab_widgets.playground.show import play
 
 _LONGEST = 16
 _KERNELS = {
@@ -40,8 +41,8 @@ def play_convolution(image: Any) -> None:
         kernel=Grid("kernel", _KERNELS["upright edges"]),
         pad_mode=Choice("pad_mode", "valid", ["valid", "same"]),
         stride=Choice("stride", 1, [1, 2]),
-        down=Place("row", height // 3, partial(count, height)),
-        across=Place("column", width // 3, partial(count, width)),
+        down=Position("row", height // 3, partial(count, height)),
+        across=Position("column", width // 3, partial(count, width)),
     )
 
 

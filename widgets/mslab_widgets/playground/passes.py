@@ -9,7 +9,8 @@ from mslab.graph import stages
 from mslab.graph.ir import Graph, Node, Value
 from mslab.ops.nn import kernel_ops
 from mslab_widgets.drawing import Markup, say, tag
-from mslab_widgets.playground.controls import Slider, play
+from mslab_widgets.playground.controls import Slider
+from mslab_widgets.playground.show import play
 
 _ROW, _MARGIN = 22, 70  # pixels: a row's height, and the room for the curves
 # What each pass does, and why an op goes in it.

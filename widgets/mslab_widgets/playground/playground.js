@@ -1,14 +1,12 @@
 // Controls whose values go to Python, and the picture that comes back.
 import { html, keepKeys } from "../common/dom.js";
-import { Sketch } from "./sketch.js";
 import { lasting } from "../common/view.js";
 
 const FRAME = 60; // milliseconds for each picture of a film
 const REST = 400; // milliseconds without a change, after which the saved picture is drawn anew
 
 // Each kind gives its nodes, and `show(value)`. It calls `change(value)` when it is touched.
-const KINDS = {
-  Sketch,
+export const KINDS = {
   Text({ width }, change) {
     const input = html("input", { type: "text", size: width, maxlength: 200, spellcheck: false });
     input.oninput = () => change(input.value);
@@ -19,7 +17,7 @@ const KINDS = {
     list.oninput = () => change(options[list.selectedIndex]);
     return { nodes: [list], show: (value) => (list.selectedIndex = options.indexOf(value)) };
   },
-  Place(_, change) {
+  Position(_, change) {
     const list = html("select");
     list.oninput = () => change(list.selectedIndex);
     function show(value, count = list.length) {

@@ -19,7 +19,8 @@ from mslab_widgets.drawing import (
     tag,
     titled,
 )
-from mslab_widgets.playground.controls import Choice, Slider, play
+from mslab_widgets.playground.controls import Choice, Slider
+from mslab_widgets.playground.show import play
 
 _STEPS, _WIDTH, _HEIGHT, _ZOOM = 100, 450, 300, 75
 _ARRIVED, _LOST = 0.01, 1e4  # losses

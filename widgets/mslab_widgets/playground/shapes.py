@@ -11,7 +11,8 @@ import numpy as np
 
 from mslab import Tensor, ops
 from mslab_widgets.drawing import Markup, row, say, table, tag, tint, titled
-from mslab_widgets.playground.controls import Text, play
+from mslab_widgets.playground.controls import Text
+from mslab_widgets.playground.show import play
 
 Shape = tuple[int, ...]
 _MOST_AXES, _MOST_ELEMENTS, _MOST_DRAWN = 6, 20_000_000, 100

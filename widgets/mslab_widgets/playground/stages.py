@@ -9,7 +9,8 @@ import numpy as np
 import mslab_datasets
 from mslab.dataset import MnistDataset, NumpySlicesDataset, vision
 from mslab_widgets.drawing import Markup, png, say, tag, titled
-from mslab_widgets.playground.controls import Choice, Slider, play
+from mslab_widgets.playground.controls import Choice, Slider
+from mslab_widgets.playground.show import play
 
 _NOTHING, _DIGITS, _MOST_REPEATS = "(nothing)", 8, 2
 _STAGES: dict[str, Callable[[Any], Any]] = {

@@ -30,7 +30,7 @@ class QuestionView(View):
         self.on_msg(lambda _view, message, _buffers: on_answer(message["answer"]))
 
 
-def still(options: list[str], reply: Reply) -> Output:
+def stand_in(options: list[str], reply: Reply) -> Output:
     """What stands in for the widget: the options, and the reply to the answer that counts."""
     answer = reply.get("answer")
     parts = ["\n".join(f"- {_prose(option)}" for option in options)]

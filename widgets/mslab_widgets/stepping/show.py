@@ -6,6 +6,7 @@ from typing import Any
 from mslab.debug import Comparison, Recording, compare, record
 from mslab.debug.stepper.recorder import MEMORY_LIMIT
 from mslab_widgets.common.frontend import in_notebook
+from mslab_widgets.stepping.requests import Stepping
 
 
 def step_through(
@@ -27,8 +28,6 @@ def step_through(
         reference: a trusted Cell or NumPy function, to show side by side.
         memory_limit: the bytes of tensors to keep. Of later ones only a summary stays.
     """
-    from mslab_widgets.stepping.requests import Stepping
-
     if isinstance(classes, str):
         raise TypeError("classes is a list of names, such as ['cat', 'dog'], not one string.")
     run: Recording | Comparison

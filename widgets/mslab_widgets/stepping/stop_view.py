@@ -3,26 +3,23 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from mslab.debug import Arithmetic, Event, Value, arithmetic
 from mslab.dtype import as_dtype
 from mslab_widgets.stepping import captions, counterparts
+from mslab_widgets.stepping.annotated import AnnotatedRecording, Json
 from mslab_widgets.stepping.pictures import is_weight, picture
 
-if TYPE_CHECKING:
-    from mslab_widgets.stepping.requests import Stepping
-
-Json = dict[str, Any]
 _MOST_CARDS, _MOST_WINDOWS = 4, 6
 _WITH_BY_PRODUCTS = ("pooling", "normalization", "softmax")  # only the first output matters
 
 
 class StopView:
-    def __init__(self, stepping: Stepping, event: Event, request: Json) -> None:
-        self.stepping, self.event, self.request = stepping, event, request
+    def __init__(self, run: AnnotatedRecording, event: Event, request: Json) -> None:
+        self.run, self.event, self.request = run, event, request
         self.sample, self.channel = max(0, request.get("sample", 0)), request.get("channel")
         self.buffers: list[bytes] = []
         self.shown: list[Value] = []
@@ -30,23 +27,23 @@ class StopView:
         self.names = {v: name for name, v in event.variables.items() if isinstance(v, Value)}
 
     def describe(self) -> Json:
-        event, recording = self.event, self.stepping.recording
+        event, recording = self.event, self.run.recording
         working = self.working()
         columns = [column for column in self.columns() if column["cards"]]
         chosen = event.variables.get(self.request.get("variable", ""))
         if isinstance(chosen, Value):
             columns.append({"cards": [self.card(chosen, self.request["variable"])], "aside": True})
         data = [value for value in self.shown if not is_weight(value)]
-        numbers = self.stepping.stops.numbers
+        numbers = self.run.stops.numbers
         around = [each for each in event.ancestors() if each.kind != "line"]
         failure = recording.failure
-        at_error = failure is not None and event in (failure, self.stepping.stops.visible(failure))
+        at_error = failure is not None and event in (failure, self.run.stops.visible(failure))
         return {
             "trail": [{"text": captions.name(each), "at": numbers[each]} for each in around],
             "title": captions.title(event),
             "detail": captions.detail(event),
             "sentence": captions.sentence(event, recording, self.next_line()),
-            "error": self.stepping.error if at_error else None,
+            "error": self.run.error if at_error else None,
             "variables": [self.variable(*pair) for pair in event.variables.items()],
             "columns": columns,
             "working": working,
@@ -89,7 +86,7 @@ class StopView:
             given = dict.fromkeys([*event.tensors, *event.parameters.values()])
             left = [(value, self.input_title(value)) for value in given]
             right = [(value, value.name or "Output") for value in _outputs(event)]
-        paired = [pair for pair in right if pair[0] in self.stepping.counterparts]
+        paired = [pair for pair in right if pair[0] in self.run.counterparts]
         if paired:
             return self.side_by_side(left, paired)
         groups = [
@@ -100,7 +97,7 @@ class StopView:
         for side, first in ((left, 0), (right, 2)):  # two tensors alone get a column each
             if len(side) == 2 and not all(groups[first : first + 2]):
                 groups[first : first + 2] = [side[:1], side[1:]]
-        trainable = self.stepping.recording.trainable
+        trainable = self.run.recording.trainable
         weights = sorted(groups[1], key=lambda pair: pair[0].name not in trainable)
         groups[1:2] = weights[:2], weights[2:]  # four in one column would be too tall
         columns = [self.column(group) for group in groups]
@@ -115,7 +112,7 @@ class StopView:
 
     def side_by_side(self, left: list, right: list) -> list[Json]:
         """The output that differs most from the reference's, that one, and their difference."""
-        others = self.stepping.counterparts
+        others = self.run.counterparts
         mine, title = max(
             right, key=lambda pair: counterparts.disagreement(pair[0], others[pair[0]])
         )
@@ -136,7 +133,7 @@ class StopView:
         ]
 
     def input_title(self, value: Value) -> str:
-        if value is self.stepping.recording.label:
+        if value is self.run.recording.label:
             return "Label"
         return value.name or (f"Input `{self.names[value]}`" if value in self.names else "Input")
 
@@ -149,7 +146,7 @@ class StopView:
         )
 
     def is_scores(self, value: Value) -> bool:
-        return (value.gradient_of or value) in self.stepping.scores
+        return (value.gradient_of or value) in self.run.scores
 
     def card(self, value: Value, title: str, bars: bool | None = None) -> Json:
         self.shown.append(value)
@@ -183,7 +180,7 @@ class StopView:
         return card | {"picture": drawn}
 
     def labels(self, classes: np.ndarray, sample: int) -> Json:
-        names, label = self.stepping.classes, self.stepping.recording.label
+        names, label = self.run.classes, self.run.recording.label
         right = None
         if label and label.array is not None and label.shape[:1] > (sample,):
             row = label.array[sample]

@@ -10,7 +10,7 @@ from pygments.lexers.python import PythonLexer
 from pygments.token import Comment, Keyword, Name, Number, Operator, String
 
 from mslab.debug import Event, Recording
-from mslab.debug.stepper.excerpts import Source
+from mslab.debug.source.places import Source
 
 _COLOURS = {
     Keyword: "keyword", Operator.Word: "keyword", String: "string", Number: "number",

@@ -1,10 +1,11 @@
 // A playground's pad to draw on. Its value is a list of strokes, each a list of [x, y].
 import { html, svg } from "../common/dom.js";
+import { KINDS } from "../playground/playground.js";
 
 const PAD = 224;
 const ARROWS = { ArrowLeft: [-14, 0], ArrowRight: [14, 0], ArrowUp: [0, -14], ArrowDown: [0, 14] };
 
-export function Sketch(_control, change) {
+KINDS.Sketch = (_control, change) => {
   const help = "Keys: arrows move, Space lowers or lifts the pen, Delete clears.";
   const ink = svg("path", { class: "mslab-ink" });
   const nib = svg("circle", { class: "mslab-nib", r: 9, cx: PAD / 2, cy: PAD / 2 });
@@ -65,4 +66,4 @@ export function Sketch(_control, change) {
     paint();
   };
   return { nodes: [pad, html("small", {}, help)], show };
-}
+};

@@ -15,13 +15,13 @@ from mslab_widgets.playground.controls import Playground
 JAPANESE = "Noto Sans CJK JP"  # the first font in Noto's file, and all that older matplotlibs see
 
 
-def still(*parts):
+def saved_picture(*parts):
     playground = Playground(lambda: list(parts), {}, {})
-    return playground.still({}, playground.picture({}))
+    return playground.saved_picture({}, playground.picture({}))
 
 
 def pixels(*parts):
-    file = io.BytesIO(base64.b64decode(still(*parts)["image/png"]))
+    file = io.BytesIO(base64.b64decode(saved_picture(*parts)["image/png"]))
     return np.array(Image.open(file).convert("RGB"), int)
 
 
@@ -57,5 +57,5 @@ def test_chinese_is_not_boxes():
 
 
 def test_markup_that_only_a_browser_reads_leaves_its_words():
-    assert still(Markup("<br>"), say("Hello")) == {"text/plain": "Hello"}
-    assert "image/png" in still(tag("svg", tag("circle", r=4), width="100%"))
+    assert saved_picture(Markup("<br>"), say("Hello")) == {"text/plain": "Hello"}
+    assert "image/png" in saved_picture(tag("svg", tag("circle", r=4), width="100%"))

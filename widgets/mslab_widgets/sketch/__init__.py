@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from mslab_widgets.drawing import Markup, canvas, heat_map, label, row, say, tag, titled
-from mslab_widgets.playground.controls import Choice, Control, play
+from mslab_widgets.playground.controls import Choice, Control
+from mslab_widgets.playground.show import play
 
 _PAD = 224  # the side of the pad, in the units of its points
 _SIDE, _BOX, _PEN = 28, 20, 2.4  # MNIST's pictures, the box that its digits fill, a typical stroke
@@ -26,6 +27,8 @@ _EXAMPLES = {
 @dataclass
 class Sketch(Control):
     """A pad to draw on. The drawing function gets an array of (x, y) points for each stroke."""
+
+    files = "sketch/sketch"
 
     def read(self, value: Any) -> list[np.ndarray]:
         if sum(map(len, value)) > _MOST_POINTS:

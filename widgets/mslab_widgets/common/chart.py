@@ -1,0 +1,124 @@
+"""The one chart in Python, for playgrounds and saved pictures. curve.js is its live twin.
+
+Matplotlib would take a second to import and too long for each frame of a playground, and it knows
+none of the theme's colours.
+"""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from mslab.debug.monitor.histogram import HIGHEST, LOWEST
+from mslab_widgets.common.figure import Drawing
+
+_RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+
+@dataclass
+class Axis:
+    """From `low` to `high`, with a text at each of the `ticks`."""
+
+    low: float
+    high: float
+    ticks: Mapping[float, str] = field(default_factory=dict)
+    name: str = ""
+    log: bool = False
+
+    @classmethod
+    def of_steps(cls, first: float, last: float) -> "Axis":
+        return cls(first, last, {at: f"{at:,.0f}" for at in _round(first, last, 1)}, "step")
+
+    @classmethod
+    def around(cls, values: np.ndarray, log: bool = False) -> "Axis":
+        """An axis with room for all finite `values` and, unless it is logarithmic, for 0."""
+        values = values[np.isfinite(values)]
+        if log:
+            powers = np.log10(values[values > 0])
+            low, high = math.floor(powers.min()), math.ceil(powers.max())
+            ends, ticks = (10.0**low, 10.0**high), 10 ** _round(low, high, 1)
+        else:
+            ends = (values.min(initial=0), values.max(initial=0)) if values.any() else (0, 1)
+            ticks = _round(*ends)
+        return cls(*ends, {at: f"{at:.4g}" for at in ticks}, log=log)
+
+    def share(self, values: Any) -> Any:
+        """How far along the axis `values` lie, from 0 to 1. Zero is at the foot of a log axis."""
+        values, low, high = np.asarray(values, float), self.low, self.high
+        if self.log:
+            values, low, high = map(np.log10, (np.maximum(values, low), low, high))
+        return (values - low) / (high - low or 1)
+
+
+def _round(low: float, high: float, finest: float = 0) -> np.ndarray:
+    """At most seven round numbers between `low` and `high`."""
+    rough = max((high - low) / 6, finest) or 1
+    power = 10.0 ** math.floor(math.log10(rough))
+    gap = power * next(factor for factor in (1, 2, 5, 10, 20) if factor * power >= rough)
+    return np.arange(math.ceil(low / gap), math.floor(high / gap) + 1) * gap
+
+
+class Chart:
+    """Two axes on `page`, in the box (left, top, right, bottom). `x` and `y` give pixels."""
+
+    def __init__(self, page: Drawing, box: tuple[float, ...], across: Axis, up: Axis) -> None:
+        self.page, self.across, self.up = page, across, up
+        self.left, self.top, self.right, self.bottom = box
+        for at, text in up.ticks.items():
+            page.line([self.left, self.right], [self.y(at)] * 2, alpha=0.25)
+            page.text(self.left - 7, self.y(at) + 4, text, "end")
+        for at, text in across.ticks.items():
+            if not up.ticks:  # rules run one way only
+                page.line([self.x(at)] * 2, [self.top, self.bottom], alpha=0.25)
+            page.text(self.x(at), self.bottom + 17, text, "middle")
+        page.text((self.left + self.right) / 2, self.bottom + 34, across.name, "middle")
+
+    def x(self, values: Any) -> Any:
+        return self.left + self.across.share(values).clip(0, 1) * (self.right - self.left)
+
+    def y(self, values: Any) -> Any:
+        return self.bottom + self.up.share(values) * (self.top - self.bottom)
+
+    def line(self, at: Any, values: Any, colour: str, *pen: Any, **named: Any) -> None:
+        """It breaks at NaN. Values beyond the axis are small arrows on the edge, and no line."""
+        x, y = self.x(at), self.y(values)
+        beyond = (y < self.top) | (y > self.bottom)
+        arrows = {a // 12: (a, b) for a, b in zip(x[beyond], y[beyond], strict=True)}
+        if arrows:
+            x, y = np.transpose([*self._inside(x.tolist(), y.tolist())])
+        self.page.line(x, y, colour, *pen, **named)
+        for a, b in arrows.values():
+            edge, tip = (self.top, -5) if b < self.top else (self.bottom, 5)
+            self.page.line([a - 3, a, a + 3], [edge, edge + tip, edge], colour, 1.2)
+
+    def _inside(self, xs: list[float], ys: list[float]) -> Iterator[tuple[float, float]]:
+        """The line, cut off where it crosses an edge."""
+        for (x, y), (next_x, next_y) in pairwise([*zip(xs, ys, strict=True), (math.nan, math.nan)]):
+            yield x, y if self.top <= y <= self.bottom else math.nan
+            for edge in (self.top, self.bottom) if y < next_y else (self.bottom, self.top):
+                if math.isfinite(y + next_y) and (y - edge) * (next_y - edge) < 0:
+                    yield x + (next_x - x) * (edge - y) / (next_y - y), edge
+
+
+class LayerChart(Chart):
+    """A row for each of the layers `names`, on an axis of sizes: of their powers of ten."""
+
+    def __init__(self, page: Drawing, box: tuple[float, ...], names: list[str], title: str) -> None:
+        powers: dict[float, str] = {
+            n: "10" + str(n).translate(_RAISED) for n in range(LOWEST, HIGHEST, 2)
+        }
+        across = Axis(LOWEST, HIGHEST, powers, title)
+        super().__init__(page, box, across, Axis(len(names) or 1, 0))
+        for row, name in enumerate(names):
+            page.text(self.left - 8, self.y(row + 0.5) + 4, name, "end")
+
+    def histogram(self, row: int, counts: np.ndarray, *pen: Any) -> None:
+        edges = np.linspace(self.left, self.right, len(counts) + 1).repeat(2)
+        bars = np.pad(counts.repeat(2), 1) / max(counts.max(), 1)
+        self.page.line(edges, self.y(row + 1 - 0.85 * bars), *pen)
+
+    def note(self, row: int, text: str, colour: str = "") -> None:
+        self.page.text(self.right + 6, self.y(row + 0.5) + 4, text, colour=colour)

@@ -1,0 +1,94 @@
+"""What holds at every stop of a recording: its flags, its scores and their counterparts."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from mslab.debug import Comparison, Event, Recording, Value
+from mslab_widgets.stepping import captions, counterparts
+from mslab_widgets.stepping.pictures import is_weight
+from mslab_widgets.stepping.stops import Stops
+
+Json = dict[str, Any]
+
+
+class AnnotatedRecording:
+    """A recording, or a comparison of two, ready to be looked through.
+
+    `classes` gives a name to each of the network's outputs.
+    """
+
+    def __init__(self, run: Recording | Comparison, classes: Sequence[Any] | None = None) -> None:
+        self.comparison = run if isinstance(run, Comparison) else None
+        self.recording = run.recording if isinstance(run, Comparison) else run
+        self.counterparts = (
+            counterparts.counterparts(self.comparison) if self.comparison is not None else {}
+        )
+        self.stops = Stops(self.recording)
+        self.classes = None if classes is None else [str(name) for name in classes]
+        self.scores = self._find_scores()
+        self.error = captions.error(self.recording)  # now, before the network changes
+        self.flags = list(self._find_flags())
+
+    def _find_flags(self) -> Iterator[Json]:
+        """What the reader is told at every stop. `to` is the request that leads to the place."""
+        recording, comparison = self.recording, self.comparison
+        if comparison is not None and comparison.first and comparison.first.event:
+            parting, worst = comparison.first.event, comparison.first.index or ()
+            to = self._request(parting, worst, parting.outputs)
+            yield {
+                "kind": "parting",
+                "text": counterparts.verdict(comparison),
+                "button": "Go there",
+                "to": to,
+            }
+        elif comparison is not None:
+            yield {"kind": "note", "text": counterparts.verdict(comparison)}
+        if recording.failure:
+            text, to = captions.failure(recording), self._request(recording.failure)
+            yield {"kind": "error", "text": text, "button": "Go to the error", "to": to}
+        if event := recording.first_nonfinite:
+            value = next(each for each in event.tensors + event.outputs if not each.finite)
+            index = () if value.array is None else np.argwhere(~np.isfinite(value.array))[0]
+            text = captions.nonfinite(event, self.stops.visible(event))
+            yield {
+                "kind": "nan",
+                "text": text,
+                "button": "Go there",
+                "to": self._request(event, index, [value]),
+            }
+        for note in recording.notes if comparison is None else comparison.notes:
+            yield {"kind": "note", "text": note}
+
+    def _request(self, event: Event, index: Any = (), values: Sequence[Value] = ()) -> Json:
+        """The stop for an event, and the sample that holds the element of interest."""
+        at = self.stops.numbers.get(self.stops.visible(event), len(self.stops.events) - 1)
+        in_a_sample = len(index) > 1 and not all(map(is_weight, values))
+        return {"at": at} | ({"sample": int(index[0])} if in_a_sample else {})
+
+    def _find_scores(self) -> set[Value]:
+        """The network's output, if it has one score for each class, and what led up to it."""
+        label, outputs = self.recording.label, self.recording.outputs
+        numbered = label is not None and label.dtype.kind in "iu"
+        found = {
+            value
+            for value in outputs
+            if len(value.shape) == 2 and value.shape[1] > 1 and value.dtype.kind == "f"
+            if self.classes or numbered or 6 < value.shape[1] <= 1000
+        }
+        widths = {value.shape[1] for value in found}
+        if self.classes is not None and outputs and len(self.classes) not in widths:
+            raise ValueError(
+                f"classes has {len(self.classes)} names, but the output has shape "
+                f"{outputs[0].shape}. Give one name for each column of (batch, classes)."
+            )
+        for op in reversed(self.recording.ops):
+            if (
+                op.op
+                and op.op.kind in ("softmax", "identity")
+                and len(op.inputs) == 1
+                and found & set(op.outputs)
+            ):
+                found.update(op.tensors)
+        return found
