@@ -43,7 +43,13 @@ class Initializer:
 
 
 class Constant(Initializer):
-    """The same value everywhere."""
+    """The same value everywhere.
+
+    >>> from mindspore.common.initializer import Constant, initializer
+    >>> w = initializer(Constant(0.5), (1, 3))
+    >>> print(w)
+    [[0.5 0.5 0.5]]
+    """
 
     def __init__(self, value: Any) -> None:
         self.value = value
@@ -53,21 +59,39 @@ class Constant(Initializer):
 
 
 class Zero(Initializer):
-    """All zeros: fine for biases, but weights that start equal never learn to differ."""
+    """All zeros: fine for biases, but weights that start equal never learn to differ.
+
+    >>> from mindspore.common.initializer import Zero, initializer
+    >>> w = initializer(Zero(), (1, 3))
+    >>> print(w)
+    [[0. 0. 0.]]
+    """
 
     def _initialize(self, arr: np.ndarray) -> None:
         arr.fill(0)
 
 
 class One(Initializer):
-    """All ones."""
+    """All ones.
+
+    >>> from mindspore.common.initializer import One, initializer
+    >>> w = initializer(One(), (1, 3))
+    >>> print(w)
+    [[1. 1. 1.]]
+    """
 
     def _initialize(self, arr: np.ndarray) -> None:
         arr.fill(1)
 
 
 class Uniform(Initializer):
-    """Any value between `-scale` and `scale` is as likely as any other."""
+    """The uniform distribution on [-scale, scale]. Its standard deviation is `scale / sqrt(3)`.
+
+    >>> from mindspore.common.initializer import Uniform, initializer
+    >>> w = initializer(Uniform(0.5), (300, 200))
+    >>> print(f"{float(w.min()):.2f} to {float(w.max()):.2f}")
+    -0.50 to 0.50
+    """
 
     def __init__(self, scale: float = 0.07) -> None:
         self.scale = scale
@@ -77,7 +101,13 @@ class Uniform(Initializer):
 
 
 class Normal(Initializer):
-    """The bell curve. Note that `sigma`, its width, comes first."""
+    """The normal distribution. Note that `sigma`, its standard deviation, comes first.
+
+    >>> from mindspore.common.initializer import Normal, initializer
+    >>> w = initializer(Normal(0.2), (300, 200))
+    >>> print(f"{float(w.std()):.2f}")
+    0.20
+    """
 
     def __init__(self, sigma: float = 0.01, mean: float = 0.0) -> None:
         self.sigma, self.mean = sigma, mean
@@ -89,7 +119,13 @@ class Normal(Initializer):
 
 
 class TruncatedNormal(Normal):
-    """The normal distribution, cut off at the values `a` and `b` (not at so many sigmas)."""
+    """The normal distribution, cut off at the values `a` and `b` (not at so many sigmas).
+
+    >>> from mindspore.common.initializer import TruncatedNormal, initializer
+    >>> w = initializer(TruncatedNormal(1.0, a=-0.5, b=0.5), (100, 100))
+    >>> print(f"{float(w.min()):.2f} to {float(w.max()):.2f}")
+    -0.50 to 0.50
+    """
 
     def __init__(
         self, sigma: float = 0.01, mean: float = 0.0, a: float = -2.0, b: float = 2.0
@@ -159,14 +195,31 @@ class XavierNormal(Initializer):
 
 
 class XavierUniform(XavierNormal):
-    """Uniform, with variance `gain**2 * 2 / (fan_in + fan_out)`. Suits tanh and sigmoid."""
+    """Uniform, with variance `gain**2 * 2 / (fan_in + fan_out)`. Suits tanh and sigmoid.
+
+    A weight (outputs, inputs, ...) has `fan_in = inputs * k` and `fan_out = outputs * k`, where k
+    is the size of a filter, or 1.
+
+    >>> from mindspore.common.initializer import XavierUniform, initializer
+    >>> w = initializer(XavierUniform(), (120, 80))
+    >>> print(f"{float(w.std()):.2f}")
+    0.10
+    """
 
     def _initialize(self, arr: np.ndarray) -> None:
         Uniform(math.sqrt(3) * self._mslab_sigma(arr.shape))(arr)
 
 
 class HeNormal(Initializer):
-    """Normal, with variance `2 / fan_in` by default. Suits ReLU."""
+    """Normal, with variance `2 / fan_in` by default. Suits ReLU.
+
+    For a weight (outputs, inputs, ...), fan_in is `inputs` times the size of a filter, if any.
+
+    >>> from mindspore.common.initializer import HeNormal, initializer
+    >>> w = initializer(HeNormal(), (300, 50))
+    >>> print(f"{float(w.std()):.2f}")
+    0.20
+    """
 
     def __init__(
         self, negative_slope: float = 0, mode: str = "fan_in", nonlinearity: str = "leaky_relu"
@@ -182,7 +235,15 @@ class HeNormal(Initializer):
 
 
 class HeUniform(HeNormal):
-    """Uniform, with variance `2 / fan_in` by default. Suits ReLU."""
+    """Uniform, with variance `2 / fan_in` by default. Suits ReLU.
+
+    For a weight (outputs, inputs, ...), fan_in is `inputs` times the size of a filter, if any.
+
+    >>> from mindspore.common.initializer import HeUniform, initializer
+    >>> w = initializer(HeUniform(), (300, 50))
+    >>> print(f"{float(w.std()):.2f}")
+    0.20
+    """
 
     def _initialize(self, arr: np.ndarray) -> None:
         Uniform(math.sqrt(3) * self._mslab_sigma(arr.shape))(arr)
@@ -283,7 +344,12 @@ _BY_NAME |= {kind.__name__.lower(): kind for kind in _BY_NAME.values()}
 
 
 def initializer(init: Any, shape: Any = None, dtype: Any = float32) -> Tensor:
-    """A tensor of `shape`, filled by `init`: an Initializer, its name, a number or a Tensor."""
+    """A tensor of `shape`, filled by `init`: an Initializer, its name, a number or a Tensor.
+
+    >>> from mindspore.common.initializer import Normal, initializer
+    >>> print(initializer("ones", (1, 3)), initializer(Normal(0.02), (10, 784)).shape)
+    [[1. 1. 1.]] (10, 784)
+    """
     if not isinstance(init, Tensor | numbers.Number | str | Initializer):
         fix = f"{init.__name__}()" if isinstance(init, type) else "Tensor(values)"
         raise TypeError(

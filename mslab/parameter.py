@@ -35,6 +35,12 @@ class Parameter(Tensor):
         requires_grad: False leaves it out of `trainable_params()`.
 
     The other arguments only matter with several devices.
+
+    >>> w = Parameter(ops.zeros((2, 3)), name="w")
+    >>> w
+    Parameter (name=w, shape=(2, 3), dtype=Float32, requires_grad=True)
+    >>> print((w + 1).sum())
+    6.0
     """
 
     def __init__(
@@ -88,7 +94,12 @@ class Parameter(Tensor):
         return snapshot(self)
 
     def set_data(self, data: Tensor | float, slice_shape: bool = False) -> Parameter:
-        """Move to a copy of `data`, in the same dtype. Earlier views keep the old values."""
+        """Move to a copy of `data`, in the same dtype. Earlier views keep the old values.
+
+        >>> w = Parameter(ops.zeros((2,)), name="w")
+        >>> print(w.set_data(Tensor([1, 2])).value())
+        [1. 2.]
+        """
         if not isinstance(data, Tensor | int | float):
             raise wrong_type(
                 f"set_data takes a Tensor or a number, but got {type(data).__name__}. "

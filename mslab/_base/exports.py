@@ -1,8 +1,8 @@
 """How a package offers the public names of its modules, with no list of them to keep.
 
 The package's `__init__.py` has one `from module import *` for each, under `if TYPE_CHECKING:`.
-Type checkers and editors read those lines, and `gather(__name__)` carries them out. Python itself
-would also bring in all that the modules merely import.
+Type checkers and editors read those lines, and `gather_names(__name__)` carries them out. Python
+itself would also bring in all that the modules merely import.
 """
 
 import inspect
@@ -22,10 +22,10 @@ def internal(helper: T) -> T:
     return helper
 
 
-def gather(name: str) -> None:
+def gather_names(name: str) -> None:
     """Give the package the public names of its starred modules, and each of those an `__all__`."""
     package = sys.modules[name]
-    del vars(package)["TYPE_CHECKING"], vars(package)["gather"]
+    del vars(package)["TYPE_CHECKING"], vars(package)["gather_names"]
     for path in re.findall(r"from (\S+) import \*", inspect.getsource(package)):
         module = import_module(path)
         names = vars(module).setdefault("__all__", _defined_in(module))

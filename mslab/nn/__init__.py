@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-from mslab._base.exports import gather
-from mslab.nn.cell import Cell
+from mslab._base.exports import gather_names
 
 if TYPE_CHECKING:
+    from mslab.nn.cell import *
     from mslab.nn.layers.activation import *
     from mslab.nn.layers.attention import *
     from mslab.nn.layers.basic import *
@@ -29,4 +29,4 @@ if TYPE_CHECKING:
     from mslab.nn.optim.schedule import *
     from mslab.nn.wrap import *
 
-gather(__name__)
+gather_names(__name__)

@@ -6,8 +6,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Self
 
-from mslab._base.callers import learners_calls
-from mslab._base.source import learners_line
+from mslab._base.source import learners_calls, learners_line
 from mslab.dtype import Type, float16, float32
 from mslab.listeners import active
 from mslab.nn.calling import call
@@ -15,8 +14,6 @@ from mslab.nn.hooks import Hookable
 from mslab.nn.state import Stateful, check_member
 from mslab.parameter import UNNAMED, Parameter, ParameterTuple, check_names
 from mslab.tensor import Tensor
-
-__all__ = ["Cell"]
 
 # What someone who comes from PyTorch or Keras tries first.
 _PYTORCH_NAMES = {
@@ -42,6 +39,17 @@ class Cell(Hookable, Stateful):
     Args:
         auto_prefix: name each sub-cell's parameters after its attribute, as in `fc1.weight`.
         flags: attributes to set, as `add_flags` does.
+
+    >>> class Residual(nn.Cell):
+    ...     def __init__(self):
+    ...         super().__init__()
+    ...         self.fc = nn.Dense(3, 3)
+    ...
+    ...     def construct(self, x):
+    ...         return x + self.fc(x)
+    >>> net = Residual()
+    >>> net(ops.ones((8, 3))).shape, [p.name for p in net.trainable_params()]
+    ((8, 3), ['fc.weight', 'fc.bias'])
     """
 
     # A subclass may use any name that MindSpore leaves free, so ours begin with `__` or `_mslab_`.
@@ -75,7 +83,12 @@ class Cell(Hookable, Stateful):
         )
 
     def set_train(self, mode: bool = True) -> Self:
-        """Switch this cell and all below it to training, or (False) to evaluation."""
+        """Switch this cell and all below it to training, or (False) to evaluation.
+
+        >>> net = nn.SequentialCell(nn.Dropout(p=0.5)).set_train()
+        >>> net[0].training
+        True
+        """
         self.phase = "train" if mode else "predict"
         self.add_flags_recursive(training=mode)
         for listener in active.get():
@@ -239,7 +252,11 @@ class Cell(Hookable, Stateful):
         return (parameter for _, parameter in self.parameters_and_names(expand=expand))
 
     def trainable_params(self, recurse: bool = True) -> list[Parameter]:
-        """The parameters to hand to an optimizer."""
+        """The parameters to hand to an optimizer.
+
+        >>> [(p.name, p.shape) for p in nn.Dense(3, 2).trainable_params()]
+        [('weight', (2, 3)), ('bias', (2,))]
+        """
         return [each for each in self.get_parameters(recurse) if each.requires_grad]
 
     def untrainable_params(self, recurse: bool = True) -> list[Parameter]:

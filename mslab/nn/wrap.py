@@ -17,7 +17,12 @@ from mslab.tensor import Tensor
 
 
 class WithLossCell(Cell):
-    """A network and its loss in one: `(data, label)` gives `loss_fn(backbone(data), label)`."""
+    """A network and its loss in one: `(data, label)` gives `loss_fn(backbone(data), label)`.
+
+    >>> net = nn.Dense(1, 1, weight_init="ones", has_bias=False)
+    >>> print(nn.WithLossCell(net, nn.MSELoss())(Tensor([[1.0]]), Tensor([[4.0]])))  # (1 - 4) ** 2
+    9.0
+    """
 
     def __init__(self, backbone: Cell, loss_fn: Callable[..., Any]) -> None:
         super().__init__(auto_prefix=False)
@@ -57,6 +62,11 @@ class WithGradCell(Cell):
     """Gives the gradient of the loss by each trainable parameter, and switches to training mode.
 
     Without `loss_fn`, the network's output is the loss. `sens` weighs it.
+
+    >>> net = nn.Dense(1, 1, weight_init="ones", has_bias=False)
+    >>> grads = nn.WithGradCell(net, nn.MSELoss())(Tensor([[1.0]]), Tensor([[4.0]]))
+    >>> print(grads[0])  # 2 * (1 - 4), in the shape of the weight
+    [[-6.]]
     """
 
     def __init__(
@@ -115,6 +125,13 @@ class TrainOneStepCell(Cell):
         network: a cell that returns the loss, such as a `WithLossCell`.
         sens: a factor on the gradients, 1 unless given.
         return_grad: return `(loss, {parameter's name: gradient})`, not the loss alone.
+
+    >>> net = nn.Dense(1, 1, weight_init="ones", has_bias=False)
+    >>> optimizer = nn.SGD(net.trainable_params(), learning_rate=0.25)
+    >>> step = nn.TrainOneStepCell(nn.WithLossCell(net, nn.MSELoss()), optimizer)
+    >>> x, y = Tensor([[1.0]]), Tensor([[4.0]])
+    >>> print(step(x, y), step(x, y))  # each loss is the one before its update
+    9.0 2.25
     """
 
     def __init__(

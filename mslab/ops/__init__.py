@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from mslab._base.exports import gather
+from mslab._base.exports import gather_names
 from mslab.ops.control import control_depend
 from mslab.ops.define import Primitive
 from mslab.ops.gradient import GradOperation, get_grad, grad, stop_gradient, value_and_grad
@@ -40,4 +40,4 @@ if TYPE_CHECKING:
     from mslab.ops.nn.update import *
     from mslab.ops.summary import *
 
-gather(__name__)
+gather_names(__name__)

@@ -11,7 +11,7 @@ from mslab._base.facts import wrong_type
 from mslab.dispatch import Op
 from mslab.kernels import recipes
 from mslab.ops.arguments import promoting
-from mslab.ops.define import binary, method, operator, primitive
+from mslab.ops.define import binary, method, primitive, python_operator
 from mslab.ops.math.comparison import where
 from mslab.ops.nn.kernel_ops import softplus_parts
 from mslab.tensor import Tensor
@@ -121,13 +121,13 @@ _hypot = Op(
     decompose=lambda a, b: (a * a + b * b).sqrt(),
 )
 
-operator("add", _add)
-operator("sub", _sub)
-operator("mul", _mul)
-operator("truediv", _div)
-operator("pow", _pow)
-operator("floordiv", _floor_div)
-operator("mod", _floor_mod)
+python_operator("add", _add)
+python_operator("sub", _sub)
+python_operator("mul", _mul)
+python_operator("truediv", _div)
+python_operator("pow", _pow)
+python_operator("floordiv", _floor_div)
+python_operator("mod", _floor_mod)
 
 mul = multiply = tensor_mul = binary(_mul, "mul multiply", "`input * other`")
 true_divide = binary(_div, "true_divide", "`input / other`")
@@ -135,8 +135,6 @@ floor_divide = floor_div = binary(_floor_div, "floor_divide", "`input // other`"
 remainder = floor_mod = binary(_floor_mod, "remainder", "The remainder, with the sign of `other`")
 fmod = binary(_mod, "fmod", "The remainder, with the sign of `input`")
 truncate_div = binary(_truncate_div, "truncate_div", "The quotient, rounded towards zero")
-maximum = binary(_maximum, "maximum", "The larger of the two")
-minimum = binary(_minimum, "minimum", "The smaller of the two")
 atan2 = arctan2 = binary(_atan2, "atan2 arctan2", "The angle of the point (other, input)")
 logaddexp = binary(_log_add_exp, "logaddexp", "`log(exp(input) + exp(other))` without overflow")
 hypot = binary(_hypot, "hypot", "`sqrt(input ** 2 + other ** 2)`")
@@ -144,7 +142,12 @@ hypot = binary(_hypot, "hypot", "`sqrt(input ** 2 + other ** 2)`")
 
 @method()
 def add(input: Any, other: Any, *, alpha: float = 1) -> Tensor:
-    """`input + alpha * other`, element by element."""
+    """`input + alpha * other`, element by element. The two shapes broadcast.
+
+    >>> print(ops.add(Tensor([[1, 2], [3, 4]]), Tensor([10, 20])))
+    [[11 22]
+     [13 24]]
+    """
     return _add(input, other if alpha == 1 else other * alpha)
 
 
@@ -166,6 +169,26 @@ def div(input: Any, other: Any, *, rounding_mode: str | None = None) -> Tensor:
 def pow(input: Any, exponent: Any) -> Tensor:
     """`input ** exponent`, element by element."""
     return _pow(input, exponent)
+
+
+@method()
+def maximum(input: Any, other: Any) -> Tensor:
+    """The larger of the two, element by element. The two shapes broadcast.
+
+    >>> print(ops.maximum(Tensor([1, 5, 3]), Tensor([4, 2, 3])))
+    [4 5 3]
+    """
+    return _maximum(input, other)
+
+
+@method()
+def minimum(input: Any, other: Any) -> Tensor:
+    """The smaller of the two, element by element. The two shapes broadcast.
+
+    >>> print(ops.minimum(Tensor([1, 5, 3]), Tensor([4, 2, 3])))
+    [1 2 3]
+    """
+    return _minimum(input, other)
 
 
 def addn(x: Sequence[Tensor]) -> Tensor:
@@ -238,3 +261,12 @@ AddN = primitive(addn, "AddN")
 Lerp = primitive(lerp, "Lerp")
 Xlogy = primitive(xlogy, "Xlogy")
 SquaredDifference = primitive(lambda x, y: (x - y) ** 2, "SquaredDifference")
+
+
+Add.__doc__ = """
+`x + y` as an object: make it first, then call it. The two shapes broadcast.
+
+>>> add = ops.Add()
+>>> print(add(Tensor([1, 2]), Tensor([10, 20])))
+[11 22]
+"""

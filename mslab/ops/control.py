@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from mslab import dtype
+from mslab import dtype as types
 from mslab._base import checks
 from mslab._base.printing import describe
 from mslab.dispatch import Op
@@ -41,7 +41,12 @@ def print_(*input_x: Any) -> None:
 
 
 def depend(value: Any, expr: Any) -> Any:
-    """`value`, once `expr` has been computed. Here ops always run in the order written."""
+    """`value`, once `expr` has been computed. Here ops always run in the order written.
+
+    >>> count = Parameter(Tensor(0), name="count")
+    >>> print(ops.depend(Tensor(0.5), ops.assign_add(count, 1)), count.value())
+    0.5 1
+    """
     return value
 
 
@@ -155,9 +160,9 @@ class HyperMap(Map):
     _item = _each
 
 
-def typeof(value: Any) -> dtype.Type:
+def typeof(value: Any) -> types.Type:
     """The dtype of a tensor or of a Python number."""
-    return value.dtype if isinstance(value, Tensor) else dtype.pytype_to_dtype(type(value))
+    return value.dtype if isinstance(value, Tensor) else types.pytype_to_dtype(type(value))
 
 
 def make_tuple(*items: Any) -> tuple:
@@ -170,12 +175,12 @@ def tuple_len(items: tuple) -> int:
     return len(items)
 
 
-def scalar_cast(input_x: Any, input_y: dtype.Type) -> Any:
+def scalar_cast(input_x: Any, input_y: types.Type) -> Any:
     """A number as the Python type that matches a dtype."""
-    return dtype.dtype_to_pytype(input_y)(input_x)
+    return types.dtype_to_pytype(input_y)(input_x)
 
 
-def mixed_precision_cast(dst_dtype: dtype.Type, x: Any) -> Any:
+def mixed_precision_cast(dst_dtype: types.Type, x: Any) -> Any:
     """Convert each float tensor in `x`, however nested, and leave everything else as it is."""
     return map_leaves(lambda t: t.astype(dst_dtype) if t.is_floating_point() else t, x)
 
@@ -205,3 +210,12 @@ ScalarCast = primitive(scalar_cast, "ScalarCast")
 StopGradient = primitive(stop_gradient, "StopGradient")
 InsertGradientOf = primitive(_gradient_hook, "InsertGradientOf")
 HookBackward = primitive(_backward_hook, "HookBackward")
+
+
+Print.__doc__ = """
+Print tensors and text, a line for each: unlike `print`, at every run of a compiled graph.
+
+>>> ops.Print()("hidden:", Tensor([1, 2]))
+hidden:
+Tensor(shape=[2], dtype=Int64, value= [1, 2])
+"""

@@ -50,7 +50,7 @@ def binary(op: Callable[..., Tensor], names: str, doc: str) -> Callable[..., Ten
     return _publish(function, names, doc)
 
 
-def operator(name: str, op: Callable[..., Tensor]) -> None:
+def python_operator(name: str, op: Callable[..., Tensor]) -> None:
     """Offer an op as a Python operator, with the tensor on either side. Lists count as tensors."""
     method(f"__{name}__")(
         lambda x, y: op(x, _list_operand(x, y) if type(y) in (list, tuple) else y)

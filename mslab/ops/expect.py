@@ -28,9 +28,8 @@ def floats(who: str, x: Any, wide: bool = True) -> Tensor:
 
 def like_weight(who: str, x: Any, weight: Any) -> None:
     """Layers do not promote: an input has the dtype of the weight."""
-    if as_tensor(x, who)._data.dtype != as_tensor(weight, who)._data.dtype and not will_match(
-        x, weight
-    ):
+    alike = as_tensor(x, who)._data.dtype == as_tensor(weight, who)._data.dtype
+    if not alike and not will_match(x, weight):
         raise wrong_type(
             f"{who} has {weight.dtype} weights and takes the same dtype, but got {x.dtype}. "
             + _convert(x, weight._data.dtype.name),

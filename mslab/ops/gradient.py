@@ -168,6 +168,15 @@ def value_and_grad(
         has_aux: differentiate only the first output of `fn`, not the sum of all.
         return_ids: pair each gradient with its input's position or its parameter's name.
         sens_param: the last input is the gradient of the output, in place of ones.
+
+    Each gradient has the shape of what it is taken by.
+
+    >>> w = Parameter(Tensor([1.0, 2.0]), name="w")
+    >>> def loss_of(x):
+    ...     return (w * x).sum()
+    >>> loss, grads = mindspore.value_and_grad(loss_of, None, [w])(Tensor([3.0, 4.0]))
+    >>> print(loss, grads[0])
+    11.0 [3. 4.]
     """
     _check_request(grad_position, weights)
 
@@ -206,6 +215,10 @@ def grad(
     """Make a function that returns the gradients of `fn`. See `value_and_grad` for the arguments.
 
     With `has_aux` it returns `(gradients, fn's other outputs)`.
+
+    >>> derivative = mindspore.grad(lambda x: x**2)  # 2 * x, in the shape of x
+    >>> print(derivative(Tensor([1.0, 3.0])))
+    [2. 6.]
     """
     both = value_and_grad(fn, grad_position, weights, has_aux, return_ids, sens_param)
 
@@ -237,6 +250,10 @@ class GradOperation:
         get_all: differentiate by every input, not only the first.
         get_by_list: differentiate by the weights.
         sens_param: the last input is the gradient of the output, in place of ones.
+
+    >>> gradients = ops.GradOperation(get_all=True)(lambda x, y: x * y)
+    >>> print(*gradients(Tensor([2.0]), Tensor([5.0])))  # each in the shape of its input
+    [5.] [2.]
     """
 
     def __init__(

@@ -82,7 +82,15 @@ class _Summary(Primitive):
 
 
 class ScalarSummary(_Summary):
-    """`ScalarSummary()(name, value)` records one number, as a point of a curve."""
+    """`ScalarSummary()(name, value)` records one number, as a point of a curve.
+
+    Call it in `construct`. An open SummaryRecord or a SummaryCollector writes the value down.
+
+    >>> with mindspore.SummaryRecord("run") as record:
+    ...     ops.ScalarSummary()("loss", Tensor(0.25))
+    ...     record.record(step=1)
+    True
+    """
 
     _kind = "scalar"
 

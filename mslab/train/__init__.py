@@ -1,64 +1,28 @@
 """Training: Model, callbacks, checkpoints and summaries."""
 
-from mslab.formats.exporting import *
-from mslab.nn.metrics import *
+from typing import TYPE_CHECKING
+
+from mslab._base.exports import gather_names
+from mslab.formats.exporting import export, load
 from mslab.train import amp
-from mslab.train.amp import *
-from mslab.train.callback import *
-from mslab.train.checkpointing import *
-from mslab.train.dataset_helper import *
-from mslab.train.model import *
-from mslab.train.monitors import *
-from mslab.train.serialization import *
-from mslab.train.steering import *
+from mslab.train.amp import (
+    DynamicLossScaleManager,
+    FixedLossScaleManager,
+    LossScaleManager,
+    build_train_network,
+)
 from mslab.train.summary import SummaryCollector, SummaryRecord
 
-__all__ = [
-    "F1",
-    "MAE",
-    "MSE",
-    "ROC",
-    "Accuracy",
-    "BleuScore",
-    "Callback",
-    "CheckpointConfig",
-    "ConfusionMatrix",
-    "CosineSimilarity",
-    "DatasetHelper",
-    "Dice",
-    "DynamicLossScaleManager",
-    "EarlyStopping",
-    "Fbeta",
-    "FixedLossScaleManager",
-    "History",
-    "LambdaCallback",
-    "LearningRateScheduler",
-    "Loss",
-    "LossMonitor",
-    "LossScaleManager",
-    "Metric",
-    "Model",
-    "ModelCheckpoint",
-    "Perplexity",
-    "Precision",
-    "Recall",
-    "ReduceLROnPlateau",
-    "RunContext",
-    "SummaryCollector",
-    "SummaryRecord",
-    "TimeMonitor",
-    "Top1CategoricalAccuracy",
-    "Top5CategoricalAccuracy",
-    "TopKCategoricalAccuracy",
-    "auc",
-    "build_train_network",
-    "export",
-    "get_metric_fn",
-    "get_metrics",
-    "load",
-    "load_checkpoint",
-    "load_param_into_net",
-    "names",
-    "rearrange_inputs",
-    "save_checkpoint",
-]  # fmt: skip
+if TYPE_CHECKING:
+    from mslab.nn.metrics import *
+    from mslab.train.callback import *
+    from mslab.train.checkpointing import *
+    from mslab.train.dataset_helper import *
+    from mslab.train.model import *
+    from mslab.train.monitors import *
+    from mslab.train.serialization import *
+    from mslab.train.steering import *
+
+gather_names(__name__)
+# `mslab` offers all these names too, but not the modules. Type checkers go by the lines above.
+globals()["__all__"] = [name for name, value in globals().items() if callable(value)]

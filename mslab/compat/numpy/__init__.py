@@ -3,7 +3,7 @@
 from math import inf, nan, pi
 from typing import TYPE_CHECKING
 
-from mslab._base.exports import gather
+from mslab._base.exports import gather_names
 from mslab.dtype import (
     bool_,
     float16,
@@ -27,4 +27,4 @@ if TYPE_CHECKING:
     from mslab.compat.numpy.creation import *
     from mslab.compat.numpy.maths import *
 
-gather(__name__)
+gather_names(__name__)

@@ -9,6 +9,7 @@ from mslab.compat.numpy.creation import asarray
 from mslab.dtype import float32, int32
 from mslab.ops.arguments import as_tensor, common_dtype
 from mslab.ops.define import description
+from mslab.ops.math import statistics
 from mslab.ops.precision import in_float32
 from mslab.tensor import Tensor
 
@@ -78,7 +79,7 @@ bitwise_and, bitwise_or, bitwise_xor = map(
 
 abs = fabs = absolute
 fix, radians, true_divide, mod = trunc, deg2rad, divide, remainder
-isclose, inner, diff = ops.isclose, ops.inner, ops.diff
+isclose, inner, diff = ops.isclose, ops.inner, statistics.diff
 
 
 def around(a: Tensor, decimals: int = 0) -> Tensor:

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from mslab._base.exports import gather
+from mslab._base.exports import gather_names
 from mslab.dataset.vision.picture import Border, Inter
 
 if TYPE_CHECKING:
@@ -14,4 +14,4 @@ if TYPE_CHECKING:
     from mslab.dataset.vision.resize import *
     from mslab.dataset.vision.warp import *
 
-gather(__name__)
+gather_names(__name__)

@@ -16,7 +16,11 @@ from mslab.tensor import Tensor
 
 
 class ReLU(Cell):
-    """`max(x, 0)`: negative values become zero."""
+    """`max(x, 0)`, element by element: negative values become zero.
+
+    >>> print(nn.ReLU()(Tensor([-1.0, 0.0, 2.0])))
+    [0. 0. 2.]
+    """
 
     def __init__(self) -> None:
         super().__init__()
@@ -26,7 +30,13 @@ class ReLU(Cell):
 
 
 class PReLU(Cell):
-    """LeakyReLU that learns its slope `w`: one in all, or one for each of `channel` channels."""
+    """LeakyReLU that learns its slope `w`: one in all, or one for each of `channel` channels.
+
+    The formula is `x if x > 0 else w * x`. The shape stays, and its channels are axis 1.
+
+    >>> print(nn.PReLU(w=0.25)(Tensor([[-4.0, 2.0]])))
+    [[-1.  2.]]
+    """
 
     def __init__(self, channel: int = 1, w: Any = 0.25) -> None:
         super().__init__()
@@ -95,7 +105,33 @@ _BY_NAME = {
 
 
 def get_activation(name: str | None, prim_name: str | None = None) -> Cell | None:
-    """A new activation layer from its name, such as 'relu'. `prim_name` is who asks, for errors."""
+    """A new activation layer from its name, such as 'relu'. `prim_name` is who asks, for errors.
+
+    >>> nn.get_activation("relu")
+    ReLU()
+    """
     if name is not None and name not in _BY_NAME:
         raise KeyError(f"{prim_name or 'nn'} knows the activations {list(_BY_NAME)}, not {name!r}.")
     return None if name is None else _BY_NAME[name]()
+
+
+Sigmoid.__doc__ = """
+`1 / (1 + exp(-x))`, element by element: squeezes values to between 0 and 1.
+
+>>> print(nn.Sigmoid()(Tensor([-2.0, 0.0, 2.0])).round(decimals=2))
+[0.12 0.5  0.88]
+"""
+Softmax.__doc__ = """
+`exp(x) / sum(exp(x))` along `axis`: logits become probabilities. The shape stays.
+
+>>> print(nn.Softmax()(Tensor([[1.0, 2.0, 3.0]])).round(decimals=2))
+[[0.09 0.24 0.67]]
+"""
+
+
+LeakyReLU.__doc__ = """
+`x if x > 0 else alpha * x`, element by element: unlike ReLU's, its gradient is never 0.
+
+>>> print(nn.LeakyReLU(0.25)(Tensor([-4.0, 2.0])))
+[-1.  2.]
+"""

@@ -42,6 +42,12 @@ class Dense(Cell):
         out_channels: the size of the output's. The weight is (out_channels, in_channels).
         weight_init, bias_init: see `initializer`. By default uniform within 1 / sqrt(in_channels).
         activation: None, a name such as 'relu', or a layer.
+
+    It turns (..., in_channels) into (..., out_channels).
+
+    >>> layer = nn.Dense(3, 2, weight_init="ones", bias_init=0.5)
+    >>> print(layer(Tensor([[1.0, 2.0, 3.0]])))
+    [[6.5 6.5]]
     """
 
     def __init__(
@@ -102,7 +108,11 @@ class Linear(Dense):
 
 
 class Flatten(Cell):
-    """Join the axes from `start_dim` to `end_dim`. By default each sample becomes one row."""
+    """Join the axes from `start_dim` to `end_dim`. By default each sample becomes one row.
+
+    >>> nn.Flatten()(ops.zeros((8, 3, 5, 5))).shape  # (N, C, H, W) gives (N, C * H * W)
+    (8, 75)
+    """
 
     def __init__(self, start_dim: int = 1, end_dim: int = -1) -> None:
         super().__init__()
@@ -137,6 +147,12 @@ class Dropout(Cell):
 
     `Dropout(p=0.2)` drops a fifth. Beware: so does `Dropout(0.8)`, since the first argument is
     the older `keep_prob`. The output has the input's dtype, whatever `dtype` says.
+
+    What is kept is divided by `1 - p`, so that the mean stays, as does the shape.
+
+    >>> dropout, x = nn.Dropout(p=0.5), ops.ones((100,))
+    >>> print(dropout.set_train(True)(x).unique(), dropout.set_train(False)(x).unique())
+    [0. 2.] [1.]
     """
 
     def __init__(

@@ -90,7 +90,14 @@ class _Sequence(_Container):
 
 
 class SequentialCell(_Sequence):
-    """Cells that run one after another. Give them one by one, as a list, or as an OrderedDict."""
+    """Cells that run one after another. Give them one by one, as a list, or as an OrderedDict.
+
+    `SequentialCell(f, g)(x)` is `g(f(x))`, so each must take the shape that the last one gives.
+
+    >>> net = nn.SequentialCell(nn.Dense(4, 16), nn.ReLU(), nn.Dense(16, 3))
+    >>> net(ops.ones((8, 4))).shape
+    (8, 3)
+    """
 
     def __init__(self, *args: Any) -> None:
         super().__init__()
@@ -113,7 +120,14 @@ class SequentialCell(_Sequence):
 
 
 class CellList(_Sequence):
-    """A list of cells whose parameters count as the network's."""
+    """A list of cells whose parameters count as the network's.
+
+    It cannot be called: your `construct` runs its cells.
+
+    >>> layers = nn.CellList([nn.Dense(4, 4, has_bias=False) for _ in range(2)])
+    >>> [p.name for p in layers.trainable_params()]
+    ['0.weight', '1.weight']
+    """
 
     def __init__(self, cells: list[Cell] | None = None, *, auto_prefix: bool = True) -> None:
         super().__init__(auto_prefix)

@@ -87,6 +87,13 @@ class Conv2d(_Conv):
         dilation: the distance between the pixels that a filter looks at.
         group: split the channels into this many groups, each with filters of its own.
         weight_init, bias_init: see `initializer`. By default uniform within 1 / sqrt(fan_in).
+
+    Each output is the sum of a window times a filter. The output is (batch, out_channels, rows,
+    columns), where 'valid' gives `rows = (height - kernel_size) // stride + 1`.
+
+    >>> conv = nn.Conv2d(1, 6, 5, pad_mode="valid")
+    >>> conv(ops.zeros((8, 1, 32, 32))).shape, conv.weight.shape
+    ((8, 6, 28, 28), (6, 1, 5, 5))
     """
 
 

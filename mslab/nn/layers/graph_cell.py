@@ -54,6 +54,13 @@ class GraphCell(Cell):
 
     Args:
         params_init: tensors, by parameter name, to use in place of the file's.
+
+    It takes inputs of the shapes and dtypes that the file was exported with.
+
+    >>> x = ops.ones((1, 4))
+    >>> mindspore.export(nn.Dense(4, 2), x, file_name="net", file_format="MINDIR")
+    >>> nn.GraphCell(mindspore.load("net.mindir"))(x).shape
+    (1, 2)
     """
 
     def __init__(

@@ -136,7 +136,16 @@ class InstanceNorm1d(_InstanceNorm):
 
 
 class GroupNorm(Cell):
-    """Normalise each sample's channels in `num_groups` groups. The batch size does not matter."""
+    """Normalise each sample's channels in `num_groups` groups. The batch size does not matter.
+
+    Each group becomes `(x - mean) / sqrt(variance + eps)`, and then each channel is scaled by
+    `gamma` and shifted by `beta`. The shape (batch, num_channels, ...) stays.
+
+    >>> x = Tensor([[[1.0, 3.0], [10.0, 50.0]]])
+    >>> print(nn.GroupNorm(2, 2)(x).round(decimals=2))
+    [[[-1.  1.]
+      [-1.  1.]]]
+    """
 
     def __init__(
         self,

@@ -88,6 +88,11 @@ class MaxPool2d(_MaxPool):
         pad_mode: 'valid', 'same' or 'pad', as in `Conv2d`. The settings after it need 'pad'.
         return_indices: also give each largest value's index in the flattened image.
         ceil_mode: keep a last window that sticks out over the edge.
+
+    The channels stay, and 'valid' gives `(height - kernel_size) // stride + 1` rows.
+
+    >>> print(nn.MaxPool2d(2, 2)(Tensor([[[[1.0, 2.0, 0.0, 0.0], [3.0, 4.0, 9.0, 0.0]]]])))
+    [[[[4. 9.]]]]
     """
 
 

@@ -52,6 +52,12 @@ class SoftmaxCrossEntropyWithLogits(LossBase):
     Args:
         sparse: the labels are int class numbers, not one-hot rows of floats.
         reduction: 'none' gives each sample's loss. To train, you usually want 'mean'.
+
+    A sample's loss is `-log(softmax(logits)[label])`. The logits are (N, classes).
+
+    >>> loss_fn = nn.SoftmaxCrossEntropyWithLogits(sparse=True, reduction="mean")
+    >>> print(loss_fn(Tensor([[0.0, 0.0]]), Tensor([1], mindspore.int32)))  # -log(0.5)
+    0.69314...
     """
 
     def __init__(self, sparse: bool = False, reduction: str = "none") -> None:
@@ -94,6 +100,13 @@ class CrossEntropyLoss(LossBase):
         weight: a Tensor that says how much each class counts.
         ignore_index: samples with this label are left out.
         label_smoothing: the share of the target that is spread evenly over all classes.
+
+    A sample's loss is `-log(softmax(logits)[label])`. Logits (N, classes) and labels (N,) give one
+    number, or with `reduction='none'` one for each sample.
+
+    >>> logits, labels = Tensor([[0.0, 0.0]]), Tensor([1], mindspore.int32)
+    >>> print(nn.CrossEntropyLoss()(logits, labels))  # -log(0.5)
+    0.69314...
     """
 
     def __init__(
@@ -163,7 +176,13 @@ class FocalLoss(LossBase):
 
 
 class MSELoss(LossBase):
-    """The squared error. Shapes broadcast, so give the targets the shape of the predictions."""
+    """The mean squared error, `mean((predictions - targets) ** 2)`.
+
+    Shapes broadcast, so give the targets the shape of the predictions.
+
+    >>> print(nn.MSELoss()(Tensor([1.0, 2.0]), Tensor([1.0, 5.0])))  # (0 + 9) / 2
+    4.5
+    """
 
     @in_float32
     def construct(self, logits: Tensor, labels: Tensor) -> Tensor:

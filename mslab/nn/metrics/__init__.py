@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from mslab._base.exports import gather
+from mslab._base.exports import gather_names
 
 if TYPE_CHECKING:
     from mslab.nn.metrics.base import *
@@ -12,4 +12,4 @@ if TYPE_CHECKING:
     from mslab.nn.metrics.errors import *
     from mslab.nn.metrics.text import *
 
-gather(__name__)
+gather_names(__name__)

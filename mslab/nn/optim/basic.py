@@ -29,6 +29,15 @@ class Momentum(Optimizer):
     """Gradient descent that gathers speed: `v = momentum * v + g`, then `w -= learning_rate * v`.
 
     With `use_nesterov` it looks one step ahead. See `Optimizer` for the other arguments.
+
+    Call it with a tuple that has one gradient for each parameter, in the shape of that parameter.
+
+    >>> w = Parameter(Tensor([1.0]), name="w")
+    >>> optimizer = nn.Momentum([w], learning_rate=0.25, momentum=0.5)
+    >>> for _ in range(2):  # v is 1, and then 1.5
+    ...     _ = optimizer((Tensor([1.0]),))
+    >>> print(w.value())
+    [0.375]
     """
 
     def __init__(
@@ -77,6 +86,14 @@ class SGD(Optimizer):
 
     With `momentum` it follows `v = momentum * v + (1 - dampening) * g` in place of `g`, and with
     `nesterov` it looks one step ahead. See `Optimizer` for the other arguments.
+
+    Call it with a tuple that has one gradient for each parameter, in the shape of that parameter.
+
+    >>> w = Parameter(Tensor([1.0]), name="w")
+    >>> optimizer = nn.SGD([w], learning_rate=0.25)
+    >>> _ = optimizer((Tensor([2.0]),))
+    >>> print(w.value())
+    [0.5]
     """
 
     def __init__(
@@ -145,9 +162,17 @@ def check_betas(beta1: float, beta2: float, eps: float) -> tuple[float, float, f
 class Adam(Optimizer):
     """Gives each weight a step size of its own: `w -= learning_rate * m / (sqrt(v) + eps)`.
 
-    `m` and `v` are running averages of the gradient and of its square, which keep the shares
-    `beta1` and `beta2` of their old values. `use_amsgrad` divides by the largest `v` so far, and
+    The moments `m` and `v` are bias-corrected moving averages of the gradient and of its square,
+    which decay by `beta1` and `beta2`. `use_amsgrad` divides by the largest `v` so far, and
     `use_nesterov` looks one step ahead. See `Optimizer` for the other arguments.
+
+    Call it with a tuple that has one gradient for each parameter, in the shape of that parameter.
+
+    >>> w = Parameter(Tensor([1.0]), name="w")
+    >>> optimizer = nn.Adam([w], learning_rate=0.1)
+    >>> _ = optimizer((Tensor([500.0]),))  # the step is the rate, however large the gradient
+    >>> print(w.value().round(decimals=3))
+    [0.9]
     """
 
     _mslab_first_power: Any = 1.0

@@ -187,7 +187,14 @@ class _Decay(_Curve):
 
 
 class ExponentialDecayLR(_Decay):
-    """`learning_rate * decay_rate ** (step / decay_steps)`, in stairs if `is_stair`."""
+    """`learning_rate * decay_rate ** (step / decay_steps)`, in stairs if `is_stair`.
+
+    Give it to an optimizer as its learning rate, or call it with a step to get that step's rate.
+
+    >>> schedule = nn.ExponentialDecayLR(0.8, decay_rate=0.5, decay_steps=100)
+    >>> print(schedule(Tensor(0)), schedule(Tensor(200)))
+    0.8 0.2
+    """
 
     _mslab_curve = _exponential
 

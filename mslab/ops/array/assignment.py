@@ -67,7 +67,12 @@ def _check_fit(variable: Tensor, value: Tensor) -> None:
 
 
 def assign(variable: Tensor, value: Any) -> Tensor:
-    """Overwrite a parameter with `value`, in place."""
+    """Overwrite a parameter, in place, with a `value` of its shape. Gives the new values.
+
+    >>> w = Parameter(Tensor([1.0, 2.0]), name="w")
+    >>> print(ops.assign(w, w * 10), w.value())
+    [10. 20.] [10. 20.]
+    """
     if isinstance(value, Tensor):
         _check_fit(as_tensor(variable, "assign"), value)
     if not as_tensor(variable, "assign")._data.flags.writeable:

@@ -30,12 +30,20 @@ def _checked(dtype: Any, who: str) -> Any:
 
 
 def zeros(size: Any, dtype: Any = None) -> Tensor:
-    """A tensor of zeros, float32 by default."""
+    """A tensor of zeros in the shape `size`, float32 by default.
+
+    >>> print(ops.zeros((1, 3)))
+    [[0. 0. 0.]]
+    """
     return full(size, 0, dtype=_checked(dtype, "zeros"))
 
 
 def ones(shape: Any, dtype: Any = None) -> Tensor:
-    """A tensor of ones, float32 by default."""
+    """A tensor of ones in this `shape`, float32 by default.
+
+    >>> print(ops.ones((1, 3)))
+    [[1. 1. 1.]]
+    """
     return full(shape, 1, dtype=_checked(dtype, "ones"))
 
 
@@ -69,7 +77,13 @@ def _numbers(*values: Any) -> list[Any]:
 
 
 def arange(start: Any = 0, end: Any = None, step: Any = 1, *, dtype: Any = None) -> Tensor:
-    """The numbers from `start` up to, but without, `end`. One argument alone is the end."""
+    """The numbers from `start` up to, but without, `end`. One argument alone is the end.
+
+    They form a vector: of int64, or of float32 if an argument is a float.
+
+    >>> print(ops.arange(4), ops.arange(1, 2, 0.5))
+    [0 1 2 3] [1.  1.5]
+    """
     limits = _numbers(0, start, step) if end is None else _numbers(start, end, step)
     if limits[2] == 0:
         raise ValueError("The step must not be 0.")

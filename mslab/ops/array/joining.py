@@ -48,7 +48,13 @@ def _several(tensors: Any, who: str) -> list[Tensor]:
 
 
 def concat(tensors: Sequence[Tensor], axis: int = 0) -> Tensor:
-    """Join tensors along an axis that they already have."""
+    """Join tensors along an axis that they already have.
+
+    The other axes must agree: along axis 0, (a, n) and (b, n) give (a + b, n).
+
+    >>> print(ops.concat((Tensor([[1, 2]]), Tensor([[3]])), axis=1))
+    [[1 2 3]]
+    """
     shapes = [each.shape for each in _several(tensors, "concat")]
     axis = as_axis(axis, len(shapes[0]))
     if () in shapes or len({(len(s), s[:axis], s[axis + 1 :]) for s in shapes}) > 1:
@@ -62,7 +68,14 @@ def concat(tensors: Sequence[Tensor], axis: int = 0) -> Tensor:
 
 
 def stack(tensors: Sequence[Tensor], axis: int = 0) -> Tensor:
-    """Join tensors of one shape along a new axis."""
+    """Join tensors of one shape along a new axis.
+
+    k tensors of shape (n,) give (k, n), or with `axis=1` (n, k).
+
+    >>> print(ops.stack((Tensor([1, 2, 3]), Tensor([4, 5, 6]))))
+    [[1 2 3]
+     [4 5 6]]
+    """
     shapes = [each.shape for each in _several(tensors, "stack")]
     if not will_match(*tensors):
         raise wrong_type(
@@ -273,3 +286,12 @@ Tile = primitive(tile, "Tile")
 Meshgrid = primitive(lambda xs, *, indexing="xy": meshgrid(*xs, indexing=indexing), "Meshgrid")
 Pad = primitive(lambda x, *, paddings: _pad_axes(x, paddings), "Pad")
 MirrorPad = primitive(_mirror_pad, "MirrorPad")
+
+
+Concat.__doc__ = """
+`concat` as an object, with the axis as a setting: (n, a) and (n, b) give (n, a + b) here.
+
+>>> side_by_side = ops.Concat(axis=1)
+>>> side_by_side((ops.ones((2, 3)), ops.ones((2, 4)))).shape
+(2, 7)
+"""

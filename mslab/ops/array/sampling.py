@@ -91,14 +91,24 @@ def _broadcast(shape: Any, *parameters: Any) -> tuple[int, ...]:
 
 
 def rand(*size: Any, dtype: Any = None, seed: Any = None) -> Tensor:
-    """Numbers spread evenly over [0, 1)."""
+    """Numbers from the uniform distribution on [0, 1), in the shape `size`.
+
+    >>> x = ops.rand(2, 3)
+    >>> print(x.shape, x.min() >= 0, x.max() < 1)
+    (2, 3) True True
+    """
     values = _unit(size, _float(dtype), seed)
     # float16 would round the very largest of them up to 1.
     return values.minimum(1 - 2**-11) if values.itemsize == 2 else values
 
 
 def randn(*size: Any, dtype: Any = None, seed: Any = None) -> Tensor:
-    """Normally distributed numbers, with mean 0 and standard deviation 1."""
+    """Normally distributed numbers with mean 0 and standard deviation 1, in the shape `size`.
+
+    >>> x = ops.randn(100, 1000)
+    >>> print(x.shape, f"{float(x.std()):.1f}")
+    (100, 1000) 1.0
+    """
     return _normal(size, _float(dtype), seed)
 
 

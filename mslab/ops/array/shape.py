@@ -74,7 +74,12 @@ def reshape(input: Tensor, shape: Any) -> Tensor:
 
 @method("reshape", "view")
 def _reshape_method(self: Tensor, *sizes: Any, shape: Any = None) -> Tensor:
-    """The same elements in another shape: `x.reshape(2, -1)` or `x.reshape((2, -1))`."""
+    """The same elements in another shape: `x.reshape(2, -1)` or `x.reshape((2, -1))`.
+
+    >>> print(ops.arange(6).reshape(2, -1))  # -1 is whatever size is left
+    [[0 1 2]
+     [3 4 5]]
+    """
     return _reshape(self, shape=as_ints(sizes if shape is None else shape))
 
 
@@ -123,7 +128,12 @@ def unsqueeze(input: Tensor, dim: int) -> Tensor:
 
 
 def transpose(input: Tensor, input_perm: Any) -> Tensor:
-    """Reorder the axes: axis `i` of the result is axis `input_perm[i]` of the input."""
+    """Reorder the axes: axis `i` of the result is axis `input_perm[i]` of the input.
+
+    >>> images = ops.zeros((8, 28, 32, 3))  # the channels come last
+    >>> ops.transpose(images, (0, 3, 1, 2)).shape
+    (8, 3, 28, 32)
+    """
     ndim = as_tensor(input, "transpose").ndim
     axes = tuple([as_axis(axis, ndim) for axis in as_ints(input_perm)])
     if sorted(axes) != list(range(ndim)):
@@ -224,7 +234,11 @@ def cast(input: Any, dtype: Any) -> Tensor:
 
 @method("astype", "to")
 def _astype(self: Tensor, dtype: Any, copy: bool = True) -> Tensor:
-    """The same values in another dtype. Without `copy`, a tensor that has it comes back as is."""
+    """The same values in another dtype. Without `copy`, a tensor that has it comes back as is.
+
+    >>> print(Tensor([0, 255], mindspore.uint8).astype(mindspore.float32) / 255)
+    [0. 1.]
+    """
     if isinstance(dtype, str) and dtype in ("CPU", "Ascend"):
         return self.move_to(dtype)
     if isinstance(dtype, str) and dtype.lower().startswith(("cpu", "cuda", "gpu", "ascend")):
@@ -302,3 +316,11 @@ TensorShape = primitive(lambda x: Tensor(shape(x), types.int64), "TensorShape")
 Rank = primitive(rank, "Rank")
 Size = primitive(size, "Size")
 DType = primitive(dtype, "DType")
+
+
+Cast.__doc__ = """
+The same values and shape in another dtype. A float loses its fraction to become an int.
+
+>>> print(ops.Cast()(Tensor([1.9, -1.9]), mindspore.int32))
+[ 1 -1]
+"""

@@ -34,7 +34,13 @@ def clamp(input: Tensor, min: Any = None, max: Any = None) -> Tensor:
 
 
 def clip_by_value(x: Any, clip_value_min: Any = None, clip_value_max: Any = None) -> Any:
-    """Keep a tensor, or each in a tuple, between two limits. The dtypes stay as they are."""
+    """Keep a tensor, or each in a tuple, between two limits. The dtypes stay as they are.
+
+    Each element becomes `min(max(x, clip_value_min), clip_value_max)`.
+
+    >>> print(ops.clip_by_value(Tensor([-3.0, 0.5, 8.0]), -1.0, 1.0))
+    [-1.   0.5  1. ]
+    """
     if clip_value_min is None and clip_value_max is None:
         raise ValueError("Give at least one of clip_value_min and clip_value_max.")
 
@@ -59,7 +65,14 @@ def clip_by_norm(
 
 
 def clip_by_global_norm(x: Any, clip_norm: float = 1.0, use_norm: None = None) -> Any:
-    """Scale gradients down together, so that their joint length is at most `clip_norm`."""
+    """Scale gradients down together, so that their joint norm is at most `clip_norm`.
+
+    Each is multiplied by `clip_norm / max(norm, clip_norm)` and keeps its shape. `norm` is the
+    root of the sum of the squares of all their elements: 10 in this example.
+
+    >>> print(*ops.clip_by_global_norm((Tensor([6.0]), Tensor([0.0, 8.0])), 5.0))
+    [3.] [0. 4.]
+    """
     if use_norm is not None:
         raise ValueError("use_norm must be None: the norm is always computed from the tensors.")
     if not clip_norm > 0:

@@ -7,7 +7,7 @@ import numpy as np
 
 from mslab.dispatch import Op
 from mslab.ops.arguments import as_tensor, broadcast_shape, promote, promoting
-from mslab.ops.define import binary, method, operator, primitive, unary
+from mslab.ops.define import binary, method, primitive, python_operator, unary
 from mslab.tensor import Tensor
 
 
@@ -89,9 +89,9 @@ isneginf = unary(
     "Whether it is minus infinity",
 )
 
-operator("and", bitwise_and)
-operator("or", bitwise_or)
-operator("xor", bitwise_xor)
+python_operator("and", bitwise_and)
+python_operator("or", bitwise_or)
+python_operator("xor", bitwise_xor)
 method("__invert__")(logical_not)
 
 # As in MindSpore, `x == None` and `x == [1, 2]` are plainly False.
@@ -122,7 +122,14 @@ _close = Op("IsClose", np.isclose)
 
 
 def where(condition: Any, input: Any, other: Any) -> Tensor:
-    """Elements of `input` where `condition` is true, and of `other` elsewhere."""
+    """Elements of `input` where `condition` is true, and of `other` elsewhere.
+
+    The three shapes broadcast, and `input` and `other` may be numbers.
+
+    >>> x = Tensor([-2, 0, 3])
+    >>> print(ops.where(x > 0, x, 0))
+    [0 0 3]
+    """
     return _select(condition, input, other)
 
 

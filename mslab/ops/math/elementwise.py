@@ -131,7 +131,11 @@ def _erf_derivative(x: Tensor) -> Tensor:
 
 @method()
 def round(input: Tensor, *, decimals: int = 0) -> Tensor:
-    """Round each element. A half goes to the even neighbour."""
+    """Round each element, and keep the shape and dtype. A half goes to the even neighbour.
+
+    >>> print(ops.round(Tensor([0.5, 1.5, 2.7])))
+    [0. 2. 3.]
+    """
     return _round(as_tensor(input, "round"), decimals=decimals)
 
 
@@ -168,3 +172,17 @@ method("__round__")(lambda x, ndigits=0: round(x, decimals=ndigits))
 Round = primitive(lambda x: round(x), "Round")
 Rint = primitive(lambda x: round(x), "Rint")
 Inv = primitive(reciprocal, "Inv")
+
+
+exp.__doc__ = """
+`e ** input`, element by element. It takes floats, and overflows float32 above 88.
+
+>>> print(ops.exp(Tensor([0.0, 1.0])))
+[1. 2.71828...]
+"""
+sqrt.__doc__ = """
+The square root, element by element. That of a negative number is NaN.
+
+>>> print(ops.sqrt(Tensor([4.0, 9.0, -1.0])))
+[ 2.  3. nan]
+"""

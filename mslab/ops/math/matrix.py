@@ -51,7 +51,13 @@ def _mismatch(a: tuple[int, ...], b: tuple[int, ...]) -> str:
 
 @method("matmul", "__matmul__")
 def matmul(input: Tensor, other: Tensor) -> Tensor:
-    """The matrix product `input @ other`. Vectors and batches of matrices work as in NumPy."""
+    """The matrix product `input @ other`. Vectors and batches of matrices work as in NumPy.
+
+    `output[i, j] = sum(input[i, :] * other[:, j])`, so (n, k) and (k, m) give (n, m).
+
+    >>> print(ops.matmul(Tensor([[1.0, 2.0]]), Tensor([[1.0, 0.0, 3.0], [0.0, 1.0, 4.0]])))
+    [[ 1.  2. 11.]]
+    """
     _check_dtypes("matmul", input, other)
     a, b = input.shape, other.shape
     if not a or not b or a[-1] != b[-2 if len(b) > 1 else 0]:

@@ -92,12 +92,24 @@ def _widened(who: str, x: Tensor, dtype: Any) -> Tensor:
 
 
 def sum(input: Tensor, dim: Any = None, keepdim: bool = False, *, dtype: Any = None) -> Tensor:
-    """The sum over `dim`: one axis, several, or by default all."""
+    """The sum over `dim`: one axis, several, or by default all.
+
+    The summed axes leave the shape or, with `keepdim`, stay with size 1.
+
+    >>> x = Tensor([[1, 2, 3], [4, 5, 6]])
+    >>> print(ops.sum(x), ops.sum(x, 0), ops.sum(x, 1))
+    21 [5 7 9] [ 6 15]
+    """
     return _reduce(_sum, _widened("sum", input, dtype), dim, keepdim)
 
 
 def mean(x: Tensor, axis: Any = None, keep_dims: bool = False) -> Tensor:
-    """The average over `axis`: one axis, several, or by default all."""
+    """The average over `axis`: one axis, several, or by default all.
+
+    >>> x = Tensor([[1.0, 3.0], [5.0, 7.0]])
+    >>> print(ops.mean(x), x.mean(0), x.mean(1, keep_dims=True).shape)
+    4.0 [3. 5.] (2, 1)
+    """
     return _reduce(_mean, x, axis, keep_dims)
 
 
@@ -158,7 +170,12 @@ def _position(op: Op, x: Tensor, axis: int | None, keepdims: bool) -> Tensor:
 
 
 def argmax(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
-    """The position of the (first) largest value along `dim`, or in the flattened tensor."""
+    """The position of the (first) largest value along `dim`, or in the flattened tensor.
+
+    >>> logits = Tensor([[0.1, 2.0, 0.3], [4.0, 0.5, 0.6]])  # (samples, classes) gives (samples,)
+    >>> print(logits.argmax(1))
+    [1 0]
+    """
     return _position(_argmax, input, dim, keepdim)
 
 
@@ -250,14 +267,21 @@ def _as_function(op: Op) -> Callable[..., Tensor]:
     return reduce
 
 
-def _reduce_sum(
+@primitive
+def ReduceSum(
     x: Tensor, axis: Any = (), *, keep_dims: bool = False, skip_mode: bool = False
 ) -> Tensor:
-    """The sum over `axis`. No axis means all of them, or with `skip_mode` none."""
+    """The sum over `axis`. No axis means all of them, or with `skip_mode` none.
+
+    The summed axes leave the shape or, with `keep_dims`, stay with size 1.
+
+    >>> total = ops.ReduceSum(keep_dims=True)
+    >>> print(total(Tensor([[1, 2, 3], [4, 5, 6]]), 0))
+    [[5 7 9]]
+    """
     return x if skip_mode and axis in ((), []) else _reduce(_sum, x, axis, keep_dims)
 
 
-ReduceSum = primitive(_reduce_sum, "ReduceSum")
 ReduceMean, ReduceProd, ReduceMax, ReduceMin = map(_reducer, (_mean, _prod, _max, _min))
 ReduceAll, ReduceAny = map(_reducer, (_all, _any))
 reduce_sum, reduce_mean, reduce_max, reduce_min = map(_as_function, (_sum, _mean, _max, _min))

@@ -32,7 +32,12 @@ def _sum_method(
     dim: Any = None,
     keepdim: bool = False,
 ) -> Tensor:
-    """The sum over `axis` (or `dim`): one axis, several, or by default all."""
+    """The sum over `axis` (or `dim`): one axis, several, or by default all.
+
+    >>> x = Tensor([[1, 2, 3], [4, 5, 6]])
+    >>> print(x.sum(), x.sum(0), x.sum(1, keepdims=True).shape)
+    21 [5 7 9] (2, 1)
+    """
     if isinstance(dtype, bool):  # x.sum(1, True)
         dtype, keepdims = None, dtype
     total = sum(self, dim if axis is None else axis, keepdims or keepdim, dtype=dtype)

@@ -24,7 +24,11 @@ from mslab.tensor import Tensor
 
 
 def relu(input: Tensor, inplace: bool = False) -> Tensor:
-    """`max(x, 0)`: negative values become zero."""
+    """`max(x, 0)`, element by element: negative values become zero.
+
+    >>> print(ops.relu(Tensor([-1.0, 0.0, 2.0])))
+    [0. 0. 2.]
+    """
     if inplace:
         return input.copy_(relu(input))
     return kernel_ops.relu(as_tensor(input, "ReLU"))
@@ -32,13 +36,21 @@ def relu(input: Tensor, inplace: bool = False) -> Tensor:
 
 @method()
 def sigmoid(input: Tensor) -> Tensor:
-    """`1 / (1 + exp(-x))`: squeezes values to between 0 and 1."""
+    """`1 / (1 + exp(-x))`, element by element: squeezes values to between 0 and 1.
+
+    >>> print(ops.sigmoid(Tensor([-100.0, 0.0, 100.0])).round(decimals=3))
+    [0.  0.5 1. ]
+    """
     return kernel_ops.sigmoid(expect.floats("Sigmoid", input))
 
 
 @method()
 def tanh(input: Tensor) -> Tensor:
-    """The hyperbolic tangent: squeezes values to between -1 and 1."""
+    """`(exp(x) - exp(-x)) / (exp(x) + exp(-x))`, element by element: between -1 and 1.
+
+    >>> print(ops.tanh(Tensor([-100.0, 0.0, 100.0])))
+    [-1.  0.  1.]
+    """
     return kernel_ops.tanh(expect.floats("Tanh", input))
 
 
@@ -88,7 +100,13 @@ def _axis(who: str, x: Tensor, axis: Any) -> int:
 
 
 def softmax(input: Tensor, axis: Any = -1, *, dtype: Any = None) -> Tensor:
-    """Turn logits into probabilities that sum to 1 along `axis`. Logits of -inf always get 0."""
+    """Turn logits into probabilities that sum to 1 along `axis`. Logits of -inf always get 0.
+
+    The formula is `exp(x) / sum(exp(x))`, and the shape stays.
+
+    >>> print(ops.softmax(Tensor([[1.0, 2.0, 3.0]])).round(decimals=2))
+    [[0.09 0.24 0.67]]
+    """
     input = input if dtype is None else input.astype(dtype)
     return softmax_op(input, axis=_axis("Softmax", input, axis))
 
@@ -383,3 +401,13 @@ Elu = _primitive("Elu", elu, lambda x, *, alpha=1.0: elu(x, alpha))
 CeLU = _primitive("CeLU", celu, lambda x, *, alpha=1.0: celu(x, alpha))
 HShrink = _primitive("HShrink", hardshrink, lambda x, *, lambd=0.5: hardshrink(x, lambd))
 SoftShrink = _primitive("SoftShrink", softshrink, lambda x, *, lambd=0.5: softshrink(x, lambd))
+
+
+Softmax.__doc__ = """
+`exp(x) / sum(exp(x))` along `axis`: `softmax` as an object. The shape stays.
+
+>>> down_columns = ops.Softmax(axis=0)
+>>> print(down_columns(Tensor([[3.0], [3.0]])))
+[[0.5]
+ [0.5]]
+"""

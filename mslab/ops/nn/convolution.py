@@ -68,7 +68,15 @@ def conv2d(
     dilation: Any = 1,
     groups: int = 1,
 ) -> Tensor:
-    """Convolve images with filters (outputs, inputs / groups, height, width). See `nn.Conv2d`."""
+    """Convolve images with filters (outputs, inputs / groups, height, width). See `nn.Conv2d`.
+
+    Each output is the sum of a window times a filter. With the defaults, images (N, inputs, H, W)
+    and k by k filters give (N, outputs, H - k + 1, W - k + 1).
+
+    >>> edge = Tensor([[[[-1.0, 1.0]]]])
+    >>> print(ops.conv2d(Tensor([[[[0.0, 0.0, 5.0, 5.0]]]]), edge))
+    [[[[0. 5. 0.]]]]
+    """
     filters = ("outputs", "inputs", "height", "width")
     expect.layout("conv2d.weight", as_tensor(weight, "conv2d"), filters)
     how = sliding("conv2d", weight.shape[2:], stride, pad_mode, padding, dilation)

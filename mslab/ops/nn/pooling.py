@@ -93,7 +93,13 @@ def max_pool2d(
     return_indices: bool = False,
     ceil_mode: bool = False,
 ) -> Any:
-    """Each window's largest value. Unlike `nn.MaxPool2d`'s, the stride defaults to the kernel."""
+    """Each window's largest value. Unlike `nn.MaxPool2d`'s, the stride defaults to the kernel.
+
+    So with a kernel of k, (N, C, H, W) gives (N, C, H // k, W // k).
+
+    >>> print(ops.max_pool2d(Tensor([[[[1.0, 2.0, 0.0, 0.0], [3.0, 4.0, 9.0, 0.0]]]]), 2))
+    [[[[4. 9.]]]]
+    """
     stride = kernel_size if stride is None else stride
     how = sliding("max_pool2d", kernel_size, stride, "pad", padding, dilation, ceil_mode)
     return max_pool(x, how, return_indices)
