@@ -51,6 +51,7 @@ class Op:
         formula: one element of the output as Python writes it, from `x` (or from `a`, `b` and `c`)
             and the attrs. The stepper puts the numbers in.
         doc: what it does, in a sentence for someone who meets it for the first time.
+        remedy: how to keep it from giving NaN or infinity, in a sentence that the doctor quotes.
         decompose: `decompose(*inputs, **attrs)` computes the same with simpler ops, for export.
         recipe: `recipe(program, shape, *blocks)` plans native code for Graph mode, where
             `compute` is NumPy's and no kernel.
@@ -68,6 +69,7 @@ class Op:
         kind: Kind | None = None,
         formula: str = "",
         doc: str = "",
+        remedy: str = "",
         decompose: Rule | None = None,
         recipe: Rule | None = None,
         writes: tuple[int, ...] = (),
@@ -76,7 +78,8 @@ class Op:
     ) -> None:
         self.name, self.compute, self.rules, self.joint = name, compute, rules, joint
         self.kind: Kind = kind or ("elementwise" if formula else "other")
-        self.formula, self.doc, self.decompose, self.recipe = formula, doc, decompose, recipe
+        self.formula, self.doc, self.remedy = formula, doc, remedy
+        self.decompose, self.recipe = decompose, recipe
         self.writes, self.effect, self.dynamic = writes, effect, dynamic
         # Overflow gives inf and 0 / 0 gives NaN without a warning, as in MindSpore.
         quiet = getattr(compute, "is_quiet", False)
