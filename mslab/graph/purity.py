@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mslab._base import seed
-from mslab._base.source import Line, is_framework, is_learners, learners_line
+from mslab._base.source import Line, for_the_learner, is_framework, is_learners, learners_line
 from mslab.graph.comparable import may_change
 from mslab.graph.watch import Reach, Watch
 
@@ -116,18 +116,18 @@ class Purity:
         if event == "call":
             if frame.f_code is seed.generator.__code__:
                 self.refuse("makes new random weights", learners_line(frame))
-            elif frame.f_code is seed.get_seed.__code__ and _for_the_learner(frame.f_back):
+            elif frame.f_code is seed.get_seed.__code__ and for_the_learner(frame.f_back):
                 self.refuse("asks for the seed", learners_line(frame))
-            elif frame.f_globals is vars(os) and _for_the_learner(frame):
+            elif frame.f_globals is vars(os) and for_the_learner(frame):
                 self.refuse("asks the operating system", learners_line(frame))
             elif frame.f_globals.get("__name__") in _READ_ALL_ATTRIBUTES:
-                self._computes_names |= _for_the_learner(frame)
+                self._computes_names |= for_the_learner(frame)
             elif frame.f_code not in self._all_code:
                 self._all_code.add(frame.f_code)
                 if is_learners(frame.f_code):
                     self._ran[frame.f_code] = None
                     self._look_over(frame)
-        elif event == "c_call" and (what := _reaches_out(called)) and _for_the_learner(frame):
+        elif event == "c_call" and (what := _reaches_out(called)) and for_the_learner(frame):
             self.refuse(what, learners_line(frame))
 
     def _look_over(self, frame: FrameType) -> None:
@@ -187,12 +187,3 @@ def _reaches_out(function: Any) -> str | None:
     if module.partition(".")[0] in _PURE:
         return _IMPURE.get(function.__name__)
     return f"calls {function.__name__}, which may act differently each time"
-
-
-def _for_the_learner(frame: FrameType | None) -> bool:
-    """Whether the learner's code asked for this, rather than mslab or an import."""
-    while frame and not is_learners(frame.f_code):
-        if is_framework(frame.f_code) or frame.f_code.co_filename.startswith("<frozen importlib"):
-            return False
-        frame = frame.f_back
-    return True

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from mslab.debug.checking.difference import Difference
-from mslab.debug.errors import reading
-from mslab.debug.errors.reading import Place
+from mslab.debug.source import reading
+from mslab.debug.source.places import Place
 from mslab.debug.stepper.recording import Event, Value
 from mslab.tensor import Tensor
 
@@ -87,8 +87,7 @@ def _where_set(cell: Any, path: str) -> Place | None:
     holder = cell.get_sub_cell(owner)
     function = type(holder).__init__
     init = None if function.__module__.startswith("mslab.") else reading.definition(function)
-    uses = [each for each in init.find(ast.Attribute) if each.node.attr == name] if init else []
-    stores = [each for each in uses if isinstance(each.node.ctx, ast.Store)]
+    stores = reading.stores(init, f"self.{name}") if init else []
     stores = [each for each in stores if _may_have_run(each.node.parent, holder)]
     if len(stores) > 1:  # such as a Parameter if it is trained, and else a plain tensor
         wanted = name in holder._params

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from mslab.debug.errors.reading import Place
+from mslab.debug.source.places import Place
 from mslab.debug.stepper.recording import Event
 
 _MOST_AXES = 5  # whose orders are all tried

@@ -14,7 +14,8 @@ import numpy as np
 from mslab._base import checks
 from mslab.debug.checking.difference import Difference, outside
 from mslab.debug.checking.measuring import measure, random_seeds
-from mslab.debug.errors import reading
+from mslab.debug.source import reading
+from mslab.debug.source.places import Place
 from mslab.debug.stepper.recorder import record
 from mslab.graph.trial import on_trial
 from mslab.nested import map_leaves, tensors_in
@@ -132,7 +133,7 @@ def input_names(function: Any, inputs: Any) -> list[str]:
     ]
 
 
-def bprop_line(cell: Any, position: int | None = None) -> reading.Place | None:
+def bprop_line(cell: Any, position: int | None = None) -> Place | None:
     """What a cell's `bprop` returns for one input, or else its whole `return`."""
     function = reading.definition(getattr(cell, "bprop", None))
     last = [*function.find(ast.Return)][-1:] if function else []

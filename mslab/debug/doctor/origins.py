@@ -10,12 +10,11 @@ import ast
 import linecache
 import re
 import sys
-from collections.abc import Iterator
-from typing import Any
 
-from mslab._base.source import Line, cell_name
+from mslab._base.source import Line
+from mslab.debug.source import reading
+from mslab.debug.source.reading import Code, called_name
 
-_Function = ast.FunctionDef | ast.Lambda
 # Calls that hand their first argument's values on, and methods that hand their owner's on.
 _WRAPPERS = {"Tensor", "tensor", "from_numpy", "array", "asarray"}
 _CONVERSIONS = {"astype", "copy", "float", "to"}
@@ -38,11 +37,11 @@ def derivative(line: Line | None) -> list[Line]:
     """For a line that calls a gradient function: the line that made that, and then itself."""
     if line is None:
         return []
-    source = _Source(line.file)
-    makers = [call for call in source.calls() if _name(call) in ("grad", "value_and_grad")]
-    called = [call.func for call in source.calls() if call.lineno == line.number]
-    called = [source.definition(each) if isinstance(each, ast.Name) else each for each in called]
-    return [*(Line(line.file, call.lineno) for call in makers if call in called), line]
+    calls = list(reading.module(line.file).walk(ast.Call))
+    makers = [call for call in calls if called_name(call) in ("grad", "value_and_grad")]
+    called = [call.part(call.node.func) for call in calls if call.node.lineno == line.number]
+    made = [_definition(each) or each for each in called]
+    return [*(Line(line.file, call.node.lineno) for call in makers if call in made), line]
 
 
 def _trail(
@@ -50,125 +49,70 @@ def _trail(
 ) -> list[Line]:
     if line is None:
         return []
-    source, numbers = _Source(line.file), [line.number]
-    calls = [c for c in source.calls() if line.number in (c.lineno, c.func.end_lineno)]
-    calls = [call for call in calls if _name(call) == callee] or (calls if not callee else [])
-    found = (_argument(call, name, position) for call in calls)
-    value = next((each for each in found if each is not None), None)
+    found = (
+        reading.argument_at(call, name, position)
+        for call in reading.module(line.file).walk(ast.Call)
+        if line.number in (call.node.lineno, call.node.func.end_lineno)
+        if callee in ("", called_name(call))
+    )
+    value, numbers = next(filter(None, found), None), [line.number]
     for _ in range(12):
         if value is None:
             break
-        if column is not None and isinstance(value, ast.Tuple | ast.Dict):
-            items = value.elts if isinstance(value, ast.Tuple) else value.values
-            value, column = items[column] if column < len(items) else None, None
+        if column is not None and isinstance(value.node, ast.Tuple | ast.Dict):
+            items = value.node.elts if isinstance(value.node, ast.Tuple) else value.node.values
+            value, column = value.part(items[column]) if column < len(items) else None, None
             continue
-        numbers.append(value.lineno)
-        value = _core(value) if array else value
-        value = source.definition(value) if isinstance(value, ast.Name) else None
+        numbers.append(value.node.lineno)
+        value = _definition(_core(value) if array else value)
     return [Line(line.file, number) for number in dict.fromkeys(reversed(numbers))]
 
 
-def _name(call: ast.Call) -> str:
-    return getattr(call.func, "attr", None) or getattr(call.func, "id", "")
-
-
-def _is_super(node: Any) -> bool:
-    return isinstance(node, ast.Call) and _name(node) == "super"
-
-
-def _argument(call: ast.Call, name: str, position: int | None) -> Any:
-    by_name = [keyword.value for keyword in call.keywords if keyword.arg == name]
-    if by_name or position is None or position >= len(call.args):
-        return by_name[0] if by_name else None
-    starred = any(isinstance(each, ast.Starred) for each in call.args[: position + 1])
-    return None if starred else call.args[position]
-
-
-def _core(value: Any) -> Any:
+def _core(value: Code) -> Code:
     """`x` in `Tensor(x[chosen].astype(np.float32))`."""
-    if isinstance(value, ast.Subscript):
-        return _core(value.value)
-    if isinstance(value, ast.Call) and _name(value) in _WRAPPERS and value.args:
-        return _core(value.args[0])
-    if isinstance(value, ast.Call) and _name(value) in _CONVERSIONS:
-        return _core(getattr(value.func, "value", None))
+    if isinstance(value.node, ast.Subscript):
+        return _core(value.part(value.node.value))
+    if called_name(value) in _WRAPPERS and value.node.args:
+        return _core(value.part(value.node.args[0]))
+    if called_name(value) in _CONVERSIONS:
+        return _core(value.part(getattr(value.node.func, "value", None)))
     return value
 
 
-class _Source:
-    def __init__(self, file: str) -> None:
-        self.file = file
-        # A notebook cell may hold `%magic` and `!shell` lines, which are not Python.
-        lines = ["\n" if x.startswith(("%", "!")) else x for x in linecache.getlines(file)]
-        try:
-            self.tree = ast.parse("".join(lines))
-        except (SyntaxError, ValueError):
-            self.tree = ast.parse("")
-        walk = ast.walk(self.tree)
-        self.parents = {child: node for node in walk for child in ast.iter_child_nodes(node)}
-
-    def calls(self) -> list[ast.Call]:
-        return [node for node in ast.walk(self.tree) if isinstance(node, ast.Call)]
-
-    def scopes(self, node: Any) -> Iterator[Any]:
-        while node := self.parents.get(node):
-            if isinstance(node, _Function | ast.Module):
-                yield node
-
-    def definition(self, use: ast.Name) -> Any:
-        """The expression that last gave this name its value."""
-        for depth, scope in enumerate(self.scopes(use)):
-            stores = [
-                node
-                for node in ast.walk(scope)
-                if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
-                if node.id == use.id and next(self.scopes(node)) is scope
-                if depth or node.lineno < self.statement(use).lineno
-            ]
-            if stores:
-                return self.value_of(max(stores, key=lambda node: node.lineno))
-            if isinstance(scope, _Function) and use.id in [each.arg for each in scope.args.args]:
-                return self.passed(scope, use.id)
+def _definition(use: Code) -> Code | None:
+    """If this is a name: the expression in the same file that last gave it its value."""
+    if not isinstance(use.node, ast.Name):
         return None
+    if target := reading.binding(use):
+        source = reading.source_of(target)
+        plain = isinstance(source.node.parent, ast.Assign | ast.AnnAssign)
+        return (reading.assigned(use) or source) if plain and target.file == use.file else None
+    takers = (each for each in use.scopes if use.node.id in reading.parameters_of(each))
+    return (function := next(takers, None)) and _passed(function, use.node.id)
 
-    def statement(self, node: Any) -> Any:
-        return node if isinstance(node, ast.stmt) else self.statement(self.parents[node])
 
-    def value_of(self, target: ast.Name) -> Any:
-        statement, parent = self.statement(target), self.parents[target]
-        if not isinstance(statement, ast.Assign | ast.AnnAssign):
-            return None
-        value = statement.value
-        unpacked = isinstance(parent, ast.Tuple) and isinstance(value, ast.Tuple)
-        if unpacked and len(parent.elts) == len(value.elts):  # type: ignore[attr-defined,union-attr]
-            return value.elts[parent.elts.index(target)]  # type: ignore[attr-defined,union-attr]
-        return value
+def _passed(function: Code, name: str) -> Code | None:
+    """What a function's only call passes for a parameter."""
+    called = getattr(function.node, "name", "<lambda>")
+    called = getattr(function.node.parent, "name", called) if called == "__init__" else called
+    calls = [x for x in reading.module(function.file).walk(ast.Call) if called_name(x) == called]
+    if len(calls) != 1 or _has_other_callers(called, call := calls[0]):
+        return None
+    starred = any(isinstance(each, ast.Starred) for each in call.node.args)
+    unpacks = starred or any(each.arg is None for each in call.node.keywords)
+    given = reading.argument(call, name, reading.parameters_of(function))
+    return given or (None if unpacks else reading.default_of(function, name))
 
-    def passed(self, function: Any, name: str) -> Any:
-        """What a function's only call passes for a parameter."""
-        names, owner = [each.arg for each in function.args.args], self.parents[function]
-        called = getattr(function, "name", None)
-        is_method = isinstance(owner, ast.ClassDef)
-        called = owner.name if isinstance(owner, ast.ClassDef) and called == "__init__" else called
-        calls = [call for call in self.calls() if _name(call) == called]
-        if len(calls) != 1 or names.index(name) < is_method:
-            return None
-        if self.has_other_callers(called, calls[0]):
-            return None
-        defaults = dict(zip(reversed(names), reversed(function.args.defaults), strict=False))
-        starred = any(isinstance(each, ast.Starred) for each in calls[0].args)
-        unpacks = starred or any(each.arg is None for each in calls[0].keywords)
-        given = _argument(calls[0], name, names.index(name) - is_method)
-        return given or (None if unpacks else defaults.get(name))
 
-    def has_other_callers(self, name: Any, call: ast.Call) -> bool:
-        """Whether it is handed on, as to `partial`, or named in another cell or the main script."""
-        uses = [x for x in ast.walk(self.tree) if isinstance(x, ast.Name) and x.id == name]
-        # `super(Net, self)` names a class, but does not make one.
-        uses = [x for x in uses if x is not call.func and not _is_super(self.parents[x])]
-        files = {*filter(cell_name, list(linecache.cache))}
-        files.add(getattr(sys.modules.get("__main__"), "__file__", None) or self.file)
-        texts = ["".join(linecache.getlines(file)) for file in files - {self.file}]
-        # A cell that defines it too, such as this one before an edit, calls its own.
-        texts = [text for text in texts if not re.search(rf"\b(def|class) {name}\b", text)]
-        return bool(uses) or any(re.search(rf"\b{name}\b", text) for text in texts)
+def _has_other_callers(name: str, call: Code) -> bool:
+    """Whether it is handed on, as to `partial`, or named in another cell or the main script."""
+    for use in reading.module(call.file).walk(ast.Name):
+        in_super = called_name(use.part(use.node.parent)) == "super"  # which makes no object
+        if use.node.id == name and use.node is not call.node.func and not in_super:
+            return True
+    script = getattr(sys.modules.get("__main__"), "__file__", None) or call.file
+    files = {*reading.other_cells(call.file), script} - {call.file}
+    texts = ["".join(linecache.getlines(file)) for file in files]
+    # A cell that defines it too, such as this one before an edit, calls its own.
+    texts = [text for text in texts if not re.search(rf"\b(def|class) {name}\b", text)]
+    return any(re.search(rf"\b{name}\b", text) for text in texts)

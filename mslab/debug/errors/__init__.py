@@ -2,8 +2,8 @@
 
 `failure` gathers the frames, and has `replay` run the forward pass again inside `sandbox`. Then
 finders look for the cause: in `cells`, `arguments`, `inputs` (which tries `repairs`), `pipelines`
-and `shapes`. They follow a value through the source with `reading` and `settings`. `explanation`
-writes it out, and `showing` puts that in place of a traceback.
+and `shapes`. They follow a value through the source with `settings` and `source.reading`.
+`explanation` writes it out, and `showing` puts that in place of a traceback.
 """
 
 from mslab.debug.errors.explanation import Explanation, explain

@@ -11,10 +11,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from mslab._base import facts
-from mslab.debug.errors import reading
 from mslab.debug.errors.failure import Cause, Failure
-from mslab.debug.errors.reading import Code
 from mslab.debug.errors.settings import follow
+from mslab.debug.source import reading
+from mslab.debug.source.reading import Code
 from mslab.parameter import Parameter
 
 # What PyTorch and Keras call an argument, where spelling alone does not lead to ours.

@@ -9,10 +9,11 @@ import re
 from typing import Any
 
 from mslab._base.facts import StageNote
-from mslab.debug.errors import reading
 from mslab.debug.errors.failure import Cause, Failure
-from mslab.debug.errors.reading import Code, Place
 from mslab.debug.errors.settings import change_setting, place_of
+from mslab.debug.source import reading
+from mslab.debug.source.places import Place
+from mslab.debug.source.reading import Code
 from mslab.nn import calling
 from mslab.nn.calling import forward
 from mslab.nn.cell import _PYTORCH_NAMES, Cell
@@ -107,10 +108,9 @@ def missing_attribute(failure: Failure) -> Cause | None:
     name, methods = frame.variables["name"], _methods(cell)
     if cause := _init_renamed(methods):
         return cause
-    for each in methods["__init__"].find(ast.Name) if "__init__" in methods else ():
-        if each.node.id == name and isinstance(each.node.ctx, ast.Store):
-            fix = f"Write self.{name}: a plain variable is gone when __init__ ends."
-            return Cause(each.place, fix, each.replaced(f"self.{name}"))
+    for each in reading.stores(methods["__init__"], name) if "__init__" in methods else ():
+        fix = f"Write self.{name}: a plain variable is gone when __init__ ends."
+        return Cause(each.place, fix, each.replaced(f"self.{name}"))
     use = reading.code_at(failure.learners[-1].span, ast.Attribute)
     known = [each for each in dir(cell) if not each.startswith("_")]
     if use is None or name in _PYTORCH_NAMES:  # the error itself says what to use instead

@@ -17,8 +17,8 @@ from typing import NamedTuple
 from mslab._base.facts import GraphNote, StageNote
 from mslab.debug.errors import arguments, cells, inputs, punctuation, shapes
 from mslab.debug.errors.failure import Cause, Failure, sentences
-from mslab.debug.errors.reading import Place
 from mslab.debug.errors.replay import Origin
+from mslab.debug.source.places import Place
 from mslab.dtype import as_dtype
 
 _LINES, _WIDTH = 25, 100

@@ -13,10 +13,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mslab._base import facts
-from mslab._base.callers import Span, span_at
-from mslab._base.source import is_framework
-from mslab.debug.errors.reading import Code, Place, code_at, is_own
+from mslab._base.source import Span, is_framework, is_own, span_at
 from mslab.debug.errors.replay import WRAPPERS, Origin, Replay, is_layer
+from mslab.debug.source.places import Place
+from mslab.debug.source.reading import Code, code_at
 from mslab.graph.compiled import Compiled
 from mslab.nested import tensors_in
 from mslab.nn import calling
@@ -70,8 +70,7 @@ class Frame(NamedTuple):
 def frames_of(entry: TracebackType | None) -> list[Frame]:
     frames = []
     while entry:
-        span = span_at(entry.tb_frame.f_code, entry.tb_lasti)
-        frames.append(Frame(entry.tb_frame, span._replace(line=span.line or entry.tb_lineno)))
+        frames.append(Frame(entry.tb_frame, span_at(entry.tb_frame.f_code, entry.tb_lasti)))
         entry = entry.tb_next
     return frames
 

@@ -7,10 +7,12 @@ from typing import Any
 
 from mslab.dataset.pipeline.dataset import Dataset
 from mslab.dataset.pipeline.iterators import TupleIterator
-from mslab.debug.errors import pipelines, reading
+from mslab.debug.errors import pipelines
 from mslab.debug.errors.failure import Cause, Failure, Frame, introducing
-from mslab.debug.errors.reading import Code, Place
 from mslab.debug.errors.repairs import BATCH, WRAP, Repair, working_repairs, works_swapped
+from mslab.debug.source import reading
+from mslab.debug.source.places import Place
+from mslab.debug.source.reading import Code
 from mslab.train.dataset_helper import DatasetHelper
 
 _WRAPPERS = ("Tensor", "tensor", "from_numpy")
@@ -104,7 +106,7 @@ def _passed(frame: Frame, key: int | str, parameters: list[str]) -> Code | None:
         return None
     if isinstance(key, str):
         return reading.argument(call, key, parameters)
-    return reading.argument(call, str(key), [str(i) for i in range(key + 1)])
+    return reading.argument_at(call, "", key)
 
 
 def _is_wrapper(code: Code) -> bool:

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import ast
 import re
-from typing import Any
 
 import numpy as np
 
+from mslab._base.source import Line
 from mslab.dataset.pipeline.dataset import BatchDataset, Dataset, MapDataset
-from mslab.debug.errors import reading
 from mslab.debug.errors.failure import Cause, Failure, introducing
-from mslab.debug.errors.reading import Code, Place
 from mslab.debug.errors.repairs import Repair
 from mslab.debug.errors.settings import with_keyword
+from mslab.debug.source import reading
+from mslab.debug.source.places import Place
+from mslab.debug.source.reading import Code
 from mslab.dtype import as_dtype
 
 # What each repair is in a pipeline, where it is applied to one row at a time.
@@ -72,7 +73,7 @@ def faulty_stage(
         new = f".map({f'[{added}]' if len(names) > 1 else added}, {column!r})"
         return _after(stages[-1], new, f"{fix}Add a map after this stage.")
     call = _call_of(maps[0])
-    given = call and reading.argument(call, "operations", ["operations"])
+    given = call and reading.argument_at(call, "operations", 0)
     if not given:
         line = maps[0]._mslab_made_at
         return line and Cause(Place.of(line), f"{fix}Add {added} to the end of this map.")
@@ -120,15 +121,10 @@ def _in_map(failure: Failure, given: Code, names: list[str], added: str, fix: st
     return cause
 
 
-def _calls_on(line: Any) -> list[Code]:
-    calls = reading.module(line.file).find(ast.Call) if line else ()
-    return [each for each in calls if each.node.func.end_lineno == line.number]
-
-
 def _call_of(stage: Dataset) -> Code | None:
     """The call that made a stage. A chain such as `.map(...).map(...)` has several on a line."""
     name = "map" if isinstance(stage, MapDataset) else None
-    calls = _calls_on(stage._mslab_made_at)
+    calls = reading.calls_on(stage._mslab_made_at)
     if name is None:
         name = type(stage).__name__ if not stage._mslab_parents else None
         calls = [each for each in calls if name in (None, reading.called_name(each))]
@@ -150,16 +146,16 @@ def _after(stage: Dataset, new: str, fix: str) -> Cause | None:
     return stage._mslab_made_at and Cause(Place.of(stage._mslab_made_at), f"{fix} Write {new}.")
 
 
-def _dropped(line: Any) -> Code | None:
+def _dropped(line: Line | None) -> Code | None:
     """A call such as `data.batch(32)` that is a statement of its own."""
-    calls = [each for each in _calls_on(line) if isinstance(each.node.parent, ast.Expr)]
+    calls = [each for each in reading.calls_on(line) if isinstance(each.node.parent, ast.Expr)]
     return next((each for each in calls if hasattr(Dataset, reading.called_name(each))), None)
 
 
 def _in_array(source: Dataset, column: str, repairs: list[Repair], fix: str) -> Cause | None:
     """A column that is one of the learner's arrays is best mended where that is made."""
     call = _call_of(source) if type(source).__name__ == "NumpySlicesDataset" else None
-    given = call and reading.argument(call, "data", ["data"])
+    given = call and reading.argument_at(call, "data", 0)
     if not given or column not in source.get_col_names():
         return None
     given = reading.assigned(given) or given

@@ -9,9 +9,9 @@ import ast
 import inspect
 from typing import Any
 
-from mslab.debug.errors import reading
 from mslab.debug.errors.failure import Cause, Failure
-from mslab.debug.errors.reading import Code
+from mslab.debug.source import reading
+from mslab.debug.source.reading import Code
 from mslab.nested import tensors_in
 from mslab.nn.cell import Cell
 from mslab.nn.optim.optimizer import Optimizer
@@ -175,7 +175,7 @@ def column_names_unpacked(failure: Failure) -> Cause | None:
     """`for x, y in data.create_dict_iterator()` gives the columns' names."""
     for frame in failure.learners[::-1] if failure.is_about(str) else ():
         for loop in reading.module(frame.span.file).find(ast.For):
-            if not loop.node.lineno <= (frame.span.line or 0) <= loop.node.end_lineno:
+            if not loop.node.lineno <= frame.span.line <= loop.node.end_lineno:
                 continue
             targets = loop.part(loop.node.target).find(ast.Name)
             values = [reading.value_in(frame.frame, each.node) for each in targets]

@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 
 from mslab import nn
-from mslab._base.callers import Span, learners_calls
-from mslab._base.source import is_framework
+from mslab._base.source import Span, is_framework, learners_calls
 from mslab.autograd import identity
 from mslab.debug.errors.sandbox import Abandoned, sandbox
 from mslab.dispatch import Step

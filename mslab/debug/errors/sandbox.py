@@ -22,8 +22,7 @@ import numpy as np
 
 from mslab import dispatch
 from mslab._base import notices
-from mslab._base.source import is_framework
-from mslab.debug.errors.reading import is_own
+from mslab._base.source import for_the_learner, is_own
 from mslab.graph.trial import Undo
 from mslab.listeners import Listener, only
 from mslab.nn.cell import Cell
@@ -91,7 +90,7 @@ class _Undo(Undo):
                 self.save(value)
                 for kind in (value, type(value)):
                     self._save_class(kind, code.co_names)
-        elif event == "c_call" and _reaches_outside(called) and _for_the_learner(frame):
+        elif event == "c_call" and _reaches_outside(called) and for_the_learner(frame, is_own):
             raise Abandoned
 
     def _save_class(self, kind: Any, names: tuple[str, ...]) -> None:
@@ -158,14 +157,6 @@ def _reaches_outside(function: Any) -> bool:
     if isinstance(owner, ModuleType):
         return owner.__name__ in _OUTSIDE or function.__name__ in ("input", "sleep")
     return type(owner).__module__ in _OUTSIDE and owner not in (sys.stdout, sys.stderr)
-
-
-def _for_the_learner(frame: FrameType | None) -> bool:
-    while frame and not is_own(frame.f_code):
-        if is_framework(frame.f_code) or frame.f_code.co_filename.startswith("<frozen importlib"):
-            return False
-        frame = frame.f_back
-    return True
 
 
 def _nothing(*args: Any, **kwargs: Any) -> None:

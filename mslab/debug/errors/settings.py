@@ -7,10 +7,11 @@ import inspect
 from collections.abc import Sequence
 from typing import Any
 
-from mslab._base.callers import Span
-from mslab.debug.errors import reading
+from mslab._base.source import Span
 from mslab.debug.errors.failure import Cause
-from mslab.debug.errors.reading import Code, Place
+from mslab.debug.source import reading
+from mslab.debug.source.places import Place
+from mslab.debug.source.reading import Code
 
 _OTHER_NAMES = {"in_channels": "in_features", "out_channels": "out_features"}
 _MOST_STEPS = 8

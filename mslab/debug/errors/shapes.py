@@ -9,11 +9,12 @@ from typing import Any
 
 from mslab import nn
 from mslab._base import facts
-from mslab.debug.errors import reading
 from mslab.debug.errors.failure import Cause, Failure
-from mslab.debug.errors.reading import Code, Place
 from mslab.debug.errors.replay import Origin
 from mslab.debug.errors.settings import change_setting, making_of, place_of, rewrite
+from mslab.debug.source import reading
+from mslab.debug.source.places import Place
+from mslab.debug.source.reading import Code
 from mslab.dtype import as_dtype
 from mslab.ops import expect
 from mslab.ops.array.shape import _reshaped

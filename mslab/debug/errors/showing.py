@@ -9,7 +9,7 @@ from typing import Any
 from mslab._base.source import is_framework
 from mslab.debug.errors.explanation import explain, is_slip
 from mslab.debug.errors.failure import Failure
-from mslab.debug.errors.reading import Place
+from mslab.debug.source.places import Place
 
 _settings = {"frames": os.environ.get("MSLAB_SHOW_FRAMES", "") not in ("", "0")}
 

@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from mslab._base.source import is_learners
-from mslab.debug.stepper.excerpts import Excerpt, Source
+from mslab._base.source import is_learners, is_own, span_at
+from mslab.debug.source.places import Source
 from mslab.debug.stepper.recording import Event, Value
 from mslab.nested import tensors_in
 from mslab.nn.cell import Cell
@@ -86,7 +86,7 @@ class Follower:
 
     def source(self, file: str) -> Source:
         if file not in self._sources:
-            self._sources[file] = Source(file)
+            self._sources[file] = Source.of(file)
         return self._sources[file]
 
     def is_own(self, code: CodeType) -> bool:
@@ -95,7 +95,7 @@ class Follower:
             return False
         if code.co_name in ("construct", "bprop"):
             self._own_files.add(code.co_filename)
-        foreign = "-packages" in code.co_filename or code.co_filename == "<string>"
+        foreign = not is_own(code) or code.co_filename == "<string>"
         return not foreign or code.co_filename in self._own_files
 
     def blame(self, error: Exception) -> Event:
@@ -115,9 +115,7 @@ class Follower:
             event = Event("line", "this line")
             self._attach(event)
             source = self.source(frame.f_code.co_filename)
-            event.place = Excerpt.of_instruction(
-                source, frame.f_code, last.tb_lasti, last.tb_lineno
-            )
+            event.place = source.excerpt(span_at(frame.f_code, last.tb_lasti))
             event.variables = self._variables(frame)
         elif event.children and event.children[-1].failed:
             event = event.children[-1]
@@ -162,7 +160,7 @@ class Follower:
         if top.learners:
             frame, code = top.frame, top.frame.f_code
             source = self.source(code.co_filename)
-            event.place = Excerpt.of_instruction(source, code, frame.f_lasti, frame.f_lineno)
+            event.place = source.excerpt(span_at(code, frame.f_lasti))
             event.variables = self._variables(frame)
         else:
             event.place, event.variables = top.event.place, top.event.variables
@@ -219,7 +217,7 @@ class Follower:
                 running.statement, running.idle_line = statement, None
                 line = Event("line", "this line")
                 self._attach(line)
-                line.place, running.idle_line = Excerpt.of_line(source, statement), line
+                line.place, running.idle_line = source.whole_line(statement), line
                 self.plain_lines += 1
         return self._on_line
 
@@ -236,7 +234,7 @@ class _Brief(reprlib.Repr):
             return f"{type(x).__name__}{x.shape}"
         if isinstance(x, float | complex | bool | np.generic | range | slice | None):
             return str(x)
-        return f"a {type(x).__name__}{' cell' * isinstance(x, Cell)}"
+        return f"a {type(x).__name__} cell" if isinstance(x, Cell) else f"a {type(x).__name__}"
 
 
 _brief = _Brief().repr

@@ -12,7 +12,7 @@ import numpy as np
 
 from mslab import context
 from mslab.autograd import Tape, identity
-from mslab.debug.stepper.excerpts import Excerpt
+from mslab.debug.source.places import Excerpt
 from mslab.debug.stepper.frames import Follower
 from mslab.debug.stepper.recording import Event, Recording, Value
 from mslab.dispatch import Step
@@ -156,12 +156,12 @@ class _Recorder(Listener):
         """Where the learner defined this function or `construct`, or else made this cell."""
         code = getattr(getattr(function, "construct", function), "__code__", None)
         if code and self.follower.is_own(code):
-            return Excerpt.of_line(self.follower.source(code.co_filename), code.co_firstlineno)
+            return self.follower.source(code.co_filename).whole_line(code.co_firstlineno)
         return self.made_at(function)
 
     def made_at(self, cell: Any) -> Excerpt | None:
         for span in getattr(cell, "_mslab_made_by", ())[:1]:
-            return Excerpt.of_span(self.follower.source(span.file), span, span.line or 1)
+            return self.follower.source(span.file).excerpt(span)
         return None
 
     def name_parts(self, cell: Any, prefix: str) -> None:

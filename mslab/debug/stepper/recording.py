@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mslab.debug.stepper.excerpts import Excerpt
+from mslab.debug.source.places import Excerpt
 from mslab.dispatch import Op
 
 __all__ = ["Event", "Recording", "Summary", "Value"]
@@ -220,17 +220,21 @@ class Recording:
         """The lines below the table."""
         total = sum(value.size for value in self.parameters.values())
         trainable = sum(self.parameters[path].size for path in self.trainable)
-        lines = [
-            f"{total:,} parameters, {'all' if trainable == total else f'{trainable:,}'} trainable"
-        ]
-        lines = lines if total else ["No parameters"]
+        lines = [f"{total:,} parameters, {trainable:,} trainable"]
+        if trainable == total:
+            lines = [f"{total:,} parameters, all trainable" if total else "No parameters"]
         if self.loss and self.loss.size:
-            mean = self.loss.summary.mean if self.loss.finite else "not finite"
-            lines.append(f"{'Loss' if self.loss.size == 1 else 'Mean loss'}: {_figure(mean)}")
-        if self.first_nonfinite:
-            lines.append(f"First NaN or infinity: {_where(self.first_nonfinite)}")
+            mean = f"{self.loss.summary.mean:.6g}" if self.loss.finite else "not finite"
+            lines.append(f"Loss: {mean}" if self.loss.size == 1 else f"Mean loss: {mean}")
+        if first := self.first_nonfinite:
+            lines.append(
+                f"First NaN or infinity: the gradient of {_where(first)}"
+                if first.mirrors
+                else f"First NaN or infinity: {_where(first)}"
+            )
         if self.failure:
-            lines.append(f"Stopped in {_where(self.failure)}")
+            where, back = _where(self.failure), self.failure.mirrors
+            lines.append(f"Stopped in the gradient of {where}" if back else f"Stopped in {where}")
             lines.append(f"{type(self.error).__name__}: {self.error}")
         return lines + self.notes
 
@@ -259,12 +263,6 @@ def _shapes(values: list[Value]) -> str:
     return ", ".join(str(value.shape) for value in values[:3]) + ", ..." * (len(values) > 3)
 
 
-def _figure(number: float | str) -> str:
-    return number if isinstance(number, str) else f"{number:.6g}"
-
-
 def _where(event: Event) -> str:
-    what = "the gradient of " * bool(event.mirrors) + event.name
-    layer = f" ({event.path})" if event.path else ""
-    line = f", line {event.place.span[0]}: {event.place.text}" if event.place else ""
-    return what + layer + line
+    name = f"{event.name} ({event.path})" if event.path else event.name
+    return f"{name}, line {event.place.span[0]}: {event.place.text}" if event.place else name

@@ -1,7 +1,5 @@
 """A recording as a row of stops, and where each of the stepper's buttons leads from each."""
 
-from __future__ import annotations
-
 import os
 import re
 from typing import Any

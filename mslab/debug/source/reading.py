@@ -3,50 +3,18 @@
 from __future__ import annotations
 
 import ast
-import functools
 import inspect
 import linecache
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import chain, takewhile
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
-from mslab._base.callers import Span
-from mslab._base.source import Line, cell_name, is_learners
+from mslab._base.source import Line, Span, cell_name
+from mslab.debug.source.places import Place, Source
 
-_INSTALLED = re.compile(r"[\\/](site|dist)-packages[\\/]")
 _FUNCTIONS = (ast.FunctionDef, ast.Lambda)
-
-
-class Place(NamedTuple):
-    """A line of source, in which `text[start:end]` is the part that matters."""
-
-    file: str
-    line: int
-    text: str
-    start: int = 0
-    end: int = 0
-    function: str = ""
-
-    @classmethod
-    def of(cls, where: Span | Line, function: str = "") -> Place:
-        if isinstance(where, Line):
-            where = Span(where.file, where.number, None, None, None)
-        text = linecache.getline(where.file, where.line or 0).rstrip()
-        start = end = 0
-        if where.start is not None and where.end_line == where.line:
-            start, end = (len(text.encode()[:n].decode(errors="ignore")) for n in where[3:])
-        return cls(where.file, where.line or 0, text, start, end, function)
-
-    def __str__(self) -> str:
-        cell = cell_name(self.file)
-        return f"{cell}, line {self.line}" if cell else f'File "{self.file}", line {self.line}'
-
-
-def is_own(code: CodeType) -> bool:
-    """Whether the learner wrote this code, and not the makers of an installed package."""
-    return is_learners(code) and not _INSTALLED.search(code.co_filename)
 
 
 class Code(NamedTuple):
@@ -75,42 +43,37 @@ class Code(NamedTuple):
         return self.text if tight else f"({self.text})"
 
     @property
+    def scopes(self) -> Iterator[Code]:
+        """The functions around this, innermost first, and then the module."""
+        node = self.node
+        while node := getattr(node, "parent", None):
+            if isinstance(node, (*_FUNCTIONS, ast.Module)):
+                yield self.part(node)
+
+    @property
     def scope(self) -> Code:
-        """The function or module that this is part of."""
-        node = self.node.parent
-        while not isinstance(node, (*_FUNCTIONS, ast.Module)):
-            node = node.parent
-        return self.part(node)
+        return next(self.scopes)
 
     def replaced(self, new: str) -> str | None:
         """Its line with `new` in its place. None if it is spread over several lines."""
         text, start, end = self.place[2:5]
         return text[:start] + new + text[end:] if end else None
 
+    def walk(self, kind: Any) -> Iterator[Code]:
+        """The nodes of a kind in here, outer ones first."""
+        return (self.part(node) for node in ast.walk(self.node) if isinstance(node, kind))
+
     def find(self, kind: Any) -> Iterator[Code]:
-        """The nodes of a kind in here, in the order in which they end."""
-        nodes = [node for node in ast.walk(self.node) if isinstance(node, kind)]
-        return map(self.part, sorted(nodes, key=_end))
+        """The same, in the order in which they end."""
+        return iter(sorted(self.walk(kind), key=lambda each: _end(each.node)))
 
 
 def _end(node: Any) -> tuple[int, int]:
     return node.end_lineno, node.end_col_offset
 
 
-@functools.lru_cache(maxsize=32)
-def _parse(source: str) -> ast.AST:
-    try:
-        tree: Any = ast.parse(source)
-    except (SyntaxError, ValueError):
-        tree = ast.parse("")
-    for node in ast.walk(tree):
-        for child in ast.iter_child_nodes(node):
-            child.parent = node  # type: ignore[attr-defined]
-    return tree
-
-
 def module(file: str) -> Code:
-    return Code(file, _parse("".join(linecache.getlines(file))))
+    return Code(file, Source.of(file).tree)
 
 
 def code_at(span: Span | None, kind: Any = ast.Call) -> Code | None:
@@ -132,6 +95,12 @@ def definition(function: Any) -> Code | None:
     return None
 
 
+def calls_on(line: Line | None) -> list[Code]:
+    """The calls whose name stands on a line, in the order in which they end."""
+    calls = module(line.file).find(ast.Call) if line else ()
+    return [each for each in calls if line and each.node.func.end_lineno == line.number]
+
+
 def called_name(call: Code) -> str:
     """`Dense` for `nn.Dense(...)`."""
     function = getattr(call.node, "func", None)
@@ -140,15 +109,15 @@ def called_name(call: Code) -> str:
 
 def argument(call: Code, name: str, parameters: Sequence[str]) -> Code | None:
     """What a call passes for one of `parameters`, by keyword or by position."""
-    for keyword in call.node.keywords:
-        if keyword.arg == name:
-            return call.part(keyword.value)
-    for parameter, node in zip(parameters, call.node.args, strict=False):
-        if isinstance(node, ast.Starred):
-            break
-        if parameter == name:
-            return call.part(node)
-    return None
+    return argument_at(call, name, parameters.index(name) if name in parameters else None)
+
+
+def argument_at(call: Code, name: str, position: int | None) -> Code | None:
+    """The same for a parameter whose position is known. None: it has none."""
+    given = {each.arg: each.value for each in call.node.keywords}
+    plain = dict(enumerate(takewhile(lambda each: type(each) is not ast.Starred, call.node.args)))
+    node = given.get(name) or (None if position is None else plain.get(position))
+    return node and call.part(node)
 
 
 def parameters_of(function: Code) -> list[str]:
@@ -167,37 +136,35 @@ def default_of(function: Code, name: str) -> Code | None:
     return next((function.part(value) for arg, value in pairs if value and arg.arg == name), None)
 
 
+def stores(within: Code, name: str) -> list[Code]:
+    """The targets in here that set a variable, or an attribute such as `self.size`."""
+    found = within.find(ast.Name | ast.Attribute)
+    return [x for x in found if isinstance(x.node.ctx, ast.Store) and ast.unparse(x.node) == name]
+
+
+def _own_stores(scope: Code, name: str) -> list[Code]:
+    return [each for each in stores(scope, name) if each.scope == scope]
+
+
 def binding(use: Code) -> Code | None:
     """The target that last set a variable, or an attribute such as `self.size`, before this use."""
-    name, scope = ast.unparse(use.node), use.scope
-
-    def stores(within: Code) -> list[Code]:
-        found = within.find(ast.Name | ast.Attribute)
-        stored = [each for each in found if isinstance(each.node.ctx, ast.Store)]
-        return [each for each in stored if ast.unparse(each.node) == name]
-
-    def is_done(target: Code) -> bool:
-        return _end(source_of(target).node) < (use.node.lineno, use.node.col_offset)
-
-    found = [each for each in stores(scope) if each.scope == scope and is_done(each)]
-    if found or name in parameters_of(scope):
-        return found[-1] if found else None
-    for file in (use.file, *_other_cells(use.file)):
-        whole = module(file)
-        if name.startswith("self."):
-            classes = [each for each in whole.find(ast.ClassDef) if scope.node in each.node.body]
-            found = [target for each in classes for target in stores(each)]
-        elif whole != scope:
-            found = [each for each in stores(whole) if each.scope == whole]
-        if found:
-            return found[-1]
-    return None
+    name, (inner, *outer) = ast.unparse(use.node), use.scopes
+    start = use.node.lineno, use.node.col_offset
+    found = [each for each in _own_stores(inner, name) if _end(source_of(each).node) < start]
+    if not found and name.startswith("self."):
+        owner = getattr(inner.node, "parent", None)
+        found = stores(use.part(owner), name) if isinstance(owner, ast.ClassDef) else []
+    elif not found and name not in parameters_of(inner):
+        for scope in chain(
+            outer, map(module, other_cells(use.file) if cell_name(use.file) else ())
+        ):
+            if (found := _own_stores(scope, name)) or name in parameters_of(scope):
+                break
+    return found[-1] if found else None
 
 
-def _other_cells(file: str) -> list[str]:
+def other_cells(file: str) -> list[str]:
     """A notebook's cells share their variables. The one that ran last comes first."""
-    if not cell_name(file):
-        return []
     names = {each: name for each in list(linecache.cache) if (name := cell_name(each))}
     return sorted(names.keys() - {file}, key=lambda each: (len(names[each]), names[each]))[::-1]
 
@@ -234,19 +201,14 @@ def assigned(use: Code) -> Code | None:
 def _may_have_been_passed_by(target: Code, use: Code) -> bool:
     """Whether `target` is in a branch that `use` is not in, and the name is also set elsewhere."""
     name, scope = ast.unparse(target.node), target.scope
-    stores = [
-        each
-        for each in scope.find(ast.Name | ast.Attribute)
-        if isinstance(each.node.ctx, ast.Store) and each.scope == scope
-        if ast.unparse(each.node) == name
-    ]
-    if len(stores) < 2 and name not in parameters_of(scope):
+    found = _own_stores(scope, name)
+    if len(found) < 2 and name not in parameters_of(scope):
         return False
     for choice in scope.find(ast.If | ast.Try | ast.ExceptHandler | ast.match_case):
         for branch in (choice.node.body, getattr(choice.node, "orelse", [])):
             inside = [node for statement in branch for node in ast.walk(statement)]
             if target.node in inside and use.node not in inside:
-                return not all(each.node in inside for each in stores) or len(stores) < 2
+                return not all(each.node in inside for each in found) or len(found) < 2
     return False
 
 
