@@ -95,7 +95,7 @@ def advice(complaints: str) -> str:
     if re.search(r"(Connection|Timeout|SSL|Proxy|Protocol)Error|found for hatchling", complaints):
         return (
             "pip could not download the packages. Check the internet connection, then run the\n"
-            "same command again. docs/install.md says how to use a mirror or a local copy."
+            "same command again. docs/learn/install.md says how to use a mirror or a local copy."
         )
     if re.search("No matching distribution|ResolutionImpossible", complaints):
         version, system = "{}.{}".format(*sys.version_info), sysconfig.get_platform()
@@ -107,7 +107,7 @@ def advice(complaints: str) -> str:
             )
         return (
             f"pip found no suitable version of a package for this system ({system}). If you use\n"
-            "a mirror or a local copy, it may be out of date: see docs/install.md."
+            "a mirror or a local copy, it may be out of date: see docs/learn/install.md."
         )
     return "Close the course if it is open in another window, then run the same command again."
 

@@ -41,7 +41,7 @@ def master_of(*sources):
 
 def guides_master():
     """The chapter that the teacher's guide writes: title, imports, question, exercise, checks."""
-    guide = (Path(__file__).parents[1] / "docs/teaching.md").read_text(encoding="utf-8")
+    guide = (Path(__file__).parents[1] / "docs/teach/teaching.md").read_text(encoding="utf-8")
     return master_of(*re.findall(r"(?s)```python\n(.*?)\n```", guide))
 
 

@@ -75,10 +75,10 @@ def kernels(tmp_path):
 def log_in(browser, tmp_path, kernels):
     """Starts the hub. `log_in(name)` gives that learner's JupyterLab, in a browser of their own."""
     if not shutil.which("configurable-http-proxy"):
-        reason = "JupyterHub needs configurable-http-proxy on PATH: see docs/hub.md."
+        reason = "JupyterHub needs configurable-http-proxy on PATH: see docs/teach/hub.md."
         (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
     ports, log = free_ports(3), tmp_path / "hub.log"
-    manual = (ROOT / "docs" / "hub.md").read_text(encoding="utf-8")
+    manual = (ROOT / "docs/teach/hub.md").read_text(encoding="utf-8")
     config = re.search(r"```python\n(.*?)```", manual, re.S)[1]
     config = config.replace("configure(c)", f"configure(c, group={GROUP!r}, kernels='kernels')")
     config += OVERRIDES.format(password=PASSWORD, homes=f"{tmp_path}/{{username}}", ports=ports)

@@ -52,7 +52,7 @@ def test_it_has_its_parts(name):
 
 
 def test_the_manual_lists_every_lesson():
-    manual = (Path(__file__).parents[2] / "docs" / "course.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[2] / "docs/learn/course.md").read_text(encoding="utf-8")
     assert re.findall(r"(?m)^\| `(\d\d-[\w-]+)` \|", manual) == list(CHAPTERS)
 
 

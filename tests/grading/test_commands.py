@@ -156,7 +156,7 @@ def kill_a_busy_worker(dask):
 def test_the_guide_and_a_learners_own_run(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(write(tmp_path, {"relu.ipynb": MASTER}))
     assert assign(["relu.ipynb"]) == 0
-    guide = (Path(__file__).parents[2] / "docs/teaching.md").read_text(encoding="utf-8")
+    guide = (Path(__file__).parents[2] / "docs/teach/teaching.md").read_text(encoding="utf-8")
     assert capsys.readouterr().out.replace("\\", "/") in guide
     handout = nbformat.read("handout/relu.ipynb", 4)
     nbformat.validate(handout)

@@ -62,7 +62,7 @@ def _described(account: Account) -> dict[str, Any]:
 
 
 def profile_of(watch: Stopwatch) -> dict[str, Any]:
-    """What docs/summaries.md describes, less the name of the trace and the metadata."""
+    """What docs/reference/formats.md describes, less the name of the trace and the metadata."""
     rows: dict[str, dict[str, Any]] = {}
     phases = dict.fromkeys(PHASES, 0.0)
     for account, (calls, seconds) in watch.accounts().items():
