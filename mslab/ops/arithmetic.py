@@ -62,6 +62,8 @@ _add.recipe, _sub.recipe, _mul.recipe = recipes.add, recipes.sub, recipes.mul
 _div = Op("Div", promoting(np.divide, to_float=True, scales=True), *_divide_rules, formula="a / b")
 _exact_div = Op("RealDiv", promoting(_real_div), *_divide_rules, formula="a / b")
 _pow = Op("Pow", promoting(_power), _power_grad_base, _power_grad_exponent, formula="a ** b")
+_div.remedy = "Keep the divisor away from 0, as in x / (y + 1e-7)."
+_pow.remedy = "Keep the base above 0, as in (x + 1e-7) ** 0.5."
 _floor_div = Op(
     "FloorDiv", promoting(np.floor_divide), formula="a // b", decompose=_floor_div_parts
 )

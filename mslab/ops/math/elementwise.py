@@ -67,15 +67,26 @@ trunc, Trunc = _exact(
 reciprocal, Reciprocal = _exact(
     "Reciprocal", on_floats(np.reciprocal), lambda g, y, x: -g * y * y, formula="1 / x"
 )
-sqrt, Sqrt = _exact("Sqrt", on_floats(np.sqrt), lambda g, y, x: g / (2 * y))
+sqrt, Sqrt = _exact(
+    "Sqrt",
+    on_floats(np.sqrt),
+    lambda g, y, x: g / (2 * y),
+    remedy="Keep its input above 0, as in sqrt(x + 1e-7).",
+)
 rsqrt, Rsqrt = _real(
     "Rsqrt",
     lambda x: 1 / np.sqrt(x),
     lambda g, y, x: -0.5 * g * y * y * y,
     formula="1 / sqrt(x)",
     decompose=lambda x: x.sqrt().reciprocal(),
+    remedy="Keep its input above 0, as in rsqrt(x + 1e-7).",
 )
-exp, Exp = _real("Exp", np.exp, lambda g, y, x: g * y)
+exp, Exp = _real(
+    "Exp",
+    np.exp,
+    lambda g, y, x: g * y,
+    remedy="Keep its input below 88: subtract the largest value first, or use softmax.",
+)
 exp2 = _exact(
     "Exp2",
     on_floats(np.exp2),
@@ -86,7 +97,12 @@ exp2 = _exact(
 expm1, Expm1 = _real(
     "Expm1", np.expm1, lambda g, y, x: g * (y + 1), decompose=lambda x: x.exp() - 1
 )
-log, Log = _real("Log", np.log, lambda g, y, x: g / x)
+log, Log = _real(
+    "Log",
+    np.log,
+    lambda g, y, x: g / x,
+    remedy="Keep its input above 0, as in log(x + 1e-7), or use log_softmax or a built-in loss.",
+)
 log1p, Log1p = _real(
     "Log1p", np.log1p, lambda g, y, x: g / (x + 1), decompose=lambda x: (x + 1).log()
 )
