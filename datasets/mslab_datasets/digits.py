@@ -124,7 +124,7 @@ def _download(file: File, folder: Path) -> list[str]:
     folder.mkdir(parents=True, exist_ok=True)
     chosen = _chosen_mirror()
     if chosen and not _is_address(chosen):
-        return [f"MSLAB_MNIST_MIRROR is {chosen}, which is no folder with a sound copy of {name}"]
+        return [f"MSLAB_MNIST_MIRROR is {chosen}, which is no folder with a sound copy of {name}."]
     for mirror in [chosen.rstrip("/") + "/"] if chosen else MIRRORS:
         downloader = pooch.HTTPDownloader(progressbar=True, timeout=15)
         try:
@@ -133,17 +133,19 @@ def _download(file: File, folder: Path) -> list[str]:
                 path = pooch.retrieve(mirror + name, checksum, name, scratch, downloader=downloader)
                 if _install(file, folder, [Path(path)]):
                     return []
-            failures.append(f"{mirror} sent a file that cannot be unpacked")
+            failures.append(f"{mirror} sent a file that cannot be unpacked.")
         except requests.RequestException as error:
-            status = None if error.response is None else error.response.status_code
-            failures.append(f"{mirror} " + (f"answered {status}" if status else "is out of reach"))
+            if error.response is None:
+                failures.append(f"{mirror} is out of reach.")
+            else:
+                failures.append(f"{mirror} answered {error.response.status_code}.")
         except ValueError:
-            failures.append(f"{mirror} sent a file with the wrong checksum")
+            failures.append(f"{mirror} sent a file with the wrong checksum.")
     return failures
 
 
 def _advice(missing: list[File], folder: Path, failures: list[str]) -> str:
-    lines = [f"MNIST could not be downloaded: {', and '.join(failures)}."]
+    lines = [" ".join(["MNIST could not be downloaded.", *failures])]
     lines += ["On a computer that is online, fetch these files:"]
     lines += [f"    {MIRRORS[0]}{file.name}.gz" for file in missing]
     lines += ["Put them, unpacked or not, into this folder and try again:", f"    {folder}"]

@@ -12,8 +12,6 @@ from typing import Any, TypeVar
 
 from mslab.cloud.extra import require
 
-__all__ = ["ClusterError", "connect", "run_all", "wanted"]
-
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -30,7 +28,7 @@ def connect(address: str, timeout: float = 10) -> Iterator[Any]:
 
     Raises ImportError without the extra `cloud`, and ClusterError if no scheduler answers.
     """
-    distributed = require("distributed", "A Dask cluster")
+    distributed = require("distributed")
     if not isinstance(address, str) or not address.strip():  # Dask would start a cluster itself
         raise ClusterError(f"A scheduler's address looks like {_EXAMPLE}, not {address!r}.")
     try:
@@ -98,7 +96,7 @@ def run_all(
 
 def wanted() -> Callable[[], bool]:
     """For a function under `run_all`: a test of whether anyone still waits for its result."""
-    worker = require("distributed", "A Dask cluster").get_worker()
+    worker = require("distributed").get_worker()
     task = worker.state.tasks[worker.get_current_task()]
     return lambda: task.state != "cancelled"  # Dask cannot stop a call, and only marks it
 

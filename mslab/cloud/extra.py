@@ -4,13 +4,13 @@ from importlib import import_module
 from types import ModuleType
 
 
-def require(module: str, purpose: str) -> ModuleType:
+def require(module: str) -> ModuleType:
     """The module, or an ImportError that says how to install it."""
     try:
         return import_module(module)
     except ImportError as error:
         raise ImportError(
-            f"{purpose} needs `{module}`, which comes with mslab's extra `cloud`. In mslab's "
+            f"This needs `{module}`, which comes with mslab's extra `cloud`. In mslab's "
             f'folder, run: python -m pip install ".[cloud]"  ({error})',
             name=module,
         ) from None

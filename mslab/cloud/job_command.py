@@ -134,4 +134,9 @@ def _logs(options: argparse.Namespace) -> int:
 
 def _cancel(options: argparse.Namespace) -> None:
     job = jobs.cancel(options.id)
-    print(f"{job.id} {'is' if job.state == 'cancelled' else 'had already'} {job.state}.")
+    if job.state == "cancelled":
+        print(f"{job.id} is cancelled.")
+    elif job.state == "failed":
+        print(f"{job.id} had already failed.")
+    else:
+        print(f"{job.id} had already succeeded.")

@@ -18,7 +18,7 @@ def filesystem(settings: keys.Settings) -> Any:
 
 @functools.cache
 def _filesystem(settings: keys.Settings, pid: int) -> Any:
-    s3fs = require("s3fs", "An s3:// or obs:// address")
+    s3fs = require("s3fs")
     from aiobotocore.session import AioSession
     from botocore.config import Config
 

@@ -42,14 +42,16 @@ def main(argv: list[str]) -> int:
 
 def _upload(options: argparse.Namespace) -> None:
     copies = storage.upload(options.source, options.url, progress=not options.quiet)
-    print(f"Uploaded {_count(copies)} to {options.url}")
+    count, url = len(copies), options.url
+    print(f"Uploaded 1 file to {url}" if count == 1 else f"Uploaded {count:,} files to {url}")
 
 
 def _download(options: argparse.Namespace) -> None:
     copies = storage.download(
         options.url, options.target, overwrite=options.overwrite, progress=not options.quiet
     )
-    print(f"Downloaded {_count(copies)} to {options.target}")
+    count, to = len(copies), options.target
+    print(f"Downloaded 1 file to {to}" if count == 1 else f"Downloaded {count:,} files to {to}")
 
 
 def _list(options: argparse.Namespace) -> None:
@@ -58,7 +60,3 @@ def _list(options: argparse.Namespace) -> None:
             print(f"{'':19} {'':>13}  {each.name}/")
         else:
             print(f"{commands.moment(each.modified):19} {each.size:>13,}  {each.name}")
-
-
-def _count(copies: list[str]) -> str:
-    return "1 file" if len(copies) == 1 else f"{len(copies):,} files"

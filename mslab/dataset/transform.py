@@ -52,6 +52,15 @@ class Transform:
         return f"{type(self).__name__}({', '.join(shown)})"
 
 
+class Splitting(Transform):
+    """A transform that makes several columns of one: `_mslab_one` gives a value for each."""
+
+    _mslab_joint = True
+
+    def _mslab_row(self, values: tuple[Any, ...], random: Generator) -> tuple[Any, ...]:
+        return tuple(super()._mslab_row(values, random)[0])
+
+
 class Batchwise(Transform):
     """A transform that handles many rows, stacked along a first axis, in one NumPy call."""
 

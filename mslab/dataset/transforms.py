@@ -14,6 +14,7 @@ from mslab._base import checks
 from mslab.dataset.transform import (
     Batchwise,
     Pointwise,
+    Splitting,
     Transform,
     apply_all,
     callables,
@@ -150,25 +151,15 @@ class Concatenate(Transform):
         return (np.concatenate(parts),)
 
 
-class Duplicate(Transform):
+class Duplicate(Splitting):
     """Make two columns of one."""
 
-    _mslab_joint = True
-
-    def _mslab_row(self, values: _Values, random: Generator) -> _Values:
-        return *super()._mslab_row(values, random), values[0].copy()
-
-    def _mslab_one(self, value: Any, random: Generator) -> Any:
-        return value
+    def _mslab_one(self, value: Any, random: Generator) -> _Values:
+        return value, value.copy()
 
 
-class Unique(Transform):
+class Unique(Splitting):
     """Give three columns: the distinct values, each element's place among them, their counts."""
-
-    _mslab_joint = True
-
-    def _mslab_row(self, values: _Values, random: Generator) -> _Values:
-        return tuple(super()._mslab_row(values, random)[0])
 
     def _mslab_one(self, value: Any, random: Generator) -> _Values:
         distinct, first, places, counts = np.unique(np.ravel(value), True, True, True)

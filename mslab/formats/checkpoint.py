@@ -32,19 +32,19 @@ _NAMES = {dtype.name: name for name, dtype in _DTYPES.items()}
 
 # What other files begin with, for when one has been given a checkpoint's name.
 _IMPOSTORS = {
-    b"<": "a web page, probably from a download that failed. Download it again",
-    b"PK\x03\x04": "a zip archive, such as PyTorch and NumPy write. Unpack or convert it first",
-    b"\x80": "a Python pickle, such as PyTorch writes. Convert it there into NumPy arrays",
-    b"\x1f\x8b": "compressed with gzip. Unpack it first",
-    b"\x89HDF": "an HDF5 file, such as Keras writes. Convert it there into NumPy arrays",
-    b"\x93NUMPY": "a NumPy array. Read it with np.load",
-    b"version https://git-lfs": "a Git LFS pointer. Fetch the real file with `git lfs pull`",
-    b"{": "JSON text, probably from a download that failed. Download it again",
+    b"<": "It is a web page, probably from a download that failed. Download it again.",
+    b"PK\x03\x04": "It is a zip archive, as PyTorch and NumPy write. Unpack or convert it first.",
+    b"\x80": "It is a Python pickle, such as PyTorch writes. Convert it there into NumPy arrays.",
+    b"\x1f\x8b": "It is compressed with gzip. Unpack it first.",
+    b"\x89HDF": "It is an HDF5 file, such as Keras writes. Convert it there into NumPy arrays.",
+    b"\x93NUMPY": "It is a NumPy array. Read it with np.load.",
+    b"version https://git-lfs": "It is a Git LFS pointer. Fetch the real file with `git lfs pull`.",
+    b"{": "It is JSON text, probably from a download that failed. Download it again.",
 }
 
 
 class BadCheckpoint(ValueError):
-    """Why a file cannot be read, as the end of a sentence that begins with its name."""
+    """Why a file cannot be read."""
 
 
 def write(file: BinaryIO, values: Mapping[str, np.ndarray | str], crc: bool) -> None:
@@ -94,7 +94,7 @@ def read(file: BinaryIO) -> tuple[dict[str, np.ndarray | str], bool]:
     if has_crc:
         data, claimed = data[: -len(_CRC_MARK) - _CRC_BYTES], data[-_CRC_BYTES:]
         if zlib.crc32(data) != int.from_bytes(claimed, "big"):
-            raise _damaged("its contents do not match its CRC checksum")
+            raise _damaged("Its contents do not match its CRC checksum.")
     entries = map(_entry, _fields(data, {1: _BYTES}))
     values = {}
     for name, slices in groupby(entries, key=lambda entry: entry[0]):
@@ -104,16 +104,16 @@ def read(file: BinaryIO) -> tuple[dict[str, np.ndarray | str], bool]:
 
 def _check_start(start: bytes) -> None:
     if not start:
-        raise BadCheckpoint("is empty. Save or download it again.")
+        raise BadCheckpoint("It is empty. Save or download it again.")
     text = start.removeprefix(b"\xef\xbb\xbf").lstrip()
     # A real one begins with a line feed and a length, which can be the code of "<" or "{".
     if start[0] == 0x0A and not text.lower().startswith((b"<!doctype", b"<html", b"<?xml")):
         return
     for mark, what in _IMPOSTORS.items():
         if text.startswith(mark):
-            raise BadCheckpoint(f"is not a MindSpore checkpoint. It is {what}.")
+            raise BadCheckpoint(f"It is not a MindSpore checkpoint. {what}")
     raise BadCheckpoint(
-        "is not a MindSpore checkpoint, or is encrypted, or its beginning is damaged."
+        "It is not a MindSpore checkpoint, or is encrypted, or its beginning is damaged."
     )
 
 
@@ -124,12 +124,14 @@ def _fields(data: memoryview, kinds: dict[int, int]) -> Iterator[tuple[int, Any]
         key, at = _read_varint(data, at)
         number, kind = divmod(key, 8)
         if kinds.get(number) != kind:
-            raise _damaged("part of it is not in the format of a checkpoint")
+            raise _damaged("Part of it is not in the format of a checkpoint.")
         value, at = _read_varint(data, at)
         if kind == _NUMBER:
             yield number, value
         elif value > len(data) - at:
-            raise _damaged(f"it is cut short: {value:,} bytes should follow, {len(data) - at:,} do")
+            raise _damaged(
+                f"It is cut short: {value:,} bytes should follow, {len(data) - at:,} do."
+            )
         else:
             yield number, data[at : at + value]
             at += value
@@ -141,19 +143,19 @@ def _read_varint(data: memoryview, at: int) -> tuple[int, int]:
         number += byte % 128 << 7 * place
         if byte < 128:
             return number, at + place + 1
-    raise _damaged("it is cut short in the middle of a number")
+    raise _damaged("It is cut short in the middle of a number.")
 
 
 def _entry(field: tuple[int, memoryview]) -> tuple[str, tuple[int, ...], str, memoryview]:
     entry = dict(_fields(field[1], {1: _BYTES, 2: _BYTES, 3: _BYTES}))
     if 3 in entry:
-        raise BadCheckpoint("holds a MapParameter. Sparse tensors are left out of mslab.")
+        raise BadCheckpoint("It holds a MapParameter. Sparse tensors are left out of mslab.")
     tensor = list(_fields(entry.get(2, memoryview(b"")), {1: _NUMBER, 2: _BYTES, 3: _BYTES}))
     dims, parts = tuple(value for number, value in tensor if number == 1), dict(tensor)
     try:
         return str(entry[1], "utf-8"), dims, str(parts[2], "utf-8"), parts[3]
     except (KeyError, UnicodeDecodeError):
-        raise _damaged("an entry's name, dtype or values cannot be read") from None
+        raise _damaged("An entry's name, dtype or values cannot be read.") from None
 
 
 def _value(names: tuple, shapes: tuple, kinds: tuple, slices: tuple) -> np.ndarray | str:
@@ -162,12 +164,12 @@ def _value(names: tuple, shapes: tuple, kinds: tuple, slices: tuple) -> np.ndarr
         return content.decode("utf-32-le", "replace").rstrip("\0")
     dtype = np.dtype("<u2") if kind == "BFloat16" else _DTYPES.get(kind)
     if dtype is None or len(shapes[0]) > 32:
-        raise _damaged(f"{name!r:.80} has an unknown dtype ({kind!r:.20}) or too many dimensions")
+        raise _damaged(f"{name!r:.80} has an unknown dtype ({kind!r:.20}) or too many dimensions.")
     shape = () if shapes[0] == (0,) else shapes[0]  # how early versions marked a scalar
     needed = math.prod(shape) * dtype.itemsize
     if needed != len(content) or not needed:
         raise _damaged(
-            f"{name!r:.80} claims the shape {shape}, or {needed:,} bytes, but has {len(content):,}"
+            f"{name!r:.80} claims the shape {shape}, or {needed:,} bytes, but has {len(content):,}."
         )
     array = np.frombuffer(content, dtype).reshape(shape)
     if kind == "BFloat16":  # the upper half of a float32
@@ -176,4 +178,4 @@ def _value(names: tuple, shapes: tuple, kinds: tuple, slices: tuple) -> np.ndarr
 
 
 def _damaged(how: str) -> BadCheckpoint:
-    return BadCheckpoint(f"is damaged: {how}. Use an earlier checkpoint, or copy this one again.")
+    return BadCheckpoint(f"It is damaged. {how} Use an earlier checkpoint, or copy this one again.")

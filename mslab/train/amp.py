@@ -9,6 +9,7 @@ from __future__ import annotations
 from typing import Any
 
 from mslab import nn, ops
+from mslab._base import checks
 from mslab._base.notices import say_once
 from mslab.dtype import float16, float32, int32
 from mslab.nested import map_leaves, tensors_in
@@ -71,9 +72,7 @@ def build_train_network(
 
 def auto_mixed_precision(network: Any, amp_level: str = "O0", dtype: Any = float16) -> Any:
     """The network as it is, with a notice if float16 was asked for."""
-    if amp_level not in ("O0", "O1", "O2", "O3", "auto"):
-        raise ValueError(f"The level must be 'O0', 'O1', 'O2', 'O3' or 'auto', not {amp_level!r}.")
-    if amp_level != "O0":
+    if checks.one_of("amp_level", amp_level, ("O0", "O1", "O2", "O3", "auto")) != "O0":
         say_once("mixed precision speeds up accelerators only, so this computes in float32.")
     return network
 

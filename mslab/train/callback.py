@@ -7,14 +7,14 @@ from typing import Any, Self
 
 import numpy as np
 
+from mslab._base.exports import internal
 from mslab.tensor import Tensor
-
-__all__ = ["Callback", "LambdaCallback", "RunContext"]
 
 MOMENTS = ("begin", "epoch_begin", "step_begin", "step_end", "epoch_end", "end")
 Hook = Callable[["RunContext"], Any]
 
 
+@internal
 class RunArgs(dict):
     """The state of a run. `args.cur_step_num` and `args["cur_step_num"]` are the same."""
 
@@ -150,6 +150,7 @@ class LambdaCallback(Callback):
         vars(self).update({name: f for name, f in given.items() if f and name.startswith("on_")})
 
 
+@internal
 class Hooks:
     """For each moment of a run, the methods that do something. The rest are never called."""
 
@@ -176,6 +177,7 @@ def _overrides(callback: Callback, name: str) -> bool:
 _DEFAULTS = dict(vars(Callback))
 
 
+@internal
 def as_list(callbacks: Any) -> list[Callback]:
     """None, one callback or a list of them, as a list."""
     if callbacks is None:
@@ -192,6 +194,7 @@ def as_list(callbacks: Any) -> list[Callback]:
     return listed
 
 
+@internal
 def loss_of(outputs: Any) -> Any:
     """A step's loss as a number: the mean of its output, or of its first output."""
     loss = outputs[0] if isinstance(outputs, tuple | list) else outputs
@@ -201,6 +204,7 @@ def loss_of(outputs: Any) -> Any:
     return float(values.mean() if values.ndim else values)
 
 
+@internal
 def number_in(value: Any) -> float | None:
     """The one real number that a value is or holds, and None for anything else."""
     if not isinstance(value, Tensor | np.ndarray | np.generic | int | float):

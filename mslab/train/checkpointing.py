@@ -13,11 +13,10 @@ from typing import Any
 from mslab import nn
 from mslab._base import checks
 from mslab.formats import checkpoint
+from mslab.formats.arguments import check_path, refuse_unsupported
+from mslab.formats.checkpoint_contents import arrays_of, check_appended
 from mslab.train.callback import Callback, RunContext
 from mslab.train.run_files import RunFiles
-from mslab.train.serialization import arrays_of, check_appended, check_path, refuse_unsupported
-
-__all__ = ["CheckpointConfig", "ModelCheckpoint"]
 
 _POLICY = (
     "save_checkpoint_steps",

@@ -9,8 +9,6 @@ from typing import Any
 
 from mslab._base import checks
 
-__all__ = ["DatasetHelper"]
-
 
 class DatasetHelper:
     """Each loop over it gives one epoch of batches, each a list of tensors.
@@ -32,10 +30,9 @@ class DatasetHelper:
             elif inspect.isroutine(dataset):
                 fix = f"Call it: {dataset.__name__}(...)."
             raise TypeError(f"Expected a dataset, but got {type(dataset).__name__}. {fix}")
-        if not isinstance(dataset_sink_mode, bool):
-            raise TypeError(f"dataset_sink_mode must be True or False, not {dataset_sink_mode!r}.")
+        checks.flag("dataset_sink_mode", dataset_sink_mode)
         if sink_size != -1:
-            checks.plain_int("sink_size, unless it is -1,", sink_size)
+            checks.plain_int("sink_size", sink_size)
         self._mslab_dataset, self.__size = dataset, dataset.get_dataset_size()
         if self.__size == 0:
             raise ValueError(

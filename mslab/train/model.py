@@ -17,8 +17,6 @@ from mslab.train.callback import MOMENTS, Callback, Hooks, RunArgs, RunContext, 
 from mslab.train.dataset_helper import DatasetHelper
 from mslab.train.monitors import TimeMonitor
 
-__all__ = ["Model"]
-
 
 class Model:
     """A network with its loss, optimizer and metrics, ready to train, evaluate and predict.

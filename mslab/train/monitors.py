@@ -11,8 +11,6 @@ from mslab._base import checks
 from mslab.tensor import Tensor
 from mslab.train.callback import Callback, RunContext, loss_of
 
-__all__ = ["History", "LossMonitor", "TimeMonitor"]
-
 
 class _JobSteps:
     """LossMonitor's lines count steps anew in each epoch. In a job's log, a note after the first

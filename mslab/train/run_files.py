@@ -3,12 +3,13 @@
 import os
 import re
 import time
+import uuid
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from mslab._base.files import atomic_write, new_draft, put_in_place
+from mslab._base.files import atomic_write, put_in_place
 
 
 class RunFiles:
@@ -21,7 +22,7 @@ class RunFiles:
 
     def add(self, folder: str, prefix: str, ending: str, write: Callable[[BinaryIO], None]) -> str:
         """Write `PREFIX + ending`, or `PREFIX_1 + ending` and so on if that is another run's."""
-        draft, key = new_draft(folder), (folder, prefix)
+        draft, key = Path(folder, f".{uuid.uuid4().hex[:12]}.part"), (folder, prefix)
         try:
             with atomic_write(draft) as file:
                 write(file)

@@ -3,24 +3,21 @@
 from __future__ import annotations
 
 import difflib
-import os
-from collections import Counter
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
-import numpy as np
-
 from mslab import nn
+from mslab._base.exports import internal
 from mslab._base.files import atomic_write
 from mslab._base.notices import say
 from mslab._base.source import Line, learners_line
 from mslab.formats import checkpoint
+from mslab.formats.arguments import check_path, refuse_unsupported
+from mslab.formats.checkpoint_contents import arrays_of, numbered
 from mslab.parameter import Parameter
 from mslab.tensor import Tensor
-
-__all__ = ["load_checkpoint", "load_param_into_net", "save_checkpoint"]
 
 # An optimizer names its state after the weight that it belongs to: `moments.fc.weight`.
 _OPTIMIZER_PREFIXES = (
@@ -29,6 +26,7 @@ _OPTIMIZER_PREFIXES = (
 )
 
 
+@internal
 class Load(NamedTuple):
     """What `load_param_into_net` has done to a network so far."""
 
@@ -63,7 +61,7 @@ def save_checkpoint(
         integrated_save, async_save: tune other devices. The file is complete on return.
     """
     refuse_unsupported(format, enc_key=enc_key)
-    path = Path(check_path("ckpt_file_name", ckpt_file_name)).absolute()
+    path = _path(ckpt_file_name).absolute()
     if path.is_dir():
         raise IsADirectoryError(f"{ckpt_file_name} is a folder. Add a file name such as net.ckpt.")
     if not path.parent.is_dir():
@@ -71,62 +69,6 @@ def save_checkpoint(
     arrays = arrays_of(save_obj, {} if append_dict is None else append_dict, choice_func)
     with atomic_write(path if path.name.endswith("ckpt") else f"{path}.ckpt") as file:
         checkpoint.write(file, arrays, crc_check)
-
-
-def arrays_of(
-    save_obj: Any, appended: Any, choice_func: Callable[[str], bool] | None = None
-) -> dict[str, np.ndarray | str]:
-    """What a checkpoint is to hold, by name."""
-    named = [(name, x) for name, x in _named(save_obj) if not choice_func or choice_func(name)]
-    if isinstance(save_obj, nn.Cell):
-        names = _numbered([name for name, _ in named])
-        named = [(name, x) for name, (_, x) in zip(names, named, strict=True)]
-    values: dict[str, Any] = {}
-    for name, value in [*named, *check_appended(appended).items()]:
-        if values.setdefault(name, value) is not value:
-            raise ValueError(
-                f"Two values are called {name!r}, and a checkpoint could keep only one. Rename "
-                "one of them, or save each network to a file of its own."
-            )
-    if not values:
-        raise ValueError("There are no parameters to save. Are the layers in a plain list?")
-    return {name: _plain(name, value) for name, value in values.items()}
-
-
-def _numbered(names: list[str]) -> list[str]:
-    """Parameters of one name become `w#1`, `w#2`... but the last, which MindSpore would keep."""
-    total, seen, numbered = Counter(names), Counter[str](), []
-    for name in names:
-        seen[name] += 1
-        numbered.append(name if seen[name] == total[name] else f"{name}#{seen[name]}")
-    return numbered
-
-
-def _named(save_obj: Any) -> Iterable[tuple[str, Any]]:
-    if isinstance(save_obj, nn.Cell):
-        save_obj = list(save_obj.get_parameters())
-    if isinstance(save_obj, dict):
-        return save_obj.items()
-    if isinstance(save_obj, list) and all(isinstance(x, Parameter) for x in save_obj):
-        return [(parameter.name, parameter) for parameter in save_obj]
-    if isinstance(save_obj, list) and all(
-        isinstance(x, dict) and {"name", "data"} <= x.keys() for x in save_obj
-    ):
-        return [(each["name"], each["data"]) for each in save_obj]
-    raise TypeError(
-        "save_checkpoint takes the network (a Cell), a dict, or a list of Parameters or of "
-        f"{{'name': ..., 'data': ...}}, but got {type(save_obj).__name__}."
-    )
-
-
-def _plain(name: Any, value: Any) -> np.ndarray | str:
-    if not isinstance(name, str) or not isinstance(value, Tensor | np.ndarray | str | int | float):
-        raise TypeError(
-            f"A checkpoint holds tensors by name, not {name!r}: {type(value).__name__}."
-        )
-    if isinstance(value, str | np.ndarray):
-        return value
-    return (value if isinstance(value, Tensor) else Tensor(value)).asnumpy()
 
 
 def load_checkpoint(
@@ -151,14 +93,14 @@ def load_checkpoint(
         crc_check: say so if the file has no checksum. One that is there is always checked.
     """
     refuse_unsupported(format, dec_key=dec_key, remove_redundancy=remove_redundancy)
-    path = Path(check_path("ckpt_file_name", ckpt_file_name))
+    path = _path(ckpt_file_name)
     if not path.is_file() or not path.name.endswith("ckpt"):
         raise ValueError(_no_such_checkpoint(path))
     try:
         with path.open("rb") as file:
             values, has_crc = checkpoint.read(file)
     except checkpoint.BadCheckpoint as reason:
-        raise ValueError(f"{path} {reason}") from None
+        raise ValueError(f"{path} cannot be loaded. {reason}") from None
     if crc_check and not has_crc:
         say(f"{path} was saved without crc_check=True, so it has no checksum to check.")
     loaded = {
@@ -173,6 +115,15 @@ def load_checkpoint(
     if net is not None:
         load_param_into_net(net, loaded, strict_load)
     return loaded
+
+
+def _path(given: Any) -> Path:
+    if isinstance(given, nn.Cell):
+        raise TypeError(
+            f"ckpt_file_name must be a str, but got {type(given).__name__}. The order is "
+            "save_checkpoint(net, path), but load_checkpoint(path, net)."
+        )
+    return Path(check_path("ckpt_file_name", given))
 
 
 def _prefixes(given: Any) -> tuple[str, ...]:
@@ -207,8 +158,8 @@ def load_param_into_net(
     refuse_unsupported(remove_redundancy=remove_redundancy)
     _check_load(net, parameter_dict)
     parameters = list(net.get_parameters())
-    numbered = zip(_numbered([each.name for each in parameters]), parameters, strict=True)
-    names = [name if name in parameter_dict else each.name for name, each in numbered]
+    candidates = zip(numbered([each.name for each in parameters]), parameters, strict=True)
+    names = [name if name in parameter_dict else each.name for name, each in candidates]
     saved = [name for name, value in parameter_dict.items() if isinstance(value, Tensor)]
     source = _match(names, saved, strict_load)
     pairs = [
@@ -287,12 +238,12 @@ def _why_not_loaded(parameters: list, missing: list[str], spare: dict[str, Tenso
         return (
             "nothing was loaded, as the network has no parameters. Are its layers in a plain list?"
         )
-    count = "NONE" if len(missing) == len(parameters) else f"only {len(parameters) - len(missing)}"
-    weights = [name for name in spare if not _is_optimizers(name)]
-    report = (
-        f"{count} of the network's {len(parameters)} parameters came from the checkpoint. "
-        f"It lacks {_some(missing)}, which keep their old values. Unused in it: {_some(weights)}."
-    )
+    total, weights = len(parameters), [name for name in spare if not _is_optimizers(name)]
+    report = f"NONE of the network's {total} parameters came from the checkpoint."
+    if found := total - len(missing):
+        report = f"only {found} of the network's {total} parameters came from the checkpoint."
+    report += f" It lacks {_some(missing)}, which keep their old values."
+    report += f" Unused in it: {_some(weights)}."
     for name in missing:
         for other in weights:
             if name.endswith(f".{other}"):
@@ -313,34 +264,3 @@ def _some(names: Iterable[str], separator: str = ", ", most: int = 8) -> str:
     names = list(names)
     rest = f" and {len(names) - most} more" if len(names) > most else ""
     return separator.join(names[:most]) + rest if names else "none"
-
-
-def check_path(name: str, path: Any) -> str:
-    """MindSpore takes paths only as text, so code that is to run there must give them so."""
-    if not isinstance(path, str):
-        fix = " Write str(path)." if isinstance(path, os.PathLike) else ""
-        if isinstance(path, nn.Cell):
-            fix = " The order is save_checkpoint(net, path), but load_checkpoint(path, net)."
-        raise TypeError(f"{name} must be a str, but got {type(path).__name__}.{fix}")
-    return path
-
-
-def check_appended(values: Any) -> dict[str, Any]:
-    """What may be saved beside the parameters."""
-    if not isinstance(values, dict):
-        raise TypeError(f"append_dict must be a dict, but got {type(values).__name__}.")
-    for name, value in values.items():
-        if not isinstance(name, str) or not isinstance(value, int | float | str | Tensor):
-            raise TypeError(
-                "Only an int, float, bool, str or Tensor can be appended to a checkpoint, under a "
-                f"str, but {name!r} is a {type(value).__name__}."
-            )
-    return values
-
-
-def refuse_unsupported(format: str = "ckpt", **options: Any) -> None:
-    """Encryption, other formats and several devices are left out."""
-    if format != "ckpt":
-        raise ValueError(f"format={format!r} is left out of mslab. Use format='ckpt'.")
-    for name in filter(options.get, options):
-        raise ValueError(f"{name} is left out of mslab, which has plain files on one device.")

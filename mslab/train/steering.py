@@ -15,8 +15,6 @@ from mslab.parameter import Parameter
 from mslab.tensor import Tensor
 from mslab.train.callback import Callback, RunContext, loss_of
 
-__all__ = ["EarlyStopping", "LearningRateScheduler", "ReduceLROnPlateau"]
-
 _LOWER_IS_BETTER = ("loss", "eval_loss", "mae", "mse", "perplexity")
 
 
@@ -28,14 +26,8 @@ class _Watcher(Callback):
     ) -> None:
         if not isinstance(monitor, str):
             raise TypeError(f"monitor must be a name such as 'eval_loss', but got {monitor!r}.")
-        if mode not in ("auto", "min", "max"):
-            raise ValueError(f"mode must be 'auto', 'min' or 'max', but got {mode!r}.")
-        self.monitor, self.min_delta, self.verbose, self.mode = (
-            monitor,
-            abs(min_delta),
-            verbose,
-            mode,
-        )
+        self.monitor, self.mode = monitor, checks.one_of("mode", mode, ("auto", "min", "max"))
+        self.min_delta, self.verbose = abs(min_delta), verbose
         self.patience = checks.plain_int("patience", patience, low=0)
         lower = mode == "min" or (mode == "auto" and monitor in _LOWER_IS_BETTER)
         self.__sign = -1 if lower else 1

@@ -129,7 +129,12 @@ def test_a_wrong_folder_names_the_way_out(tmp_path):
 @pytest.mark.parametrize(
     ("name", "content", "error", "message"),
     [
-        ("data_batch_1.bin", bytes(3073 * 2 - 1), RuntimeError, "data_batch_1.bin' is cut short"),
+        (
+            "data_batch_1.bin",
+            bytes(3073 * 2 - 1),
+            RuntimeError,
+            "data_batch_1.bin' cannot be read. It is cut short",
+        ),
         ("test_batch.bin", b"<html>", RuntimeError, "web page"),
         ("test_batch.bin", b"\xff" * 3073, RuntimeError, "label above 9"),
         ("data_batch_1", b"\x80\x02}q", ValueError, "binary version"),

@@ -43,19 +43,19 @@ def test_we_write_the_very_bytes_that_mindspore_wrote_or_read(writer, tmp_path):
 def test_a_process_killed_while_saving_leaves_the_last_checkpoint_whole(tmp_path):
     program = """if True:
         import sys, numpy as np, mslab as ms
-        from mslab.train import ckpt_format
+        from mslab.formats import checkpoint
 
         def save(value):
             ms.save_checkpoint({name: np.full(50_000, value) for name in "ab"}, sys.argv[1])
 
-        def stall_at_b(name, value, entries=ckpt_format._entries):
+        def stall_at_b(name, value, entries=checkpoint._entries):
             if name == "b":
                 print("half written", flush=True)
                 sys.stdin.read()
             return entries(name, value)
 
         save(1.0)
-        ckpt_format._entries = stall_at_b
+        checkpoint._entries = stall_at_b
         save(2.0)
     """
     path, pipe = str(tmp_path / "net.ckpt"), subprocess.PIPE

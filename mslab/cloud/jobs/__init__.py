@@ -171,10 +171,8 @@ def _queue(jobs: list[Job], code: bytes) -> list[str]:
     if jobs[0].scheduler is not None:
         with cluster.connect(jobs[0].scheduler):
             pass
-    fresh: Any = dict.fromkeys(["exit_code", "started", "ended"]) | {
-        "state": "queued",
-        "reason": "",
-    }
+    fresh: Any = {"state": "queued", "reason": ""}
+    fresh |= dict.fromkeys(["exit_code", "started", "ended"])
     with queueing.new_runner() as runner:
         queued = (replace(job, **fresh, submitted=time.time(), _runner=runner) for job in jobs)
         made = [records.create(job, code) for job in queued]

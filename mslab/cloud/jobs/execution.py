@@ -128,10 +128,8 @@ class _Execution:
             snapshot.extractall(code)
         folders = {}
         if job.data_url:
-            source, data = (
-                Location.at(job.data_url),
-                Location.at(self.work / "inputs" / "data_url_0"),
-            )
+            source = Location.at(job.data_url)
+            data = Location.at(self.work / "inputs" / "data_url_0")
             self.log.note(f"Fetching the data from {source.url}")
             target = data if source.existing().is_folder else data / source.name
             transfer.carry_out(transfer.plan(source, target), self._check)
@@ -207,7 +205,7 @@ class _Execution:
         except (OSError, ValueError) as error:
             kept = f"Its results could not be uploaded, and lie in {self.outputs.folder.url}."
             job = records.ended(job, "failed", f"{job.reason} {kept} {error}".strip())
-        self.log.note(f"{job.state.title()}. {job.reason * (job.state == 'failed')}".strip())
+        self.log.note(records.last_words(job))
         with suppress(OSError):  # the job's own folder has both
             self._send_log()
             (self.archive / RECORD).write(records.encoded(job))

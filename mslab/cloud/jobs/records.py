@@ -158,6 +158,12 @@ def ended(job: Job, state: str, reason: str = "", **more: Any) -> Job:
     return replace(job, state=state, reason=keys.hide(reason), ended=time.time(), **more)
 
 
+def last_words(job: Job) -> str:
+    """The line with which the log ends."""
+    endings = {"succeeded": "Succeeded.", "cancelled": "Cancelled."}
+    return endings.get(job.state, f"Failed. {job.reason}".strip())
+
+
 def read(job_id: str) -> Job:
     """The record. If the job's runner has died, this is the moment at which the job fails."""
     job = _load(job_id)
@@ -181,10 +187,10 @@ def _load(job_id: str) -> Job:
         fields = json.loads(patiently(path.read_bytes))
         if fields.pop("version") == VERSION:
             return Job(**fields | {"id": job_id, "_runner": tuple(fields["_runner"])})
-        problem = "was written by another version of mslab"
+        problem = f"{path} was written by another version of mslab."
     except (FileNotFoundError, ValueError, TypeError, KeyError, AttributeError):
-        problem = "is missing or damaged"
-    return Job(job_id, "", "", None, "", {}, state="failed", reason=f"{path} {problem}.")
+        problem = f"{path} is missing or damaged."
+    return Job(job_id, "", "", None, "", {}, state="failed", reason=problem)
 
 
 def _orphaned(job: Job) -> Job:

@@ -30,7 +30,7 @@ def _give_up(job: Job, error: object = None) -> None:
     """End a job that never ran, or of which no result came back."""
     ending = execution.CANCELLED if _is_cancelled(job) else ("failed", str(error))
     job, log = records.ended(job, *ending), Log(records.folder(job) / LOG)
-    log.note(f"{job.state.title()}. {job.reason * (job.state == 'failed')}".strip())
+    log.note(records.last_words(job))
     with suppress(OSError, ValueError):
         (records.archive(job) / LOG).write(log.path.read_bytes())
         (records.archive(job) / RECORD).write(records.encoded(job))

@@ -15,7 +15,7 @@ _NEVER = ("__pycache__", records.ARCHIVE)
 
 
 def take(code: Location, boot_file: Address, apart: list[Location]) -> tuple[bytes, str]:
-    """The zip file, and the boot file's name in it. Places in `apart` are no part of the code."""
+    """The zip file, and the boot file's name in it. What is in `apart` is no part of the code."""
     if not code.existing().is_folder:
         raise NotADirectoryError(f"{code.url} is a file. Name the folder that holds it.")
     entries = _entries(code, [*apart, Location.at(records.home())])

@@ -250,13 +250,15 @@ class GeneratorDataset(MappableDataset):
         values = given if isinstance(given, tuple | list) else (given,)
         row = tuple([as_array(value) for value in values])
         if len(row) != len(self.column_names):
-            problem = f"{len(row)} value(s) for the columns {self.column_names}"
-            advice = "Give a tuple with one value for each."
+            error = RuntimeError(
+                f"The source gave {len(row)} value(s) for the columns {self.column_names}. "
+                "Give a tuple with one value for each."
+            )
         elif self.__types and [value.dtype for value in row] != self.__types:
-            problem, advice = str([str(x.dtype) for x in row]), "`column_types` says otherwise."
+            kinds = [str(value.dtype) for value in row]
+            error = RuntimeError(f"The source gave {kinds}. `column_types` says otherwise.")
         else:
             return row
-        error = RuntimeError(f"The source gave {problem}. {advice}")
         self._mslab_blame(error)
         raise error
 

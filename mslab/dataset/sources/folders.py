@@ -43,9 +43,8 @@ class _StandardDataset(MappableDataset):
         shard_id: int | None = None,
         cache: Any = None,
     ) -> None:
-        self.dataset_dir, self.usage = dataset_dir, usage or "all"
-        if self.usage not in ("train", "test", "all"):
-            raise ValueError(f"`usage` must be 'train', 'test' or 'all', but got {usage!r}.")
+        self.dataset_dir = dataset_dir
+        self.usage = checks.one_of("usage", usage or "all", ("train", "test", "all"))
         chooser = choose_sampler(num_samples, shuffle, sampler, num_shards, shard_id)
         folder = _folder(dataset_dir)
         if not (files := self._mslab_files(folder, self.usage)):
@@ -147,14 +146,16 @@ class Cifar10Dataset(_StandardDataset):
         data, first = np.fromfile(paths[0], np.uint8), len(self._mslab_classes)
         width = first + 3 * 32 * 32  # a row is its labels, and then a red, green and blue plane
         if len(data) == 0 or len(data) % width:
-            cause = f"is cut short or of another format: its size is no multiple of {width} bytes"
+            cause = f"It is cut short, or of another format: a row should have {width} bytes."
             raise idx.unreadable(paths[0], idx.what_else(data[:500].tobytes()) or cause)
         rows = data.reshape(-1, width)
         columns = {"image": rows[:, first:].reshape(-1, 3, 32, 32).transpose(0, 2, 3, 1)}
         for place, (name, classes) in enumerate(self._mslab_classes.items()):
             columns[name] = rows[:, place].astype(np.uint32)
             if columns[name].max() >= classes:
-                raise idx.unreadable(paths[0], f"is damaged: it has a {name} above {classes - 1}")
+                raise idx.unreadable(
+                    paths[0], f"It is damaged: it has a {name} above {classes - 1}."
+                )
         return columns
 
 
@@ -218,10 +219,9 @@ class ImageFolderDataset(MappableDataset):
             *in_memory({"image": list(paths), "label": np.array(labels, np.int32)}),
             choose_sampler(num_samples, shuffle, sampler, num_shards, shard_id),
         )
-        steps = [_ReadFile(decrypt), Decode()][: 1 + checks.flag("decode", decode)]
-        self._mslab_recipe = self._mslab_recipe.then(
-            "image", [MapStep(step, self) for step in steps]
-        )
+        readers = [_ReadFile(decrypt), Decode()][: 1 + checks.flag("decode", decode)]
+        steps = [MapStep(reader, self) for reader in readers]
+        self._mslab_recipe = self._mslab_recipe.then("image", steps)
         self._mslab_runs_learners_code |= decrypt is not None
 
     def num_classes(self) -> int:
@@ -267,8 +267,9 @@ def _folder(dataset_dir: Folder) -> Path:
     if folder.is_file():
         raise ValueError(f"'{folder}' is a file. Give the folder that holds the unpacked data.")
     if not folder.is_dir():
-        where = "" if folder.is_absolute() else f" (looking from '{Path.cwd()}')"
-        raise ValueError(f"The folder '{folder}' does not exist{where}.")
+        if folder.is_absolute():
+            raise ValueError(f"The folder '{folder}' does not exist.")
+        raise ValueError(f"The folder '{folder}' does not exist (looking from '{Path.cwd()}').")
     return folder
 
 

@@ -49,8 +49,9 @@ def read(path: Path, kind: str) -> np.ndarray:
             room = path.stat().st_size * (_MOST_COMPRESSION if packed else 1) - file.tell()
             return _read_values(file, path, shape, room)
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-            cause = "is cut short" if isinstance(error, EOFError) else "is damaged"
-            raise unreadable(path, f"is a gzip archive that {cause}") from None
+            if isinstance(error, EOFError):
+                raise unreadable(path, "It is a gzip archive that is cut short.") from None
+            raise unreadable(path, "It is a gzip archive that is damaged.") from None
 
 
 def _read_header(file: Any, path: Path, kind: str) -> tuple[int, ...]:
@@ -58,27 +59,27 @@ def _read_header(file: Any, path: Path, kind: str) -> tuple[int, ...]:
     header = file.read(4 + 4 * axes)
     if header[:4] != bytes([0, 0, 8, axes]):
         raise unreadable(
-            path, what_else(header + file.read(500)) or f"is not an IDX file of {kind}"
+            path, what_else(header + file.read(500)) or f"It is not an IDX file of {kind}."
         )
     if len(header) < 4 + 4 * axes:
-        raise unreadable(path, "is cut short within its header")
+        raise unreadable(path, "It is cut short within its header.")
     return struct.unpack(f">{axes}I", header[4:])
 
 
 def _read_values(file: Any, path: Path, shape: tuple[int, ...], room: int) -> np.ndarray:
     size = math.prod(shape)
-    promise = f"its header promises {' x '.join(map(str, shape))} values"
+    promise = f"Its header promises {' x '.join(map(str, shape))} values."
     if size > room:
-        raise unreadable(path, f"is cut short: {promise}, more than it holds")
+        raise unreadable(path, f"It is cut short. {promise} That is more than it holds.")
     if not 0 < size <= _LIMIT:
-        raise unreadable(path, f"cannot be used: {promise}, and mslab reads from 1 byte to 4 GB")
+        raise unreadable(path, f"{promise} Under 1 byte or over 4 GB cannot be used.")
     values = bytearray()  # grows with what is really there, not with what the header says
     while len(values) < size and (piece := file.read(min(size - len(values), 2**20))):
         values += piece
     if len(values) < size:
-        raise unreadable(path, f"is cut short: {promise}, but it holds {len(values)}")
+        raise unreadable(path, f"It is cut short. {promise} It holds {len(values)}.")
     if file.read(1):  # reaching the end also makes gzip test its checksum
-        raise unreadable(path, f"is too long: {promise}, but it holds more")
+        raise unreadable(path, f"It is too long. {promise} It holds more.")
     return np.frombuffer(values, np.uint8).reshape(shape)
 
 
@@ -86,15 +87,19 @@ def what_else(start: bytes) -> str | None:
     """What a file that starts like this is, if it is something that people get by mistake."""
     text = start.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n").lower()
     if not start:
-        return "is empty"
+        return "It is empty."
     if text.startswith((b"<!doctype", b"<html", b"<head", b"<?xml", b"<body", b"<!--")):
-        return "is a web page (HTML), probably an error page that was saved in place of the data"
+        return (
+            "It is a web page (HTML), probably an error page that was saved in place of the data."
+        )
     if text.startswith(b"version https://git-lfs"):
-        return "is a Git LFS pointer to the data (`git lfs pull` fetches it)"
+        return "It is a Git LFS pointer to the data (`git lfs pull` fetches it)."
     if start.startswith((b"PK\3\4", b"Rar!", b"7z\xbc\xaf", _GZIP)):
-        return "is an archive that has to be unpacked first"
+        return "It is an archive that has to be unpacked first."
     return None
 
 
 def unreadable(path: Path, cause: str) -> RuntimeError:
-    return RuntimeError(f"The file '{path}' {cause}. Replace it with a complete, fresh copy.")
+    return RuntimeError(
+        f"The file '{path}' cannot be read. {cause} Replace it with a complete, fresh copy."
+    )

@@ -111,9 +111,8 @@ class AdjustHue(OnPixels):
     def _mslab_pixels(self, image: np.ndarray, random: Generator) -> np.ndarray:
         hsv = _to_hsv(image.astype(np.float64))
         if image.dtype == np.uint8:  # OpenCV keeps hue and saturation in bytes too
-            hsv[..., 0] = (
-                (np.floor(hsv[..., 0] * 256 + 0.5) + int(self._mslab_factor * 255)) % 256 / 255
-            )
+            hue = np.floor(hsv[..., 0] * 256 + 0.5) + int(self._mslab_factor * 255)
+            hsv[..., 0] = hue % 256 / 255
             hsv[..., 1] = np.floor(hsv[..., 1] * 255 + 0.5) / 255
         else:
             hsv[..., 0] += self._mslab_factor
@@ -183,11 +182,8 @@ class _RandomDegree(Transform):
 
     def _mslab_one(self, value: Any, random: Generator) -> Any:
         change = self._mslab_kind(random.uniform(*self.degrees))
-        return (
-            change._mslab_pillow(value, random)
-            if is_pil(value)
-            else change._mslab_one(value, random)
-        )
+        apply = change._mslab_pillow if is_pil(value) else change._mslab_one
+        return apply(value, random)
 
 
 class RandomColor(_RandomDegree):
@@ -208,9 +204,7 @@ class Grayscale(OnPixels):
     _mslab_in_python = True
 
     def __init__(self, num_output_channels: int = 1) -> None:
-        if num_output_channels not in (1, 3):
-            raise ValueError(f"`num_output_channels` must be 1 or 3, not {num_output_channels}.")
-        self.num_output_channels = num_output_channels
+        self.num_output_channels = checks.one_of("num_output_channels", num_output_channels, (1, 3))
 
     def _mslab_pillow(self, picture: Any, random: Generator) -> Any:
         return picture.convert("L").convert("L" if self.num_output_channels == 1 else "RGB")
@@ -241,9 +235,8 @@ class GaussianBlur(OnPixels):
     def _mslab_pixels(self, image: np.ndarray, random: Generator) -> np.ndarray:
         blurred = image
         for axis, size, sigma in zip((1, 0), self.kernel_size, self.sigma, strict=True):
-            bell = np.exp(
-                -0.5 * ((np.arange(size) - size // 2) / (sigma or size * 0.15 + 0.35)) ** 2
-            )
+            distance = (np.arange(size) - size // 2) / (sigma or size * 0.15 + 0.35)
+            bell = np.exp(-0.5 * distance**2)
             blurred = _smooth(blurred, bell / bell.sum(), axis)
         return like(blurred, image)
 
@@ -264,9 +257,8 @@ class RgbToHsv(Transform):
         if not isinstance(value, np.ndarray) or value.ndim < 3 or value.shape[axis] != 3:
             layout = "(H, W, 3)" if self.is_hwc else "(3, H, W)"
             raise TypeError(f"{type(self).__name__} needs a {layout} array: {np.shape(value)}.")
-        return np.moveaxis(
-            self._mslab_convert(np.moveaxis(value, axis, -1).astype(float)), -1, axis
-        )
+        converted = self._mslab_convert(np.moveaxis(value, axis, -1).astype(float))
+        return np.moveaxis(converted, -1, axis)
 
 
 class HsvToRgb(RgbToHsv):
@@ -299,10 +291,8 @@ def _to_rgb(hsv: np.ndarray) -> np.ndarray:
 def _smooth(image: np.ndarray, weights: np.ndarray, axis: int) -> np.ndarray:
     """A weighted sum of each pixel's neighbours along one axis, mirrored at the edges."""
     places = np.pad(np.arange(image.shape[axis]), len(weights) // 2, "reflect")
-    return (
-        np.lib.stride_tricks.sliding_window_view(image.take(places, axis), len(weights), axis)
-        @ weights
-    )
+    windows = np.lib.stride_tricks.sliding_window_view(image.take(places, axis), len(weights), axis)
+    return windows @ weights
 
 
 def _around(name: str, value: Any, neutral: float, low: float, high: float) -> tuple[float, float]:

@@ -74,8 +74,7 @@ class NormalizePad(Transform):
         dtype: str = "float32",
         is_hwc: bool = True,
     ) -> None:
-        if dtype not in ("float32", "float16"):
-            raise ValueError(f"`dtype` must be 'float32' or 'float16', but got {dtype!r}.")
+        checks.one_of("dtype", dtype, ("float32", "float16"))
         self._mslab_normalize, self.dtype = Normalize(mean, std, is_hwc), dtype
 
     def _mslab_one(self, image: Any, random: Generator) -> np.ndarray:
@@ -225,5 +224,5 @@ def _open_picture(data: np.ndarray) -> Any:
                 "The TIFF is damaged, or holds floats or many channels. Save it as a PNG, or read "
                 "it in a function of your own."
             ) from None
-        cause = what_else(content[:500]) or "is not a JPEG, PNG, BMP, GIF, TIFF or WebP picture"
-        raise RuntimeError(f"The file {cause}.") from None
+        cause = what_else(content[:500]) or "It is not a JPEG, PNG, BMP, GIF, TIFF or WebP picture."
+        raise RuntimeError(f"The file cannot be decoded. {cause}") from None

@@ -12,7 +12,7 @@ from numpy.random import Generator
 
 from mslab._base import checks
 from mslab._base.exports import internal
-from mslab.dataset.transform import Transform
+from mslab.dataset.transform import Splitting, Transform
 from mslab.dataset.values import Values, is_pil
 from mslab.dataset.vision.convert import Decode
 from mslab.dataset.vision.picture import (
@@ -74,11 +74,8 @@ class Pad(OnPixels):
     def __init__(
         self, padding: Size, fill_value: Size = 0, padding_mode: Border = Border.CONSTANT
     ) -> None:
-        given = (
-            (padding,)
-            if isinstance(padding, Integral)
-            else checks.sequence("padding", padding, 2, 4)
-        )
+        alone = isinstance(padding, Integral)
+        given = (padding,) if alone else checks.sequence("padding", padding, 2, 4)
         self.padding = tuple(checks.integer("padding", x, 0) for x in (tuple(given) * 4)[:4])
         self.fill_value = fill_colour(fill_value)
         self.padding_mode = checks.of_type("padding_mode", padding_mode, Border)
@@ -209,16 +206,13 @@ class RandomCrop(Pad):
         return cut(self, image, (top, left, height, width))
 
 
-class FiveCrop(Transform):
+class FiveCrop(Splitting):
     """Five crops of Pillow's image: the four corners, top first, and the middle."""
 
-    _mslab_joint = _mslab_in_python = True
+    _mslab_in_python = True
 
     def __init__(self, size: Size) -> None:
         self.size = checks.pair("size", size)
-
-    def _mslab_row(self, values: tuple[Any, ...], random: Generator) -> tuple[Any, ...]:
-        return tuple(super()._mslab_row(values, random)[0])
 
     def _mslab_one(self, value: Any, random: Generator) -> list[Any]:
         require_pil(self, value)
@@ -237,9 +231,8 @@ class TenCrop(FiveCrop):
 
     def _mslab_one(self, value: Any, random: Generator) -> list[Any]:
         flip = RandomVerticalFlip(1) if self.use_vertical_flip else RandomHorizontalFlip(1)
-        return super()._mslab_one(value, random) + super()._mslab_one(
-            flip._mslab_one(value, random), random
-        )
+        mirrored = flip._mslab_one(value, random)
+        return super()._mslab_one(value, random) + super()._mslab_one(mirrored, random)
 
 
 class ResizedCrop(Transform):

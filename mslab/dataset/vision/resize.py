@@ -91,9 +91,8 @@ def _taps(old: int, new: int, how: Inter, shrinks: bool) -> tuple[np.ndarray, np
         pixels, weights = np.floor(start)[None], np.ones((1, new))
     elif how == Inter.AREA and shrinks:  # by how much of each old pixel the new one covers
         pixels = np.floor(start) + np.arange(int(scale) + 2)[:, None]
-        weights = (np.minimum(pixels + 1, start + scale) - np.maximum(pixels, start)).clip(
-            0
-        ) / scale
+        covered = np.minimum(pixels + 1, start + scale) - np.maximum(pixels, start)
+        weights = covered.clip(0) / scale
     elif how == Inter.AREA:
         pixels = np.floor(start) + np.arange(2)[:, None]
         share = (np.arange(new) + 1 - pixels[1] * (new / old)).astype(np.float32).clip(0) % 1

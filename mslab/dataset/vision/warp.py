@@ -44,9 +44,7 @@ class _Warp(OnPixels):
         return like(result + 1e-9 * (image.dtype.kind != "f"), image)  # OpenCV rounds halves up
 
     def __taps(self, position: np.ndarray, length: int) -> list[tuple[np.ndarray, np.ndarray]]:
-        steps = (
-            1 if self._mslab_resample == Inter.NEAREST else 32
-        )  # OpenCV resolves 1/32 of a pixel
+        steps = 1 if self._mslab_resample == Inter.NEAREST else 32  # OpenCV's parts of a pixel
         position = np.floor(position * steps + 0.5 + steps / 2048) / steps
         reach = {Inter.NEAREST: [0], Inter.CUBIC: [-1, 0, 1, 2]}.get(self._mslab_resample, [0, 1])
         taps = []

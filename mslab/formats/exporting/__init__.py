@@ -1,6 +1,6 @@
 """Exporting a network, with its weights, to a file that runs without the network's code.
 
-Read in this order: `tracing`, `simpler` and `picking`, then `to_onnx` and `to_mindir`.
+Read in this order: `tracing`, `lowering` and `picking`, then `to_onnx` and `to_mindir`.
 `from_mindir` and `mindir_ops` read a file again.
 """
 

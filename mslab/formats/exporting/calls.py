@@ -9,6 +9,7 @@ from typing import Any
 
 from mslab import nn
 from mslab._base.files import atomic_write
+from mslab.formats.arguments import check_path
 from mslab.graph.ir import Graph
 from mslab.nested import tensors_in
 from mslab.nn.layers.graph_cell import FuncGraph
@@ -43,9 +44,7 @@ def load(file_name: str, **kwargs: Any) -> FuncGraph:
     from mslab.formats.exporting import from_mindir
 
     _refuse_options("load", kwargs)
-    if not isinstance(file_name, str):
-        fix = " Write str(path)." if isinstance(file_name, os.PathLike) else ""
-        raise ValueError(f"file_name must be a str, but got {type(file_name).__name__}.{fix}")
+    check_path("file_name", file_name, ValueError)
     path = Path(file_name)
     if not file_name.endswith(".mindir"):
         advice = {
@@ -62,7 +61,7 @@ def load(file_name: str, **kwargs: Any) -> FuncGraph:
     try:
         return from_mindir.read(path)
     except from_mindir.BadFile as reason:
-        raise RuntimeError(f"{file_name} {reason}") from None
+        raise RuntimeError(f"{file_name} cannot be loaded. {reason}") from None
 
 
 def _refuse_options(who: str, options: dict[str, Any]) -> None:
@@ -74,9 +73,7 @@ def _refuse_options(who: str, options: dict[str, Any]) -> None:
 
 
 def target(file_name: str, ending: str) -> Path:
-    if not isinstance(file_name, str):
-        fix = " Write str(path)." if isinstance(file_name, os.PathLike) else ""
-        raise TypeError(f"file_name must be a str, but got {type(file_name).__name__}.{fix}")
+    check_path("file_name", file_name)
     if not os.path.basename(file_name):
         raise ValueError(f"file_name must end with the file's own name, but got {file_name!r}.")
     path = Path(file_name if file_name.endswith(ending) else file_name + ending).absolute()
@@ -113,10 +110,12 @@ def traced(net: Any, inputs: Sequence[Any], open_batch: Collection[int] = ()) ->
     for node in graph.nodes:
         values.update(node.values, node.outputs)
     if odd := {value.dtype for value in values} - wire.TYPE_NUMBERS.keys():
-        raise tracing.cannot(f"has a tensor of {odd.pop()}", None, "Use real numbers.")
+        raise tracing.cannot(f"It has a tensor of {odd.pop()}.", None, "Use real numbers.")
     size = sum(value.array.nbytes for value in values if value.array is not None)
     if size > wire.MOST_BYTES - 2**24:  # the rest is for the ops
-        raise tracing.cannot(f"has {size:,} bytes of weights", None, "A file holds under 2 GiB.")
+        raise tracing.cannot(
+            f"It has {size:,} bytes of weights.", None, "A file holds under 2 GiB."
+        )
     return graph, nesting
 
 

@@ -17,13 +17,10 @@ from mslab import ops
 from mslab.dispatch import Op
 from mslab.dtype import bool_, float32, int32, int64
 from mslab.formats.exporting import picking
-from mslab.formats.exporting.picking import Constant
 from mslab.kernels.window import Window
 from mslab.ops.arguments import common_dtype, scaled_dtype
 from mslab.ops.nn import kernel_ops
 from mslab.tensor import Tensor, wrap
-
-__all__ = ["Constant", "is_built_in", "simpler"]
 
 _ARITHMETIC = {"Add", "Sub", "Mul", "Div", "RealDiv", "Pow", "Mod", "Maximum", "Minimum"}
 _SCALING = {"Mul", "Div", "Mod"}

@@ -258,5 +258,7 @@ def model(graph: Graph, nesting: Any) -> Any:
         info.denotation = "Tuple"
         _describe(info.attr_info, gives)
     if len(message.graph.node) > wire.MOST_NODES:
-        raise cannot(f"has over {wire.MOST_NODES:,} ops and constants", None, "Shorten its loops.")
+        raise cannot(
+            f"It has over {wire.MOST_NODES:,} ops and constants.", None, "Shorten its loops."
+        )
     return message

@@ -12,7 +12,8 @@ from mslab import nn
 from mslab._base.notices import say
 from mslab._base.source import Line
 from mslab.dispatch import Step
-from mslab.formats.exporting.lowering import Constant, is_built_in, simpler
+from mslab.formats.exporting.lowering import is_built_in, simpler
+from mslab.formats.exporting.picking import Constant
 from mslab.graph.ir import Graph, Node, Value
 from mslab.graph.passes import remove_dead_code, share_subexpressions
 from mslab.graph.trace import Tracer
@@ -22,18 +23,20 @@ from mslab.tensor import Tensor, wrap
 OPEN = -1  # a size that the file leaves to its user
 
 
-def cannot(what: str, line: Line | None, advice: str) -> RuntimeError:
-    place = f"This line {what}:\n  {line}:  {line.text}\n" if line else f"It {what}. "
-    return RuntimeError(f"The network cannot be exported. {place}{advice}")
+def cannot(problem: str, line: Line | None, advice: str) -> RuntimeError:
+    place = f"\n  {line}:  {line.text}\n" if line else " "
+    return RuntimeError(f"The network cannot be exported. {problem}{place}{advice}")
 
 
 def unknown(node: Node, format: str) -> RuntimeError:
     advice = "Write it with other ops, or apply it to the exported network's output."
-    return cannot(f"uses {node.op.name}, which mslab cannot write to {format}", node.line, advice)
+    return cannot(
+        f"It uses {node.op.name}, which mslab cannot write to {format}.", node.line, advice
+    )
 
 
 def fixed_batch(node: Node) -> RuntimeError:
-    what = f"uses {node.op.name} in a way that depends on the batch size"
+    what = f"It uses {node.op.name} in a way that depends on the batch size."
     return cannot(what, node.line, "Export it for one batch size, with no None in the shape.")
 
 
@@ -63,14 +66,14 @@ class _Tracer(Tracer):
                 "The file would repeat what the example led to, whatever its input. "
                 "Choose with ops.where, and look at values outside construct."
             )
-            raise cannot("reads a tensor's value", self.line, advice)
+            raise cannot("It reads a tensor's value.", self.line, advice)
 
     def replacing(self, parameter: Any, array: np.ndarray) -> None:
         raise self._cannot_change("set_data")
 
     def _cannot_change(self, name: str) -> Exception:
         advice = "A file only predicts. Export the network itself, not its training step."
-        return cannot(f"uses {name}, which changes a tensor", self.line, advice)
+        return cannot(f"It uses {name}, which changes a tensor.", self.line, advice)
 
     def before(self, step: Step) -> None:
         op = step.op
@@ -78,7 +81,7 @@ class _Tracer(Tracer):
             raise self._cannot_change(op.name)
         if op.effect and op.kind != "report":
             advice = "Do that only `if self.training`, or pass the numbers in as an input."
-            raise cannot(f"uses {op.name}, which draws random numbers", self.line, advice)
+            raise cannot(f"It uses {op.name}, which draws random numbers.", self.line, advice)
 
     def after(self, step: Step) -> None:
         node = self.node_of(step)
@@ -92,7 +95,7 @@ class _Tracer(Tracer):
         if self._varying.intersection(node.values):
             self._varying.update(node.outputs)
         if step.op.dynamic:
-            what = f"uses {step.op.name}, whose shape depends on a tensor's values"
+            what = f"It uses {step.op.name}, whose shape depends on a tensor's values."
             raise cannot(what, node.line, "Multiply by a mask, or use ops.where.")
         self.nodes.append(node)
         # The simpler ops are heard in their turn. If they stand in for this one, it is dead code.
@@ -184,7 +187,7 @@ def _opened(graph: Graph, other: Graph) -> Graph:
         if not same or not pair(a.outputs, b.outputs):
             raise fixed_batch(a)
     if len(graph.nodes) != len(other.nodes) or not alike(graph.outputs, other.outputs):
-        raise cannot("gives a result that is fixed by the batch size", None, "Name one size.")
+        raise cannot("It gives a result that is fixed by the batch size.", None, "Name one size.")
     for value, twin in twins.items():
         sizes = zip(value.shape, twin.shape, strict=True)
         value.shape = tuple(m if m == n else OPEN for m, n in sizes)

@@ -19,8 +19,6 @@ from mslab.nested import map_leaves, tensors_in
 from mslab.nn import Cell
 from mslab.tensor import wrap
 
-__all__ = ["graph_of"]
-
 
 def graph_of(cell: Cell, *inputs: Any) -> Any:
     """The ops of `cell(*inputs)` as a `Graph` message. The call leaves no trace in the cell."""

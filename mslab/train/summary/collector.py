@@ -20,8 +20,6 @@ from mslab.train.parts import coming_rate, parts_of
 from mslab.train.summary import lineage, progress
 from mslab.train.summary.record import SummaryRecord, make_folder, wants_npy
 
-__all__ = ["SummaryCollector"]
-
 _SWITCHES = (
     "collect_metric",
     "collect_graph",
@@ -147,10 +145,8 @@ class SummaryCollector(Callback):
             self.__add_training_lineage(args)
         if record._mslab_inbox.wanted:
             record.record(self.__done.step)
-        record._mslab_inbox.wanted, self.__looking = (
-            (),
-            False,
-        )  # an evaluation's ops are not recorded
+        record._mslab_inbox.wanted = ()  # an evaluation's ops are not recorded
+        self.__looking = False
 
     def epoch_end(self, run_context: RunContext) -> None:
         args = run_context.original_args()
@@ -300,9 +296,8 @@ def _choices(given: Any, keep_default: bool) -> tuple[set[str], re.Pattern[str] 
 
 
 def _loss(outputs: Any) -> float | None:
-    return (
-        None if isinstance(outputs, tuple | list) and not outputs else number_in(loss_of(outputs))
-    )
+    is_empty = isinstance(outputs, tuple | list) and not outputs
+    return None if is_empty else number_in(loss_of(outputs))
 
 
 def _samples(batch: np.ndarray) -> tuple[str | None, np.ndarray]:

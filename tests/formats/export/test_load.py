@@ -61,7 +61,7 @@ def test_wrong_inputs_are_told_what_the_file_takes():
         net(*networks.inputs("lenet", 0, batch=3))
     with pytest.raises(RuntimeError, match=r"for Float32 .* got Float64"):
         net(ms.Tensor(np.zeros((2, 1, 12, 12))))
-    with pytest.raises(TypeError, match="takes 1 Tensor"):
+    with pytest.raises(TypeError, match=r"takes the Tensors \(Float32.*, but got \(\)"):
         net()
     with pytest.raises(TypeError, match=r"load\(file_name\)"):
         nn.GraphCell(str(LENET))
@@ -116,7 +116,7 @@ def drop_an_input(model):
     ("change", "cause"),
     [
         (rename_op, "uses the op '__import__'"),
-        (overstate_size, "damaged.*a tensor of shape"),
+        (overstate_size, "damaged.*A tensor of shape"),
         (point_elsewhere, "kept in other files"),
         (make_a_loop, "damaged.*not joined"),
         (drop_an_input, "BatchNorm with other inputs"),
