@@ -54,6 +54,11 @@ def mnist(full: bool = False) -> Folder:
     By default it is the embedded sample of 5,000 and 1,000 digits. With `full=True` it is the whole
     set of 60,000 and 10,000, which is downloaded (12 MB) the first time. The variable
     MSLAB_MNIST_MIRROR can name an address or a folder to take it from.
+
+    >>> import mindspore.dataset as ds
+    >>> import mslab_datasets
+    >>> len(ds.MnistDataset(mslab_datasets.mnist() / "train"))
+    5000
     """
     if not full:
         return Folder(SAMPLE)

@@ -17,6 +17,11 @@ def signs(count: int, seed: int | None = None) -> tuple[np.ndarray, np.ndarray]:
 
     The six signs are equally common, and vary in place, size, tilt, light and surroundings.
     The same `seed` gives the same photos; without one they are new each time.
+
+    >>> import mslab_datasets
+    >>> images, labels = mslab_datasets.signs(12, seed=0)
+    >>> images.shape, labels.shape
+    ((12, 24, 24, 3), (12,))
     """
     if not isinstance(count, int | np.integer) or not 1 <= count <= MOST:
         raise ValueError(f"count must be a whole number from 1 to {MOST:,}, but got {count!r}.")

@@ -13,6 +13,13 @@ def upload(source: Address, url: Address, *, progress: bool = True) -> list[str]
     """Copy a file, or all that a folder holds, to `url`. Returns the address of each copy.
 
     A file goes into `url` if that is a folder or ends in `/`. Files of the same name are replaced.
+
+    >>> from pathlib import Path
+    >>> from mslab.cloud import storage
+    >>> _ = Path("notes.txt").write_text("hello")
+    >>> _ = storage.upload("notes.txt", "bucket/", progress=False)
+    >>> storage.exists("bucket/notes.txt")
+    True
     """
     return _copy(source, url, "Uploading", progress, overwrite=True)
 
@@ -23,6 +30,14 @@ def download(
     """Copy a file, or all that a folder holds, to this computer. Returns the path of each copy.
 
     Without `overwrite`, a different file of the same name is kept, and FileExistsError names it.
+
+    >>> from pathlib import Path
+    >>> from mslab.cloud import storage
+    >>> _ = Path("notes.txt").write_text("hello")
+    >>> _ = storage.upload("notes.txt", "bucket/", progress=False)
+    >>> _ = storage.download("bucket", "back", progress=False)
+    >>> Path("back/notes.txt").read_text()
+    'hello'
     """
     if Location.at(target).remote:
         raise ValueError(f"A download goes to this computer, not to {target}. Use upload.")
@@ -30,7 +45,15 @@ def download(
 
 
 def list_files(url: Address, *, recursive: bool = False) -> list[Entry]:
-    """A folder's files and folders by name. With `recursive`, every file below it instead."""
+    """A folder's files and folders by name. With `recursive`, every file below it instead.
+
+    >>> from pathlib import Path
+    >>> from mslab.cloud import storage
+    >>> _ = Path("notes.txt").write_text("hello")
+    >>> _ = storage.upload("notes.txt", "bucket/", progress=False)
+    >>> [(each.name, each.size) for each in storage.list_files("bucket")]
+    [('notes.txt', 5)]
+    """
     place = Location.at(url)
     if not (entry := place.existing()).is_folder:
         return [entry]

@@ -45,7 +45,11 @@ _Values = tuple[Any, ...]
 
 
 class TypeCast(Pointwise):
-    """Convert to another dtype, such as `int32` for labels."""
+    """Convert to another dtype, such as `int32` for labels.
+
+    >>> transforms.TypeCast(mindspore.int32)(np.array([1.9, -1.9]))
+    array([ 1, -1], dtype=int32)
+    """
 
     def __init__(self, data_type: Any) -> None:
         if data_type is None:
@@ -57,7 +61,13 @@ class TypeCast(Pointwise):
 
 
 class OneHot(Batchwise):
-    """Turn a label into `num_classes` zeros with a one at its place, softened by the rate."""
+    """Turn a label into `num_classes` zeros with a one at its place, softened by the rate.
+
+    y[k] = (1 - smoothing_rate) * (k == label) + smoothing_rate / num_classes
+
+    >>> transforms.OneHot(4)(2).tolist()
+    [0, 0, 1, 0]
+    """
 
     def __init__(self, num_classes: int, smoothing_rate: float = 0.0) -> None:
         self.num_classes = checks.integer("num_classes", num_classes)

@@ -53,6 +53,19 @@ class Callback:
 
     The six short names are the older spelling: they fire in training and in evaluation alike.
     A callback is also a context manager, whose `__exit__` runs even if the run fails.
+
+    >>> from mindspore.train import Callback, Model
+    >>> x = np.array([[1], [2]], np.float32)
+    >>> data = ds.NumpySlicesDataset((x, 2 * x), shuffle=False).batch(2)
+    >>> net = nn.Dense(1, 1, weight_init="zeros", has_bias=False)
+    >>> model = Model(net, nn.MSELoss(), nn.SGD(net.trainable_params(), 0.1))
+    >>> class Report(Callback):
+    ...     def on_train_step_end(self, run_context):
+    ...         args = run_context.original_args()
+    ...         print(args.cur_step_num, args.net_outputs)
+    >>> model.train(2, data, callbacks=Report())
+    1 10.0
+    2 2.5
     """
 
     def __enter__(self) -> Self:
@@ -129,7 +142,16 @@ class Callback:
 
 
 class LambdaCallback(Callback):
-    """A callback made of plain functions, each of which takes the `RunContext`."""
+    """A callback made of plain functions, each of which takes the `RunContext`.
+
+    >>> from mindspore.train import LambdaCallback, Model
+    >>> x = np.array([[1], [2]], np.float32)
+    >>> data = ds.NumpySlicesDataset((x, 2 * x), shuffle=False).batch(2)
+    >>> net = nn.Dense(1, 1, weight_init="zeros", has_bias=False)
+    >>> model = Model(net, nn.MSELoss(), nn.SGD(net.trainable_params(), 0.1))
+    >>> model.train(1, data, callbacks=LambdaCallback(on_train_end=lambda run: print("done")))
+    done
+    """
 
     def __init__(
         self,

@@ -37,6 +37,12 @@ class CheckpointConfig:
         append_info: a list of 'epoch_num', 'step_num' and a dict of further values to save.
         exception_save: if training fails or is interrupted, save `..._breakpoint.ckpt`.
         crc_check: see `save_checkpoint`, also for the other arguments.
+
+    >>> from mindspore.train import CheckpointConfig, ModelCheckpoint
+    >>> config = CheckpointConfig(save_checkpoint_steps=100, keep_checkpoint_max=3)
+    >>> saver = ModelCheckpoint("net", "run", config)  # every 100 steps; the newest 3 stay
+    >>> config.keep_checkpoint_max
+    3
     """
 
     save_checkpoint_steps: int | None = 1
@@ -94,6 +100,16 @@ class ModelCheckpoint(Callback):
     Each run gets a prefix of its own: if this one is taken, `PREFIX_1`, then `PREFIX_2`...
     No other run's file is ever replaced or deleted. `prefix` and `directory` may also be
     functions of the run's state; such a `prefix` gives the whole name.
+
+    >>> import os
+    >>> from mindspore.train import Model, ModelCheckpoint
+    >>> x = np.array([[1], [2]], np.float32)
+    >>> data = ds.NumpySlicesDataset((x, 2 * x), shuffle=False).batch(2)
+    >>> net = nn.Dense(1, 1, weight_init="zeros", has_bias=False)
+    >>> model = Model(net, nn.MSELoss(), nn.SGD(net.trainable_params(), 0.1))
+    >>> model.train(2, data, callbacks=ModelCheckpoint("line", "run"))
+    >>> sorted(os.listdir("run"))
+    ['line-1_1.ckpt', 'line-2_1.ckpt']
     """
 
     def __init__(

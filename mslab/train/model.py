@@ -29,6 +29,15 @@ class Model:
         eval_indexes: where that Cell's outputs hold `[loss, prediction, label]`. If None, each
             metric is given all of the outputs.
         amp_level, boost_level, kwargs: see `amp.build_train_network`.
+
+    >>> from mindspore.train import Model
+    >>> x = np.array([[1], [2]], np.float32)
+    >>> data = ds.NumpySlicesDataset((x, 2 * x), shuffle=False).batch(2)
+    >>> net = nn.Dense(1, 1, weight_init="zeros", has_bias=False)
+    >>> model = Model(net, nn.MSELoss(), nn.SGD(net.trainable_params(), 0.1))
+    >>> model.train(20, data)  # it learns y = 2x
+    >>> round(model.predict(Tensor([[3.0]])).item(), 2)
+    6.0
     """
 
     def __init__(
@@ -115,6 +124,15 @@ class Model:
             callbacks: a Callback, or a list of them.
             dataset_sink_mode: with True, an epoch is `sink_size` steps (-1: the whole dataset).
             initial_epoch: the number of epochs already done, when resuming.
+
+        >>> from mindspore.train import Model
+        >>> x = np.array([[1], [2]], np.float32)
+        >>> data = ds.NumpySlicesDataset((x, 2 * x), shuffle=False).batch(2)
+        >>> net = nn.Dense(1, 1, weight_init="zeros", has_bias=False)
+        >>> model = Model(net, nn.MSELoss(), nn.SGD(net.trainable_params(), 0.1))
+        >>> model.train(1, data)  # one step: 0 - 0.1 * (-10)
+        >>> net.weight.item()
+        1.0
         """
         epochs = _epochs(epoch, initial_epoch)
         batches = DatasetHelper(train_dataset, dataset_sink_mode, sink_size)
@@ -135,6 +153,16 @@ class Model:
         """`train`, and evaluate on `valid_dataset` at the end of an epoch.
 
         `valid_frequency` is every how many epochs to do so, or a list of those epochs.
+
+        >>> from mindspore.train import History, Model
+        >>> x = np.array([[1], [2]], np.float32)
+        >>> data = ds.NumpySlicesDataset((x, 2 * x), shuffle=False).batch(2)
+        >>> net = nn.Dense(1, 1, weight_init="zeros", has_bias=False)
+        >>> model = Model(net, nn.MSELoss(), nn.SGD(net.trainable_params(), 0.1), {"mae"})
+        >>> history = History()
+        >>> model.fit(2, data, valid_dataset=data, callbacks=history)
+        >>> [float(error) for error in history.history["mae"]]
+        [1.5, 0.75]
         """
         epochs, callbacks = _epochs(epoch, initial_epoch), as_list(callbacks)
         batches = DatasetHelper(train_dataset, dataset_sink_mode, sink_size)
@@ -215,7 +243,16 @@ class Model:
     def eval(
         self, valid_dataset: Any, callbacks: Any = None, dataset_sink_mode: bool = False
     ) -> dict[str, Any]:
-        """Run the network over a dataset without training it, and return each metric by name."""
+        """Run the network over a dataset without training it, and return each metric by name.
+
+        >>> from mindspore.train import Model
+        >>> x = np.array([[1], [2]], np.float32)
+        >>> data = ds.NumpySlicesDataset((x, 2 * x), shuffle=False).batch(2)
+        >>> net = nn.Dense(1, 1, weight_init="zeros", has_bias=False)
+        >>> model = Model(net, nn.MSELoss(), nn.SGD(net.trainable_params(), 0.1), {"mae"})
+        >>> float(model.eval(data)["mae"])  # the errors are 2 and 4
+        3.0
+        """
         self.__check_metrics()
         batches, callbacks = DatasetHelper(valid_dataset, dataset_sink_mode), as_list(callbacks)
         args = self.__run_args("eval", batches, callbacks)
@@ -271,6 +308,10 @@ class Model:
         """The network's output for one batch of tensors, with Dropout and its like switched off.
 
         `backend` and `config` choose an engine on other devices.
+
+        >>> from mindspore.train import Model
+        >>> Model(nn.Dense(4, 3)).predict(ops.ones((8, 4))).shape
+        (8, 3)
         """
         if backend not in (None, "lite"):
             raise ValueError(f"backend must be None or 'lite', but got {backend!r}.")

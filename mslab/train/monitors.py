@@ -40,7 +40,17 @@ _job_steps = _JobSteps() if "MA_JOB_DIR" in os.environ else None
 
 
 class LossMonitor(Callback):
-    """Print the loss every `per_print_times` steps (0: never). Stop if it is NaN or infinite."""
+    """Print the loss every `per_print_times` steps (0: never). Stop if it is NaN or infinite.
+
+    >>> from mindspore.train import LossMonitor, Model
+    >>> x = np.array([[1], [2]], np.float32)
+    >>> data = ds.NumpySlicesDataset((x, 2 * x), shuffle=False).batch(2)
+    >>> net = nn.Dense(1, 1, weight_init="zeros", has_bias=False)
+    >>> model = Model(net, nn.MSELoss(), nn.SGD(net.trainable_params(), 0.1))
+    >>> model.train(2, data, callbacks=LossMonitor())
+    epoch: 1 step: 1, loss is 10.0
+    epoch: 2 step: 1, loss is 2.5
+    """
 
     def __init__(self, per_print_times: int = 1) -> None:
         self._per_print_times = checks.plain_int("per_print_times", per_print_times, low=0)
@@ -78,6 +88,14 @@ class TimeMonitor(Callback):
     Args:
         data_size: steps in an epoch, used only if the run does not know.
         data_time: also print how long a step waits for its batch.
+
+    >>> from mindspore.train import Model, TimeMonitor
+    >>> x = np.array([[1], [2]], np.float32)
+    >>> data = ds.NumpySlicesDataset((x, 2 * x), shuffle=False).batch(2)
+    >>> net = nn.Dense(1, 1, weight_init="zeros", has_bias=False)
+    >>> model = Model(net, nn.MSELoss(), nn.SGD(net.trainable_params(), 0.1))
+    >>> model.train(1, data, callbacks=TimeMonitor())
+    Train epoch time: ... ms, per step time: ... ms
     """
 
     def __init__(self, data_size: int | None = None, data_time: bool = False) -> None:

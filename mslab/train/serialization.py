@@ -59,6 +59,10 @@ def save_checkpoint(
         choice_func: given a parameter's name, says whether to save it.
         crc_check: add a checksum, by which loading notices any damage.
         integrated_save, async_save: tune other devices. The file is complete on return.
+
+    >>> mindspore.save_checkpoint(nn.Dense(4, 3), "net.ckpt", append_dict={"epoch_num": 7})
+    >>> list(mindspore.load_checkpoint("net.ckpt"))
+    ['weight', 'bias', 'epoch_num']
     """
     refuse_unsupported(format, enc_key=enc_key)
     path = _path(ckpt_file_name).absolute()
@@ -91,6 +95,10 @@ def load_checkpoint(
         filter_prefix, specify_prefix: leave out, or keep only, names that begin so.
         choice_func: given a name, says whether to load it.
         crc_check: say so if the file has no checksum. One that is there is always checked.
+
+    >>> mindspore.save_checkpoint(nn.Dense(4, 3), "net.ckpt")
+    >>> {name: value.shape for name, value in mindspore.load_checkpoint("net.ckpt").items()}
+    {'weight': (3, 4), 'bias': (3,)}
     """
     refuse_unsupported(format, dec_key=dec_key, remove_redundancy=remove_redundancy)
     path = _path(ckpt_file_name)
@@ -154,6 +162,13 @@ def load_param_into_net(
 
     Returns:
         The network's parameters that were not loaded, and the dict's names that it does not have.
+
+    >>> mindspore.save_checkpoint(nn.Dense(2, 1, weight_init="ones"), "net.ckpt")
+    >>> net = nn.Dense(2, 1)
+    >>> mindspore.load_param_into_net(net, mindspore.load_checkpoint("net.ckpt"))
+    ([], [])
+    >>> net.weight.tolist()
+    [[1.0, 1.0]]
     """
     refuse_unsupported(remove_redundancy=remove_redundancy)
     _check_load(net, parameter_dict)

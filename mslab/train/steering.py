@@ -64,6 +64,16 @@ class EarlyStopping(_Watcher):
         mode: whether lower ('min') or higher ('max') is better. 'auto' goes by the name.
         baseline: an improvement counts only once it also beats this value.
         restore_best_weights: on stopping, go back to the weights of the best epoch.
+
+    >>> from mindspore.train import EarlyStopping, Model
+    >>> x = np.array([[1], [2]], np.float32)
+    >>> data = ds.NumpySlicesDataset((x, 2 * x), shuffle=False).batch(2)
+    >>> net = nn.Dense(1, 1, weight_init="zeros", has_bias=False)
+    >>> model = Model(net, nn.MSELoss(), nn.SGD(net.trainable_params(), 0.1))
+    >>> stop = EarlyStopping("loss", min_delta=1, patience=1)
+    >>> model.train(100, data, callbacks=stop)  # the losses are 10, 2.5, 0.63, 0.16...
+    >>> stop.stopped_epoch
+    4
     """
 
     def __init__(

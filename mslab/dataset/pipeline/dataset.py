@@ -47,6 +47,10 @@ class Dataset(Stage):
         """Apply a transform, a function or a list of them to each row's `input_columns`.
 
         The default is the first column. A function gets NumPy arrays.
+
+        >>> numbers = ds.NumpySlicesDataset([1, 2, 3, 4, 5], "x", shuffle=False)
+        >>> [x.tolist() for (x,) in numbers.map(lambda x: 10 * x)]
+        [10, 20, 30, 40, 50]
         """
         mapped = _link(MapDataset(self, operations, input_columns, output_columns))
         return mapped.project(column_order) if column_order else mapped
@@ -68,6 +72,12 @@ class Dataset(Stage):
         """Stack every `batch_size` rows. A shorter last batch is kept unless `drop_remainder`.
 
         `per_batch_map(*columns, batch_info)` may first change the lists of values.
+
+        A column of shape S becomes (batch_size, *S).
+
+        >>> numbers = ds.NumpySlicesDataset([1, 2, 3, 4, 5], "x", shuffle=False)
+        >>> [x.tolist() for (x,) in numbers.batch(2)]
+        [[1, 2], [3, 4], [5]]
         """
         rewriting = (per_batch_map, input_columns, output_columns)
         batched = _link(BatchDataset(self, batch_size, drop_remainder, *rewriting, pad_info))
@@ -84,21 +94,44 @@ class Dataset(Stage):
         return self.batch(batch_size, drop_remainder, pad_info=pad_info)
 
     def shuffle(self, buffer_size: int) -> Dataset:
-        """Draw each row at random from a buffer of the next `buffer_size` rows."""
+        """Draw each row at random from a buffer of the next `buffer_size` rows.
+
+        A small buffer mixes only neighbours: here the first row is always 1 or 2.
+
+        >>> numbers = ds.NumpySlicesDataset([1, 2, 3, 4, 5], "x", shuffle=False)
+        >>> first, *others = [x.item() for (x,) in numbers.shuffle(2)]
+        >>> first in (1, 2), sorted([first, *others])
+        (True, [1, 2, 3, 4, 5])
+        """
         return _link(ShuffleDataset(self, checks.integer("buffer_size", buffer_size, 2)))
 
     def repeat(self, count: int | None = None) -> Dataset:
-        """Go through the rows `count` times; without end if `count` is None or -1."""
+        """Go through the rows `count` times; without end if `count` is None or -1.
+
+        >>> numbers = ds.NumpySlicesDataset([1, 2, 3, 4, 5], "x", shuffle=False)
+        >>> [x.tolist() for (x,) in numbers.repeat(2)]
+        [1, 2, 3, 4, 5, 1, 2, 3, 4, 5]
+        """
         endless = count is None or count == -1
         return _link(RepeatDataset(self, -1 if endless else checks.integer("count", count)))
 
     def take(self, count: int = -1) -> Dataset:
-        """The first `count` rows; all of them for -1."""
+        """The first `count` rows; all of them for -1.
+
+        >>> numbers = ds.NumpySlicesDataset([1, 2, 3, 4, 5], "x", shuffle=False)
+        >>> [x.tolist() for (x,) in numbers.take(2)]
+        [1, 2]
+        """
         stop = None if count == -1 else checks.integer("count", count)
         return _link(SliceDataset(self, 0, stop))
 
     def skip(self, count: int) -> Dataset:
-        """All but the first `count` rows."""
+        """All but the first `count` rows.
+
+        >>> numbers = ds.NumpySlicesDataset([1, 2, 3, 4, 5], "x", shuffle=False)
+        >>> [x.tolist() for (x,) in numbers.skip(2)]
+        [3, 4, 5]
+        """
         return _link(SliceDataset(self, checks.integer("count", count, 0), None))
 
     def filter(
@@ -107,7 +140,12 @@ class Dataset(Stage):
         input_columns: Names | None = None,
         num_parallel_workers: int | None = None,
     ) -> Dataset:
-        """The rows for which `predicate(*input_columns)` is true. The default is all columns."""
+        """The rows for which `predicate(*input_columns)` is true. The default is all columns.
+
+        >>> numbers = ds.NumpySlicesDataset([1, 2, 3, 4, 5], "x", shuffle=False)
+        >>> [x.tolist() for (x,) in numbers.filter(lambda x: x > 3)]
+        [4, 5]
+        """
         return _link(FilterDataset(self, predicate, input_columns))
 
     def project(self, columns: Names) -> Dataset:
@@ -144,7 +182,13 @@ class Dataset(Stage):
         return checks.of_type("apply_func(dataset)", apply_func(self), Dataset)
 
     def split(self, sizes: Sequence[float], randomize: bool = True) -> tuple[Dataset, ...]:
-        """Parts that share no row, with `sizes` as numbers of rows or as fractions of 1."""
+        """Parts that share no row, with `sizes` as numbers of rows or as fractions of 1.
+
+        >>> numbers = ds.NumpySlicesDataset([1, 2, 3, 4, 5], "x", shuffle=False)
+        >>> train, test = numbers.split([0.8, 0.2])
+        >>> len(train), len(test)
+        (4, 1)
+        """
         checks.flag("randomize", randomize)
         parts, order = stages.split(self, self.get_dataset_size(), sizes, randomize)
         return tuple(PartDataset(copy.deepcopy(self), places, order) for places in parts)
@@ -158,7 +202,12 @@ class Dataset(Stage):
         output_numpy: bool = False,
         do_copy: bool = False,
     ) -> TupleIterator:
-        """Rows as lists of Tensors, or of arrays with `output_numpy`. Each loop is one epoch."""
+        """Rows as lists of Tensors, or of arrays with `output_numpy`. Each loop is one epoch.
+
+        >>> numbers = ds.NumpySlicesDataset([1, 2, 3, 4, 5], "x", shuffle=False)
+        >>> next(numbers.batch(2).create_tuple_iterator(output_numpy=True))
+        [array([1, 2])]
+        """
         dataset = self
         if columns is not None:
             kept = self._mslab_find("columns", columns)
@@ -168,14 +217,24 @@ class Dataset(Stage):
     def create_dict_iterator(
         self, num_epochs: int = -1, output_numpy: bool = False, do_copy: bool = False
     ) -> DictIterator:
-        """Rows as dicts of Tensors, or of arrays with `output_numpy`. Each loop is one epoch."""
+        """Rows as dicts of Tensors, or of arrays with `output_numpy`. Each loop is one epoch.
+
+        >>> numbers = ds.NumpySlicesDataset([1, 2, 3, 4, 5], "x", shuffle=False)
+        >>> next(numbers.batch(2).create_dict_iterator(output_numpy=True))
+        {'x': array([1, 2])}
+        """
         return DictIterator(self, self, num_epochs, output_numpy)
 
     def __iter__(self) -> TupleIterator:
         return self.create_tuple_iterator(num_epochs=1)
 
     def get_dataset_size(self) -> int:
-        """The number of rows, which after `batch` is the number of batches."""
+        """The number of rows, which after `batch` is the number of batches.
+
+        >>> numbers = ds.NumpySlicesDataset([1, 2, 3, 4, 5], "x", shuffle=False)
+        >>> numbers.batch(2).get_dataset_size()
+        3
+        """
         self._mslab_check_single_use()
         return self._mslab_length()
 

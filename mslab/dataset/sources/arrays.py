@@ -86,6 +86,14 @@ class NumpySlicesDataset(MappableDataset):
     """Rows sliced from an array or list, or from a tuple or dict with one for each column.
 
     The rows are shuffled unless `shuffle=False`. Arrays are read in place, not copied.
+
+    Row `i` holds `column[i]` of each column, so arrays (N, 2) and (N,) give rows of (2,) and ().
+
+    >>> points, labels = np.array([[0, 1], [2, 3]]), np.array([7, 8])
+    >>> for x, y in ds.NumpySlicesDataset((points, labels), ["x", "y"], shuffle=False):
+    ...     print(x, y)
+    [0 1] 7
+    [2 3] 8
     """
 
     def __init__(

@@ -83,6 +83,11 @@ class MnistDataset(_StandardDataset):
     """Handwritten digits: `image` is uint8 (28, 28, 1) and `label` uint32.
 
     `dataset_dir` holds the IDX files, gzipped or not. Rows are shuffled unless `shuffle=False`.
+
+    >>> import mslab_datasets
+    >>> digits = ds.MnistDataset(mslab_datasets.mnist() / "test")
+    >>> len(digits), digits.get_col_names(), digits.output_shapes()
+    (1000, ['image', 'label'], [[28, 28, 1], []])
     """
 
     _mslab_wanted = "train-images-idx3-ubyte or t10k-images-idx3-ubyte"

@@ -25,7 +25,13 @@ _BITS, _COLOUR_SPACE, _WHITE_IS_ZERO = 258, 262, 0  # two of TIFF's tags, and a 
 
 
 class Rescale(Pointwise):
-    """Compute `image * rescale + shift`, in float32."""
+    """Compute `image * rescale + shift`, in float32.
+
+    The shape stays.
+
+    >>> vision.Rescale(1 / 255, 0)(np.array([[0, 51, 255]], np.uint8)).round(3)
+    array([[0. , 0.2, 1. ]], dtype=float32)
+    """
 
     def __init__(self, rescale: float, shift: float) -> None:
         self.rescale, self.shift = checks.number("rescale", rescale), checks.number("shift", shift)
@@ -37,7 +43,15 @@ class Rescale(Pointwise):
 
 
 class Normalize(Pointwise):
-    """Compute `(image - mean) / std` for each channel, in float32. It does not divide by 255."""
+    """Compute `(image - mean) / std` for each channel, in float32. It does not divide by 255.
+
+    The image is (H, W, C), or (C, H, W) with `is_hwc=False`. `mean` and `std` hold C values each,
+    or one for all channels.
+
+    >>> pixel = np.array([[[0.5, 0.5]]])  # (1, 1, 2)
+    >>> vision.Normalize(mean=[0.5, 0.0], std=[1.0, 0.25])(pixel).tolist()
+    [[[0.0, 2.0]]]
+    """
 
     def __init__(self, mean: Sequence[float], std: Sequence[float], is_hwc: bool = True) -> None:
         self.mean = [checks.number("mean", x, 0, 255) for x in checks.sequence("mean", mean)]
@@ -106,7 +120,11 @@ class LinearTransformation(Transform):
 
 
 class HWC2CHW(Pointwise):
-    """Move the channels to the front, where Conv2d expects them: (H, W, C) becomes (C, H, W)."""
+    """Move the channels to the front, where Conv2d expects them: (H, W, C) becomes (C, H, W).
+
+    >>> vision.HWC2CHW()(np.zeros((28, 32, 3))).shape
+    (3, 28, 32)
+    """
 
     _mslab_needs, _mslab_gives = "HWC", "CHW"
 

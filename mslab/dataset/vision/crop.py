@@ -47,7 +47,13 @@ class VerticalFlip(HorizontalFlip):
 
 
 class RandomHorizontalFlip(Sometimes, HorizontalFlip):
-    """Mirror left and right, with probability `prob`."""
+    """Mirror left and right, with probability `prob`.
+
+    The image is (H, W) or (H, W, C), and keeps its shape.
+
+    >>> vision.RandomHorizontalFlip(prob=1)(np.array([[1, 2, 3]], np.uint8)).tolist()
+    [[3, 2, 1]]
+    """
 
     _mslab_keeps_pil = True
 

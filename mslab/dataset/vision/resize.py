@@ -21,7 +21,14 @@ Size = int | Sequence[int]
 
 
 class Resize(Batchwise):
-    """Resize to (height, width). A single int sets the shorter side and keeps the proportions."""
+    """Resize to (height, width). A single int sets the shorter side and keeps the proportions.
+
+    (H, W, C) becomes (height, width, C).
+
+    >>> image = np.zeros((20, 40, 3), np.uint8)
+    >>> vision.Resize((32, 32))(image).shape, vision.Resize(10)(image).shape
+    ((32, 32, 3), (10, 20, 3))
+    """
 
     def __init__(self, size: Size, interpolation: Inter = Inter.LINEAR) -> None:
         if isinstance(size, list | tuple) and len(size) == 1:

@@ -57,7 +57,14 @@ class _Warp(OnPixels):
 
 
 class RandomRotation(_Warp):
-    """Turn anticlockwise by a random angle: within ±`degrees`, or from a (least, most) pair."""
+    """Turn anticlockwise by a random angle: within ±`degrees`, or from a (least, most) pair.
+
+    An (H, W, C) image keeps its shape, unless `expand` makes room for its corners. What was outside
+    it gets `fill_value`.
+
+    >>> vision.RandomRotation((90, 90))(np.array([[1, 2], [3, 4]], np.uint8)).tolist()
+    [[2, 4], [1, 3]]
+    """
 
     _mslab_keeps_pil = True
 
@@ -109,7 +116,19 @@ class Rotate(RandomRotation):
 
 
 class RandomAffine(_Warp):
-    """Turn clockwise, shift (by fractions of the size), scale and shear, by random amounts."""
+    """Turn clockwise, shift (by fractions of the size), scale and shear, by random amounts.
+
+    An (H, W, C) image keeps its shape. What was outside it gets `fill_value`.
+
+    Args:
+        degrees, shear: angles within plus or minus this, or from a (least, most) pair.
+        translate: (x, y) for up to that far either way, or (x least, x most, y least, y most).
+        scale: (least, most).
+
+    >>> to_the_right = vision.RandomAffine(0, translate=(0.25, 0.25, 0, 0))
+    >>> to_the_right(np.array([[1, 2, 3, 4]], np.uint8)).tolist()
+    [[0, 1, 2, 3]]
+    """
 
     _mslab_keeps_pil = True
 

@@ -27,6 +27,11 @@ def export(net: Any, *inputs: Any, file_name: str, file_format: str, **kwargs: A
             size after `Tensor(shape=[None, 1, 32, 32], dtype=float32)`.
         file_name: `.mindir` or `.onnx` is added if it is missing.
         file_format: "MINDIR", for `load`, or "ONNX", for other programs.
+
+    >>> import os
+    >>> mindspore.export(nn.Dense(4, 3), ops.ones((1, 4)), file_name="net", file_format="ONNX")
+    >>> os.path.exists("net.onnx")
+    True
     """
     from mslab.formats.exporting import to_mindir, to_onnx
 
@@ -40,7 +45,12 @@ def export(net: Any, *inputs: Any, file_name: str, file_format: str, **kwargs: A
 
 
 def load(file_name: str, **kwargs: Any) -> FuncGraph:
-    """Read a `.mindir` file. `nn.GraphCell(load(file_name))` is then a network to call."""
+    """Read a `.mindir` file. `nn.GraphCell(load(file_name))` is then a network to call.
+
+    >>> mindspore.export(nn.Dense(4, 3), ops.ones((1, 4)), file_name="net", file_format="MINDIR")
+    >>> nn.GraphCell(mindspore.load("net.mindir"))(ops.ones((1, 4))).shape
+    (1, 3)
+    """
     from mslab.formats.exporting import from_mindir
 
     _refuse_options("load", kwargs)

@@ -59,6 +59,16 @@ class SummaryCollector(Callback):
         custom_lineage_data: hyperparameters of your own, such as `{"dropout": 0.5}`.
         collect_tensor_freq: `collect_freq` for TensorSummary. By default, about 20 times in a run.
         max_file_size, export_options: see SummaryRecord.
+
+    >>> from pathlib import Path
+    >>> from mindspore.train import Model, SummaryCollector
+    >>> x = np.array([[1], [2]], np.float32)
+    >>> data = ds.NumpySlicesDataset((x, 2 * x), shuffle=False).batch(2)
+    >>> net = nn.Dense(1, 1, weight_init="zeros", has_bias=False)
+    >>> model = Model(net, nn.MSELoss(), nn.SGD(net.trainable_params(), 0.1))
+    >>> model.train(2, data, callbacks=SummaryCollector("runs/line"))
+    >>> len(list(Path("runs/line").glob("events.*")))  # the values, and how the run was set up
+    2
     """
 
     def __init__(

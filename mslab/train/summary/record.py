@@ -28,6 +28,11 @@ class SummaryRecord:
         max_file_size: the bytes after which a file takes no more.
         raise_exception: whether a full disk raises an error, or only prints a notice.
         export_options: with `{"tensor_format": "npy"}`, tensors are also saved as NumPy files.
+
+    >>> with mindspore.SummaryRecord("runs/mine") as summary:
+    ...     summary.add_value("scalar", "loss", Tensor(0.5))
+    ...     summary.record(step=1)
+    True
     """
 
     def __init__(
