@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import copy
 import io
 import random
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, redirect_stdout
 from typing import Any
 
@@ -32,52 +32,66 @@ class Undo(Listener, ExitStack):
 
     def __init__(self) -> None:
         super().__init__()
-        self._saved: dict[int, Any] = {}
+        self._saved: dict[int, Any] = {}  # holding an object keeps its id
+        self._cells: dict[int, Any] = {}
         self.callback(vars(seed).update, _seed=seed.get_seed(), _generator=seed.generator())
         self.callback(np.random.set_state, np.random.get_state())
         self.callback(random.setstate, random.getstate())
-        self._save_stream(seed.generator())
+        self.save(seed.generator())
+
+    def keep(self, owner: Any, name: str) -> None:
+        """Put this attribute back at the end."""
+        self.callback(setattr, owner, name, getattr(owner, name))
+
+    def save(self, value: Any) -> None:
+        """Put the contents of a container, an array or a random stream back at the end."""
+        if id(value) in self._saved:
+            return
+        self._saved[id(value)] = value
+        if isinstance(value, dict):
+            self.callback(_restore_dict, value, dict(value))
+        elif isinstance(value, set | list | deque):
+            self.callback(value.update if isinstance(value, set) else value.extend, list(value))
+            self.callback(value.clear)  # callbacks run last to first
+        elif isinstance(value, np.ndarray):
+            self.callback(np.copyto, value, value.copy())
+        elif isinstance(value, np.random.Generator):
+            self.keep(value.bit_generator, "state")
+        elif isinstance(value, np.random.RandomState):
+            self.callback(value.set_state, value.get_state())
+        elif isinstance(value, random.Random) and not isinstance(value, random.SystemRandom):
+            self.callback(value.setstate, value.getstate())
 
     def before(self, step: Step) -> None:
         for position in step.op.writes:
-            array = step.inputs[position]
-            if self._is_new(array):
-                self.callback(np.copyto, array, array.copy())
+            self.save(step.inputs[position])
         own = step.attrs.get("seed") if step.op.effect else None
-        if own is not None:
-            self._save_stream(_seeded(own, seed.generator()) if isinstance(own, int) else own)
+        self.save(_seeded(own, seed.generator()) if isinstance(own, int) else own)
 
     def replacing(self, parameter: Any, array: np.ndarray) -> None:
-        self.callback(setattr, parameter, "_data", parameter._data)
+        self.keep(parameter, "_data")
 
     def enter(self, cell: Any, args: tuple) -> None:
-        if id(cell) not in self._saved:
-            for _, each in cell.cells_and_names():
-                self._save_attributes(each)
+        for _, each in cell.cells_and_names() if id(cell) not in self._cells else ():
+            if id(each) not in self._cells:
+                self._save_cell(each)
 
-    def _save_attributes(self, cell: Any) -> None:
-        if not self._is_new(cell):
-            return
+    def _save_cell(self, cell: Any) -> None:
+        self._cells[id(cell)] = cell
+        self.keep(cell, "_mslab_kept_forward")
         for value in (vars(cell), *vars(cell).values()):
-            if isinstance(value, dict | set):
-                self._save_contents(value, value.update)
-            elif isinstance(value, list):
-                self._save_contents(value, value.extend)
-            elif isinstance(value, np.random.Generator):
-                self._save_stream(value)
+            if not isinstance(value, np.ndarray):  # it may be huge, and no op writes to it
+                self.save(value)
         for tensor in tensors_in(vars(cell)):  # `x[0] = 1` moves a tensor on to another array
-            self.callback(setattr, tensor, "_data", tensor._data)
+            self.keep(tensor, "_data")
 
-    def _save_contents(self, container: Any, refill: Callable[[Any], None]) -> None:
-        if self._is_new(container):
-            self.callback(refill, copy.copy(container))
-            self.callback(container.clear)  # callbacks run last to first
 
-    def _save_stream(self, stream: np.random.Generator) -> None:
-        if self._is_new(stream):
-            self.callback(setattr, stream.bit_generator, "state", stream.bit_generator.state)
-
-    def _is_new(self, thing: Any) -> bool:
-        new = id(thing) not in self._saved
-        self._saved[id(thing)] = thing
-        return new
+def _restore_dict(now: dict, old: dict) -> None:
+    """Without emptying it if that can be helped: it may be a running module's variables."""
+    for key in now.keys() - old.keys():
+        del now[key]
+    if list(now) != list(old):
+        now.clear()
+    for key, value in old.items():
+        if key not in now or now[key] is not value:
+            now[key] = value

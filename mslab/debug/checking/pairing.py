@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from mslab.debug.stepper.recording import Event, Value
+from mslab.graph.trial import Undo
 from mslab.nn.cell import Cell
 from mslab.parameter import Parameter
 from mslab.tensor import Tensor
@@ -111,11 +112,9 @@ def is_learned(path: str, ours: Tensor, theirs: Tensor) -> bool:
 @contextmanager
 def lent(pairs: list[tuple[Tensor, Tensor]]) -> Iterator[None]:
     """Give the second of each pair the values of the first, for the length of a block."""
-    saved = [(theirs._data, theirs._data.copy(), ours._data.copy()) for ours, theirs in pairs]
-    try:
-        for array, _, new in saved:
-            array[...] = new
+    values = [ours._data.copy() for ours, _ in pairs]  # the two may share a tensor
+    with Undo() as undo:
+        for (_, theirs), new in zip(pairs, values, strict=True):
+            undo.save(theirs._data)
+            theirs._data[...] = new
         yield
-    finally:
-        for array, old, _ in saved:
-            array[...] = old

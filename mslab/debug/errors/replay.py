@@ -77,7 +77,7 @@ class Replay(Tracer):
     def __init__(self, function: Callable[..., Any], inputs: dict[int | str, Any]) -> None:
         super().__init__()
         self.error: Exception | None = None
-        self.passed, self.cells_done = False, 0
+        self.passed = False
         self.gave_none: Any = None  # the last cell that returned nothing, before its callers did
         self._origins: dict[Value, Origin] = {}
         self._arguments: list[tuple] = []
@@ -96,6 +96,11 @@ class Replay(Tracer):
             pass
         except Exception as error:
             self.error = error
+
+    @property
+    def cells_done(self) -> int:
+        """How many calls of cells returned."""
+        return len(self.calls) - len(self.cells)
 
     def origin(self, tensor: Tensor) -> Origin | None:
         return self._origins.get(self.value_of(tensor._data))
@@ -131,7 +136,6 @@ class Replay(Tracer):
     def leave(self, cell: Any, output: Any) -> None:
         super().leave(cell, output)
         args = self._arguments.pop()
-        self.cells_done += 1
         if is_layer(cell):
             self._note(self.values_in(output), self.values_in(args), layer=cell)
         if output is None and self.gave_none not in cell.cells():

@@ -7,12 +7,10 @@ import dis
 import functools
 import io
 import logging
-import random
 import sys
 import warnings
-from collections import deque
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from itertools import islice
 from queue import SimpleQueue
 from types import CodeType, FrameType, ModuleType
@@ -23,8 +21,8 @@ import numpy as np
 from mslab import dispatch
 from mslab._base import notices
 from mslab._base.source import for_the_learner, is_own
-from mslab.graph.trial import Undo
-from mslab.listeners import Listener, only
+from mslab.graph.trial import Undo, on_trial
+from mslab.listeners import Listener
 from mslab.nn.cell import Cell
 from mslab.tensor import Tensor
 
@@ -38,43 +36,27 @@ class Abandoned(BaseException):
     """The code was about to do what cannot be undone, such as writing to a file."""
 
 
-class _Undo(Undo):
-    """Also saves the variables that the learner's code can name, just before that code runs."""
+class _Guard:
+    """Saves the variables that the learner's code can name, just before that code runs."""
 
-    def __init__(self) -> None:
-        super().__init__()
-        self._depths: dict[int, int] = {}
-        self._held: list[Any] = []  # holding an object keeps its id
-
-    def enter(self, cell: Any, args: tuple) -> None:
-        super().enter(cell, args)
-        self.callback(setattr, cell, "_mslab_kept_forward", cell._mslab_kept_forward)
+    def __init__(self, undo: Undo) -> None:
+        self.undo = undo
+        self._depths: dict[int, int] = {}  # by id, which stays since `undo` holds the object
 
     def save(self, value: Any, depth: int = _DEPTH) -> None:
         if self._depths.get(id(value), -1) >= depth or isinstance(value, ModuleType):
             return
-        if id(value) not in self._depths:
-            self._held.append(value)
-            self._put_back_later(value)
+        if isinstance(value, np.ndarray) and (
+            value.nbytes > _MOST_BYTES or not value.flags.writeable
+        ):
+            return
+        self.undo.save(value)
         self._depths[id(value)] = depth
         if depth and isinstance(value, dict | list | tuple):
-            for item in [*(value.values() if isinstance(value, dict) else value)][:_MOST_ITEMS]:
+            for item in _items(value):
                 self.save(item, depth - 1)
         elif depth and type(getattr(value, "__dict__", None)) is dict and not _is_tool(value):
             self.save(vars(value), 0 if isinstance(value, Tensor) else depth - 1)
-
-    def _put_back_later(self, value: Any) -> None:
-        if isinstance(value, dict | set | list | deque):
-            self.callback(_refill, value, value.copy())
-        elif isinstance(value, np.ndarray):
-            if value.flags.writeable and value.nbytes <= _MOST_BYTES:
-                self.callback(np.copyto, value, value.copy())
-        elif isinstance(value, np.random.Generator):
-            self.callback(setattr, value.bit_generator, "state", value.bit_generator.state)
-        elif isinstance(value, np.random.RandomState):
-            self.callback(value.set_state, value.get_state())
-        elif isinstance(value, random.Random):
-            self.callback(value.setstate, value.getstate())
 
     def hear(self, frame: FrameType, event: str, called: Any) -> None:
         """Python tells us of each call, as it would tell a profiler."""
@@ -98,7 +80,7 @@ class _Undo(Undo):
         if isinstance(kind, type) and kind.__flags__ & _HEAP_TYPE:
             for name in vars(kind).keys() & names:
                 if isinstance(value := vars(kind)[name], int | float | list | dict):
-                    self.callback(_reset, kind, name, value)
+                    self.undo.callback(_reset, kind, name, value)
                     self.save(value, 0)
 
 
@@ -115,6 +97,10 @@ def _is_out_of_reach(code: CodeType) -> bool:
     return any(each.opname == "STORE_DEREF" and each.argval in code.co_freevars for each in steps)
 
 
+def _items(container: dict | list | tuple) -> list[Any]:
+    return [*islice(container.values() if isinstance(container, dict) else container, _MOST_ITEMS)]
+
+
 def _would_move_on(value: Any, names: tuple[str, ...], depth: int = _DEPTH) -> bool:
     """Whether code that uses `names` can reach an iterator in `value`, which nothing can rewind."""
     if isinstance(value, Iterator | SimpleQueue):
@@ -122,7 +108,7 @@ def _would_move_on(value: Any, names: tuple[str, ...], depth: int = _DEPTH) -> b
     if not depth or isinstance(value, ModuleType):
         return False
     if isinstance(value, dict | list | tuple):
-        parts = [*islice(value.values() if isinstance(value, dict) else value, _MOST_ITEMS)]
+        parts = _items(value)
     else:
         attributes = getattr(value, "__dict__", {})
         parts = [attributes[name] for name in names if name in attributes]
@@ -132,18 +118,6 @@ def _would_move_on(value: Any, names: tuple[str, ...], depth: int = _DEPTH) -> b
 def _reset(kind: type, name: str, value: Any) -> None:
     if vars(kind).get(name) is not value:
         setattr(kind, name, value)
-
-
-def _refill(container: Any, old: Any) -> None:
-    if isinstance(container, dict):  # never emptied: it may be a running module's variables
-        for key in container.keys() - old.keys():
-            del container[key]
-        for key, value in old.items():
-            if key not in container or container[key] is not value:
-                container[key] = value
-    else:
-        container.clear()
-        (container.update if isinstance(container, set) else container.extend)(old)
 
 
 def _is_tool(value: Any) -> bool:
@@ -174,19 +148,18 @@ def sandbox(*listeners: Listener) -> Iterator[None]:
     That covers weights, random streams and the variables that the learner's code can name. Code
     that reaches for files, the keyboard or an iterator is ended by `Abandoned`.
     """
-    with _Undo() as undo, ExitStack() as stack:
+    with on_trial(*listeners) as undo, ExitStack() as stack:
 
-        def swap(owner: Any, name: str, stand_in: Callable[..., None]) -> None:
-            stack.callback(setattr, owner, name, getattr(owner, name))
+        def swap(owner: Any, name: str, stand_in: Any) -> None:
+            undo.keep(owner, name)
             setattr(owner, name, stand_in)
 
-        undo.save(notices._said, 0)
-        undo.save(dispatch.changes, 0)
-        stack.enter_context(redirect_stdout(io.StringIO()))
-        stack.enter_context(redirect_stderr(io.StringIO()))
+        undo.save(notices._said)
+        undo.save(dispatch.changes)
         stack.enter_context(warnings.catch_warnings(action="ignore"))
         stack.callback(logging.disable, logging.root.manager.disable)
         logging.disable()
+        swap(sys, "stderr", io.StringIO())
         swap(builtins, "input", _abandon)
         swap(sys, "breakpointhook", _nothing)
         for debugger in filter(None, map(sys.modules.get, ("pdb", "ipdb"))):
@@ -194,8 +167,7 @@ def sandbox(*listeners: Listener) -> Iterator[None]:
         if sys.gettrace():  # a debugger must not stop at its breakpoints a second time
             stack.callback(sys.settrace, sys.gettrace())
             sys.settrace(None)
-        stack.enter_context(only((undo, *listeners)))
         profiler: Any = sys.getprofile()
         stack.callback(getattr(profiler, "enable", lambda: sys.setprofile(profiler)))
-        sys.setprofile(undo.hear)
+        sys.setprofile(_Guard(undo).hear)
         yield
