@@ -1,7 +1,6 @@
 """mslab: a small framework for learning, with MindSpore's API."""
 
 from mslab import context, dataset, dtype, graph, nn, ops, train
-from mslab._base import notices as _notices
 from mslab._base.seed import get_seed, set_seed
 from mslab.compat import alias as _alias
 from mslab.compat import numpy
@@ -32,6 +31,6 @@ def unload_ipython_extension(ipython: object) -> None:
     _alias.uninstall()
 
 
-_notices.let_any_text_print()
+# All that importing changes: `mslab.*` gains MindSpore's paths, and our errors are explained.
 _paths.install()
 _tracebacks.install()

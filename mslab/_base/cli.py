@@ -6,9 +6,12 @@ import difflib
 import sys
 from importlib.metadata import EntryPoint, entry_points, version
 
+from mslab._base.notices import let_any_text_print
+
 
 def main(argv: list[str] | None = None) -> int:
     """Run `mslab COMMAND ARGS`, and return its exit status."""
+    let_any_text_print()
     name, *rest = (sys.argv[1:] if argv is None else argv) or ["--help"]
     commands = {point.name: point for point in entry_points(group="mslab.commands")}
     if name in commands:

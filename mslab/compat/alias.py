@@ -26,7 +26,8 @@ class _Finder:
             import_module(_ours(fullname))
         except ModuleNotFoundError as error:
             if error.name == _ours(fullname):
-                raise ModuleNotFoundError(error.msg, name=fullname) from None
+                message = paths.explain_module(_ours(fullname)) or error.msg
+                raise ModuleNotFoundError(message, name=fullname) from None
             raise
         return ModuleSpec(fullname, self)  # type: ignore[arg-type]
 

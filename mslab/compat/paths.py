@@ -37,7 +37,6 @@ def install() -> None:
         vars(_module(source))["__dir__"] = partial(_offered, source)
     for path in tables.CLASSES:
         _explain_attributes(path)
-    sys.meta_path.append(_Explainer())
 
 
 def view(path: str) -> ModuleType:
@@ -120,14 +119,12 @@ def _explain(path: str, name: str) -> str:
     return missing.explain(shown, SOURCES[path], name, ours, everywhere)
 
 
-class _Explainer:
-    """The last finder that `import` asks. By then the module is known not to exist."""
-
-    def find_spec(self, fullname: str, path: Any = None, target: Any = None) -> None:
-        root, _, rest = fullname.partition(".")
-        parent, _, name = rest.rpartition(".")
-        if root == "mslab" and rest and parent in SOURCES:
-            raise ModuleNotFoundError(_explain(parent, name), name=fullname)
+def explain_module(name: str) -> str | None:
+    """The message for a module that does not exist, if it was looked for among ours."""
+    root, _, rest = name.partition(".")
+    parent, _, last = rest.rpartition(".")
+    parent = tables.SHARED.get(parent, parent)
+    return _explain(parent, last) if root == "mslab" and rest and parent in SOURCES else None
 
 
 def _explain_attributes(path: str) -> None:

@@ -10,6 +10,7 @@ from types import TracebackType
 from typing import Any
 
 from mslab._base import source
+from mslab.compat import paths
 
 
 def install() -> None:
@@ -25,8 +26,8 @@ def install() -> None:
             print(text, file=sys.stderr)
 
     def in_ipython(etype: Any, evalue: Any = None, *rest: Any, **options: Any) -> list[str]:
-        lines = usual(etype, evalue, *rest, **options)  # which also readies `%debug`
         text = _report(evalue, colours=bool(shell and shell.colors.lower() != "nocolor"))
+        lines = usual(etype, evalue, *rest, **options)  # which also readies `%debug`
         return lines if text is None else [text]
 
     if getattr(usual, "__module__", None) != __name__:
@@ -37,6 +38,8 @@ def _report(error: Any, colours: bool) -> str | None:
     try:
         from mslab.debug.errors.showing import report
 
+        if isinstance(error, ModuleNotFoundError):  # said here, to stay out of `sys.meta_path`
+            error.msg = paths.explain_module(error.name or "") or error.msg
         return report(error, colours)
     except Exception:  # whatever goes wrong here, the learner's own error must be shown
         return None

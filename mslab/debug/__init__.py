@@ -1,5 +1,6 @@
 """Looking inside a network and its training. Everything here is plain data; others draw it."""
 
+from mslab._base import notices as _notices
 from mslab.debug.checking import *
 from mslab.debug.doctor import *
 from mslab.debug.errors import *
@@ -9,3 +10,5 @@ from mslab.debug.profiler import Profiler as Profiler
 from mslab.debug.stepper.recorder import *
 from mslab.debug.stepper.recording import *
 from mslab.debug.stepper.trail import *
+
+_notices.let_any_text_print()  # reports hold signs that some code pages lack

@@ -14,7 +14,8 @@ def test_every_path_imports_below_both_names(mindspore):
             importlib.import_module(f"{root}.{path}") for root in ("mslab", "mindspore")
         )
         assert theirs.__all__, path
-        assert path.rpartition(".")[0] in paths.SOURCES or path in tables.SHARED.values()
+        parent = path.rpartition(".")[0]
+        assert tables.SHARED.get(parent, parent) in paths.SOURCES or path in tables.SHARED.values()
         for name in theirs.__all__:
             assert getattr(ours, name) is getattr(theirs, name), (path, name)
 
@@ -84,6 +85,7 @@ def test_a_missing_name_is_explained_however_it_is_asked_for(module, name, messa
     [
         ("from mindspore.mindrecord import FileWriter", "MindRecord files are left out"),
         ("import mindspore.datasets", r"Did you mean mindspore.dataset\?"),
+        ("import mindspore.numpy.arrange", r"Did you mean mindspore.numpy.arange\?"),
         ("import mindspore.train.callbacks", r"Did you mean mindspore.train.callback\?"),
         ("import mindspore.nn.probability.bijector", "nn.probability exists in MindSpore"),
     ],
