@@ -17,13 +17,13 @@ from mslab.debug.source import reading
 from mslab.debug.source.reading import Code
 from mslab.parameter import Parameter
 
-# What PyTorch and Keras call an argument, where spelling alone does not lead to ours.
-_KEYWORDS = {
-    "lr": "learning_rate", "bias": "has_bias", "use_bias": "has_bias", "groups": "group",
-    "in_features": "in_channels", "out_features": "out_channels", "units": "out_channels",
-    "filters": "out_channels", "epochs": "epoch", "dim": "axis", "keepdim": "keepdims",
-    "num_embeddings": "vocab_size", "embedding_dim": "embedding_size", "rate": "p",
-}  # fmt: skip
+# The names of one argument in MindSpore's several styles, and in PyTorch, NumPy and Keras.
+_SYNONYMS = (
+    "axis dim axes dims", "keepdims keepdim keep_dims", "learning_rate lr", "eps epsilon",
+    "group groups", "in_channels in_features", "out_channels out_features units filters",
+    "epoch epochs", "vocab_size num_embeddings", "embedding_size embedding_dim", "p rate",
+    "has_bias bias use_bias", "stride strides",
+)  # fmt: skip
 _PLAIN = str | float | int | tuple | os.PathLike
 
 
@@ -44,13 +44,15 @@ def unknown_keyword(failure: Failure) -> Cause | None:
     keyword = next((each for each in call.node.keywords if each.arg not in (None, *names)), None)
     if not keyword or any(each.kind is each.VAR_KEYWORD for each in parameters.values()):
         return None
-    near = [_KEYWORDS[keyword.arg]] if _KEYWORDS.get(keyword.arg) in names else []
-    near += difflib.get_close_matches(keyword.arg, names, 1)
+    free = [name for name in names if not reading.argument(call, name, names)]
+    same = [name for row in map(str.split, _SYNONYMS) if keyword.arg in row for name in row]
+    same = [name for name in same if name in free]
     written = call.part(keyword)
-    if not near:
-        return Cause(written.place, f"Leave it out. The arguments are: {', '.join(names)}.")
-    mended = written.replaced(written.text.replace(keyword.arg, near[0], 1))
-    return Cause(written.place, f"In MindSpore this argument is called {near[0]}.", mended)
+    for name in same or difflib.get_close_matches(keyword.arg, free, 1):
+        fix = f"In MindSpore this argument is called {name}." if same else f"Did you mean {name}?"
+        mended = written.replaced(written.text.replace(keyword.arg, name, 1))
+        return Cause(written.place, fix, mended)
+    return Cause(written.place, f"Use one of the arguments that there are: {', '.join(names)}.")
 
 
 def _arguments(failure: Failure) -> Iterator[tuple[str, object, Code]]:
@@ -69,7 +71,10 @@ def _arguments(failure: Failure) -> Iterator[tuple[str, object, Code]]:
 
 def _objections(failure: Failure) -> dict[str, str]:
     """The plain variables that the failing `raise` statement uses, and their values as text."""
-    uses = failure.refusal.find(ast.Name | ast.Attribute) if failure.refusal else ()
+    parts = [failure.refusal] if failure.refusal else []
+    # The message may have been put together a line earlier.
+    parts += [made for x in parts for use in x.find(ast.Name) if (made := reading.assigned(use))]
+    uses = [use for part in parts for use in part.find(ast.Name | ast.Attribute)]
     values = {use.text: reading.value_in(failure.frames[-1].frame, use.node) for use in uses}
     values.setdefault("filename", getattr(failure.error, "filename", None))  # of an OSError
     return {name: str(value) for name, value in values.items() if isinstance(value, _PLAIN)}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from typing import Any
+from typing import Any, cast
 
 from mslab.dataset.pipeline.dataset import Dataset
 from mslab.dataset.pipeline.iterators import TupleIterator
@@ -136,7 +136,7 @@ def _dataset_in(frame: Frame, code: Code, steps: int = 2) -> Dataset | None:
     for each in code.find(ast.Name | ast.Attribute):
         value = reading.value_in(frame.frame, each.node)
         if isinstance(value, Dataset | TupleIterator):
-            return value if isinstance(value, Dataset) else value._dataset
+            return value if isinstance(value, Dataset) else cast(Dataset, value._dataset)
     target = reading.binding(code) if isinstance(code.node, ast.Name) and steps else None
     return target and _dataset_in(frame, reading.source_of(target), steps - 1)
 

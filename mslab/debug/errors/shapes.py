@@ -20,22 +20,6 @@ from mslab.ops import expect
 from mslab.ops.array.shape import _reshaped
 from mslab.ops.math import matrix
 
-_JOINS_THE_BATCH = (
-    "Each of the {batch} samples in {shape} has {each} values, and this joins the batch axis too. "
-    "Keep it, as nn.Flatten() does."
-)
-_KEEP_THE_BATCH = (
-    "Each of the {batch} samples in {shape} has {each} values. Keep the batch axis: reshape to "
-    "(-1, {product})."
-)
-_PUT_THE_PRODUCT = (
-    "Each of the {batch} samples in {shape} has {each} values, so put {product} here, and in a "
-    "Dense that follows."
-)
-_MATCH_THE_PRODUCT = (
-    "Each of the {batch} samples in {shape} has {each} values, so the sizes after the first must "
-    "multiply to that."
-)
 _GIVEN = {  # by whether the layer reads the last axis, and whether that has one item
     (True, True): "{who} is given 1 feature, so {setting} must be {new}.",
     (True, False): "{who} is given {size} features, so {setting} must be {new}.",
@@ -102,7 +86,9 @@ def several_outputs(failure: Failure) -> Cause | None:
 def wrong_reshape(failure: Failure) -> Cause | None:
     """A reshape that failed, or one that went through but mixed up the samples."""
     if (frame := failure.inside(_reshaped)) and not failure.layer and failure.origins:
-        return _reshape_to(failure.learners[-1].call, failure.origins[0], frame.variables["shape"])
+        return _failed_reshape(
+            failure.learners[-1].call, failure.origins[0], frame.variables["shape"]
+        )
     counts = {origin.shape[:1] for origin in failure.origins}
     for origin in failure.origins[0].path()[::-1] if failure.origins else ():
         parent = origin.parent
@@ -114,29 +100,64 @@ def wrong_reshape(failure: Failure) -> Cause | None:
     return None
 
 
+def _failed_reshape(call: Code | None, origin: Origin, shape: tuple[int, ...]) -> Cause | None:
+    """Advice keeps the number of axes that was asked for, and needs a sign of what was meant."""
+    if call is None or not shape:
+        return None
+    each = math.prod(origin.shape[1:])
+    if len(shape) == 1 and (shape[0] != each or each == 1):
+        fix = "Write -1 as the size, so that it follows the input."
+        return (
+            Cause(sizes[0].place, fix, sizes[0].replaced("-1"))
+            if (sizes := _sizes(call, 1))
+            else None
+        )
+    first_is_batch = shape[0] in (-1, *origin.shape[:1]) and each > 1
+    if first_is_batch or len(shape) == 1 or math.prod(shape[1:]) in (each, -1):
+        return _reshape_to(call, origin, shape)
+    return None
+
+
+def _sizes(call: Code, count: int) -> list[Code]:
+    """The sizes in a call of `reshape`, if there is an expression for each."""
+    written = [size for arg in call.node.args for size in getattr(arg, "elts", [arg])][-count:]
+    spread = any(isinstance(each, ast.Starred) for each in written)
+    return [*map(call.part, written)] if len(written) == count and not spread else []
+
+
 def _reshape_to(call: Code | None, origin: Origin, shape: tuple[int, ...]) -> Cause | None:
     if call is None or len(origin.shape) < 2:
         return None
     batch, each = origin.shape[0], math.prod(origin.shape[1:])
-    product = " * ".join(map(str, origin.shape[1:]))
-    sample = {"batch": batch, "shape": origin.shape, "each": each, "product": product}
-    if len(shape) == 1 and isinstance(call.node.func, ast.Attribute) and not call.node.args:
-        fix = _JOINS_THE_BATCH.format(**sample)
-        owner = call.part(call.node.func.value).text
-        return Cause(call.place, fix, call.replaced(f"{owner}.flatten(start_dim=1)"))
-    written = [size for arg in call.node.args for size in getattr(arg, "elts", [arg])]
-    sizes = [call.part(node) for node in written[-len(shape) :]]
-    if len(sizes) != len(shape) or len(shape) < 2:
-        return Cause(call.place, _KEEP_THE_BATCH.format(**sample))
-    if sizes[0].text != "-1" and shape[0] != batch and math.prod(shape[1:]) in (each, -1):
+    product, sizes = " * ".join(map(str, origin.shape[1:])), _sizes(call, len(shape))
+    method = isinstance(call.node.func, ast.Attribute)
+    owner = call.part(call.node.func.value).text if method else None
+    if (
+        sizes[1:]
+        and sizes[0].text != "-1"
+        and shape[0] != batch
+        and math.prod(shape[1:]) in (each, -1)
+    ):
         fix = f"This batch has {batch} samples, not {shape[0]}. Let the size follow the input."
+        if batch == 1:
+            fix = f"This batch has 1 sample, not {shape[0]}. Let the size follow the input."
         new = "-1" if -1 not in shape else None
-        if new is None and isinstance(call.node.func, ast.Attribute) and len(call.node.args) > 1:
-            new = f"{call.part(call.node.func.value).text}.shape[0]"
+        if new is None and owner and len(call.node.args) > 1:
+            new = f"{owner}.shape[0]"
         return Cause(sizes[0].place, fix, new and sizes[0].replaced(new))
-    if len(shape) == 2:
-        return rewrite(sizes[1], (), product, _PUT_THE_PRODUCT.format(**sample))
-    return Cause(call.place, _MATCH_THE_PRODUCT.format(**sample))
+    if each == 1:
+        return None
+    fact = f"Each sample in {origin.shape} has {each} values."
+    if len(shape) == 1 and owner and not call.node.args:
+        fix = f"{fact} This joins the batch axis too. Keep it, as nn.Flatten() does."
+        return Cause(call.place, fix, call.replaced(f"{owner}.flatten(start_dim=1)"))
+    if len(shape) > 2:
+        return Cause(call.place, f"{fact} The sizes after the first must multiply to that.")
+    if not sizes[1:]:
+        return Cause(call.place, f"{fact} Keep the batch axis: reshape to (-1, {product}).")
+    return rewrite(
+        sizes[1], (), product, f"{fact} So put {product} here, and in a Dense that follows."
+    )
 
 
 def missing_flatten(failure: Failure) -> Cause | None:
@@ -289,7 +310,7 @@ def _parted_at(
 ) -> Cause | None:
     layer, before = origin.layer, origin.path()[-2].shape
     who = failure.name(layer) if layer else origin.op
-    shapes = {"before": before, "after": origin.shape, "other": wanted}
+    shapes: dict[str, Any] = {"before": before, "after": origin.shape, "other": wanted}
     other_way = " Or pass the other branch through a layer that makes the same change."
     fix = (
         "{who} turns {before} into {after}, but the other branch is {other}, so {setting} must be "

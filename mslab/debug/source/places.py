@@ -39,7 +39,7 @@ class Source(executing.Source):
 
     def statement(self, number: int) -> int:
         """The line on which the statement around this line begins. An `except` is its own."""
-        around = self.statements_at_line(number)
+        around: set[Any] = self.statements_at_line(number)
         return max((x.lineno for x in around if not isinstance(x, ast.Try)), default=number)
 
     def block(self, number: int) -> range:
@@ -49,8 +49,9 @@ class Source(executing.Source):
 
     @functools.cached_property
     def _blocks(self) -> list[range]:
-        nodes: list[Any] = list(ast.walk(self.tree))  # outer ones come first
-        found = [x for kind in (ast.ClassDef, ast.FunctionDef) for x in nodes if type(x) is kind]
+        nodes = list(ast.walk(self.tree))  # outer ones come first
+        kinds = ast.ClassDef, ast.FunctionDef
+        found: list[Any] = [each for kind in kinds for each in nodes if type(each) is kind]
         return [range(each.lineno, each.end_lineno + 1) for each in found]
 
     def excerpt(self, span: Span) -> Excerpt:

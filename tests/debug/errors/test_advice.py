@@ -138,3 +138,50 @@ def test_an_optimizer_is_not_taken_for_a_layer_that_got_tensors():
     with pytest.raises(TypeError) as caught:
         nn.Adam(nn.Dense(2, 2).trainable_params(), learning_rate="0.1")
     assert "makes a layer" not in report(caught.value)
+
+
+def explained(mistake):
+    with pytest.raises((TypeError, ValueError)) as caught:
+        mistake(ops.ones((7, 1)), ops.ones((2, 3, 4)))
+    return explain(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("mistake", "fix"),
+    [
+        (lambda column, x: ops.sum(x, axis=1), "is called dim."),
+        (lambda column, x: ops.sum(x, 1, keep_dims=True), "is called keepdim."),
+        (lambda column, x: ops.mean(x, dim=1), "is called axis."),
+        (lambda column, x: ops.mean(x, 1, keepdim=True), "is called keep_dims."),
+        (lambda column, x: nn.Dense(2, 3, has_bais=False), "Did you mean has_bias?"),
+        (lambda column, x: ops.sum(x, 1, axis=2), "Use one of the arguments"),
+        (lambda column, x: nn.Dense(2, 3, scale=2), "Use one of the arguments"),
+    ],
+)
+def test_an_unknown_keyword_keeps_its_value(mistake, fix):
+    assert fix in explained(mistake).fix
+
+
+@pytest.mark.parametrize(
+    ("mistake", "mended"),
+    [
+        (lambda column, x: column.reshape(3), "column.reshape(-1)"),
+        (lambda column, x: ops.reshape(x, (5,)), "ops.reshape(x, (-1,))"),
+        (lambda column, x: column.reshape(3, 1), "column.reshape(-1, 1)"),
+        (lambda column, x: x.reshape(-1, 5), "x.reshape(-1, 3 * 4)"),
+    ],
+)
+def test_a_mended_reshape_has_as_many_axes_as_were_asked_for(mistake, mended):
+    assert explained(mistake).mended.strip().startswith(f"(lambda column, x: {mended},")
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        lambda column, x: column.reshape(-1, 2),
+        lambda column, x: x.reshape(5, 5),
+        lambda column, x: x.reshape(5, 5, 5),
+    ],
+)
+def test_a_reshape_gets_no_advice_without_a_sign_of_what_was_meant(mistake):
+    assert explained(mistake).fix == ""
