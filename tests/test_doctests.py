@@ -12,9 +12,10 @@ import numpy as np
 import pytest
 
 import mslab
+import mslab_datasets
 from mslab.compat import alias
 
-PACKAGE = Path(mslab.__file__).parent
+PACKAGES = [Path(package.__file__).parent for package in (mslab, mslab_datasets)]
 LESSONS = Path(__file__).parents[1] / "course" / "lessons"
 # The parts whose functions and classes need an example, if a lesson uses them.
 EXPLAINED = ("ops", "nn", "initializer", "parameter", "dataset", "train")
@@ -32,9 +33,9 @@ SCOPE = {
 def all_examples():
     """A class that is made from a function is found in its package, not in its file."""
     found = {}
-    for path in sorted(PACKAGE.rglob("*.py")):
+    for package, path in sorted((each, path) for each in PACKAGES for path in each.rglob("*.py")):
         if path.name == "__init__.py" or ">>> " in path.read_text(encoding="utf-8"):
-            name = ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts)
+            name = ".".join(path.relative_to(package.parent).with_suffix("").parts)
             for test in doctest.DocTestFinder().find(import_module(name.removesuffix(".__init__"))):
                 if test.examples:
                     found.setdefault(test.docstring, test)
@@ -47,6 +48,7 @@ EXAMPLES = all_examples()
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda example: example.name)
 def test_an_example_gives_what_it_shows(example, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MSLAB_JOBS_DIR", str(tmp_path / "jobs"))  # not the user's own list
     mslab.set_seed(0)
     example.globs = SCOPE | {"__name__": "__main__"}
     runner = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE | doctest.ELLIPSIS)
