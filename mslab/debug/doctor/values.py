@@ -16,15 +16,6 @@ from mslab.graph.ir import Node, Value
 from mslab.listeners import Listener, listening
 from mslab.ops.nn import kernel_ops
 
-_CURES = {
-    "Log": "Keep its input above 0, as in log(x + 1e-7), or use log_softmax or a built-in loss.",
-    "Sqrt": "Keep its input above 0, as in sqrt(x + 1e-7).",
-    "Rsqrt": "Keep its input above 0, as in rsqrt(x + 1e-7).",
-    "Div": "Keep the divisor away from 0, as in x / (y + 1e-7).",
-    "Exp": "Keep its input below 88: subtract the largest value first, or use softmax.",
-    "Pow": "Keep the base above 0, as in (x + 1e-7) ** 0.5.",
-}
-
 
 def first_nan(case: Case) -> Iterator[Finding]:
     if not case.broke:
@@ -74,7 +65,7 @@ def first_nan(case: Case) -> Iterator[Finding]:
         "nan",
         title,
         evidence,
-        _CURES.get(name, "Keep its inputs within the range that it is defined for."),
+        node.op.remedy or "Keep its inputs within the range that it is defined for.",
         [node.line],
         step=step,
         largest_input=max((np.abs(each).max() for each in arrays), default=0),

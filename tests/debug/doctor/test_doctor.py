@@ -17,6 +17,7 @@ from mslab.dataset import NumpySlicesDataset
 from mslab.debug import Doctor, TrainingRecorder, record, unwatched
 from mslab.debug.doctor import origins, watcher, wiring
 from mslab.debug.doctor.findings import TOPICS
+from mslab.dispatch import Op
 from mslab.graph.plan import Plan
 from mslab.initializer import Normal
 from mslab.listeners import active
@@ -158,6 +159,20 @@ def test_a_run_that_ends_before_its_optimizer_gets_going_is_only_short():
     assert not doctor.findings and "only short" in doctor.report.notes[0]
     model.train(8, data())
     assert model.eval(data())["accuracy"] > 0.9
+
+
+def test_the_fix_for_a_nan_is_the_remedy_of_its_op():
+    root = Op("MyRoot", np.sqrt, lambda g, y, x: g / (2 * y), remedy="Take abs(x) first.")
+
+    class Root(nn.Cell):
+        def construct(self, x):
+            return root(x)
+
+    net = nn.SequentialCell(nn.Dense(8, 3), Root())
+    model = ms.Model(net, nn.CrossEntropyLoss(), nn.SGD(net.trainable_params()))
+    model.train(1, data(), doctor := Doctor(False))
+    found = doctor.findings[0]
+    assert found.title.endswith("comes from MyRoot") and found.fix == "Take abs(x) first."
 
 
 def test_each_lesson_is_a_chapter_of_the_course():
