@@ -15,7 +15,7 @@ from mslab.debug.doctor import origins, replica
 from mslab.debug.doctor.findings import Finding, Trial
 from mslab.debug.doctor.program import StepProgram
 from mslab.debug.doctor.replica import Outcome, Score, Setup, score
-from mslab.debug.doctor.watcher import Batch, Training, Watcher, Weights
+from mslab.debug.doctor.watcher import Batch, WatchedRun, Watcher, Weights
 from mslab.dispatch import Op
 from mslab.graph.ir import Node, Value
 from mslab.ops.nn import kernel_ops
@@ -28,7 +28,7 @@ _SCALES_IMAGES = {"Rescale", "Normalize", "TypeCast", "ToType", "ToTensor"}
 
 
 class Case:
-    def __init__(self, run: Training, watcher: Watcher, notes: list[str]) -> None:
+    def __init__(self, run: WatchedRun, watcher: Watcher, notes: list[str]) -> None:
         self.run, self.watcher, self.notes, self.program = run, watcher, notes, run.program
         self.setup = Setup(run.program, run.start, list(run.batches))
         self.batches = spread(run.batches, 6)

@@ -19,7 +19,7 @@ from mslab._base import seed
 from mslab.autograd import Tape, filled_like
 from mslab.debug.doctor.listener import norm
 from mslab.debug.doctor.program import StepProgram
-from mslab.debug.doctor.watcher import Batch, Onset, Training, Weights
+from mslab.debug.doctor.watcher import Batch, Onset, WatchedRun, Weights
 from mslab.graph.capture import capture
 from mslab.graph.compiled import Version
 from mslab.graph.ir import Value
@@ -112,7 +112,7 @@ def _accuracy(program: StepProgram, values: dict[Value, Any]) -> Any:
     return ((scores.argmax(1) == labels.ravel()) & np.isfinite(scores).all(1)).mean()
 
 
-def train(run: Training, setup: Setup, steps: int = STEPS, goal: float = -math.inf) -> Outcome:
+def train(run: WatchedRun, setup: Setup, steps: int = STEPS, goal: float = -math.inf) -> Outcome:
     """Train a copy with copies of the run's optimizers, until the loss stays under `goal`."""
     outcome, began = Outcome(), thread_time()
     with apart(), redirect_stdout(io.StringIO()):  # an optimizer of the learner's own may print
@@ -132,7 +132,7 @@ def train(run: Training, setup: Setup, steps: int = STEPS, goal: float = -math.i
     return outcome
 
 
-def just_before(run: Training, setup: Setup, step: int) -> Onset:
+def just_before(run: WatchedRun, setup: Setup, step: int) -> Onset:
     """The weights and the batch with which a copy begins a step."""
     weights = train(run, setup, step - 1).weights
     return Onset(step, weights, setup.batches[(step - 1) % len(setup.batches)])
@@ -141,7 +141,7 @@ def just_before(run: Training, setup: Setup, step: int) -> Onset:
 class Replica:
     """Weights and optimizers of its own, and a training step that becomes a graph if it can."""
 
-    def __init__(self, run: Training, setup: Setup) -> None:
+    def __init__(self, run: WatchedRun, setup: Setup) -> None:
         self.run, self.setup = run, setup
         self.weights: dict[Value, Any] = {
             slot: Parameter(setup.start[slot], f"w{number}.{weight.name}")
@@ -196,7 +196,7 @@ def _listed_rates(optimizer: Any) -> int:
     return min((rates.shape[0] for rates in held if rates.ndim), default=0)
 
 
-def _handling_of_gradients(run: Training) -> tuple[float, float]:
+def _handling_of_gradients(run: WatchedRun) -> tuple[float, float]:
     """The factor on the loss, and the norm to which the learner's first step clipped them."""
     site = run.site
     if not site.given_norm or not site.norm or math.isclose(site.given_norm, site.norm):
@@ -206,7 +206,7 @@ def _handling_of_gradients(run: Training) -> tuple[float, float]:
 
 
 def _optimizers(
-    run: Training, setup: Setup, weights: dict[Value, Any]
+    run: WatchedRun, setup: Setup, weights: dict[Value, Any]
 ) -> list[tuple[Any, list[Value]]]:
     slots = {id(weight): slot for slot, weight in setup.program.weights.items()}
     groups: list[tuple[Any, list[Value]]] = []
@@ -238,7 +238,7 @@ def _scale_rate(optimizer: Any, factor: float) -> None:
             rate._data *= factor
 
 
-def _another(run: Training, weights: list[Parameter]) -> Any:
+def _another(run: WatchedRun, weights: list[Parameter]) -> Any:
     """An optimizer like the learner's, for more weights."""
     model = next(iter(run.optimizers), None)
     kind: Any = next((k for k in type(model).__mro__ if k.__module__.startswith("mslab.")), None)
@@ -253,7 +253,7 @@ def _another(run: Training, weights: list[Parameter]) -> Any:
     return kind(weights, **settings | {"learning_rate": rate_of(run)})
 
 
-def rate_of(run: Training) -> float | None:
+def rate_of(run: WatchedRun) -> float | None:
     """The largest rate that the run was to use. Without an optimizer, its first step tells."""
     for optimizer, state in run.optimizers.items():
         held: Any = optimizer.learning_rate

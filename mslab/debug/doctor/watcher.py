@@ -33,7 +33,7 @@ class Onset(NamedTuple):
     batch: Batch
 
 
-class Training:
+class WatchedRun:
     """The training of one set of weights by one optimizer."""
 
     def __init__(self, site: Site) -> None:
@@ -156,13 +156,13 @@ class Watcher:
     """Its methods are the events that the `TrainingListener` tells of."""
 
     def __init__(self) -> None:
-        self.runs: list[Training] = []
-        self.touched: set[Training] = set()  # since the doctor was last entered
+        self.runs: list[WatchedRun] = []
+        self.touched: set[WatchedRun] = set()  # since the doctor was last entered
         self.networks: dict[Any, Scoring] = {}
         self.assignments: dict[int, tuple[Any, Line | None]] = {}
         self.failures: set[str] = set()
         self.forgotten = 0
-        self._current: dict[tuple[int, ...], Training] = {}
+        self._current: dict[tuple[int, ...], WatchedRun] = {}
         self._switches: dict[bool, Line | None] = {}
         self._marks: list[float] = []
         self._doubting = False
@@ -200,13 +200,13 @@ class Watcher:
                 scoring.doubtful.clear()
             self._doubting = False
 
-    def optimizing(self, site: Site) -> Training:
+    def optimizing(self, site: Site) -> WatchedRun:
         run = self._current.get(site.key)
         if run is None or not run.adopt(site):
             remade = run.remade + run.steps if run and run.steps <= 1 else 0
             if run is not None:
                 run.end = run.end or run.weights()
-            run = self._current[site.key] = Training(site)
+            run = self._current[site.key] = WatchedRun(site)
             run.remade = remade
             run.adopt(site)
             self.runs.append(run)
