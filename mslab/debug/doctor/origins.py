@@ -49,12 +49,10 @@ def _trail(
 ) -> list[Line]:
     if line is None:
         return []
-    found = (
-        reading.argument_at(call, name, position)
-        for call in reading.module(line.file).walk(ast.Call)
-        if line.number in (call.node.lineno, call.node.func.end_lineno)
-        if callee in ("", called_name(call))
-    )
+    calls = list(reading.module(line.file).walk(ast.Call))
+    calls = [x for x in calls if line.number in (x.node.lineno, x.node.func.end_lineno)]
+    calls = [call for call in calls if called_name(call) == callee] or (calls if not callee else [])
+    found = (reading.argument_at(call, name, position) for call in calls)
     value, numbers = next(filter(None, found), None), [line.number]
     for _ in range(12):
         if value is None:
