@@ -15,7 +15,7 @@ from mslab._base.files import atomic_write
 from mslab._base.notices import say
 from mslab_course import regions
 from mslab_course.grading import options as shared
-from mslab_course.grading.job import Job, Refusal, Step
+from mslab_course.grading.job import GradingJob, Instruction, Refusal
 
 if TYPE_CHECKING:
     from mslab_course.grading.chapters import Chapter
@@ -133,7 +133,7 @@ def _faults_of_form(master: "Notebook", chapter: "Chapter") -> Iterator[str]:
             yield f"Question {task.name} is hidden, so nobody could answer it."
 
 
-def _faults(master: "Notebook", chapter: "Chapter", template: Job) -> Iterator[str]:
+def _faults(master: "Notebook", chapter: "Chapter", template: GradingJob) -> Iterator[str]:
     from mslab_course.grading.marking import SOLUTION_SECONDS, run_here
     from mslab_course.grading.plan import plan
 
@@ -184,7 +184,7 @@ def _sealed_in(master: "Notebook", error: str) -> str:
     return ""
 
 
-def _run_all(master: "Notebook", chapter: "Chapter", solved: bool) -> tuple[Step, ...]:
+def _run_all(master: "Notebook", chapter: "Chapter", solved: bool) -> tuple[Instruction, ...]:
     """Every cell in turn, as its author or a student who has not begun would run them."""
     from mslab_course.grading.plan import request
 
@@ -192,10 +192,12 @@ def _run_all(master: "Notebook", chapter: "Chapter", solved: bool) -> tuple[Step
     for place, (cell, handed) in enumerate(zip(master.cells, chapter.cells, strict=True)):
         if handed.type in ("code", "work"):
             code = cell.source if solved else handed.source
-            steps.append(Step((), code, may_raise="raises-exception" in cell.tags))
+            steps.append(Instruction((), code, may_raise="raises-exception" in cell.tags))
         for task in chapter.tasks:
             if task.place == place and (solved or task.kind == "exercise"):
-                steps.append(Step((task.key,), request=request(task, [], 0) | {"rehearsal": True}))
+                steps.append(
+                    Instruction((task.key,), request=request(task, [], 0) | {"rehearsal": True})
+                )
     return tuple(steps)
 
 

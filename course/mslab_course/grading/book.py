@@ -129,7 +129,9 @@ class Row:
         counted = self.graded
         last = {paper.chapter: paper for paper in self.papers}
         found = [r for paper in [*counted.values(), *last.values()] for r in paper.remarks]
-        settled = tuple(f"{paper.path} " for paper in counted.values())
+        settled = tuple(
+            f"{paper.path}: " for paper in counted.values()
+        )  # a remark follows its path
         return [remark for remark in dict.fromkeys(found) if not remark.startswith(settled)]
 
     @property
@@ -230,10 +232,8 @@ class Book:
         return (number(row.edits.total) or 0) + self.sum(row, without=row.edits.covers)
 
     def tally(self, column: Column) -> Counter[str]:
-        papers = [
-            row.graded[column.chapter] for row in self.rows if row.computed(column) is not None
-        ]
-        return Counter(paper.mark(column).status for paper in papers)
+        marked = [row for row in self.rows if row.computed(column) is not None]
+        return Counter(row.graded[column.chapter].mark(column).status for row in marked)
 
     def misconceptions(self) -> list[Misconception]:
         """The most widely held first."""

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from mslab_course import masters, regions
-from mslab_course.grading import notebooks
+from mslab_course.grading import files, notebooks
 from mslab_course.grading.job import Refusal
 from mslab_course.grading.notebooks import Cell, Notebook, Unreadable
 from mslab_course.grading.statements import Names, defined, needed
@@ -74,13 +74,9 @@ def find(name: str) -> Path:
 
 def load(path: Path) -> Chapter:
     try:
-        if path.stat().st_size > notebooks.LARGEST:
-            raise Unreadable(f"is larger than {notebooks.LARGEST >> 20} MB")
-        return _loaded(path.resolve(), path.read_bytes())
-    except OSError as error:
-        raise Refusal(f"cannot read {path}: {error.strerror}.") from None
+        return _loaded(path.resolve(), files.read_file(path, notebooks.LARGEST))
     except Unreadable as error:
-        raise Refusal(f"{path} {error}.") from None
+        raise Refusal(f"{path}: {error}") from None
 
 
 @functools.lru_cache(maxsize=32)
@@ -108,12 +104,12 @@ def chapter_of(name: str, notebook: Notebook) -> Chapter:
                 solved.append(replace(each, type="text") if each.type == "sealed" else each)
         except (SyntaxError, ValueError, TypeError, RecursionError) as error:
             problem = str(error).splitlines()[0].rstrip(":.")
-            raise Unreadable(f"has a fault in cell {number}: {problem}") from None
+            raise Unreadable(f"It has a fault in cell {number}: {problem}.") from None
     keys = [task.key for task in chapter.tasks]
     if twice := [task.name for task in chapter.tasks if keys.count(task.key) > 1]:
-        raise Unreadable(f"uses the name {twice[0]!r} twice")
+        raise Unreadable(f"It uses the name {twice[0]!r} twice.")
     if not keys:
-        raise Unreadable("has no question and no check in a cell with the tag `sealed`")
+        raise Unreadable("It has no question and no check in a cell with the tag `sealed`.")
     chapter.solved = None if is_copy else Notebook(tuple(solved), {})
     return chapter
 

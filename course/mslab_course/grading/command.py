@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from functools import partial
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 from mslab._base.notices import say
 from mslab.kernels.machine import thread_count
@@ -54,9 +54,7 @@ def _parse(argv: list[str] | None) -> argparse.Namespace:
         help="your master notebook, or a chapter of the course; may be repeated "
         "(default: the chapters of the course that were handed in)",
     )
-    add(
-        "--separator", choices=[",", ";"], metavar="SIGN", help="',' or ';' (default: the roster's)"
-    )
+    add("--separator", choices=[",", ";"], metavar="SIGN", help=", or ; (default: the roster's)")
     add(
         "--timeout",
         type=shared.positive(float),
@@ -85,13 +83,11 @@ def _grade(options: argparse.Namespace, stack: ExitStack) -> int:
 
     store = Store(options.csv) if options.csv else None
     book = store.load() if store else Book()
-    listed = (
-        roster.read(options.roster, options.roster_encoding) if options.roster else roster.Roster()
-    )
+    listed = roster.Roster()
+    if options.roster:
+        listed = roster.read(options.roster, options.roster_encoding)
     masters = list(dict.fromkeys(chapters.find(name).resolve() for name in options.master))
-    ours = [
-        each for each in (*masters, options.csv, options.roster, store and store.report) if each
-    ]
+    ours = [*masters, *filter(None, [options.csv, options.roster, store and store.report])]
     template = shared.template(options, [*options.paths, *ours])
     ignore = {each.resolve() for each in (*ours, *options.data)}
     knows, in_book = crediting.knower(book, listed.people), {unit.name for unit in book.units}
@@ -117,10 +113,10 @@ def _grade(options: argparse.Namespace, stack: ExitStack) -> int:
         marker.forget_all_but({paper.run for row in book.rows for paper in row.papers})
         for remark in store.remarks:
             say(remark)
-        why = " (blank and unchanged ones need no run)" * (
+        why = " Blank and unchanged ones need no run." * (
             marker.fresh + len(failures) < len(sources)
         )
-        print(f"\nRan {marker.fresh} of {len(sources)} notebooks{why}.")
+        print(f"\nRan {marker.fresh} of {len(sources)} notebooks.{why}")
         _show([f"Marks:  {options.csv}", f"Report: {store.report / 'index.html'}"])
     return int(bool(failures))
 
@@ -135,15 +131,14 @@ def _runner(options: argparse.Namespace, stack: ExitStack) -> "Runner":
         for worker, why in ({} if options.no_sandbox else client.run(sandbox.obstacle)).items():
             if why:
                 raise Refusal(
-                    f"no student's code was run, because on the worker {worker} {why}. Give every "
-                    "worker Linux and bubblewrap or, if you trust the code, add --no-sandbox."
+                    f"no student's code was run, because there is no sandbox on the worker "
+                    f"{worker}. {why} Give every worker Linux and bubblewrap or, if you trust the "
+                    "code, add --no-sandbox."
                 )
         start = partial(cluster.run_all, client, session.examine)
     elif not options.no_sandbox:
         sandbox.demand()
-    return lambda jobs: stack.enter_context(
-        closing(cast(Any, start(jobs)))
-    )  # closing ends what still runs
+    return lambda jobs: stack.enter_context(closing(start(jobs)))  # which ends what still runs
 
 
 def _print(book: "Book", remarks: list[str]) -> None:
@@ -160,7 +155,9 @@ def _print(book: "Book", remarks: list[str]) -> None:
         lines += [f"{len(m.holders):5} in {m.column.name}: {m.text}" for m in misconceptions]
     if doubtful := [row for row in rows if row.needs_a_look]:
         lines += ["", "For you to look at:"]
-        lines += [f"  {row}: {' '.join(notes_on(book, row))}" for row in doubtful]
+        for row in doubtful:  # two rows of nobody's may have one name, but not one file
+            label = (row.doubt and row.papers and row.papers[0].path) or row
+            lines.append(f"  {label}: {' '.join(notes_on(book, row))}")
     _show([*lines, "", *remarks])
 
 
@@ -173,7 +170,7 @@ def _details(book: "Book", row: "Row") -> Iterator[str]:
         for column in unit.columns:
             mark = row.graded[unit.name].mark(column)
             why = " ".join(mark.message.replace("````text", "").replace("````", "").split())
-            said = STATUSES[mark.status].lstrip("✓✗ ") + f". {why[:200]}" * (mark.status != "right")
+            said = STATUSES[mark.status] + f". {why[:200]}" * (mark.status != "right")
             points = f"{row.points(column):g} of {column.points:g}"
             yield f"  {column.name:{width}}  {points}  {UNDECIDED if mark.undecided else said}"
 

@@ -142,9 +142,7 @@ def _part_rivals(credits: list[_Credit], has_roster: bool) -> None:
             wanted[credit.row].append(credit)
     for row, rivals in wanted.items():
         for credit in (each for each in rivals if not each.sure):
-            others = [
-                each for each in rivals if each is not credit and (has_roster or not each.sure)
-            ]
+            others = [c for c in rivals if c is not credit and (has_roster or not c.sure)]
             papers = [paper for each in others for paper in each.handin.papers]
             if _has_rival(replace(row, papers=row.papers + papers), credit.handin):
                 credit.row, credit.doubt, credit.candidates = None, "rivals", (row,)
@@ -188,9 +186,9 @@ def _take_from_others(
 
     for other in [each for each in book.rows if each is not row]:
         if moved := [old for old in other.papers if is_moved(other, old)]:
-            has_id = other.student_id
+            has_id = other.student_id and not other.doubt
             other.papers = [old for old in other.papers if old not in moved]
-            is_student = other.person in listed if other.person else has_id and not other.doubt
+            is_student = other.person in listed if other.person else has_id
             if not other.papers and not is_student:
                 absorb(book, row, other)
 

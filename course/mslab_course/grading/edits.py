@@ -28,7 +28,7 @@ class Sheet:
     headings: list[str]
     lines: tables.Table
     separator: str
-    guess: str  # its encoding, if the file does not tell
+    guess: str  # says how it was read, if the file does not tell its encoding
 
 
 def read(path: Path, raw: bytes, names: list[str]) -> Sheet:
@@ -166,12 +166,8 @@ def _same_text(typed: str, text: str) -> bool:
 
 
 def _same_number(typed: str, text: str) -> bool:
-    values = number(typed), number(text)
-    return (
-        typed == text
-        if values[0] is None or values[1] is None
-        else abs(values[0] - values[1]) < 1e-4
-    )
+    one, other = number(typed), number(text)
+    return typed == text if one is None or other is None else abs(one - other) < 1e-4
 
 
 def _take(book: Book, row: Row, cells: Cells, line: Line) -> None:
@@ -182,10 +178,8 @@ def _take(book: Book, row: Row, cells: Cells, line: Line) -> None:
         if not _same_number(cells[id], ours.get(id, "")):
             edits.marks[id] = cells[id]
     edits.cells = {id: text for id, text in cells.items() if id.startswith("own:") and text}
-    if not _same_number(cells.get("possible", ""), ours.get("possible", "")) and cells.get(
-        "possible"
-    ):
-        edits.cells["possible"] = cells["possible"]
+    if (typed := cells.get("possible")) and not _same_number(typed, ours.get("possible", "")):
+        edits.cells["possible"] = typed
     if "total" in cells:
         _take_total(book, row, cells, line)
     if "notes" in cells:

@@ -28,7 +28,7 @@ from mslab_course.grading.job import Mark
 ENTRY = "_mslab_examine"
 _SET_BY_THE_KERNEL = ("input", "exit", "quit", "_")
 _SEALED = "<sealed cell>"
-HIDDEN = "This passes the checks in your notebook, but not a hidden one."
+_HIDDEN = "This passes the checks in your notebook, but not a hidden one."
 _FAILED = "check-failed"  # the fault is the master's, so the student gets no mark and no blame
 _TAMPERED = "Your code changed the check while it ran, so the check shows nothing."
 
@@ -148,7 +148,7 @@ def _guard(theirs: dict[str, Any]) -> Callable[[], list[str]]:
 
 
 def _exercise(request: dict[str, Any], names: dict[str, Any]) -> Mark:
-    result = exercise.Result("right", "")
+    result, only_hidden = exercise.Result("right", ""), False
     if request["shown"]:
         result = _checked(request["shown"], request, dict(names))
     if result.passed and request["hidden"]:
@@ -156,12 +156,14 @@ def _exercise(request: dict[str, Any], names: dict[str, Any]) -> Mark:
         if hidden.reason == _FAILED:
             result = exercise.Result("error", "A hidden check could not finish.", reason=_FAILED)
         elif not hidden.passed:  # its inputs stay secret; its named misconception does not
-            opening = HIDDEN if request["shown"] else "This hidden check did not pass."
+            only_hidden = bool(request["shown"])
+            opening = _HIDDEN if only_hidden else "This hidden check did not pass."
             message = f"{opening} {hidden.misconception or ''}".strip()
             status = "unattempted" if hidden.status == "unattempted" else "wrong"
             result = exercise.Result(status, message, hidden.misconception)
     named = [str(result.misconception)[:1000]] if result.misconception else []
-    return Mark(result.status, str(result.message).strip()[:3000], named, reason=result.reason)
+    message = str(result.message).strip()[:3000]
+    return Mark(result.status, message, named, [], result.reason, only_hidden)
 
 
 def _checked(source: str, request: dict[str, Any], names: dict[str, Any]) -> exercise.Result:

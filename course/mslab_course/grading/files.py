@@ -40,7 +40,7 @@ class Entry:
     parts: tuple[str, ...]  # its path, beginning with the last part of the command's PATH
     changed: float = 0
     content: Callable[[], bytes] | None = None  # for what is named like a notebook
-    problem: str = ""  # for any other file: completes "The file ..."
+    problem: str = ""  # what is wrong with any other file
     text: Callable[[], bytes] | None = None  # for a text file, which may be a platform's receipt
     is_spare: bool = False  # a picture or a data file, which can hold no notebook
 
@@ -63,7 +63,7 @@ class _Room:
     def take(self, size: int, files: int) -> None:
         self.size, self.files = self.size + size, self.files + files
         if self.size > 4 * LARGEST_INNER or self.files > 20_000:
-            raise Unreadable("is in an archive that holds too much: unpack that one first")
+            raise Unreadable("It is in an archive that holds too much: unpack that one first.")
 
 
 def entries(path: Path, ignore: set[Path], stack: ExitStack, alone: bool) -> list[Entry]:
@@ -82,12 +82,12 @@ def entries(path: Path, ignore: set[Path], stack: ExitStack, alone: bool) -> lis
             archive = stack.enter_context(_opened(path, LARGEST_ARCHIVE))
         except Unreadable as error:
             if alone:
-                raise Refusal(f"{path} {error}.") from None
+                raise Refusal(f"{path}: {error}") from None
             return [Entry(name, problem=str(error))]
         found = _in_archive(archive, name, partial(_member, archive))
     else:
         parts = (*_on_disk(path.resolve().parent.name), *name)  # the folder may name the student
-        return [Entry(parts, path.stat().st_mtime, partial(_file, path, LARGEST))]
+        return [Entry(parts, path.stat().st_mtime, partial(read_file, path, LARGEST))]
     listed = []
     for entry in found:
         listed.append(entry)
@@ -148,21 +148,21 @@ def _in_folder(folder: Path, parts: tuple[str, ...], ignore: set[Path]) -> Itera
     try:
         paths = sorted(folder.iterdir())
     except OSError as error:
-        yield Entry(parts, problem=f"cannot be opened ({error.strerror})")
+        yield Entry(parts, problem=f"It cannot be opened ({error.strerror}).")
         return
     for path, name in zip(paths, _on_disk(*(path.name for path in paths)), strict=True):
         here = (*parts, name)
         if _is_litter(path.name) or path in ignore or os.path.exists(path / REPORT_SIGN):
             continue
         if path.is_symlink() or not (path.is_dir() or path.is_file()):
-            yield Entry(here, problem="is a link or a device, which is never followed")
+            yield Entry(here, problem="It is a link or a device, which is never followed.")
         elif not path.is_dir():
-            yield from _classified(here, path.stat().st_mtime, partial(_file, path))
+            yield from _classified(here, path.stat().st_mtime, partial(read_file, path))
         elif len(here) < 50:
             yield Entry(here)
             yield from _in_folder(path, here, ignore)
         else:
-            yield Entry(here, problem="lies 50 folders deep, and was not opened")
+            yield Entry(here, problem="It lies 50 folders deep, and was not opened.")
 
 
 def _classified(
@@ -178,10 +178,10 @@ def _classified(
     elif re.search(r"\.ipynb([^.]*|\.txt|\.json)$", name):
         yield Entry(parts, changed, partial(read, LARGEST))
     elif name.endswith((".rar", ".7z", ".tar", ".gz", ".tgz")):
-        yield Entry(parts, problem="is an archive but no zip file: unpack it first")
+        yield Entry(parts, problem="It is an archive but no zip file: unpack it first.")
     else:
         text = partial(read, MB) if name.endswith(".txt") else None
-        yield Entry(parts, problem="is not a notebook", text=text, is_spare=True)
+        yield Entry(parts, problem="It is not a notebook.", text=text, is_spare=True)
 
 
 def _in_inner(parts: tuple[str, ...], read: Callable[[int], bytes], room: _Room) -> Iterator[Entry]:
@@ -192,7 +192,7 @@ def _in_inner(parts: tuple[str, ...], read: Callable[[int], bytes], room: _Room)
             return _member(archive, info, largest)
 
     if sum(part.lower().endswith(".zip") for part in parts) > DEEPEST:
-        raise Unreadable(f"lies inside {DEEPEST} other archives: unpack them first")
+        raise Unreadable(f"It lies inside {DEEPEST} other archives: unpack them first.")
     room.take(0, 0)
     with _opened(io.BytesIO(_packed(read)), LARGEST_INNER, 5000) as archive:
         room.take(sum(each.file_size for each in archive.infolist()), len(archive.infolist()))
@@ -208,11 +208,11 @@ def _opened(file: Path | io.BytesIO, largest: int, most: int = MOST_FILES) -> zi
     try:
         archive = zipfile.ZipFile(file)
     except _DAMAGE:
-        raise Unreadable("is damaged, or is no zip file") from None
+        raise Unreadable("It is damaged, or is no zip file.") from None
     members = archive.infolist()
     if sum(each.file_size for each in members) > largest or len(members) > most:
         archive.close()
-        raise Unreadable(f"unpacks to more than {largest // MB:,} MB or {most:,} files")
+        raise Unreadable(f"It unpacks to more than {largest // MB:,} MB or {most:,} files.")
     return archive
 
 
@@ -239,24 +239,24 @@ def _in_archive(
 def _member(archive: zipfile.ZipFile, info: zipfile.ZipInfo, largest: int) -> bytes:
     _check_size(info.file_size, largest)
     if info.flag_bits & 1:
-        raise Unreadable("is locked with a password")
+        raise Unreadable("It is locked with a password.")
     if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-        raise Unreadable("is packed in an unusual way: unpack its archive first")
+        raise Unreadable("It is packed in an unusual way: unpack its archive first.")
     try:
         with archive.open(info) as file:
             return file.read(info.file_size + 1)  # in bounded steps, whatever the header claims
     except _DAMAGE:
-        raise Unreadable("is damaged inside its archive") from None
+        raise Unreadable("It is damaged inside its archive.") from None
 
 
-def _file(path: Path, largest: int) -> bytes:
+def read_file(path: Path, largest: int) -> bytes:
     try:
         _check_size(path.stat().st_size, largest)
         return path.read_bytes()
     except OSError as error:
-        raise Unreadable(f"cannot be read ({error.strerror})") from None
+        raise Unreadable(f"It cannot be read ({error.strerror}).") from None
 
 
 def _check_size(size: int, largest: int) -> None:
     if size > largest:
-        raise Unreadable(f"is larger than {largest // MB} MB")
+        raise Unreadable(f"It is larger than {largest // MB} MB.")

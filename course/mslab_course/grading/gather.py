@@ -20,11 +20,15 @@ _OWN_CHECKS = (
     "It was graded by the checks in a student's copy, with no hidden ones. Marks that count need "
     "--master and the teacher's master."
 )
-_UNKNOWN = "is none of the chapters being graded"
-_NO_MASTER = " (name a chapter of your own with --master)"
+_UNKNOWN = "It is none of the chapters being graded."
+_NO_MASTER = f"{_UNKNOWN} Name a chapter of your own with --master."
 
 
-Kinds = list[tuple[Entry, Chapter | str]]
+class _NoMaster(Unreadable):
+    """The file is a notebook, perhaps of a chapter of the teacher's that was not named."""
+
+
+Kinds = list[tuple[Entry, Chapter | Unreadable]]
 
 
 @dataclass
@@ -79,12 +83,12 @@ def printable(text: str) -> str:
 def _chapters_in(kinds: Kinds) -> set[str]:
     """With "" for a chapter whose master was not named."""
     found = {kind.name for _, kind in kinds if isinstance(kind, Chapter)}
-    return found or {"" for _, kind in kinds if kind == _UNKNOWN + _NO_MASTER}
+    return found or {"" for _, kind in kinds if isinstance(kind, _NoMaster)}
 
 
 def read(entry: Entry) -> Notebook:
     if not entry.content:
-        raise Unreadable(entry.problem or "holds no notebook")
+        raise Unreadable(entry.problem or "It holds no notebook.")
     return notebooks.read(entry.content())
 
 
@@ -107,15 +111,16 @@ def _kinds(delivery: Delivery, known: list[Chapter], told: bool) -> Kinds:
     for entry in delivery.entries:
         try:
             if entry in too_old:
-                raise Unreadable(f"is not among the latest {MOST_NOTEBOOKS} notebooks")
+                raise Unreadable(f"It is not among the latest {MOST_NOTEBOOKS} notebooks.")
             notebook = read(entry)
             chapter = chapters.recognise(notebook, known)
             # A teacher's chapter may have grown out of one of the course's.
             if chapter and not told and notebook.assignment not in ("", chapter.name):
                 chapter = None
-            kinds.append((entry, chapter or _UNKNOWN + _NO_MASTER * (not told)))
+            unknown = Unreadable(_UNKNOWN) if told else _NoMaster(_NO_MASTER)
+            kinds.append((entry, chapter or unknown))
         except Unreadable as error:
-            kinds.append((entry, str(error)))
+            kinds.append((entry, Unreadable(str(error))))  # `error` holds on to the whole file
     return kinds
 
 
@@ -132,14 +137,14 @@ def _handin(delivery: Delivery, kinds: Kinds, graded: list[Chapter]) -> Handin:
             handin.sources.append((paper, chapter, entry))
     remarks = []
     for entry, kind in reversed(kinds):
-        if isinstance(kind, str):
+        if isinstance(kind, Unreadable):
             # Beside a graded notebook, a picture or a data file needs no remark.
             if not handin.papers or not (entry.is_spare or entry.is_folder):
-                remarks.append(f"{entry.path} {kind}.")
+                remarks.append(f"{entry.path}: {kind}")
         elif kind not in graded:
-            remarks.append(f"{entry.path} is {kind.name}, which is not being graded.")
+            remarks.append(f"{entry.path}: It is {kind.name}, which is not being graded.")
         elif (later := latest[kind.name]) is not entry:
-            remarks.append(f"{entry.path} was passed over for the later {later.parts[-1]}.")
+            remarks.append(f"{entry.path}: It was passed over for the later {later.parts[-1]}.")
     if len(remarks) > 5:
         remarks[5:] = [f"The like holds for {len(remarks) - 5} more files."]
     handin.papers = handin.papers or [Paper(handin.sender, graded[0].name if graded else "")]

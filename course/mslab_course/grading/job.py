@@ -26,7 +26,7 @@ class Limits:
 
 
 @dataclass(frozen=True)
-class Step:
+class Instruction:
     """Code to run, or else a request to the examiner."""
 
     serves: tuple[str, ...]  # the keys of the tasks that need it; with none, it always runs
@@ -40,8 +40,8 @@ class Step:
 
 
 @dataclass(frozen=True)
-class Job:
-    steps: tuple[Step, ...]
+class GradingJob:
+    steps: tuple[Instruction, ...]
     limits: Limits = Limits()
     files: tuple[tuple[str, bytes], ...] = ()  # for the scratch folder
     contain: bool = True
@@ -57,6 +57,7 @@ class Mark:
     misconceptions: list[str] = field(default_factory=list)  # in what was handed in
     outgrown: list[str] = field(default_factory=list)  # only in earlier answers
     reason: str | None = None  # why nothing was judged
+    only_hidden: bool = False  # it passed every check that the student could see
 
     @property
     def undecided(self) -> bool:
@@ -71,3 +72,4 @@ class Outcome:
     errors: list[tuple[str, str]] = field(default_factory=list)  # code, and what it raised
     seconds: float = 0  # of the slowest exercise
     containment: str = ""
+    is_cleared: bool = False  # the notebook was saved without its quiz answers

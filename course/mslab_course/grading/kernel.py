@@ -22,8 +22,8 @@ from nbval.kernel import RunningKernel
 
 from mslab_course.exercise import without_temporary_names
 from mslab_course.grading import examiner, sandbox
-from mslab_course.grading.job import MB, Job, Refusal
-from mslab_course.grading.watch import INTERVAL, Stopped, Watch
+from mslab_course.grading.job import MB, GradingJob, Refusal
+from mslab_course.grading.watch import INTERVAL, Stopped, Watchdog
 
 _START_SECONDS = 120
 
@@ -31,7 +31,7 @@ _START_SECONDS = 120
 class Kernel(RunningKernel):
     """nbval sends the code and awaits the reply. A reply alone earns nothing: see `examine`."""
 
-    def __init__(self, client: Any, watch: Watch, key: str, halt: threading.Event) -> None:
+    def __init__(self, client: Any, watch: Watchdog, key: str, halt: threading.Event) -> None:
         self.kc, self.watch, self.key, self.halt = client, watch, key, halt
         self.reply: dict[str, Any] = {}
 
@@ -40,7 +40,7 @@ class Kernel(RunningKernel):
         try:
             self.await_reply(self.execute_cell_input(code, allow_stdin=False))
         except (ValueError, LookupError, TypeError, AttributeError, RuntimeError):
-            raise Stopped("broke the kernel's messages") from None
+            raise Stopped("The code broke the kernel's messages.") from None
         if self.reply["status"] == "ok":
             return ""
         error = f"{self.reply.get('ename')}: {self.reply.get('evalue')}"[:1000]
@@ -54,7 +54,7 @@ class Kernel(RunningKernel):
             case [*_, {"reply": str(reply), "signed": str(signed)}] if (reply + signed).isascii():
                 if hmac.compare_digest(signed, examiner.signature(self.key, text, reply)):
                     return json.loads(reply)
-        raise Stopped("kept the check from giving a verdict")
+        raise Stopped("The code kept the check from giving a verdict.")
 
     def get_message(self, stream: str, timeout: float | None = None) -> dict[str, Any]:
         """Wait for a reply within the limits, throwing the output away as it comes."""
@@ -76,7 +76,7 @@ class Kernel(RunningKernel):
 
 
 @contextmanager
-def started(job: Job, halt: threading.Event) -> Iterator[Kernel]:
+def started(job: GradingJob, halt: threading.Event) -> Iterator[Kernel]:
     """A fresh kernel. Afterwards none of its processes or files is left."""
     if job.contain:
         sandbox.demand()  # here too, since a worker may join a cluster at any time
@@ -101,7 +101,7 @@ def started(job: Job, halt: threading.Event) -> Iterator[Kernel]:
             stderr=log,
             start_new_session=True,
         )
-        watch = Watch(process, scratch, replace(job.limits, seconds=_START_SECONDS))
+        watch = Watchdog(process, scratch, replace(job.limits, seconds=_START_SECONDS))
         stack.callback(watch.end_all, job.contain)
         kernel = Kernel(client, watch, key, halt)
         settings = {"connection": connection, "key": key, "rlimits": _backstops(job)}
@@ -113,7 +113,7 @@ def started(job: Job, halt: threading.Event) -> Iterator[Kernel]:
         except (Stopped, OSError) as error:
             log.seek(0)
             said = log.read(100_000).decode(errors="replace").strip()[-500:]
-            raise Refusal(f"a kernel did not start: it {error}. {said}".strip()) from None
+            raise Refusal(f"a kernel did not start. {error} {said}".strip()) from None
         watch.limits = job.limits
         watch.reset()
         yield kernel
@@ -142,7 +142,7 @@ def _client(scratch: Path, stack: ExitStack) -> tuple[str, BlockingKernelClient]
     return file, client
 
 
-def _backstops(job: Job) -> dict[str, int]:
+def _backstops(job: GradingJob) -> dict[str, int]:
     """The system's own limits, for what happens between two looks or after the grader's death."""
     checks = sum(step.judges for step in job.steps)
     return {

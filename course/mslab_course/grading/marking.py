@@ -14,25 +14,25 @@ from pathlib import Path
 from tqdm import tqdm
 
 import mslab
-from mslab._base.files import atomic_write
-from mslab_course.grading import examiner, gather, session
+from mslab_course.grading import gather, session, store
 from mslab_course.grading.book import Paper
 from mslab_course.grading.chapters import Chapter
 from mslab_course.grading.files import Entry
-from mslab_course.grading.job import Job, Mark, Outcome, Refusal, digest
+from mslab_course.grading.job import GradingJob, Mark, Outcome, Refusal, digest
 from mslab_course.grading.notebooks import Notebook
 from mslab_course.grading.plan import Plan, plan
 
-FORMAT = 1
 LEAST_SECONDS, SLACK = 20, 10  # the limit is SLACK times what the solution takes
 SOLUTION_SECONDS, OWN_SECONDS = 600, 120  # for the solution itself, and where there is none
-Runner = Callable[[Iterable[Job]], Iterator[tuple[Job, Outcome | Exception]]]
+Runner = Callable[[Iterable[GradingJob]], Iterator[tuple[GradingJob, Outcome | Exception]]]
 
 
-def run_here(workers: int, jobs: Iterable[Job]) -> Iterator[tuple[Job, Outcome | Exception]]:
+def run_here(
+    workers: int, jobs: Iterable[GradingJob]
+) -> Iterator[tuple[GradingJob, Outcome | Exception]]:
     """Threads are enough, since each only watches a kernel. `jobs` is read as they come free."""
     waiting, halt = iter(jobs), threading.Event()
-    running: dict[Future, Job] = {}
+    running: dict[Future, GradingJob] = {}
     with ThreadPoolExecutor(workers) as pool:
         try:
             while True:
@@ -42,11 +42,8 @@ def run_here(workers: int, jobs: Iterable[Job]) -> Iterator[tuple[Job, Outcome |
                     return
                 # With a timeout, Ctrl-C gets through on Windows too.
                 for future in wait(running, 1, FIRST_COMPLETED).done:
-                    error = future.exception()
-                    yield (
-                        running.pop(future),
-                        error if isinstance(error, Exception) else future.result(),
-                    )
+                    job, error = running.pop(future), future.exception()
+                    yield job, error if isinstance(error, Exception) else future.result()
         finally:
             halt.set()
             pool.shutdown(cancel_futures=True)
@@ -55,7 +52,7 @@ def run_here(workers: int, jobs: Iterable[Job]) -> Iterator[tuple[Job, Outcome |
 @dataclass
 class Marker:
     run: Runner
-    template: Job  # all of a job but its steps and its time limit
+    template: GradingJob  # all of a job but its steps and its time limit
     seconds: float | None  # None: go by the time that the solutions take
     memory: Path | None  # the folder where outcomes are kept
     fresh: int = 0
@@ -69,15 +66,12 @@ class Marker:
             if chapter.name not in limits and _planned(paper, chapter, entry)[0].steps:
                 limits[chapter.name] = self._seconds(chapter)
         waiting: dict[int, tuple[Paper, str, Callable[[Outcome], None]]] = {}
+        count = len(papers)
         bar = tqdm(
-            total=len(papers),
-            desc="Grading",
-            unit=" notebooks",
-            disable=len(papers) < 2,
-            mininterval=0.5,
+            total=count, desc="Grading", unit=" notebooks", disable=count < 2, mininterval=0.5
         )
 
-        def jobs() -> Iterator[Job]:
+        def jobs() -> Iterator[GradingJob]:
             for paper, chapter, entry in sources:
                 planned, notebook = _planned(paper, chapter, entry)
                 job = self._job(planned, limits.get(chapter.name, LEAST_SECONDS))
@@ -122,14 +116,14 @@ class Marker:
             for task, mark in result.marks.items():
                 if mark.status != "right":
                     raise Refusal(
-                        f"the solution of {task.replace(':', ' ')} in {chapter.name} fails here, "
+                        f"the solution of {task.partition(':')[2]} in {chapter.name} fails here, "
                         "so nobody was graded. If it needs a file, name that with --data.\n"
                         + mark.message
                     )
             self._keep(key, outcome := result)
         return self.seconds or max(LEAST_SECONDS, 10 * math.ceil(SLACK * outcome.seconds / 10))
 
-    def _job(self, planned: Plan, seconds: float) -> Job:
+    def _job(self, planned: Plan, seconds: float) -> GradingJob:
         limits = replace(self.template.limits, seconds=seconds)
         return replace(self.template, steps=planned.steps, limits=limits)
 
@@ -142,7 +136,7 @@ class Marker:
             f"{limits.processes} processes."
         )
 
-    def _key(self, job: Job) -> str:
+    def _key(self, job: GradingJob) -> str:
         parts = (job.steps, job.limits, job.contain, _edition(), self._files)
         return digest(ascii(parts).encode())
 
@@ -152,20 +146,16 @@ class Marker:
 
     def _recall(self, key: str) -> Outcome | None:
         self._used.add(key)
-        try:
+        # A damaged outcome is made again.
+        with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
             kept = json.loads((self.memory / f"{key}.json").read_bytes()) if self.memory else {}
-            if kept.pop("version") == FORMAT:
-                marks = {name: Mark(**mark) for name, mark in kept["marks"].items()}
-                return Outcome(**kept | {"marks": marks})
-        except (OSError, ValueError, LookupError, TypeError, AttributeError):
-            pass  # a damaged outcome is made again
+            if kept["version"] == store.FORMAT:
+                return store.built(Outcome, kept)
         return None
 
     def _keep(self, key: str, outcome: Outcome) -> None:
         if self.memory:
-            self.memory.mkdir(parents=True, exist_ok=True)
-            with atomic_write(self.memory / f"{key}.json") as file:
-                file.write(json.dumps({"version": FORMAT, **asdict(outcome)}).encode())
+            store.keep(self.memory / f"{key}.json", asdict(outcome))
 
 
 def _planned(paper: Paper, chapter: Chapter, entry: Entry) -> tuple[Plan, Notebook]:
@@ -181,6 +171,7 @@ def _finish(
     paper: Paper, chapter: Chapter, planned: Plan, notebook: Notebook, outcome: Outcome
 ) -> None:
     outcome.marks |= planned.marks
+    outcome.is_cleared = planned.is_cleared
     outcome.concerns += planned.concerns
     for task in chapter.tasks:
         mark = outcome.marks.get(task.key, Mark("unattempted"))
@@ -192,7 +183,7 @@ def _finish(
             continue
         paper.points[task.key] = task.points if mark.status == "right" else 0
         claimed = notebook.records.get(task.key, {}).get("status") == "right"
-        if claimed and mark.status != "right" and examiner.HIDDEN not in mark.message:
+        if claimed and mark.status != "right" and not mark.only_hidden:
             outcome.concerns.append(f"The notebook shows {task.name} as right, but it is not.")
     paper.outcome, paper.work = outcome, planned.work
 

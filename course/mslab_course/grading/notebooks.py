@@ -9,10 +9,15 @@ from mslab_course import results, sealing
 from mslab_course.grading.job import MB
 
 LARGEST, MOST_CODE, MOST_CELLS = 64 * MB, 1 * MB, 2000
+_OTHER_KINDS = {
+    b"%PDF": "It is a PDF, not a notebook.",
+    b"PK\x03": "It is an archive, not a notebook.",
+    b"<": "It is a web page, not a notebook.",
+}
 
 
 class Unreadable(Exception):
-    """Its message completes the sentence "The file ..."."""
+    """Its message says in a whole sentence what is wrong with a file, and follows the path."""
 
 
 @dataclass(frozen=True)
@@ -41,11 +46,11 @@ def key(kind: str, name: str) -> str:
 def read(content: bytes) -> Notebook:
     data = _json(content)
     if isinstance(data, dict) and "worksheets" in data:
-        raise Unreadable("is in a notebook format from before 2015: open it in Jupyter and save it")
+        raise Unreadable("It is in a format from before 2015: open it in Jupyter and save it.")
     if not isinstance(data, dict) or not isinstance(data.get("cells"), list):
-        raise Unreadable("is JSON, but not a notebook: it has no list of cells")
+        raise Unreadable("It is JSON, but not a notebook: it has no list of cells.")
     if len(data["cells"]) > MOST_CELLS:
-        raise Unreadable(f"has more than {MOST_CELLS} cells")
+        raise Unreadable(f"It has more than {MOST_CELLS} cells.")
     cells = []
     records: dict[str, dict[str, Any]] = {}
     for raw in data["cells"]:
@@ -57,11 +62,11 @@ def read(content: bytes) -> Notebook:
             answers = _part(record, list, "answers")
             if record and len(answers) >= len(records.get(name, {}).get("answers", [])):
                 if record.get("version") not in results.READABLE:
-                    raise Unreadable("holds results of another version of mslab: upgrade mslab")
+                    raise Unreadable("It holds results of another version of mslab: upgrade mslab.")
                 records[name] = {"status": record.get("status"), "answers": _plain(answers)}
                 records[name]["worded"] = _plain(results.worded(record))
     if sum(len(cell.source) for cell in cells if cell.type != "text") > MOST_CODE:
-        raise Unreadable(f"holds more than {MOST_CODE // MB} MB of code")
+        raise Unreadable(f"It holds more than {MOST_CODE // MB} MB of code.")
     return Notebook(tuple(cells), records, _part(data, str, "metadata", "mslab", "assignment"))
 
 
@@ -78,24 +83,21 @@ def keys_in(cell: Cell) -> tuple[str, ...]:
 
 def _json(content: bytes) -> Any:
     if not content.strip():
-        raise Unreadable("is empty")
+        raise Unreadable("It is empty.")
     try:
         return json.loads(content)  # which knows UTF-8, -16 and -32, and their byte-order marks
     except UnicodeDecodeError:
-        problem = "is not UTF-8 text, as a notebook is"
+        problem = "It is not UTF-8 text, as a notebook is."
     except json.JSONDecodeError as error:
-        problem = f"is damaged or cut short (line {error.lineno}: {error.msg})"
+        problem = f"It is damaged or cut short (line {error.lineno}: {error.msg})."
         if b"\n<<<<<<< " in content:
-            problem = "holds an unresolved merge conflict"
+            problem = "It holds an unresolved merge conflict."
         elif not error.doc.lstrip().startswith("{"):
-            problem = "is not a notebook, whatever its name"
+            problem = "It is not a notebook, whatever its name."
     except (ValueError, RecursionError):
-        problem = "is not a notebook: its JSON is too deep, or holds too long a number"
-    starts = {b"%PDF": "a PDF", b"PK\x03": "an archive", b"<": "a web page"}
-    for start, what in starts.items():
-        if content.lstrip().startswith(start):
-            problem = f"is {what}, not a notebook"
-    raise Unreadable(problem)
+        problem = "It is not a notebook: its JSON is too deep, or holds too long a number."
+    others = (said for start, said in _OTHER_KINDS.items() if content.lstrip().startswith(start))
+    raise Unreadable(next(others, problem))
 
 
 def _cell(raw: Any) -> Cell:
@@ -104,7 +106,7 @@ def _cell(raw: Any) -> Cell:
         source = "".join(source)
     kind = _part(raw, str, "cell_type").strip().lower()
     if not isinstance(source, str) or kind not in ("code", "markdown", "raw"):
-        raise Unreadable("is damaged: one of its cells has no known type or no text")
+        raise Unreadable("It is damaged: one of its cells has no known type or no text.")
     source = source.encode(errors="replace").decode().replace("\r\n", "\n")
     kind = "text" if kind != "code" else "sealed" if sealing.CALL.search(source) else "code"
     tags = tuple(tag for tag in _part(raw, list, "metadata", "tags") if isinstance(tag, str))

@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable
 from pathlib import Path
 
-from mslab_course.grading.job import MB, Job, Limits, Refusal
+from mslab_course.grading.job import MB, GradingJob, Limits, Refusal
 
 MOST_DATA = 100 * MB
 
@@ -46,9 +46,9 @@ def add_shared(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def template(options: argparse.Namespace, secrets: list[Path]) -> Job:
+def template(options: argparse.Namespace, secrets: list[Path]) -> GradingJob:
     """A job that lacks only its steps."""
-    return Job(
+    return GradingJob(
         (),
         Limits(memory=options.memory * MB),
         _data(options.data),

@@ -11,10 +11,10 @@ from mslab_course.grading.plan import NO_OUTPUTS
 from mslab_course.grading.sheet import notes_on
 
 STATUSES = {
-    "right": "✓ Right",
-    "wrong": "✗ Not right",
-    "error": "✗ Error",
-    "stopped": "✗ Stopped",
+    "right": "Right",
+    "wrong": "Not right",
+    "error": "Error",
+    "stopped": "Stopped",
     "unattempted": "Not attempted",
 }
 UNDECIDED = "Not marked"

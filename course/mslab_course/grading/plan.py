@@ -5,7 +5,7 @@ import zlib
 from dataclasses import dataclass, field
 
 from mslab_course.grading.chapters import Chapter, Task
-from mslab_course.grading.job import Mark, Step
+from mslab_course.grading.job import Instruction, Mark
 from mslab_course.grading.needs import Line, needs
 from mslab_course.grading.notebooks import Cell, Notebook, keys_in
 from mslab_course.grading.statements import Names, defined, statements
@@ -20,10 +20,11 @@ NO_OUTPUTS = "It was saved without outputs, so it holds no quiz answers."
 
 @dataclass
 class Plan:
-    steps: tuple[Step, ...] = ()
+    steps: tuple[Instruction, ...] = ()
     marks: dict[str, Mark] = field(default_factory=dict)  # those that need no kernel
     work: dict[str, str] = field(default_factory=dict)  # the student's code or answer, by task
     concerns: list[str] = field(default_factory=list)
+    is_cleared: bool = False
 
 
 def plan(chapter: Chapter, notebook: Notebook) -> Plan:
@@ -32,7 +33,7 @@ def plan(chapter: Chapter, notebook: Notebook) -> Plan:
     turns: dict[int, float] = {}
     serves: dict[int, list[str]] = {}
     props: set[str] = set()
-    ordered: list[tuple[float, Step]] = []
+    ordered: list[tuple[float, Instruction]] = []
     for task in chapter.tasks:
         end = sum(line.cell[0] < task.place for line in program)
         answers = notebook.records.get(task.key, {}).get("answers", [])
@@ -54,16 +55,17 @@ def plan(chapter: Chapter, notebook: Notebook) -> Plan:
             turns[index] = min(turn, turns.get(index, turn))
             serves.setdefault(index, []).append(task.key)
         props |= task.props
-        step = Step((task.key,), request=request(task, answers, _seed(chapter, task, own)))
+        step = Instruction((task.key,), request=request(task, answers, _seed(chapter, task, own)))
         ordered.append((-1 if alone else end - 0.0001, step))
     for index, turn in turns.items():
         line, keys = program[index], tuple(serves[index])
-        ordered.append((turn, Step(keys, line.statement.code)))
+        ordered.append((turn, Instruction(keys, line.statement.code)))
         if not line.theirs and (kept := line.statement.defines & props):
-            ordered.append((turn, Step(keys, request={"keep": sorted(kept)})))
+            ordered.append((turn, Instruction(keys, request={"keep": sorted(kept)})))
     result.steps = tuple(step for _, step in sorted(ordered, key=lambda pair: pair[0]))
     result.concerns = _concerns(notebook, program)
     if result.steps and not notebook.records and any(t.kind == "question" for t in chapter.tasks):
+        result.is_cleared = True
         result.concerns.append(NO_OUTPUTS)
     spare = [line for index, line in enumerate(program) if line.own and index not in turns]
     for task in chapter.tasks:

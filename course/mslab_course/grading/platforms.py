@@ -6,7 +6,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import takewhile
 
-from mslab._base.files import encoding_of
 from mslab_course.grading.files import Entry
 from mslab_course.grading.names import is_date, personal, plain
 from mslab_course.grading.notebooks import Unreadable
@@ -82,8 +81,7 @@ def _blackboard(parts: set[str], entries: list[Entry]) -> dict[str, Upload]:
 def _receipt(entry: Entry) -> tuple[str, str] | None:
     """Its first line is `Name: Ann Lee (alee)`."""
     with suppress(Unreadable, UnicodeError):
-        raw = entry.text() if entry.text else b""
-        text = raw.decode(encoding_of(raw) or "utf-8")
+        text = entry.text().decode("utf-8-sig") if entry.text else ""
         if found := re.match(
             r"[^:\uff1a\n]{1,30}[:\uff1a] *(.{1,200}?) *\(([^()\n]+)\)\s*\n", text
         ):

@@ -16,6 +16,7 @@ _STUDENT = re.compile(
     r'<tr><td><a href="(feedback/[^"]*)">(.*?)</a></td><td>(.*?)</td><td class="\w+">(.*?)</td>'
 )
 _NOT_LISTED = ("This name is not on the roster.", "This name fits several people on the roster.")
+_CLEARED = "It was saved without outputs, so it holds no quiz answers."
 _CONCERNS = re.compile(r'(?s)<td style="width: 25%"><a href="([^"]*)">.*?</td><td>(.*?)</td>')
 _TASK = re.compile(
     r'(?s)<h3>(\w+): (.*?)</h3>\s*<span class="tight"><strong class="(\w+)">.*?</strong> · '
@@ -53,10 +54,9 @@ def read(report: Path, sheet: Sheet) -> tuple[Book, Record]:
             row.papers.append(Paper(Sender(row.name), ""))
         if row.papers:
             (row.papers[0].outcome.concerns if row.graded else row.papers[0].remarks).extend(notes)
-        line = Line(
-            {"student": row.name, "id": row.id, "status": status}, notes or [NOTHING], notes
-        )
-        record.lines[str(row.serial)] = line
+            row.papers[0].outcome.is_cleared = _CLEARED in notes
+        cells = {"student": row.name, "id": row.id, "status": status}
+        record.lines[str(row.serial)] = Line(cells, notes or [NOTHING], notes)
     if not book.units:
         return Book(pages=book.pages), Record()
     _restore_roster(book)
@@ -66,13 +66,9 @@ def read(report: Path, sheet: Sheet) -> tuple[Book, Record]:
             paper.chapter = paper.chapter or book.units[0].name
         line = record.lines[str(row.serial)]
         line.cells |= {c.id: f"{p:g}" for c in book.columns if (p := row.computed(c)) is not None}
-        line.total = line.cells["total"] = f"{book.sum(row):g}" * (
-            line.cells["status"] != "not graded"
-        )
-        line.cells |= {
-            "possible": possible,
-            "files": " | ".join(p.path for p in row.graded.values()),
-        }
+        line.total = "" if line.cells["status"] == "not graded" else f"{book.sum(row):g}"
+        files = " | ".join(paper.path for paper in row.graded.values())
+        line.cells |= {"total": line.total, "possible": possible, "files": files}
     record.headings = {_heading(column, sheet): column.id for column in book.columns}
     return book, record
 

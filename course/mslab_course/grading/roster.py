@@ -40,7 +40,7 @@ _CONTENTS = {
     "login": r"\S+@\S+",
 }
 _READ_AS = {
-    "name": "The roster's names were read from: {}.",
+    "name": "Whole names were read from: {}.",
     "first": "Given names were read from: {}.",
     "last": "Family names were read from: {}.",
     "id": "Ids were read from: {}.",
@@ -104,13 +104,10 @@ def _read_as(titles: list[str], columns: dict[int, str]) -> Iterator[str]:
         yield "No column holds ids, so an id in a file's name cannot be checked."
 
 
-def _remarks(people: list[Person], encoding: str, has_headings: bool) -> list[str]:
+def _remarks(people: list[Person], guess: str, has_headings: bool) -> list[str]:
     found = []
-    if encoding:
-        found.append(
-            f"The roster was read as {encoding}. If its names look wrong, save it as CSV UTF-8, "
-            "or give --roster-encoding."
-        )
+    if guess:
+        found.append(f"{guess} If that is wrong, save it as CSV UTF-8, or give --roster-encoding.")
     if not has_headings:
         found.append("The roster has no heading such as Name or ID, so every row is a student.")
     if rounded := next((each.id for each in people if ROUNDED.fullmatch(each.id)), None):

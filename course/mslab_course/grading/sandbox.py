@@ -27,7 +27,7 @@ UNCONTAINED = (
     "you can."
 )
 _REFUSED = (
-    "no student's code was run, because {why}. Without a sandbox, that code could read the master "
+    "no student's code was run. {why} Without a sandbox, that code could read the master "
     "and the others' work, and change your files. The ways out:"
 )
 _WAYS_OUT = {
@@ -64,15 +64,15 @@ def demand() -> None:
 @functools.cache
 def _probe() -> str:
     if sys.platform != "linux":
-        return "bubblewrap exists only on Linux"
+        return "Bubblewrap exists only on Linux."
     if not (bwrap := shutil.which("bwrap")):
-        return "bubblewrap is not installed"
+        return "Bubblewrap is not installed."
     trial = [bwrap, *_ISOLATION, *_mounts(()), sys.executable, "-S", "-c", ""]
     try:
         tried = subprocess.run(trial, capture_output=True, text=True, timeout=60)
     except (OSError, subprocess.TimeoutExpired) as error:
-        return f"bubblewrap does not work here ({error})"
-    return f"bubblewrap does not work here ({tried.stderr.strip()})" if tried.returncode else ""
+        return f"Bubblewrap does not work here ({error})."
+    return f"Bubblewrap does not work here ({tried.stderr.strip()})." if tried.returncode else ""
 
 
 def wrapped(command: list[str], scratch: Path, secrets: tuple[str, ...]) -> list[str]:
@@ -103,10 +103,8 @@ def _mounts(secrets: tuple[str, ...]) -> list[str]:
                 covers[root / secret.relative_to(root.resolve())] = secret.is_dir()
     for place, is_folder in covers.items():
         if not covers.keys() & set(place.parents):
-            cover = (
-                ["--tmpfs", str(place), "--remount-ro"] if is_folder else ["--ro-bind", os.devnull]
-            )
-            mounts += [*cover, str(place)]
+            emptied = ["--tmpfs", str(place), "--remount-ro", str(place)]
+            mounts += emptied if is_folder else ["--ro-bind", os.devnull, str(place)]
     return mounts
 
 

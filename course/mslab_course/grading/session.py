@@ -3,12 +3,12 @@
 import threading
 
 from mslab_course.grading import sandbox
-from mslab_course.grading.job import Job, Mark, Outcome, Step
+from mslab_course.grading.job import GradingJob, Instruction, Mark, Outcome
 from mslab_course.grading.kernel import Kernel, started
 from mslab_course.grading.watch import Stopped
 
 
-def examine(job: Job, halt: threading.Event | None = None) -> Outcome:
+def examine(job: GradingJob, halt: threading.Event | None = None) -> Outcome:
     """Whatever stops a kernel is left out of the next one, which goes on with the other tasks."""
     outcome = Outcome(containment=sandbox.CONTAINED if job.contain else sandbox.UNCONTAINED)
     keys = [step.serves[0] for step in job.steps if step.judges]
@@ -37,7 +37,9 @@ def examine(job: Job, halt: threading.Event | None = None) -> Outcome:
     return outcome
 
 
-def _take(step: Step, kernel: Kernel, outcome: Outcome, faults: dict[str, list[str]]) -> None:
+def _take(
+    step: Instruction, kernel: Kernel, outcome: Outcome, faults: dict[str, list[str]]
+) -> None:
     if not step.request:
         if (error := kernel.run(step.code)) and not step.may_raise:
             outcome.errors.append((step.code[:1000], error))
@@ -54,16 +56,16 @@ def _take(step: Step, kernel: Kernel, outcome: Outcome, faults: dict[str, list[s
         outcome.seconds = max(outcome.seconds, kernel.watch.reset())
 
 
-def _note(step: Step, reason: str, outcome: Outcome, faults: dict[str, list[str]]) -> None:
+def _note(step: Instruction, reason: str, outcome: Outcome, faults: dict[str, list[str]]) -> None:
     if step.judges:
-        outcome.marks[step.serves[0]] = Mark("stopped", f"Your code {reason}.")
-        outcome.concerns.append(f"In {step.request['name']}, its code {reason}.")
+        outcome.marks[step.serves[0]] = Mark("stopped", reason)
+        outcome.concerns.append(f"{step.request['name']}: {reason}")
         return
-    what = f"`{_opening(step.code)}`" if step.code else "The code"
+    said = f"`{_opening(step.code)}`: {reason}" if step.code else reason
     outcome.errors.append((step.code[:1000], reason))
-    outcome.concerns.append(f"{what} {reason}.")
+    outcome.concerns.append(said)
     for key in step.serves:
-        faults[key].append(f"{what} {reason}, and was left out.")
+        faults[key].append(f"{said} It was left out.")
 
 
 def _opening(code: str) -> str:

@@ -33,7 +33,7 @@ class Store:
     def load(self) -> Book:
         """The book, with all that the teacher has changed in its file."""
         saved = self._read("book")
-        book = _built(Book, saved["book"]) if saved else Book()
+        book = built(Book, saved["book"]) if saved else Book()
         raw = tables.content(self.csv, edits.LARGEST) if self.csv.exists() else b""
         if not raw.strip():  # a new beginning
             earlier = book.pages if saved else released.pages(self.report)
@@ -45,7 +45,7 @@ class Store:
         else:
             book, record = released.read(self.report, found)
         self.remarks = [
-            f"{self.csv} was read as {found.guess}. If its text looks wrong, take the copy from "
+            f"{found.guess} If that is wrong, take the copy from "
             f"{self._earlier.parent}, and save that as CSV UTF-8."
         ] * bool(found.guess)
         edits.apply(book, found, record, self._record)
@@ -53,8 +53,7 @@ class Store:
 
     def save(self, book: Book) -> None:
         content, record = sheet.written(book)
-        self._kept.mkdir(parents=True, exist_ok=True)
-        self._write(record.name, {"record": asdict(record)})
+        keep(self._kept / f"{record.name}.json", {"record": asdict(record)})
         if self.csv.exists() and self.csv.read_bytes() != content:
             self._set_aside(self.csv)
         with atomic_write(self.csv.resolve()) as file:
@@ -62,7 +61,7 @@ class Store:
         try:
             self._write_pages(book)
         finally:
-            self._write("book", {"record": record.name, "book": asdict(book)})
+            keep(self._kept / "book.json", {"record": record.name, "book": asdict(book)})
 
     def _write_pages(self, book: Book) -> None:
         """Only our own pages are replaced. One that the teacher wrote in is first set aside."""
@@ -96,7 +95,7 @@ class Store:
 
     def _record(self, name: str) -> Record | None:
         saved = self._read(name)
-        return _built(Record, saved["record"]) if saved else None
+        return built(Record, saved["record"]) if saved else None
 
     def _read(self, name: str) -> dict[str, Any]:
         path = self._kept / f"{name}.json"
@@ -110,21 +109,23 @@ class Store:
             raise Refusal(f"{self.report} was written by a later mslab. Upgrade mslab.")
         return saved
 
-    def _write(self, name: str, content: dict[str, Any]) -> None:
-        with atomic_write(self._kept / f"{name}.json") as file:
-            file.write(json.dumps({"version": FORMAT, **content}).encode())
+
+def keep(path: Path, content: dict[str, Any]) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with atomic_write(path) as file:
+        file.write(json.dumps({"version": FORMAT, **content}).encode())
 
 
-def _built(kind: Any, value: Any) -> Any:
+def built(kind: Any, value: Any) -> Any:
     """What `asdict` took apart, and JSON carried."""
     origin, inner = get_origin(kind), get_args(kind)
     if value is None:
         return None
     if is_dataclass(kind):
         known = {each.name: each.type for each in fields(kind) if each.name in value}
-        return kind(**{name: _built(each, value[name]) for name, each in known.items()})  # type: ignore[operator]
+        return kind(**{name: built(each, value[name]) for name, each in known.items()})  # type: ignore[operator]
     if origin is UnionType:
-        return _built(inner[0], value)
+        return built(inner[0], value)
     if origin is dict:
-        return {key: _built(inner[1], each) for key, each in value.items()}
-    return origin(_built(inner[0], each) for each in value) if origin in (list, tuple) else value
+        return {key: built(inner[1], each) for key, each in value.items()}
+    return origin(built(inner[0], each) for each in value) if origin in (list, tuple) else value

@@ -24,16 +24,18 @@ def content(path: Path, largest: int) -> bytes:
 
 
 def text(path: Path, raw: bytes, encoding: str | None = None) -> tuple[str, str]:
-    """The text, and its encoding if that was a guess."""
+    """The text and, if its encoding was a guess, a sentence that says so and shows a sample."""
     used = encoding or encoding_of(raw)
     try:
         decoded = raw.decode(used) if used else "\0"
     except (LookupError, UnicodeError):
         raise Refusal(f"{path} is not in the encoding {used}. Save it as CSV UTF-8.") from None
     if "\0" in decoded:
-        raise Refusal(f"{path} is not text. In Excel, save it as CSV UTF-8.")
-    is_sure = encoding or decoded.isascii() or str(used).lower().startswith("utf")
-    return decoded.removeprefix("\ufeff"), "" if is_sure else str(used)
+        raise Refusal(f"{path} is not text in an encoding that can be told. Save it as CSV UTF-8.")
+    if encoding or decoded.isascii() or str(used).lower().startswith("utf"):
+        return decoded.removeprefix("\ufeff"), ""
+    cells = [cell for cell in re.split(r'[,;\t|"\r\n]', decoded) if not cell.isascii()]
+    return decoded, f"{path} was read as {used}, which gives {cells[-1][:40]!r}."
 
 
 def readings(path: Path, text: str) -> dict[str, Table]:

@@ -1,7 +1,5 @@
 """Which chapter of the grade book a master is."""
 
-from dataclasses import replace
-
 from mslab_course.grading.book import Book, Column, Unit
 from mslab_course.grading.chapters import Chapter
 from mslab_course.grading.job import Refusal, digest
@@ -64,8 +62,7 @@ def _succeed(book: Book, old: Unit, new: Unit) -> None:
                 if (points := paper.points.pop(column.key, None)) is not None and heir:
                     paper.points[heir.key] = points
     for row in book.rows:
-        row.papers = [
-            replace(p, chapter=new.name) if p.chapter == old.name else p for p in row.papers
-        ]
+        for paper in (each for each in row.papers if each.chapter == old.name):
+            paper.chapter = new.name
         row.edits.covers = [new.name if name == old.name else name for name in row.edits.covers]
     book.units[book.units.index(old)] = new

@@ -17,10 +17,10 @@ _MOST_FILES = 10_000
 
 
 class Stopped(Exception):
-    """The kernel has to go. The message says what the code did: "ran for more than 20 s"."""
+    """The kernel has to go. The message says what the code did."""
 
 
-class Watch:
+class Watchdog:
     """The clock counts time spent computing or asleep, but not time spent waiting for a core.
 
     So a busy computer gives the same marks as an idle one.
@@ -41,9 +41,9 @@ class Watch:
 
     def look(self) -> None:
         if self.process.poll() is not None:
-            raise Stopped("crashed Python")
+            raise Stopped("The code crashed Python.")
         if self.output > self.limits.output:
-            raise Stopped(f"printed more than {self.limits.output // MB} MB")
+            raise Stopped(f"The code printed more than {self.limits.output // MB} MB.")
         if (passed := time.monotonic() - self.looked) < INTERVAL:
             return
         self.looked += passed
@@ -66,15 +66,15 @@ class Watch:
         # One look counts for a second at most: the whole computer may have been asleep.
         self.seconds += computed if runnable else max(computed, min(passed, 1))
         if memory > self.limits.memory:
-            raise Stopped(f"used more than {self.limits.memory // MB} MB of memory")
+            raise Stopped(f"The code used more than {self.limits.memory // MB} MB of memory.")
         if self.seconds > self.limits.seconds:
-            raise Stopped("ran past the time limit")
+            raise Stopped("The code ran past the time limit.")
 
     def _find_family(self) -> None:
         with suppress(psutil.Error):
             self.family.update(self.root.children(recursive=True))
         if len(self.family) > self.limits.processes:
-            raise Stopped(f"started more than {self.limits.processes} processes")
+            raise Stopped(f"The code started more than {self.limits.processes} processes.")
 
     def _weigh_folder(self) -> None:
         size = count = 0
@@ -85,8 +85,8 @@ class Watch:
                     with suppress(OSError):
                         size += os.lstat(os.path.join(folder, name)).st_size
                 if size > self.limits.disk or count > _MOST_FILES:
-                    most = f"{self.limits.disk // MB} MB or {_MOST_FILES:,} files"
-                    raise Stopped(f"wrote more than {most}")
+                    most = self.limits.disk // MB
+                    raise Stopped(f"The code wrote more than {most} MB or {_MOST_FILES:,} files.")
 
     def end_all(self, contained: bool) -> None:
         """End every process by its id, since one inside compiled code hears no interrupt."""

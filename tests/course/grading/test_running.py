@@ -10,7 +10,7 @@ import pytest
 
 from classroom import chapter, code, contained, doubling, handed_in, read, record, write
 from mslab_course.grading import chapters, sandbox
-from mslab_course.grading.job import MB, Job, Limits
+from mslab_course.grading.job import MB, GradingJob, Limits
 from mslab_course.grading.plan import plan
 from mslab_course.grading.session import examine
 
@@ -24,7 +24,9 @@ def outcome(bodies, before="", **settings):
     notebook = handed_in(master, *(function(*each) for each in bodies.items()))
     notebook["cells"].insert(2, code(before))
     result = examine(
-        Job(plan(chapter(master), read(notebook)).steps, **{"contain": contained()} | settings)
+        GradingJob(
+            plan(chapter(master), read(notebook)).steps, **{"contain": contained()} | settings
+        )
     )
     return {key.partition(":")[2]: mark for key, mark in result.marks.items()}, result
 
@@ -147,7 +149,7 @@ def test_a_chapters_solutions_earn_full_marks(name):
     # Any answer makes the grader ask the question; the right ones are the chapters' own tests' job.
     asked = {task.key: {"answers": ["1"]} for task in course.tasks if task.kind == "question"}
     planned = plan(course, type(course.solved)(course.solved.cells, asked))
-    result = examine(Job(planned.steps, Limits(seconds=600), contain=contained()))
+    result = examine(GradingJob(planned.steps, Limits(seconds=600), contain=contained()))
     for task in course.tasks:
         mark = result.marks[task.key]
         assert mark.status == "right" or task.kind == "question", (task.name, mark.message)

@@ -35,7 +35,7 @@ from mslab.cloud import cluster
 from mslab_course.assign import main as assign
 from mslab_course.grading import kernel, marking, notebooks, sandbox, session
 from mslab_course.grading.command import main
-from mslab_course.grading.job import Job, Refusal, Step
+from mslab_course.grading.job import GradingJob, Instruction, Refusal
 
 MASTER = guides_master()
 EVIL = '=1+1;=2<img src=x onerror="a()">'
@@ -156,7 +156,7 @@ def kill_a_busy_worker(dask):
 def test_the_guide_and_a_learners_own_run(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(write(tmp_path, {"relu.ipynb": MASTER}))
     assert assign(["relu.ipynb"]) == 0
-    guide = (Path(__file__).parents[2] / "docs/teach/teaching.md").read_text(encoding="utf-8")
+    guide = (Path(__file__).parents[3] / "docs/teach/teaching.md").read_text(encoding="utf-8")
     assert capsys.readouterr().out.replace("\\", "/") in guide
     handout = nbformat.read("handout/relu.ipynb", 4)
     nbformat.validate(handout)
@@ -229,7 +229,7 @@ def test_without_a_sandbox_nothing_runs(graded, monkeypatch, capsys, system, way
     said = capsys.readouterr().err
     assert all(words in said for words in ["there is none", way, "--scheduler", "--no-sandbox"])
     with pytest.raises(Refusal, match="there is none"):  # as on a cluster's worker
-        session.examine(Job((Step((), "pass"),)))
+        session.examine(GradingJob((Instruction((), "pass"),)))
 
 
 def test_a_worker_without_a_sandbox_is_refused(graded, tmp_path, capsys):
