@@ -6,6 +6,9 @@ People subclass datasets, samplers and transforms, and may use any name that Min
 So what is mslab's own is called `__name` within one class, and `_mslab_name` elsewhere.
 """
 
+from typing import TYPE_CHECKING
+
+from mslab._base.exports import gather_names
 from mslab.dataset import config, transforms, vision
 from mslab.dataset.pipeline.batching import BatchInfo
 from mslab.dataset.pipeline.dataset import (
@@ -20,16 +23,13 @@ from mslab.dataset.pipeline.dataset import (
 from mslab.dataset.pipeline.iterators import DictIterator, TupleIterator
 from mslab.dataset.sources import samplers
 from mslab.dataset.sources.arrays import GeneratorDataset, NumpySlicesDataset, SourceDataset
-from mslab.dataset.sources.folders import (
-    Cifar10Dataset,
-    Cifar100Dataset,
-    FashionMnistDataset,
-    ImageFolderDataset,
-    KMnistDataset,
-    MnistDataset,
-)
-from mslab.dataset.sources.lines import CSVDataset, TextFileDataset
-from mslab.dataset.sources.samplers import *
+
+if TYPE_CHECKING:
+    from mslab.dataset.sources.folders import *
+    from mslab.dataset.sources.lines import *
+    from mslab.dataset.sources.samplers import *
+
+gather_names(__name__)
 
 
 def zip(datasets: tuple[Dataset, ...]) -> Dataset:

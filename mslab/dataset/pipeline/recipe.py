@@ -26,6 +26,8 @@ class MapStage(Protocol):
 
     _mslab_depth: int
 
+    def __hash__(self) -> int: ...
+
     def _mslab_blame(self, error: Exception) -> None: ...
 
 

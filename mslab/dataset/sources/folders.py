@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from mslab._base import checks
+from mslab._base.exports import internal
 from mslab._base.notices import say_once
 from mslab.dataset.pipeline.recipe import MapStep
 from mslab.dataset.sources import idx
@@ -304,6 +305,7 @@ def _join(arrays: list[np.ndarray], folder: Path) -> np.ndarray:
     return joined
 
 
+@internal
 def no_broken_links(paths: Iterable[str | os.PathLike[str]]) -> None:
     """Of a folder's entries, one that does not exist is a link to data that is missing."""
     for path in paths:

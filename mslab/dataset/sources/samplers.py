@@ -11,20 +11,9 @@ import numpy as np
 from numpy.random import Generator
 
 from mslab._base import checks
+from mslab._base.exports import internal
 from mslab.dataset.pipeline.epoch import Epoch
 from mslab.dataset.values import runs_once
-
-__all__ = [
-    "DistributedSampler",
-    "PKSampler",
-    "RandomSampler",
-    "Sampler",
-    "SequentialSampler",
-    "Shuffle",
-    "SubsetRandomSampler",
-    "SubsetSampler",
-    "WeightedRandomSampler",
-]
 
 
 class Shuffle(Enum):
@@ -240,6 +229,7 @@ class _Listed(Sampler):
         return iter(self.numbers)
 
 
+@internal
 def choose_sampler(
     num_samples: int | None, shuffle: Any, sampler: Any, num_shards: Any, shard_id: Any
 ) -> Sampler:

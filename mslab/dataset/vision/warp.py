@@ -29,8 +29,9 @@ class _Warp(OnPixels):
         """Pillow's number for the interpolation, which but for AREA is MindSpore's too."""
         return int(Inter.LINEAR if self._mslab_resample == Inter.AREA else self._mslab_resample)
 
-    def _mslab_warp(self, image: np.ndarray, matrix: np.ndarray, size: Sequence[int]) -> np.ndarray:
+    def _mslab_warp(self, image: np.ndarray, matrix: np.ndarray, size: Any = None) -> np.ndarray:
         """Look up where each new pixel came from, and interpolate there."""
+        size = size or image.shape[:2]
         rows, columns = np.indices(size)
         x, y, w = np.tensordot(np.linalg.inv(matrix), [columns, rows, np.ones(size)], 1)
         # A frame of the fill colour stands for everything outside the image.
@@ -161,7 +162,7 @@ class RandomAffine(_Warp):
         size = np.array(image.shape[1::-1])
         matrix = _about((size - 1) / 2, _linear(*shape))
         matrix[:2, 2] += size * (right, down)
-        return self._mslab_warp(image, matrix, image.shape[:2])
+        return self._mslab_warp(image, matrix)
 
 
 class Affine(RandomAffine):
@@ -208,9 +209,7 @@ class Perspective(_Tilt):
         super().__init__(interpolation)
 
     def _mslab_pixels(self, image: np.ndarray, random: Generator) -> np.ndarray:
-        return self._mslab_warp(
-            image, _through(self.start_points, self.end_points), image.shape[:2]
-        )
+        return self._mslab_warp(image, _through(self.start_points, self.end_points))
 
     def _mslab_pillow(self, picture: Any, random: Generator) -> Any:
         from PIL.Image import Transform
@@ -237,9 +236,7 @@ class RandomPerspective(Sometimes, _Tilt):
         sides = np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
         size = np.array(image.shape[1::-1]) - 1
         inwards = (0.5 - sides) * size * random.uniform(0, self.distortion_scale, (4, 2))
-        return self._mslab_warp(
-            image, _through(sides * size, sides * size + inwards), image.shape[:2]
-        )
+        return self._mslab_warp(image, _through(sides * size, sides * size + inwards))
 
 
 def _interpolation(how: Inter) -> Inter:

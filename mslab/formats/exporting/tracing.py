@@ -28,11 +28,10 @@ def cannot(problem: str, line: Line | None, advice: str) -> RuntimeError:
     return RuntimeError(f"The network cannot be exported. {problem}{place}{advice}")
 
 
-def unknown(node: Node, format: str) -> RuntimeError:
+def unknown(node: Node, format: str = "ONNX / MindIR") -> RuntimeError:
+    what = f"It uses {node.op.name}, which mslab cannot write to {format}."
     advice = "Write it with other ops, or apply it to the exported network's output."
-    return cannot(
-        f"It uses {node.op.name}, which mslab cannot write to {format}.", node.line, advice
-    )
+    return cannot(what, node.line, advice)
 
 
 def fixed_batch(node: Node) -> RuntimeError:
@@ -101,7 +100,7 @@ class _Tracer(Tracer):
         # The simpler ops are heard in their turn. If they stand in for this one, it is dead code.
         results = simpler(step.op, list(map(self._operand, step.inputs)), step.attrs)
         if len(results) < len(step.outputs) and not is_built_in(step.op):
-            raise unknown(node, "a file")  # it may share a name with ours, but not its meaning
+            raise unknown(node)  # it may share a name with ours, but not its meaning
         for result, array in zip(results, step.outputs, strict=False):
             self.values[id(array)] = self.value_of(result.astype(array.dtype, copy=False)._data)
 
@@ -181,7 +180,7 @@ def _opened(graph: Graph, other: Graph) -> Graph:
     pair(graph.inputs, other.inputs)
     for a, b in zip(graph.nodes, other.nodes, strict=False):
         if any(not isinstance(x, Value) for x in a.inputs):
-            raise unknown(a, "a file")
+            raise unknown(a)
         settings = [replace(n, attrs=n.attrs | {"shape": None}).attrs for n in (a, b)]
         same = a.op is b.op and alike(a.inputs, b.inputs) and settings[0] == settings[1]
         if not same or not pair(a.outputs, b.outputs):

@@ -12,22 +12,14 @@ from mslab.formats.protobuf import messages
 
 MOST_BYTES = 2**31 - 1  # protobuf's limit for one message
 MOST_NODES = 500_000  # ops and constants in a MindIR file
-TYPE_NUMBERS = {
-    np.dtype(name): number
-    for name, number in {
-        "float32": 1, "uint8": 2, "int8": 3, "uint16": 4, "int16": 5, "int32": 6, "int64": 7,
-        "bool": 9, "float16": 10, "float64": 11, "uint32": 12, "uint64": 13,
-    }.items()
+# A dtype's number in a tensor, and the other one by which an op such as Cast is told it.
+_TYPES = {
+    "bool": (9, 30), "int8": (3, 32), "int16": (5, 33), "int32": (6, 34), "int64": (7, 35),
+    "uint8": (2, 37), "uint16": (4, 38), "uint32": (12, 39), "uint64": (13, 40),
+    "float16": (10, 42), "float32": (1, 43), "float64": (11, 44),
 }  # fmt: skip
-
-# An op that is told a dtype, such as Cast, knows it by another number.
-TYPE_IDS = {
-    np.dtype(name): number
-    for name, number in {
-        "bool": 30, "int8": 32, "int16": 33, "int32": 34, "int64": 35, "uint8": 37, "uint16": 38,
-        "uint32": 39, "uint64": 40, "float16": 42, "float32": 43, "float64": 44,
-    }.items()
-}  # fmt: skip
+TYPE_NUMBERS = {np.dtype(name): number for name, (number, _) in _TYPES.items()}
+TYPE_IDS = {np.dtype(name): number for name, (_, number) in _TYPES.items()}
 NCHW, SAME, VALID = 0, 1, 2  # how an op is told a layout and a pad_mode
 
 # The kinds of attribute. Those of plain numbers are the same as their dtypes' numbers.

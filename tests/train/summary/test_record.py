@@ -140,7 +140,7 @@ def test_a_full_disk(raises, tmp_path, capsys):
             raise OSError(28, "No space left on device")
 
     with SummaryRecord(tmp_path, raise_exception=raises) as record:
-        files, path = record._SummaryRecord__files, Path(record.log_dir)
+        files, path = record._SummaryRecord__writer._files, Path(record.log_dir)
         files[path].close()
         files[path] = Full()
         record.add_value("scalar", "x", Tensor(1))
