@@ -56,6 +56,10 @@ def set_context(**kwargs: Any) -> None:
         mode: PYNATIVE_MODE runs `construct` line by line. GRAPH_MODE compiles it first.
         device_target: 'CPU'. A program that asks for 'GPU' or 'Ascend' runs on the CPU too.
         save_graphs: write each compiled graph into the folder `save_graphs_path`.
+
+    >>> mindspore.set_context(mode=mindspore.PYNATIVE_MODE)
+    >>> mindspore.get_context("mode")
+    1
     """
     for key, value in kwargs.items():
         _check(key, value)

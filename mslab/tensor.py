@@ -48,6 +48,12 @@ class Tensor:
     """An n-dimensional array of numbers of one dtype.
 
     Python floats become float32 and Python ints int64. A NumPy array is copied and keeps its dtype.
+
+    >>> x = Tensor([[1.0, 2.0, 3.0]])
+    >>> x.shape, x.dtype
+    ((1, 3), mindspore.float32)
+    >>> print(x * 2)
+    [[2. 4. 6.]]
     """
 
     _data: np.ndarray
@@ -77,7 +83,14 @@ class Tensor:
 
     @staticmethod
     def from_numpy(array: np.ndarray) -> Tensor:
-        """A tensor that shares its memory with `array`."""
+        """A tensor that shares its memory with `array`.
+
+        >>> array = np.zeros(2, np.float32)
+        >>> x = Tensor.from_numpy(array)
+        >>> array[0] = 7
+        >>> print(x)
+        [7. 0.]
+        """
         if not isinstance(array, np.ndarray):
             raise TypeError(f"from_numpy takes a NumPy array, but got {type(array).__name__}.")
         as_dtype(array.dtype)

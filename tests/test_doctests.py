@@ -18,7 +18,7 @@ from mslab.compat import alias
 PACKAGES = [Path(package.__file__).parent for package in (mslab, mslab_datasets)]
 LESSONS = Path(__file__).parents[1] / "course" / "lessons"
 # The parts whose functions and classes need an example, if a lesson uses them.
-EXPLAINED = ("ops", "nn", "initializer", "parameter", "dataset", "train")
+EXPLAINED = ("ops", "nn", "initializer", "parameter", "dataset", "train", "tensor", "graph")
 # What an example may use without importing it, as a lesson may after its first cell.
 SCOPE = {
     "np": np,

@@ -9,7 +9,6 @@ import inspect
 import re
 import sys
 from importlib import import_module
-from types import ModuleType
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -22,24 +21,21 @@ def internal(helper: T) -> T:
     return helper
 
 
-def gather_names(name: str) -> None:
-    """Give the package the public names of its starred modules, and each of those an `__all__`."""
-    package = sys.modules[name]
-    del vars(package)["TYPE_CHECKING"], vars(package)["gather_names"]
-    for path in re.findall(r"from (\S+) import \*", inspect.getsource(package)):
-        module = import_module(path)
-        names = vars(module).setdefault("__all__", _defined_in(module))
-        vars(package).update({name: getattr(module, name) for name in names})
+def gather_names(name: str, *borrowed_from: str) -> None:
+    """Give a package the functions and classes of its starred modules, but for the private ones.
 
+    `borrowed_from` are other packages, some of whose functions those modules offer as they are.
+    """
+    package = vars(sys.modules[name])
+    del package["TYPE_CHECKING"], package["gather_names"]
+    starred = re.findall(r"from (\S+) import \*", inspect.getsource(sys.modules[name]))
+    homes = (*starred, *borrowed_from)
 
-def _defined_in(module: ModuleType) -> list[str]:
-    """Its functions and classes, but for those that are imported, `_private` or `@internal`."""
-    imports = re.findall(r"^from \S+ import (\([^)]*\)|.*)", inspect.getsource(module), re.M)
-    imported = set(re.findall(r"\w+\b(?! as )", " ".join(imports)))
-    return [
-        name
-        for name, value in vars(module).items()
-        if (inspect.isfunction(value) or inspect.isclass(value))
-        and value.__module__.startswith("mslab")
-        and not (name in imported or name.startswith("_") or value in _internal)
-    ]
+    def is_public(word: str, value: object) -> bool:
+        if word.startswith("_") or not (inspect.isfunction(value) or inspect.isclass(value)):
+            return False
+        home = value.__module__  # the package itself, for what a function like `primitive` makes
+        return (home == name or home.startswith(homes)) and value not in _internal
+
+    for path in starred:
+        package |= {k: v for k, v in vars(import_module(path)).items() if is_public(k, v)}

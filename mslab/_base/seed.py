@@ -9,7 +9,14 @@ _generator = np.random.default_rng()
 
 
 def set_seed(seed: int) -> None:
-    """Make weights, random ops, shuffling, `random` and `np.random` repeat from run to run."""
+    """Make weights, random ops, shuffling, `random` and `np.random` repeat from run to run.
+
+    >>> mindspore.set_seed(1)
+    >>> first = ops.rand(3).tolist()
+    >>> mindspore.set_seed(1)
+    >>> ops.rand(3).tolist() == first
+    True
+    """
     global _seed, _generator
     if isinstance(seed, bool) or not isinstance(seed, int):
         raise TypeError(f"The seed must be an int, but got {type(seed).__name__}.")

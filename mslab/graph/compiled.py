@@ -227,6 +227,12 @@ def jit(function: Callable[..., Any] | None = None, **options: Any) -> Any:
 
     Put it on the whole training step. While a gradient of the function is being taken from
     outside, autograd needs to hear each op, so the function then runs as written.
+
+    >>> @mindspore.jit
+    ... def double(x):
+    ...     return x + x
+    >>> print(double(Tensor([1.0, 2.0])))
+    [2. 4.]
     """
     function = options.pop("fn", function)
     if unknown := options.keys() - {*_TUNING}:
@@ -249,6 +255,11 @@ def stages(target: Any) -> dict[str, Graph]:
     """The graph that a Cell, a `jit` function or a gradient function ran last, pass by pass.
 
     The keys are "traced" and then the name of each pass. Print a value to see that graph.
+
+    >>> square = mindspore.jit(lambda x: x * x)
+    >>> y = square(Tensor(3.0))
+    >>> [node.op.name for node in mindspore.graph.stages(square)["traced"].nodes]
+    ['Mul']
     """
     compiled = getattr(target, "_mslab_compiled", None)
     compiled = compiled or getattr(getattr(target, "construct", None), "_mslab_compiled", None)

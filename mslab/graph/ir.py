@@ -12,7 +12,7 @@ import numpy as np
 from mslab._base.source import Line
 from mslab.dispatch import Op
 from mslab.kernels.block import Block, Memory, Shape, batch_last, row_major
-from mslab.kernels.program import Job
+from mslab.kernels.program import KernelCall
 
 
 @dataclass(eq=False)
@@ -81,7 +81,7 @@ class Graph:
     outputs: tuple[Value, ...]
     # From the layout pass: where each value lies, and the jobs of each node that runs natively.
     blocks: dict[Value, Block] = field(default_factory=dict)
-    jobs: dict[Node, list[Job]] = field(default_factory=dict)
+    jobs: dict[Node, list[KernelCall]] = field(default_factory=dict)
     # From the last pass: the number of the buffer that each memory uses.
     buffers: dict[Memory, int] = field(default_factory=dict)
 

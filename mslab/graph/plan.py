@@ -19,7 +19,7 @@ from mslab.graph.passes import fold_constants, remove_dead_code, share_subexpres
 from mslab.graph.reuse import reuse_buffers
 from mslab.kernels.block import Memory
 from mslab.kernels.buffers import side_by_side
-from mslab.kernels.program import Job, Table
+from mslab.kernels.program import KernelCall, Table
 from mslab.listeners import active, listening_for
 
 Timed = tuple[Node, list[str]]  # a node, and the names of its native kernels
@@ -56,7 +56,7 @@ class Plan:
         self._state = [value for value in graph.blocks if value.tensor is not None]
         self._changed = {node.inputs[i] for node in graph.nodes for i in node.op.writes}
         self._parts: list[Node | Native] = []
-        waiting: list[Job] = []
+        waiting: list[KernelCall] = []
         for node in graph.nodes:
             if self._python_part(node):
                 if self._depends_on(waiting, node):  # otherwise it goes first, and splits nothing
@@ -134,7 +134,7 @@ class Plan:
         strides = [step * block.dtype.itemsize for step in block.strides]
         return np.lib.stride_tricks.as_strided(block.memory.array, block.shape, strides)
 
-    def _depends_on(self, jobs: list[Job], node: Node) -> bool:
+    def _depends_on(self, jobs: list[KernelCall], node: Node) -> bool:
         """Whether the Python part of a node touches memory that these jobs touch."""
         if node.op.effect:
             return True
@@ -143,7 +143,7 @@ class Plan:
         theirs = [self._home(memory) for job in jobs for memory in job.memories]
         return any(np.may_share_memory(a, b) for a in ours for b in theirs)
 
-    def _add_jobs(self, jobs: list[Job]) -> None:
+    def _add_jobs(self, jobs: list[KernelCall]) -> None:
         if jobs:
             self._parts.append(_native(jobs))
             jobs.clear()
@@ -162,7 +162,7 @@ class Plan:
         return partial(_store, compute, [self._array(value) for value in node.outputs])
 
 
-def _native(jobs: list[Job]) -> Native:
+def _native(jobs: list[KernelCall]) -> Native:
     memories = list(dict.fromkeys(memory for job in jobs for memory in job.memories))
     return Table(jobs, memories), memories
 

@@ -40,7 +40,7 @@ def vectors(numbers: int) -> float:
 
 
 @dataclass
-class Job:
+class KernelCall:
     kernel: str
     tasks: int
     arguments: dict[str, Block | int]
@@ -52,7 +52,7 @@ class Job:
 
 class Program:
     def __init__(self) -> None:
-        self.jobs: list[Job] = []
+        self.jobs: list[KernelCall] = []
 
     def add(self, kernel: str, tasks: int, /, **arguments: Any) -> None:
         """An argument is a block, an int, or a constant: an array or a float."""
@@ -60,7 +60,7 @@ class Program:
             if isinstance(value, float | np.ndarray):
                 constant = np.array([value], np.float32) if isinstance(value, float) else value
                 arguments[name] = Block.of(np.ascontiguousarray(constant))
-        self.jobs.append(Job(kernel, tasks, arguments))
+        self.jobs.append(KernelCall(kernel, tasks, arguments))
 
     def arranged(self, block: Block, order: Shape) -> Block:
         """The same values, lying densely in this order. They are copied only if need be."""
@@ -104,7 +104,7 @@ def _merged_axes(x: Block, out: Block) -> list[tuple[int, int, int]]:
 class Table:
     """Jobs as rows of numbers, which native code runs without coming back to Python."""
 
-    def __init__(self, jobs: Sequence[Job], memories: Sequence[Memory]) -> None:
+    def __init__(self, jobs: Sequence[KernelCall], memories: Sequence[Memory]) -> None:
         """`run` will be given an array for each of `memories`, in their order."""
         compiled, slots = library(), {memory: slot for slot, memory in enumerate(memories)}
         assert compiled is not None

@@ -27,4 +27,4 @@ if TYPE_CHECKING:
     from mslab.compat.numpy.creation import *
     from mslab.compat.numpy.maths import *
 
-gather_names(__name__)
+gather_names(__name__, "mslab.ops.array", "mslab.ops.math")

@@ -13,7 +13,8 @@ from mslab.nn.optim import adaptive, basic
 G = np.array([1.0, -9.0], np.float32)
 OPTIMIZERS = {
     name: getattr(nn, name)
-    for name in adaptive.__all__ + basic.__all__
+    for name in dir(nn)
+    if getattr(getattr(nn, name), "__module__", None) in (adaptive.__name__, basic.__name__)
     if name not in ("Momentum", "Lamb")
 } | {"Momentum": lambda p: nn.Momentum(p, 0.1, 0.9), "Lamb": lambda p: nn.Lamb(p, 0.1)}
 
