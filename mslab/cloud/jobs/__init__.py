@@ -49,6 +49,16 @@ def submit(
         hyperparameters: each reaches the script as the argument `--name=value`.
         time_limit: in seconds, or as text such as "10m". The job fails when it has run so long.
         scheduler: the address of a Dask cluster to run on, in place of this computer.
+
+    >>> from pathlib import Path
+    >>> from mslab.cloud import jobs
+    >>> Path("code").mkdir()
+    >>> _ = Path("code/train.py").write_text("import sys; print('I got', sys.argv[-1])")
+    >>> job = jobs.submit("code", "train.py", train_url="run", hyperparameters={"lr": 0.1})
+    >>> jobs.wait(job).state, jobs.status(job).exit_code
+    ('succeeded', 0)
+    >>> "I got --lr=0.1" in jobs.logs(job)
+    True
     """
     job, code = _draft(
         code_dir, boot_file, data_url, train_url, hyperparameters, time_limit, scheduler
@@ -70,6 +80,14 @@ def sweep(
     """Submit a job for each combination in a grid such as `{"lr": [0.1, 0.01]}`. Returns the ids.
 
     Each has its own folder under `train_url`, such as `lr=0.1`. The rest is as in `submit`.
+
+    >>> from pathlib import Path
+    >>> from mslab.cloud import jobs
+    >>> Path("code").mkdir()
+    >>> _ = Path("code/train.py").write_text("import sys; print('I got', sys.argv[-1])")
+    >>> ids = jobs.sweep("code", "train.py", {"lr": [0.1, 0.01]}, train_url="runs")
+    >>> [Path(jobs.wait(each).train_url).name for each in ids]
+    ['lr=0.1', 'lr=0.01']
     """
     combinations = checks.combinations(grid)
     job, code = _draft(
@@ -99,7 +117,7 @@ def resubmit(job_id: str, *, time_limit: float | str | None = None) -> str:
 
 
 def status(job_id: str) -> Job:
-    """The job as it is now."""
+    """The job as it is now: its `state`, `reason`, `seconds`... `submit` has an example."""
     return records.read(records.find(job_id))
 
 
@@ -109,7 +127,10 @@ def list_jobs() -> list[Job]:
 
 
 def wait(job_id: str, timeout: float | None = None) -> Job:
-    """Wait until the job has finished, in whatever state. An interrupt ends only the waiting."""
+    """Wait until the job has finished, in whatever state. An interrupt ends only the waiting.
+
+    Returns what `status` would. `submit` has an example.
+    """
     start = time.monotonic()
     while not (job := status(job_id)).finished:
         if timeout is not None and time.monotonic() - start > timeout:
@@ -127,7 +148,7 @@ def cancel(job_id: str) -> Job:
 
 
 def logs(job_id: str) -> str:
-    """What the job has printed so far."""
+    """What the job has printed so far. `submit` has an example."""
     log = records.folder(status(job_id)) / records.LOG
     return log.read_bytes().decode(errors="replace").replace("\r\n", "\n")
 
