@@ -12,7 +12,7 @@ from nbformat import NotebookNode
 
 from mslab_course import progress, quiz, sealing
 from mslab_course.copies import edition
-from mslab_course.folder import Folder
+from mslab_course.folder import Folder, answered, changed
 from mslab_course.progress import Record
 from mslab_course.saved import Key
 
@@ -83,6 +83,7 @@ class Standing:
     copies: dict[str, Score]  # by path; the one to go on with is the last
     score: Score
     outdated: bool
+    worked: float  # when it was last worked on
 
     @property
     def opens(self) -> str:
@@ -98,7 +99,10 @@ def standing(lesson: Lesson, folder: Folder) -> Standing:
     strays = [progress.stored(store) for store in folder.found[lesson.name].strays]
     copies = {name: Score.of(lesson, records) for name, records in kept.items()}
     score = Score.of(lesson, *kept.values(), *strays)
-    return Standing(lesson, copies, score, folder.is_outdated(lesson.name))
+    paths = [folder.root / name for name, each in copies.items() if each.begun]
+    stores = [*map(progress.store_of, paths), *folder.found[lesson.name].strays]
+    worked = max(map(answered, stores), default=0) or max(map(changed, paths), default=0)
+    return Standing(lesson, copies, score, folder.is_outdated(lesson.name), worked)
 
 
 def page(lessons: list[Lesson], folder: Folder) -> str:
@@ -125,9 +129,10 @@ stays as it is.</p>
 
 
 def _next_step(standings: list[Standing]) -> str:
-    """The furthest lesson that is begun or, once that is finished, the next that is not."""
-    furthest = max((n for n, each in enumerate(standings) if each.score.begun), default=0)
-    for each in standings[furthest:] + standings[:furthest]:
+    """The lesson that was last worked on or, once that is finished, the next that is not."""
+    begun = ((each.worked, n) for n, each in enumerate(standings) if each.score.begun)
+    _, latest = max(begun, default=(0, 0))
+    for each in standings[latest:] + standings[:latest]:
         if not each.finished:
             verb = "Continue" if each.score.begun else "Start"
             return _link(each.opens, f"{verb} ▸ {each.lesson.title}", "mslab-next")

@@ -6,6 +6,7 @@ lesson that still looks like that is renewed. Without the manifest, every lesson
 
 import json
 import os
+from collections import Counter
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
@@ -41,17 +42,22 @@ class Folder:
         return known and edition(self.lessons[lesson]).fingerprint not in self.handed.values()
 
     def copies_of(self, lesson: str) -> list[Path]:
-        """A lesson's copies. The last is the one to go on with: that last worked on or asked for.
+        """A lesson's copies. The last is the one to go on with: that last answered in or asked for.
 
         A blank that nobody asked for does not hide any work, and nor do a few copied cells.
         """
         tasks = edition(self.lessons[lesson]).tasks
 
-        def rank(path: Path) -> tuple[bool, bool, float, int]:
+        marks = Counter(saved.read(path).fingerprint for path in self.found[lesson].copies)
+
+        def rank(path: Path) -> tuple[bool, bool, float, int, float]:
             unasked = path.name == lesson and self.is_untouched(path)
             whole = 2 * len(saved.read(path).tasks) >= len(tasks)
-            worked = max(map(_changed, [path, *progress.store_of(path).glob("*.json")]))
-            return whole and not unasked, not unasked, worked, number_of(path.stem, lesson)
+            asked_for, number = self.name(path) in self.handed, number_of(path.stem, lesson)
+            # Duplicate makes a new file, but that is no work: its answers keep their dates.
+            is_duplicate = marks[saved.read(path).fingerprint] > 1 and not asked_for
+            worked = answered(progress.store_of(path)) or (0 if is_duplicate else changed(path))
+            return whole and not unasked, not unasked, worked, number, -changed(path)
 
         return sorted(self.found[lesson].copies, key=rank)
 
@@ -134,7 +140,12 @@ def hand_out(lessons: dict[str, bytes], root: Path) -> list[str]:
     return folder.renew()
 
 
-def _changed(path: Path) -> float:
+def answered(store: Path) -> float:
+    """When a question was last answered or an exercise checked. 0 if never."""
+    return max(map(changed, store.glob("*.json")), default=0)
+
+
+def changed(path: Path) -> float:
     try:
         return path.stat().st_mtime
     except OSError:

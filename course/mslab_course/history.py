@@ -19,7 +19,6 @@ from itertools import takewhile
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
-import nbformat
 from IPython import get_ipython
 
 from mslab_course import progress
@@ -91,6 +90,8 @@ class Work:
 
     def _saved_above(self) -> list[str]:
         try:
+            import nbformat  # only now, as it slows the start of a kernel
+
             cells = nbformat.read(progress.current_notebook(), 4).cells
             sources = [cell.source for cell in cells if cell.cell_type == "code"]
             check = self.runs[-1].source.strip()

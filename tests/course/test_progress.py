@@ -264,3 +264,28 @@ def test_questions_saved_by_the_first_release_show_their_verdicts(course, tmp_pa
 def test_a_sanitized_export_keeps_paragraphs_and_nothing_that_runs():
     markup = '<p onclick="f()">a</p><script>f()</script><a href="javascript:f()">b</a>'
     assert "<p>a</p>" in reopening.clean_html(markup) and "f()" not in reopening.clean_html(markup)
+
+
+def test_continue_leads_to_the_lesson_that_was_last_worked_on(work, notebook, tmp_path):
+    work(tmp_path / "01-a.ipynb", "2", name="n")
+    an_hour_passes(tmp_path)
+    work(notebook, "2")
+    assert "[00-a.ipynb] Continue" in page(tmp_path)
+    an_hour_passes(tmp_path)
+    work(tmp_path / "01-a.ipynb", "1", name="n")
+    assert "[01-a.ipynb] Continue" in page(tmp_path)
+
+
+@pytest.mark.parametrize("of", ["00-a.ipynb", "00-a (2).ipynb"])
+@pytest.mark.parametrize("in_jupyterlab", [True, False])
+def test_a_duplicate_is_no_work_until_it_is_answered(work, notebook, tmp_path, of, in_jupyterlab):
+    work(notebook, "1")
+    an_hour_passes(tmp_path)
+    work(tmp_path / Folder(editions(), tmp_path).fresh_copy(notebook.name), "2")
+    an_hour_passes(tmp_path)
+    duplicate = shutil.copy(tmp_path / of, tmp_path / "00-a-Copy1.ipynb")
+    if in_jupyterlab:
+        progress.hand_on(progress.store_of(tmp_path / of), duplicate, copying=True)
+    assert "[00-a (2).ipynb] Continue" in page(tmp_path)
+    work(duplicate, "2")
+    assert "[00-a-Copy1.ipynb] Continue" in page(tmp_path)
