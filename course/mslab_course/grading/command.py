@@ -87,7 +87,7 @@ def _grade(options: argparse.Namespace, stack: ExitStack) -> int:
     if options.roster:
         listed = roster.read(options.roster, options.roster_encoding)
     masters = list(dict.fromkeys(chapters.find(name).resolve() for name in options.master))
-    ours = [*masters, *filter(None, [options.csv, options.roster, store and store.report])]
+    ours = [*masters, *filter(None, [options.roster, options.csv, store.report if store else None])]
     template = shared.template(options, [*options.paths, *ours])
     ignore = {each.resolve() for each in (*ours, *options.data)}
     knows, in_book = crediting.knower(book, listed.people), {unit.name for unit in book.units}

@@ -47,7 +47,7 @@ def enrol(book: Book, people: tuple[Person, ...]) -> None:
     for row in unlisted:
         match = matches[row]
         row.doubt = DOUBTS[match.doubt or "rivals"]
-        candidates = match.candidates or [match.person]
+        candidates = [*match.candidates, match.person]
         row.candidates = [r.serial for r in book.rows if r.person and r.person in candidates]
 
 

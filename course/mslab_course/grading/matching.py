@@ -30,6 +30,11 @@ DOUBTS: dict[Doubt, str] = {
     "conflict": "The names and ids in this file's path speak of different students.",
     "rivals": "Another sender has the same name.",
 }
+# An abstract noun, an abbreviation without a vowel, or a word of many titles.
+_NO_NAME = re.compile(
+    r".{4,}(tion|sion|cion|zione|ung|ics)s?|(?!ng)[b-df-hj-np-tvwxz]+|to|of|in|on|und|intro|mnist|"
+    "cifar|netze?|reseaux?|redes"
+)
 _ALSO_NAMES = {"max", "mark", "will", "min", "ray", "long", "young", "white", "black", "green"}
 
 
@@ -229,13 +234,13 @@ class Matcher:
         free = {n: word for n, word in strange.items() if not self._is_title(word)}
         if is_han(person.name):
             parts = (part for word in free.values() for part in word.split(plain(person.name)))
-            return any(map(names.is_chinese_name, parts))
+            return any(names.is_chinese_name(part.strip("和与及")) for part in parts)  # "and"
         places = [n for n, w in free.items() if w.isalpha() and len(w) > 1 and not is_han(w)]
         return any(second == first + 1 for first, second in pairwise(places))
 
     def _is_title(self, word: str) -> bool:
-        is_known = word in self._titles or word in _lessons_words()
-        return is_known and word not in _ALSO_NAMES and not self._find("word", word)
+        is_known = word in self._titles or word in _lessons_words() or _NO_NAME.fullmatch(word)
+        return bool(is_known) and word not in _ALSO_NAMES and not self._find("word", word)
 
     def _is_like_id(self, word: str, person: Person) -> bool:
         lengths = {len(number) for id in person.ids for number in re.findall(r"\d{3,}", id)}
@@ -244,7 +249,8 @@ class Matcher:
         if is_date(word):  # an id may begin with its year too, but then a date lies after all ids
             starts = (id[:6] for each in self.people for id in each.ids if id.startswith("20"))
             return len(word) in lengths and word[:6] <= max(starts, default="")
-        return len(word) in lengths or (len(word) > 3 and word[0] != "0")
+        is_near = not lengths or any(abs(len(word) - n) < 3 for n in lengths)  # if mistyped
+        return len(word) in lengths or (is_near and len(word) > 3 and word[0] != "0")
 
     def _hides_another(self, word: str, person: Person) -> bool:
         """Chinese has no spaces, so a name may lie inside a longer word."""
