@@ -179,3 +179,11 @@ def test_a_whole_number_may_have_a_point(tmp_path):
     assert read(tmp_path, b"size,name\n2.0,a\n", column_defaults=[0, ""]) == [(2, "a")]
     with pytest.raises(RuntimeError, match="no int32"):
         read(tmp_path, b"size,name\n2.5,a\n", column_defaults=[0, ""])
+
+
+@pytest.mark.parametrize("separator", [";", "\t"])
+def test_another_separator_is_pointed_out(separator, tmp_path, capsys):
+    path = tmp_path / "table.csv"
+    path.write_text(f"height{separator}width\n1{separator}2\n")
+    assert len(CSVDataset(str(path)).get_col_names()) == 1
+    assert f"field_delim={separator!r}" in capsys.readouterr().err

@@ -174,6 +174,11 @@ def _kinds(examples: list[Any] | None, names: list[str], separator: str) -> dict
             f"`column_defaults` has {len(examples)} items for the columns {names}. Is the "
             f"separator {separator!r}? If not, set `field_delim`. Delete any title above the names."
         )
+    if len(names) == 1 and (other := re.search(r"[,;\t]", names[0])):
+        say_once(
+            f"The file is read as one column, called {names[0]!r}. If it has several, write "
+            f"field_delim={other[0]!r}."
+        )
     return {
         name: np.int32 if isinstance(x, Integral) else np.float32 if isinstance(x, Real) else str
         for name, x in zip(names, examples, strict=True)

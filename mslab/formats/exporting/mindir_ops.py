@@ -4,6 +4,9 @@ Each takes the node's inputs in order, and its primitive's attributes by keyword
 public ops, which check their arguments: a kernel must never see a file's sizes unchecked.
 """
 
+# mypy meets this table before the ops that it names, since `mslab` imports both.
+# mypy: disable-error-code="has-type"
+
 from __future__ import annotations
 
 from collections.abc import Callable
