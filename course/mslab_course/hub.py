@@ -1,7 +1,5 @@
 """The course on JupyterHub: `configure` sets up the hub, and `main` is each learner's server."""
 
-from __future__ import annotations
-
 import os
 import stat
 import subprocess

@@ -29,7 +29,7 @@ def parse(content: bytes) -> Saved:
     """
     try:
         notebook = json.loads(content)
-        work = [
+        work: list[list[Any]] = [
             [c["cell_type"], "".join(c["source"]), c.get("outputs"), c.get("attachments") or None]
             for c in notebook["cells"]
         ]

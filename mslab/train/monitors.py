@@ -6,6 +6,7 @@ import math
 import os
 import time
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from mslab._base import checks
 from mslab.tensor import Tensor
@@ -14,18 +15,22 @@ from mslab.train.callback import Callback, RunContext, loss_of
 
 class _JobSteps:
     """LossMonitor's lines count steps anew in each epoch. In a job's log, a note after the first
-    line of each run gives what its chart needs to count them through."""
+    line of each run gives what its chart needs to count them through, for each network apart."""
 
     def __init__(self) -> None:
         self._training = self._noted = None
-        self._before = self._total = 0
+        self._numbers: WeakKeyDictionary[Any, int] = WeakKeyDictionary()  # of the networks
+        self._totals: dict[int, int] = {}  # the steps of each so far
+        self._before = self._number = 0
 
     def count(self, args: Any) -> None:
         if args.get("mode") != "eval":
             if args is not self._training:  # which may resume at a later epoch
                 skipped = (args.get("cur_epoch_num", 1) - 1) * args["batch_num"]
-                self._training, self._before = args, max(self._total, skipped)
-            self._total = self._before + args["cur_step_num"]
+                network = args.get("network", self)  # a loop of the user's own may name none
+                self._number = self._numbers.setdefault(network, len(self._totals) + 1)
+                self._training, self._before = args, max(self._totals.get(self._number, 0), skipped)
+            self._totals[self._number] = self._before + args["cur_step_num"]
 
     def note(self, args: Any) -> str:
         if args is self._noted:
@@ -33,7 +38,8 @@ class _JobSteps:
         self._noted = args
         if args.get("mode") == "eval":
             return "[mslab] mode: eval\n"
-        return f"[mslab] total_step: {self._total}, steps_per_epoch: {args['batch_num']}\n"
+        total, which = self._totals[self._number], f", network: {self._number}" * (self._number > 1)
+        return f"[mslab] total_step: {total}, steps_per_epoch: {args['batch_num']}{which}\n"
 
 
 _job_steps = _JobSteps() if "MA_JOB_DIR" in os.environ else None

@@ -13,7 +13,8 @@ import mslab as ms
 from mslab import nn
 from mslab.dataset import NumpySlicesDataset
 from mslab.train import LambdaCallback, Model
-from mslab_widgets import Dashboard, steering
+from mslab_widgets import Dashboard
+from mslab_widgets.dashboard import steering
 
 steering.PATIENCE = 600  # a loaded machine may take long to draw the page
 ms.set_context(mode=ms.GRAPH_MODE)

@@ -43,7 +43,8 @@ import numpy as np
 import mslab as ms
 from mslab import nn
 from mslab.kernels.library import library
-from mslab_widgets import Dashboard, show_runs, steering
+from mslab_widgets import Dashboard, show_runs
+from mslab_widgets.dashboard import steering
 
 steering.PATIENCE = 600  # a loaded machine may take long to draw the page
 x = np.random.default_rng(0).normal(size=(64, 2)).astype(np.float32)

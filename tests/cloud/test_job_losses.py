@@ -1,5 +1,7 @@
 """The jobs panel's curve has each printed loss at the step that gave it."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -8,6 +10,7 @@ from mslab.cloud import jobs
 from mslab.cloud.jobs import records
 from mslab.cloud.jobs.losses import Losses
 from mslab.train import monitors
+from mslab_widgets.jobs import view
 from mslab_widgets.jobs import view as jobs_view
 
 
@@ -82,3 +85,27 @@ def test_the_panel_has_every_unfinished_job_and_marks_what_differs(monkeypatch):
     assert found == [(f"job-{n + 1}", [f"--lr=0.{n}"], ["--epochs=5"]) for n in (3, 2, 0)]
     assert view.older == 1
     view.close()
+
+
+def chart_of(text, tmp_path, monkeypatch):
+    monkeypatch.setattr(view.records, "folder", lambda job: tmp_path)
+    (tmp_path / view.records.LOG).write_text(text)
+    tail = view._LogTail(SimpleNamespace(id="job-1", submitted=0))
+    chart = tail.view()["loss"]
+    assert "image/png" in view._saved_picture([], tail)
+    return chart
+
+
+def test_each_network_of_a_script_has_a_line_of_its_own(in_a_job, capsys, tmp_path, monkeypatch):
+    one, other = Training(), Training()
+    for run in (one, other, one):
+        run.train(1, 3)
+    chart = chart_of(capsys.readouterr().out, tmp_path, monkeypatch)
+    steps = {line["name"]: line["step"] for line in chart["lines"]}
+    assert steps == {"network 1": [3, 6, 10, 13], "network 2": [3, 6]}
+
+
+@pytest.mark.parametrize("last", [0.1, 3e32])
+def test_a_diverging_job_gets_a_logarithmic_axis(last, tmp_path, monkeypatch):
+    text = f"epoch: 1 step: 1, loss is 5.0\nepoch: 1 step: 2, loss is {last}\n"
+    assert chart_of(text, tmp_path, monkeypatch)["log"] == (last > 5)

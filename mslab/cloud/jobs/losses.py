@@ -10,6 +10,7 @@ _LINE = re.compile(
     r"epoch: (?P<epoch>\d{1,9}) step: (?P<step>\d{1,9}), "
     r"loss is (?P<loss>-?(?:nan|inf|\d+\.?\d*(?:e[-+]\d+)?))"
     r"|\[mslab\] total_step: (?P<total>\d{1,18}), steps_per_epoch: (?P<length>\d{1,9})"
+    r"(?:, network: (?P<network>\d{1,9}))?"
     r"|\[mslab\] mode: (?P<eval>eval)"
 )
 
@@ -21,7 +22,7 @@ class _Stretch:
     rows: array = field(default_factory=lambda: array("d"))  # epoch, step in it, loss, epoch...
     total: int = 0  # the first row's step, counted through all epochs; 0 if the log does not say
     length: int = 0  # of an epoch
-    is_training: bool = True
+    network: int = 1  # which of the script's networks it trains; 0 for an evaluation
 
 
 class Losses:
@@ -42,13 +43,19 @@ class Losses:
                 self._stretches[-1].rows.extend(row)
             elif rows:  # a note follows the first line of its stretch
                 total, length = int(found["total"] or 0), int(found["length"] or 0)
-                self._stretches.append(_Stretch(rows[-3:], total, length, not found["eval"]))
+                network = 0 if found["eval"] else int(found["network"] or 1)
+                self._stretches.append(_Stretch(rows[-3:], total, length, network))
                 del rows[-3:]
 
-    def curve(self) -> tuple[np.ndarray, np.ndarray, bool]:
+    @property
+    def networks(self) -> list[int]:
+        """The numbers of the networks whose training printed a loss."""
+        return sorted({each.network for each in self._stretches if each.rows and each.network})
+
+    def curve(self, network: int = 1) -> tuple[np.ndarray, np.ndarray, bool]:
         """The steps, the losses, and whether the log leaves no doubt about those steps."""
         steps, losses, certain, end = [np.empty(0, int)], [np.empty(0)], True, 0
-        for each in (each for each in self._stretches if each.rows and each.is_training):
+        for each in (each for each in self._stretches if each.rows and each.network == network):
             rows = np.array(each.rows).reshape(-1, 3)
             (epoch, step), loss = rows[:, :2].T.astype(np.int64), rows[:, 2]
             length = each.length or _epoch_length(epoch, step)

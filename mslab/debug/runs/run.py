@@ -140,6 +140,17 @@ class Run:
         return {tag if names[_result(tag)] > 1 else _result(tag): found[tag] for tag in found}
 
     @property
+    def earlier_results(self) -> dict[str, int]:
+        """The step of each evaluation among the `results` that came before training ended."""
+        steps = {
+            tag: int(self.scalars(tag).step[-1]) for tag in self.tags() if tag.endswith("/eval")
+        }
+        results, last = (self.results, self.last_step) if steps else ({}, 0)
+        return {
+            tag if tag in results else _result(tag): at for tag, at in steps.items() if at < last
+        }
+
+    @property
     def last_step(self) -> int:
         keys = {key for file in self._events for key in file.parts}
         ends = [entries["step"][-1] for key in keys for _, entries in self._entries(*key)]

@@ -11,6 +11,7 @@ import mslab as ms
 from mslab import Tensor, nn
 from mslab.debug.runs import Run, Runs
 from mslab.train import LambdaCallback, LossMonitor, SummaryCollector, SummaryRecord
+from mslab_widgets.insight import saved_picture
 from mslab_widgets.insight.site import Site
 from train.summary.parts import Net, batches, model_of
 from widgets.insight.samples import event, write
@@ -184,3 +185,21 @@ def test_other_users_can_read_nothing_of_a_run(tmp_path):
     with ms.Profiler(output_path=tmp_path):
         model_of(Net()).train(1, batches(4), SummaryCollector(tmp_path))
     assert [path.stat().st_mode & 0o077 for path in tmp_path.iterdir()] == [0, 0, 0]
+
+
+def test_an_evaluation_before_the_end_is_listed_with_its_step(tmp_path):
+    early = [event(20, loss=1, **{"accuracy/eval": 0.5}), event(100, loss=0.5, **{"f1/eval": 1})]
+    write(tmp_path, early)
+    assert Run(tmp_path).earlier_results == {"accuracy": 20}
+    words = saved_picture.words(Site(tmp_path).answer({}))
+    assert "0.5 at step 20" in words and words.count("at step") == 1
+
+
+def test_a_nan_is_put_down_to_its_run(tmp_path):
+    for name, loss in {"healthy": 1, "wild": np.nan}.items():
+        (tmp_path / name).mkdir()
+        write(tmp_path / name, [event(1, loss=2), event(2, loss=loss)])
+    (found,) = Site(tmp_path).answer({})["data"]["charts"]
+    assert found["warning"] == "NaN or infinite in: wild"
+    picture = saved_picture.curves(found)
+    assert ">wild (with NaN or infinity)<" in picture and ">healthy<" in picture

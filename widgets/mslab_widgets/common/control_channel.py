@@ -4,8 +4,6 @@ Ordinary widget messages wait until the running cell ends. The kernel's control 
 thread of its own, so `overControlChannel` in link.js sends a request there instead.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 from weakref import WeakMethod

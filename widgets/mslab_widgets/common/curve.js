@@ -84,14 +84,16 @@ function paintCurve(data, width) {
     shapes.push(label(x(tick), bottom + 16, "middle", tick.toLocaleString("en")));
   }
   const upright = (step, kind) => svg("line", { x1: x(step), x2: x(step), y1: top, y2: bottom, class: kind });
+  let bands = 0; // of several lines, each that broke has a thin band of its own, in its colour
   for (const line of lines) {
     const point = (i, value) => (y(value) === null ? null : [x(line.step[i]).toFixed(1), y(value).toFixed(1)]);
     const group = svg("g", { class: runClass(line.run ?? 0) });
+    const band = lines.length > 1 && line.broken?.includes(true) && { y: top + 7 * (bands++ % 8), height: 6, style: "fill: var(--mslab-run); opacity: 0.6" };
     line.broken?.forEach((broken, i) => {
       if (!broken || line.broken[i - 1]) return;
       const [start, after] = [x(line.step[i - 1] ?? first), line.broken.indexOf(false, i)];
       const end = x(line.step.at(after < 0 ? -1 : after - 1));
-      const size = { width: Math.max(end - start, 2), height: lines.length > 1 ? 6 : bottom - top };
+      const size = { width: Math.max(end - start, 2), height: bottom - top, ...band };
       group.append(svg("rect", { x: start, y: top, ...size, class: "mslab-broken" }));
     });
     if (line.low) {
@@ -124,7 +126,7 @@ function paintCurve(data, width) {
   });
   if (data.cursor) shapes.push(upright(data.cursor, "mslab-cursor"));
   if (data.warning) {
-    shapes.push(label(right, 12, "end", data.warning, "mslab-warning"));
+    shapes.push(label(right, 12, "end", data.warning, lines.length > 1 ? "mslab-name" : "mslab-warning")); // orange may be a run's colour
   } else if (lines.length === 1 && lines[0].low) {
     shapes.push(
       svg("path", { d: `M${right - 180},8h16`, class: "mslab-raw" }),

@@ -1,4 +1,5 @@
 // The way round a busy kernel, and the dashboard's line: the runs that it has heard of, and its requests.
+import { asking } from "./view.js";
 
 const PACKED = { f8: Float64Array, f4: Float32Array, u1: Uint8Array };
 
@@ -29,19 +30,15 @@ export class KernelLink {
   runs = [];
   controls = null; // null unless training is under way
   #serial = 0;
-  #waiting = new Map();
   #last = { beat: 0, catch_up: 0 };
 
   constructor(model, changed) {
-    Object.assign(this, { model, changed, setup: model.get("setup") });
+    const send = (request) => (this.controls && this.kernel ? overControlChannel(model, request) : model.send(request));
+    Object.assign(this, { model, changed, setup: model.get("setup") }, asking(model, send));
     const read = (name) => JSON.parse(model.get(name), unpack);
     this.handlers = {
       "change:frame": () => this.#take(read("frame")),
       "change:archive": () => this.#take(read("archive")),
-      "msg:custom": (reply, buffers) => {
-        this.#waiting.get(reply.ticket)?.({ reply, buffers });
-        this.#waiting.delete(reply.ticket);
-      },
     };
     for (const [event, handler] of Object.entries(this.handlers)) model.on(event, handler);
     this.#take(read("archive"));
@@ -80,17 +77,8 @@ export class KernelLink {
     overControlChannel(this.model, { do: what });
   }
 
-  /** Gives a promise of `{reply, buffers}`. */
-  ask(request) {
-    return new Promise((resolve) => {
-      const ticket = Math.random(); // every view of this widget hears every reply
-      this.#waiting.set(ticket, resolve);
-      if (this.controls && this.kernel) overControlChannel(this.model, { ...request, ticket });
-      else this.model.send({ ...request, ticket });
-    });
-  }
-
   close() {
+    this.hangUp();
     for (const [event, handler] of Object.entries(this.handlers)) this.model.off(event, handler);
   }
 }

@@ -51,3 +51,19 @@ export function lasting(render) {
     },
   };
 }
+
+/** `ask` promises the `{reply, buffers}` to a request, which travels by `send`. `hangUp` stops hearing. */
+export function asking(model, send = (request) => model.send(request)) {
+  const waiting = new Map();
+  function hear(reply, buffers) {
+    waiting.get(reply.ticket)?.({ reply, buffers });
+    waiting.delete(reply.ticket);
+  }
+  function ask(request) {
+    const ticket = Math.random(); // every view of this widget hears every reply
+    send({ ...request, ticket });
+    return new Promise((resolve) => waiting.set(ticket, resolve));
+  }
+  model.on("msg:custom", hear);
+  return { ask, hangUp: () => model.off("msg:custom", hear) };
+}

@@ -53,7 +53,7 @@ def frame(history: History, points: int = POINTS) -> Frame:
         "total": history.total_steps if history.state == "training" else history.loss.steps,
         "status": status(history),
         "loss": loss | {"warning": seen and f"shaded: the loss was {seen}"},
-        "soars": _soars(curve),
+        "soars": soars(curve["low"], curve["high"]),
         "chance": history.chance,
         "marks": history.marks,
         "rate": _stairs(history, points // 2),
@@ -64,9 +64,9 @@ def frame(history: History, points: int = POINTS) -> Frame:
     }
 
 
-def _soars(curve: np.ndarray) -> bool:
+def soars(low: np.ndarray, high: np.ndarray) -> bool:
     """Whether the loss rose so far that only a logarithmic axis still shows the rest."""
-    low, high = (curve[name][np.isfinite(curve[name])] for name in ("low", "high"))
+    low, high = low[np.isfinite(low)], high[np.isfinite(high)]
     return bool(len(low) and low.min() >= 0 and high.max() > 20 * high[0] > 0)
 
 

@@ -1,7 +1,5 @@
 """`mslab insight start` and `mslab insight stop`."""
 
-from __future__ import annotations
-
 import argparse
 import os
 import socket

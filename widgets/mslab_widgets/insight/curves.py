@@ -1,7 +1,5 @@
 """Scalars, smoothed and thinned to what a chart can show, and all of them as CSV."""
 
-from __future__ import annotations
-
 import csv
 import io
 import math
@@ -57,7 +55,10 @@ def _chart(overlay: Overlay, tag: str, smoothing: float, zoom: Any, points: int)
         | line(each, smoothing and max(smoothing ** (gap / unit), 1e-9), start, end, points)
         for ((colour, title), each), gap in zip(series.items(), gaps, strict=True)
     ]
-    odd = any(not np.isfinite(each.value).all() for each in series.values())
+    odd = [title for (_, title), each in series.items() if not np.isfinite(each.value).all()]
+    warning = "shaded: NaN or infinite"
+    if len(overlay) > 1:
+        warning = f"NaN or infinite in: {', '.join(odd)}"
     return {
         "tag": tag,
         "lines": lines,
@@ -65,7 +66,7 @@ def _chart(overlay: Overlay, tag: str, smoothing: float, zoom: Any, points: int)
         "steps": end,
         "smoothed": smoothing > 0,
         "unplaced": unplaced,
-        "warning": "shaded: NaN or infinite" * odd,
+        "warning": (warning if len(warning) <= 56 else warning[:55] + "…") if odd else "",
     }
 
 

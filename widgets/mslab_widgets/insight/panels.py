@@ -1,7 +1,5 @@
 """What the views of one run show: histograms, images, the graph and the profile."""
 
-from __future__ import annotations
-
 import base64
 import json
 from collections import defaultdict

@@ -1,7 +1,5 @@
 """A graph as SVG, with what to say about each box. The page and the saved notebook share it."""
 
-from __future__ import annotations
-
 import math
 import unicodedata
 from itertools import pairwise

@@ -28,7 +28,8 @@ function runColumns(runs) {
   const of = (part) =>
     [...new Set(runs.flatMap((run) => Object.keys(run[part])))].map((name) => {
       const value = (run) => (Object.hasOwn(run[part], name) ? run[part][name] : undefined);
-      return { id: `${part} ${name}`, title: name.replaceAll("_", " "), value, part, same: new Set(runs.map(value)).size === 1 };
+      const when = (run) => (part === "results" && Object.hasOwn(run.measured, name) ? [html("small", {}, ` at step ${cellText(run.measured[name])}`)] : []);
+      return { id: `${part} ${name}`, title: name.replaceAll("_", " "), value, when, part, same: new Set(runs.map(value)).size === 1 };
     });
   const settings = of("settings").sort((a, b) => a.same - b.same).slice(0, MOST_COLUMNS);
   const leading = settings.filter((column) => !column.same).slice(0, MOST_LEADING); // they explain the results
@@ -84,7 +85,7 @@ export function runsView(page) {
   function tableRow(run, [, ...columns]) {
     const colour = chosen.indexOf(run.name);
     const mark = run.problems.length ? [html("span", { class: "mslab-damaged", title: run.problems.join("\n") }, " ⚠")] : [];
-    const cells = columns.map(({ value, text = cellText, look }) => html("td", { class: look, title: text === cellText ? (value(run) ?? "") : "" }, ...breakable(text(value(run)))));
+    const cells = columns.map(({ value, text = cellText, look, when }) => html("td", { class: look, title: text === cellText ? (value(run) ?? "") : "" }, ...breakable(text(value(run))), ...(when?.(run) ?? [])));
     const first = html("td", {}, tickBox([run.name], `Show ${run.title}`), colour < 0 ? "" : runSwatch(colour));
     return html("tr", {}, first, html("th", { scope: "row" }, ...breakable(run.title), ...mark), ...cells);
   }

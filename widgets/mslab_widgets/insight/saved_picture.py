@@ -1,7 +1,5 @@
 """What a saved notebook keeps of a view once the widget is gone: one picture, and its words."""
 
-from __future__ import annotations
-
 import textwrap
 from typing import Any
 
@@ -80,10 +78,15 @@ def _rows(reply: Json) -> list[list[str]]:
         runs = reply["runs"][:_MOST_RUNS]
         keys = _columns(runs)
         rows = [["run", *(key for _, key in keys)]]
-        rows += [[run["title"], *(run[part].get(key, "") for part, key in keys)] for run in runs]
+        rows += [[run["title"], *(_entry(run, *each) for each in keys)] for run in runs]
         if more := len(reply["runs"]) - len(runs):
             rows.append([f"and {more} more"] + [""] * len(keys))
     return [list(map(_cell, each)) for each in rows]
+
+
+def _entry(run: Json, part: str, key: str) -> str:
+    text, step = _cell(run[part].get(key, "")), run["measured"].get(key)
+    return f"{text} at step {step:,}" if part == "results" and step is not None else text
 
 
 def _columns(runs: list[Json]) -> list[tuple[str, str]]:
@@ -115,15 +118,17 @@ def _pictures(reply: Json) -> list[Markup]:
 def curves(data: Json) -> Markup:
     page, right, key = Drawing(_WIDTH), _WIDTH - 24, 274
     page.text(0, 14, data["tag"], bold=True)
-    notes = ["smoothed"] * data["smoothed"] + ["with NaN or infinity"] * bool(data["warning"])
-    page.text(right, 14, ", ".join(notes), "end")
-    up = Axis.around(np.concatenate([each["smooth"] for each in data["lines"]]))
+    page.text(right, 14, "smoothed" * data["smoothed"], "end")
+    up = Axis.around(
+        np.concatenate([each["smooth"] for each in data["lines"]]), data.get("log", False)
+    )
     chart = Chart(page, (56, 30, right, 220), Axis.of_steps(data["start"], data["steps"]), up)
     for each in data["lines"]:
         colour, dash = COLOURS[each["run"] % 4], DASHES[each["run"] % 8]
         chart.line(each["step"], each["smooth"], colour, 2 if len(each["step"]) > 1 else 7, 1, dash)
         page.key(56, key, "", colour, dash)
-        for piece in textwrap.wrap(each["name"], 48):
+        name = each["name"] + " (with NaN or infinity)" * bool(np.any(each.get("broken", False)))
+        for piece in textwrap.wrap(name, 48):
             page.text(84, key, piece)
             key += 16
     return Markup(page.svg())

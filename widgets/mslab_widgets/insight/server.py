@@ -6,8 +6,6 @@ Every user of a computer can reach its ports, so every request must carry the to
 A cookie would not do: browsers send it to the other ports too, where anyone may listen.
 """
 
-from __future__ import annotations
-
 import asyncio
 import errno
 import json

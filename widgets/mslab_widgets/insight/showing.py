@@ -1,7 +1,5 @@
 """`show_runs` and `show_graph`."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable
 from typing import Any

@@ -4,8 +4,6 @@ A request holds all that the page has chosen: the `view`, the `chosen` runs to o
 `run` that other views show, and the view's own `wish`. So nothing is remembered about any page.
 """
 
-from __future__ import annotations
-
 import hashlib
 import itertools
 import json
@@ -116,7 +114,7 @@ def _row(run: Run) -> Json:
         return values | {k: "NaN" if math.isnan(v) else str(v) for k, v in odd.items()}
 
     found = {"settings": cells(run.hyperparameters), "results": cells(run.results)}
-    return found | {"began": run.began, "step": run.last_step}
+    return found | {"measured": run.earlier_results, "began": run.began, "step": run.last_step}
 
 
 def guarded(work: Callable[[], Json]) -> Json:

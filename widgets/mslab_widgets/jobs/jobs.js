@@ -2,7 +2,7 @@
 import { follow, html, keepKeys } from "../common/dom.js";
 import { curveChart } from "../common/curve.js";
 import { kernelOf, overControlChannel } from "../common/link.js";
-import { lasting } from "../common/view.js";
+import { asking, lasting } from "../common/view.js";
 
 const JOB_FIELDS = {
   code_dir: ["Code folder", "a folder, s3://… or obs://…"],
@@ -112,22 +112,15 @@ function jobDetail() {
 function render({ model, el }) {
   const node = keepKeys(html("div", { class: "mslab mslab-own mslab-jobs" }));
   const problem = html("p", { class: "mslab-job-problem", role: "alert" });
-  const asked = new Map();
+  const { ask: askKernel, hangUp } = asking(model, (request) => (kernelOf(model) ? overControlChannel(model, request) : model.send(request)));
+  let unanswered = 0;
   node.addEventListener("click", singleClicks, { capture: true });
-  function ask(request, button) {
-    const ticket = Math.random(); // every view of this widget hears every reply
-    asked.set(ticket, button);
+  async function ask(request, button) {
     if (button) button.disabled = true;
-    node.setAttribute("aria-busy", true);
-    if (kernelOf(model)) overControlChannel(model, { ...request, ticket });
-    else model.send({ ...request, ticket });
-  }
-  function hear(reply) {
-    if (!asked.has(reply.ticket)) return;
-    asked.get(reply.ticket)?.removeAttribute("disabled");
-    asked.delete(reply.ticket);
-    node.setAttribute("aria-busy", asked.size > 0);
-    problem.textContent = reply.problem;
+    node.setAttribute("aria-busy", ++unanswered > 0);
+    problem.textContent = (await askKernel(request)).reply.problem;
+    if (button) button.disabled = false;
+    node.setAttribute("aria-busy", --unanswered > 0);
   }
 
   const [body, detail, rows] = [html("tbody"), jobDetail(), new Map()];
@@ -149,10 +142,9 @@ function render({ model, el }) {
   }
   node.append(jobForm(model.get("form"), ask), problem, none, table, detail.node);
   el.append(node);
-  model.on("msg:custom", hear);
   const stops = [...["rows", "older", "detail"].map((name) => follow(model, name, draw)), detail.close];
   return () => {
-    model.off("msg:custom", hear);
+    hangUp();
     stops.forEach((stop) => stop());
   };
 }

@@ -17,13 +17,14 @@ from mslab_widgets.common import control_channel, raster
 from mslab_widgets.common.frontend import script, styles
 from mslab_widgets.common.typeset import typeset
 from mslab_widgets.common.view import View
+from mslab_widgets.dashboard.frame import soars
 from mslab_widgets.drawing import tag
 from mslab_widgets.insight import curves, saved_picture
 from mslab_widgets.insight.site import to_json
 
 Json = dict[str, Any]
 
-_ROWS, _KEPT_ROWS, _LOG_CHARACTERS, _POINTS = 200, 10, 20_000, 500
+_ROWS, _KEPT_ROWS, _LOG_CHARACTERS, _POINTS, _MOST_LINES = 200, 10, 20_000, 500, 8
 _MOST_VIEWS = 6  # past it the oldest closes, and its saved picture shows instead
 _NEEDED = {"code_dir": "code folder", "boot_file": "boot file", "train_url": "train URL"}
 _ESTIMATED = "estimated steps: the log gives no epoch's length"
@@ -51,13 +52,23 @@ class _LogTail:
         return {"log": text, "loss": json.loads(to_json(self.chart))}
 
     def _chart(self) -> Json:
-        step, loss, certain = self._losses.curve()
-        if not len(step):
+        found = {n: self._losses.curve(n) for n in self._losses.networks[-_MOST_LINES:]}
+        if not found:
             return {"lines": [], "empty": "No LossMonitor has printed a loss."}
-        smoothed = len(step) >= curves.FEW and bool((np.diff(step) == 1).all())
-        line = curves.line(Scalars(step, loss, step), 0.9 * smoothed, 0, step[-1], _POINTS)
-        warning = "" if certain else _ESTIMATED
-        return {"lines": [line], "steps": step[-1], "smoothed": smoothed, "warning": warning}
+        steps, losses, certain = zip(*found.values(), strict=True)
+        smoothed = all(len(each) >= curves.FEW and (np.diff(each) == 1).all() for each in steps)
+        lines = []
+        for run, (number, (step, loss, _)) in enumerate(found.items()):
+            name = f"network {number}" * (len(found) > 1)
+            line = curves.line(Scalars(step, loss, step), 0.9 * smoothed, 0, step[-1], _POINTS)
+            lines.append(line | {"run": run, "name": name, "tag": name})
+        return {
+            "lines": lines,
+            "steps": max(each[-1] for each in steps),
+            "smoothed": smoothed,
+            "log": any(soars(each, each) for each in losses),
+            "warning": "" if all(certain) else _ESTIMATED,
+        }
 
 
 def _rows(found: list[jobs.Job]) -> list[Json]:
@@ -107,9 +118,9 @@ def _saved_picture(rows: list[Json], tail: _LogTail | None) -> Json:
     title = f"The newest jobs at {moment}:" if rows else f"There were no jobs at {moment}."
     parts = [tag("p", title), saved_picture.table(table if rows else [])]
     if tail and tail.chart["lines"]:
-        line = tail.chart["lines"][0] | {"run": 0, "name": tail.key[0]}
+        lines = [e | {"name": f"{tail.key[0]} {e['name']}"} for e in tail.chart["lines"]]
         name = "Loss, at estimated steps" if tail.chart["warning"] else "Loss"
-        chart = tail.chart | {"tag": name, "start": 0, "lines": [line], "warning": ""}
+        chart = tail.chart | {"tag": name, "start": 0, "lines": lines, "warning": ""}
         parts.append(saved_picture.curves(chart))
     words = "\n".join([title, *map("  ".join, table[1:])])
     return raster.picture(typeset(tag("div", *parts)), words)

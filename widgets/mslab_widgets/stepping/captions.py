@@ -1,7 +1,5 @@
 """The stepper's words. `Backticks` mark code."""
 
-from __future__ import annotations
-
 import itertools
 import math
 import re

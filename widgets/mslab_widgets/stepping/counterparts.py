@@ -1,7 +1,5 @@
 """For a comparison with a reference: which of its tensors to show beside each of the learner's."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 import numpy as np

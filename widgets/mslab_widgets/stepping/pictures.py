@@ -1,7 +1,5 @@
 """Choosing the picture that suits a tensor, and the part of the tensor that fits into it."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, field
 

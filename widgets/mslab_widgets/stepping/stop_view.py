@@ -1,7 +1,5 @@
 """One stop of the stepper, as the page shows it: words, variables and a card for each tensor."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 
