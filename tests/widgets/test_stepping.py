@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import mslab as ms
 from debug.networks import Cube, Small, Winding, normal
 from mslab import Tensor, nn
-from mslab.debug import Value, compare, record
+from mslab.debug import RecordedTensor, compare, record
 from mslab_widgets import step_through
 from mslab_widgets.stepping import view as stepper_view
 from mslab_widgets.stepping.pictures import picture
@@ -135,7 +135,7 @@ def test_every_stop_can_be_shown_and_every_output_picked(recorded):
 def test_a_picture_is_small_and_shows_what_is_lit(shape, weight, data):
     while np.prod(shape) > 2e6:
         shape.pop()
-    value = Value(np.zeros(shape, np.int8))
+    value = RecordedTensor(np.zeros(shape, np.int8))
     value.name = "weight" if weight else None
     lit = data.draw(st.integers(0, value.size - 1))
     where = picture(value, 1, data.draw(st.sampled_from([None, 1])), np.array([lit])).where

@@ -11,11 +11,11 @@ import numpy as np
 from mslab.debug.checking.difference import Difference
 from mslab.debug.source import reading
 from mslab.debug.source.places import Place
-from mslab.debug.stepper.recording import Event, Value
+from mslab.debug.stepper.recording import Event, RecordedTensor
 from mslab.tensor import Tensor
 
 _START_AS_ZEROS = ("bias", "beta", "mean")
-_SYMPTOMS: dict[str, Callable[[Value], bool]] = {
+_SYMPTOMS: dict[str, Callable[[RecordedTensor], bool]] = {
     "all zeros": lambda x: x.summary.zeros == 1,
     "NaN": lambda x: not x.finite,
     "infinity": lambda x: not x.finite,

@@ -17,7 +17,7 @@ from mslab.debug.checking.measuring import measure, random_seeds
 from mslab.debug.checking.report import Comparison, Layer
 from mslab.debug.errors.failure import Failure
 from mslab.debug.stepper.recorder import record
-from mslab.debug.stepper.recording import Event, Recording, Value
+from mslab.debug.stepper.recording import Event, RecordedTensor, Recording
 from mslab.nested import map_leaves
 from mslab.nn.cell import Cell
 from mslab.parameter import Parameter
@@ -114,7 +114,7 @@ class _Comparer:
         with np.errstate(all="ignore"):
             return self.tolerance * (np.abs(theirs.astype(complex)) + size_of(theirs) + floor)
 
-    def agree(self, ours: list[Value], theirs: list[Value]) -> bool:
+    def agree(self, ours: list[RecordedTensor], theirs: list[RecordedTensor]) -> bool:
         return len(ours) == len(theirs) and all(
             a.shape == b.shape and not outside(x, y, self.allowed(y, 1e-3)).any()
             for a, b in zip(ours, theirs, strict=True)
@@ -242,7 +242,9 @@ class _Comparer:
                 return found
         return None
 
-    def paired_weights(self, path: str, below: bool) -> Iterator[tuple[str, Value, Value]]:
+    def paired_weights(
+        self, path: str, below: bool
+    ) -> Iterator[tuple[str, RecordedTensor, RecordedTensor]]:
         ours, theirs = self.result.recording, self.result.reference
         paths = {id(each): name for name, each in pairing.tensors_of(self.reference).items()}
         for name, (_, other) in self.tensors.items():
@@ -284,17 +286,17 @@ def _in_float64(x: Tensor) -> np.ndarray:
     return x._data.astype(np.float64 if x._data.dtype.kind == "f" else x._data.dtype)
 
 
-def _kept(value: Value) -> np.ndarray:
+def _kept(value: RecordedTensor) -> np.ndarray:
     if value.array is None:
         raise ValueError("These tensors are too large to compare. Pass fewer samples, as in x[:2].")
     return value.array
 
 
-def _shares(value: Value, mirror: Event | None) -> list[Value | None]:
+def _shares(value: RecordedTensor, mirror: Event | None) -> list[RecordedTensor | None]:
     return [each for each in mirror.outputs if each.gradient_of is value] if mirror else []
 
 
-def _total(value: Value, parts: list[Value | None]) -> np.ndarray:
+def _total(value: RecordedTensor, parts: list[RecordedTensor | None]) -> np.ndarray:
     return sum((_kept(each) for each in parts if each), np.zeros(value.shape, value.dtype))
 
 

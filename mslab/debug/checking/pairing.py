@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from mslab.debug.stepper.recording import Event, Value
+from mslab.debug.stepper.recording import Event, RecordedTensor
 from mslab.graph.trial import Undo
 from mslab.nn.cell import Cell
 from mslab.parameter import Parameter
 from mslab.tensor import Tensor
 
-Agree = Callable[[list[Value], list[Value]], bool]
+Agree = Callable[[list[RecordedTensor], list[RecordedTensor]], bool]
 
 
 def paired_calls(ours: Event, theirs: Event, agree: Agree) -> list[tuple[Event, Event]]:
@@ -37,7 +37,7 @@ def _built_alike(ours: Event, theirs: Event, names: list[list[str]]) -> bool:
     return names[0] == names[1] and ours.name == theirs.name != "SequentialCell"
 
 
-def _outputs(pair: tuple[Event, Event]) -> tuple[list[Value], list[Value]]:
+def _outputs(pair: tuple[Event, Event]) -> tuple[list[RecordedTensor], list[RecordedTensor]]:
     return pair[0].outputs, pair[1].outputs
 
 

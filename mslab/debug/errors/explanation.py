@@ -17,7 +17,7 @@ from typing import NamedTuple
 from mslab._base.facts import GraphNote, StageNote
 from mslab.debug.errors import arguments, cells, inputs, punctuation, shapes
 from mslab.debug.errors.failure import Cause, Failure, sentences
-from mslab.debug.errors.replay import Origin
+from mslab.debug.errors.replay import Provenance
 from mslab.debug.source.places import Place
 from mslab.dtype import as_dtype
 
@@ -211,7 +211,7 @@ def _first_cause(failure: Failure, *finders: Callable[[Failure], Cause | None]) 
     return None
 
 
-def _stages(failure: Failure, last: Origin) -> list[Stage]:
+def _stages(failure: Failure, last: Provenance) -> list[Stage]:
     """The steps that changed the shape or dtype, or whose settings might have."""
     # One expression may be several ops.
     groups = groupby(last.path(), lambda each: each.call if each.op else each)
@@ -223,7 +223,7 @@ def _stages(failure: Failure, last: Origin) -> list[Stage]:
     return stages
 
 
-def _stage(failure: Failure, origin: Origin) -> Stage:
+def _stage(failure: Failure, origin: Provenance) -> Stage:
     layer, facts = origin.layer, (origin.shape, str(as_dtype(origin.array.dtype)))
     if layer is None:
         place = Place.of(origin.call) if origin.op and origin.call else None

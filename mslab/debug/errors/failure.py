@@ -14,7 +14,7 @@ import numpy as np
 
 from mslab._base import facts
 from mslab._base.source import Span, is_framework, is_own, span_at
-from mslab.debug.errors.replay import WRAPPERS, Origin, Replay, is_layer
+from mslab.debug.errors.replay import WRAPPERS, Provenance, Replay, is_layer
 from mslab.debug.source.places import Place
 from mslab.debug.source.reading import Code, code_at
 from mslab.graph.compiled import Compiled
@@ -165,11 +165,11 @@ class Failure:
         return list({id(x._data): x for x in tensors}.values())
 
     @cached_property
-    def origins(self) -> list[Origin]:
+    def origins(self) -> list[Provenance]:
         """Where those came from. Without a replay, nothing is known of their past."""
         if self.replay is None:
-            return [Origin(each._data) for each in self.operands]
-        return [self.replay.origin(each) or Origin(each._data) for each in self.operands]
+            return [Provenance(each._data) for each in self.operands]
+        return [self.replay.origin(each) or Provenance(each._data) for each in self.operands]
 
     @cached_property
     def _names(self) -> dict[Cell, str]:

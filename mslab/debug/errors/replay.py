@@ -30,11 +30,11 @@ def is_layer(cell: Any) -> bool:
 
 
 @dataclass(eq=False)
-class Origin:
+class Provenance:
     """How one tensor came about: as input number `position`, from a `layer`, or from an `op`."""
 
     array: np.ndarray
-    parents: tuple[Origin, ...] = ()
+    parents: tuple[Provenance, ...] = ()
     position: int | None = None
     layer: Any = None
     op: str = ""
@@ -49,17 +49,17 @@ class Origin:
         return self.array.shape
 
     @property
-    def parent(self) -> Origin | None:
+    def parent(self) -> Provenance | None:
         return max(self.parents, key=lambda each: each.depth, default=None)
 
-    def path(self) -> list[Origin]:
+    def path(self) -> list[Provenance]:
         """The longest way from an input to this tensor."""
         path = [self]
         while parent := path[-1].parent:
             path.append(parent)
         return path[::-1]
 
-    def ancestors(self) -> Iterator[Origin]:
+    def ancestors(self) -> Iterator[Provenance]:
         seen, waiting = {self}, [self]
         while waiting:
             yield (origin := waiting.pop())
@@ -79,7 +79,7 @@ class Replay(Tracer):
         self.error: Exception | None = None
         self.passed = False
         self.gave_none: Any = None  # the last cell that returned nothing, before its callers did
-        self._origins: dict[Value, Origin] = {}
+        self._origins: dict[Value, Provenance] = {}
         self._arguments: list[tuple] = []
         inputs = map_leaves(lambda x: wrap(x._data.view()) if type(x) is Tensor else x, inputs)
         for position, value in enumerate(inputs.values()):
@@ -102,7 +102,7 @@ class Replay(Tracer):
         """How many calls of cells returned."""
         return len(self.calls) - len(self.cells)
 
-    def origin(self, tensor: Tensor) -> Origin | None:
+    def origin(self, tensor: Tensor) -> Provenance | None:
         return self._origins.get(self.value_of(tensor._data))
 
     def _note(self, outputs: Iterable[Value], inputs: Sequence[Value], **how: Any) -> None:
@@ -112,7 +112,7 @@ class Replay(Tracer):
         call = next(iter(learners_calls(1)), None)
         for value in outputs:
             if value not in inputs or value not in self._origins:
-                self._origins[value] = Origin(self.arrays[value], parents, call=call, **how)
+                self._origins[value] = Provenance(self.arrays[value], parents, call=call, **how)
 
     def created(self, array: np.ndarray) -> None:
         self._note([self.value_of(array)], (), op="Tensor")

@@ -10,7 +10,7 @@ from typing import Any
 from mslab import nn
 from mslab._base import facts
 from mslab.debug.errors.failure import Cause, Failure
-from mslab.debug.errors.replay import Origin
+from mslab.debug.errors.replay import Provenance
 from mslab.debug.errors.settings import change_setting, making_of, place_of, rewrite
 from mslab.debug.source import reading
 from mslab.debug.source.places import Place
@@ -36,11 +36,11 @@ _OTHER_WAYS = {  # by whether convolutions would not pad, and whether poolings w
 }
 
 
-def _place(origin: Origin) -> Place | None:
+def _place(origin: Provenance) -> Place | None:
     return place_of(origin.layer) if origin.layer else origin.call and Place.of(origin.call)
 
 
-def _product(origin: Origin) -> str:
+def _product(origin: Provenance) -> str:
     """The size of the last axis: `16 * 8 * 8` if it was flattened from (batch, 16, 8, 8)."""
     size = origin.shape[-1]
     for each in origin.path()[::-1]:
@@ -100,7 +100,7 @@ def wrong_reshape(failure: Failure) -> Cause | None:
     return None
 
 
-def _failed_reshape(call: Code | None, origin: Origin, shape: tuple[int, ...]) -> Cause | None:
+def _failed_reshape(call: Code | None, origin: Provenance, shape: tuple[int, ...]) -> Cause | None:
     """Advice keeps the number of axes that was asked for, and needs a sign of what was meant."""
     if call is None or not shape:
         return None
@@ -125,7 +125,7 @@ def _sizes(call: Code, count: int) -> list[Code]:
     return [*map(call.part, written)] if len(written) == count and not spread else []
 
 
-def _reshape_to(call: Code | None, origin: Origin, shape: tuple[int, ...]) -> Cause | None:
+def _reshape_to(call: Code | None, origin: Provenance, shape: tuple[int, ...]) -> Cause | None:
     if call is None or len(origin.shape) < 2:
         return None
     batch, each = origin.shape[0], math.prod(origin.shape[1:])
@@ -217,7 +217,7 @@ def wrong_size(failure: Failure) -> Cause | None:
     return None
 
 
-def _other_way(origin: Origin, expected: int) -> str:
+def _other_way(origin: Provenance, expected: int) -> str:
     """Two defaults surprise people. Say so if without them the size would have been right."""
     images = [each for each in origin.path() if len(each.shape) == 4]
     windows = [each.layer for each in images if hasattr(each.layer, "_mslab_sliding")]
@@ -306,7 +306,7 @@ def parted_branches(failure: Failure) -> Cause | None:
 
 
 def _parted_at(
-    failure: Failure, origin: Origin, axis: int, wanted: tuple[int, ...], axes: list[int]
+    failure: Failure, origin: Provenance, axis: int, wanted: tuple[int, ...], axes: list[int]
 ) -> Cause | None:
     layer, before = origin.layer, origin.path()[-2].shape
     who = failure.name(layer) if layer else origin.op

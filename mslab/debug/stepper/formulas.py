@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mslab.debug.stepper.recording import Event, Value
+from mslab.debug.stepper.recording import Event, RecordedTensor
 from mslab.dispatch import Op
 from mslab.ops.nn import kernel_ops
 
@@ -44,7 +44,7 @@ class Derivation:
     """`operands` pairs each input with the flat indices that count. `windows` are for drawing."""
 
     lines: list[Working]
-    operands: list[tuple[Value, np.ndarray]]
+    operands: list[tuple[RecordedTensor, np.ndarray]]
     windows: list[dict[str, Any]] = field(default_factory=list)
 
 
@@ -54,7 +54,9 @@ class Element:
     def __init__(self, op: Event, index: tuple[int, ...], digits: int) -> None:
         self.op, self.index, self.digits, self.settings = op, index, digits, op.settings
         self.record: Any = op.op
-        self.arrays: list[Any] = [x.array if isinstance(x, Value) else x for x in op.inputs]
+        self.arrays: list[Any] = [
+            x.array if isinstance(x, RecordedTensor) else x for x in op.inputs
+        ]
         self.result = op.outputs[0].array[index]  # type: ignore[index]
 
     def number(self, value: Any) -> str:
@@ -91,7 +93,9 @@ class Element:
 
         return [written(count if count < 10 else _SHORT_TERMS), written(_MOST_TERMS)]
 
-    def take(self, position: int, *index: Any) -> tuple[np.ndarray, tuple[Value, np.ndarray]]:
+    def take(
+        self, position: int, *index: Any
+    ) -> tuple[np.ndarray, tuple[RecordedTensor, np.ndarray]]:
         """Elements of an input: their numbers, and their note for `Derivation.operands`."""
         value, index = self.op.inputs[position], tuple(np.broadcast_arrays(*index))
         flat = np.ravel_multi_index(index, value.shape) if index else 0
@@ -108,7 +112,7 @@ def _tidy(text: str) -> str:
 def _elementwise(at: Element) -> Derivation:
     numbers, operands = [], []
     for position, given in enumerate(at.op.inputs):
-        if isinstance(given, Value):
+        if isinstance(given, RecordedTensor):
             own = at.index[len(at.index) - len(given.shape) :]
             given, operand = at.take(position, *np.minimum(own, np.subtract(given.shape, 1)))
             operands.append(operand)

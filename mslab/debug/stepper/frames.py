@@ -14,7 +14,7 @@ import numpy as np
 
 from mslab._base.source import is_learners, is_own, span_at
 from mslab.debug.source.places import Source
-from mslab.debug.stepper.recording import Event, Value
+from mslab.debug.stepper.recording import Event, RecordedTensor
 from mslab.nested import tensors_in
 from mslab.nn.cell import Cell
 from mslab.tensor import Tensor
@@ -38,7 +38,7 @@ class _Running:
 class Follower:
     """Builds the tree of events. Python's own stack says which calls are still running."""
 
-    def __init__(self, value_of: Callable[[np.ndarray], Value]) -> None:
+    def __init__(self, value_of: Callable[[np.ndarray], RecordedTensor]) -> None:
         self.value_of = value_of
         self.running: list[_Running] = []
         self.plain_lines = 0
@@ -172,7 +172,7 @@ class Follower:
             self.plain_lines -= 1
         top.idle_line = None
 
-    def _variables(self, frame: FrameType) -> dict[str, Value | str]:
+    def _variables(self, frame: FrameType) -> dict[str, RecordedTensor | str]:
         inner = frame.f_code.co_name in _COMPREHENSIONS and frame.f_back
         found = self._variables(inner) if inner else {}
         for name, value in frame.f_locals.items():

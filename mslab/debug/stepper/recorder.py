@@ -14,7 +14,7 @@ from mslab import context
 from mslab.autograd import Tape, identity
 from mslab.debug.source.places import Excerpt
 from mslab.debug.stepper.frames import Follower
-from mslab.debug.stepper.recording import Event, Recording, Value
+from mslab.debug.stepper.recording import Event, RecordedTensor, Recording
 from mslab.dispatch import Step
 from mslab.graph.trial import on_trial
 from mslab.listeners import Listener, active, listening, only
@@ -83,34 +83,36 @@ class _Recorder(Listener):
     def __init__(self, memory_limit: int) -> None:
         self.recording, self.tape, self.follower = Recording(), Tape(), Follower(self.value_of)
         self.memory_limit, self.summarised = memory_limit, 0
-        self.values: dict[int, tuple[weakref.ref, Value]] = {}
+        self.values: dict[int, tuple[weakref.ref, RecordedTensor]] = {}
         self.paths: dict[Cell, str] = {}
         self.weights: dict[Tensor, str] = {}
         self.events: dict[Step, Event] = {}  # for the steps on the tape
         self.mirrors: dict[Event, Event] = {}
-        self.shares: dict[Event, list[Value]] = {}  # the gradients that a step gave its inputs
+        self.shares: dict[
+            Event, list[RecordedTensor]
+        ] = {}  # the gradients that a step gave its inputs
         self.current: Event | None = None  # the forward event whose gradient is being computed
         self.keywords: dict[str, Any] = {}  # of the cell that is about to be entered
         self.going_back = False
 
-    def value_of(self, array: np.ndarray) -> Value:
+    def value_of(self, array: np.ndarray) -> RecordedTensor:
         known = self.values.get(id(array))
         if known and known[0]() is array:
             return known[1]
         return self.new_value(array)
 
-    def new_value(self, array: np.ndarray) -> Value:
+    def new_value(self, array: np.ndarray) -> RecordedTensor:
         value = self.copy_of(array)
         self.values[id(array)] = weakref.ref(array), value
         return value
 
-    def copy_of(self, array: np.ndarray) -> Value:
+    def copy_of(self, array: np.ndarray) -> RecordedTensor:
         keep = array.nbytes <= max(self.memory_limit - self.recording.nbytes, _SMALL)
         self.recording.nbytes += array.nbytes * keep
         self.summarised += not keep
-        return Value(array, keep)
+        return RecordedTensor(array, keep)
 
-    def values_in(self, nest: Any) -> list[Value]:
+    def values_in(self, nest: Any) -> list[RecordedTensor]:
         return [self.value_of(tensor._data) for tensor in tensors_in(nest)]
 
     # The run
@@ -302,7 +304,7 @@ class _Recorder(Listener):
         self.shares.setdefault(self.current, []).append(part)
         value.grad = part if total is share else self.gradient_value(total, value)
 
-    def gradient_value(self, array: np.ndarray, of: Value) -> Value:
+    def gradient_value(self, array: np.ndarray, of: RecordedTensor) -> RecordedTensor:
         value = self.copy_of(array)
         value.gradient_of = of
         return value
@@ -316,7 +318,7 @@ class _Recorder(Listener):
             (parent.children if parent else self.recording.backward).append(self.mirrors[event])
         return self.mirrors[event]
 
-    def leaving(self, event: Event) -> list[Value]:
+    def leaving(self, event: Event) -> list[RecordedTensor]:
         """What the steps inside a forward event gave to its inputs and its own parameters."""
         shares = [share for each in event.walk() for share in self.shares.get(each, ())]
         found = []

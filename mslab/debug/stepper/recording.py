@@ -13,7 +13,7 @@ import numpy as np
 from mslab.debug.source.places import Excerpt
 from mslab.dispatch import Op
 
-__all__ = ["Event", "Recording", "Summary", "Value"]
+__all__ = ["Event", "RecordedTensor", "Recording", "Summary"]
 
 
 class Summary(NamedTuple):
@@ -40,7 +40,7 @@ class Summary(NamedTuple):
             return cls(low, high, float(array.mean(dtype=np.float64)), zeros, nan, inf)
 
 
-class Value:
+class RecordedTensor:
     """A tensor at one moment.
 
     Attributes:
@@ -57,8 +57,8 @@ class Value:
         self._summary = None if keep else Summary.of(array)
         self.name: str | None = None
         self.made_by: Event | None = None
-        self.grad: Value | None = None
-        self.gradient_of: Value | None = None
+        self.grad: RecordedTensor | None = None
+        self.gradient_of: RecordedTensor | None = None
 
     @property
     def size(self) -> int:
@@ -78,7 +78,7 @@ class Value:
         return not (self.summary.nan or self.summary.inf)
 
     def __repr__(self) -> str:
-        return f"Value({f'{self.name}, ' if self.name else ''}{self.shape}, {self.dtype})"
+        return f"RecordedTensor({f'{self.name}, ' if self.name else ''}{self.shape}, {self.dtype})"
 
 
 @dataclass(eq=False, repr=False)
@@ -90,9 +90,9 @@ class Event:
         name: the cell's class, or the name of the function, op or parameter.
         path: the cell that this is or lies in, such as "features.0". The recorded cell's is "".
         place: the learner's expression that caused it.
-        variables: the local variables there, just before: each a Value, or else a short text.
-        inputs: Values, and for an op also Python numbers. Backwards: the gradients that arrive.
-        outputs: Values. Backwards: the gradients that leave.
+        variables: the local variables there, just before: each a tensor, or else a short text.
+        inputs: tensors, and for an op also Python numbers. Backwards: the gradients that arrive.
+        outputs: tensors. Backwards: the gradients that leave.
         parameters: a cell's own parameters, by attribute.
         settings: an op's attrs, or a cell's `extend_repr()` under the key "".
         learners: whether the code inside it is the learner's own.
@@ -104,10 +104,10 @@ class Event:
     name: str
     path: str = ""
     place: Excerpt | None = None
-    variables: dict[str, Value | str] = field(default_factory=dict)
+    variables: dict[str, RecordedTensor | str] = field(default_factory=dict)
     inputs: list[Any] = field(default_factory=list)
-    outputs: list[Value] = field(default_factory=list)
-    parameters: dict[str, Value] = field(default_factory=dict)
+    outputs: list[RecordedTensor] = field(default_factory=list)
+    parameters: dict[str, RecordedTensor] = field(default_factory=dict)
     settings: dict[str, Any] = field(default_factory=dict)
     op: Op | None = None
     cell: Any = None
@@ -128,9 +128,9 @@ class Event:
         return [*self.parent.ancestors(), self.parent] if self.parent else []
 
     @property
-    def tensors(self) -> list[Value]:
+    def tensors(self) -> list[RecordedTensor]:
         """The inputs that are no plain numbers."""
-        return [each for each in self.inputs if isinstance(each, Value)]
+        return [each for each in self.inputs if isinstance(each, RecordedTensor)]
 
     def __repr__(self) -> str:
         where = f" at {self.place}" if self.place else ""
@@ -155,10 +155,10 @@ class Recording:
 
     forward: list[Event] = field(default_factory=list)
     backward: list[Event] = field(default_factory=list)
-    parameters: dict[str, Value] = field(default_factory=dict)
+    parameters: dict[str, RecordedTensor] = field(default_factory=dict)
     trainable: list[str] = field(default_factory=list)
-    label: Value | None = None
-    loss: Value | None = None
+    label: RecordedTensor | None = None
+    loss: RecordedTensor | None = None
     error: Exception | None = None
     failure: Event | None = None
     notes: list[str] = field(default_factory=list)
@@ -166,11 +166,11 @@ class Recording:
     weighted: bool = False
 
     @property
-    def inputs(self) -> list[Value]:
+    def inputs(self) -> list[RecordedTensor]:
         return self.forward[0].inputs
 
     @property
-    def outputs(self) -> list[Value]:
+    def outputs(self) -> list[RecordedTensor]:
         return self.forward[0].outputs
 
     @property
@@ -189,7 +189,7 @@ class Recording:
         return [event for event in _walk(self.forward) if event.kind == "op"]
 
     @property
-    def gradients(self) -> dict[str, Value | None]:
+    def gradients(self) -> dict[str, RecordedTensor | None]:
         """Each trainable parameter's gradient by path, or None where none arrived."""
         return {path: self.parameters[path].grad for path in self.trainable}
 
@@ -259,7 +259,7 @@ def _innermost_first(event: Event) -> Iterator[Event]:
     yield event
 
 
-def _shapes(values: list[Value]) -> str:
+def _shapes(values: list[RecordedTensor]) -> str:
     return ", ".join(str(value.shape) for value in values[:3]) + ", ..." * (len(values) > 3)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from mslab.debug.stepper.formulas import ELEMENTWISE, Element, Working, derivation_for
-from mslab.debug.stepper.recording import Event, Value
+from mslab.debug.stepper.recording import Event, RecordedTensor
 
 __all__ = ["Arithmetic", "arithmetic"]
 
@@ -27,7 +27,7 @@ class Arithmetic:
     """
 
     lines: list[Working] = field(default_factory=list)
-    sources: dict[Value, np.ndarray] = field(default_factory=dict)
+    sources: dict[RecordedTensor, np.ndarray] = field(default_factory=dict)
     windows: list[dict[str, Any]] = field(default_factory=list)
     unexplained: list[str] = field(default_factory=list)
 
@@ -51,10 +51,10 @@ def arithmetic(event: Event, index: Any, *, output: int = 0, digits: int = 4) ->
 class _Trail:
     def __init__(self, event: Event, digits: int) -> None:
         self.event, self.digits, self.found = event, digits, Arithmetic()
-        self.inside, self.seen = set(event.walk()), set[tuple[Value, bytes]]()
+        self.inside, self.seen = set(event.walk()), set[tuple[RecordedTensor, bytes]]()
         self.room = _MOST_LINES
 
-    def follow(self, value: Value, indices: np.ndarray) -> None:
+    def follow(self, value: RecordedTensor, indices: np.ndarray) -> None:
         indices, op = np.unique(indices), value.made_by
         if not indices.size or (value, indices.tobytes()) in self.seen:
             return
@@ -104,7 +104,7 @@ class _Trail:
         numbered = [
             np.arange(a, a + x.size).reshape(x.shape) for a, x in zip(starts, moved, strict=False)
         ]
-        rest = [x.array if isinstance(x, Value) else x for x in op.inputs[len(moved) :]]
+        rest = [x.array if isinstance(x, RecordedTensor) else x for x in op.inputs[len(moved) :]]
         settings = op.settings | ({"value": 0} if "value" in op.settings else {})
         landed = np.asarray(op.op.compute(*numbered, *rest, **settings)).flat[indices]
         for start, each in zip(starts, moved, strict=False):

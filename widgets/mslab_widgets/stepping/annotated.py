@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from mslab.debug import Comparison, Event, Recording, Value
+from mslab.debug import Comparison, Event, RecordedTensor, Recording
 from mslab_widgets.stepping import captions, counterparts
 from mslab_widgets.stepping.pictures import is_weight
 from mslab_widgets.stepping.stops import Stops
@@ -61,13 +61,15 @@ class AnnotatedRecording:
         for note in recording.notes if comparison is None else comparison.notes:
             yield {"kind": "note", "text": note}
 
-    def _request(self, event: Event, index: Any = (), values: Sequence[Value] = ()) -> Json:
+    def _request(
+        self, event: Event, index: Any = (), values: Sequence[RecordedTensor] = ()
+    ) -> Json:
         """The stop for an event, and the sample that holds the element of interest."""
         at = self.stops.numbers.get(self.stops.visible(event), len(self.stops.events) - 1)
         in_a_sample = len(index) > 1 and not all(map(is_weight, values))
         return {"at": at} | ({"sample": int(index[0])} if in_a_sample else {})
 
-    def _find_scores(self) -> set[Value]:
+    def _find_scores(self) -> set[RecordedTensor]:
         """The network's output, if it has one score for each class, and what led up to it."""
         label, outputs = self.recording.label, self.recording.outputs
         numbered = label is not None and label.dtype.kind in "iu"

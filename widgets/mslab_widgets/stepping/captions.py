@@ -6,7 +6,7 @@ import re
 from typing import Any
 
 from mslab import nn
-from mslab.debug import Arithmetic, Event, Recording, Value, explain
+from mslab.debug import Arithmetic, Event, RecordedTensor, Recording, explain
 from mslab.ops.nn import kernel_ops
 
 MINUS = "\N{MINUS SIGN}"
@@ -34,7 +34,7 @@ def number(value: Any, digits: int = 4) -> str:
     return "NaN" if math.isnan(value) else text.replace("e-0", "e-").replace("-", MINUS)
 
 
-def summary(value: Value) -> dict[str, str]:
+def summary(value: RecordedTensor) -> dict[str, str]:
     found, facts = value.summary, []
     if value.size > 1 and not math.isnan(found.low):
         low, high = (number(each, 3) for each in (found.low, found.high))
@@ -67,7 +67,7 @@ def detail(event: Event) -> str:
         settings = re.sub(r", \w+=Parameter \(.*?requires_grad=\w+\)", "", settings)
         return f"{event.name}({settings})" if event.path or settings else ""
     given = (event.mirrors or event).inputs
-    parts = [f"with the number {number(x)}" for x in given if not isinstance(x, Value)]
+    parts = [f"with the number {number(x)}" for x in given if not isinstance(x, RecordedTensor)]
     for key, value in event.settings.items():
         pairs = value._asdict() if hasattr(value, "_asdict") else {key: value}
         parts += [f"{k}={v}" for k, v in pairs.items() if len(str(v)) < 40]

@@ -4,11 +4,11 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from mslab.debug import Comparison, Value
+from mslab.debug import Comparison, RecordedTensor
 
 
-def counterparts(comparison: Comparison) -> dict[Value, Value]:
-    found: dict[Value, Value] = {}
+def counterparts(comparison: Comparison) -> dict[RecordedTensor, RecordedTensor]:
+    found: dict[RecordedTensor, RecordedTensor] = {}
     pairs = [
         (each.event, each.reference_event) for each in comparison.layers if each.reference_event
     ]
@@ -33,26 +33,26 @@ def counterparts(comparison: Comparison) -> dict[Value, Value]:
                 found[share] = shares[other]
     first = comparison.first
     if first and first.event and (value := _holding(first.event.outputs, first.ours)):
-        found.setdefault(value, Value(np.asarray(first.theirs)))  # a NumPy function's, say
+        found.setdefault(value, RecordedTensor(np.asarray(first.theirs)))  # a NumPy function's, say
     return found
 
 
-def _holding(values: Iterable[Value], array: np.ndarray) -> Value | None:
+def _holding(values: Iterable[RecordedTensor], array: np.ndarray) -> RecordedTensor | None:
     same = (x for x in values if x.array is not None and np.array_equal(x.array, array, True))
     return next(same, None)
 
 
-def difference(ours: Value, theirs: Value) -> Value | None:
+def difference(ours: RecordedTensor, theirs: RecordedTensor) -> RecordedTensor | None:
     if ours.array is None or theirs.array is None or ours.shape != theirs.shape:
         return None
     with np.errstate(all="ignore"):
         dtype = np.result_type(ours.dtype, theirs.dtype, np.float32)
-        gap = Value(np.asarray(np.subtract(ours.array, theirs.array, dtype=dtype)))
+        gap = RecordedTensor(np.asarray(np.subtract(ours.array, theirs.array, dtype=dtype)))
     gap.name = (ours.gradient_of or ours).name
     return gap
 
 
-def disagreement(ours: Value, theirs: Value) -> float:
+def disagreement(ours: RecordedTensor, theirs: RecordedTensor) -> float:
     """The largest difference, as a share of the reference's largest number."""
     gap = difference(ours, theirs)
     if gap is None or not gap.finite:

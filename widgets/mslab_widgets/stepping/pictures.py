@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from mslab.debug import Value
+from mslab.debug import RecordedTensor
 
 _MOST_TILES, _MOST_PIXELS, _MOST_BARS = 64, 65_536, 12
 _ROW = 32  # a long vector wraps after so many elements
@@ -27,12 +27,12 @@ class Picture:
         return np.where(self.where < 0, 0, np.abs(found) if found.dtype.kind == "c" else found)
 
 
-def is_weight(value: Value) -> bool:
+def is_weight(value: RecordedTensor) -> bool:
     return bool((value.gradient_of or value).name)
 
 
 def picture(
-    value: Value,
+    value: RecordedTensor,
     sample: int = 0,
     channel: int | None = None,
     lit: np.ndarray | None = None,

@@ -6,7 +6,7 @@ import io
 import numpy as np
 from PIL import Image
 
-from mslab.debug import Value
+from mslab.debug import RecordedTensor
 from mslab_widgets.common import raster
 from mslab_widgets.common.typeset import typeset
 from mslab_widgets.drawing import say, tag
@@ -33,7 +33,7 @@ def overview(stepping: Stepping) -> dict[str, str]:
     return raster.picture(typeset(page), "\n".join([repr(recording), *found]))
 
 
-def _image(value: Value) -> str:
+def _image(value: RecordedTensor) -> str:
     found = picture(value)
     if found is None or value.array is None or value.size == 1:
         return ""

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from mslab.debug import Arithmetic, Event, Value, arithmetic
+from mslab.debug import Arithmetic, Event, RecordedTensor, arithmetic
 from mslab.dtype import as_dtype
 from mslab_widgets.stepping import captions, counterparts
 from mslab_widgets.stepping.annotated import AnnotatedRecording, Json
@@ -20,16 +20,18 @@ class StopView:
         self.run, self.event, self.request = run, event, request
         self.sample, self.channel = max(0, request.get("sample", 0)), request.get("channel")
         self.buffers: list[bytes] = []
-        self.shown: list[Value] = []
-        self.lit: dict[Value, np.ndarray] = {}
-        self.names = {v: name for name, v in event.variables.items() if isinstance(v, Value)}
+        self.shown: list[RecordedTensor] = []
+        self.lit: dict[RecordedTensor, np.ndarray] = {}
+        self.names = {
+            v: name for name, v in event.variables.items() if isinstance(v, RecordedTensor)
+        }
 
     def describe(self) -> Json:
         event, recording = self.event, self.run.recording
         working = self.working()
         columns = [column for column in self.columns() if column["cards"]]
         chosen = event.variables.get(self.request.get("variable", ""))
-        if isinstance(chosen, Value):
+        if isinstance(chosen, RecordedTensor):
             columns.append({"cards": [self.card(chosen, self.request["variable"])], "aside": True})
         data = [value for value in self.shown if not is_weight(value)]
         numbers = self.run.stops.numbers
@@ -54,7 +56,7 @@ class StopView:
         later = siblings[siblings.index(self.event) + 1 :]
         return later[0].place.span[0] if later and later[0].place else None
 
-    def variable(self, name: str, value: Value | str) -> Json:
+    def variable(self, name: str, value: RecordedTensor | str) -> Json:
         if isinstance(value, str):
             return {"name": name, "text": value}
         text = f"{value.shape} {as_dtype(value.dtype)}"
@@ -70,7 +72,9 @@ class StopView:
             words = set(re.findall(r"(?<![.\w])\w+", event.place.text if event.place else ""))
             named = [(name, v) for name, v in event.variables.items() if name in words]
             return [
-                {"cards": [self.card(v, name)]} for name, v in named[:3] if isinstance(v, Value)
+                {"cards": [self.card(v, name)]}
+                for name, v in named[:3]
+                if isinstance(v, RecordedTensor)
             ]
         if event.kind == "parameter":
             left, right = (
@@ -104,7 +108,7 @@ class StopView:
         )
         return columns
 
-    def column(self, group: list[tuple[Value, str]]) -> Json:
+    def column(self, group: list[tuple[RecordedTensor, str]]) -> Json:
         cards = [self.card(value, title) for value, title in group[:_MOST_CARDS]]
         return {"cards": cards, "more": len(group) - len(cards)}
 
@@ -130,12 +134,12 @@ class StopView:
             {"cards": [self.card(gap, "Yours minus reference", bars)] if gap else []},
         ]
 
-    def input_title(self, value: Value) -> str:
+    def input_title(self, value: RecordedTensor) -> str:
         if value is self.run.recording.label:
             return "Label"
         return value.name or (f"Input `{self.names[value]}`" if value in self.names else "Input")
 
-    def leaving_title(self, gradient: Value) -> str:
+    def leaving_title(self, gradient: RecordedTensor) -> str:
         value = gradient.gradient_of
         if value and value.name:
             return f"Gradient of {value.name}"
@@ -143,10 +147,10 @@ class StopView:
             f", for `{self.names[value]}`" if value in self.names else ""
         )
 
-    def is_scores(self, value: Value) -> bool:
+    def is_scores(self, value: RecordedTensor) -> bool:
         return (value.gradient_of or value) in self.run.scores
 
-    def card(self, value: Value, title: str, bars: bool | None = None) -> Json:
+    def card(self, value: RecordedTensor, title: str, bars: bool | None = None) -> Json:
         self.shown.append(value)
         card: Json = {"title": title, "shape": value.shape, "dtype": str(as_dtype(value.dtype))}
         card |= captions.summary(value)
@@ -215,7 +219,7 @@ class StopView:
         } | _windows(found)
 
 
-def _outputs(event: Event) -> list[Value]:
+def _outputs(event: Event) -> list[RecordedTensor]:
     by_products = event.op and event.op.kind in _WITH_BY_PRODUCTS and not event.mirrors
     return event.outputs[:1] if by_products else event.outputs
 
