@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import traceback
 from collections.abc import Callable, Iterator
 from functools import partial
 from numbers import Real
@@ -12,11 +13,10 @@ import numpy as np
 from mslab._base.source import is_framework
 from mslab.debug.checking import blame, pairing
 from mslab.debug.checking.difference import Difference, describe, outside, size_of
-from mslab.debug.checking.gradients import bprop_line, checked_call, input_names, name_of
+from mslab.debug.checking.gradients import bprop_line, copied, input_names
 from mslab.debug.checking.measuring import measure, random_seeds
 from mslab.debug.checking.report import Comparison, Layer
-from mslab.debug.errors.failure import Failure
-from mslab.debug.stepper.recorder import record
+from mslab.debug.stepper.recorder import check_callable, name_of, record
 from mslab.debug.stepper.recording import Event, RecordedTensor, Recording
 from mslab.nested import map_leaves
 from mslab.nn.cell import Cell
@@ -45,8 +45,9 @@ def compare(
         tolerance: the difference that is allowed, as a share of the numbers' size. By default
             1e-4, or 1e-2 where `cell` computes in float16.
     """
-    inputs = checked_call("compare", cell, inputs)
-    checked_call("compare", reference, ())
+    check_callable("cell", cell)
+    check_callable("reference", reference)
+    inputs = copied("compare", inputs)
     if tolerance is not None and (
         isinstance(tolerance, bool) or not isinstance(tolerance, Real) or not float(tolerance) >= 0
     ):
@@ -146,7 +147,8 @@ class _Comparer:
         try:
             return self.call_numpy(map_leaves(lambda x: x._data.copy(), self.inputs))
         except TypeError as error:
-            if any(is_framework(each.frame.f_code) for each in Failure(error).frames[2:]):
+            _, _, *within = traceback.walk_tb(error.__traceback__)
+            if any(is_framework(frame.f_code) for frame, _ in within):
                 return None
             raise
 
@@ -197,7 +199,8 @@ class _Comparer:
             mirrors = {
                 each.mirrors: each for each in (*ours.events, *theirs.events) if each.mirrors
             }
-            order = {each.mirrors: i for i, each in enumerate(_innermost_first(ours.backward))}
+            ended = [each.mirrors for top in ours.backward for each in top.inside_out()]
+            order = {each: position for position, each in enumerate(ended)}
             alike = [(a, b) for a, b in pairs if self.agree(a.tensors, b.tensors)]
             for a, b in sorted(alike, key=lambda pair: order.get(pair[0], len(order))):
                 found = self.gradient_difference(a, b, mirrors.get(a), mirrors.get(b))
@@ -298,9 +301,3 @@ def _shares(value: RecordedTensor, mirror: Event | None) -> list[RecordedTensor 
 
 def _total(value: RecordedTensor, parts: list[RecordedTensor | None]) -> np.ndarray:
     return sum((_kept(each) for each in parts if each), np.zeros(value.shape, value.dtype))
-
-
-def _innermost_first(events: list[Event]) -> Iterator[Event]:
-    for event in events:
-        yield from _innermost_first(event.children)
-        yield event

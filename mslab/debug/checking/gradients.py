@@ -16,7 +16,7 @@ from mslab.debug.checking.difference import Difference, outside
 from mslab.debug.checking.measuring import measure, random_seeds
 from mslab.debug.source import reading
 from mslab.debug.source.places import Place
-from mslab.debug.stepper.recorder import record
+from mslab.debug.stepper.recorder import check_callable, name_of, record
 from mslab.graph.trial import on_trial
 from mslab.nested import map_leaves, tensors_in
 from mslab.nn.cell import Cell
@@ -80,7 +80,8 @@ def check_gradients(cell: Callable[..., Any], *inputs: Any, samples: int = 100) 
     if there are more. Use small random inputs. Nothing is changed.
     """
     checks.plain_int("check_gradients.samples", samples)
-    inputs = checked_call("check_gradients", cell, inputs)
+    check_callable("cell", cell)
+    inputs = copied("check_gradients", inputs)
     result = _check(cell, inputs, samples, name_of(cell), "")
     if not result.measured:
         raise ValueError(
@@ -103,20 +104,12 @@ def check_gradients(cell: Callable[..., Any], *inputs: Any, samples: int = 100) 
     return result
 
 
-def checked_call(who: str, cell: Any, inputs: tuple) -> tuple:
-    """Refuse what cannot be called like this. Gives the inputs, on memory of their own."""
-    if isinstance(cell, type):
-        raise TypeError(f"{who} got the class {cell.__name__}. Make one: {cell.__name__}(...).")
-    if not callable(cell):
-        raise TypeError(f"{who} takes a Cell or a function, but got {type(cell).__name__}.")
+def copied(who: str, inputs: tuple) -> tuple:
+    """The inputs on memory of their own. Arrays are refused, as a cell would refuse them."""
     for each in inputs:
         if isinstance(each, np.ndarray):
             as_tensor(each, who)
     return map_leaves(lambda x: wrap(x._data.copy()), inputs)
-
-
-def name_of(function: Any) -> str:
-    return getattr(function, "__name__", type(function).__name__)
 
 
 def input_names(function: Any, inputs: Any) -> list[str]:

@@ -15,7 +15,6 @@ import numpy as np
 from mslab._base.source import is_learners, is_own, span_at
 from mslab.debug.source.places import Source
 from mslab.debug.stepper.recording import Event, RecordedTensor
-from mslab.nested import tensors_in
 from mslab.nn.cell import Cell
 from mslab.tensor import Tensor
 
@@ -38,8 +37,8 @@ class _Running:
 class Follower:
     """Builds the tree of events. Python's own stack says which calls are still running."""
 
-    def __init__(self, value_of: Callable[[np.ndarray], RecordedTensor]) -> None:
-        self.value_of = value_of
+    def __init__(self, values_in: Callable[[Any], list[RecordedTensor]]) -> None:
+        self.values_in = values_in
         self.running: list[_Running] = []
         self.plain_lines = 0
         self.computing = False  # an op is running, and whatever it calls is not the learner's
@@ -80,9 +79,6 @@ class Follower:
     def within_learners_code(self, frame: FrameType) -> bool:
         self._catch_up(frame)
         return any(each.learners for each in self.running)
-
-    def event_of(self, frame: FrameType) -> Event | None:
-        return next((each.event for each in self.running if each.frame is frame), None)
 
     def source(self, file: str) -> Source:
         if file not in self._sources:
@@ -140,7 +136,7 @@ class Follower:
     def _enter_function(self, frame: FrameType) -> None:
         top, name = self.running[-1], frame.f_code.co_name
         if top.learners and name not in _COMPREHENSIONS:
-            inputs = [self.value_of(x._data) for x in tensors_in(_arguments(frame))]
+            inputs = self.values_in(_arguments(frame))
             event = Event("function", name, inputs=inputs, learners=True)
             self._begin(_Running(frame, event, learners=True))
         else:  # `construct` is the inside of its cell, and a comprehension is part of its line
@@ -184,9 +180,7 @@ class Follower:
                 parts = {f"{name}[{key!r}]": item for key, item in pairs}
                 items = parts if any(isinstance(x, Tensor) for x in parts.values()) else items
             for label, item in items.items():
-                found[label] = (
-                    self.value_of(item._data) if isinstance(item, Tensor) else _brief(item)
-                )
+                found[label] = self.values_in(item)[0] if isinstance(item, Tensor) else _brief(item)
         return found
 
     # Python's trace hook adds the lines that run no op, such as `if` and `for`.
@@ -208,7 +202,7 @@ class Follower:
             return None
         self.computing = False  # also if the op raised, and the learner caught that
         if what == "return" and running.event.kind == "function":
-            running.event.outputs = [self.value_of(x._data) for x in tensors_in(result)]
+            running.event.outputs = self.values_in(result)
         if what == "line" and self.plain_lines < _MOST_PLAIN_LINES:
             source = self.source(frame.f_code.co_filename)
             statement = source.statement(frame.f_lineno)

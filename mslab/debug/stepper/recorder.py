@@ -16,6 +16,8 @@ from mslab.debug.source.places import Excerpt
 from mslab.debug.stepper.frames import Follower
 from mslab.debug.stepper.recording import Event, RecordedTensor, Recording
 from mslab.dispatch import Step
+from mslab.graph.ir import CellCall
+from mslab.graph.trace import Tracer
 from mslab.graph.trial import on_trial
 from mslab.listeners import Listener, active, listening, only
 from mslab.nested import map_leaves, tensors_in
@@ -49,7 +51,13 @@ def record(
         backward: False records the forward pass alone.
         memory_limit: the bytes of tensors to keep. Of later ones only a summary stays.
     """
-    _check(cell, loss, label, memory_limit)
+    check_callable("cell", cell)
+    if loss is not None:
+        check_callable("loss", loss)
+    elif label is not None:
+        raise ValueError("A label needs a loss to compare it with: add loss=nn.CrossEntropyLoss().")
+    if not isinstance(memory_limit, int | float) or not memory_limit >= 0:
+        raise ValueError(f"memory_limit is a number of bytes, but got {memory_limit!r}.")
     # Handles of their own: `x[0] = 1` must not reach the caller's, and f(x, x) has two gradients.
     inputs, label = map_leaves(lambda tensor: wrap(tensor._data.view()), (inputs, label))
     recorder = _Recorder(memory_limit)
@@ -67,70 +75,65 @@ def record(
     return recording
 
 
-def _check(cell: Any, loss: Any, label: Any, memory_limit: Any) -> None:
-    for name, given in {"cell": cell, **({} if loss is None else {"loss": loss})}.items():
-        if isinstance(given, type):
-            raise TypeError(f"{name} is the class {given.__name__}. Make one: {given.__name__}().")
-        if not callable(given):
-            raise TypeError(f"{name} must be a Cell or a function, but got {type(given).__name__}.")
-    if label is not None and loss is None:
-        raise ValueError("A label needs a loss to compare it with: add loss=nn.CrossEntropyLoss().")
-    if not isinstance(memory_limit, int | float) or not memory_limit >= 0:
-        raise ValueError(f"memory_limit is a number of bytes, but got {memory_limit!r}.")
+def check_callable(name: str, given: Any) -> None:
+    if isinstance(given, type):
+        raise TypeError(f"{name} is the class {given.__name__}. Make one: {given.__name__}().")
+    if not callable(given):
+        raise TypeError(f"{name} must be a Cell or a function, but got {type(given).__name__}.")
 
 
-class _Recorder(Listener):
+def name_of(function: Any) -> str:
+    return getattr(function, "__name__", type(function).__name__)
+
+
+class _Recorder(Tracer):
+    """A tracer whose values keep their numbers, and whose nodes and calls become events."""
+
     def __init__(self, memory_limit: int) -> None:
-        self.recording, self.tape, self.follower = Recording(), Tape(), Follower(self.value_of)
+        super().__init__()
+        self.recording, self.tape, self.follower = Recording(), Tape(), Follower(self.kept)
         self.memory_limit, self.summarised = memory_limit, 0
-        self.values: dict[int, tuple[weakref.ref, RecordedTensor]] = {}
         self.paths: dict[Cell, str] = {}
         self.weights: dict[Tensor, str] = {}
-        self.events: dict[Step, Event] = {}  # for the steps on the tape
+        self.events: dict[Step | CellCall | None, Event] = {}  # of steps, only those on the tape
         self.mirrors: dict[Event, Event] = {}
-        self.shares: dict[
-            Event, list[RecordedTensor]
-        ] = {}  # the gradients that a step gave its inputs
+        self.shares: dict[Event, list[RecordedTensor]] = {}  # what a step passed back to its inputs
         self.current: Event | None = None  # the forward event whose gradient is being computed
         self.keywords: dict[str, Any] = {}  # of the cell that is about to be entered
         self.going_back = False
+        self._watched: list[weakref.ref] = []
 
-    def value_of(self, array: np.ndarray) -> RecordedTensor:
-        known = self.values.get(id(array))
-        if known and known[0]() is array:
-            return known[1]
-        return self.new_value(array)
-
-    def new_value(self, array: np.ndarray) -> RecordedTensor:
-        value = self.copy_of(array)
-        self.values[id(array)] = weakref.ref(array), value
+    def add(self, kind: str, array: np.ndarray, name: str = "") -> RecordedTensor:
+        """To stay within the memory limit, hold no array, and forget its id when it dies."""
+        values, key = self.values, id(array)
+        self._watched.append(weakref.ref(array, lambda _: values.pop(key, None)))
+        value = values[key] = self.copy_of(array, kind)
         return value
 
-    def copy_of(self, array: np.ndarray) -> RecordedTensor:
+    def copy_of(self, array: np.ndarray, kind: str = "result") -> RecordedTensor:
         keep = array.nbytes <= max(self.memory_limit - self.recording.nbytes, _SMALL)
         self.recording.nbytes += array.nbytes * keep
         self.summarised += not keep
-        return RecordedTensor(array, keep)
+        return RecordedTensor(array, keep, kind)
 
-    def values_in(self, nest: Any) -> list[RecordedTensor]:
-        return [self.value_of(tensor._data) for tensor in tensors_in(nest)]
+    def kept(self, nest: Any) -> list[Any]:
+        return list(self.values_in(nest))
 
     # The run
 
     def run(self, cell: Any, inputs: tuple, loss: Any, label: Any, sens: Any, back: bool) -> None:
         recording = self.recording
-        recording.label = next(iter(self.values_in(label)), None)
-        self.values_in(inputs)  # first in line for memory
+        recording.label = next(iter(self.kept(label)), None)
+        self.kept(inputs)  # first in line for memory
         self.name_parts(cell, "")
         self.name_parts(loss, "loss")
         try:
             with listening(self.tape if back else Listener()):
-                output = self.call(cell, inputs, "")
+                output = self.follow(cell, inputs, "")
                 if loss is not None:
-                    output = self.call(
-                        loss, (output,) if label is None else (output, label), "loss"
-                    )
-                    recording.loss = next(iter(self.values_in(output)), None)
+                    given = (output,) if label is None else (output, label)
+                    output = self.follow(loss, given, "loss")
+                    recording.loss = next(iter(self.kept(output)), None)
         except Exception as error:
             recording.error, recording.failure = error, self.follower.blame(error)
         recording.forward = [self.tidy(event) for event in recording.forward]
@@ -140,9 +143,9 @@ class _Recorder(Listener):
             self.go_back(inputs, tensors_in(output), sens)
         self.follower.running = []
 
-    def call(self, function: Any, args: tuple, path: str) -> Any:
-        name = getattr(function, "__name__", type(function).__name__)
-        event = Event("function", name, path, self.heading(function), inputs=self.values_in(args))
+    def follow(self, function: Any, args: tuple, path: str) -> Any:
+        place = self.heading(function)
+        event = Event("function", name_of(function), path, place, inputs=self.kept(args))
         self.recording.forward.append(event)
         with self.follower.following(sys._getframe(), event):
             try:
@@ -151,7 +154,7 @@ class _Recorder(Listener):
                 if isinstance(function, Cell) and len(event.children) == 1:
                     self.recording.forward[-1] = event.children[0]
                     event.children[0].parent = None
-        event.outputs = self.values_in(output)
+        event.outputs = self.kept(output)
         return output
 
     def heading(self, function: Any) -> Excerpt | None:
@@ -174,7 +177,7 @@ class _Recorder(Listener):
         for path, weight in cell.parameters_and_names(prefix):
             if weight not in self.weights:
                 self.weights[weight] = path
-                value = self.recording.parameters[path] = self.value_of(weight._data)
+                value = self.recording.parameters[path] = self.kept(weight)[0]
                 value.name = path
                 self.recording.trainable += [path] * weight.requires_grad
 
@@ -206,13 +209,11 @@ class _Recorder(Listener):
             name, taken = type(cell).__name__, set(self.paths.values())
             names = (name + f"#{n}" * (n > 1) for n in range(1, len(taken) + 2))
             self.name_parts(cell, next(each for each in names if each not in taken))
-        event = Event("cell", type(cell).__name__, self.paths[cell], cell=cell)
-        event.inputs = self.values_in((args, self.keywords))
-        event.parameters = {
-            name: self.value_of(weight._data)
-            for name, weight in cell._params.items()
-            if weight is not None
-        }
+        super().enter(cell, args)
+        event = Event("cell", type(cell).__name__, self.paths[cell], call=self.call)
+        self.events[self.call] = event
+        event.inputs = self.kept((args, self.keywords))
+        event.parameters = {name: x for name, w in cell._params.items() for x in self.kept(w)}
         if type(cell).extend_repr.__module__.startswith("mslab."):
             event.settings = {"": cell.extend_repr()}
         self.follower.begin(event, sys._getframe(1))
@@ -221,40 +222,40 @@ class _Recorder(Listener):
             event.place, event.variables = self.made_at(cell) or event.place, {}
 
     def leave(self, cell: Any, output: Any) -> None:
-        event = self.follower.event_of(sys._getframe(1))
-        if event is None:
-            return
-        event.outputs = self.values_in(output)
+        event = self.events[self.call]
+        event.outputs = self.kept(output)
         if hasattr(cell, "bprop") and self.tape.steps:  # the tape has one step for the whole cell
             self.events.setdefault(self.tape.steps[-1], event)
+
+    def called(self, cell: Any, args: tuple, output: Any) -> None:
+        super().leave(cell, output)  # also after an exception, which the learner's code may catch
 
     def before(self, step: Step) -> None:
         frame = sys._getframe(1)
         self.follower.computing = True
         if self.going_back and not self.follower.within_learners_code(frame):
             return  # of the backward pass, only the ops in the learner's `bprop` are events
-        event = Event("op", step.op.name, op=step.op, settings=step.attrs, failed=True)
-        event.inputs = [self.value_of(x) if type(x) is np.ndarray else x for x in step.inputs]
+        node = self.node_of(step)  # as yet without outputs, which is how it stays if it fails
+        event = Event("op", node.op.name, inputs=[*node.inputs], settings=node.attrs, node=node)
+        event.failed, self.events[step] = True, event
         if step.op is not identity:  # autograd's own bookkeeping
             self.follower.add(event, frame)
-        self.events[step] = event
 
     def after(self, step: Step) -> None:
         self.follower.computing = False
-        event = self.events.get(step)
+        event: Any = self.events.get(step)
         if event is None:
             return
+        written = [step.inputs[position] for position in step.op.writes]
+        event.outputs = [self.add("result", array) for array in written or step.outputs]
+        event.node = dataclasses.replace(event.node, outputs=tuple(event.outputs))
         event.failed = False
-        for position in step.op.writes:
-            changed = self.new_value(step.inputs[position])
-            changed.name = event.inputs[position].name
-            event.outputs.append(changed)
-        if not step.op.writes:
-            event.outputs = [self.new_value(array) for array in step.outputs]
+        for position, value in zip(step.op.writes, event.outputs, strict=False):
+            value.name = event.inputs[position].name
         for value in event.outputs:
             value.made_by = event
-        if self.tape not in active.get():
-            del self.events[step]  # it would keep its arrays alive
+        if self.tape not in active.get():  # the step would keep its arrays alive
+            del self.events[step], self._call_of[step]
 
     def replacing(self, parameter: Any, array: np.ndarray) -> None:
         self.value_of(array).name = self.value_of(parameter._data).name
@@ -271,7 +272,7 @@ class _Recorder(Listener):
             ]
         for output, seed in zip(outputs, given, strict=True):
             if output._data.dtype.kind in "fc":
-                value = self.value_of(output._data)
+                (value,) = self.kept(output)
                 value.grad = self.gradient_value(seed._data, value)
         sources = [x for x in tensors_in(inputs) if x._data.dtype.kind in "fc"]
         sources += [weight for weight, path in self.weights.items() if path in recording.trainable]
@@ -288,6 +289,7 @@ class _Recorder(Listener):
             self.add_parameters()
 
     def backward(self, step: Step | None) -> None:
+        super().backward(step)
         if not self.going_back or sys._getframe(2) is not self.follower.running[0].frame:
             return  # the learner's code takes a gradient of its own
         self.current = self.events.get(step) if step else None
@@ -297,7 +299,7 @@ class _Recorder(Listener):
     def gradient(self, array: np.ndarray, share: np.ndarray, total: np.ndarray) -> None:
         if not self.current or sys._getframe(2) is not self.follower.running[0].frame:
             return
-        value = self.value_of(array)
+        value: Any = self.value_of(array)
         if value.name:  # a parameter that changed meanwhile is still the same parameter
             value = self.recording.parameters[value.name]
         part = self.gradient_value(share, value)

@@ -12,6 +12,7 @@ import numpy as np
 
 from mslab.debug.source.places import Excerpt
 from mslab.dispatch import Op
+from mslab.graph.ir import CellCall, Node, Value
 
 __all__ = ["Event", "RecordedTensor", "Recording", "Summary"]
 
@@ -40,8 +41,8 @@ class Summary(NamedTuple):
             return cls(low, high, float(array.mean(dtype=np.float64)), zeros, nan, inf)
 
 
-class RecordedTensor:
-    """A tensor at one moment.
+class RecordedTensor(Value):
+    """A tensor at one moment: a value of the trace that keeps its numbers.
 
     Attributes:
         array: a copy of its numbers, or None past the recording's memory limit.
@@ -51,11 +52,9 @@ class RecordedTensor:
         gradient_of: for a gradient, the value that it belongs to.
     """
 
-    def __init__(self, array: np.ndarray, keep: bool = True) -> None:
-        self.shape, self.dtype = array.shape, array.dtype
-        self.array = array.copy("K") if keep else None
+    def __init__(self, array: np.ndarray, keep: bool = True, kind: Any = "result") -> None:
+        super().__init__(kind, array.shape, array.dtype, (), array.copy("K") if keep else None)
         self._summary = None if keep else Summary.of(array)
-        self.name: str | None = None
         self.made_by: Event | None = None
         self.grad: RecordedTensor | None = None
         self.gradient_of: RecordedTensor | None = None
@@ -95,6 +94,7 @@ class Event:
         outputs: tensors. Backwards: the gradients that leave.
         parameters: a cell's own parameters, by attribute.
         settings: an op's attrs, or a cell's `extend_repr()` under the key "".
+        node, call: what the trace holds on an op, and on a call of a cell.
         learners: whether the code inside it is the learner's own.
         mirrors: in the backward pass, the forward event whose gradient this is.
         failed: an exception ended it.
@@ -109,19 +109,33 @@ class Event:
     outputs: list[RecordedTensor] = field(default_factory=list)
     parameters: dict[str, RecordedTensor] = field(default_factory=dict)
     settings: dict[str, Any] = field(default_factory=dict)
-    op: Op | None = None
-    cell: Any = None
+    node: Node | None = None
+    call: CellCall | None = None
     learners: bool = False
     mirrors: Event | None = None
     failed: bool = False
     parent: Event | None = None
     children: list[Event] = field(default_factory=list)
 
+    @property
+    def op(self) -> Op | None:
+        return self.node.op if self.node else None
+
+    @property
+    def cell(self) -> Any:
+        return self.call.cell if self.call else None
+
     def walk(self) -> Iterator[Event]:
         """This event and all inside it, in the order in which they began."""
         yield self
         for child in self.children:
             yield from child.walk()
+
+    def inside_out(self) -> Iterator[Event]:
+        """The same, in the order in which they ended."""
+        for child in self.children:
+            yield from child.inside_out()
+        yield self
 
     def ancestors(self) -> list[Event]:
         """The events around this one, from the outermost in."""
@@ -197,14 +211,14 @@ class Recording:
     def first_nonfinite(self) -> Event | None:
         """The first op, forwards or backwards, that made or met a NaN or an infinity."""
         for top in self.forward + self.backward:
-            for event in _innermost_first(top):
+            for event in top.inside_out():
                 if not all(value.finite for value in event.tensors + event.outputs):
                     return event
         return None
 
     def table(self) -> list[tuple[str, str, str, str, str]]:
         """For each call of a cell: its indented path, class, shapes in and out, and parameters."""
-        rows, counted = [], set[str | None]()
+        rows, counted = [], set[str]()
         for call in self.calls or self.forward:
             depth = sum(each.kind == "cell" for each in call.ancestors())
             own = {value.name: value.size for value in call.parameters.values()}
@@ -251,12 +265,6 @@ class Recording:
 
 def _walk(events: Iterable[Event]) -> Iterator[Event]:
     return (each for event in events for each in event.walk())
-
-
-def _innermost_first(event: Event) -> Iterator[Event]:
-    for child in event.children:
-        yield from _innermost_first(child)
-    yield event
 
 
 def _shapes(values: list[RecordedTensor]) -> str:
