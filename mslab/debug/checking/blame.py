@@ -20,6 +20,14 @@ _SYMPTOMS: dict[str, Callable[[RecordedTensor], bool]] = {
     "NaN": lambda x: not x.finite,
     "infinity": lambda x: not x.finite,
 }
+_HOLDS_ZEROS = "a parameter that was never initialised: {path} holds all zeros."
+_HOLDS_STRAYS = "a parameter that was never initialised: {path} holds stray numbers."
+_OUTCOMES = {  # by the kind of the difference
+    "all zeros": "That makes the output all zeros.",
+    "NaN": "That makes the output NaN.",
+    "infinity": "That makes the output infinite.",
+    "constant": "That makes the output constant.",
+}
 
 
 def place_of(event: Event) -> Place | None:
@@ -39,18 +47,18 @@ def line_within(call: Event, kind: str) -> Place | None:
     return next(filter(None, map(place_of, [op, *op.ancestors()[::-1]])), None)
 
 
-def never_initialised(path: str, ours: Tensor, theirs: Tensor | None) -> str | None:
-    """What a tensor holds, if that looks like memory to which nobody gave its starting values."""
+def never_initialised(path: str, ours: Tensor, theirs: Tensor | None) -> bool:
+    """Whether a tensor looks like memory to which nobody gave its starting values."""
     a, b = ours._data, None if theirs is None else theirs._data
     if a.dtype.kind != "f" or not a.size or (b is not None and np.array_equal(a, b, True)):
-        return None
+        return False
     sizes = np.abs(a.astype(np.float64))
     if not np.all(sizes < 1e20) or 0 < sizes.max() < 1e-30:
-        return "stray numbers"
+        return True
     # A bias may well start as zeros, even where the reference draws its own at random.
     last = path.rpartition(".")[2]
     offset = last in ("b", "shift", "offset") or any(word in last for word in _START_AS_ZEROS)
-    return "all zeros" if not a.any() and not offset else None
+    return not a.any() and not offset
 
 
 def parameter(
@@ -59,18 +67,14 @@ def parameter(
     """Say so in `found`, if the call used a tensor that is blank or unlike the reference's."""
     given = [x for each in call.walk() for x in each.tensors if x.made_by is None]
     arrays = [x.array for x in given if x.array is not None and x not in call.tensors]
-    flat = found.kind in (*_SYMPTOMS, "constant")
+    outcome = _OUTCOMES.get(found.kind)
     for path, (ours, theirs) in tensors.items():
         inside = not call.path or path.startswith(f"{call.path}.")
         if not inside or not any(np.array_equal(x, ours._data, True) for x in arrays):
             continue
-        holds = never_initialised(path, ours, theirs)
-        if holds and (flat or theirs is not None):
-            should = "" if theirs is None else f", where the reference has {_range(theirs._data)}"
-            found.detail = (
-                f"a parameter that was never initialised: {path} holds {holds}{should}."
-                + f" That makes the output {found.kind}." * flat
-            )
+        if never_initialised(path, ours, theirs) and (outcome or theirs is not None):
+            holds = (_HOLDS_STRAYS if ours._data.any() else _HOLDS_ZEROS).format(path=path)
+            found.detail = " ".join(filter(None, [holds, _in_the_reference(theirs), outcome]))
             found.kind, found.parameter = "uninitialised parameter", path
             found.place = _where_set(cell, path) or found.place
             return
@@ -107,6 +111,10 @@ def _may_have_run(statement: Any, holder: Any) -> bool:
     return not isinstance(flag, bool) or taken == (statement in branch.body)
 
 
-def _range(array: np.ndarray) -> str:
-    low, high = array.min(), array.max()
-    return f"only the number {low:.6g}" if low == high else f"numbers from {low:.3g} to {high:.3g}"
+def _in_the_reference(theirs: Tensor | None) -> str:
+    if theirs is None:
+        return ""
+    low, high = theirs._data.min(), theirs._data.max()
+    if low == high:
+        return f"The reference has only the number {low:.6g} there."
+    return f"The reference has numbers from {low:.3g} to {high:.3g} there."

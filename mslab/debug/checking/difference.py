@@ -23,7 +23,7 @@ class Difference:
     Attributes:
         stage: "values" or "gradients".
         layer: the path of the cell, such as "features.1". The outermost cell's is "".
-        what: which tensor, such as "the output" or "the gradient of x".
+        what: a label for the tensor, such as "the output" or "the gradient of x".
         kind: "shape", "transposed", "NaN", "infinity", "all zeros", "constant", "factor",
             "offset", "reordered", "slightly off", "part", "uninitialised parameter", "parameter",
             "ignores dout", "swapped" or "other". `detail` says the same in a sentence.
@@ -55,7 +55,7 @@ class Difference:
 
     def lines(self, ours: str, theirs: str) -> list[str]:
         """The report, with a name for each side."""
-        rows = {"Likely kind": self.detail}
+        rows = {"Tensor": self.what, "Likely kind": self.detail}
         if self.wrong is not None and self.index is not None:
             a, b = self.ours[self.index], self.theirs[self.index]
             count = self.sampled or self.wrong.size
@@ -77,7 +77,7 @@ class Difference:
         return lines
 
     def __repr__(self) -> str:
-        return f"Difference({self.what} of {self.layer or 'the cell'}: {self.kind})"
+        return f"Difference(layer={self.layer!r}, what={self.what!r}, kind={self.kind!r})"
 
 
 def size_of(array: np.ndarray) -> float:

@@ -16,8 +16,8 @@ _AGREE = {  # by whether gradients were compared, and whether there are several 
     (True, True): "{} and the reference {} agree in their values and gradients, at each of {} "
     "layers.",
 }
-_PART = "{} and the reference {} first part in {what}."
-_PART_AT = "{} and the reference {} first part at {layer}, in {what}."
+_PART = "{} and the reference {} first part in the outermost call."
+_PART_AT = "{} and the reference {} first part at {layer}."
 
 
 class Layer(NamedTuple):
@@ -63,7 +63,7 @@ class Comparison:
         else:
             name = next((f" ({x.name})" for x in self.layers if x.path == first.layer), "")
             text = _PART_AT if first.layer else _PART
-            lines = [text.format(*self.names, layer=first.layer + name, what=first.what)]
+            lines = [text.format(*self.names, layer=first.layer + name)]
             lines += first.lines("yours", "reference")
             lines += self._table(first) if len(self.layers) > 1 else []
         return "\n".join([*lines, *self.notes])

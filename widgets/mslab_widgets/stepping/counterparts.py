@@ -65,7 +65,7 @@ def verdict(comparison: Comparison) -> str:
     first = comparison.first
     if first is None:
         return repr(comparison).splitlines()[0]
-    where = f"at `{first.layer}`, " if first.layer else ""
-    return (
-        f"Yours and the reference first differ {where}in {first.what}. Likely kind: {first.detail}"
-    )
+    where = "Yours and the reference first differ in the outermost call."
+    if first.layer:
+        where = f"Yours and the reference first differ at `{first.layer}`."
+    return f"{where} Tensor: {first.what}. Likely kind: {first.detail}"
