@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any, Self
 
 from mslab._base.facts import StageNote
-from mslab._base.source import Line, learners_line
+from mslab._base.source import Line, learners_calls, learners_line
 from mslab.dataset import config
 from mslab.dataset.pipeline.epoch import Epoch
 from mslab.dataset.pipeline.recipe import Recipe, Row
@@ -25,7 +25,7 @@ class Stage:
     def __init__(self, *parents: Stage) -> None:
         self._mslab_parents: tuple[Stage, ...] = parents
         self._mslab_depth: int = 1 + max((parent._mslab_depth for parent in parents), default=0)
-        self._mslab_made_at = learners_line()
+        self._mslab_made_at, self._mslab_made_by = learners_line(), learners_calls(1)
         self._mslab_consumers: list[Line | None] = []  # where later stages were built on this one
         self._mslab_size: int | None = None
         self.__seeding, self.__epochs_begun = config.seeding(), 0

@@ -29,14 +29,10 @@ _PLAIN = str | float | int | tuple | os.PathLike
 
 def unknown_keyword(failure: Failure) -> Cause | None:
     """Python names a keyword that one of mslab's functions lacks, but not the one that it has."""
-    frame = failure.frames[-1]
-    if (
-        not frame.is_learners
-        or not isinstance(failure.error, TypeError)
-        or not (call := frame.call)
-    ):
+    call = failure.frames[-1].is_learners and failure.here.call
+    if not call or not isinstance(failure.error, TypeError):
         return None
-    called = reading.value_in(frame.frame, call.node.func)
+    called = failure.here.value(call.callee)
     if not str(getattr(called, "__module__", "")).startswith("mslab."):
         return None
     parameters = inspect.signature(called).parameters
@@ -50,22 +46,21 @@ def unknown_keyword(failure: Failure) -> Cause | None:
     written = call.part(keyword)
     for name in same or difflib.get_close_matches(keyword.arg, free, 1):
         fix = f"In MindSpore this argument is called {name}." if same else f"Did you mean {name}?"
-        mended = written.replaced(written.text.replace(keyword.arg, name, 1))
-        return Cause(written.place, fix, mended)
+        return Cause.rewriting(written, written.text.replace(keyword.arg, name, 1), fix)
     return Cause(written.place, f"Use one of the arguments that there are: {', '.join(names)}.")
 
 
 def _arguments(failure: Failure) -> Iterator[tuple[str, object, Code]]:
     """For each argument of that call: the parameter's name, its value, and the expression."""
-    if not failure.learners or failure.frames[-1].is_learners:
+    call = failure.here.call
+    if not call or failure.frames[-1].is_learners:
         return
-    caller = failure.learners[-1]
-    called, call = failure.frames[failure.frames.index(caller) + 1], caller.call
+    called = failure.frames[failure.frames.index(failure.here) + 1]
     code = called.frame.f_code
     names = [*code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]]
     names = names[1:] if names[:1] == ["self"] else names
-    for name in names if call else ():
-        if call and name in called.variables and (written := reading.argument(call, name, names)):
+    for name in names:
+        if name in called.variables and (written := reading.argument(call, name, names)):
             yield name, called.variables[name], written
 
 
@@ -75,7 +70,7 @@ def _objections(failure: Failure) -> dict[str, str]:
     # The message may have been put together a line earlier.
     parts += [made for x in parts for use in x.find(ast.Name) if (made := reading.assigned(use))]
     uses = [use for part in parts for use in part.find(ast.Name | ast.Attribute)]
-    values = {use.text: reading.value_in(failure.frames[-1].frame, use.node) for use in uses}
+    values = {use.text: failure.frames[-1].value(use) for use in uses}
     values.setdefault("filename", getattr(failure.error, "filename", None))  # of an OSError
     return {name: str(value) for name, value in values.items() if isinstance(value, _PLAIN)}
 
@@ -100,36 +95,30 @@ def refused_argument(failure: Failure) -> Cause | None:
 
 def array_argument(failure: Failure) -> Cause | None:
     """A NumPy array that is handed to a layer or an op, rather than to the whole network."""
-    frame = failure.learners[-1] if failure.learners else None
-    call = frame and frame.call
-    if not frame or not call or not facts.refuses(failure.error, np.ndarray):
+    frame = failure.here
+    if not frame.call or not facts.refuses(failure.error, np.ndarray):
         return None
-    for given in map(call.part, call.node.args):
-        if isinstance(reading.value_in(frame.frame, given.node), np.ndarray):
-            made = reading.assigned(given)
-            if made and "asnumpy" in made.text and frame not in failure.outside:
-                fix = (
-                    "This leaves tensors for NumPy, where no gradient can follow. Use ops instead."
-                )
-                return Cause(made.place, fix)
-            new = failure.spelled(f"Tensor({given.text})", keep=given.text)
-            return Cause(given.place, "This is a NumPy array. Wrap it:", given.replaced(new))
+    for given in (each for each in frame.call.args if isinstance(frame.value(each), np.ndarray)):
+        made = reading.assigned(given)
+        if made and "asnumpy" in made.text and frame not in failure.outside:
+            fix = "This leaves tensors for NumPy, where no gradient can follow. Use ops instead."
+            return Cause(made.place, fix)
+        new = failure.spelled(f"Tensor({given.text})", keep=given.text)
+        return Cause.rewriting(given, new, "This is a NumPy array. Wrap it:")
     return None
 
 
 def own_weight(failure: Failure) -> Cause | None:
     """A product with a Parameter that the learner made in another size."""
     weights = [each for each in failure.given if isinstance(each, Parameter)]
-    if failure.layer or len(weights) != 1 or len(failure.operands) != 1 or not failure.learners:
+    if failure.layer or len(weights) != 1 or len(failure.operands) != 1:
         return None
     ours, theirs = weights[0].shape, failure.operands[0].shape
     if ours == theirs or isinstance(failure.error, TypeError) or refused_argument(failure):
         return None
-    frame = failure.learners[-1]
-    whole = reading.code_at(frame.span, ast.Call | ast.BinOp)
+    whole = reading.code_at(failure.here.span, ast.Call | ast.BinOp)
     for use in whole.find(ast.Name | ast.Attribute) if whole else ():
-        made = reading.value_in(frame.frame, use.node) is weights[0] and reading.assigned(use)
-        if made:
+        if failure.here.value(use) is weights[0] and (made := reading.assigned(use)):
             fix = f"{use.text} has shape {ours}, but meets {theirs}. Make the two fit."
             return Cause(made.place, fix)
     return None

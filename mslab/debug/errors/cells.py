@@ -33,7 +33,7 @@ def _header(function: Code) -> Place:
 
 
 def _methods(cell: Any) -> dict[str, Code]:
-    """The methods that the learner wrote for this cell."""
+    """The methods that the learner wrote for this cell. None has none."""
     found = {
         name: reading.definition(value)
         for kind in type(cell).__mro__[::-1]
@@ -58,8 +58,7 @@ def _init_renamed(methods: dict[str, Code]) -> Cause | None:
 
 
 def not_set_up(failure: Failure) -> Cause | None:
-    frame = failure.inside(Cell.__getattr__)
-    cell = frame and frame.variables.get("self")
+    cell = failure.inside(Cell.__getattr__).get("self")
     if not isinstance(cell, Cell) or "_cells" in vars(cell):
         return None
     # Of a class and its bases, the one at fault is the innermost whose `__init__` is running.
@@ -78,45 +77,39 @@ def not_set_up(failure: Failure) -> Cause | None:
 
 
 def no_construct(failure: Failure) -> Cause | None:
-    frame = failure.inside(Cell.construct)
-    cell = frame and frame.variables.get("self")
-    if cell is None:
-        return None
-    methods = _methods(cell)
+    methods = _methods(failure.inside(Cell.construct).get("self"))
     near = [name for name in ("forward", "call") if name in methods]
     near += difflib.get_close_matches("construct", methods, 1)
     if near:
         fix = "Rename {old} to construct: that is the method that a Cell runs."
         return _renamed(methods[near[0]], "construct", fix)
     for method in methods.values():
-        for each in method.part(method.node.parent.parent).find(ast.FunctionDef):
+        for each in method.parent.parent.find(ast.FunctionDef):
             start = method.node.parent.end_lineno
             inner = each.node.parent is method.node
             if each.node.name == "construct" and (inner or 0 < each.node.lineno - start < 4):
                 return Cause(_header(each), "Indent construct as far as __init__, no more or less.")
     for method in methods.values():
-        place = _header(method.part(method.node.parent))
+        place = _header(method.parent)
         return Cause(place, "Add a method to this class: def construct(self, x).")
     return None
 
 
 def missing_attribute(failure: Failure) -> Cause | None:
-    frame = failure.inside(Cell.__getattr__)
-    cell = frame and frame.variables.get("self")
-    if not frame or not isinstance(cell, Cell) or not failure.learners:  # tensors share that code
+    lookup = failure.inside(Cell.__getattr__)
+    if not isinstance(cell := lookup.get("self"), Cell):  # tensors share that code
         return None
-    name, methods = frame.variables["name"], _methods(cell)
+    name, methods = lookup["name"], _methods(cell)
     if cause := _init_renamed(methods):
         return cause
     for each in reading.stores(methods["__init__"], name) if "__init__" in methods else ():
         fix = f"Write self.{name}: a plain variable is gone when __init__ ends."
-        return Cause(each.place, fix, each.replaced(f"self.{name}"))
-    use = reading.code_at(failure.learners[-1].span, ast.Attribute)
+        return Cause.rewriting(each, f"self.{name}", fix)
+    use = reading.code_at(failure.here.span, ast.Attribute)
     known = [each for each in dir(cell) if not each.startswith("_")]
     if use is None or name in _PYTORCH_NAMES:  # the error itself says what to use instead
         return None
-    owner = use.part(use.node.value).text
-    if owner == "self" and "__init__" in methods and re.search(r"\d$|^[a-z]+$", name):
+    if use.owner.text == "self" and "__init__" in methods and re.search(r"\d$|^[a-z]+$", name):
         made = [*cell._cells, *cell._params]
         if not difflib.get_close_matches(name.rstrip("0123456789"), made, 1, cutoff=0.8):
             listed = ", ".join(made[:12])
@@ -124,7 +117,7 @@ def missing_attribute(failure: Failure) -> Cause | None:
             return Cause(_header(methods["__init__"]), f"Make self.{name} here. {so_far}")
     for near_name in difflib.get_close_matches(name, known, 1):
         fix = f"Did you mean {near_name}? If not, make self.{name} in __init__."
-        return Cause(use.place, fix, use.replaced(use.text.removesuffix(name) + near_name))
+        return Cause.rewriting(use, use.text.removesuffix(name) + near_name, fix)
     return None
 
 
@@ -132,20 +125,20 @@ def class_for_instance(failure: Failure) -> Cause | None:
     """`self.relu = nn.ReLU`, so that `self.relu(x)` makes a layer instead of running one."""
     for frame in failure.learners[::-1]:
         call = frame.call
-        kind = call and reading.value_in(frame.frame, call.node.func)
+        kind = call and frame.value(call.callee)
         if not call or not isinstance(kind, type) or not issubclass(kind, Cell):
             continue
-        made = reading.assigned(call.part(call.node.func))
+        made = reading.assigned(call.callee)
         if made and made.text.endswith(kind.__name__):
             fix = f"{kind.__name__} is the class. Add brackets to make a layer of it."
-            return Cause(made.place, fix, made.replaced(f"{made.text}()"))
+            return Cause.rewriting(made, f"{made.text}()", fix)
     return None
 
 
 def self_left_out(failure: Failure) -> Cause | None:
     frame = failure.frames[-1]
     cell = frame.variables.get("cell") if frame.frame.f_code is forward.__code__ else None
-    construct = _methods(cell).get("construct") if cell is not None else None
+    construct = _methods(cell).get("construct")
     if not construct or not isinstance(failure.error, TypeError):
         return None
     place = _header(construct)
@@ -153,13 +146,12 @@ def self_left_out(failure: Failure) -> Cause | None:
         mended = place.text.replace("construct(", "construct(self, ").replace(", )", ")")
         return Cause(place, "A method's first parameter is self.", mended)
     count = len(frame.variables["args"]) + len(frame.variables["kwargs"])
-    return Cause(place, f"The cell is called with {count} input(s). Make the two agree.")
+    return Cause(place, f"The number of inputs in the call is {count}. Make the two agree.")
 
 
 def faulty_bprop(failure: Failure) -> Cause | None:
     """`bprop` has returned by the time that its result is refused."""
-    frame = failure.inside(calling._bprop_gradients)
-    bprop = frame and _methods(frame.variables.get("cell")).get("bprop")
+    bprop = _methods(failure.inside(calling._bprop_gradients).get("cell")).get("bprop")
     if not bprop:
         return None
     returns = [*bprop.find(ast.Return)]
@@ -184,47 +176,46 @@ def bprop_parameters(failure: Failure) -> Cause | None:
 
 def init_misspelt(failure: Failure) -> Cause | None:
     """With `_init_`, no layer is made, and the optimizer is the first to notice."""
-    call = failure.learners[-1].call if failure.inside(groups.as_list) else None
+    call = failure.here.call if failure.inside(groups.as_list) else None
     for use in call.find(ast.Name | ast.Attribute) if call else ():
-        cell = reading.value_in(failure.learners[-1].frame, use.node)
+        cell = failure.here.value(use)
         if isinstance(cell, Cell) and (cause := _init_renamed(_methods(cell))):
             return cause
     return None
 
 
 def checkpoint_misfit(failure: Failure) -> Cause | None:
-    net: Any
-    if frame := failure.inside(load_param_into_net):
-        net, pairs = frame.variables.get("net"), frame.variables.get("pairs", ())
-    elif frame := failure.inside(Cell.load_state_dict):
-        net, own = frame.variables.get("self"), frame.variables.get("own", {})
-        saved = frame.variables.get("state_dict", {})
-        pairs = [(own[path], saved[path]) for path in frame.variables.get("shared", ())]
+    if loading := failure.inside(load_param_into_net):
+        net, pairs = loading["net"], loading.get("pairs", ())
+    elif loading := failure.inside(Cell.load_state_dict):
+        net, shared = loading["self"], loading.get("shared", ())
+        pairs = [(loading["own"][path], loading["state_dict"][path]) for path in shared]
     else:
         return None
-    for ours, theirs in pairs:
-        if ours.ndim != theirs.ndim or ours.shape == theirs.shape:
-            continue
-        axis = next(i for i, size in enumerate(ours.shape) if size != theirs.shape[i])
+    misfits = {a: b.shape for a, b in pairs if a.ndim == b.ndim and a.shape != b.shape}
+    for ours, shape in misfits.items():
+        axis = next(i for i, size in enumerate(ours.shape) if size != shape[i])
         path = next(path for path, each in net.parameters_and_names() if each is ours)
         owner, _, role = path.rpartition(".")
-        layer, size = net.get_sub_cell(owner), theirs.shape[axis]
-        settings = _AXES.get(role, ())[min(axis, 2) :][:1] or _PER_CHANNEL
-        if getattr(layer, "_mslab_transposed", False) and role == "weight" and axis < 2:
-            settings = (_AXES[role][1 - axis],)
-        size *= getattr(layer, "group", 1) if axis == 1 else 1
-        for setting in settings:
-            if type(layer).__module__.startswith("mslab.") and hasattr(layer, setting):
-                fix = "The checkpoint's {path} has shape {shape}, so {setting} must be {new}."
-                own = set(layer.get_parameters())
-                if any(a.shape != b.shape and a not in own for a, b in pairs):
-                    fix += " Other layers differ too, and must follow."
-                fix += " To train this layer afresh instead, leave it out of what you load."
-                return change_setting(
-                    layer, setting, size, fix, True, path=path, shape=theirs.shape
-                )
-        return (place := place_of(layer)) and Cause(place)
+        layer = net.get_sub_cell(owner)
+        if not (setting := _setting_behind(layer, role, axis)):
+            return (place := place_of(layer)) and Cause(place)
+        fix = "The checkpoint's {path} has shape {shape}, so {setting} must be {new}."
+        if misfits.keys() - layer.get_parameters():
+            fix += " Other layers differ too, and must follow."
+        fix += " To train this layer afresh instead, leave it out of what you load."
+        size = shape[axis] * (getattr(layer, "group", 1) if axis == 1 else 1)
+        return change_setting(layer, setting, size, fix, True, path=path, shape=shape)
     return None
+
+
+def _setting_behind(layer: Any, role: str, axis: int) -> str | None:
+    """The setting that gave one axis of a built-in layer's parameter its size."""
+    if getattr(layer, "_mslab_transposed", False) and role == "weight" and axis < 2:
+        axis = 1 - axis
+    settings = _AXES.get(role, ())[min(axis, 2) :][:1] or _PER_CHANNEL
+    built_in = type(layer).__module__.startswith("mslab.")
+    return next((each for each in settings if built_in and hasattr(layer, each)), None)
 
 
 def pipeline_stage(failure: Failure) -> Cause | None:

@@ -169,7 +169,7 @@ def explain(error: BaseException | None = None) -> Explanation:
             "`except Exception as error: print(explain(error))`."
         )
     failure = Failure(error)
-    cause = _cause_of(failure) if failure.frames else None
+    cause = _cause_of(failure) if failure.learners else None
     frames = [each.place for each in failure.learners]
     # Two notes name a line that the frames of a replay, or the cause, now show.
     shown = (GraphNote,) * bool(failure.replay) + (StageNote,) * bool(cause)

@@ -16,7 +16,7 @@ from mslab._base import facts
 from mslab._base.source import Span, is_framework, is_own, span_at
 from mslab.debug.errors.replay import WRAPPERS, Provenance, Replay, is_layer
 from mslab.debug.source.places import Place
-from mslab.debug.source.reading import Code, code_at
+from mslab.debug.source.reading import Code, code_at, value_in
 from mslab.graph.compiled import Compiled
 from mslab.nested import tensors_in
 from mslab.nn import calling
@@ -45,6 +45,11 @@ class Cause:
     through: tuple[Place, ...] = ()  # the lines that carry the value from there to the failure
     outside: bool = False  # it lies before the network, in its input
 
+    @classmethod
+    def rewriting(cls, code: Code, new: str | None, fix: str) -> Cause:
+        """The cause is this expression, and `new`, if known, belongs in its place."""
+        return cls(code.place, fix, None if new is None else code.replaced(new))
+
 
 class Frame(NamedTuple):
     frame: FrameType
@@ -65,6 +70,10 @@ class Frame(NamedTuple):
     @property
     def place(self) -> Place:
         return Place.of(self.span, self.frame.f_code.co_name)
+
+    def value(self, code: Code) -> Any:
+        """What a name or a dotted name means here, or None."""
+        return value_in(self.frame, code.node)
 
 
 def frames_of(entry: TracebackType | None) -> list[Frame]:
@@ -135,10 +144,15 @@ class Failure:
     def learners(self) -> list[Frame]:
         return [each for each in self.frames if each.is_learners]
 
-    def inside(self, function: Any) -> Frame | None:
-        """The innermost frame of a function, if it was running."""
-        code = function.__code__
-        return next((each for each in self.frames[::-1] if each.frame.f_code is code), None)
+    @property
+    def here(self) -> Frame:
+        """The innermost of those."""
+        return self.learners[-1]
+
+    def inside(self, function: Any) -> dict[str, Any]:
+        """The variables of a function's innermost call, if it was running."""
+        frames = (each for each in self.frames[::-1] if each.frame.f_code is function.__code__)
+        return next((each.variables for each in frames), {})
 
     @cached_property
     def _layer_call(self) -> dict[str, Any]:
@@ -197,7 +211,7 @@ class Failure:
 
     def _spelled(self, name: str) -> str:
         home, _, last = name.rpartition(".")
-        variables = self.learners[-1].frame.f_globals if self.learners else {}
+        variables = self.here.frame.f_globals
         modules = {
             getattr(value, "__name__", "").replace("mindspore", "mslab"): key
             for key, value in variables.items()

@@ -9,7 +9,7 @@ from mslab.dataset.pipeline.dataset import Dataset
 from mslab.dataset.pipeline.iterators import TupleIterator
 from mslab.debug.errors import pipelines
 from mslab.debug.errors.failure import Cause, Failure, Frame, introducing
-from mslab.debug.errors.repairs import BATCH, WRAP, Repair, working_repairs, works_swapped
+from mslab.debug.errors.repairs import BATCH, WRAP, Repair, working_repairs, works_swapped, written
 from mslab.debug.source import reading
 from mslab.debug.source.places import Place
 from mslab.debug.source.reading import Code
@@ -35,7 +35,7 @@ def faulty_input(failure: Failure) -> Cause | None:
     elif trail:
         cause = _in_code(failure, trail, repairs)
         looped = isinstance(trail[-1].node, ast.Name) and reading.binding(trail[-1])
-        if looped and (transform := pipelines.TRANSFORMS.get(repair.name)):  # its dataset is gone
+        if looped and (transform := repair.transform):  # its dataset is gone
             better = f"If a dataset gives it, add {failure.spelled(transform)} to its map. Or here:"
             cause.fix = f"{cause.fix.rstrip(':.')}. {better}"
     else:
@@ -51,12 +51,10 @@ def _swapped(failure: Failure) -> Cause | None:
     if not works_swapped(failure):
         return None
     trail, source = _trace(failure, 0)
-    call = trail[0].node.parent if trail else None
-    if isinstance(call, ast.Call) and len(call.args) == 2:
-        whole, first, second = map(trail[0].part, (call, *call.args))
-        mended = whole.replaced(f"{whole.part(call.func).text}({second.text}, {first.text})")
-        return Cause(whole.place, "The two arguments are in the wrong order.", mended)
-    if source and (line := pipelines.stages_of(source[0])[-1]._mslab_made_at):
+    if trail and isinstance((call := trail[0].parent).node, ast.Call) and len(call.args) == 2:
+        new = f"{call.callee.text}({call.args[1].text}, {call.args[0].text})"
+        return Cause.rewriting(call, new, "The two arguments are in the wrong order.")
+    if source and (line := [*source[0]._mslab_stages()][-1]._mslab_made_at):
         names = source[0].get_col_names()[::-1]
         return Cause(Place.of(line), f"The data must be the first column: add .project({names}).")
     return None
@@ -71,33 +69,33 @@ def _trace(failure: Failure, key: int | str) -> tuple[list[Code], tuple[Dataset,
     parameters: list[str] = []
     for frame in failure.outside[::-1]:
         if not frame.is_learners:
-            batches, batch = frame.variables.get("batches"), frame.variables.get("batch", ())
-            if isinstance(batches, DatasetHelper) and any(each is value for each in batch):
-                column = [each is value for each in batch].index(True)
-                return trail, (
-                    batches._mslab_dataset,
-                    batches._mslab_dataset.get_col_names()[column],
-                )
+            if source := _fed_by_model(frame, value):
+                return trail, source
             continue
         spread = next(frame.call.find(ast.Starred), None) if frame.call else None
-        if (
-            spread
-            and isinstance(key, int)
-            and (source := _column(frame, spread.part(spread.node.value), key))
-        ):
+        if spread and isinstance(key, int) and (source := _column(frame, spread.owner, key)):
             return trail, source
         use: Code | None = _passed(frame, key, parameters)
         while use and len(trail) < _MOST_STEPS:
             trail.append(use)
             if source := _column(frame, use):
                 return trail, source
-            inner = use.part(use.node.args[0]) if _is_wrapper(use) else None
+            inner = use.args[0] if _is_wrapper(use) else None
             use = inner or reading.assigned(use)
         parameters = reading.parameters_of(trail[-1].scope) if trail else []
         key = getattr(trail[-1].node, "id", "") if trail else ""
         if key not in parameters or reading.binding(trail[-1]):
             break
     return trail, None
+
+
+def _fed_by_model(frame: Frame, value: Any) -> tuple[Dataset, str] | None:
+    """The dataset and column, if this frame is one of Model's loops."""
+    batches, batch = frame.variables.get("batches"), frame.variables.get("batch", ())
+    if not isinstance(batches, DatasetHelper):
+        return None
+    columns = zip(batches._mslab_dataset.get_col_names(), batch, strict=False)
+    return next(((batches._mslab_dataset, name) for name, each in columns if each is value), None)
 
 
 def _passed(frame: Frame, key: int | str, parameters: list[str]) -> Code | None:
@@ -134,7 +132,7 @@ def _column(frame: Frame, use: Code, which: Any = None) -> tuple[Dataset, str] |
 
 def _dataset_in(frame: Frame, code: Code, steps: int = 2) -> Dataset | None:
     for each in code.find(ast.Name | ast.Attribute):
-        value = reading.value_in(frame.frame, each.node)
+        value = frame.value(each)
         if isinstance(value, Dataset | TupleIterator):
             return value if isinstance(value, Dataset) else cast(Dataset, value._dataset)
     target = reading.binding(code) if isinstance(code.node, ast.Name) and steps else None
@@ -153,21 +151,19 @@ def _in_code(failure: Failure, trail: list[Code], repairs: list[Repair]) -> Caus
         at = wrapper
     if at is wrapper and dtype:
         repairs = [each for each in repairs if each.name != dtype]
-        text = f"{at.part(at.node.func).text}({at.part(at.node.args[0]).text}, {dtype})"
+        text = f"{at.callee.text}({at.args[0].text}, {dtype})"
     elif WRAP in repairs:
         repairs = [each for each in repairs[1:] if each.name != dtype]
         text = f"Tensor({at.text}{f', {dtype}' * bool(dtype)})"
     elif dtype and reading.called_name(at) in _CASTS and isinstance(at.node.func, ast.Attribute):
-        text = at.part(at.node.func.value).operand  # the wrong cast goes
+        text = at.owner.operand  # the wrong cast goes
     elif repairs == [BATCH] and _picks_one(at):
         repairs, index = [], at.part(at.node.slice)
         end = int(index.text) + 1 if index.text.isdigit() else f"{index.text} + 1"
-        text = f"{at.part(at.node.value).text}[{index.text}:{end}]"
+        text = f"{at.owner.text}[{index.text}:{end}]"
     else:
         text = at.operand
-    for repair in repairs:
-        text = repair.code.format(text)
-    text = failure.spelled(text, keep=at.text)
+    text = failure.spelled(written(repairs, text), keep=at.text)
     through = (trail[0].place,) if trail[0].place[:2] != at.place[:2] else ()
     mended = at.replaced(text)
     fix = introducing(whys) if mended else f"{whys} Write {text}."

@@ -4,52 +4,37 @@ from __future__ import annotations
 
 import ast
 import re
+from typing import Any
 
 import numpy as np
 
 from mslab._base.source import Line
 from mslab.dataset.pipeline.dataset import BatchDataset, Dataset, MapDataset
 from mslab.debug.errors.failure import Cause, Failure, introducing
-from mslab.debug.errors.repairs import Repair
-from mslab.debug.errors.settings import with_keyword
+from mslab.debug.errors.repairs import Repair, written
+from mslab.debug.errors.settings import making_of, place_of, with_keyword
 from mslab.debug.source import reading
-from mslab.debug.source.places import Place
 from mslab.debug.source.reading import Code
 from mslab.dtype import as_dtype
 
-# What each repair is in a pipeline, where it is applied to one row at a time.
-TRANSFORMS = {
-    "int32": "dataset.transforms.TypeCast(int32)",
-    "float32": "dataset.transforms.TypeCast(float32)",
-    "pixels": "dataset.vision.Rescale(1 / 255, 0)",
-    "channels first": "dataset.vision.HWC2CHW()",
-    "axes mixed": "lambda x: x.transpose(1, 2, 0)",
-    "channel": "lambda x: x[None]",
-    "length last": "lambda x: x.T",
-    "column": "lambda x: x[0]",
-    "one-hot": "lambda x: x.argmax().astype('int32')",
-}
-
-
-def stages_of(dataset: Dataset) -> list[Dataset]:
-    """From the last stage to the source."""
-    return [dataset, *(stages_of(dataset._mslab_parents[0]) if dataset._mslab_parents else [])]
+_RESCALE = "dataset.vision.Rescale(1 / 255, 0)"  # which makes float32 of pixels
+_UNNAMED_COLUMN = "A map that names no column changes the first, {!r}. Name the one you mean."
 
 
 def _is_batched(dataset: Dataset) -> bool:
-    return any(isinstance(each, BatchDataset) for each in stages_of(dataset))
+    return any(isinstance(each, BatchDataset) for each in dataset._mslab_stages())
 
 
 def faulty_stage(
     failure: Failure, dataset: Dataset, column: str, repairs: list[Repair], value: np.ndarray
 ) -> Cause | None:
     """The cause, when `column` reaches the network as `value` and needs these repairs."""
-    stages = stages_of(dataset)
+    stages: list[Any] = [*dataset._mslab_stages()]
     for stage in stages:
         if dropped := next(filter(None, map(_dropped, stage._mslab_consumers)), None):
-            name = dropped.part(dropped.node.func.value).text
+            name = dropped.owner.text
             fix = f"{reading.called_name(dropped)} gives a new dataset. Keep its result."
-            return Cause(dropped.place, fix, dropped.replaced(f"{name} = {dropped.text}"))
+            return Cause.rewriting(dropped, f"{name} = {dropped.text}", fix)
     if any(each.name in ("batch", "one image", "one picture") for each in repairs):
         fix = "The dataset gives one sample at a time. Add .batch(32) after its last stage."
         return _after(dataset, ".batch(32)", fix) if not _is_batched(dataset) else None
@@ -59,7 +44,8 @@ def faulty_stage(
         return cause
     pixels = value.dtype == np.uint8 and value.ndim > 2
     names = ["pixels" if pixels and each.name == "float32" else each.name for each in repairs]
-    added = failure.spelled(", ".join(TRANSFORMS[name] for name in names))
+    transforms = [_RESCALE if pixels and x.name == "float32" else x.transform for x in repairs]
+    added = failure.spelled(", ".join(transforms))
     fix = "".join(f"{each.why} " for each in repairs)
     if names[0] in ("int32", "float32", "pixels"):
         fix = f"Column {column!r} is {as_dtype(value.dtype)}. {fix}"
@@ -72,11 +58,12 @@ def faulty_stage(
     if not maps:
         new = f".map({f'[{added}]' if len(names) > 1 else added}, {column!r})"
         return _after(stages[-1], new, f"{fix}Add a map after this stage.")
-    call = _call_of(maps[0])
+    call = making_of(maps[0])
     given = call and reading.argument_at(call, "operations", 0)
     if not given:
-        line = maps[0]._mslab_made_at
-        return line and Cause(Place.of(line), f"{fix}Add {added} to the end of this map.")
+        return (place := place_of(maps[0])) and Cause(
+            place, f"{fix}Add {added} to the end of this map."
+        )
     return _in_map(failure, given, names, added, fix)
 
 
@@ -85,14 +72,12 @@ def _cast_of_the_wrong_column(stages: list[Dataset], column: str) -> Cause | Non
     for stage in stages:
         if not isinstance(stage, MapDataset) or column not in stage.output_columns:
             continue
-        call, others = _call_of(stage), [n for n in stage.get_col_names() if n != column]
+        call, others = making_of(stage), [n for n in stage.get_col_names() if n != column]
         if not call or len(call.node.args) + len(call.node.keywords) != 1 or len(others) != 1:
             continue
         if re.search(r"TypeCast\([\w.]*int\d+\)\)$", call.text):
-            fix = (
-                f"A map that names no column changes the first, {column!r}. Name the one you mean."
-            )
-            return Cause(call.place, fix, with_keyword(call, "input_columns", repr(others[0])))
+            mended = with_keyword(call, "input_columns", repr(others[0]))
+            return Cause(call.place, _UNNAMED_COLUMN.format(column), mended)
     return None
 
 
@@ -105,7 +90,7 @@ def _in_map(failure: Failure, given: Code, names: list[str], added: str, fix: st
     if names in (["int32"], ["float32"]) and reading.called_name(made) == "TypeCast":
         wanted, wrong = failure.spelled(names[0]), [*made.node.args, *made.node.keywords][0]
         at = made.part(getattr(wrong, "value", wrong) if made.node.keywords else wrong)
-        cause = Cause(at.place, f"{fix}Cast it to {wanted}.", at.replaced(wanted))
+        cause = Cause.rewriting(at, wanted, f"{fix}Cast it to {wanted}.")
     elif names == ["axes mixed"] and reading.called_name(made) == "HWC2CHW":
         fix = "The channels were first already (ToTensor moves them too). Take this one out."
         text, start, end = last.place[2:5]
@@ -121,29 +106,15 @@ def _in_map(failure: Failure, given: Code, names: list[str], added: str, fix: st
     return cause
 
 
-def _call_of(stage: Dataset) -> Code | None:
-    """The call that made a stage. A chain such as `.map(...).map(...)` has several on a line."""
-    name = "map" if isinstance(stage, MapDataset) else None
-    calls = reading.calls_on(stage._mslab_made_at)
-    if name is None:
-        name = type(stage).__name__ if not stage._mslab_parents else None
-        calls = [each for each in calls if name in (None, reading.called_name(each))]
-        return calls[-1] if calls else None
-    calls = [each for each in calls if reading.called_name(each) == name]
-    earlier = [s for s in stages_of(stage)[1:] if type(s) is MapDataset]
-    count = sum(each._mslab_made_at == stage._mslab_made_at for each in earlier)
-    return calls[count % len(calls)] if calls else None
-
-
 def _after(stage: Dataset, new: str, fix: str) -> Cause | None:
-    call = _call_of(stage)
+    call = making_of(stage)
     statement = call and call.node.parent
     if call and isinstance(statement, ast.Assign) and statement.lineno == statement.end_lineno:
         name, indent = call.part(statement.targets[0]).text, " " * statement.col_offset
         return Cause(call.place, fix, f"{call.place.text}\n{indent}{name} = {name}{new}")
     if call:
-        return Cause(call.place, fix, call.replaced(call.text + new))
-    return stage._mslab_made_at and Cause(Place.of(stage._mslab_made_at), f"{fix} Write {new}.")
+        return Cause.rewriting(call, call.text + new, fix)
+    return (place := place_of(stage)) and Cause(place, f"{fix} Write {new}.")
 
 
 def _dropped(line: Line | None) -> Code | None:
@@ -154,7 +125,7 @@ def _dropped(line: Line | None) -> Code | None:
 
 def _in_array(source: Dataset, column: str, repairs: list[Repair], fix: str) -> Cause | None:
     """A column that is one of the learner's arrays is best mended where that is made."""
-    call = _call_of(source) if type(source).__name__ == "NumpySlicesDataset" else None
+    call = making_of(source) if type(source).__name__ == "NumpySlicesDataset" else None
     given = call and reading.argument_at(call, "data", 0)
     if not given or column not in source.get_col_names():
         return None
@@ -168,17 +139,12 @@ def _in_array(source: Dataset, column: str, repairs: list[Repair], fix: str) -> 
     if type(made.node) not in (ast.Call, ast.BinOp, ast.Subscript) or made.replaced("") is None:
         return None  # it may be a list, on which NumPy's methods would not work
     recast = reading.called_name(made) == "astype" and "astype" in repairs[-1].code
-    text = made.part(made.node.func.value).operand if recast else made.operand
-    for repair in repairs:
-        text = (
-            repair.code.replace("(int32", '("int32"').replace("(float32", '("float32"').format(text)
-        )
+    for_numpy = [x._replace(code=re.sub(r"\w+32", r'"\g<0>"', x.code)) for x in repairs]
+    text = written(for_numpy, made.owner.operand if recast else made.operand)
     return Cause(made.place, introducing(fix), made.replaced(text), (use.place,))
 
 
 def _batched_twice(dataset: Dataset) -> Cause | None:
-    batches = [each for each in stages_of(dataset) if isinstance(each, BatchDataset)]
-    line = batches[0]._mslab_made_at if len(batches) > 1 else None
-    if line is None:
-        return None
-    return Cause(Place.of(line), "This batches data that is batched already. Keep only one batch.")
+    batches = [each for each in dataset._mslab_stages() if isinstance(each, BatchDataset)]
+    place = place_of(batches[0]) if len(batches) > 1 else None
+    return place and Cause(place, "This batches data that is batched already. Keep only one batch.")

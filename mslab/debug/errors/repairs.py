@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterator
+from functools import reduce
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -18,13 +19,14 @@ _SECONDS = 3.0  # of CPU time, after which no further repair is tried
 
 
 class Repair(NamedTuple):
-    """A change to an input. `code` is how to write it, with `{}` for the input."""
+    """A change to a tensor. `code` is how to write it, with `{}` for the tensor."""
 
     name: str
     suits: Callable[[np.ndarray], Any]
     apply: Callable[[np.ndarray], np.ndarray]
     code: str
     why: str
+    transform: str = ""  # the same in a pipeline, where it is applied to one row at a time
     bold: bool = False  # it often helps by luck, so it counts only if the whole pass then works
 
 
@@ -44,21 +46,24 @@ BATCH = Repair(
 REPAIRS = (
     Repair(
         "int32", lambda x: x.dtype != np.int32 and _whole(x), lambda x: x.astype(np.int32),
-        "{}.astype(int32)", "These numbers must be int32.",
+        "{}.astype(int32)", "These numbers must be int32.", "dataset.transforms.TypeCast(int32)",
     ),
     Repair(
         "float32", lambda x: x.dtype != np.float32, lambda x: x.astype(np.float32),
         "{}.astype(float32)", "The network computes in float32.",
+        "dataset.transforms.TypeCast(float32)",
     ),
     Repair(
         "channels first", lambda x: x.ndim == 4 and x.shape[3] <= 4 < x.shape[1],
         lambda x: x.transpose(0, 3, 1, 2), "{}.transpose(0, 3, 1, 2)",
         "The images have their channels last, but the layers want them first.",
+        "dataset.vision.HWC2CHW()",
     ),
     Repair(
         "axes mixed", lambda x: x.ndim == 4 and x.shape[2] <= 4 < min(x.shape[1], x.shape[3]),
         lambda x: x.transpose(0, 2, 3, 1), "{}.transpose(0, 2, 3, 1)",
         "The images' channels lie between their width and their height.",
+        "lambda x: x.transpose(1, 2, 0)",
     ),
     Repair(
         "two batches", lambda x: x.ndim == 5, lambda x: x.reshape(-1, *x.shape[2:]),
@@ -68,6 +73,7 @@ REPAIRS = (
     Repair(
         "channel", lambda x: x.ndim in (1, 2, 3), lambda x: x[:, None], "{}[:, None]",
         "Each sample needs an axis for its channels or features, even if there is only one.",
+        "lambda x: x[None]",
     ),
     Repair(
         "one image", lambda x: x.ndim == 2, lambda x: x[None, None], "{}[None, None]",
@@ -81,17 +87,25 @@ REPAIRS = (
     Repair(
         "length last", lambda x: x.ndim == 3 and x.shape[2] < x.shape[1],
         lambda x: x.transpose(0, 2, 1), "{}.transpose(0, 2, 1)",
-        "The last two axes are in the wrong order for the first layer.", bold=True,
+        "The last two axes are in the wrong order for the first layer.", "lambda x: x.T", bold=True,
     ),
     Repair(
         "column", lambda x: x.ndim == 2 and x.shape[1] == 1, lambda x: x.reshape(-1),
         "{}.reshape(-1)", "There must be one number for each sample, not a column.",
+        "lambda x: x[0]",
     ),
     Repair(
         "one-hot", _one_hot, lambda x: x.argmax(1).astype(np.int32), "{}.argmax(1).astype(int32)",
         "These are one-hot rows, but the loss takes class numbers.",
+        "lambda x: x.argmax().astype('int32')",
     ),
 )  # fmt: skip
+
+
+def written(repairs: list[Repair], text: str) -> str:
+    """An expression with these repairs applied."""
+    return reduce(lambda text, repair: repair.code.format(text), repairs, text)
+
 
 Change = tuple[Any, Repair]  # which input (None: all of them), and what to do with it
 

@@ -141,33 +141,34 @@ def _abandon(*args: Any, **kwargs: Any) -> None:
     raise Abandoned
 
 
+def swap(undo: Undo, owner: Any, name: str, stand_in: Any) -> None:
+    """Set an attribute for as long as a trial lasts."""
+    undo.keep(owner, name)
+    setattr(owner, name, stand_in)
+
+
 @contextmanager
-def sandbox(*listeners: Listener) -> Iterator[None]:
+def sandbox(*listeners: Listener) -> Iterator[Undo]:
     """Run a block op by op and in silence, then undo what it did.
 
     That covers weights, random streams and the variables that the learner's code can name. Code
     that reaches for files, the keyboard or an iterator is ended by `Abandoned`.
     """
     with on_trial(*listeners) as undo, ExitStack() as stack:
-
-        def swap(owner: Any, name: str, stand_in: Any) -> None:
-            undo.keep(owner, name)
-            setattr(owner, name, stand_in)
-
         undo.save(notices._said)
         undo.save(dispatch.changes)
         stack.enter_context(warnings.catch_warnings(action="ignore"))
         stack.callback(logging.disable, logging.root.manager.disable)
         logging.disable()
-        swap(sys, "stderr", io.StringIO())
-        swap(builtins, "input", _abandon)
-        swap(sys, "breakpointhook", _nothing)
+        swap(undo, sys, "stderr", io.StringIO())
+        swap(undo, builtins, "input", _abandon)
+        swap(undo, sys, "breakpointhook", _nothing)
         for debugger in filter(None, map(sys.modules.get, ("pdb", "ipdb"))):
-            swap(debugger, "set_trace", _nothing)
+            swap(undo, debugger, "set_trace", _nothing)
         if sys.gettrace():  # a debugger must not stop at its breakpoints a second time
             stack.callback(sys.settrace, sys.gettrace())
             sys.settrace(None)
         profiler: Any = sys.getprofile()
         stack.callback(getattr(profiler, "enable", lambda: sys.setprofile(profiler)))
         sys.setprofile(_Guard(undo).hear)
-        yield
+        yield undo

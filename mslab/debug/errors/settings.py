@@ -18,7 +18,7 @@ _MOST_STEPS = 8
 
 
 def making_of(cell: Any) -> Code | None:
-    """The call that made one of mslab's layers."""
+    """The call that made a layer, or a stage of a pipeline."""
     return reading.code_at(next(iter(cell._mslab_made_by), None))
 
 

@@ -59,7 +59,7 @@ def returns_nothing(failure: Failure) -> Cause | None:
     last = construct.part(construct.node.body[-1])
     fix = f"{cell.cls_name}.construct ends without returning its result."
     if isinstance(last.node, ast.Expr):
-        return Cause(last.place, f"{fix} Add return.", last.replaced(f"return {last.text}"))
+        return Cause.rewriting(last, f"return {last.text}", f"{fix} Add return.")
     if isinstance(last.node, ast.Assign):
         line = f"return {last.part(last.node.targets[0]).text}"
         mended = last.replaced(last.text)
@@ -77,18 +77,16 @@ def several_outputs(failure: Failure) -> Cause | None:
         return None
     origin = failure.origins[0]
     call = reading.code_at(origin.call)
-    if origin.layer is None or not call or origin.call == failure.learners[-1].span:
+    if origin.layer is None or not call or origin.call == failure.here.span:
         return None
     fix = f"{failure.name(origin.layer)} returns {len(failure.given[0])} things. Pick the first."
-    return Cause(call.place, fix, call.replaced(f"{call.text}[0]"))
+    return Cause.rewriting(call, f"{call.text}[0]", fix)
 
 
 def wrong_reshape(failure: Failure) -> Cause | None:
     """A reshape that failed, or one that went through but mixed up the samples."""
-    if (frame := failure.inside(_reshaped)) and not failure.layer and failure.origins:
-        return _failed_reshape(
-            failure.learners[-1].call, failure.origins[0], frame.variables["shape"]
-        )
+    if (reshape := failure.inside(_reshaped)) and not failure.layer and failure.origins:
+        return _failed_reshape(failure.here.call, failure.origins[0], reshape["shape"])
     counts = {origin.shape[:1] for origin in failure.origins}
     for origin in failure.origins[0].path()[::-1] if failure.origins else ():
         parent = origin.parent
@@ -107,11 +105,7 @@ def _failed_reshape(call: Code | None, origin: Provenance, shape: tuple[int, ...
     each = math.prod(origin.shape[1:])
     if len(shape) == 1 and (shape[0] != each or each == 1):
         fix = "Write -1 as the size, so that it follows the input."
-        return (
-            Cause(sizes[0].place, fix, sizes[0].replaced("-1"))
-            if (sizes := _sizes(call, 1))
-            else None
-        )
+        return next((Cause.rewriting(size, "-1", fix) for size in _sizes(call, 1)), None)
     first_is_batch = shape[0] in (-1, *origin.shape[:1]) and each > 1
     if first_is_batch or len(shape) == 1 or math.prod(shape[1:]) in (each, -1):
         return _reshape_to(call, origin, shape)
@@ -130,34 +124,28 @@ def _reshape_to(call: Code | None, origin: Provenance, shape: tuple[int, ...]) -
         return None
     batch, each = origin.shape[0], math.prod(origin.shape[1:])
     product, sizes = " * ".join(map(str, origin.shape[1:])), _sizes(call, len(shape))
-    method = isinstance(call.node.func, ast.Attribute)
-    owner = call.part(call.node.func.value).text if method else None
-    if (
-        sizes[1:]
-        and sizes[0].text != "-1"
-        and shape[0] != batch
-        and math.prod(shape[1:]) in (each, -1)
-    ):
+    owner = call.owner.text if isinstance(call.node.func, ast.Attribute) else None
+    rest_fits = math.prod(shape[1:]) in (each, -1)
+    if rest_fits and sizes[1:] and sizes[0].text != "-1" and shape[0] != batch:
         fix = f"This batch has {batch} samples, not {shape[0]}. Let the size follow the input."
         if batch == 1:
             fix = f"This batch has 1 sample, not {shape[0]}. Let the size follow the input."
         new = "-1" if -1 not in shape else None
         if new is None and owner and len(call.node.args) > 1:
             new = f"{owner}.shape[0]"
-        return Cause(sizes[0].place, fix, new and sizes[0].replaced(new))
+        return Cause.rewriting(sizes[0], new, fix)
     if each == 1:
         return None
     fact = f"Each sample in {origin.shape} has {each} values."
     if len(shape) == 1 and owner and not call.node.args:
         fix = f"{fact} This joins the batch axis too. Keep it, as nn.Flatten() does."
-        return Cause(call.place, fix, call.replaced(f"{owner}.flatten(start_dim=1)"))
+        return Cause.rewriting(call, f"{owner}.flatten(start_dim=1)", fix)
     if len(shape) > 2:
         return Cause(call.place, f"{fact} The sizes after the first must multiply to that.")
     if not sizes[1:]:
         return Cause(call.place, f"{fact} Keep the batch axis: reshape to (-1, {product}).")
-    return rewrite(
-        sizes[1], (), product, f"{fact} So put {product} here, and in a Dense that follows."
-    )
+    fix = f"{fact} So put {product} here, and in a Dense that follows."
+    return rewrite(sizes[1], (), product, fix)
 
 
 def missing_flatten(failure: Failure) -> Cause | None:
@@ -170,14 +158,10 @@ def missing_flatten(failure: Failure) -> Cause | None:
     fix = f"Dense takes one row for each sample, so flatten the {x.shape} first."
     if size != layer.in_channels:
         fix += f" {failure.name(layer)} then needs in_channels={size}."
-    call, made = failure.learners[-1].call, making_of(layer)
-    if (
-        call
-        and call.node.args
-        and reading.value_in(failure.learners[-1].frame, call.node.func) is layer
-    ):
-        given = call.part(call.node.args[0])
-        return Cause(given.place, fix, given.replaced(f"{given.operand}.flatten(start_dim=1)"))
+    call, made = failure.here.call, making_of(layer)
+    if call and call.args and failure.here.value(call.callee) is layer:
+        given = call.args[0]
+        return Cause.rewriting(given, f"{given.operand}.flatten(start_dim=1)", fix)
     fix += " Put nn.Flatten() before this layer."
     listed = made and isinstance(made.node.parent, ast.List | ast.Call)
     new = made and listed and made.replaced(f"{failure.spelled('nn.Flatten')}(), {made.text}")
@@ -202,7 +186,7 @@ def wrong_size(failure: Failure) -> Cause | None:
     made = making_of(layer)
     if isinstance(layer, nn.BatchNorm2d) and len(shape) == 2 and made and "2d" in made.text:
         fix = "After Flatten or Dense there are no images any more. Use BatchNorm1d."
-        return Cause(made.place, fix, made.replaced(made.text.replace("2d", "1d", 1)))
+        return Cause.rewriting(made, made.text.replace("2d", "1d", 1), fix)
     if len(shape) < 2 or failure.inside(expect.layout):
         return None
     for setting in ("in_channels", "input_size", "num_features", "num_channels"):
@@ -281,14 +265,8 @@ def parted_branches(failure: Failure) -> Cause | None:
     multiplied = failure.frames[-1].frame.f_globals is vars(matrix)
     if len(short.shape) != len(long.shape) or multiplied:
         return None
-    joined = next(
-        (
-            f.variables["axis"]
-            for f in failure.frames
-            if "shapes" in f.variables and "axis" in f.variables
-        ),
-        None,
-    )
+    joining = (each.variables for each in failure.frames if "shapes" in each.variables)
+    joined = next((each["axis"] for each in joining if "axis" in each), None)
     pairs = enumerate(zip(short.shape, long.shape, strict=True))
     axes = [
         i for i, (a, b) in pairs if a != b and (1 not in (a, b) if joined is None else i != joined)
@@ -300,29 +278,21 @@ def parted_branches(failure: Failure) -> Cause | None:
             if origin in shared or not before or len(before.shape) != len(origin.shape):
                 break
             changed = [i for i in axes if before.shape[i] != origin.shape[i]]
-            if changed and (cause := _parted_at(failure, origin, changed[-1], other.shape, axes)):
+            if changed and (cause := _parted_at(failure, origin, changed[-1], other.shape)):
                 return cause
     return None
 
 
 def _parted_at(
-    failure: Failure, origin: Provenance, axis: int, wanted: tuple[int, ...], axes: list[int]
+    failure: Failure, origin: Provenance, axis: int, wanted: tuple[int, ...]
 ) -> Cause | None:
     layer, before = origin.layer, origin.path()[-2].shape
     who = failure.name(layer) if layer else origin.op
-    shapes: dict[str, Any] = {"before": before, "after": origin.shape, "other": wanted}
-    other_way = " Or pass the other branch through a layer that makes the same change."
-    fix = (
-        "{who} turns {before} into {after}, but the other branch is {other}, so {setting} must be "
-        "{new}."
-    )
-    change = _keeping_the_size(layer, axis, before, wanted)
-    if change and (
-        cause := change_setting(layer, *change, fix + other_way, False, who=who, **shapes)
-    ):
-        return cause
-    fix = "{who} turns {before} into {after}, but the other branch is {other}. Keep the size here."
-    return (place := _place(origin)) and Cause(place, fix.format(who=who, **shapes) + other_way)
+    fix = f"{who} turns {before} into {origin.shape}, but the other branch is {wanted}."
+    other_way = "Or pass the other branch through a layer that makes the same change."
+    if change := _keeping_the_size(layer, axis, before, wanted):
+        return change_setting(layer, *change, f"{fix} So {{setting}} must be {{new}}. {other_way}")
+    return (place := _place(origin)) and Cause(place, f"{fix} Keep the size here. {other_way}")
 
 
 def _keeping_the_size(

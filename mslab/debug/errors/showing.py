@@ -31,7 +31,7 @@ def report(error: Any, colours: bool = False) -> str | None:
     failure = Failure(error)
     ours = any(is_framework(each.frame.f_code) for each in failure.frames)
     if isinstance(error, KeyboardInterrupt):
-        return _interrupted(failure.learners[-1].place) if ours and failure.learners else None
+        return _interrupted(failure.here.place) if ours and failure.learners else None
     if not failure.learners or not (ours or is_slip(failure)):
         return None
     return _earlier(error) + explain(error).text(colours)

@@ -5,13 +5,12 @@ from __future__ import annotations
 import inspect
 import math
 from collections.abc import Sequence
-from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
 
 from mslab import nn
-from mslab.debug.errors.sandbox import Abandoned, sandbox
+from mslab.debug.errors.sandbox import Abandoned, sandbox, swap
 from mslab.debug.monitor.histogram import Histogram, root_mean_square
 from mslab.debug.monitor.history import Snapshot
 from mslab.debug.stepper.recorder import record
@@ -20,7 +19,6 @@ from mslab.dispatch import Step
 from mslab.listeners import Listener
 from mslab.nested import map_leaves, tensors_in
 from mslab.nn.optim.schedule import LearningRateSchedule
-from mslab.parameter import Parameter
 from mslab.tensor import Tensor, wrap
 from mslab.train.parts import coming_rate, parts_of, rates_of
 
@@ -96,21 +94,15 @@ class Probe:
             return {}
         layers, (inputs, label) = _LayerOutputs(), self._split(batch)
         try:
-            with ExitStack() as undo:
+            with sandbox(layers) as undo:
                 for weight, before in zip(self.trained, self._before, strict=True):
-                    undo.callback(setattr, weight, "_data", weight._data)
-                    weight._data = before
+                    swap(undo, weight, "_data", before)
                 for cell, training in self._modes:
-                    if cell.training != training:
-                        undo.callback(setattr, cell, "training", cell.training)
-                        cell.training = training
-                    if cell._mslab_hooks:  # they are the learner's code, and may be keeping count
-                        undo.callback(setattr, cell, "_mslab_hooks", cell._mslab_hooks)
-                        cell._mslab_hooks = []
-                with sandbox(layers):
-                    output = self.network(*inputs)
-                if label is not None and self.chance is None:
-                    layers.enter(self.loss_fn, (output, label))
+                    swap(undo, cell, "training", training)
+                    swap(undo, cell, "_mslab_hooks", [])  # the learner's hooks may be keeping count
+                output = self.network(*inputs)
+            if label is not None and self.chance is None:
+                layers.enter(self.loss_fn, (output, label))
         except Abandoned:
             self.trouble = _NO_REHEARSAL
             return {}
@@ -168,7 +160,7 @@ class Probe:
             optimizer.learning_rate = _scaled(optimizer.learning_rate, rate / now)
 
 
-def _layer(weight: Parameter) -> str:
+def _layer(weight: Any) -> str:
     """`conv1.weight` and `conv1.bias` are `conv1`."""
     return weight.name.rpartition(".")[0] or weight.name
 
@@ -202,9 +194,9 @@ class _LayerOutputs(Listener):
             self.chance = _chance(cell, *args)
 
     def leave(self, cell: Any, output: Any) -> None:
-        own, tensors = next(filter(_is_given, cell._params.values()), None), tensors_in(output)
-        if own is not None and tensors:
-            name = _layer(own)
+        own, tensors = tensors_in(cell._params), tensors_in(output)
+        if own and tensors:
+            name = _layer(own[0])
             self.outputs[name] = array = tensors[0]._data
             self._waiting[id(array)] = name, array
 
@@ -212,10 +204,6 @@ class _LayerOutputs(Listener):
         layer = self._waiting.get(id(step.inputs[0])) if step.inputs else None
         if layer and step.op.kind == "activation":
             self.outputs[layer[0]] = step.outputs[0]
-
-
-def _is_given(parameter: Any) -> bool:
-    return parameter is not None
 
 
 def _chance(loss: Any, scores: Any, label: Any) -> float | None:

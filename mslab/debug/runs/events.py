@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from mslab.debug.runs.records import Block, RecordFile
-from mslab.formats.summary.events import HEADER, messages
+from mslab.debug.runs.records import Block, RecordFile, parsed, text
+from mslab.formats.summary.events import messages
 
 # One value of one tag. Its message lies from `start` to `end` in the file.
 ENTRY = np.dtype([("step", "i8"), ("time", "f8"), ("value", "f4"), ("start", "i8"), ("end", "i8")])
@@ -59,21 +59,13 @@ class EventFile(RecordFile):
 
     def _read_singly(self, block: Block, which: np.ndarray) -> None:
         rows = defaultdict(list)
-        for start, end in zip(
-            block.starts[which].tolist(), block.ends[which].tolist(), strict=True
-        ):
-            place = (block.offset + start, block.offset + end)
-            if (event := parsed(messages().Event, block.data[start:end])) is None:
-                self.note_damage(place[0] - HEADER.size)
-                continue
+        for event, start, end in self.decoded(block, messages().Event, which):
             if event.HasField("graph_def"):
-                self.graph = place
-            when = (event.step, event.wall_time)
+                self.graph = start, end
             for value in event.summary.value:
-                for kind, field in _FIELDS.items():
-                    if value.HasField(field):
-                        rows[kind, text(value.tag)].append((*when, value.scalar_value, *place))
-                        break
+                if kind := next((k for k, field in _FIELDS.items() if value.HasField(field)), None):
+                    entry = event.step, event.wall_time, value.scalar_value, start, end
+                    rows[kind, text(value.tag)].append(entry)
         for key, found in rows.items():
             self.parts.setdefault(key, []).append(np.array(found, ENTRY))
 
@@ -135,27 +127,10 @@ def _pattern(message: bytes) -> tuple[np.ndarray, int, list[tuple[str, int]]] | 
     places = np.flatnonzero(fixed == 0)[::4].tolist()
     step_bytes = max(-(-event.step.bit_length() // 7), 1)
     fixed[_TIME], fixed[_STEP : _STEP + step_bytes] = 0, 128  # seven bits of each are the number's
-    return (
-        fixed,
-        step_bytes,
-        [(text(each.tag), at) for each, at in zip(values, places, strict=True)],
-    )
+    tags = [text(each.tag) for each in values]
+    return fixed, step_bytes, list(zip(tags, places, strict=True))
 
 
 def _joined(parts: list[np.ndarray]) -> np.ndarray:
     """NumPy copies records field by field, and bytes many times faster."""
     return np.concatenate([part.view(np.uint8) for part in parts]).view(ENTRY)
-
-
-def parsed(message_class: Any, data: bytes) -> Any:
-    from google.protobuf.message import DecodeError
-
-    try:
-        return message_class.FromString(data)
-    except (DecodeError, UnicodeDecodeError):
-        return None
-
-
-def text(string: str | bytes) -> str:
-    """Protobuf gives bytes for a string that is not UTF-8."""
-    return string if isinstance(string, str) else string.decode(errors="replace")

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from mslab.debug.runs.events import text
 from mslab.debug.runs.graph import GRADIENTS, INPUT, OUTPUT, Graph, GraphOp, Shape
+from mslab.debug.runs.records import text
 from mslab.debug.runs.scopes import mend_scopes
 from mslab.formats.summary.events import CONTROL_EDGE, DTYPES, TENSOR
 

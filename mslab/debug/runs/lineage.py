@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from mslab.debug.runs.events import parsed, text
-from mslab.debug.runs.records import RecordFile
-from mslab.formats.summary.events import HEADER, messages
+from mslab.debug.runs.records import RecordFile, text
+from mslab.formats.summary.events import messages
 
 _SETTINGS = {
     "network": "algorithm.network",
@@ -35,10 +34,8 @@ class LineageFile(RecordFile):
 
     def read(self) -> None:
         for block in self.fresh():
-            for start, end in zip(block.starts, block.ends, strict=True):
-                if (event := parsed(messages().LineageEvent, block.data[start:end])) is None:
-                    self.note_damage(int(block.offset + start - HEADER.size))
-                elif event.HasField("train_lineage"):
+            for event, _, _ in self.decoded(block, messages().LineageEvent):
+                if event.HasField("train_lineage"):
                     self.settings = _settings(event.train_lineage)
                     self.loss = _field(event.train_lineage, "algorithm.loss")
                     self.time = event.wall_time

@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -64,6 +65,15 @@ class RecordFile:
                     break
                 wanted = BLOCK if used else wanted * 4  # one record is larger than the block
         self.size, self.changed = now.st_size, now.st_mtime
+
+    def decoded(self, block: Block, kind: Any, which: Any = ...) -> Iterator[tuple[Any, int, int]]:
+        """A block's messages, each with its start and end in the file. Others count as damage."""
+        starts, ends = block.starts[which].tolist(), block.ends[which].tolist()
+        for start, end in zip(starts, ends, strict=True):
+            if (message := parsed(kind, block.data[start:end])) is None:
+                self.note_damage(block.offset + start - HEADER.size)
+            else:
+                yield message, block.offset + start, block.offset + end
 
     def message_at(self, start: int, end: int) -> bytes:
         with open(self.path, "rb") as file:
@@ -164,3 +174,17 @@ def _next_header(data: bytes, start: int) -> int:
             if _length_at(data, at) is not None:
                 return at
     return last + 1
+
+
+def parsed(message_class: Any, data: bytes) -> Any:
+    from google.protobuf.message import DecodeError
+
+    try:
+        return message_class.FromString(data)
+    except (DecodeError, UnicodeDecodeError):
+        return None
+
+
+def text(string: str | bytes) -> str:
+    """Protobuf gives bytes for a string that is not UTF-8."""
+    return string if isinstance(string, str) else string.decode(errors="replace")

@@ -11,11 +11,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mslab.debug.runs.events import KINDS, EventFile, text
+from mslab.debug.runs.events import KINDS, EventFile
 from mslab.debug.runs.graph import Graph
 from mslab.debug.runs.graph_reader import plain_graph
 from mslab.debug.runs.lineage import LineageFile, as_typed
 from mslab.debug.runs.profile import read_profile
+from mslab.debug.runs.records import text
 from mslab.debug.runs.values import Buckets, buckets_of, tensor_of
 from mslab.formats.summary.events import FILE_NAME, LINEAGE_SUFFIX
 
@@ -246,11 +247,9 @@ class Run:
                 values = file.event_at(int(entry["start"]), int(entry["end"])).summary.value
                 found = [v for v in values if text(v.tag) == tag and v.HasField(kind)]
                 return getattr(found[-1], kind)
-        lack = (
-            f"There is no {kind} {tag!r}."
-            if step is None
-            else f"There is no {kind} {tag!r} at step {step}."
-        )
+        lack = f"There is no {kind} {tag!r}."
+        if step is not None:
+            lack = f"There is no {kind} {tag!r} at step {step}."
         raise LookupError(
             f"{lack} See run.tags({kind!r}) and run.steps({kind!r}, tag) for those that there are."
         )

@@ -27,6 +27,25 @@ class Code(NamedTuple):
         return Code(self.file, node)
 
     @property
+    def parent(self) -> Code:
+        return self.part(self.node.parent)
+
+    @property
+    def callee(self) -> Code:
+        """`x.reshape` in `x.reshape(2, 3)`."""
+        return self.part(self.node.func)
+
+    @property
+    def args(self) -> list[Code]:
+        """The arguments of a call that have no keyword."""
+        return [self.part(each) for each in self.node.args]
+
+    @property
+    def owner(self) -> Code:
+        """`x` in `x.shape`, `x[0]` or `x.reshape(2, 3)`."""
+        return self.part(getattr(self.node, "func", self.node).value)
+
+    @property
     def place(self) -> Place:
         n = self.node
         return Place.of(Span(self.file, n.lineno, n.end_lineno, n.col_offset, n.end_col_offset))
