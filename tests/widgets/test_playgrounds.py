@@ -140,7 +140,9 @@ def test_the_boxes_offer_the_cells_of_the_output_and_no_other(shape, pad_mode, s
     monkeypatch.setattr(filtering, "play", lambda *given, **c: made.append((given[0], c, {})))
     play_convolution(np.ones(shape))
     playground = Playground(*made[0])
-    assert "row" in words(ElementTree.fromstring(playground.picture(playground.values()))[-1])
+    assert "row" in words(
+        ElementTree.fromstring(playground.fit(playground.values())["picture"])[-1]
+    )
     wanted = {"pad_mode": pad_mode, "stride": stride, "down": 9, "across": 9}
     fitted = playground.fit(playground.values() | wanted)
     rows, columns = fitted["counts"].values()

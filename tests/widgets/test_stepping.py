@@ -12,7 +12,8 @@ from debug.networks import Cube, Small, Winding, normal
 from mslab import Tensor, nn
 from mslab.debug import RecordedTensor, compare, record
 from mslab_widgets import step_through
-from mslab_widgets.stepping import view as stepper_view
+from mslab_widgets.common import view
+from mslab_widgets.stepping import show as stepper_view
 from mslab_widgets.stepping.pictures import picture
 from mslab_widgets.stepping.requests import Stepping
 from mslab_widgets.stepping.saved_picture import overview
@@ -211,9 +212,9 @@ def test_outside_a_notebook_it_prints_the_table(capsys):
 
 
 def test_old_steppers_give_their_memory_back(monkeypatch):
-    monkeypatch.setattr(stepper_view, "_open", [])
+    monkeypatch.setitem(view._open, "stepping/stepper.js", opened := {})
     monkeypatch.setattr(stepper_view, "_MOST_BYTES", 2.5 * small().recording.nbytes)
     shown = [small() for _ in range(4)]
     for stepping in shown:
         stepper_view.show(stepping)
-    assert [view.stepping for view in stepper_view._open] == shown[2:]
+    assert [each._answer.__self__ for each in opened] == shown[2:]

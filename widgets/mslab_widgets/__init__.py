@@ -14,20 +14,5 @@ from mslab_widgets.playground.stages import play_pipeline
 from mslab_widgets.sketch import play_drawing
 from mslab_widgets.stepping.show import step_through
 
-__all__ = [
-    "Dashboard",
-    "play_boundary",
-    "play_broadcasting",
-    "play_clinic",
-    "play_convolution",
-    "play_drawing",
-    "play_initializers",
-    "play_optimizers",
-    "play_passes",
-    "play_pipeline",
-    "play_slicing",
-    "show_graph",
-    "show_jobs",
-    "show_runs",
-    "step_through",
-]
+# Without the folders, whose names (`dashboard`, `jobs`) a notebook may well use for its own things.
+__all__ = [name for name, value in globals().items() if callable(value) and name[0] != "_"]

@@ -1,8 +1,6 @@
 """Pictures as HTML and SVG, in the theme's colours. Text always stays text, never markup."""
 
-import base64
 import html
-import io
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import cycle
@@ -12,6 +10,7 @@ import numpy as np
 
 from mslab_widgets.common.chart import Axis, Chart
 from mslab_widgets.common.figure import Drawing
+from mslab_widgets.common.raster import address
 
 # Each line of a chart has a dash pattern as well as a colour.
 _PENS = [
@@ -70,6 +69,12 @@ def table(values: Any, look: Callable[[int, int], dict[str, Any]] = lambda r, c:
     return tag("table", *lines, class_="mslab-matrix")
 
 
+def listing(rows: Sequence[Sequence[Any]]) -> Markup:
+    """A table of words or parts. The first row is the heading."""
+    lines = (tag("tr", *(tag("td" if n else "th", c) for c in each)) for n, each in enumerate(rows))
+    return tag("table", *lines)
+
+
 def number(x: float) -> str:
     return f"{x + 0:.3g}" if abs(x) < 1000 else f"{x:.5g}"  # adding 0 turns -0.0 into 0.0
 
@@ -81,19 +86,17 @@ def tint(x: float, largest: float, most: int = 45) -> str:
     return f"background: color-mix(in srgb, {colour}, transparent)"
 
 
-def png(values: Any) -> str:
+def png(values: Any, largest: float | None = None) -> str:
     """The address of a heat map, for `img` or an SVG `image`: blue above 0, orange below.
 
-    It is see-through near 0, so it suits a light and a dark page.
+    It is see-through near 0, so it suits a light and a dark page. By default it is strongest at
+    the largest value. With `largest`, NaN and infinity are pink.
     """
-    from PIL import Image
-
-    values = np.nan_to_num(np.asarray(values, float), posinf=0, neginf=0)[..., None]
-    colours = np.where(values < 0, (214, 112, 0), (30, 136, 210))
-    strength = 255 * np.abs(values) / (np.abs(values).max() or 1)
-    file = io.BytesIO()
-    Image.fromarray(np.dstack([colours, strength]).astype(np.uint8)).save(file, "png")
-    return f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"
+    values = np.asarray(values, float)[..., None]
+    broken, sizes = ~np.isfinite(values), np.abs(np.nan_to_num(values, posinf=0, neginf=0))
+    colours = np.where(broken, (214, 39, 150), np.where(values < 0, (214, 112, 0), (30, 136, 210)))
+    strength = np.where(broken, largest is not None, sizes / (largest or sizes.max() or 1))
+    return address(np.dstack([colours, 255 * strength]))
 
 
 def heat_map(values: Any, description: str, zoom: int = 6) -> Markup:
@@ -125,9 +128,11 @@ def line_chart(
     y_ticks: Mapping[float, str],
     first: int = 1,
     size: tuple[int, int] = (400, 230),
+    log: bool = False,
 ) -> Markup:
     """Named lines over x = `first`, `first + 1`, ... The ticks fix the axes, so that they hold
     still while a control moves. Values beyond them are small arrows on the edge, and no line.
+    With `log`, the values are drawn as their powers of ten, which `y_ticks` then names.
     """
     page, several, key = Drawing(size[0], "var(--mslab-faint)"), len(lines) > 1, 52
     across = Axis(min(x_ticks), max(x_ticks), {at: str(at) for at in x_ticks}, x_name)
@@ -135,6 +140,7 @@ def line_chart(
     chart = Chart(page, (52, 26 if several else 10, size[0] - 14, size[1] - 38), across, up)
     for (name, values), (colour, dash) in zip(lines.items(), cycle(_PENS)):
         heights = [float(value) for value in values]
+        heights = np.log10(np.clip(heights, 1e-99, 1e99)) if log else heights
         chart.line(range(first, first + len(heights)), heights, colour, 2.2, dash=dash)
         if several:
             page.key(key, 13, name, colour, dash)

@@ -99,7 +99,7 @@ def test_a_box_tells_its_op_shapes_parameters_and_line():
     view = graph_view(graph(LeNet5(), 4, 1, 32, 32), {"find": "CONV2", "nth": 1})
     about = view["about"][view["match"]]
     sections = dict(about["sections"])
-    assert (about["title"], sections["GraphOp"]) == ("conv2", ["Conv2D"])
+    assert (about["title"], sections["Op"]) == ("conv2", ["Conv2D"])
     assert sections["Takes"] + sections["Gives"] == [
         "(4, 6, 14, 14) float32",
         "(4, 16, 10, 10) float32",

@@ -1,5 +1,5 @@
 // What charts share: scales, ticks, labels and a frame that follows its container's width.
-import { html, svg } from "./dom.js";
+import { html, rebuild, refill, svg } from "./dom.js";
 
 export function scale(from, to, start, end) {
   return (value) => start + ((value - from) / (to - from || 1)) * (end - start);
@@ -42,21 +42,31 @@ export function runClass(number) {
   return `mslab-run-${number % 4}${number % 8 > 3 ? " mslab-dashed" : ""}`;
 }
 
+export function runSwatch(number) {
+  return svg("svg", { width: 22, height: 8, class: runClass(number) }, svg("path", { d: "M2,4h18", class: "mslab-smooth" }));
+}
+
+export function runKey(node, lines) {
+  const facts = lines.map(({ run, name }) => [run, name]);
+  rebuild(node, facts, () => facts.map(([run, name]) => html("span", {}, runSwatch(run), name)));
+}
+
+/** What a chart paints while it has no data. */
+export function nothingYet({ empty = "" }, width) {
+  return { height: 250, shapes: [label(width / 2, 110, "middle", empty)] };
+}
+
 /**
  * A titled chart. `paint(data, width)` gives its height in pixels, its SVG shapes and perhaps
- * `tip(x, y)`, which gives the text for the point under the pointer.
+ * `tip(x, y)`, which gives the text for the point under the pointer. `data` may have a new `caption`,
+ * and lines for its `key`.
  */
 export function chart(title, caption, paint) {
   const picture = svg("svg", { role: "img", "aria-label": title });
   const tooltip = html("div", { class: "mslab-tip", hidden: "" });
   const heading = html("div", { class: "mslab-chart-head" }, html("strong", {}, title));
-  const node = html(
-    "figure",
-    { class: "mslab-chart" },
-    heading,
-    html("div", { class: "mslab-plot" }, picture, tooltip),
-    html("figcaption", {}, caption),
-  );
+  const [key, words] = [html("div", { class: "mslab-key" }), html("figcaption", {}, caption)];
+  const node = html("figure", { class: "mslab-chart" }, heading, key, html("div", { class: "mslab-plot" }, picture, tooltip), words);
   let [shown, tip, pointer] = [null, null, null];
   function hover() {
     const text = pointer && tip?.(...pointer);
@@ -72,7 +82,9 @@ export function chart(title, caption, paint) {
     const painted = paint(data, node.clientWidth || 400);
     tip = painted.tip;
     picture.setAttribute("height", painted.height);
-    picture.replaceChildren(...painted.shapes);
+    refill(picture, painted.shapes);
+    rebuild(words, data.caption ?? caption);
+    runKey(key, data.key ?? []);
     hover();
   }
   picture.onpointermove = picture.onpointerleave = (event) => {
@@ -80,7 +92,6 @@ export function chart(title, caption, paint) {
     pointer = event.type === "pointermove" ? [event.clientX - left, event.clientY - top] : null;
     hover();
   };
-  const watcher = new ResizeObserver(() => requestAnimationFrame(() => shown && draw(shown)));
-  watcher.observe(node);
-  return { node, heading, draw, close: () => watcher.disconnect() };
+  new ResizeObserver(() => requestAnimationFrame(() => shown && draw(shown))).observe(node); // it goes with its node
+  return { node, heading, draw };
 }

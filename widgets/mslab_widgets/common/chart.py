@@ -13,9 +13,19 @@ from typing import Any
 import numpy as np
 
 from mslab.debug.monitor.histogram import HIGHEST, LOWEST
-from mslab_widgets.common.figure import Drawing
+from mslab_widgets.common.figure import COLOURS, DASHES, ORANGE, Drawing
 
 _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+
+def powers_of_ten(*powers: int) -> dict[float, str]:
+    """The ticks of an axis of powers."""
+    return {n: f"{10.0**n:g}" if -5 < n < 4 else "10" + str(n).translate(_RAISED) for n in powers}
+
+
+def cut(name: str, most: int = 18) -> str:
+    """The end of a name, if it is too long to show."""
+    return name if len(name) <= most else "…" + name[1 - most :]
 
 
 @dataclass
@@ -103,22 +113,56 @@ class Chart:
                     yield x + (next_x - x) * (edge - y) / (next_y - y), edge
 
 
-class LayerChart(Chart):
-    """A row for each of the layers `names`, on an axis of sizes: of their powers of ten."""
+def curve_chart(
+    page: Drawing,
+    box: tuple[float, ...],
+    lines: list[dict],
+    steps: Axis,
+    log: bool,
+    room: float = 0,
+) -> Chart:
+    """`lines` as curve.js takes them, on an axis that also has `room` for that value."""
+    pale = [np.column_stack([e["high"], e["low"]]).ravel() if "low" in e else [] for e in lines]
+    values = np.concatenate([[room], *pale, *(each["smooth"] for each in lines)])
+    chart = Chart(page, box, steps, Axis.around(values, log))
+    for line, raw in zip(lines, pale, strict=True):
+        at, colour, dash = line["step"], COLOURS[line["run"] % 4], DASHES[line["run"] % 8]
+        if len(raw):
+            chart.line(at.repeat(2), raw, colour, 1, 0.32, dash)
+        chart.line(at, line["smooth"], colour, 2.5 if len(at) > 1 else 7, 1, dash)
+    return chart
 
-    def __init__(self, page: Drawing, box: tuple[float, ...], names: list[str], title: str) -> None:
-        powers: dict[float, str] = {
-            n: "10" + str(n).translate(_RAISED) for n in range(LOWEST, HIGHEST, 2)
-        }
-        across = Axis(LOWEST, HIGHEST, powers, title)
-        super().__init__(page, box, across, Axis(len(names) or 1, 0))
+
+class LayerChart(Chart):
+    """A row for each layer in `rows`, on an axis of sizes: of their powers of ten."""
+
+    def __init__(self, page: Drawing, box: tuple[float, ...], rows: list[dict], title: str) -> None:
+        """The names take room from the box's left, and many rows make it taller."""
+        names, (left, top, right, bottom) = [cut(row["name"], 24) for row in rows], box
+        box = (
+            left + 7 * max([4, *map(len, names)]) + 8,
+            top,
+            right,
+            max(bottom, top + 18 * len(rows)),
+        )
+        powers = range(LOWEST, HIGHEST, 2)
+        ticks: dict[float, str] = {n: "10" + str(n).translate(_RAISED) for n in powers}
+        super().__init__(page, box, Axis(LOWEST, HIGHEST, ticks, title), Axis(len(rows) or 1, 0))
+        self.rows = rows
         for row, name in enumerate(names):
             page.text(self.left - 8, self.y(row + 0.5) + 4, name, "end")
 
-    def histogram(self, row: int, counts: np.ndarray, *pen: Any) -> None:
-        edges = np.linspace(self.left, self.right, len(counts) + 1).repeat(2)
-        bars = np.pad(counts.repeat(2), 1) / max(counts.max(), 1)
-        self.page.line(edges, self.y(row + 1 - 0.85 * bars), *pen)
+    def histograms(self, first: list[dict], colour: str) -> None:
+        """The rows filled, and those of the `first` step in outline."""
+        then = {row["name"]: row for row in first}
+        for i, row in enumerate(self.rows):
+            for each, pen in [(row, (colour, 0, 0.75)), (then.get(row["name"], row), ())]:
+                counts = each["counts"]
+                edges = np.linspace(self.left, self.right, len(counts) + 1).repeat(2)
+                bars = np.pad(counts.repeat(2), 1) / max(counts.max(), 1)
+                self.page.line(edges, self.y(i + 1 - 0.85 * bars), *pen)
 
-    def note(self, row: int, text: str, colour: str = "") -> None:
-        self.page.text(self.right + 6, self.y(row + 0.5) + 4, text, colour=colour)
+    def notes(self, texts: list[str]) -> None:
+        for i, (row, text) in enumerate(zip(self.rows, texts, strict=True)):
+            colour = ORANGE if row.get("warning") else ""
+            self.page.text(self.right + 6, self.y(i + 0.5) + 4, text, colour=colour)

@@ -1,7 +1,7 @@
 """Hearing a widget's requests while a cell runs.
 
 Ordinary widget messages wait until the running cell ends. The kernel's control channel has a
-thread of its own, so `overControlChannel` in link.js sends a request there instead.
+thread of its own, so view.js sends an urgent request there instead.
 """
 
 from collections.abc import Callable
@@ -10,7 +10,7 @@ from weakref import WeakMethod
 
 from IPython.core.getipython import get_ipython
 
-MESSAGE = "mslab_request"
+MESSAGE = "mslab_request"  # as in view.js
 _receivers: dict[str, WeakMethod] = {}
 
 

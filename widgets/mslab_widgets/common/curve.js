@@ -1,6 +1,6 @@
 // A value against the step: a pale line through each step's value, and its moving average.
 import { svg } from "./dom.js";
-import { chart, clipped, gridLine, label, powerOfTen, runClass, scale, short, ticks } from "./axes.js";
+import { chart, clipped, gridLine, label, nothingYet, powerOfTen, runClass, scale, short, ticks } from "./axes.js";
 
 const [CURVE_LEFT, CURVE_MARGIN] = [48, 16];
 
@@ -70,7 +70,7 @@ function paintCurve(data, width) {
   const height = 250;
   const [left, right, top, bottom] = [CURVE_LEFT, width - CURVE_MARGIN, 22, height - 36];
   const lines = data.lines ?? [data];
-  if (!lines.length) return { height, shapes: [label(width / 2, 110, "middle", data.empty ?? "")] };
+  if (!lines.length) return nothingYet(data, width);
   const values = lines.flatMap((line) => (line.low ? line.low.concat(line.high) : line.smooth));
   const [y, levels] = valueAxis([...values, data.chance ?? null], data, bottom, top);
   const first = data.start ?? 0;

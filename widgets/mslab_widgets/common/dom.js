@@ -1,9 +1,18 @@
 // Small helpers for building pages. Strings always become text nodes, never markup.
 
-function fill(node, attributes, children) {
-  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
-  node.append(...children);
+/** Replace the children of `node`. Lists are flattened, and what is false or missing is left out. */
+export function refill(node, ...children) {
+  node.replaceChildren(...children.flat(Infinity).filter((child) => child !== false && child != null));
   return node;
+}
+
+/** An attribute that is a function, such as `onclick`, handles that event. */
+function fill(node, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (typeof value === "function") node[name] = value;
+    else node.setAttribute(name, value);
+  }
+  return refill(node, children);
 }
 
 export function html(tag, attributes = {}, ...children) {
@@ -14,17 +23,54 @@ export function svg(tag, attributes = {}, ...children) {
   return fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 }
 
+export function pushButton(text, onclick, attributes = {}) {
+  return html("button", { onclick, ...attributes }, text);
+}
+
+/**
+ * Refill `node` with `make()`, unless it was last made from the same `facts`. So a redraw during
+ * training closes no open list, and takes away neither the focus nor a selection.
+ */
+export function rebuild(node, facts, make = () => facts) {
+  const text = JSON.stringify(facts);
+  if (node.madeFrom !== text) refill(node, make());
+  node.madeFrom = text;
+}
+
+/** Likewise, for `children` that are kept from one redraw to the next. */
+export function arrange(node, children) {
+  if (children.length !== node.children.length || children.some((child, i) => node.children[i] !== child)) refill(node, children);
+}
+
+/** `options` are names, or pairs of a value and its text. The first is chosen if `value` is not there. */
+export function fillSelect(select, options, value = select.value) {
+  const pairs = options.map((each) => (Array.isArray(each) ? each : [each, each]));
+  rebuild(select, pairs, () => pairs.map(([each, text]) => html("option", { value: each }, text)));
+  const index = Math.max(pairs.findIndex(([each]) => String(each) === String(value)), 0);
+  if (select.selectedIndex !== index) select.selectedIndex = index;
+}
+
+/** A row of tabs. A click or an arrow key calls `open(name)`, and `select(name)` marks one. */
+export function tabList(names, open) {
+  const tabs = new Map(names.map((name) => [name, pushButton(name[0].toUpperCase() + name.slice(1), () => open(name), { role: "tab" })]));
+  let selected;
+  function select(name) {
+    selected = name;
+    for (const [each, tab] of tabs) Object.assign(tab, { ariaSelected: each === name, tabIndex: each === name ? 0 : -1 });
+    return tabs.get(name);
+  }
+  function onkeydown({ key }) {
+    const move = { ArrowLeft: -1, ArrowRight: 1 }[key];
+    if (!move) return;
+    open(names.at((names.indexOf(selected) + move) % names.length));
+    tabs.get(selected).focus();
+  }
+  return { node: html("div", { class: "mslab-tabs", role: "tablist", onkeydown }, ...tabs.values()), select };
+}
+
 /** Text in which `backticks` mark code, as a list of nodes. */
 export function prose(text) {
   return text.split("`").map((part, index) => (index % 2 ? html("code", {}, part) : part));
-}
-
-/** Call `draw` now, and again when the model's `name` changes. Returns how to stop. */
-export function follow(model, name, draw) {
-  const redraw = () => draw(model.get(name));
-  model.on(`change:${name}`, redraw);
-  redraw();
-  return () => model.off(`change:${name}`, redraw);
 }
 
 /**

@@ -3,7 +3,7 @@
 // A row has a `name`, `counts` in bins of a quarter of a decade, `signed` counts in equal bins from
 // minus to plus `reach`, their `total`, a `note` that may be a `warning`, and its typical `value`.
 import { svg } from "./dom.js";
-import { chart, clipped, gridLine, label, powerOfTen, runClass, scale, short, ticks } from "./axes.js";
+import { chart, clipped, gridLine, label, nothingYet, powerOfTen, runClass, scale, short, ticks } from "./axes.js";
 
 const [LOWEST_POWER, HIGHEST_POWER] = [-10, 4];
 
@@ -49,10 +49,6 @@ function layOutRows(data, width) {
   ];
   const rowAt = (y) => data.rows[Math.floor((y - top) / rowHeight)];
   return { left, right, top, bottom, rowHeight, middle, rowAt, shapes, height: bottom + 36 };
-}
-
-function nothingYet(data, width) {
-  return { height: 250, shapes: [label(width / 2, 110, "middle", data.empty ?? "")] };
 }
 
 /** `data.rows` are filled, and `data.first` drawn in outline. `signed` rows each have their own scale. */
@@ -155,14 +151,6 @@ function paintDots(data, width) {
   return { height, shapes, tip };
 }
 
-export function histogramChart(title, caption) {
-  return chart(title, caption, paintHistograms);
-}
-
-export function ridgeChart(title, caption) {
-  return chart(title, caption, paintRidges);
-}
-
-export function dotChart(title, caption) {
-  return chart(title, caption, paintDots);
-}
+export const histogramChart = (title, caption) => chart(title, caption, paintHistograms);
+export const ridgeChart = (title, caption) => chart(title, caption, paintRidges);
+export const dotChart = (title, caption) => chart(title, caption, paintDots);

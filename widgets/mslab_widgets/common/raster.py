@@ -7,6 +7,7 @@ import re
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import resvg_py
 from PIL import Image
 
@@ -49,6 +50,13 @@ def to_png(svg: str) -> bytes:
     image = Image.open(io.BytesIO(drawn)).convert("RGB")
     image.quantize(method=Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(file, "png")
     return file.getvalue()
+
+
+def address(pixels: np.ndarray) -> str:
+    """An image's bytes, (height, width) or with 3 or 4 channels, for `img` or an SVG `image`."""
+    file = io.BytesIO()
+    Image.fromarray(pixels.astype(np.uint8)).save(file, "png")
+    return f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"
 
 
 def metadata_of(data: dict[str, Any]) -> dict[str, Any]:

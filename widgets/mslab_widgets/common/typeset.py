@@ -9,14 +9,14 @@ import html
 import io
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import accumulate, zip_longest
 from xml.etree.ElementTree import Element, fromstring, tostring
 
 from PIL import Image
 
-from mslab_widgets.common.raster import NOT_XML
+from mslab_widgets.common import raster
 
 WIDTH, _MARGIN, _SIZE, _LINE = 940, 12, 13, 20
 _NAMESPACE = ' xmlns="http://www.w3.org/2000/svg"'
@@ -48,8 +48,13 @@ class Box:
         return f'<g transform="translate({x:.1f} {y:.1f})">{self.svg}</g>'
 
 
+def saved_picture(parts: Iterable[str], words: str) -> dict[str, str]:
+    """An output that shows `parts` one below the other, or says `words`."""
+    return raster.picture(typeset("".join(parts)), words)
+
+
 def typeset(markup: str) -> str:
-    markup = NOT_XML.sub(" ", markup).replace(_NAMESPACE, "")
+    markup = raster.NOT_XML.sub(" ", markup).replace(_NAMESPACE, "")
     box = _box(fromstring(f"<div>{markup}</div>"), WIDTH - 2 * _MARGIN)
     size = f'width="{box.width + 2 * _MARGIN:.0f}" height="{box.height + 2 * _MARGIN:.0f}"'
     content = f"<style>{_STYLE}</style>{box.at(_MARGIN, _MARGIN)}"

@@ -86,9 +86,9 @@ class Dashboard(TrainingRecorder):
         return trial
 
     def _ipython_display_(self) -> None:
-        self.show() if self.runs and not self._running else print(
-            "A dashboard with no run to show."
-        )
+        if not self.runs or self._running:
+            return print("A dashboard with no run to show.")
+        self.show()
 
     def _open(self, tab: str, anew: bool = False) -> Any:
         """Runs in one cell share a view."""

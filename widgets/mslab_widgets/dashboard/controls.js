@@ -1,16 +1,15 @@
 // Pause, one step, stop, the learning rate and slow motion.
-import { html } from "../common/dom.js";
+import { html, pushButton, rebuild } from "../common/dom.js";
 
 const SPEEDS = { "full speed": 0, "10 steps a second": 0.1, "2 steps a second": 0.5, "a step in 2 seconds": 2 };
 
 /** `act(request)` asks the kernel. `draw` takes the state of the controls and the current rate. */
 export function controlBar(act, openStepper) {
   let [paused, typing] = [false, false];
-  const button = (text, onclick, more = {}) => Object.assign(html("button", more, text), { onclick });
-  const pause = button("Pause", () => act({ do: paused ? "resume" : "pause" }), { class: "mslab-primary" });
-  const step = button("One step", () => act({ do: "step" }));
-  const stop = button("Stop", () => act({ do: "stop" }));
-  const inside = button("Step through this batch", openStepper);
+  const pause = pushButton("Pause", () => act({ do: paused ? "resume" : "pause" }), { class: "mslab-primary" });
+  const step = pushButton("One step", () => act({ do: "step" }));
+  const stop = pushButton("Stop", () => act({ do: "stop" }));
+  const inside = pushButton("Step through this batch", openStepper);
   const rate = html("input", { type: "text", inputmode: "decimal", size: 8, title: "Type a rate, and press Enter" });
   rate.oninput = () => (typing = true);
   // Not `onchange`: JupyterLab swallows the Enter that would fire it.
@@ -30,8 +29,7 @@ export function controlBar(act, openStepper) {
   let delay;
   function draw(controls, now) {
     paused = controls.paused;
-    const text = paused ? "Resume" : "Pause";
-    if (pause.textContent !== text) pause.textContent = text;
+    rebuild(pause, paused ? "Resume" : "Pause");
     inside.hidden = !paused;
     rateField.hidden = now === undefined;
     const shown = String(Number(now?.toPrecision(3)));

@@ -1,9 +1,9 @@
 // The live view of training runs. It draws the frames that frame.py makes.
-import { html, keepKeys, reveal } from "../common/dom.js";
+import { html, keepKeys, pushButton, rebuild, reveal, tabList } from "../common/dom.js";
 import { controlBar } from "./controls.js";
 import { readingAt } from "../common/curve.js";
-import { runSwatch } from "../common/findings.js";
-import { KernelLink } from "../common/link.js";
+import { runSwatch } from "../common/axes.js";
+import { KernelLink } from "./link.js";
 import { mountStepper } from "../stepping/stepping.js";
 import { DASHBOARD_TABS } from "./tabs.js";
 import { lasting } from "../common/view.js";
@@ -13,34 +13,23 @@ class DashboardPage {
   step = null; // likewise
   made = new Map();
 
-  constructor(model) {
-    this.link = new KernelLink(model, () => this.redraw());
-    this.setup = this.link.setup;
+  constructor(line) {
+    this.link = new KernelLink(line, () => this.redraw());
+    this.setup = line.setup;
+    const names = Object.keys(DASHBOARD_TABS).filter((name) => name !== "doctor" || this.setup.doctor || name === this.setup.tab);
+    this.tabs = tabList(names, (name) => this.open(name));
     this.status = html("div", { class: "mslab-status" });
     this.bar = html("progress", { "aria-label": "Training progress" });
     this.controls = controlBar(this.act, () => this.openStepper());
     this.trouble = html("div", { class: "mslab-wrong", role: "alert" });
     this.legend = html("div", { class: "mslab-runs" });
     this.panel = html("div", { class: "mslab-charts", role: "tabpanel" });
-    this.verdict = html("button", { class: "mslab-diagnosis" });
-    this.verdict.onclick = () => this.open("doctor").focus();
+    this.verdict = pushButton("", () => this.open("doctor").focus(), { class: "mslab-diagnosis" });
     this.inside = html("div", { class: "mslab-inside" });
-    const parts = [this.status, this.bar, this.controls.node, this.trouble, this.makeTabs(), this.legend, this.panel];
+    const parts = [this.status, this.bar, this.controls.node, this.trouble, this.tabs.node, this.legend, this.panel];
     const own = keepKeys(html("div", { class: "mslab-own" }, ...parts, this.makeSlider(), this.verdict));
     this.node = html("div", { class: "mslab mslab-dashboard" }, own, this.inside);
     this.open(this.setup.tab);
-  }
-
-  makeTabs() {
-    const names = Object.keys(DASHBOARD_TABS).filter((name) => name !== "doctor" || this.setup.doctor || name === this.setup.tab);
-    this.tabs = new Map(names.map((name) => [name, html("button", { role: "tab" }, name[0].toUpperCase() + name.slice(1))]));
-    for (const [name, button] of this.tabs) button.onclick = () => this.open(name);
-    const list = html("div", { class: "mslab-tabs", role: "tablist" }, ...this.tabs.values());
-    list.onkeydown = (event) => {
-      const move = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
-      if (move) this.open(names.at((names.indexOf(this.tab) + move) % names.length)).focus();
-    };
-    return list;
   }
 
   makeSlider() {
@@ -56,13 +45,9 @@ class DashboardPage {
   open(name) {
     if (!this.made.has(name)) this.made.set(name, DASHBOARD_TABS[name]({ ...this.setup, redraw: () => this.redraw(), act: this.act }));
     this.tab = name;
-    for (const [each, button] of this.tabs) {
-      button.setAttribute("aria-selected", each === name);
-      button.tabIndex = each === name ? 0 : -1;
-    }
     this.panel.replaceChildren(...this.made.get(name).charts.map((chart) => chart.node));
     this.redraw();
-    return this.tabs.get(name);
+    return this.tabs.select(name);
   }
 
   /** Ask the kernel, and show what it has against it. A `button` is busy until then. */
@@ -97,7 +82,7 @@ class DashboardPage {
   }
 
   draw() {
-    const { runs, controls, current, kernel } = this.link;
+    const { runs, controls, current, line } = this.link;
     const latest = runs.find((run) => run.id === current) ?? runs.at(-1);
     const run = runs.find((each) => each.id === this.chosen) ?? latest;
     const paused = Boolean(controls?.paused && controls.waiting);
@@ -109,7 +94,7 @@ class DashboardPage {
     this.status.textContent = name + (paused && run === latest ? "Paused · " : "") + run.status;
     this.bar.hidden = !controls || !latest.total;
     Object.assign(this.bar, { max: latest.total || 1, value: latest.step });
-    this.controls.node.hidden = !controls || !kernel;
+    this.controls.node.hidden = !controls || !line.steerable;
     if (controls) this.controls.draw(controls, latest.rate.coming ?? undefined);
     this.drawLegend(runs, run);
 
@@ -131,32 +116,22 @@ class DashboardPage {
 
   drawLegend(runs, chosen) {
     this.legend.hidden = runs.length < 2;
-    const ids = String(runs.map((run) => run.id));
-    if (this.legend.dataset.ids !== ids) {
-      this.legend.dataset.ids = ids;
-      const buttons = runs.map((run, number) => html("button", { title: "Show this run's layers" }, runSwatch(number), run.name));
-      buttons.forEach((button, i) => (button.onclick = () => ((this.chosen = runs[i].id), this.redraw())));
-      this.legend.replaceChildren(...buttons, this.link.more);
-    }
+    const choose = (run) => ((this.chosen = run.id), this.redraw());
+    const entry = (run, number) => pushButton([runSwatch(number), run.name], () => choose(run), { title: "Show this run's layers" });
+    rebuild(this.legend, runs.map((run) => run.id), () => [runs.map(entry), this.link.more]);
     runs.forEach((run, i) => this.legend.children[i].setAttribute("aria-pressed", run === chosen));
-  }
-
-  close() {
-    cancelAnimationFrame(this.pending);
-    this.closeStepper();
-    this.link.close();
-    for (const { charts } of this.made.values()) charts.forEach((chart) => chart.close());
   }
 }
 
-function render({ model, el }) {
-  const page = new DashboardPage(model);
-  el.append(page.node);
+function render(line) {
+  const page = new DashboardPage(line);
+  line.el.append(page.node);
   // Run All scrolls to the end of the notebook, where the training would go by unseen.
   const release = page.link.runs.at(-1)?.state === "training" ? reveal(page.node) : () => {};
   return () => {
     release();
-    page.close();
+    cancelAnimationFrame(page.pending);
+    page.closeStepper();
   };
 }
 

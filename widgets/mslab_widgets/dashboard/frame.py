@@ -15,8 +15,7 @@ from mslab.debug import History, TrainingRecorder
 from mslab.debug.monitor.evaluation import Evaluation, Prediction
 from mslab.debug.monitor.histogram import Histogram
 from mslab.debug.monitor.history import KINDS, Snapshot
-
-Frame = dict[str, Any]
+from mslab_widgets.common.frontend import Json
 
 POINTS = 500  # a chart is about this many pixels wide
 LARGEST_MATRIX = 20
@@ -39,7 +38,7 @@ WORDS = {
 BANDS = {"sizes": (1e-5, 1.0), "updates": (1e-4, 1e-2)}
 
 
-def frame(history: History, points: int = POINTS) -> Frame:
+def frame(history: History, points: int = POINTS) -> Json:
     """A run without its snapshots and evaluations, of which it lists the steps."""
     curve = history.loss.points(points)
     kinds = {"NaN": curve["nan"].sum(), "infinite": curve["inf"].sum()}
@@ -70,11 +69,11 @@ def soars(low: np.ndarray, high: np.ndarray) -> bool:
     return bool(len(low) and low.min() >= 0 and high.max() > 20 * high[0] > 0)
 
 
-def _readings(by_step: dict[int, float]) -> Frame:
+def _readings(by_step: dict[int, float]) -> Json:
     return {"step": np.fromiter(by_step, float), "value": np.fromiter(by_step.values(), float)}
 
 
-def _stairs(history: History, stretches: int) -> Frame:
+def _stairs(history: History, stretches: int) -> Json:
     """A level stretch from k to k + 1 for the rate that step k + 1 took, and the rate to come."""
     rates = _readings(history.rates.outline(stretches))
     taken = rates["step"] < history.loss.steps
@@ -129,14 +128,14 @@ def _duration(seconds: float) -> str:
     return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
 
 
-def layers(snapshot: Snapshot) -> Frame:
+def layers(snapshot: Snapshot) -> Json:
     rows = {kind: [_row(*each) for each in getattr(snapshot, kind).items()] for kind in KINDS}
     rows["sizes"] = [_dot(name, each.rms) for name, each in snapshot.gradients.items()]
     rows["updates"] = [_dot(*each) for each in snapshot.updates.items()]
     return rows
 
 
-def _dot(name: str, value: float) -> Frame:
+def _dot(name: str, value: float) -> Json:
     return {"name": _name(name), "value": value if math.isfinite(value) else str(value)}
 
 
@@ -144,10 +143,9 @@ def _name(layer: str) -> str:
     return f"layer {layer}" if layer.isdigit() else layer
 
 
-def _row(name: str, now: Histogram) -> Frame:
-    count, kind = (
-        (now.nan, "NaN") if now.nan else (now.inf, "inf") if now.inf else (now.zero, "zero")
-    )
+def _row(name: str, now: Histogram) -> Json:
+    count, kind = (now.nan, "NaN") if now.nan else (now.inf, "inf")
+    count, kind = (count, kind) if count else (now.zero, "zero")
     total = now.total or 1
     percent = min(max(round(100 * count / total), 1), 100 if count == total else 99)
     return _dot(name, now.rms) | {
@@ -160,11 +158,11 @@ def _row(name: str, now: Histogram) -> Frame:
     }
 
 
-def predictions(evaluation: Evaluation, classes: Sequence[str]) -> Frame:
+def predictions(evaluation: Evaluation, classes: Sequence[str]) -> Json:
     def name(number: int) -> str:
         return classes[number] if number < len(classes) else str(number)
 
-    def card(each: Prediction) -> Frame:
+    def card(each: Prediction) -> Json:
         sure = f"{each.confidence:.0%}" if math.isfinite(each.confidence) else "NaN"
         right = each.label == each.predicted
         words = {"label": name(each.label), "predicted": name(each.predicted), "sure": sure}
@@ -183,15 +181,12 @@ def predictions(evaluation: Evaluation, classes: Sequence[str]) -> Frame:
     }
 
 
-def _sample(values: np.ndarray | None) -> Frame:
+def _sample(values: np.ndarray | None) -> Json:
     """An image as rows of RGB bytes; anything else as its first numbers."""
     if values is None or values.dtype.kind not in "fiub" or not values.size:
         return {"text": ""}
-    if (
-        values.ndim == 1
-        and values.size >= 64
-        and (side := math.isqrt(values.size)) ** 2 == values.size
-    ):
+    side = math.isqrt(values.size)
+    if values.shape == (side**2,) and side >= 8:
         values = values.reshape(side, side)
     if values.ndim == 2 and min(values.shape) >= 4:
         values = values[None]
@@ -209,6 +204,6 @@ def dumps(data: Any) -> str:
     return json.dumps(data, default=_packed, separators=(",", ":"))
 
 
-def _packed(array: np.ndarray) -> Frame:
+def _packed(array: np.ndarray) -> Json:
     kind = array.dtype.str[1:] if array.dtype.str in ("<f4", "|u1") else "f8"
     return {"kind": kind, "bytes": base64.b64encode(array.astype(f"<{kind}").tobytes()).decode()}

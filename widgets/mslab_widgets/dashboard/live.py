@@ -4,10 +4,9 @@ Ordinary widget messages wait until the running cell ends. So the page sends its
 kernel's control channel, which has a thread of its own, and they are queued for `Steering`.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
+from functools import partial
 from time import monotonic
 from typing import Any
 
@@ -16,42 +15,27 @@ from IPython.core.getipython import get_ipython
 
 from mslab.debug import History, TrainingRecorder
 from mslab_widgets.common import control_channel
-from mslab_widgets.common.frontend import script, styles
+from mslab_widgets.common.frontend import Json
 from mslab_widgets.common.view import View
-from mslab_widgets.dashboard import saved_picture
-from mslab_widgets.dashboard.frame import (
-    BANDS,
-    WORDS,
-    Frame,
-    dumps,
-    frame,
-    layers,
-    more_runs,
-    predictions,
-)
-from mslab_widgets.dashboard.steering import Json, Steering
+from mslab_widgets.dashboard import frame, saved_picture
+from mslab_widgets.dashboard.steering import Steering
 
-_MOST_VIEWS = 16  # past it the oldest closes, and its picture shows instead
+_MOST_VIEWS = 16
+_SHEETS = ["common/charts.css", "dashboard/dashboard.css", "stepping/stepper.css"]
 _PICTURE_EVERY = 10  # seconds at least, so that a restart in mid-run leaves a picture too
 _LINE = "This is a saved picture. For a live dashboard, run the cells up to this one."
 _UNDER_WAY = "Training had just begun. If you only reloaded the page, it goes on."
-_views: dict[str, LiveView] = {}
-
-
-class _Widget(View):
-    _esm = script("dashboard/dashboard.js")
-    _css = styles("common/charts.css", "dashboard/dashboard.css", "stepping/stepper.css")
-    setup: Any = traitlets.Dict().tag(sync=True)
-    # A frame is the current run and what is new in it. The archive is everything.
-    frame = traitlets.Unicode("null").tag(sync=True)
-    archive = traitlets.Unicode("null").tag(sync=True)
 
 
 def _cell() -> Any:
     return get_ipython().execution_count  # type: ignore[union-attr]
 
 
-class LiveView:
+class LiveView(View):
+    """What is `shown` is the current run and what is new in it. The `archive` is everything."""
+
+    archive = traitlets.Unicode("null").tag(sync=True)
+
     def __init__(
         self, dashboard: TrainingRecorder, tab: str, classes: list[str], paused: bool
     ) -> None:
@@ -61,21 +45,17 @@ class LiveView:
         self.steering = Steering(dashboard, self._changed, False, classes)
         self.live, self._serial, self._sent = False, 0, dict[str, int]()
         self._ids: dict[History, int] = {}
-        self.key = f"{id(self):x}-{monotonic()}"
-        setup = {"view": self.key, "tab": tab, "words": WORDS, "bands": BANDS}
-        setup["message"] = control_channel.MESSAGE
-        control_channel.listen(self.key, self._receive_while_busy)
-        self.widget = _Widget(setup=setup | {"doctor": dashboard._with_doctor})
-        self.widget.on_msg(lambda _widget, request, _buffers: self.receive(request))
-        _views[self.key] = self
-        if len(_views) > _MOST_VIEWS:
-            _views.pop(next(iter(_views))).widget.close()
+        setup: Json = {"tab": tab, "words": frame.WORDS, "bands": frame.BANDS}
+        setup["doctor"] = dashboard._with_doctor
+        super().__init__(["dashboard/dashboard.js"], _SHEETS, self._hear, setup=setup)
+        control_channel.listen(self.model_id, self._hear_while_busy)
+        self.make_room(_MOST_VIEWS)
         self._send_archive()
-        self.widget.show({"text/plain": _UNDER_WAY}, {}, line=_LINE)
+        self.show({"text/plain": _UNDER_WAY}, {}, line=_LINE)
         self._drawn, self._next_picture = -math.inf, monotonic() + _PICTURE_EVERY
 
     def is_in_this_cell(self) -> bool:
-        return self.cell == _cell() and self.key in _views
+        return self.cell == _cell() and self.comm is not None
 
     def begin(self) -> None:
         self.runs, self.history = self.dashboard.recent_runs, self.dashboard.history
@@ -94,7 +74,7 @@ class LiveView:
         self._sent["evaluations"] -= history.loss.steps in history.evaluations  # it may yet grow
         order = [self._id(each) for each in self.runs.values()]
         whole = {"serial": self._serial, "order": order, "runs": [news], "controls": controls}
-        self.widget.frame = dumps(whole | {"more": more_runs(self.dashboard)})
+        self.shown = frame.dumps(whole | {"more": frame.more_runs(self.dashboard)})
         if monotonic() > self._next_picture:
             self._keep_picture()
 
@@ -117,14 +97,12 @@ class LiveView:
 
     def _keep_picture(self) -> None:
         began = monotonic()
-        self.widget.keep(*saved_picture.outputs(self.dashboard, self.tab, self.classes))
+        self.keep(*saved_picture.outputs(self.dashboard, self.tab, self.classes))
         self._drawn = monotonic()
         self._next_picture = began + max(_PICTURE_EVERY, 100 * (self._drawn - began))
 
-    def receive(self, request: Json, may_work: bool = True) -> None:
-        def reply(answer: Json, buffers: list[bytes]) -> None:
-            self.widget.send(answer | {"ticket": request.get("ticket")}, buffers)
-
+    def _hear(self, request: Json, may_work: bool = True) -> None:
+        reply = partial(self.respond, request)
         self.steering.heard = monotonic()
         if request.get("do") == "catch_up":
             self._sent = {}
@@ -133,14 +111,14 @@ class LiveView:
         elif self.live:
             self.steering.requests.put((request, reply))
         elif not may_work:
-            reply({"trouble": "Training is over."}, [])
+            reply({"trouble": "Training is over."})
         elif self.dashboard._running or self.runs != self.dashboard.recent_runs:
-            reply({"trouble": "This dashboard has gone on to other runs. Use its newest view."}, [])
+            reply({"trouble": "This dashboard has gone on to other runs. Use its newest view."})
         else:
             reply(*self.steering.answer(request))
 
-    def _receive_while_busy(self, request: Json) -> None:
-        self.receive(request, may_work=False)
+    def _hear_while_busy(self, request: Json) -> None:
+        self._hear(request, may_work=False)
 
     def _changed(self) -> None:
         self.refresh() if self.live else self.settle()
@@ -148,13 +126,13 @@ class LiveView:
     def _id(self, history: History) -> int:
         return self._ids.setdefault(history, max(self._ids.values(), default=0) + 1)
 
-    def _run(self, history: History, sent: dict[str, int], points: int = 500) -> Frame:
+    def _run(self, history: History, sent: dict[str, int], points: int = 500) -> Json:
         snapshots = [(k, v) for k, v in history.snapshots.items() if k > sent.get("snapshots", -1)]
         scored = [(k, v) for k, v in history.evaluations.items() if k > sent.get("evaluations", -1)]
-        return frame(history, points) | {
+        return frame.frame(history, points) | {
             "id": self._id(history),
-            "snapshots": {step: layers(each) for step, each in snapshots},
-            "evaluations": {k: predictions(v, self.classes) for k, v in scored},
+            "snapshots": {step: frame.layers(each) for step, each in snapshots},
+            "evaluations": {k: frame.predictions(v, self.classes) for k, v in scored},
         }
 
     def _send_archive(self) -> None:
@@ -162,5 +140,5 @@ class LiveView:
         runs = [self._run(each, {}, 2000) for each in self.runs.values()]
         self._ids = {each: self._ids[each] for each in self.runs.values()}
         whole = {"serial": self._serial, "order": [run["id"] for run in runs], "runs": runs}
-        whole["more"] = more_runs(self.dashboard)
-        self.widget.archive = dumps(whole | {"current": self._ids.get(self.history)})
+        whole["more"] = frame.more_runs(self.dashboard)
+        self.archive = frame.dumps(whole | {"current": self._ids.get(self.history)})

@@ -1,9 +1,9 @@
 // What an evaluation showed: the confusion matrix, some samples and the worst mistakes.
 import { html, svg } from "../common/dom.js";
-import { chart, clipped, label } from "../common/axes.js";
+import { chart, clipped, label, nothingYet } from "../common/axes.js";
 
 function paintConfusion(data, width) {
-  if (!data.confusion) return { height: 250, shapes: [label(0, 110, "start", data.empty)] };
+  if (!data.confusion) return nothingYet(data, width);
   const { classes, confusion } = data;
   const left = Math.max(...classes.map((name) => clipped(name, 10).length)) * 7 + 28;
   const [top, wide, high] = [22, Math.min((width - left) / classes.length, 90), Math.max(192 / classes.length, 15)];
@@ -69,5 +69,5 @@ export function sampleGallery() {
     const caption = html("figcaption", {}, "With a good model, the worst mistakes are hard for you too.");
     node.replaceChildren(...shelf("Some predictions, and how sure", data.samples), ...shelf("The worst mistakes", data.mistakes), caption);
   }
-  return { node, draw, close() {} };
+  return { node, draw };
 }

@@ -6,9 +6,9 @@ from time import monotonic, perf_counter
 from typing import Any
 
 from mslab.debug import TrainingRecorder
+from mslab_widgets.common.frontend import Json
 from mslab_widgets.stepping.requests import Stepping
 
-Json = dict[str, Any]
 Reply = Callable[[Json, list[bytes]], None]
 
 PATIENCE = 10.0  # seconds: with no word from a page for so long, training goes on by itself

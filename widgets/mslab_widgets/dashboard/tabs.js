@@ -1,9 +1,9 @@
 // The dashboard's tabs. Each makes its charts once, and gives them their data at every `draw(now)`.
 //
 // `now` has the `runs`, the chosen `run` and its `number`, and the `step` to show, if not the last.
-import { html } from "../common/dom.js";
+import { fillSelect, html } from "../common/dom.js";
 import { curveChart } from "../common/curve.js";
-import { doctorPanel } from "../common/findings.js";
+import { doctorPanel } from "./findings.js";
 import { dotChart, histogramChart, ridgeChart } from "../common/histogram.js";
 import { confusionChart, sampleGallery } from "./predictions.js";
 
@@ -85,9 +85,7 @@ function valuesTab(kind, { words, redraw }) {
   function draw(now) {
     const data = { ...layerData(now, kind), signed: signed.checked };
     const names = data.rows.map((row) => row.name);
-    if (String(names) !== String([...layer.options].map((each) => each.value))) {
-      layer.replaceChildren(...names.map((name) => html("option", { value: name }, name)));
-    }
+    fillSelect(layer, names);
     layer.hidden = !names.length;
     const all = Object.entries(now.run.snapshots)
       .map(([step, snapshot]) => [Number(step), snapshot[kind].find((row) => row.name === layer.value)])
@@ -106,8 +104,7 @@ function metricsTab({ words, redraw }) {
   const chosen = addChoice(metrics, html("select", { "aria-label": "Metric" }), redraw);
   function draw(now) {
     const names = [...new Set(now.runs.flatMap((run) => run.metrics.map(([name]) => name)))];
-    const have = [...chosen.options].map((each) => each.value);
-    chosen.append(...names.filter((name) => !have.includes(name)).map((name) => html("option", { value: name }, name)));
+    fillSelect(chosen, names);
     chosen.hidden = !names.length;
     const line = (run, number, { step, value }) => ({ step, smooth: value, run: number, name: now.runs.length > 1 ? run.name : "" });
     const lines = now.runs.flatMap((run, number) =>

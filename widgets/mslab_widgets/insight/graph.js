@@ -1,6 +1,6 @@
 // A network's graph, to zoom, drag, search and open. picture.py lays it out and draws it.
-import { html, svg } from "../common/dom.js";
-import { pushButton, rebuild, toolBar } from "./insight_parts.js";
+import { html, pushButton, rebuild, svg } from "../common/dom.js";
+import { toolBar } from "./insight_parts.js";
 
 const [SMALLEST_ZOOM, READABLE_ZOOM, LARGEST_ZOOM] = [0.02, 0.85, 4];
 
@@ -151,8 +151,7 @@ export function graphView({ wish, refresh }) {
     select(selected);
   }
 
-  const watcher = new ResizeObserver(() => data && !stage.touched && stage.fit(data, READABLE_ZOOM));
-  watcher.observe(stage.node);
+  new ResizeObserver(() => data && !stage.touched && stage.fit(data, READABLE_ZOOM)).observe(stage.node);
   const bar = toolBar(
     search,
     matches,
@@ -164,5 +163,5 @@ export function graphView({ wish, refresh }) {
     pushButton("+", () => stage.zoomBy(1.25), { "aria-label": "Zoom in" }),
     pushButton("Fit", () => stage.fit(data, 0)),
   );
-  return { node: html("div", {}, bar, html("div", { class: "mslab-graph" }, stage.node, details)), draw, close: () => watcher.disconnect() };
+  return { node: html("div", {}, bar, html("div", { class: "mslab-graph" }, stage.node, details)), draw };
 }

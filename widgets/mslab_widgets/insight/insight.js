@@ -1,11 +1,10 @@
 // The viewer of recorded runs: its tabs, and the requests that keep them up to date.
 //
 // A view is made once, from `{wish, refresh, keep, download, choose}`. It has its own choices in `wish`,
-// calls `refresh` when they change (or `keep`, if it needs no new reply), and gives `{node, draw(data, reply), close()}`.
-import { html, keepKeys, prose } from "../common/dom.js";
+// calls `refresh` when they change (or `keep`, if it needs no new reply), and gives `{node, draw(data, reply)}`.
+import { arrange, fillSelect, html, keepKeys, prose, rebuild, tabList } from "../common/dom.js";
 import { graphView } from "./graph.js";
 import { histogramsView, imagesView } from "./insight_steps.js";
-import { fillSelect } from "./insight_parts.js";
 import { profileView } from "./profile.js";
 import { runsView } from "./runs.js";
 import { scalarsView } from "./scalars.js";
@@ -48,19 +47,12 @@ export class Insight {
       this.kept = JSON.parse(sessionStorage.getItem(this.key));
     } catch {} // the browser may allow no storage
     if (this.kept) [this.#state, this.#wishes] = [this.kept.state, this.kept.wishes];
-    const names = Object.keys(INSIGHT_VIEWS);
-    this.tabs = new Map(names.map((name) => [name, html("button", { role: "tab" }, name[0].toUpperCase() + name.slice(1))]));
-    for (const [name, button] of this.tabs) button.onclick = () => this.open(name);
-    const list = html("div", { class: "mslab-tabs", role: "tablist" }, ...this.tabs.values());
-    list.onkeydown = ({ key }) => {
-      const move = { ArrowLeft: -1, ArrowRight: 1 }[key];
-      if (move) this.open(names.at((names.indexOf(this.#state.view) + move) % names.length)).focus();
-    };
+    this.tabs = tabList(Object.keys(INSIGHT_VIEWS), (name) => this.open(name));
     this.runChoice = html("select", { "aria-label": "Run" });
-    this.runChoice.onchange = () => this.#showRun(this.runChoice.value);
+    this.runChoice.onchange = () => ((this.#state.run = this.runChoice.value), this.refresh());
     this.runLabel = html("label", { hidden: "" }, "Run ", this.runChoice);
     this.status = html("small", { role: "status" });
-    this.head = html("div", { class: "mslab-insight-head" }, list, this.runLabel, this.status);
+    this.head = html("div", { class: "mslab-insight-head" }, this.tabs.node, this.runLabel, this.status);
     this.notes = html("div", { class: "mslab-troubles", role: "alert" });
     this.nothing = html("div", { class: "mslab-nothing" });
     this.panel = html("div", { role: "tabpanel" });
@@ -85,7 +77,6 @@ export class Insight {
     this.#select(Object.hasOwn(INSIGHT_VIEWS, name) ? name : "runs");
     this.opened(this.#state.view);
     this.refresh();
-    return this.tabs.get(this.#state.view);
   }
 
   #select(name) {
@@ -96,15 +87,7 @@ export class Insight {
       this.#views.set(name, { ...view, wish });
     }
     this.#state.view = name;
-    for (const [each, button] of this.tabs) {
-      button.setAttribute("aria-selected", each === name);
-      button.tabIndex = each === name ? 0 : -1;
-    }
-  }
-
-  #showRun(name) {
-    this.#state.run = name;
-    this.refresh();
+    this.tabs.select(name);
   }
 
   #keep() {
@@ -145,8 +128,7 @@ export class Insight {
 
   #tell(sentences, asCode = false) {
     const shown = sentences.length > 5 ? [...sentences.slice(0, 4), `And ${sentences.length - 4} more: see the marks in the table of runs.`] : sentences;
-    if (this.notes.textContent === shown.join("")) return;
-    this.notes.replaceChildren(...shown.map((text) => html("p", {}, ...(asCode ? prose(text) : [text]))));
+    rebuild(this.notes, shown, () => shown.map((text) => html("p", {}, asCode ? prose(text) : text)));
   }
 
   #draw(reply) {
@@ -163,11 +145,11 @@ export class Insight {
     const count = `${runs.length.toLocaleString("en")} ${runs.length === 1 ? "run" : "runs"} in ${reply.folder}/`;
     this.status.textContent = reply.waiting ? `${count}, reading ${reply.waiting} more…` : count;
 
-    const nothing = !runs.length && !reply.alone ? howToRecord(reply.path) : data.empty ? [html("p", {}, ...prose(data.empty))] : [];
-    if (this.nothing.textContent !== nothing.map((part) => part.textContent).join("")) this.nothing.replaceChildren(...nothing);
-    if (this.panel.firstChild !== view.node) this.panel.replaceChildren(view.node);
+    const noRuns = !runs.length && !reply.alone;
+    rebuild(this.nothing, [noRuns, data.empty], () => (noRuns ? howToRecord(reply.path) : data.empty && html("p", {}, prose(data.empty))));
+    arrange(this.panel, [view.node]);
     const stale = data.trouble && view.run !== reply.run; // what it shows is another run's
-    this.panel.hidden = Boolean(nothing.length || stale);
+    this.panel.hidden = Boolean(noRuns || data.empty || stale);
     if (this.panel.hidden || data.trouble) return;
     view.run = reply.run;
     view.draw(data, reply);
@@ -177,6 +159,5 @@ export class Insight {
     clearInterval(this.timer);
     clearTimeout(this.slow);
     this.watcher.disconnect();
-    for (const view of this.#views.values()) view.close();
   }
 }

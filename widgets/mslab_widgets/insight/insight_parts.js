@@ -1,27 +1,5 @@
-// Controls that the viewer's tabs share. Each changes only what differs, so that a redraw during
-// training does not close an open list or take the focus away.
+// Controls that the viewer's tabs share.
 import { html } from "../common/dom.js";
-import { runSwatch } from "../common/findings.js";
-
-/** Replace the children of `node` with `make()`, unless they were last made from the same `facts`. */
-export function rebuild(node, facts, make) {
-  const text = JSON.stringify(facts);
-  if (node.madeFrom === text) return false;
-  node.madeFrom = text;
-  node.replaceChildren(...make());
-  return true;
-}
-
-/** `options` are names, or pairs of a value and its text. */
-export function fillSelect(select, options, value) {
-  const pairs = options.map((each) => (Array.isArray(each) ? each : [each, each]));
-  rebuild(select, pairs, () => pairs.map(([each, text]) => html("option", { value: each }, text)));
-  if (select.value !== value) select.value = value;
-}
-
-export function pushButton(text, onclick, attributes = {}) {
-  return Object.assign(html("button", attributes, text), { onclick });
-}
 
 /** A control that keeps its value in `wish[name]`. */
 export function wishing({ wish, refresh }, name, control) {
@@ -39,11 +17,6 @@ export function filterBox(page, placeholder) {
 
 export function toolBar(...controls) {
   return html("div", { class: "mslab-controls" }, ...controls);
-}
-
-export function runKey(node, lines) {
-  const facts = lines.map(({ run, name }) => [run, name]);
-  rebuild(node, facts, () => facts.map(([run, name]) => html("span", {}, runSwatch(run), name)));
 }
 
 /** A slider over the steps that were recorded. At its end it follows the newest. */

@@ -1,7 +1,7 @@
 // The two tabs that go back through a run step by step: its histograms and its images.
-import { html } from "../common/dom.js";
+import { fillSelect, html, rebuild } from "../common/dom.js";
 import { dotChart, histogramChart, ridgeChart } from "../common/histogram.js";
-import { fillSelect, filterBox, rebuild, runKey, stepSlider, toolBar, wishing } from "./insight_parts.js";
+import { filterBox, stepSlider, toolBar, wishing } from "./insight_parts.js";
 
 const SIZE_NAMES = { gradients: "size of the gradient", weights: "size of the weight" };
 
@@ -12,10 +12,9 @@ export function histogramsView(page) {
   const rows = histogramChart("Layer by layer", "");
   const ridges = ridgeChart("One layer over time", "The first step is at the back, and the last in front.");
   const dots = dotChart("Size of the gradients, beside the ticked runs", "The dots should lie in the band, one below the other.");
-  const [slider, key, more] = [stepSlider(page), html("div", { class: "mslab-key" }), html("small")];
+  const [slider, more] = [stepSlider(page), html("small")];
   let shown;
   ridges.heading.append(layer);
-  dots.heading.after(key);
   signed.onchange = () => ((page.wish.signed = signed.checked), page.keep(), draw(shown));
 
   function draw(data) {
@@ -27,20 +26,17 @@ export function histogramsView(page) {
     const others = data.rows.filter(({ step }) => step !== data.step).map(({ name, step }) => `${name} is shown at step ${step.toLocaleString("en")}.`);
     more.textContent = data.left_out ? `${data.left_out} more layers. Filter by name to see them.` : "";
     const help = signed.checked ? "The number on the right says how far each row reaches." : "A hill far to the left of the others is a layer whose values are tiny.";
-    rows.node.querySelector("figcaption").textContent = [help, ...others].join(" ");
+    const caption = [help, ...others].join(" ");
     const size = SIZE_NAMES[data.family] ?? "size";
     const common = { ...data, signed: signed.checked, run: data.colour, when: `step ${data.step.toLocaleString("en")}` };
-    rows.draw({ ...common, axis: signed.checked ? "value, each layer on its own scale" : size, empty: "No layer has such a name." });
+    rows.draw({ ...common, caption, axis: signed.checked ? "value, each layer on its own scale" : size, empty: "No layer has such a name." });
     ridges.draw({ ...common, axis: signed.checked ? "value" : size });
     dots.node.hidden = !data.sizes.runs?.length;
     if (dots.node.hidden) return;
-    runKey(key, data.sizes.runs);
-    dots.draw({ ...common, ...data.sizes, first: [], signed: false, axis: "root mean square of the gradient", ends: ["vanishing", "exploding"] });
+    dots.draw({ ...common, ...data.sizes, key: data.sizes.runs, first: [], signed: false, axis: "root mean square of the gradient", ends: ["vanishing", "exploding"] });
   }
   const bar = toolBar(family, filterBox(page, "Filter layers"), html("label", {}, signed, "with signs"), more, slider.node);
-  const charts = [rows, ridges, dots];
-  const grid = html("div", { class: "mslab-grid-of" }, ...charts.map((each) => each.node));
-  return { node: html("div", {}, bar, grid), draw, close: () => charts.forEach((each) => each.close()) };
+  return { node: html("div", {}, bar, html("div", { class: "mslab-grid-of" }, rows.node, ridges.node, dots.node)), draw };
 }
 
 function recordedImage({ tag, step, url }) {
@@ -58,5 +54,5 @@ export function imagesView(page) {
     rebuild(shelf, data.pictures, () => data.pictures.map(recordedImage));
     more.textContent = data.left_out ? `${data.left_out} more tags. Filter by name to see them.` : data.pictures.length ? "" : "No image has such a tag.";
   }
-  return { node: html("div", {}, toolBar(filterBox(page, "Filter tags"), slider.node), shelf, more), draw, close() {} };
+  return { node: html("div", {}, toolBar(filterBox(page, "Filter tags"), slider.node), shelf, more), draw };
 }

@@ -1,17 +1,10 @@
 // The viewer as a widget: requests travel as the widget's own messages.
 import { Insight } from "./insight.js";
-import { asking, lasting } from "../common/view.js";
+import { lasting } from "../common/view.js";
 
-function render({ model, el }) {
-  const { ask, hangUp } = asking(model);
-  const askKernel = async (request) => JSON.parse((await ask({ request: JSON.stringify(request) })).reply.reply);
-  const viewer = new Insight(askKernel, model.get("identity"));
+export default lasting(({ model, el, setup, ask }) => {
+  const viewer = new Insight(async (request) => JSON.parse((await ask(request)).reply.text), model.get("identity"));
   el.append(viewer.node);
-  viewer.begin(JSON.parse(model.get("opening")));
-  return () => {
-    hangUp();
-    viewer.close();
-  };
-}
-
-export default lasting(render);
+  viewer.begin(JSON.parse(setup));
+  return () => viewer.close();
+});

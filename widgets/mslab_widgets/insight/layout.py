@@ -80,14 +80,8 @@ def _cell(box: Box, flows: list[Flow], opened: set[int], measure: Measure) -> It
     }
     inlets = {a: Item(None) for a, _ in flows if a not in child_of}
     outlets = {a: Item(None) for a, b in flows if b not in child_of}
-    ends = (
-        (
-            inlets.get(a) or items[child_of[a]],
-            items[child_of[b]] if b in child_of else outlets[a],
-            a,
-        )
-        for a, b in flows
-    )
+    starts = {a: inlets.get(a) or items[child_of[a]] for a, _ in flows}
+    ends = ((starts[a], items[child_of[b]] if b in child_of else outlets[a], a) for a, b in flows)
     links = [Link(*each) for each in dict.fromkeys(ends) if each[0] is not each[1]]
     order = _give_rows([*inlets.values(), *items.values(), *outlets.values()], links)
     _give_lanes(order, links)

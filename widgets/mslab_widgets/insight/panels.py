@@ -4,7 +4,6 @@ import base64
 import json
 from collections import defaultdict
 from pathlib import PureWindowsPath
-from typing import Any
 
 import numpy as np
 
@@ -14,11 +13,10 @@ from mslab.debug.runs import Run, Scalars
 from mslab.debug.runs.run import PROFILES
 from mslab.debug.runs.values import regrouped
 from mslab_widgets.common.figure import COLOURS
+from mslab_widgets.common.frontend import Json
 from mslab_widgets.dashboard.frame import BANDS, layers
 from mslab_widgets.insight.curves import Overlay, line
 from mslab_widgets.insight.picture import graph_view
-
-Json = dict[str, Any]
 
 MOST_ROWS, MOST_RIDGES, MOST_IMAGES, SLOWEST, MOST_PLACES = 60, 20, 24, 12, 1000
 _COMPUTING = ("forward", "backward", "update")

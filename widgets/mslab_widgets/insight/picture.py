@@ -118,15 +118,9 @@ class _Painter:
             middle = (ay + by) / 2
             bend = f"C{ax:.1f},{middle:.1f} {bx:.1f},{middle:.1f} {bx:.1f},{by:.1f}"
             path += f"V{by:.1f}" if abs(ax - bx) < 0.05 else bend
-        tip = [
-            tag(
-                "polygon",
-                points=f"{x:.1f},{y:.1f} {x - 3.5:.1f},{y - 7:.1f} {x + 3.5:.1f},{y - 7:.1f}",
-            )
-        ]
-        return tag(
-            "g", tag("path", d=path), *tip * head, class_="mslab-edge", data_from=link.source.key
-        )
+        corners = f"{x:.1f},{y:.1f} {x - 3.5:.1f},{y - 7:.1f} {x + 3.5:.1f},{y - 7:.1f}"
+        parts = [tag("path", d=path), tag("polygon", points=corners) if head else ""]
+        return tag("g", *parts, class_="mslab-edge", data_from=link.source.key)
 
     def _item(self, item: Item) -> Markup:
         box = item.box
@@ -156,9 +150,8 @@ class _Painter:
             learns = any(op.parameters for op in box.ops) and not box.ops[0].training
             ends = box.kind in (INPUT, OUTPUT)
             look = "mslab-end" if ends else "mslab-learns" if learns else "mslab-plain"
-            more = [
-                tag("text", self.shape(box), x=7, y=BOX_HEIGHT + 14, class_="mslab-graph-shape")
-            ]
+            below = BOX_HEIGHT + 14
+            more = [tag("text", self.shape(box), x=7, y=below, class_="mslab-graph-shape")]
         node = tag("g", *parts, class_=f"mslab-box {look}" + " mslab-found" * hit, **own)
         return tag("g", node, *more, transform=f"translate({item.x:.1f} {item.y:.1f})")
 
@@ -177,7 +170,7 @@ class _Painter:
         is_layer = all(child.path == box.path for child in box.children) and box.key
         places = dict.fromkeys(op.source for op in box.ops if op.source and box.key)
         sections = {
-            "Ops" if len(kinds) > 1 else "GraphOp": [", ".join(kinds)] * bool(kinds),
+            "Ops" if len(kinds) > 1 else "Op": [", ".join(kinds)] * bool(kinds),
             "Takes": [f"{_shapes(op)} {op.dtype}" for op in takes if op.shapes],
             "Gives": [f"{_shapes(op)} {op.dtype}" for op in gives if op.shapes],
             "Source": [_source(*place) for place in places],
@@ -199,9 +192,8 @@ def _source(file: str, number: int, text: str) -> str:
 
 
 def _few(lines: list[str], most: int = 12) -> list[str]:
-    return (
-        lines if len(lines) <= most else [*lines[: most - 1], f"and {len(lines) - most + 1} more"]
-    )
+    rest = lines[most - 1 :]
+    return lines if len(rest) < 2 else [*lines[: most - 1], f"and {len(rest)} more"]
 
 
 def _sign(x: float, y: float, sign: str) -> Markup:

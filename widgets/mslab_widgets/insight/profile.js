@@ -1,8 +1,8 @@
 // Where a run's time went: in all, by op, by layer, by step, and within one step.
-import { html, svg } from "../common/dom.js";
+import { html, pushButton, rebuild, svg } from "../common/dom.js";
 import { chart, gridLine, label, scale, short, ticks } from "../common/axes.js";
 import { curveChart } from "../common/curve.js";
-import { dragAcross, pushButton, rebuild, runKey } from "./insight_parts.js";
+import { dragAcross } from "./insight_parts.js";
 
 const PHASES = { data: "waiting for data", forward: "forward", backward: "backward", update: "update", compile: "compiling", other: "other Python" };
 const TIMELINE_LEFT = 104;
@@ -70,7 +70,7 @@ function paintTimeline({ bars, range: [from, to] }, width) {
 }
 
 export function profileView({ wish, refresh, download }) {
-  const [summary, tables, key] = [html("div", { class: "mslab-summary" }), html("div", { class: "mslab-charts" }), html("div", { class: "mslab-key" })];
+  const [summary, tables] = [html("div", { class: "mslab-summary" }), html("div", { class: "mslab-charts" })];
   const timeline = chart("Timeline of one step", "Drag across it to zoom, and double-click to go back.", paintTimeline);
   const times = curveChart("Milliseconds a step", "");
   const [slider, moment] = [html("input", { type: "range", min: 1, "aria-label": "Step" }), html("output")];
@@ -78,7 +78,6 @@ export function profileView({ wish, refresh, download }) {
   const drawTimeline = (part) => timeline.draw({ ...shown, range: (range = part ?? [0, shown.length]) });
   slider.oninput = () => (Object.assign(wish, { step: Number(slider.value), run: shownRun }), refresh());
   timeline.heading.append(html("label", {}, moment, slider, pushButton("Chrome trace", () => download("trace"), { title: "Download it for Perfetto or chrome://tracing" })));
-  times.heading.after(key);
   dragAcross(timeline, (...pixels) => drawTimeline(pixels.map(scale(TIMELINE_LEFT, timeline.node.clientWidth - 16, ...range))), () => drawTimeline());
 
   function draw(data, reply) {
@@ -91,10 +90,8 @@ export function profileView({ wish, refresh, download }) {
     moment.textContent = `step ${shown.step}`;
     drawTimeline(same ? range : null);
     const lines = ["the whole step", "waiting for data"].map((name, run) => ({ step: data.step_times[run].step, smooth: data.step_times[run].smooth, name, run }));
-    runKey(key, lines);
     times.node.hidden = data.steps < 2;
-    times.draw({ lines, steps: data.steps, cursor: shown.step, log: data.uneven });
+    times.draw({ lines, key: lines, steps: data.steps, cursor: shown.step, log: data.uneven });
   }
-  const node = html("div", { class: "mslab-profile" }, summary, timeline.node, tables, times.node);
-  return { node, draw, close: () => [timeline, times].forEach((each) => each.close()) };
+  return { node: html("div", { class: "mslab-profile" }, summary, timeline.node, tables, times.node), draw };
 }

@@ -1,8 +1,7 @@
 // The table of runs, with their hyperparameters and results, above an overlay of the ticked ones.
-import { html } from "../common/dom.js";
-import { short } from "../common/axes.js";
-import { runSwatch } from "../common/findings.js";
-import { fillSelect, pushButton, rebuild, wishing } from "./insight_parts.js";
+import { fillSelect, html, pushButton, rebuild } from "../common/dom.js";
+import { runSwatch, short } from "../common/axes.js";
+import { wishing } from "./insight_parts.js";
 import { overlayCharts } from "./scalars.js";
 
 const MOST_COLUMNS = 24; // of each kind
@@ -114,5 +113,5 @@ export function runsView(page) {
     fillSelect(tag, data.tags, data.charts[0]?.tag ?? "");
     overlay.draw(data, reply);
   }
-  return { node: html("div", {}, html("div", { class: "mslab-scroll" }, table), overlay.node), draw, close: overlay.close };
+  return { node: html("div", {}, html("div", { class: "mslab-scroll" }, table), overlay.node), draw };
 }

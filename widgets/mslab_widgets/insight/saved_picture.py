@@ -6,13 +6,11 @@ from typing import Any
 import numpy as np
 
 from mslab_widgets.common import raster
-from mslab_widgets.common.chart import Axis, Chart, LayerChart
+from mslab_widgets.common.chart import Axis, LayerChart, curve_chart
 from mslab_widgets.common.figure import COLOURS, DASHES, Drawing
-from mslab_widgets.common.frontend import WIDGETS
-from mslab_widgets.common.typeset import typeset
-from mslab_widgets.drawing import Markup, row, tag
-
-Json = dict[str, Any]
+from mslab_widgets.common.frontend import WIDGETS, Json
+from mslab_widgets.common.typeset import saved_picture
+from mslab_widgets.drawing import Markup, listing, row, tag, titled
 
 _MOST_RUNS, _MOST_COLUMNS, _MOST_CHARTS, _WIDTH = 20, 8, 4, 432
 _TINTS = (  # only a browser knows the variable from which graph.css takes them
@@ -35,14 +33,8 @@ def bundle(reply: Json) -> Json:
         return raster.picture(pictures[0], words(reply))
     parts = [tag("p", _message(reply))]
     if not (pictures and reply["view"] in ("histograms", "images")):
-        parts.append(table(rows))
-    return raster.picture(typeset(tag("div", *parts, row(*pictures))), words(reply))
-
-
-def table(rows: list[list[str]]) -> Markup:
-    """The first row is the heading."""
-    lines = (tag("tr", *(tag("td" if n else "th", c) for c in each)) for n, each in enumerate(rows))
-    return tag("table", *lines)
+        parts.append(listing(rows))
+    return saved_picture([*parts, row(*pictures)], words(reply))
 
 
 def _message(reply: Json) -> str:
@@ -108,10 +100,8 @@ def _pictures(reply: Json) -> list[Markup]:
     if "ridges" in data:
         return [Markup(_histograms(data))]
     if "pictures" in data:
-        return [
-            tag("figure", tag("figcaption", each["tag"]), tag("img", src=each["url"], width=_WIDTH))
-            for each in data["pictures"][:_MOST_CHARTS]
-        ]
+        shown = data["pictures"][:_MOST_CHARTS]
+        return [titled(each["tag"], tag("img", src=each["url"], width=_WIDTH)) for each in shown]
     return [curves(each) for each in data.get("charts", [])[:_MOST_CHARTS] if each["lines"]]
 
 
@@ -119,14 +109,10 @@ def curves(data: Json) -> Markup:
     page, right, key = Drawing(_WIDTH), _WIDTH - 24, 274
     page.text(0, 14, data["tag"], bold=True)
     page.text(right, 14, "smoothed" * data["smoothed"], "end")
-    up = Axis.around(
-        np.concatenate([each["smooth"] for each in data["lines"]]), data.get("log", False)
-    )
-    chart = Chart(page, (56, 30, right, 220), Axis.of_steps(data["start"], data["steps"]), up)
+    steps = Axis.of_steps(data["start"], data["steps"])
+    curve_chart(page, (56, 30, right, 220), data["lines"], steps, data.get("log", False))
     for each in data["lines"]:
-        colour, dash = COLOURS[each["run"] % 4], DASHES[each["run"] % 8]
-        chart.line(each["step"], each["smooth"], colour, 2 if len(each["step"]) > 1 else 7, 1, dash)
-        page.key(56, key, "", colour, dash)
+        page.key(56, key, "", COLOURS[each["run"] % 4], DASHES[each["run"] % 8])
         name = each["name"] + " (with NaN or infinity)" * bool(np.any(each.get("broken", False)))
         for piece in textwrap.wrap(name, 48):
             page.text(84, key, piece)
@@ -137,9 +123,7 @@ def curves(data: Json) -> Markup:
 def _histograms(data: Json) -> str:
     page, rows = Drawing(664), data["rows"]
     page.text(0, 14, f"Size of the {data['family']} at step {data['step']:,}", bold=True)
-    names = [each["name"][-24:] for each in rows]
-    chart = LayerChart(page, (170, 28, 594, 28 + 22 * len(rows)), names, "")
-    for number, each in enumerate(rows):
-        chart.histogram(number, each["counts"], COLOURS[0], 0, 0.75)
-        chart.note(number, each["note"] or f"{float(each['value']):.2g}")
+    chart = LayerChart(page, (0, 28, 594, 28 + 22 * len(rows)), rows, "outline: first step")
+    chart.histograms(data["first"], COLOURS[0])
+    chart.notes([each["note"] or f"{float(each['value']):.2g}" for each in rows])
     return page.svg()

@@ -1,7 +1,8 @@
 // Curves of the chosen runs, a chart for each tag. The reader smooths and thins them.
-import { html } from "../common/dom.js";
+import { arrange, html, pushButton } from "../common/dom.js";
+import { runKey } from "../common/axes.js";
 import { curveChart, stepAcross } from "../common/curve.js";
-import { dragAcross, filterBox, pushButton, runKey, toolBar } from "./insight_parts.js";
+import { dragAcross, filterBox, toolBar } from "./insight_parts.js";
 
 /** What was done to the numbers, and which of them are not drawn. */
 function scalarCaption({ lines, smoothed, unplaced }, log) {
@@ -51,16 +52,15 @@ export function overlayCharts(page, first) {
     const titles = new Map(reply.runs.map((run) => [run.name, run.title]));
     runKey(key, reply.chosen.flatMap((name, run) => (name ? [{ run, name: titles.get(name) }] : [])));
     const nodes = data.charts.map((each) => chartOf(each.tag).node);
-    if (nodes.length !== grid.children.length || nodes.some((node, i) => grid.children[i] !== node)) grid.replaceChildren(...nodes);
+    arrange(grid, nodes);
     for (const each of data.charts) {
-      chartOf(each.tag).draw({ ...each, raw: "recorded", log: log.checked, tight: isZoomed(each) });
-      chartOf(each.tag).node.querySelector("figcaption").textContent = scalarCaption(each, log.checked);
+      chartOf(each.tag).draw({ ...each, raw: "recorded", log: log.checked, tight: isZoomed(each), caption: scalarCaption(each, log.checked) });
     }
     const none = data.tags.length ? "No tag has such a name." : reply.chosen.some(Boolean) ? "The chosen runs recorded no scalars." : "Tick some runs in the Runs tab.";
     more.textContent = data.left_out ? `${data.left_out} more tags. Filter by name to see them.` : nodes.length ? "" : none;
   }
   const bar = toolBar(first, html("label", {}, "Smoothing", smoothing, amount), html("label", {}, log, "logarithmic"), html("span"), hint, whole);
-  return { node: html("div", {}, bar, key, grid, more), draw, close: () => charts.forEach((each) => each.close()) };
+  return { node: html("div", {}, bar, key, grid, more), draw };
 }
 
 export function scalarsView(page) {

@@ -90,14 +90,11 @@ class _Missing(_Handler):
 
 def application(site: Site, token: str) -> web.Application:
     page = (WIDGETS / "insight/insight.html").read_text(encoding="utf-8").format(token=token)
+    sheets = styles(*STYLES, "insight/insight_page.css")
     routes: Any = [
         (r"/", _Text, {"kind": "html", "text": page}),
         (r"/insight\.js", _Text, {"kind": "javascript", "text": script("insight/insight_page.js")}),
-        (
-            r"/insight\.css",
-            _Text,
-            {"kind": "css", "text": styles(*STYLES, "insight/insight_page.css")},
-        ),
+        (r"/insight\.css", _Text, {"kind": "css", "text": sheets}),
         (r"/ask", _Ask, {"site": site}),
     ]
     return web.Application(routes, default_handler_class=_Missing, token=token)

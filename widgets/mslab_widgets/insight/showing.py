@@ -4,7 +4,9 @@ import os
 from collections.abc import Callable
 from typing import Any
 
-from mslab_widgets.common.frontend import in_notebook
+from mslab_widgets.common.frontend import Json, in_notebook
+
+_MOST_VIEWS = 24
 
 
 def show_runs(folder: str | os.PathLike[str], view: str = "runs", run: str | None = None) -> None:
@@ -44,19 +46,25 @@ def show_graph(cell: Any, *inputs: Any) -> None:
         )
     graph = plain_graph(graph_of(cell, *inputs))
 
-    def answer(request: dict[str, Any]) -> dict[str, Any]:
+    def answer(request: Json) -> Json:
         data = guarded(lambda: graph_view(graph, request.get("wish", {})))
         return {"view": "graph", "alone": True, "data": data}
 
     _show(answer, answer({}))
 
 
-def _show(answer: Callable[[dict[str, Any]], dict[str, Any]], opening: dict[str, Any]) -> None:
+def _show(answer: Callable[[Json], Json], opening: Json) -> None:
     from mslab_widgets.insight import saved_picture
+    from mslab_widgets.insight.site import STYLES, to_json
 
-    if in_notebook():
-        from mslab_widgets.insight.widget import show
+    if not in_notebook():
+        return print(saved_picture.words(opening))
+    from mslab_widgets.common.view import View
 
-        show(answer, opening, saved_picture.bundle(opening))
-    else:
-        print(saved_picture.words(opening))
+    def as_text(request: Json) -> tuple[Json, list[bytes]]:
+        return {"text": to_json(answer(request))}, []
+
+    view = View(["insight/insight_widget.js"], STYLES, as_text, setup=to_json(opening))
+    view.make_room(_MOST_VIEWS)
+    line = "This is a saved picture. Run the cell again to explore it."
+    view.show(saved_picture.bundle(opening), line=line)

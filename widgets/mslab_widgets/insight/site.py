@@ -16,17 +16,11 @@ from typing import Any
 import numpy as np
 
 from mslab.debug.runs import Run, Runs
+from mslab_widgets.common.frontend import Json
 from mslab_widgets.insight import curves, panels
 
-Json = dict[str, Any]
-
 VIEWS = ("runs", "scalars", "histograms", "images", "graph", "profile")
-STYLES = (
-    "common/charts.css",
-    "dashboard/dashboard.css",
-    "insight/insight.css",
-    "insight/graph.css",
-)
+STYLES = ("common/charts.css", "insight/insight.css", "insight/graph.css")
 CHOSEN_AT_FIRST = 4
 _PATIENCE = 0.3  # seconds of reading before a reply goes out with what there is
 
@@ -103,17 +97,16 @@ class Site:
             self._version = uuid.uuid4().hex
             self._rows.pop(name, None)
             if name in self.runs:
-                self._rows[name] = {"name": name, "title": self._title(name)} | _row(
-                    self.runs[name]
-                )
+                self._rows[name] = _row(self.runs[name], name, self._title(name))
 
 
-def _row(run: Run) -> Json:
+def _row(run: Run, name: str, title: str) -> Json:
     def cells(values: Json) -> Json:
         odd = {k: v for k, v in values.items() if isinstance(v, float) and not math.isfinite(v)}
         return values | {k: "NaN" if math.isnan(v) else str(v) for k, v in odd.items()}
 
-    found = {"settings": cells(run.hyperparameters), "results": cells(run.results)}
+    found: Json = {"name": name, "title": title}
+    found |= {"settings": cells(run.hyperparameters), "results": cells(run.results)}
     return found | {"measured": run.earlier_results, "began": run.began, "step": run.last_step}
 
 

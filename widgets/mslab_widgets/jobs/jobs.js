@@ -1,8 +1,7 @@
 // Training jobs: a form, their table, and the log and the loss of the chosen one.
-import { follow, html, keepKeys } from "../common/dom.js";
+import { arrange, html, keepKeys, pushButton, rebuild } from "../common/dom.js";
 import { curveChart } from "../common/curve.js";
-import { kernelOf, overControlChannel } from "../common/link.js";
-import { asking, lasting } from "../common/view.js";
+import { lasting } from "../common/view.js";
 
 const JOB_FIELDS = {
   code_dir: ["Code folder", "a folder, s3://… or obs://…"],
@@ -15,13 +14,9 @@ const JOB_FIELDS = {
 };
 const JOB_SIGNS = { queued: "○", running: "▶\ufe0e", succeeded: "✓", failed: "✗", cancelled: "⊘" };
 
-function setText(node, text) {
-  if (node.textContent !== text) node.textContent = text; // or a selection would be lost
-}
-
 /** A line breaks between them, and not at their hyphens. */
 function setWords(node, words) {
-  if (node.textContent !== words.join(" ")) node.replaceChildren(...words.flatMap((word) => [" ", html("code", {}, word)]).slice(1));
+  rebuild(node, words, () => words.flatMap((word) => [" ", html("code", {}, word)]).slice(1));
 }
 
 /** The second click of a double click asks for nothing, whatever has come under the pointer. */
@@ -58,20 +53,16 @@ function jobForm(values, ask) {
  * never appears where Cancel was, since the job may end just as one clicks.
  */
 function jobRow(id, ask) {
-  const action = (what, text) => {
-    const button = html("button", {}, text);
-    button.onclick = (event) => (event.stopPropagation(), ask({ do: what, id }, button));
-    return button;
-  };
+  const action = (what, text) => pushButton(text, (event) => (event.stopPropagation(), ask({ do: what, id }, event.target)));
   const [choose, cancel, resubmit] = [html("button", { class: "mslab-job-id" }, id), action("cancel", "Cancel"), action("resubmit", "Resubmit")];
   const [state, time, script, varied, shared] = [html("td"), html("td"), html("span"), html("strong"), html("span")];
   const command = html("td", { class: "mslab-job-script" }, script, " ", varied, " ", shared);
   const node = html("tr", {}, html("td", {}, choose), state, time, command, html("td", {}, cancel, resubmit));
   node.onclick = () => ask({ do: "choose", id });
   function draw(job, chosen) {
-    setText(state, `${JOB_SIGNS[job.state]} ${job.state}`);
-    setText(time, job.time);
-    setText(script, job.script);
+    rebuild(state, `${JOB_SIGNS[job.state]} ${job.state}`);
+    rebuild(time, job.time);
+    rebuild(script, job.script);
     setWords(varied, job.varied);
     setWords(shared, job.shared);
     cancel.style.visibility = job.finished ? "hidden" : "";
@@ -92,33 +83,31 @@ function jobDetail() {
   let [shown, atEnd] = [null, true];
   const scroll = () => atEnd && (log.scrollTop = log.scrollHeight);
   log.onscroll = () => (atEnd = log.scrollHeight - log.scrollTop - log.clientHeight < 24);
-  const watcher = new ResizeObserver(scroll);
-  watcher.observe(log);
+  new ResizeObserver(scroll).observe(log);
   function draw(job, detail) {
     node.hidden = !job;
     if (!job) return;
-    setText(title, `Log of ${job.id}`);
-    setText(place, job.train_url);
-    setText(reason, job.reason && `${job.id} failed. ${job.reason}`);
+    rebuild(title, `Log of ${job.id}`);
+    rebuild(place, job.train_url);
+    rebuild(reason, job.reason && `${job.id} failed. ${job.reason}`);
     if (shown === detail) return;
     atEnd ||= shown?.id !== detail.id;
-    setText(log, detail.log || (job.state === "queued" ? "Waiting for its turn." : ""));
+    rebuild(log, detail.log || (job.state === "queued" ? "Waiting for its turn." : ""));
     scroll();
     curve.draw((shown = detail).loss);
   }
-  return { node, draw, close: () => [watcher.disconnect(), curve.close()] };
+  return { node, draw };
 }
 
-function render({ model, el }) {
+function render({ model, el, setup, follow, ask: askKernel }) {
   const node = keepKeys(html("div", { class: "mslab mslab-own mslab-jobs" }));
   const problem = html("p", { class: "mslab-job-problem", role: "alert" });
-  const { ask: askKernel, hangUp } = asking(model, (request) => (kernelOf(model) ? overControlChannel(model, request) : model.send(request)));
   let unanswered = 0;
   node.addEventListener("click", singleClicks, { capture: true });
   async function ask(request, button) {
     if (button) button.disabled = true;
     node.setAttribute("aria-busy", ++unanswered > 0);
-    problem.textContent = (await askKernel(request)).reply.problem;
+    problem.textContent = (await askKernel(request, true)).reply.problem;
     if (button) button.disabled = false;
     node.setAttribute("aria-busy", --unanswered > 0);
   }
@@ -135,18 +124,14 @@ function render({ model, el }) {
       rows.get(job.id).draw(job, job.id === chosen.id);
       return rows.get(job.id).node;
     });
-    if (nodes.length !== body.rows.length || nodes.some((each, i) => each !== body.rows[i])) body.replaceChildren(...nodes);
+    arrange(body, nodes);
     [table.hidden, none.hidden] = [!jobs.length, jobs.length > 0];
-    setText(older, model.get("older") ? `Older jobs: ${model.get("older")}. To see them: mslab job list` : "");
+    rebuild(older, model.get("older") ? `Older jobs: ${model.get("older")}. To see them: mslab job list` : "");
     detail.draw(jobs.find((job) => job.id === chosen.id), chosen);
   }
-  node.append(jobForm(model.get("form"), ask), problem, none, table, detail.node);
+  node.append(jobForm(setup, ask), problem, none, table, detail.node);
   el.append(node);
-  const stops = [...["rows", "older", "detail"].map((name) => follow(model, name, draw)), detail.close];
-  return () => {
-    hangUp();
-    stops.forEach((stop) => stop());
-  };
+  for (const name of ["rows", "older", "detail"]) follow(name, draw);
 }
 
 export default lasting(render);

@@ -32,7 +32,7 @@ def show_jobs(
     if not in_notebook():
         job_command.main(["list"])
         return
-    from mslab_widgets.jobs.view import show
+    from mslab_widgets.jobs.view import JobsView
 
     lines = (f"{k}={v}" for k, v in checks.hyperparameters(hyperparameters).items())
     form = {
@@ -44,4 +44,4 @@ def show_jobs(
         "time_limit": time_limit,
         "scheduler": scheduler,
     }
-    show({name: keys.hide(str(value or "")) for name, value in form.items()})
+    JobsView({name: keys.hide(str(value or "")) for name, value in form.items()}).start()

@@ -3,6 +3,7 @@
 import json
 import threading
 import time
+from collections import defaultdict
 from contextlib import suppress
 from typing import Any
 
@@ -13,19 +14,19 @@ from mslab.cloud import jobs, keys
 from mslab.cloud.jobs import checks, log, records
 from mslab.cloud.jobs.losses import Losses
 from mslab.debug.runs import Scalars
-from mslab_widgets.common import control_channel, raster
-from mslab_widgets.common.frontend import script, styles
-from mslab_widgets.common.typeset import typeset
+from mslab_widgets.common import control_channel
+from mslab_widgets.common.frontend import Json
+from mslab_widgets.common.typeset import saved_picture
 from mslab_widgets.common.view import View
 from mslab_widgets.dashboard.frame import soars
-from mslab_widgets.drawing import tag
-from mslab_widgets.insight import curves, saved_picture
+from mslab_widgets.drawing import listing, tag
+from mslab_widgets.insight import curves
+from mslab_widgets.insight.saved_picture import curves as draw_curves
 from mslab_widgets.insight.site import to_json
 
-Json = dict[str, Any]
-
 _ROWS, _KEPT_ROWS, _LOG_CHARACTERS, _POINTS, _MOST_LINES = 200, 10, 20_000, 500, 8
-_MOST_VIEWS = 6  # past it the oldest closes, and its saved picture shows instead
+_MOST_VIEWS = 6
+_SHEETS = ["common/charts.css", "jobs/jobs.css"]
 _NEEDED = {"code_dir": "code folder", "boot_file": "boot file", "train_url": "train URL"}
 _ESTIMATED = "estimated steps: the log gives no epoch's length"
 
@@ -73,20 +74,13 @@ class _LogTail:
 
 def _rows(found: list[jobs.Job]) -> list[Json]:
     """`varied` has the arguments that tell a job from the others of its sweep, or its script."""
-    groups: dict[Any, list[jobs.Job]] = {}
+    groups: dict[Any, list[set]] = defaultdict(list)
     for job in found:
         for key in (job._runner, job.boot_file):
-            groups.setdefault(key, []).append(job)
-    shared = {
-        key: set(group[0].hyperparameters.items()).intersection(
-            *(job.hyperparameters.items() for job in group)
-        )
-        for key, group in groups.items()
-    }
-    return [
-        _row(job, shared[job._runner if len(groups[job._runner]) > 1 else job.boot_file])
-        for job in found
-    ]
+            groups[key].append(set(job.hyperparameters.items()))
+    shared = {key: set.intersection(*group) for key, group in groups.items()}
+    peers = (job._runner if len(groups[job._runner]) > 1 else job.boot_file for job in found)
+    return [_row(job, shared[key]) for job, key in zip(found, peers, strict=True)]
 
 
 def _row(job: jobs.Job, shared: set[tuple[str, str]]) -> Json:
@@ -107,30 +101,23 @@ def _row(job: jobs.Job, shared: set[tuple[str, str]]) -> Json:
 def _saved_picture(rows: list[Json], tail: _LogTail | None) -> Json:
     """Jobs outlive the kernel, so this claims of none that it is still running."""
     moment = time.strftime("%Y-%m-%d %H:%M")
-    table = [["Job", "State", "Script"]] + [
-        [
-            row["id"],
-            row["state"] if row["finished"] else "not finished by then",
-            " ".join([row["script"], *row["varied"], *row["shared"]])[:300],
-        ]
-        for row in rows[:_KEPT_ROWS]
-    ]
+    table = [["Job", "State", "Script"]]
+    for row in rows[:_KEPT_ROWS]:
+        command = " ".join([row["script"], *row["varied"], *row["shared"]])[:300]
+        state = row["state"] if row["finished"] else "not finished by then"
+        table.append([row["id"], state, command])
     title = f"The newest jobs at {moment}:" if rows else f"There were no jobs at {moment}."
-    parts = [tag("p", title), saved_picture.table(table if rows else [])]
+    parts = [tag("p", title), listing(table if rows else [])]
     if tail and tail.chart["lines"]:
         lines = [e | {"name": f"{tail.key[0]} {e['name']}"} for e in tail.chart["lines"]]
         name = "Loss, at estimated steps" if tail.chart["warning"] else "Loss"
         chart = tail.chart | {"tag": name, "start": 0, "lines": lines, "warning": ""}
-        parts.append(saved_picture.curves(chart))
+        parts.append(draw_curves(chart))
     words = "\n".join([title, *map("  ".join, table[1:])])
-    return raster.picture(typeset(tag("div", *parts)), words)
+    return saved_picture(parts, words)
 
 
 class JobsView(View):
-    _esm = script("jobs/jobs.js")
-    _css = styles("common/charts.css", "dashboard/dashboard.css", "jobs/jobs.css")
-    setup: Any = traitlets.Dict().tag(sync=True)
-    form: Any = traitlets.Dict().tag(sync=True)
     rows: Any = traitlets.List().tag(sync=True)
     older = traitlets.Int().tag(sync=True)
     detail: Any = traitlets.Dict().tag(sync=True)
@@ -141,19 +128,18 @@ class JobsView(View):
         self._over: set[str] = set()  # the finished jobs, which need not be read again once old
         self._kept: Any = None  # what the saved picture was drawn from
         self._lock, self._closed = threading.Lock(), threading.Event()
-        super().__init__(form=form)
-        self.setup = {"view": self.model_id, "message": control_channel.MESSAGE}
+        super().__init__(["jobs/jobs.js"], _SHEETS, self._begin_answer, setup=form)
         self.refresh()
-        control_channel.listen(self.model_id, self._receive)
-        self.on_msg(lambda _view, request, _buffers: self._receive(request))
+        control_channel.listen(self.model_id, self.receive)
 
     def start(self) -> None:
+        self.make_room(_MOST_VIEWS)
         self._kept = self._facts()
         self.show(
             _saved_picture(self.rows, self._log),
             line="Jobs go on without the notebook. Run this cell again to see how they are now.",
         )
-        _in_background(self._keep_fresh)
+        threading.Thread(target=self._keep_fresh, daemon=True).start()
 
     def _keep_fresh(self) -> None:
         while not self._closed.wait(0.7):
@@ -186,10 +172,10 @@ class JobsView(View):
             self._log = _LogTail(job)
         self.detail = {"id": job.id} | self._log.view()
 
-    def _receive(self, request: Json) -> None:
-        _in_background(self._answer, request)
+    def _begin_answer(self, request: Json) -> None:
+        threading.Thread(target=self._carry_out, args=[request], daemon=True).start()
 
-    def _answer(self, request: Json) -> None:
+    def _carry_out(self, request: Json) -> None:
         problem = ""
         try:
             if request["do"] == "submit":
@@ -204,15 +190,11 @@ class JobsView(View):
                 self.refresh()
         except Exception as error:  # the page waits for an answer, whatever it is
             problem = keys.hide(str(error))
-        self.send({"ticket": request["ticket"], "problem": problem})
+        self.respond(request, {"problem": problem})
 
     def close(self) -> None:
         self._closed.set()
         super().close()
-
-
-def _in_background(function: Any, *arguments: Any) -> None:
-    threading.Thread(target=function, args=arguments, daemon=True).start()
 
 
 def _submit(form: dict[str, str]) -> str:
@@ -222,13 +204,3 @@ def _submit(form: dict[str, str]) -> str:
             raise ValueError(f"Fill in the {label}.")
     settings["hyperparameters"] = checks.pairs(form["hyperparameters"].splitlines())
     return jobs.submit(**settings)
-
-
-_open: list[JobsView] = []
-
-
-def show(form: Json) -> None:
-    _open.append(view := JobsView(form))
-    if len(_open) > _MOST_VIEWS:
-        _open.pop(0).close()
-    view.start()

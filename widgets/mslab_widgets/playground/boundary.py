@@ -1,25 +1,19 @@
 """A playground about training: a small network bends its decision boundary between two classes."""
 
-from collections.abc import Callable
 from functools import cache, lru_cache
-from typing import Any
 
 import numpy as np
 
 from mslab import Tensor, float32, int32, nn, ops
 from mslab_widgets.drawing import Markup, canvas, line_chart, png, row, say, tag, titled
 from mslab_widgets.playground.controls import Choice, Slider
+from mslab_widgets.playground.race import OPTIMIZERS
 from mslab_widgets.playground.show import play
 
 _POINTS, _STEPS, _EVERY = 160, 400, 5
 _SIDE, _GRID, _REACH = 300, 75, 2.0
 _CLASSES = np.arange(_POINTS) % 2
 _ACTIVATIONS = {"ReLU": [nn.ReLU], "Tanh": [nn.Tanh], "none": []}
-_OPTIMIZERS: dict[str, Callable[..., Any]] = {
-    "SGD": nn.SGD,
-    "Momentum": lambda params, rate: nn.Momentum(params, rate, 0.9),
-    "Adam": nn.Adam,
-}
 
 
 def play_boundary() -> None:
@@ -33,7 +27,7 @@ def play_boundary() -> None:
         shape=Choice("points", "moons", ["moons", "ring", "spirals"]),
         units=Choice("units in a layer", 8, [1, 2, 4, 8, 16, 32]),
         activation=Choice("activation", "ReLU", list(_ACTIVATIONS)),
-        optimizer=Choice("optimizer", "Adam", list(_OPTIMIZERS)),
+        optimizer=Choice("optimizer", "Adam", list(OPTIMIZERS)),
         rate=Slider("learning rate", 0.01, [0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0]),
         step=Slider("step", _STEPS, range(0, _STEPS + 1, _EVERY), playable=True),
     )
@@ -71,20 +65,19 @@ class Training:
         self.batch = Tensor(_points(shape), float32), Tensor(_CLASSES, int32)
         self.train_step = nn.TrainOneStepCell(
             nn.WithLossCell(self.net, nn.CrossEntropyLoss()),
-            _OPTIMIZERS[optimizer](self.net.trainable_params(), rate),
+            OPTIMIZERS[optimizer](self.net.trainable_params(), rate),
         )
         self.losses: list[float] = []
-        self.weights: dict[int, list[Tensor]] = {}
+        self.twins = [*zip(self.earlier.get_parameters(), self.net.get_parameters(), strict=True)]
+        self.weights: dict[int, list[tuple]] = {}
 
     def after(self, steps: int) -> nn.Cell:
         """The network as it was after so many steps."""
         while (done := len(self.losses)) <= steps:
             if done % _EVERY == 0:
-                self.weights[done] = [Tensor(p.asnumpy()) for p in self.net.trainable_params()]
+                self.weights[done] = [(twin, Tensor(now.asnumpy())) for twin, now in self.twins]
             self.losses.append(float(self.train_step(*self.batch)))
-        for parameter, then in zip(
-            self.earlier.trainable_params(), self.weights[steps], strict=True
-        ):
+        for parameter, then in self.weights[steps]:
             parameter.set_data(then)
         return self.earlier
 
@@ -97,14 +90,10 @@ def _dots(shape: str) -> Markup:
     """Circles and triangles, so that the classes differ by more than colour."""
     outlines = ["m-3.5,0a3.5,3.5 0 1 0 7,0a3.5,3.5 0 1 0 -7,0", "m0,-5l4.5,8h-9z"]
     places = (_points(shape) * (1, -1) / _REACH + 1) * _SIDE / 2
-    classes = (
-        tag(
-            "path",
-            d="".join(f"M{x:.1f},{y:.1f}{outlines[n]}" for x, y in places[n == _CLASSES]),
-            fill=f"var(--mslab-{colour})",
-        )
-        for n, colour in enumerate(["blue", "orange"])
-    )
+    classes = []
+    for n, colour in enumerate(["blue", "orange"]):
+        marks = "".join(f"M{x:.1f},{y:.1f}{outlines[n]}" for x, y in places[n == _CLASSES])
+        classes.append(tag("path", d=marks, fill=f"var(--mslab-{colour})"))
     return tag("g", *classes, stroke="var(--jp-layout-color0, white)", stroke_width=0.8)
 
 

@@ -2,7 +2,7 @@
 
 from collections import OrderedDict
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from itertools import pairwise
 
 import numpy as np
@@ -12,6 +12,7 @@ from mslab import Tensor, grad, jit, nn
 from mslab.dataset import MnistDataset
 from mslab.debug import Doctor
 from mslab.debug.doctor.course import Course
+from mslab_widgets.common.chart import powers_of_ten
 from mslab_widgets.drawing import Markup, line_chart, row, say, tag, titled
 from mslab_widgets.playground.controls import Choice
 from mslab_widgets.playground.show import play
@@ -100,15 +101,10 @@ def examine(activation: str, init: str, pixels: str, rate: str) -> Examination:
 
 def draw_patient(activation: str, init: str, pixels: str, rate: str) -> list[Markup]:
     found = examine(activation, init, pixels, rate)
-
-    def chart(name: str, values: list[float], x: str, at: list[int], ticks: dict) -> Markup:
-        powers = np.log10(np.clip(values, 1e-99, 1e99)).tolist()
-        return line_chart({name: powers}, x, at, ticks, size=(330, 210))
-
-    sizes = {-10: "10⁻¹⁰", -6: "10⁻⁶", -3: "0.001", 0: "1", 3: "1000", 6: "10⁶"}
-    heights = {-1: "0.1", float(np.log10(2.3)): "2.3", 1: "10", 2: "100", 3: "1000"}
-    norms = chart("norm", found.norms, "layer", [*range(1, 9)], sizes)
-    losses = chart("loss", found.losses, "step", [1, 50, 100, _STEPS], heights)
+    chart = partial(line_chart, size=(330, 210), log=True)
+    heights = powers_of_ten(-1, 1, 2, 3) | {float(np.log10(2.3)): "2.3"}
+    norms = chart({"norm": found.norms}, "layer", range(1, 9), powers_of_ten(-10, -6, -3, 0, 3, 6))
+    losses = chart({"loss": found.losses}, "step", [1, 50, 100, _STEPS], heights)
     course = Course()  # the doctor reads its figures from one too
     for loss in found.losses:
         course.add(loss)

@@ -9,8 +9,7 @@ from xml.etree.ElementTree import ParseError
 
 import numpy as np
 
-from mslab_widgets.common import raster
-from mslab_widgets.common.typeset import typeset
+from mslab_widgets.common.typeset import saved_picture
 from mslab_widgets.drawing import Markup, say, tag
 
 
@@ -92,13 +91,13 @@ class Playground:
     examples: Mapping[str, dict[str, Any]]
 
     def fit(self, values: dict[str, Any]) -> dict[str, Any]:
-        """The `values`, each Position within its range, and the `counts` of their options."""
+        """The `values` with each Position in its range, its options' `counts`, and the picture."""
         counts = {n: c.count(values) for n, c in self.controls.items() if isinstance(c, Position)}
-        within = {name: min(values[name], count - 1) for name, count in counts.items()}
-        return {"values": values | within, "counts": counts}
+        values = values | {name: min(values[name], count - 1) for name, count in counts.items()}
+        return {"values": values, "counts": counts, "picture": self.picture(values)}
 
     def values(self) -> dict[str, Any]:
-        return self.fit({name: control.value for name, control in self.controls.items()})["values"]
+        return {name: control.value for name, control in self.controls.items()}
 
     def layout(self) -> dict[str, Any]:
         controls = [
@@ -129,6 +128,6 @@ class Playground:
         """The picture under its settings, for a notebook that is read without its kernel."""
         words = self.words(values, picture)
         try:
-            return raster.picture(typeset(tag("small", self.settings(values)) + picture), words)
+            return saved_picture([tag("small", self.settings(values)), picture], words)
         except (ParseError, ValueError):  # markup of the author's own, which only a browser reads
             return {"text/plain": words}

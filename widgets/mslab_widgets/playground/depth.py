@@ -1,11 +1,12 @@
 """A playground about initializers: what becomes of a signal in a deep, untrained network."""
 
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
 from mslab import Tensor, nn, ops, value_and_grad
 from mslab.initializer import Constant, Normal
+from mslab_widgets.common.chart import powers_of_ten
 from mslab_widgets.drawing import Markup, line_chart, row, say, titled
 from mslab_widgets.playground.controls import Choice, Slider
 from mslab_widgets.playground.show import play
@@ -26,15 +27,7 @@ _INITIALIZERS = {
     "None (today's default)": None,
 }
 _ACTIVATIONS = {"ReLU": ops.relu, "Tanh": ops.tanh, "Sigmoid": ops.sigmoid}
-_POWERS: dict[float, str] = {
-    -12: "10⁻¹²",
-    -9: "10⁻⁹",
-    -6: "10⁻⁶",
-    -3: "0.001",
-    0: "1",
-    3: "1000",
-    6: "10⁶",
-}
+_POWERS = powers_of_ten(*range(-12, 7, 3))
 
 
 def play_initializers() -> None:
@@ -80,11 +73,8 @@ def _typical(x: Tensor) -> float:
 
 def draw_depth(init: str, activation: str, depth: int) -> list[Markup]:
     outputs, gradients, of_weights = measure(init, activation, depth)
-
-    def chart(lines: dict[str, list[float]]) -> Markup:
-        powers = {name: np.log10(np.clip(v, 1e-99, 1e99)).tolist() for name, v in lines.items()}
-        return line_chart(powers, "layer", [1, 5, 10, 15, _DEEPEST], _POWERS, size=(380, 250))
-
+    axes: dict = {"x_name": "layer", "x_ticks": [1, 5, 10, 15, _DEEPEST], "y_ticks": _POWERS}
+    chart = partial(line_chart, **axes, size=(380, 250), log=True)
     backwards = {"of the activations": gradients, "of the weights": of_weights}
     parts = [
         row(

@@ -1,5 +1,5 @@
 // Controls whose values go to Python, and the picture that comes back.
-import { html, keepKeys } from "../common/dom.js";
+import { fillSelect, html, keepKeys } from "../common/dom.js";
 import { lasting } from "../common/view.js";
 
 const FRAME = 60; // milliseconds for each picture of a film
@@ -20,10 +20,7 @@ export const KINDS = {
   Position(_, change) {
     const list = html("select");
     list.oninput = () => change(list.selectedIndex);
-    function show(value, count = list.length) {
-      if (count !== list.length) list.replaceChildren(...Array.from({ length: count }, (_, n) => html("option", {}, n)));
-      list.selectedIndex = value;
-    }
+    const show = (value, count = list.length) => fillSelect(list, [...Array(count).keys()], value);
     return { nodes: [list], show };
   },
   Slider({ options }, change) {
@@ -51,8 +48,7 @@ export const KINDS = {
   },
 };
 
-function render({ model, el }) {
-  const { controls, examples } = model.get("parts");
+function render({ model, el, setup: { controls, examples }, send, follow }) {
   const values = { ...model.get("shown").values };
   const bar = html("div", { class: "mslab-knobs" });
   const stage = html("div", { class: "mslab-scene", "aria-live": "polite" });
@@ -68,7 +64,7 @@ function render({ model, el }) {
     if (stale) return;
     ticket = Math.random();
     root.ariaBusy = true;
-    model.send({ values: { ...values }, ticket });
+    send({ values: { ...values }, ticket });
   }
 
   function set(changes) {
@@ -91,8 +87,7 @@ function render({ model, el }) {
     set({ [name]: options[at] });
   }
 
-  function receive() {
-    const shown = model.get("shown");
+  function receive(shown) {
     stage.innerHTML = shown.picture; // made by drawing.py, which escapes all text
     // The page must not jump under the hand when a short message takes a picture's place.
     stage.style.minHeight = `${stage.offsetHeight}px`;
@@ -104,7 +99,7 @@ function render({ model, el }) {
     else if (film) timer = setTimeout(advance, FRAME);
     if (asked) {
       clearTimeout(rest);
-      rest = setTimeout(() => model.send({}), REST);
+      rest = setTimeout(() => send({}), REST);
     }
   }
 
@@ -133,12 +128,10 @@ function render({ model, el }) {
   };
 
   el.append(root);
-  model.on("change:shown", receive);
-  receive();
+  follow("shown", receive);
   return () => {
     run(null);
     clearTimeout(rest);
-    model.off("change:shown", receive);
   };
 }
 

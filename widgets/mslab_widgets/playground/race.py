@@ -2,23 +2,14 @@
 
 from collections.abc import Callable
 from functools import cache, lru_cache
+from itertools import product
 from typing import Any
 
 import numpy as np
 
 from mslab import Parameter, Tensor, float32, nn, ops, value_and_grad
-from mslab_widgets.drawing import (
-    Markup,
-    canvas,
-    label,
-    line_chart,
-    path,
-    png,
-    row,
-    say,
-    tag,
-    titled,
-)
+from mslab_widgets.common.chart import powers_of_ten
+from mslab_widgets.drawing import Markup, canvas, line_chart, path, png, row, say, tag, titled
 from mslab_widgets.playground.controls import Choice, Slider
 from mslab_widgets.playground.show import play
 
@@ -35,7 +26,7 @@ _SURFACES: dict[str, Callable[[Any, Any], Any]] = {
         (0.1 * (a - 2) ** 2 + 0.3 * b**2) * (1 - 0.7 * ops.exp(-4 * ((a + 0.5) ** 2 + 0.3 * b**2)))
     ),
 }
-_OPTIMIZERS: dict[str, Callable[..., Any]] = {
+OPTIMIZERS: dict[str, Callable[..., Any]] = {
     "SGD": nn.SGD,
     "Momentum": lambda params, rate: nn.Momentum(params, rate, 0.9),
     "Adam": nn.Adam,
@@ -64,7 +55,7 @@ def play_optimizers() -> None:
 def descend(name: str, surface: str, rate: float, w1: float, w2: float) -> np.ndarray:
     """A row of w1, w2 and the loss for each step. It ends early if the loss blows up."""
     a, b = Parameter(Tensor([w1], float32), "w1"), Parameter(Tensor([w2], float32), "w2")
-    optimizer = _OPTIMIZERS[name]([a, b], rate)
+    optimizer = OPTIMIZERS[name]([a, b], rate)
     slope = value_and_grad(lambda: _SURFACES[surface](a, b), None, optimizer.parameters)
     track = []
     for _ in range(_STEPS + 1):
@@ -96,28 +87,23 @@ def _ground(surface: str) -> tuple[Markup, ...]:
     return (
         tag("image", href=picture, width=_WIDTH, style="filter: grayscale(1); opacity: 0.5"),
         tag("text", "★", x=x, y=y + 8, text_anchor="middle", style=_STAR),
-        label(_WIDTH - 6, _HEIGHT - 6, "w1 →", "end"),
-        label(6, 15, "↑ w2", "start"),
+        tag("text", "w1 →", x=_WIDTH - 6, y=_HEIGHT - 6, text_anchor="end"),
+        tag("text", "↑ w2", x=6, y=15),
     )
 
 
 @cache
 def _starts() -> Markup:
     """Unseen squares, each of which sets the start when it is clicked."""
-    side = _ZOOM / 4
-    squares = (
-        tag(
-            "rect", x=x - side / 2, y=y - side / 2, width=side, height=side, sets={"w1": a, "w2": b}
-        )
-        for a in _ACROSS
-        for b in _UP
-        for x, y in [_place(a, b)]
-    )
+    side, squares = _ZOOM / 4, []
+    for a, b in product(_ACROSS, _UP):
+        x, y = np.subtract(_place(a, b), side / 2)
+        squares.append(tag("rect", x=x, y=y, width=side, height=side, sets={"w1": a, "w2": b}))
     return tag("g", *squares, fill="transparent")
 
 
 def draw_race(surface: str, rate: float, step: int, w1: float, w2: float) -> list[Markup]:
-    tracks = {name: descend(name, surface, rate, w1, w2)[: step + 1] for name in _OPTIMIZERS}
+    tracks = {name: descend(name, surface, rate, w1, w2)[: step + 1] for name in OPTIMIZERS}
     lines, runners = [], []
     for n, track in enumerate(tracks.values()):
         places = [_place(a, b) for a, b, _ in track]
@@ -125,14 +111,9 @@ def draw_race(surface: str, rate: float, step: int, w1: float, w2: float) -> lis
         lines.append(path(places, n))
         runners.append(tag("circle", cx=x, cy=y, r=4 + 2 * n, class_=kind))
     words = f"The paths of three optimizers over a {surface}"
-    chart = line_chart(
-        {name: np.log10(track[:, 2] + 1e-9).tolist() for name, track in tracks.items()},
-        "step",
-        range(0, _STEPS + 1, 25),
-        {-4: "0.0001", -2: "0.01", 0: "1", 2: "100"},
-        first=0,
-        size=(340, _HEIGHT),
-    )
+    losses = {name: track[:, 2] + 1e-9 for name, track in tracks.items()}
+    steps, powers = range(0, _STEPS + 1, 25), powers_of_ten(-4, -2, 0, 2)
+    chart = line_chart(losses, "step", steps, powers, 0, (340, _HEIGHT), log=True)
     bands, *marks = _ground(surface)
     ground = canvas(_WIDTH, _HEIGHT, words, bands, *lines, *marks, *runners, _starts())
     return [

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from mslab_widgets.common.frontend import in_notebook
+from mslab_widgets.common.frontend import Json, in_notebook
 from mslab_widgets.drawing import Markup
 from mslab_widgets.playground.controls import Control, Playground
 
@@ -19,12 +19,19 @@ def play(
     Each of `examples` is a button that sets some of the controls.
     """
     playground = Playground(draw, controls, examples or {})
-    picture = playground.picture(playground.values())
-    if in_notebook():
-        from mslab_widgets.playground.view import PlaygroundView
+    first = playground.fit(playground.values())
+    if not in_notebook():
+        return print(playground.words(first["values"], first["picture"]))
+    from mslab_widgets.common.view import View
 
-        saved = playground.saved_picture(playground.values(), picture)
-        line = "This is a saved picture. To use its controls, run the cells up to this one."
-        PlaygroundView(playground, picture).show(saved, line=line)
-    else:
-        print(playground.words(playground.values(), picture))
+    def answer(request: Json) -> None:
+        if "values" in request:
+            view.shown = request | playground.fit(request["values"])
+        else:  # the hand rests, so there is time for the saved picture
+            view.keep(playground.saved_picture(view.shown["values"], view.shown["picture"]))
+
+    files = dict.fromkeys([Control.files, *(each.files for each in controls.values())])
+    scripts, sheets = ([f"{each}.{kind}" for each in files] for kind in ("js", "css"))
+    view = View(scripts, sheets, answer, setup=playground.layout(), shown=first)
+    line = "This is a saved picture. To use its controls, run the cells up to this one."
+    view.show(playground.saved_picture(first["values"], first["picture"]), line=line)

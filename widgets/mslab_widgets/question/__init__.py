@@ -6,7 +6,6 @@ from typing import Any
 
 import traitlets
 
-from mslab_widgets.common.frontend import script, styles
 from mslab_widgets.common.view import Output, View
 
 Reply = dict[str, Any]
@@ -16,8 +15,6 @@ LINE = "To answer, choose Run ▸ Run All Cells. Your earlier answers are kept."
 class QuestionView(View):
     """Calls `on_answer` with the chosen or ordered options, or the typed text. Shows `reply`."""
 
-    _esm = script("question/question.js")
-    _css = styles("question/question.css")
     options: Any = traitlets.List().tag(sync=True)
     several = traitlets.Bool().tag(sync=True)
     ordering = traitlets.Bool().tag(sync=True)
@@ -26,8 +23,8 @@ class QuestionView(View):
     reply: Any = traitlets.Dict().tag(sync=True)
 
     def __init__(self, on_answer: Callable[[Any], None], **traits: Any) -> None:
-        super().__init__(**traits)
-        self.on_msg(lambda _view, message, _buffers: on_answer(message["answer"]))
+        files = ["question/question.js"], ["question/question.css"]
+        super().__init__(*files, lambda message: on_answer(message["answer"]), **traits)
 
 
 def stand_in(options: list[str], reply: Reply) -> Output:

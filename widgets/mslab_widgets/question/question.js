@@ -1,5 +1,5 @@
 // The answering part of a quiz question. The kernel judges, so the page never holds the answer.
-import { follow, html, prose } from "../common/dom.js";
+import { html, prose, refill } from "../common/dom.js";
 import { lasting } from "../common/view.js";
 
 // Each way to answer gives its nodes, and reads and shows an answer.
@@ -58,7 +58,7 @@ function ordering(options, changed) {
   return { nodes: [list, help], read: () => order, show };
 }
 
-function render({ model, el }) {
+function render({ model, el, send, follow }) {
   const options = model.get("options");
   const predicting = model.get("predicting");
   const verdict = html("div", { class: "mslab-verdict", role: "status" });
@@ -88,20 +88,17 @@ function render({ model, el }) {
     event.preventDefault();
     verdict.dataset.status = "waiting";
     verdict.textContent = "Waiting for Python. It answers once no cell is running.";
-    model.send({ answer: way.read() });
+    send({ answer: way.read() });
   });
 
-  return follow(model, "reply", ({ status, heading, explanations, answer, output, note }) => {
+  follow("reply", ({ status, heading, explanations, answer, output, note }) => {
     if (!status) return;
     way.show(answer);
     fields.disabled = predicting && status !== "unread";
     verdict.dataset.status = status;
-    verdict.replaceChildren(
-      html("strong", {}, heading),
-      ...(output == null ? [] : [html("p", {}, "The code gave:"), html("pre", {}, output)]),
-      ...explanations.map((text) => html("p", {}, ...prose(text))),
-      ...(note ? [html("p", { class: "mslab-help" }, note)] : []),
-    );
+    const gave = output != null && [html("p", {}, "The code gave:"), html("pre", {}, output)];
+    const reasons = explanations.map((text) => html("p", {}, prose(text)));
+    refill(verdict, html("strong", {}, heading), gave, reasons, note && html("p", { class: "mslab-help" }, note));
   });
 }
 

@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 
 from mslab.debug import Comparison, Event, RecordedTensor, Recording
+from mslab_widgets.common.frontend import Json
 from mslab_widgets.stepping import captions, counterparts
 from mslab_widgets.stepping.pictures import is_weight
 from mslab_widgets.stepping.stops import Stops
-
-Json = dict[str, Any]
 
 
 class AnnotatedRecording:
@@ -32,34 +31,23 @@ class AnnotatedRecording:
         self.flags = list(self._find_flags())
 
     def _find_flags(self) -> Iterator[Json]:
-        """What the reader is told at every stop. `to` is the request that leads to the place."""
+        """What the reader is told at every stop."""
         recording, comparison = self.recording, self.comparison
         if comparison is not None and comparison.first and comparison.first.event:
             parting, worst = comparison.first.event, comparison.first.index or ()
             to = self._request(parting, worst, parting.outputs)
-            yield {
-                "kind": "parting",
-                "text": counterparts.verdict(comparison),
-                "button": "Go there",
-                "to": to,
-            }
+            yield _flag("parting", counterparts.verdict(comparison), to)
         elif comparison is not None:
-            yield {"kind": "note", "text": counterparts.verdict(comparison)}
+            yield _flag("note", counterparts.verdict(comparison))
         if recording.failure:
-            text, to = captions.failure(recording), self._request(recording.failure)
-            yield {"kind": "error", "text": text, "button": "Go to the error", "to": to}
+            yield _flag("error", captions.failure(recording), self._request(recording.failure))
         if event := recording.first_nonfinite:
             value = next(each for each in event.tensors + event.outputs if not each.finite)
             index = () if value.array is None else np.argwhere(~np.isfinite(value.array))[0]
             text = captions.nonfinite(event, self.stops.visible(event))
-            yield {
-                "kind": "nan",
-                "text": text,
-                "button": "Go there",
-                "to": self._request(event, index, [value]),
-            }
+            yield _flag("nan", text, self._request(event, index, [value]))
         for note in recording.notes if comparison is None else comparison.notes:
-            yield {"kind": "note", "text": note}
+            yield _flag("note", note)
 
     def _request(
         self, event: Event, index: Any = (), values: Sequence[RecordedTensor] = ()
@@ -86,11 +74,13 @@ class AnnotatedRecording:
                 f"{outputs[0].shape}. Give one name for each column of (batch, classes)."
             )
         for op in reversed(self.recording.ops):
-            if (
-                op.op
-                and op.op.kind in ("softmax", "identity")
-                and len(op.inputs) == 1
-                and found & set(op.outputs)
-            ):
+            keeps_the_order = op.op and op.op.kind in ("softmax", "identity")
+            if keeps_the_order and len(op.inputs) == 1 and found & set(op.outputs):
                 found.update(op.tensors)
         return found
+
+
+def _flag(kind: str, text: str, to: Json | None = None) -> Json:
+    """`to` is the request that leads to the place."""
+    button = "Go to the error" if kind == "error" else "Go there"
+    return {"kind": kind, "text": text} | ({"button": button, "to": to} if to else {})

@@ -14,33 +14,22 @@ function markedWords(words, start, end) {
     });
     at += letters.length;
   }
-  return [...parts[0], ...(parts[1].length ? [html("mark", {}, ...parts[1])] : []), ...parts[2]];
+  return [parts[0], parts[1].length > 0 && html("mark", {}, parts[1]), parts[2]];
 }
 
 /** Draw a listing into `box`. Lines in `reachable` call `runTo(line)` when they are clicked. */
 export function drawListing(box, listing, span, reachable, runTo) {
-  if (!listing) {
-    box.replaceChildren(html("p", {}, "Python has no source to show for this step."));
-    return;
-  }
+  if (!listing) return box.replaceChildren(html("p", {}, "Python has no source to show for this step."));
   const [first, start, last, end] = span;
   const rows = listing.lines.map((words, i) => {
     const line = listing.first + i;
     const here = line >= first && line <= last;
     const indent = words.map((word) => word[1]).join("").search(/\S|$/);
     const range = here ? [line === first ? start : indent, line === last ? end : Infinity] : [0, 0];
-    const row = html(
-      "div",
-      { class: `mslab-row${here ? " mslab-here" : ""}`, "data-line": line },
-      html("span", { class: "mslab-gutter" }, String(line)),
-      html("span", {}, ...markedWords(words, ...range)),
-    );
-    if (reachable.has(line)) {
-      row.classList.add("mslab-reachable");
-      row.title = "Run to this line";
-      row.addEventListener("click", () => runTo(line));
-    }
-    return row;
+    const looks = { class: `mslab-row${here ? " mslab-here" : ""}`, "data-line": line };
+    const link = reachable.has(line) && { class: `${looks.class} mslab-reachable`, title: "Run to this line", onclick: () => runTo(line) };
+    const gutter = html("span", { class: "mslab-gutter" }, line);
+    return html("div", { ...looks, ...link }, gutter, html("span", {}, markedWords(words, ...range)));
   });
   box.replaceChildren(...rows);
   const row = rows[first - listing.first];

@@ -60,11 +60,10 @@ def picture(
             found.row = int(np.argmax(rows == sample)) if sample in rows else None
             found.caption = _joined("one row for each sample", found.caption)
         return found
+    whose = f"{'filter' if is_weight(value) else 'sample'} {sample}"
     if len(shape) == 3:
         found = _tiles("heat", np.array([sample]), shape[1:], focus)
-        found.caption = _joined(
-            f"{'filter' if is_weight(value) else 'sample'} {sample}", found.caption
-        )
+        found.caption = _joined(whose, found.caption)
         return found
     if is_weight(value) and focus is None:
         return _filters(shape, channel)
@@ -78,7 +77,6 @@ def picture(
         shown, which = _page(channels, first, "channel")
     found = _tiles("maps", sample * channels + shown, shape[-2:], focus)
     found.tiles = shown.tolist() if channels > 1 else []
-    whose = f"{'filter' if is_weight(value) else 'sample'} {sample}"
     found.caption = _joined(whose, which * (channels > 1), found.caption)
     return found
 

@@ -1,6 +1,7 @@
 """What the stepper's page asks, and what it is told. Nothing here knows how messages travel."""
 
-from mslab_widgets.stepping.annotated import AnnotatedRecording, Json
+from mslab_widgets.common.frontend import Json
+from mslab_widgets.stepping.annotated import AnnotatedRecording
 from mslab_widgets.stepping.stop_view import StopView
 
 

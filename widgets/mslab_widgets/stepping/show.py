@@ -7,6 +7,10 @@ from mslab.debug import Comparison, Recording, compare, record
 from mslab.debug.stepper.recorder import MEMORY_LIMIT
 from mslab_widgets.common.frontend import in_notebook
 from mslab_widgets.stepping.requests import Stepping
+from mslab_widgets.stepping.saved_picture import overview
+
+_MOST_BYTES = 2**30  # for all the steppers of one kernel
+_LINE = "This is a saved picture. To step through the network, run the cells up to this one."
 
 
 def step_through(
@@ -42,8 +46,16 @@ def step_through(
         )
     stepping = Stepping(run, classes)
     if in_notebook():
-        from mslab_widgets.stepping.view import show
-
         show(stepping)
     else:
         print(run)
+
+
+def show(stepping: Stepping) -> None:
+    from mslab_widgets.common.view import View
+
+    reply, buffers = stepping.answer({})
+    opening = {"reply": reply, "buffers": buffers}
+    view = View(["stepping/stepper.js"], ["stepping/stepper.css"], stepping.answer, setup=opening)
+    view.make_room(_MOST_BYTES, stepping.recording.nbytes)
+    view.show(overview(stepping), line=_LINE)

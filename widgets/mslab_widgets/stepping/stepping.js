@@ -1,5 +1,5 @@
 // The stepper's page. It knows nothing of widgets: `ask(request)` promises `{reply, buffers}`.
-import { html, keepKeys, prose } from "../common/dom.js";
+import { fillSelect, html, keepKeys, prose, pushButton, refill } from "../common/dom.js";
 import { drawListing } from "./listing.js";
 import { paletteOf, tensorCard } from "./tensor.js";
 import { workingPanel } from "./working.js";
@@ -12,12 +12,6 @@ const MOVES = [
   ["out", "Out", "ArrowUp", "Step out of the call that you are in (↑)"],
 ];
 
-function actionButton(text, action, attributes = {}) {
-  const node = html("button", attributes, text);
-  node.addEventListener("click", action);
-  return node;
-}
-
 class StepperPage {
   constructor(opening, ask) {
     Object.assign(this, opening.reply.outline, { ask, shown: opening });
@@ -29,21 +23,20 @@ class StepperPage {
   build() {
     const part = (name, tag = "div") => (this[name] = html(tag, { class: `mslab-${name}` }));
     this.buttons = MOVES.map(([move, text, , title]) =>
-      actionButton(text, () => this.go(this.stop[move]), { title, "data-move": move }),
+      pushButton(text, () => this.go(this.stop[move]), { title, "data-move": move }),
     );
     this.slider = html("input", { type: "range", max: this.majors.length - 1, "aria-label": "Step" });
-    this.slider.addEventListener("input", () => this.go(this.majors[this.slider.value]));
+    this.slider.oninput = () => this.go(this.majors[this.slider.value]);
     const forwards = this.majors.filter((at) => at < this.forward).length;
     const share = (100 * (forwards - 0.5)) / Math.max(1, this.majors.length - 1);
-    const phase = (text, at) => actionButton(text, () => this.go(at), { class: "mslab-link", title: `Go to the start of the ${text} pass` });
-    const phases = html("div", {}, phase("forward", 0));
-    if (this.forward < this.stops.length) phases.append(phase("backward", this.forward));
+    const phase = (text, at) => pushButton(text, () => this.go(at), { class: "mslab-link", title: `Go to the start of the ${text} pass` });
+    const phases = html("div", {}, phase("forward", 0), this.forward < this.stops.length && phase("backward", this.forward));
     const timeline = html("div", { class: "mslab-timeline", style: `--forward: ${share}%` }, this.slider, phases);
-    const flags = this.flags.map(({ kind, text, button, to }) => {
-      const jump = to ? [actionButton(button, () => this.go(to.at, to))] : [];
-      return html("div", { class: "mslab-flag", "data-kind": kind }, html("span", {}, ...prose(text)), ...jump);
-    });
+    const flag = ({ kind, text, button, to }) =>
+      html("div", { class: "mslab-flag", "data-kind": kind }, html("span", {}, prose(text)), to && pushButton(button, () => this.go(to.at, to)));
     const pane = (title, body) => html("div", { class: "mslab-pane" }, title, body);
+    const source = pane(part("file", "header"), part("listing"));
+    const variables = pane(html("header", {}, "Variables"), part("variables"));
     const legend = Object.entries({ blue: "positive", orange: "negative", broken: "NaN or infinite" }).flatMap(
       ([tone, meaning]) => [html("i", { style: `background: var(--mslab-${tone})` }), meaning],
     );
@@ -53,13 +46,8 @@ class StepperPage {
       "div",
       { class: "mslab mslab-stepper", ...keys },
       html("div", { class: "mslab-toolbar" }, ...this.buttons, timeline, part("count", "span")),
-      ...flags,
-      html(
-        "div",
-        { class: "mslab-panes" },
-        pane(part("file", "header"), part("listing")),
-        pane(html("header", {}, "Variables"), part("variables")),
-      ),
+      this.flags.map(flag),
+      html("div", { class: "mslab-panes" }, source, variables),
       html("div", { class: "mslab-heading" }, part("title"), this.chooser("sample"), this.chooser("channel")),
       part("sentence", "p"),
       part("stage"),
@@ -73,9 +61,7 @@ class StepperPage {
 
   chooser(name) {
     const select = (this[name] = html("select", { "data-choice": name }));
-    select.addEventListener("change", () => {
-      this.request({ [name]: select.value === "all" ? null : Number(select.value), pick: null });
-    });
+    select.onchange = () => this.request({ [name]: select.value === "all" ? null : Number(select.value), pick: null });
     return html("label", {}, `${name} `, select);
   }
 
@@ -149,12 +135,9 @@ class StepperPage {
   drawStop(answer = this.shown) {
     const { reply } = (this.shown = answer);
     const hadFocus = this.node.contains(document.activeElement);
-    const crumbs = reply.trail.flatMap(({ text, at }) => [
-      actionButton(text, () => this.go(at), { class: "mslab-link" }),
-      " › ",
-    ]);
+    const crumbs = reply.trail.map(({ text, at }) => [pushButton(text, () => this.go(at), { class: "mslab-link" }), " › "]);
     const pass = html("span", { class: "mslab-pass" }, reply.at < this.forward ? "forward" : "backward");
-    this.title.replaceChildren(pass, ...crumbs, html("b", {}, reply.title), html("small", {}, reply.detail));
+    refill(this.title, pass, crumbs, html("b", {}, reply.title), html("small", {}, reply.detail));
     this.title.title = reply.detail;
     const pickable = reply.columns.some(({ cards }) => cards.some((card) => "output" in card));
     const hint = pickable && !reply.working && reply.at > 0 ? "Click the output to see where a number came from." : "";
@@ -162,11 +145,8 @@ class StepperPage {
     this.variables.replaceChildren(...reply.variables.map((each) => this.variableRow(each)));
     this.drawChoices(this.sample, reply.samples, [], this.want.sample ?? 0);
     this.drawChoices(this.channel, reply.channels, ["all"], this.want.channel ?? "all");
-    this.stage.replaceChildren(
-      ...(reply.error ? [html("div", { class: "mslab-error" }, reply.error)] : []),
-      this.columns(answer),
-      ...(reply.working ? [workingPanel(reply.working, () => this.request({ pick: null }))] : []),
-    );
+    const working = reply.working && workingPanel(reply.working, () => this.request({ pick: null }));
+    refill(this.stage, reply.error && html("div", { class: "mslab-error" }, reply.error), this.columns(answer), working);
     if (hadFocus && !this.node.contains(document.activeElement)) {
       const picture = this.byKeyboard && reply.working && this.stage.querySelector(".mslab-pickable");
       (picture || this.node).focus({ preventScroll: true });
@@ -177,17 +157,15 @@ class StepperPage {
 
   drawChoices(select, count, first, chosen) {
     const options = [...first, ...Array(Math.min(count, 4096)).keys()];
-    if (select.length !== options.length) select.replaceChildren(...options.map((n) => html("option", {}, String(n))));
-    select.value = options.includes(chosen) ? chosen : (first[0] ?? count - 1);
+    fillSelect(select, options, options.includes(chosen) ? chosen : (first[0] ?? count - 1));
     select.parentNode.hidden = count < 2;
   }
 
   variableRow({ name, text, tensor }) {
     const open = this.want.variable === name;
-    const look = tensor ? { title: "Show this tensor", "aria-pressed": open } : { title: text };
-    const row = html(tensor ? "button" : "div", look, html("b", {}, name), html("span", {}, text));
-    if (tensor) row.addEventListener("click", () => this.request({ variable: open ? "" : name }));
-    return row;
+    const words = [html("b", {}, name), html("span", {}, text)];
+    if (!tensor) return html("div", { title: text }, words);
+    return pushButton(words, () => this.request({ variable: open ? "" : name }), { title: "Show this tensor", "aria-pressed": open });
   }
 
   columns({ reply, buffers }) {

@@ -7,8 +7,9 @@ import numpy as np
 
 from mslab.debug import Arithmetic, Event, RecordedTensor, arithmetic
 from mslab.dtype import as_dtype
+from mslab_widgets.common.frontend import Json
 from mslab_widgets.stepping import captions, counterparts
-from mslab_widgets.stepping.annotated import AnnotatedRecording, Json
+from mslab_widgets.stepping.annotated import AnnotatedRecording
 from mslab_widgets.stepping.pictures import is_weight, picture
 
 _MOST_CARDS, _MOST_WINDOWS = 4, 6
@@ -77,10 +78,8 @@ class StopView:
                 if isinstance(v, RecordedTensor)
             ]
         if event.kind == "parameter":
-            left, right = (
-                [(event.inputs[0], event.name)],
-                [(g, "Its gradient") for g in event.outputs],
-            )
+            left = [(event.inputs[0], event.name)]
+            right = [(g, "Its gradient") for g in event.outputs]
         elif event.mirrors:
             left = [(g, "Gradient that arrives") for g in event.inputs]
             right = [(g, self.leaving_title(g)) for g in event.outputs]
@@ -103,9 +102,8 @@ class StopView:
         weights = sorted(groups[1], key=lambda pair: pair[0].name not in trainable)
         groups[1:2] = weights[:2], weights[2:]  # four in one column would be too tall
         columns = [self.column(group) for group in groups]
-        next((c for c in columns[3:] if c["cards"]), {})["arrow"] = (
-            bool(left) and event.kind != "parameter"
-        )
+        first_result = next((column for column in columns[3:] if column["cards"]), {})
+        first_result["arrow"] = bool(left) and event.kind != "parameter"
         return columns
 
     def column(self, group: list[tuple[RecordedTensor, str]]) -> Json:
@@ -143,9 +141,9 @@ class StopView:
         value = gradient.gradient_of
         if value and value.name:
             return f"Gradient of {value.name}"
-        return "Gradient that leaves" + (
-            f", for `{self.names[value]}`" if value in self.names else ""
-        )
+        if value in self.names:
+            return f"Gradient that leaves, for `{self.names[value]}`"
+        return "Gradient that leaves"
 
     def is_scores(self, value: RecordedTensor) -> bool:
         return (value.gradient_of or value) in self.run.scores
@@ -233,13 +231,9 @@ def _windows(found: Arithmetic) -> Json:
         ]
 
     small = [window for window in found.windows if max(window["input"].shape) <= 7]
-    windows = [
-        {"channel": window["channel"], "input": table(window["input"])}
-        | (
-            {"weight": table(window["weight"]), "sum": captions.number(window["sum"])}
-            if "weight" in window
-            else {}
-        )
-        for window in small[:_MOST_WINDOWS]
-    ]
+    windows = []
+    for each in small[:_MOST_WINDOWS]:
+        windows.append({"channel": each["channel"], "input": table(each["input"])})
+        if "weight" in each:
+            windows[-1] |= {"weight": table(each["weight"]), "sum": captions.number(each["sum"])}
     return {"windows": windows, "more": len(small) - len(windows)}

@@ -38,24 +38,16 @@ function litClass(picture, i) {
 
 function numberTables(picture) {
   const [tiles, rows, columns] = picture.size;
-  const node = html("div", { class: picture.values.length === 1 ? "mslab-scalar" : "" });
-  for (let tile = 0, i = 0; tile < tiles; tile++) {
-    const table = html("table", { class: "mslab-numbers" });
-    for (let row = 0; row < rows; row++) {
-      const line = html("tr");
-      for (let column = 0; column < columns && picture.where[i] >= 0; column++, i++) {
-        const x = picture.values[i];
-        const share = Math.round(30 * strengthOf(x, picture.scale));
-        const tint = `color-mix(in srgb, var(--mslab-${toneOf(x)}) ${share}%, transparent)`;
-        const text = picture.whole ? String(x) : figure(x, picture.values.length === 1 ? 5 : columns > 4 ? 2 : 3);
-        const look = { "data-i": i, class: litClass(picture, i), style: `background: ${tint}` };
-        line.append(html("td", look, text));
-      }
-      table.append(line);
-    }
-    node.append(table);
+  function cell(i) {
+    const x = picture.values[i];
+    const tint = `color-mix(in srgb, var(--mslab-${toneOf(x)}) ${Math.round(30 * strengthOf(x, picture.scale))}%, transparent)`;
+    const text = picture.whole ? String(x) : figure(x, picture.values.length === 1 ? 5 : columns > 4 ? 2 : 3);
+    return picture.where[i] >= 0 && html("td", { "data-i": i, class: litClass(picture, i), style: `background: ${tint}` }, text);
   }
-  return node;
+  const nth = (n, count, make) => Array.from({ length: count }, (_, i) => make(n * count + i)); // the parts of whole n
+  const row = (n) => html("tr", {}, nth(n, columns, cell));
+  const table = (n) => html("table", { class: "mslab-numbers" }, nth(n, rows, row));
+  return html("div", { class: picture.values.length === 1 ? "mslab-scalar" : "" }, nth(0, tiles, table));
 }
 
 function scoreBars(picture) {

@@ -1,43 +1,37 @@
 // The arithmetic behind one element of an output.
-import { html } from "../common/dom.js";
+import { html, pushButton } from "../common/dom.js";
 
 function windowTable(rows, name) {
   const cell = (text) => (text === null ? html("td", { class: "mslab-padding" }, "pad") : html("td", {}, text));
-  const lines = rows.map((row) => html("tr", {}, ...row.map(cell)));
-  return html("div", {}, html("small", {}, name), html("table", { class: "mslab-numbers" }, ...lines));
+  const lines = rows.map((row) => html("tr", {}, row.map(cell)));
+  return html("div", {}, html("small", {}, name), html("table", { class: "mslab-numbers" }, lines));
 }
 
 function windowRow({ channel, input, weight, sum }) {
-  const row = html("div", { class: "mslab-window" }, windowTable(input, `input, channel ${channel}`));
-  if (weight) row.append("×", windowTable(weight, "weights"), `adds up to ${sum}`);
-  return row;
+  const product = weight && ["×", windowTable(weight, "weights"), `adds up to ${sum}`];
+  return html("div", { class: "mslab-window" }, windowTable(input, `input, channel ${channel}`), product);
 }
 
 function workingLine({ name, words, text, full, result }) {
   const unbroken = (sum) => sum.replaceAll(" × ", "\u00a0×\u00a0"); // a product stays on one line
   const sum = html("code", {}, unbroken(text), " = ", html("b", {}, result));
-  const node = html("div", {}, html("div", { class: "mslab-words" }, words), sum);
-  if (full !== text) {
-    const all = html("button", { class: "mslab-link" }, "show every term");
-    all.addEventListener("click", () => {
-      sum.firstChild.replaceWith(unbroken(full));
-      all.remove();
-    });
-    node.append(" ", all);
+  function showAll({ target }) {
+    sum.firstChild.replaceWith(unbroken(full));
+    target.remove();
   }
-  return [html("b", {}, name), node];
+  const all = full !== text && [" ", pushButton("show every term", showAll, { class: "mslab-link" })];
+  return [html("b", {}, name), html("div", {}, html("div", { class: "mslab-words" }, words), sum, all)];
 }
 
 export function workingPanel({ element, result, lines, windows, more, note }, close) {
-  const button = html("button", { class: "mslab-link", title: "Close (Esc)" }, "close");
-  button.addEventListener("click", close);
   const heading = html("div", {}, "Where ", html("code", {}, `${element} = ${result}`), " came from");
-  const node = html("section", { class: "mslab-working" }, html("header", {}, heading, button));
-  node.append(html("div", { class: "mslab-lines" }, ...lines.flatMap(workingLine)));
-  if (windows.length) {
-    const rest = more ? [html("small", {}, `and ${more} more channels`)] : [];
-    node.append(html("div", { class: "mslab-windows" }, ...windows.map(windowRow), ...rest));
-  }
-  if (note) node.append(html("p", {}, note));
-  return node;
+  const rest = more > 0 && html("small", {}, `and ${more} more channels`);
+  return html(
+    "section",
+    { class: "mslab-working" },
+    html("header", {}, heading, pushButton("close", close, { class: "mslab-link", title: "Close (Esc)" })),
+    html("div", { class: "mslab-lines" }, lines.map(workingLine)),
+    windows.length > 0 && html("div", { class: "mslab-windows" }, windows.map(windowRow), rest),
+    note && html("p", {}, note),
+  );
 }

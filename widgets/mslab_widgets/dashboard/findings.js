@@ -1,11 +1,6 @@
 // The doctor's report: root causes first, each with its symptoms folded under it.
-import { html, prose, svg } from "./dom.js";
-import { runClass } from "./axes.js";
-import { curveChart } from "./curve.js";
-
-export function runSwatch(number) {
-  return svg("svg", { width: 22, height: 8, class: runClass(number) }, svg("path", { d: "M2,4h18", class: "mslab-smooth" }));
-}
+import { html, prose, pushButton, rebuild } from "../common/dom.js";
+import { curveChart } from "../common/curve.js";
 
 function trialLine(losses, name, run) {
   const values = losses.map((value) => (typeof value === "number" ? value : null));
@@ -24,14 +19,7 @@ function sourceLine({ file, number, text }) {
 /** `draw` takes a run. `act(request, button)` asks the kernel to examine it or to try a fix. */
 export function doctorPanel(act) {
   const node = html("div", { class: "mslab-doctor" });
-  let [shown, charts] = [null, []];
-  const close = () => charts.splice(0).forEach((each) => each.close());
-
-  function action(text, request) {
-    const button = html("button", { class: "mslab-primary" }, text);
-    button.onclick = () => act(request, button);
-    return button;
-  }
+  const action = (text, request) => pushButton(text, ({ target }) => act(request, target), { class: "mslab-primary" });
 
   function trialChart({ before, after }) {
     const chart = curveChart("Two copies, from the same start", "Your own model was not touched.");
@@ -39,15 +27,13 @@ export function doctorPanel(act) {
     const finite = [...before, ...after].filter((value) => typeof value === "number");
     const log = Math.min(...finite) >= 0 && Math.max(...finite) > 20 * finite[0];
     const warning = lines.filter((line) => line.broken.includes(true)).map((line) => `${line.name}: ends in NaN`).join(", ");
-    chart.heading.after(html("div", { class: "mslab-key" }, ...lines.flatMap((line) => [runSwatch(line.run), html("span", {}, line.name)])));
-    chart.draw({ lines, steps: Math.max(before.length, after.length), log, warning });
-    charts.push(chart);
+    chart.draw({ lines, key: lines, steps: Math.max(before.length, after.length), log, warning });
     return chart.node;
   }
 
   function card(finding, number, run, mayAct) {
     const { trial, symptoms, withdrawn } = finding;
-    const part = (name, text, tag = "span") => html("p", {}, html("b", {}, `${name} `), html(tag, {}, ...prose(text)));
+    const part = (name, text, tag = "span") => html("p", {}, html("b", {}, `${name} `), html(tag, {}, prose(text)));
     const words = html(
       "div",
       {},
@@ -55,7 +41,7 @@ export function doctorPanel(act) {
       ...[finding.line, ...finding.related].filter(Boolean).map(sourceLine),
       part("Evidence", finding.evidence),
       part(withdrawn ? "Fix (withdrawn)" : "Fix", finding.fix, withdrawn ? "s" : "span"),
-      ...(trial ? [part("Tried", trial.verdict)] : []),
+      trial && part("Tried", trial.verdict),
       part("Lesson", finding.lesson),
     );
     if (symptoms.length) {
@@ -63,14 +49,10 @@ export function doctorPanel(act) {
       words.append(html("details", {}, summary, ...symptoms.map((each) => part(`${each.title}.`, each.evidence))));
     }
     if (finding.can_try && !trial && mayAct) words.append(action("Try the fix", { do: "try_fix", value: { run: run.name, number } }));
-    return html("section", { class: "mslab-finding" }, words, ...(trial ? [trialChart(trial)] : []));
+    return html("section", { class: "mslab-finding" }, words, trial && trialChart(trial));
   }
 
-  function draw({ run, latest, mayAct }) {
-    const key = JSON.stringify([run.id, run.report, run.state, mayAct, latest]);
-    if (key === shown) return;
-    shown = key;
-    close();
+  function report({ run, latest, mayAct }) {
     const { findings = [], notes = [] } = run.report ?? {};
     const parts = findings.map((finding, number) => card(finding, number, run, mayAct));
     if (!run.report) {
@@ -81,7 +63,8 @@ export function doctorPanel(act) {
     }
     parts.push(...notes.map((note) => html("p", { class: "mslab-faint" }, note)));
     if (mayAct && latest && run.step && (run.state === "training" || !run.report)) parts.push(action("Examine now", { do: "examine" }));
-    node.replaceChildren(...parts);
+    return parts;
   }
-  return { node, draw, close };
+  const draw = (now) => rebuild(node, [now.run.id, now.run.report, now.run.state, now.mayAct, now.latest], () => report(now));
+  return { node, draw };
 }
