@@ -11,6 +11,7 @@ from mslab.tensor import Tensor
 
 IMAGES = ("batch", "channels", "height", "width")
 SIGNALS = ("batch", "channels", "length")
+VOLUMES = ("batch", "channels", "depth", "height", "width")
 
 
 def floats(who: str, x: Any, wide: bool = True) -> Tensor:
@@ -77,10 +78,11 @@ def channels(
     )
 
 
-def channels_first(who: str, data_format: str) -> str:
-    if data_format != "NCHW":
+def channels_first(who: str, data_format: str, axes: int = 2) -> str:
+    wanted, order = ("NCDHW", (0, 4, 1, 2, 3)) if axes == 3 else ("NCHW", (0, 3, 1, 2))
+    if data_format != wanted:
         raise ValueError(
-            f"On a CPU, {who} takes only data_format='NCHW', but got {data_format!r}. Move the "
-            "channels to axis 1: x.transpose(0, 3, 1, 2)."
+            f"On a CPU, {who} takes only data_format={wanted!r}, but got {data_format!r}. Move the "
+            f"channels to axis 1: x.transpose{order}."
         )
     return data_format

@@ -234,7 +234,7 @@ def _stage(failure: Failure, origin: Provenance) -> Stage:
     ]
     if how := getattr(layer, "_mslab_sliding", None):
         for name, pair in (("kernel_size", how.window.kernel), ("stride", how.window.stride)):
-            settings.append(f"{name}={pair[1] if pair[0] == pair[1] or '1d' in how.who else pair}")
+            settings.append(f"{name}={pair[1] if len({*pair}) == 1 or '1d' in how.who else pair}")
         settings.append(f"pad_mode={how.pad_mode!r}")
     name, made = failure.name(layer), f"({', '.join(settings)})"
     if name.startswith(layer.cls_name):

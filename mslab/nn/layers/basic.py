@@ -16,7 +16,7 @@ from mslab.nn.layers.activation import get_activation
 from mslab.ops.arguments import as_tensor
 from mslab.ops.define import Primitive
 from mslab.ops.nn.linear import dense, embedding_op
-from mslab.ops.nn.regularization import dropout, dropout1d, dropout2d, probability
+from mslab.ops.nn.regularization import dropout, dropout1d, dropout2d, dropout3d, probability
 from mslab.parameter import Parameter
 from mslab.tensor import Tensor
 
@@ -194,6 +194,13 @@ class Dropout2d(_ChannelDropout):
 
     def construct(self, x: Tensor) -> Tensor:
         return dropout2d(x, self.p) if self.training else x
+
+
+class Dropout3d(_ChannelDropout):
+    """In training, drop each channel of each volume whole, with probability `p`."""
+
+    def construct(self, x: Tensor) -> Tensor:
+        return dropout3d(x, self.p) if self.training else x
 
 
 class Embedding(Cell):

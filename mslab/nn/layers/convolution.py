@@ -11,13 +11,19 @@ from mslab.nn.cell import Cell
 from mslab.nn.layers.basic import weight_and_bias
 from mslab.ops import expect
 from mslab.ops.array.joining import pad
-from mslab.ops.nn.convolution import convolve, convolve_transposed
+from mslab.ops.nn.convolution import (
+    checked_output_padding,
+    convolve,
+    convolve_transposed,
+    convolve_volumes_transposed,
+)
 from mslab.ops.nn.linear import bias_add
 from mslab.ops.nn.sliding import as_row, from_row, one_row, sliding
 from mslab.tensor import Tensor
 
 
 class _Conv(Cell):
+    _mslab_axes = 2  # that the filters slide along
     _mslab_transposed = False
 
     def __init__(
@@ -37,19 +43,20 @@ class _Conv(Cell):
         dtype: Type = float32,
     ) -> None:
         super().__init__()
-        who = self.cls_name
-        if isinstance(padding, tuple | list) and len(padding) != 4:
-            raise ValueError(
-                f"{who}'s padding is one int or (top, bottom, left, right), but got {padding}."
-            )
-        self._mslab_sliding = sliding(who, kernel_size, stride, pad_mode, padding, dilation)
+        who, axes = self.cls_name, self._mslab_axes
+        if isinstance(padding, tuple | list) and len(padding) != 2 * axes:
+            sides = ", ".join(("front", "back", "top", "bottom", "left", "right")[-2 * axes :])
+            raise ValueError(f"{who}'s padding is one int or ({sides}), but got {padding}.")
+        self._mslab_sliding = sliding(
+            who, kernel_size, stride, pad_mode, padding, dilation, axes=axes
+        )
         self.kernel_size, self.stride, _, self.dilation = self._mslab_sliding.window
         self.pad_mode, self.padding = pad_mode, padding
         self.in_channels = checks.plain_int(f"{who}.in_channels", in_channels)
         self.out_channels = checks.plain_int(f"{who}.out_channels", out_channels)
         self.group = checks.plain_int(f"{who}.group", group)
         self.has_bias = checks.flag(f"{who}.has_bias", has_bias)
-        self.data_format = expect.channels_first(who, data_format)
+        self.data_format = expect.channels_first(who, data_format, axes)
         if in_channels % group or out_channels % group:
             raise ValueError(
                 f"{who}'s group={group} must divide both in_channels={in_channels} and "
@@ -125,14 +132,7 @@ class Conv2dTranspose(_Conv):
             in_channels, out_channels, kernel_size, stride, pad_mode, padding, dilation, group,
             has_bias, weight_init, bias_init, dtype=dtype,
         )  # fmt: skip
-        extra = checks.plain_ints(f"{self.cls_name}.output_padding", output_padding, low=0)
-        limits = map(max, self.stride, self.dilation) if pad_mode == "pad" else (1, 1)
-        if any(size >= limit for size, limit in zip(extra, limits, strict=True)):
-            raise ValueError(
-                f"output_padding={output_padding} needs pad_mode='pad', and a greater stride or "
-                "dilation."
-            )
-        self.output_padding = extra
+        self.output_padding = checked_output_padding(self._mslab_sliding, output_padding)
 
     def construct(self, x: Tensor) -> Tensor:
         x = convolve_transposed(x, cast(self, self.weight), self._mslab_sliding, self.group)
@@ -184,3 +184,74 @@ class Conv1dTranspose(_Conv1d):
         x = as_row(self.cls_name, x)
         x = convolve_transposed(x, cast(self, self.weight), self._mslab_sliding, self.group)
         return from_row(bias_add(x, cast(self, self.bias)) if self.has_bias else x)
+
+
+class Conv3d(_Conv):
+    """Filters that slide through (batch, in_channels, depth, height, width), such as a video.
+
+    The settings are `Conv2d`'s, with the depth first: `padding` is an int or (front, back, top,
+    bottom, left, right).
+
+    >>> nn.Conv3d(1, 6, 3, stride=(1, 2, 2))(ops.zeros((8, 1, 4, 32, 32))).shape
+    (8, 6, 4, 16, 16)
+    """
+
+    _mslab_axes = 3
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Any,
+        stride: Any = 1,
+        pad_mode: str = "same",
+        padding: Any = 0,
+        dilation: Any = 1,
+        group: int = 1,
+        has_bias: bool = False,
+        weight_init: Any = None,
+        bias_init: Any = None,
+        data_format: str = "NCDHW",
+        dtype: Type = float32,
+    ) -> None:
+        super().__init__(
+            in_channels, out_channels, kernel_size, stride, pad_mode, padding, dilation, group,
+            has_bias, weight_init, bias_init, data_format, dtype,
+        )  # fmt: skip
+
+
+class Conv3dTranspose(_Conv):
+    """A transposed `Conv3d`, which makes volumes `stride` times larger.
+
+    `output_padding` lengthens each axis at its end, by what the padding had cut off there.
+    """
+
+    _mslab_axes, _mslab_transposed = 3, True
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Any,
+        stride: Any = 1,
+        pad_mode: str = "same",
+        padding: Any = 0,
+        dilation: Any = 1,
+        group: int = 1,
+        output_padding: Any = 0,
+        has_bias: bool = False,
+        weight_init: Any = None,
+        bias_init: Any = None,
+        data_format: str = "NCDHW",
+        dtype: Type = float32,
+    ) -> None:
+        super().__init__(
+            in_channels, out_channels, kernel_size, stride, pad_mode, padding, dilation, group,
+            has_bias, weight_init, bias_init, data_format, dtype,
+        )  # fmt: skip
+        self.output_padding = checked_output_padding(self._mslab_sliding, output_padding)
+
+    def construct(self, x: Tensor) -> Tensor:
+        weight, how = cast(self, self.weight), self._mslab_sliding
+        x = convolve_volumes_transposed(x, weight, how, self.group, self.output_padding)
+        return bias_add(x, cast(self, self.bias)) if self.has_bias else x

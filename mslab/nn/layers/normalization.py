@@ -91,6 +91,34 @@ class BatchNorm1d(_BatchNorm):
     _mslab_layouts = (("batch", "channels"), expect.SIGNALS)
 
 
+class BatchNorm3d(Cell):
+    """`BatchNorm2d` for (batch, channels, depth, height, width). Its parameters are in `bn2d`."""
+
+    def __init__(
+        self,
+        num_features: int,
+        eps: float = 1e-5,
+        momentum: float = 0.9,
+        affine: bool = True,
+        gamma_init: Any = "ones",
+        beta_init: Any = "zeros",
+        moving_mean_init: Any = "zeros",
+        moving_var_init: Any = "ones",
+        use_batch_statistics: bool | None = None,
+        dtype: Type = float32,
+    ) -> None:
+        super().__init__()
+        self.bn2d = BatchNorm2d(
+            num_features, eps, momentum, affine, gamma_init, beta_init, moving_mean_init,
+            moving_var_init, use_batch_statistics, dtype=dtype,
+        )  # fmt: skip
+
+    def construct(self, x: Tensor) -> Tensor:
+        expect.layout(self.cls_name, as_tensor(x, self.cls_name), expect.VOLUMES)
+        batch, channels, depth, height, width = x.shape
+        return self.bn2d(x.reshape((batch, channels, depth * height, width))).reshape(x.shape)
+
+
 class _InstanceNorm(_BatchNorm):
     def __init__(
         self,
@@ -133,6 +161,12 @@ class InstanceNorm1d(_InstanceNorm):
     """`InstanceNorm2d` for (batch, channels, length)."""
 
     _mslab_layouts = (expect.SIGNALS,)
+
+
+class InstanceNorm3d(_InstanceNorm):
+    """`InstanceNorm2d` for (batch, channels, depth, height, width)."""
+
+    _mslab_layouts = (expect.VOLUMES,)
 
 
 class GroupNorm(Cell):

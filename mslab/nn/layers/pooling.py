@@ -30,14 +30,14 @@ class _Pool(Cell):
         data_format: str,
     ) -> None:
         super().__init__()
-        who = self.cls_name
-        expect.channels_first(who, data_format)
+        who, axes = self.cls_name, max(self._mslab_axes, 2)
+        expect.channels_first(who, data_format, axes)
         if self._mslab_axes == 1:
             kernel_size = one_row(who, "kernel_size", kernel_size)
             stride, dilation = one_row(who, "stride", stride), one_row(who, "dilation", dilation)
             padding = one_row(who, "padding", padding, rows=0)
         self._mslab_sliding = sliding(
-            who, kernel_size, stride, pad_mode, padding, dilation, ceil_mode
+            who, kernel_size, stride, pad_mode, padding, dilation, ceil_mode, axes
         )
         self.kernel_size, self.stride, self.pad_mode = kernel_size, stride, pad_mode.upper()
 
@@ -102,6 +102,26 @@ class MaxPool1d(_MaxPool):
     _mslab_axes = 1
 
 
+class MaxPool3d(_MaxPool):
+    """The largest value in each window of (batch, channels, depth, height, width)."""
+
+    _mslab_axes = 3
+
+    def __init__(
+        self,
+        kernel_size: Any = 1,
+        stride: Any = 1,
+        pad_mode: str = "valid",
+        padding: Any = 0,
+        dilation: Any = 1,
+        return_indices: bool = False,
+        ceil_mode: bool = False,
+    ) -> None:
+        super().__init__(
+            kernel_size, stride, pad_mode, padding, dilation, return_indices, ceil_mode, "NCDHW"
+        )
+
+
 class _AvgPool(_Pool):
     def __init__(
         self,
@@ -138,7 +158,30 @@ class AvgPool1d(_AvgPool):
     _mslab_axes = 1
 
 
+class AvgPool3d(_AvgPool):
+    """The mean of each window of (batch, channels, depth, height, width). See `AvgPool2d`."""
+
+    _mslab_axes = 3
+
+    def __init__(
+        self,
+        kernel_size: Any = 1,
+        stride: Any = 1,
+        pad_mode: str = "valid",
+        padding: Any = 0,
+        ceil_mode: bool = False,
+        count_include_pad: bool = True,
+        divisor_override: int | None = None,
+    ) -> None:
+        super().__init__(
+            kernel_size, stride, pad_mode, padding, ceil_mode, count_include_pad, divisor_override,
+            "NCDHW",
+        )  # fmt: skip
+
+
 AdaptiveAvgPool1d = layer("AdaptiveAvgPool1d", resizing.adaptive_avg_pool1d)
 AdaptiveAvgPool2d = layer("AdaptiveAvgPool2d", resizing.adaptive_avg_pool2d)
+AdaptiveAvgPool3d = layer("AdaptiveAvgPool3d", resizing.adaptive_avg_pool3d)
 AdaptiveMaxPool1d = layer("AdaptiveMaxPool1d", resizing.adaptive_max_pool1d)
 AdaptiveMaxPool2d = layer("AdaptiveMaxPool2d", resizing.adaptive_max_pool2d)
+AdaptiveMaxPool3d = layer("AdaptiveMaxPool3d", resizing.adaptive_max_pool3d)

@@ -31,7 +31,7 @@ def _padding_layer(name: str, axes: int, mode: str, filling: str) -> Any:
         return ops.pad(x, sides(padding), mode, value)
 
     function: Any = pad_with if name.startswith("Constant") else pad
-    order = "left, right" if axes == 1 else "left, right, top, bottom"
+    order = ", ".join(("left, right", "top, bottom", "front, back")[:axes])
     function.__doc__ = f"Pad with {filling}. `padding` is one int or ({order})."
     return layer(name, function)
 
@@ -58,10 +58,13 @@ Pad = layer("Pad", _pad)
 ZeroPad2d = _padding_layer("ZeroPad2d", 2, "constant", "zeros")
 ConstantPad1d = _padding_layer("ConstantPad1d", 1, "constant", "`value`")
 ConstantPad2d = _padding_layer("ConstantPad2d", 2, "constant", "`value`")
+ConstantPad3d = _padding_layer("ConstantPad3d", 3, "constant", "`value`")
 ReflectionPad1d = _padding_layer("ReflectionPad1d", 1, "reflect", "a mirror image")
 ReflectionPad2d = _padding_layer("ReflectionPad2d", 2, "reflect", "a mirror image")
+ReflectionPad3d = _padding_layer("ReflectionPad3d", 3, "reflect", "a mirror image")
 ReplicationPad1d = _padding_layer("ReplicationPad1d", 1, "replicate", "copies of the edge")
 ReplicationPad2d = _padding_layer("ReplicationPad2d", 2, "replicate", "copies of the edge")
+ReplicationPad3d = _padding_layer("ReplicationPad3d", 3, "replicate", "copies of the edge")
 Unflatten = layer("Unflatten", _unflatten)
 OneHot = layer("OneHot", _one_hot)
 Upsample = layer("Upsample", ops.interpolate)

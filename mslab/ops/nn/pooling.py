@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,16 @@ from mslab.kernels.window import Pair, Window
 from mslab.ops import expect
 from mslab.ops.define import primitive
 from mslab.ops.nn import kernel_ops
-from mslab.ops.nn.sliding import Sliding, as_row, from_row, one_row, sliding
+from mslab.ops.nn.sliding import (
+    Sliding,
+    as_row,
+    from_row,
+    in_two_passes,
+    one_row,
+    sliding,
+    spatial,
+    split,
+)
 from mslab.ops.precision import in_float32
 from mslab.tensor import Tensor
 
@@ -32,11 +42,9 @@ _positions = Op("MaxPoolIndices", _flat_positions)
 
 
 def _window(x: Tensor, how: Sliding, error: type[Exception] = ValueError) -> Window:
-    expect.layout(how.who, expect.floats(how.who, x), expect.IMAGES)
+    expect.layout(how.who, expect.floats(how.who, x), how.layout)
     padding = how.window.padding
-    if how.pad_mode == "pad" and (
-        max(padding[:2]) >= how.dilated_size[0] or max(padding[2:]) >= how.dilated_size[1]
-    ):
+    if any(each >= how.dilated_size[side // 2] for side, each in enumerate(padding)):
         raise ValueError(
             f"{how.who}'s padding {padding} leaves windows of size {how.dilated_size} with nothing "
             "but padding in them. Pad by half the kernel_size at most."
@@ -44,10 +52,20 @@ def _window(x: Tensor, how: Sliding, error: type[Exception] = ValueError) -> Win
     return how.over(x.shape[2:], error)
 
 
+def _parts(how: Sliding) -> list[Sliding]:
+    """A 3-D pooling as two 2-D ones: a largest value or a sum can be found an axis at a time."""
+    return [how._replace(window=window) for window in split(how.window)]
+
+
 @internal
 def max_pool(x: Tensor, how: Sliding, return_indices: bool = False) -> Any:
     """Each window's largest value, and if asked for, its index in the flattened image."""
     window = _window(x, how)
+    if x.ndim == 5:
+        down, across = (
+            partial(max_pool, how=h, return_indices=return_indices) for h in _parts(how)
+        )
+        return in_two_passes(x, across, down)
     output, argmax = kernel_ops.max_pool(x, window=window)
     if return_indices:
         return output, _positions(argmax, window=window, size=x.shape[2:])
@@ -67,8 +85,15 @@ def tile_means(x: Tensor, kernel: Pair) -> Tensor:
 @internal
 @in_float32
 def avg_pool(x: Tensor, how: Sliding, count_padding: bool = True, divisor: Any = None) -> Tensor:
-    """Each window's mean. Padding that the layer added by itself never counts."""
+    """Each window's mean. Padding that the layer added by itself counts only in 3-D."""
     window = _window(x, how, RuntimeError)
+    if x.ndim == 5:
+        if how.pad_mode == "same":
+            how = how._replace(window=window, pad_mode="pad")
+        down, across = (partial(avg_pool, how=h, count_padding=count_padding) for h in _parts(how))
+        return in_two_passes(
+            x, partial(across, divisor=divisor), partial(down, divisor=divisor and 1)
+        )
     if not divisor and window.kernel == x.shape[2:] and not any(window.padding):
         return tile_means(x, window.kernel)
     counted = how.window if count_padding else Window(window.kernel)
@@ -135,6 +160,69 @@ def avg_pool1d(
     return from_row(avg_pool(as_row(who, input_x), how, count_include_pad))
 
 
+def max_pool3d(
+    x: Tensor,
+    kernel_size: Any,
+    stride: Any = None,
+    padding: Any = 0,
+    dilation: Any = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+) -> Any:
+    """`max_pool2d` for (batch, channels, depth, height, width)."""
+    stride = kernel_size if stride is None else stride
+    how = sliding("max_pool3d", kernel_size, stride, "pad", padding, dilation, ceil_mode, axes=3)
+    return max_pool(x, how, return_indices)
+
+
+def avg_pool3d(
+    input_x: Tensor,
+    kernel_size: Any = 1,
+    stride: Any = 1,
+    padding: Any = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: int = 0,
+) -> Tensor:
+    """Each window's mean, over (batch, channels, depth, height, width)."""
+    how = sliding("avg_pool3d", kernel_size, stride, "pad", padding, 1, ceil_mode, axes=3)
+    return avg_pool(input_x, how, count_include_pad, divisor_override)
+
+
+def _max_pool3d(
+    x: Tensor,
+    *,
+    kernel_size: Any = 1,
+    strides: Any = 1,
+    pad_mode: str = "VALID",
+    pad_list: Any = 0,
+    ceil_mode: bool | None = None,
+    data_format: str = "NCDHW",
+) -> Tensor:
+    """Each window's largest value, in volumes."""
+    expect.channels_first("MaxPool3D", data_format, axes=3)
+    settings = spatial(kernel_size), spatial(strides), pad_mode, pad_list, 1, bool(ceil_mode)
+    return max_pool(x, sliding("MaxPool3D", *settings, axes=3))
+
+
+def _avg_pool3d(
+    x: Tensor,
+    *,
+    kernel_size: Any = 1,
+    strides: Any = 1,
+    pad_mode: str = "valid",
+    pad: Any = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: int = 0,
+    data_format: str = "NCDHW",
+) -> Tensor:
+    """Each window's mean, in volumes."""
+    expect.channels_first("AvgPool3D", data_format, axes=3)
+    settings = spatial(kernel_size), spatial(strides), pad_mode, pad, 1, ceil_mode
+    return avg_pool(x, sliding("AvgPool3D", *settings, axes=3), count_include_pad, divisor_override)
+
+
 def _pool_primitive(who: str, pool: Any, default: str, about: str) -> Any:
     def run(
         x: Tensor,
@@ -154,3 +242,5 @@ def _pool_primitive(who: str, pool: Any, default: str, about: str) -> Any:
 
 MaxPool = _pool_primitive("MaxPool", max_pool, "valid", "Each window's largest value.")
 AvgPool = _pool_primitive("AvgPool", avg_pool, "VALID", "Each window's mean, padding left out.")
+MaxPool3D = primitive(_max_pool3d, "MaxPool3D")
+AvgPool3D = primitive(_avg_pool3d, "AvgPool3D")

@@ -64,14 +64,23 @@ def dropout2d(input: Tensor, p: float = 0.5, training: bool = True) -> Tensor:
     return input * _channel_mask("Dropout2d", input, keep, expect.IMAGES) if training else input
 
 
-def _dropout2d(x: Tensor, *, keep_prob: float = 0.5) -> tuple[Tensor, Tensor]:
-    """Keep each channel with probability `keep_prob`. Gives the result, and what was kept."""
-    keep = probability("Dropout2D.keep_prob", keep_prob)
-    mask = _channel_mask("Dropout2D", x, keep, expect.IMAGES)
-    return x * mask, (mask > 0).broadcast_to(x.shape)
+def dropout3d(input: Tensor, p: float = 0.5, training: bool = True) -> Tensor:
+    """Drop whole channels of (batch, channels, depth, height, width)."""
+    keep = 1 - probability("dropout3d.p", p)
+    return input * _channel_mask("Dropout3d", input, keep, expect.VOLUMES) if training else input
 
 
-Dropout2D = primitive(_dropout2d, "Dropout2D")
+def _channel_dropout(who: str, axes: tuple[str, ...]) -> Any:
+    def run(x: Tensor, *, keep_prob: float = 0.5) -> tuple[Tensor, Tensor]:
+        """Keep each channel with probability `keep_prob`. Gives the result, and what was kept."""
+        mask = _channel_mask(who, x, probability(f"{who}.keep_prob", keep_prob), axes)
+        return x * mask, (mask > 0).broadcast_to(x.shape)
+
+    return primitive(run, who)
+
+
+Dropout2D = _channel_dropout("Dropout2D", expect.IMAGES)
+Dropout3D = _channel_dropout("Dropout3D", expect.VOLUMES)
 
 
 class Dropout(Primitive):

@@ -21,7 +21,7 @@ from mslab.ops.arguments import as_tensor
 from mslab.ops.array.indexing import gather_elements
 from mslab.ops.define import REQUIRED, primitive
 from mslab.ops.nn.pooling import tile_means
-from mslab.ops.nn.sliding import as_row, from_row, one_row
+from mslab.ops.nn.sliding import as_row, from_row, in_two_passes, one_row
 from mslab.ops.precision import in_float32
 from mslab.tensor import Tensor
 
@@ -89,16 +89,16 @@ def _resize(
     return (_nearest if mode == "nearest" else _interpolate)(x, rows, columns)
 
 
-def _images(who: str, x: Tensor, output_size: Any) -> Pair:
+def _images(who: str, x: Tensor, output_size: Any, axes: int = 2) -> Any:
     """Check images, with or without a batch axis. None in `output_size` keeps the present size."""
-    if expect.floats(who, x).ndim != 3:
-        expect.layout(who, x, expect.IMAGES)
-    if 0 in x.shape[-2:]:
+    if expect.floats(who, x).ndim != axes + 1:
+        expect.layout(who, x, expect.VOLUMES if axes == 3 else expect.IMAGES)
+    if 0 in x.shape[-axes:]:
         raise ValueError(f"{who} cannot pool images without pixels, but the shape is {x.shape}.")
-    if isinstance(output_size, tuple | list) and len(output_size) == 2:
-        pairs = zip(x.shape[-2:], output_size, strict=True)
+    if isinstance(output_size, tuple | list) and len(output_size) == axes:
+        pairs = zip(x.shape[-axes:], output_size, strict=True)
         output_size = [old if new is None else new for old, new in pairs]
-    return checks.plain_ints(f"{who}.output_size", output_size)
+    return checks.plain_ints(f"{who}.output_size", output_size, axes)
 
 
 def adaptive_avg_pool2d(input: Tensor, output_size: Any) -> Tensor:
@@ -153,6 +153,27 @@ def adaptive_max_pool1d(input: Tensor, output_size: int) -> Tensor:
     return from_row(adaptive_max_pool2d(as_row(who, input), size))
 
 
+def _volumes(resize: Any, x: Tensor, size: tuple[int, ...], *settings: Any) -> Any:
+    """Bring volumes to `size` with a function that does so for images."""
+    return in_two_passes(
+        x,
+        lambda planes: resize(planes, size[1:], *settings),
+        lambda columns: resize(columns, (size[0], columns.shape[3]), *settings),
+    )
+
+
+def adaptive_avg_pool3d(input: Tensor, output_size: Any) -> Tensor:
+    """Average volumes over windows that are sized to give `output_size`."""
+    return _volumes(adaptive_avg_pool2d, input, _images("AdaptiveAvgPool3d", input, output_size, 3))
+
+
+def adaptive_max_pool3d(input: Tensor, output_size: Any, return_indices: bool = False) -> Any:
+    """The largest values in windows of a volume that are sized to give `output_size`."""
+    size = _images("AdaptiveMaxPool3d", input, output_size, 3)
+    found = _volumes(adaptive_max_pool2d, input, size, return_indices)
+    return (found[0], found[1].int()) if return_indices else found
+
+
 def interpolate(
     input: Tensor,
     size: Any = None,
@@ -161,31 +182,34 @@ def interpolate(
     align_corners: bool | None = None,
     recompute_scale_factor: bool | None = None,
 ) -> Tensor:
-    """Resize images, or (batch, channels, length), to `size`.
+    """Resize images, volumes or (batch, channels, length) to `size`.
 
     Args:
         scale_factor: a float in place of `size`. It needs `recompute_scale_factor=True`.
-        mode: 'nearest', 'nearest-exact', 'area', 'bilinear' (images) or 'linear' (signals).
+        mode: 'nearest', 'nearest-exact', 'area', or by the axes 'linear', 'bilinear', 'trilinear'.
         align_corners: for the linear modes, line up the centres of the corner pixels.
     """
     who = "interpolate"
-    mode = checks.choice(
-        f"{who}.mode", mode, ("nearest", "nearest-exact", "area", "linear", "bilinear")
-    )
-    signals = mode == "linear" or (as_tensor(input, who).ndim == 3 and mode != "bilinear")
+    linear = {"linear": 1, "bilinear": 2, "trilinear": 3}
+    mode = checks.choice(f"{who}.mode", mode, ("nearest", "nearest-exact", "area", *linear))
+    axes = linear.get(mode, as_tensor(input, who).ndim - 2)
+    signals = axes == 1
     images = as_row(who, input) if signals else input
-    expect.layout(who, images, expect.IMAGES)
+    expect.layout(who, images, expect.VOLUMES if axes == 3 else expect.IMAGES)
     if not (mode.startswith("nearest") and images._data.dtype == np.uint8):
         expect.floats(who, images)
-    if align_corners is not None and "linear" not in mode:
+    if align_corners is not None and mode not in linear:
         raise ValueError(f"align_corners is for the linear modes, not for mode={mode!r}.")
     if (size is None) == (scale_factor is None) or (recompute_scale_factor and size is not None):
         raise ValueError("Give either size, or scale_factor and recompute_scale_factor=True.")
     if size is None:
         size = _scaled(input.shape[2:], scale_factor, recompute_scale_factor or mode == "area")
-    size = one_row(who, "size", size) if signals else checks.plain_ints(f"{who}.size", size)
+    size = one_row(who, "size", size) if signals else checks.plain_ints(f"{who}.size", size, axes)
     half_pixel = mode != "nearest" and not align_corners
-    output = _resize(images, size, mode.removesuffix("-exact"), bool(align_corners), half_pixel)
+    settings = mode.removesuffix("-exact"), bool(align_corners), half_pixel
+    if axes == 3:
+        return _volumes(_resize, input, size, *settings)
+    output = _resize(images, size, *settings)
     return from_row(output) if signals else output
 
 
@@ -195,7 +219,8 @@ def _scaled(size: tuple[int, ...], factor: Any, allowed: bool) -> list[int]:
         raise TypeError(f"scale_factor must be a float, such as 2.0, but got {factor!r}.")
     if len(factors) != len(size):
         raise ValueError(f"scale_factor needs one float for each of {size}, but got {factor}.")
-    if not allowed:
+    whole = all((old * each).is_integer() for old, each in zip(size, factors, strict=True))
+    if not allowed and not (len(size) == 3 and whole):  # only volumes may do without
         raise ValueError("scale_factor needs recompute_scale_factor=True. Add it, or give size.")
     return [math.floor(old * each) for old, each in zip(size, factors, strict=True)]
 
@@ -246,6 +271,7 @@ def _adaptive_max(input: Tensor, *, output_size: Any) -> tuple[Tensor, Tensor]:
 
 
 AdaptiveAvgPool2D = primitive(adaptive_avg_pool2d, "AdaptiveAvgPool2D", output_size=REQUIRED)
+AdaptiveAvgPool3D = primitive(adaptive_avg_pool3d, "AdaptiveAvgPool3D", output_size=REQUIRED)
 AdaptiveMaxPool2D = primitive(_adaptive_max, "AdaptiveMaxPool2D")
 ResizeBilinearV2 = primitive(_resize_bilinear, "ResizeBilinearV2")
 ResizeBilinear = primitive(  # MindSpore 1.x has the size as a setting

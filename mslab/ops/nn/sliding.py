@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -9,6 +11,7 @@ from mslab._base import checks
 from mslab.kernels.window import Pair, Window
 from mslab.ops import expect
 from mslab.ops.arguments import as_tensor
+from mslab.ops.array.indexing import gather_elements
 from mslab.tensor import Tensor
 
 
@@ -21,16 +24,22 @@ class Sliding(NamedTuple):
     ceil_mode: bool
 
     def over(self, size: tuple[int, ...], error: type[Exception] = ValueError) -> Window:
-        """The window, with the padding that an input of this height and width needs."""
+        """The window, with the padding that an input of this size needs."""
         window = _fit(self, size)
         if window is None:
+            sides = "depth, height and width" if len(size) == 3 else "height and width"
             raise error(
                 f"{self.who}'s window spans {self.dilated_size}, which does not fit into an "
-                f"input of height and width {size}. Each pooling and each unpadded convolution "
+                f"input of {sides} {size}. Each pooling and each unpadded convolution "
                 "shrinks the image: use a smaller kernel_size, pad_mode='same', fewer layers or "
                 "larger images."
             )
         return window
+
+    @property
+    def layout(self) -> tuple[str, ...]:
+        """The axes of the inputs that it slides over."""
+        return expect.VOLUMES if len(self.window.kernel) == 3 else expect.IMAGES
 
     @property
     def dilated_size(self) -> tuple[int, ...]:
@@ -47,21 +56,25 @@ def sliding(
     padding: Any = 0,
     dilation: Any = 1,
     ceil_mode: bool = False,
+    axes: int = 2,
 ) -> Sliding:
-    """Check the settings. `padding` is one int, (rows, columns) or (top, bottom, left, right)."""
+    """Check the settings. `padding` is one int, (rows, columns) or (top, bottom, left, right).
+
+    With three `axes`, each setting begins with the depth.
+    """
     if isinstance(pad_mode, int):
         raise TypeError(
             f"{who} got {pad_mode} as pad_mode, which comes before padding. "
             f"Write pad_mode='pad', padding={pad_mode}."
         )
     pad_mode = checks.choice(f"{who}.pad_mode", pad_mode, ("same", "valid", "pad"))
-    if isinstance(padding, tuple | list) and len(padding) == 2:
-        padding = (padding[0], padding[0], padding[1], padding[1])
+    if isinstance(padding, tuple | list) and len(padding) == axes:
+        padding = tuple(each for each in padding for _ in range(2))
     window = Window(
-        checks.plain_ints(f"{who}.kernel_size", kernel_size),
-        checks.plain_ints(f"{who}.stride", stride),
-        checks.plain_ints(f"{who}.padding", padding, length=4, low=0),
-        checks.plain_ints(f"{who}.dilation", dilation),
+        checks.plain_ints(f"{who}.kernel_size", kernel_size, axes),
+        checks.plain_ints(f"{who}.stride", stride, axes),
+        checks.plain_ints(f"{who}.padding", padding, 2 * axes, low=0),
+        checks.plain_ints(f"{who}.dilation", dilation, axes),
     )
     if pad_mode != "pad" and any(window.padding):
         raise ValueError(
@@ -87,6 +100,40 @@ def _fit(how: Sliding, size: Pair) -> Window | None:
             return None
         padding += (before, after)
     return how.window._replace(padding=padding)
+
+
+def spatial(setting: Any) -> Any:
+    """A primitive's setting may begin with a 1 for the batch and a 1 for the channels."""
+    whole = isinstance(setting, tuple | list) and len(setting) > 3 and tuple(setting[:2]) == (1, 1)
+    return setting[2:] if whole else setting
+
+
+def split(window: Any) -> tuple[Window, Window]:
+    """A 3-D window as two that the 2-D kernels know: down a column of depths, and over a plane."""
+    kernel, stride, padding, dilation = window
+    depth = Window((kernel[0], 1), (stride[0], 1), (*padding[:2], 0, 0), (dilation[0], 1))
+    return depth, Window(kernel[1:], stride[1:], padding[2:], dilation[1:])
+
+
+def in_two_passes(x: Tensor, over_planes: Callable, down_depths: Callable) -> Any:
+    """Pool or resize volumes with two functions of images: each plane, then each column of depths.
+
+    If these also give the indices of the values that they chose, so does this.
+    """
+    *outer, depth, height, width = x.shape
+    channels = math.prod(outer[1:])
+    first = over_planes(x.reshape((outer[0], channels * depth, height, width)))
+    planes, in_plane = first if isinstance(first, tuple) else (first, None)
+    pixels = planes.shape[2] * planes.shape[3]
+    columns = (outer[0], channels, depth, pixels)
+    second = down_depths(planes.reshape(columns))
+    output, in_columns = second if isinstance(second, tuple) else (second, None)
+    shape = (*outer, output.shape[2], *planes.shape[2:])
+    if in_plane is None or in_columns is None:
+        return output.reshape(shape)
+    plane = in_columns // pixels
+    indices = plane * (height * width) + gather_elements(in_plane.reshape(columns), 2, plane)
+    return output.reshape(shape), indices.reshape(shape)
 
 
 def one_row(who: str, name: str, value: Any, rows: int = 1) -> Pair:

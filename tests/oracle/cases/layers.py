@@ -104,6 +104,33 @@ layers(
     ("ReflectionPad1d", (2, 1)), ("ReplicationPad1d", 2), ("Upsample", 4, None, "linear"),
     ("Upsample", 9),
 )  # fmt: skip
+VOLUME = sample(1, 2, 3, 4, 3)
+layers(
+    VOLUME,
+    ("Conv3d", 2, 1, 2), ("Conv3d", 2, 2, (3, 1, 2), (2, 1, 2), "same", {"has_bias": True}),
+    ("Conv3d", 2, 4, 2, 2, "pad", (1, 0, 0, 1, 1, 1), {"group": 2}),
+    ("Conv3d", 2, 1, 2, 1, "valid", 0, (2, 1, 2)),
+    ("MaxPool3d", 2), ("MaxPool3d", (2, 3, 1), 2, "same"), ("MaxPool3d", 3, 2, "pad", (1, 0, 1)),
+    ("MaxPool3d", 2, 2, "pad", 1, 1, True), ("MaxPool3d", 2, 2, "pad", 0, 1, False, True),
+    ("MaxPool3d", 2, 1, "pad", 0, 2),
+    ("AvgPool3d", 2), ("AvgPool3d", 3, 2, "same"), ("AvgPool3d", 3, 2, "pad", 1),
+    ("AvgPool3d", 3, 2, "pad", (1, 0, 1), False, False), ("AvgPool3d", 2, 2, "pad", 0, True),
+    ("AvgPool3d", 2, 2, {"divisor_override": 3}),
+    ("AdaptiveAvgPool3d", 1), ("AdaptiveAvgPool3d", (2, None, 2)), ("AdaptiveMaxPool3d", 2, True),
+    ("BatchNorm3d", 2), ("Dropout3d",), ("ConstantPad3d", (0, 1, 0, 0, 1, 0), 2.5),
+    ("ReplicationPad3d", (0, 0, 0, 1, 1, 0)), ("ReflectionPad3d", (0, 0, 0, 1, 1, 0)),
+    ("Upsample", (4, 2, 2)), ("Upsample", (2, 3, 4), None, "trilinear"),
+    ("Upsample", (4, 2, 2), None, "trilinear", True), ("Upsample", None, (2.0, 0.5, 1.0)),
+)  # fmt: skip
+layers(VOLUME, ("BatchNorm3d", 2, 0.1, 0.6), train=True)
+layers(VOLUME[0], ("MaxPool3d", 2), ("AvgPool3d", 2), ("AdaptiveAvgPool3d", 2))
+layers(
+    sample(1, 2, 2, 1, 2),
+    ("Conv3dTranspose", 2, 1, 3, 2), ("Conv3dTranspose", 2, 1, 2, 1, "valid", {"has_bias": True}),
+    ("Conv3dTranspose", 2, 1, 1, 2, "valid"),
+    ("Conv3dTranspose", 2, 1, 3, 2, "pad", 1, {"output_padding": (1, 0, 1)}),
+    ("Conv3dTranspose", 2, 1, 2, 1, "pad", (1, 0, 0, 1, 1, 1), (1, 2, 2)),
+)  # fmt: skip
 layers(sample(1, 2, 6), ("AdaptiveAvgPool1d", 3), ("AdaptiveMaxPool1d", 2))
 layers(TIES, ("MaxPool2d", 2), ("MaxPool2d", 2, 1, "pad", 0, 1, True), ("AdaptiveMaxPool2d", 2))
 layers(ROWS, ("BatchNorm1d", 4), ("Dropout", 1.0), train=True)
@@ -142,6 +169,15 @@ values(
 FILTERS, PAIR = sample(2, 2, 2, 3), sample(2)
 STATISTICS = (PAIR, PAIR * 2, sample(2, seed=1), sample(2, low=0.5))
 op("conv2d", lambda x, w, b: ops.conv2d(x, w, b, (2, 1), "pad", (1, 0)), IMAGE, FILTERS, PAIR)
+CUBES = sample(2, 2, 2, 1, 2)
+op("conv3d", lambda x, w, b: ops.conv3d(x, w, b, 2, "pad", (1, 0, 1)), VOLUME, CUBES, PAIR)
+op("Conv3D", lambda x, w: ops.Conv3D(2, (2, 1, 2), stride=(1, 2, 1))(x, w), VOLUME, CUBES)
+op("conv3d_transpose", lambda x, w: ops.conv3d_transpose(x, w), CUBES[:1], CUBES)
+op("Conv3DTranspose", lambda x, w: ops.Conv3DTranspose(2, 2, (2, 1, 2))(x, w), CUBES[:1], CUBES)
+op("max_pool3d", lambda x: ops.max_pool3d(x, 2, None, 1, 1, False, True), VOLUME)
+op("avg_pool3d", lambda x: ops.avg_pool3d(x, 2, 2, 1), VOLUME)
+op("MaxPool3D", lambda x: ops.MaxPool3D(2, 2, "pad", 0, True)(x), VOLUME)
+op("AvgPool3D", lambda x: ops.AvgPool3D(2, 2, "same")(x), VOLUME)
 op("conv1d", lambda x, w, b: ops.conv1d(x, w, b, 2, "same"), SIGNAL, sample(2, 2, 3), PAIR)
 op("Conv2D", lambda x, w: ops.Conv2D(2, (2, 3))(x, w), IMAGE, FILTERS)
 op("Conv2D padded", lambda x, w: ops.Conv2D(2, (2, 3), 1, "pad", 1, 2)(x, w), IMAGE, FILTERS)
