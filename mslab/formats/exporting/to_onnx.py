@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from mslab.formats.exporting.tracing import OPEN, unknown
+from mslab._base.notices import say
+from mslab.formats.exporting.tracing import OPEN, cannot, unknown
 from mslab.formats.exporting.wire import TYPE_NUMBERS, fill_tensor
 from mslab.formats.protobuf import messages
 from mslab.graph.ir import Graph, Node, Value
@@ -55,6 +57,10 @@ def _ints(numbers: Any) -> np.ndarray:
     return np.array(numbers, np.int64)
 
 
+def _cast(x: Any, dtype: np.dtype) -> _Call:
+    return _call("Cast", x, to=TYPE_NUMBERS[dtype])
+
+
 def _sliding(window: Window) -> dict[str, Any]:
     top, bottom, left, right = window.padding
     pads = (top, left, bottom, right)
@@ -76,7 +82,14 @@ def _conv_transpose(
 
 
 def _matmul(out: Value, a: Value, b: Value, transpose_a: bool, transpose_b: bool) -> _Call:
+    if a.dtype.kind != "f":  # Gemm is for floats
+        pairs = (a, transpose_a), (b, transpose_b)
+        return _call("MatMul", *[_call("Transpose", x) if turned else x for x, turned in pairs])
     return _call("Gemm", a, b, transA=transpose_a, transB=transpose_b)
+
+
+def _relu(out: Value, x: Value) -> _Call:
+    return _call("Relu", x) if x.dtype.kind == "f" else _call("Max", x, np.zeros((), x.dtype))
 
 
 def _bias_add(out: Value, x: Value, bias: Value) -> _Call:
@@ -87,7 +100,7 @@ def _bias_add(out: Value, x: Value, bias: Value) -> _Call:
 def _sort(out: Value, x: Value, axis: int, descending: bool) -> _Call:
     size = _call("Shape", x, start=axis, end=axis + 1)
     order = _call("TopK", x, size, axis=axis, largest=descending)
-    return _call("Cast", order, to=TYPE_NUMBERS[out.dtype])
+    return _cast(order, out.dtype)
 
 
 def _slice(out: Value, x: Value, cuts: tuple) -> _Call:
@@ -110,7 +123,7 @@ _OTHER_NAMES = {
     "ACos": "Acos", "BatchMatMul": "MatMul", "Embedding": "Gather", "GatherD": "GatherElements",
     "GreaterEqual": "GreaterOrEqual", "IsNan": "IsNaN", "LessEqual": "LessOrEqual",
     "LogicalAnd": "And", "LogicalNot": "Not", "LogicalOr": "Or", "Maximum": "Max",
-    "Minimum": "Min", "ReLU": "Relu", "RealDiv": "Div", "Select": "Where",
+    "Minimum": "Min", "RealDiv": "Div", "Select": "Where",
 }  # fmt: skip
 
 # A rule takes the op's output, its inputs and its settings.
@@ -122,9 +135,10 @@ _RULES: dict[str, Callable[..., _Call]] = {
     "Argmax": _renamed("ArgMax"),
     "CumSum": lambda out, x, axis: _call("CumSum", x, _ints(axis)),
     "Sort": _sort,
+    "ReLU": _relu,
     "Mod": _renamed("Mod", fmod=1),
     "Round": lambda out, x, decimals: _call("Round", x),
-    "Cast": lambda out, x, dtype: _call("Cast", x, to=TYPE_NUMBERS[dtype]),
+    "Cast": lambda out, x, dtype: _cast(x, dtype),
     "Reshape": lambda out, x, shape: _call(
         "Reshape", x, _ints(out.shape), allowzero=0 in out.shape
     ),
@@ -146,6 +160,38 @@ _RULES: dict[str, Callable[..., _Call]] = {
         "BatchNormalization", *inputs, epsilon=float(eps)
     ),
 }
+
+
+# onnxruntime has an operator for fewer dtypes than ONNX allows. Those of the last row only move
+# values, or take bools. Any other is there for all floats, int32 and int64.
+_FLOAT32_ONLY = """ACos Acosh Asin Asinh Atan Atanh AvgPool Conv2D Conv2DBackpropInput Cosh Erf
+    Sinh Tan"""
+_FLOATS_ONLY = """BatchNormInfer Ceil Cos Exp Floor IsNan Log LogSoftmax MaxPool Reciprocal Round
+    Sigmoid Sin Softmax Sqrt Tanh"""
+_ALSO_UINT64 = """Abs Div Equal Greater GreaterEqual Less LessEqual Maximum Minimum Mod ReLU
+    RealDiv Sign"""
+_NEVER_UINT64 = "Argmax ReduceMax ReduceMean ReduceMin Sort"  # as int64, half would be negative
+_ANY_DTYPE = """BroadcastTo Cast Concat Embedding Gather GatherD LogicalAnd LogicalNot LogicalOr
+    Reshape Slice Transpose"""
+
+
+def _working_dtype(node: Node) -> np.dtype:
+    """The dtype in which the file computes this op: its own, or the nearest that can be run."""
+    name, dtype = node.op.name, node.inputs[-1].dtype
+    if name in _ANY_DTYPE.split() or dtype in (np.float16, np.float32):
+        return dtype
+    if name in _FLOAT32_ONLY.split():
+        if node.outputs[0].dtype == np.float64:
+            say(f"the file computes {name} in float32, as onnxruntime has none for float64.")
+        return np.dtype(np.float32)
+    if name in _FLOATS_ONLY.split() or dtype == np.float64:
+        return np.dtype(np.float64)
+    if dtype == np.uint64 and name in _NEVER_UINT64.split():
+        what = f"It uses {name} on uint64, which onnxruntime cannot run."
+        raise cannot(what, node.line, "Convert the tensor: x.astype(int64).")
+    if dtype == np.uint64:
+        return dtype if name in _ALSO_UINT64.split() else np.dtype(np.int64)
+    return np.promote_types(dtype, np.int32)
 
 
 class _Writer:
@@ -194,8 +240,17 @@ class _Writer:
     def write_node(self, node: Node) -> None:
         if node.op.name not in _RULES:
             raise unknown(node, "ONNX")
-        call = _RULES[node.op.name](node.outputs[0], *node.inputs, **node.attrs)
-        self.names[node.outputs[0]] = self.write(call)
+        out, inputs, dtype = node.outputs[0], list(node.inputs), _working_dtype(node)
+        if converts := dtype != inputs[-1].dtype:
+            first = int(node.op.name == "Select")  # its condition stays
+            inputs[first:] = [self._converted(x, dtype) for x in inputs[first:]]
+        call = _RULES[node.op.name](out, *inputs, **node.attrs)
+        self.names[out] = self.write(_cast(call, out.dtype) if converts else call)
+
+    def _converted(self, x: Value, dtype: np.dtype) -> Value:
+        converted = replace(x, dtype=dtype)
+        self.names[converted] = self.write(_cast(x, dtype))
+        return converted
 
 
 def _declare(info: Any, value: Value, open_size: str) -> None:
