@@ -3,6 +3,9 @@
 import os
 from typing import Any
 
+from mslab._base import checks
+from mslab.formats import checkpoint, safetensors
+
 
 def check_path(name: str, path: Any, error: type[Exception] = TypeError) -> str:
     """MindSpore takes paths only as text, so code that is to run there must give them so."""
@@ -12,9 +15,13 @@ def check_path(name: str, path: Any, error: type[Exception] = TypeError) -> str:
     return path
 
 
-def refuse_unsupported(format: str = "ckpt", **options: Any) -> None:
-    """Encryption, other formats and several devices are left out."""
-    if format != "ckpt":
-        raise ValueError(f"format={format!r} is left out of mslab. Use format='ckpt'.")
+def checkpoint_format(format: str) -> Any:
+    """The module that has `read` and `write` for this format."""
+    formats = {"ckpt": checkpoint, "safetensors": safetensors}
+    return formats[checks.one_of("format", format, list(formats))]
+
+
+def refuse_unsupported(**options: Any) -> None:
+    """Encryption and several devices are left out."""
     for name in filter(options.get, options):
         raise ValueError(f"{name} is left out of mslab, which has plain files on one device.")

@@ -94,7 +94,7 @@ def read(file: BinaryIO) -> tuple[dict[str, np.ndarray | str], bool]:
     if has_crc:
         data, claimed = data[: -len(_CRC_MARK) - _CRC_BYTES], data[-_CRC_BYTES:]
         if zlib.crc32(data) != int.from_bytes(claimed, "big"):
-            raise _damaged("Its contents do not match its CRC checksum.")
+            raise damaged("Its contents do not match its CRC checksum.")
     entries = map(_entry, _fields(data, {1: _BYTES}))
     values = {}
     for name, slices in groupby(entries, key=lambda entry: entry[0]):
@@ -103,18 +103,27 @@ def read(file: BinaryIO) -> tuple[dict[str, np.ndarray | str], bool]:
 
 
 def _check_start(start: bytes) -> None:
-    if not start:
-        raise BadCheckpoint("It is empty. Save or download it again.")
+    if start[6:9] == b"\0\0{":
+        raise BadCheckpoint(
+            "It is a safetensors file. End its name so, and load it with format='safetensors'."
+        )
     text = start.removeprefix(b"\xef\xbb\xbf").lstrip()
     # A real one begins with a line feed and a length, which can be the code of "<" or "{".
-    if start[0] == 0x0A and not text.lower().startswith((b"<!doctype", b"<html", b"<?xml")):
+    if start[:1] == b"\n" and not text.lower().startswith((b"<!doctype", b"<html", b"<?xml")):
         return
-    for mark, what in _IMPOSTORS.items():
-        if text.startswith(mark):
-            raise BadCheckpoint(f"It is not a MindSpore checkpoint. {what}")
+    if what := what_else(start):
+        raise BadCheckpoint(f"It is not a MindSpore checkpoint. {what}")
     raise BadCheckpoint(
         "It is not a MindSpore checkpoint, or is encrypted, or its beginning is damaged."
     )
+
+
+def what_else(start: bytes) -> str | None:
+    """What a file that begins so is, if it is of a kind that gets mistaken for weights."""
+    if not start:
+        return "It is empty. Save or download it again."
+    text = start.removeprefix(b"\xef\xbb\xbf").lstrip()
+    return next((what for mark, what in _IMPOSTORS.items() if text.startswith(mark)), None)
 
 
 def _fields(data: memoryview, kinds: dict[int, int]) -> Iterator[tuple[int, Any]]:
@@ -124,14 +133,12 @@ def _fields(data: memoryview, kinds: dict[int, int]) -> Iterator[tuple[int, Any]
         key, at = _read_varint(data, at)
         number, kind = divmod(key, 8)
         if kinds.get(number) != kind:
-            raise _damaged("Part of it is not in the format of a checkpoint.")
+            raise damaged("Part of it is not in the format of a checkpoint.")
         value, at = _read_varint(data, at)
         if kind == _NUMBER:
             yield number, value
         elif value > len(data) - at:
-            raise _damaged(
-                f"It is cut short: {value:,} bytes should follow, {len(data) - at:,} do."
-            )
+            raise damaged(f"It is cut short: {value:,} bytes should follow, {len(data) - at:,} do.")
         else:
             yield number, data[at : at + value]
             at += value
@@ -143,7 +150,7 @@ def _read_varint(data: memoryview, at: int) -> tuple[int, int]:
         number += byte % 128 << 7 * place
         if byte < 128:
             return number, at + place + 1
-    raise _damaged("It is cut short in the middle of a number.")
+    raise damaged("It is cut short in the middle of a number.")
 
 
 def _entry(field: tuple[int, memoryview]) -> tuple[str, tuple[int, ...], str, memoryview]:
@@ -155,7 +162,7 @@ def _entry(field: tuple[int, memoryview]) -> tuple[str, tuple[int, ...], str, me
     try:
         return str(entry[1], "utf-8"), dims, str(parts[2], "utf-8"), parts[3]
     except (KeyError, UnicodeDecodeError):
-        raise _damaged("An entry's name, dtype or values cannot be read.") from None
+        raise damaged("An entry's name, dtype or values cannot be read.") from None
 
 
 def _value(names: tuple, shapes: tuple, kinds: tuple, slices: tuple) -> np.ndarray | str:
@@ -164,18 +171,21 @@ def _value(names: tuple, shapes: tuple, kinds: tuple, slices: tuple) -> np.ndarr
         return content.decode("utf-32-le", "replace").rstrip("\0")
     dtype = np.dtype("<u2") if kind == "BFloat16" else _DTYPES.get(kind)
     if dtype is None or len(shapes[0]) > 32:
-        raise _damaged(f"{name!r:.80} has an unknown dtype ({kind!r:.20}) or too many dimensions.")
+        raise damaged(f"{name!r:.80} has an unknown dtype ({kind!r:.20}) or too many dimensions.")
     shape = () if shapes[0] == (0,) else shapes[0]  # how early versions marked a scalar
     needed = math.prod(shape) * dtype.itemsize
     if needed != len(content) or not needed:
-        raise _damaged(
+        raise damaged(
             f"{name!r:.80} claims the shape {shape}, or {needed:,} bytes, but has {len(content):,}."
         )
     array = np.frombuffer(content, dtype).reshape(shape)
-    if kind == "BFloat16":  # the upper half of a float32
-        return np.asarray(array.astype(np.uint32) << 16).view(np.float32)
-    return array.astype(dtype.name, copy=False)
+    return from_bfloat16(array) if kind == "BFloat16" else array.astype(dtype.name, copy=False)
 
 
-def _damaged(how: str) -> BadCheckpoint:
+def from_bfloat16(bits: np.ndarray) -> np.ndarray:
+    """A bfloat16 is the upper half of a float32."""
+    return np.asarray(bits.astype(np.uint32) << 16).view(np.float32)
+
+
+def damaged(how: str) -> BadCheckpoint:
     return BadCheckpoint(f"It is damaged. {how} Use an earlier checkpoint, or copy this one again.")

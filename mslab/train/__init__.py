@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from mslab.train.dataset_helper import *
     from mslab.train.model import *
     from mslab.train.monitors import *
+    from mslab.train.pretrained import *
     from mslab.train.serialization import *
     from mslab.train.steering import *
 

@@ -12,8 +12,7 @@ from typing import Any
 
 from mslab import nn
 from mslab._base import checks
-from mslab.formats import checkpoint
-from mslab.formats.arguments import check_path, refuse_unsupported
+from mslab.formats.arguments import check_path, checkpoint_format, refuse_unsupported
 from mslab.formats.checkpoint_contents import arrays_of, check_appended
 from mslab.train.callback import Callback, RunContext
 from mslab.train.run_files import RunFiles
@@ -36,7 +35,7 @@ class CheckpointConfig:
         saved_network: the Cell to save, in place of the network with its optimizer.
         append_info: a list of 'epoch_num', 'step_num' and a dict of further values to save.
         exception_save: if training fails or is interrupted, save `..._breakpoint.ckpt`.
-        crc_check: see `save_checkpoint`, also for the other arguments.
+        crc_check, format: see `save_checkpoint`, also for the other arguments.
 
     >>> from mindspore.train import CheckpointConfig, ModelCheckpoint
     >>> config = CheckpointConfig(save_checkpoint_steps=100, keep_checkpoint_max=3)
@@ -61,9 +60,8 @@ class CheckpointConfig:
     format: str = "ckpt"
 
     def __post_init__(self) -> None:
-        refuse_unsupported(
-            self.format, enc_key=self.enc_key, remove_redundancy=self.remove_redundancy
-        )
+        refuse_unsupported(enc_key=self.enc_key, remove_redundancy=self.remove_redundancy)
+        checkpoint_format(self.format)
         given = [name for name in _POLICY if getattr(self, name) is not None]
         if not sum(checks.plain_int(name, getattr(self, name), low=0) for name in given):
             raise ValueError(f"At least one of {', '.join(_POLICY)} must be above 0.")
@@ -169,18 +167,19 @@ class ModelCheckpoint(Callback):
         if args is not None:
             self.__left_at = _fingerprint(args.train_network)
             if any(err) and self._config.exception_save:
-                self.__files.spare(self.__save(args, "_breakpoint.ckpt"))
+                self.__files.spare(self.__save(args, "_breakpoint"))
 
     def __save_and_prune(self, args: Any) -> None:
-        self.__latest = self.__save(args, ".ckpt")
+        self.__latest = self.__save(args)
         self.__saved_step, self.__saved_time = args.cur_step_num, time.monotonic()
         if self._config.keep_checkpoint_max:
             self.__files.keep_newest(self._config.keep_checkpoint_max)
         else:
             self.__files.keep_one_in(60 * (self._config.keep_checkpoint_per_n_minutes or 0))
 
-    def __save(self, args: Any, ending: str) -> str:
+    def __save(self, args: Any, mark: str = "") -> str:
         config, directory, prefix = self._config, self._directory, self._prefix
+        ending, write = f"{mark}.{config.format}", checkpoint_format(config.format).write
         folder = _make_folder(directory(args) if callable(directory) else directory)
         if callable(prefix):
             prefix = _check_prefix(prefix(args))
@@ -193,7 +192,7 @@ class ModelCheckpoint(Callback):
         network = args.train_network if config.saved_network is None else config.saved_network
         arrays = arrays_of(network, appended)
         return self.__files.add(
-            folder, prefix, ending, lambda file: checkpoint.write(file, arrays, config.crc_check)
+            folder, prefix, ending, lambda file: write(file, arrays, config.crc_check)
         )
 
 

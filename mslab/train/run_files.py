@@ -87,6 +87,6 @@ def _first_free(folder: str, prefix: str, ending: str) -> int:
     """The number after those that the prefix has in the folder."""
     if not ending.startswith("-"):  # the prefix is the whole name, so each number is tried in turn
         return 0
-    pattern = re.compile(rf"{re.escape(prefix)}(?:_(\d+))?-.*\.ckpt")
+    pattern = re.compile(rf"{re.escape(prefix)}(?:_(\d+))?-.*{re.escape(Path(ending).suffix)}")
     matches = map(pattern.fullmatch, os.listdir(folder))
     return max((int(match[1] or 0) + 1 for match in matches if match), default=0)

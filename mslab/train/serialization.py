@@ -14,7 +14,7 @@ from mslab._base.files import atomic_write
 from mslab._base.notices import say
 from mslab._base.source import Line, learners_line
 from mslab.formats import checkpoint
-from mslab.formats.arguments import check_path, refuse_unsupported
+from mslab.formats.arguments import check_path, checkpoint_format, refuse_unsupported
 from mslab.formats.checkpoint_contents import arrays_of, numbered
 from mslab.parameter import Parameter
 from mslab.tensor import Tensor
@@ -51,28 +51,29 @@ def save_checkpoint(
     crc_check: bool = False,
     format: str = "ckpt",
 ) -> None:
-    """Write parameters to a `.ckpt` file. An older file is replaced only once the new is whole.
+    """Write parameters to a file. An older file is replaced only once the new is whole.
 
     Args:
         save_obj: a Cell, a list of Parameters or of `{"name": ..., "data": ...}`, or a dict.
         append_dict: further numbers, texts or tensors to keep, such as `{"epoch_num": 3}`.
         choice_func: given a parameter's name, says whether to save it.
         crc_check: add a checksum, by which loading notices any damage.
+        format: 'ckpt' or 'safetensors'. It is also the file name's ending, added if it is missing.
         integrated_save, async_save: tune other devices. The file is complete on return.
 
     >>> mindspore.save_checkpoint(nn.Dense(4, 3), "net.ckpt", append_dict={"epoch_num": 7})
     >>> list(mindspore.load_checkpoint("net.ckpt"))
     ['weight', 'bias', 'epoch_num']
     """
-    refuse_unsupported(format, enc_key=enc_key)
-    path = _path(ckpt_file_name).absolute()
+    refuse_unsupported(enc_key=enc_key)
+    write, path = checkpoint_format(format).write, _path(ckpt_file_name).absolute()
     if path.is_dir():
         raise IsADirectoryError(f"{ckpt_file_name} is a folder. Add a file name such as net.ckpt.")
     if not path.parent.is_dir():
         raise FileNotFoundError(f"There is no folder {path.parent}. Make it with os.makedirs.")
     arrays = arrays_of(save_obj, {} if append_dict is None else append_dict, choice_func)
-    with atomic_write(path if path.name.endswith("ckpt") else f"{path}.ckpt") as file:
-        checkpoint.write(file, arrays, crc_check)
+    with atomic_write(path if path.name.endswith(format) else f"{path}.{format}") as file:
+        write(file, arrays, crc_check)
 
 
 def load_checkpoint(
@@ -88,25 +89,26 @@ def load_checkpoint(
     remove_redundancy: bool = False,
     format: str = "ckpt",
 ) -> dict[str, Any]:
-    """Read a `.ckpt` file into a dict of Parameters by name, and into `net` if one is given.
+    """Read a checkpoint into a dict of Parameters by name, and into `net` if one is given.
 
     Args:
         strict_load: see `load_param_into_net`.
         filter_prefix, specify_prefix: leave out, or keep only, names that begin so.
         choice_func: given a name, says whether to load it.
         crc_check: say so if the file has no checksum. One that is there is always checked.
+        format: 'ckpt' or 'safetensors'. For PyTorch's weights, see `load_pretrained`.
 
     >>> mindspore.save_checkpoint(nn.Dense(4, 3), "net.ckpt")
     >>> {name: value.shape for name, value in mindspore.load_checkpoint("net.ckpt").items()}
     {'weight': (3, 4), 'bias': (3,)}
     """
-    refuse_unsupported(format, dec_key=dec_key, remove_redundancy=remove_redundancy)
-    path = _path(ckpt_file_name)
-    if not path.is_file() or not path.name.endswith("ckpt"):
-        raise ValueError(_no_such_checkpoint(path))
+    refuse_unsupported(dec_key=dec_key, remove_redundancy=remove_redundancy)
+    read, path = checkpoint_format(format).read, _path(ckpt_file_name)
+    if not path.is_file() or not path.name.endswith(format):
+        raise ValueError(_no_such_checkpoint(path, format))
     try:
         with path.open("rb") as file:
-            values, has_crc = checkpoint.read(file)
+            values, has_crc = read(file)
     except checkpoint.BadCheckpoint as reason:
         raise ValueError(f"{path} cannot be loaded. {reason}") from None
     if crc_check and not has_crc:
@@ -138,13 +140,15 @@ def _prefixes(given: Any) -> tuple[str, ...]:
     return (given,) if isinstance(given, str) else tuple(given)
 
 
-def _no_such_checkpoint(path: Path) -> str:
+def _no_such_checkpoint(path: Path, format: str) -> str:
     folder = path if path.is_dir() else path.parent
+    if path.is_file() and path.suffix in (".ckpt", ".safetensors"):
+        return f"{path} does not go with format={format!r}. Write format={path.suffix[1:]!r}."
     if path.is_file():
-        return f"A checkpoint's name ends in .ckpt, but got {path}. If it is one, rename it."
+        return f"A checkpoint's name ends in .{format}, but got {path}. If it is one, rename it."
     if not folder.is_dir():
         return f"There is no checkpoint {path}: the folder {folder.resolve()} does not exist."
-    there = sorted(each.name for each in folder.glob("*.ckpt"))
+    there = sorted(each.name for each in folder.glob(f"*.{format}"))
     there = difflib.get_close_matches(path.name, there, n=6, cutoff=0)
     return f"There is no checkpoint {path}. {folder.resolve()} holds {_some(there)}."
 

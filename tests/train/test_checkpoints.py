@@ -176,7 +176,7 @@ def test_an_optimizers_state_is_never_taken_for_a_weight():
     assert ms.load_param_into_net(nn.Dense(3, 2), saved)[0] == ["weight", "bias"]
 
 
-@pytest.mark.parametrize("option", [{"enc_key": bytes(16)}, {"format": "safetensors"}])
+@pytest.mark.parametrize("option", [{"enc_key": bytes(16)}, {"format": "npz"}])
 def test_what_is_left_out_is_refused_by_name(option, tmp_path):
     with pytest.raises(ValueError, match=next(iter(option))):
         ms.save_checkpoint(nn.Dense(1, 1), str(tmp_path / "net"), **option)
@@ -327,3 +327,39 @@ def test_loading_shares_no_memory_and_spoils_nothing_kept(tmp_path):
     np.testing.assert_array_equal(kept, before)
     np.testing.assert_array_equal(net.weight.asnumpy(), loaded["weight"].asnumpy())
     assert not np.shares_memory(net.weight.asnumpy(), loaded["weight"].asnumpy())
+
+
+def test_safetensors_while_training(tmp_path):
+    config = ms.CheckpointConfig(3, keep_checkpoint_max=1, format="safetensors")
+    for _ in range(2):
+        saver = ms.ModelCheckpoint("net", str(tmp_path), config)
+        net = train(saver)
+    assert sorted(os.listdir(tmp_path)) == ["net-2_3.safetensors", "net_1-2_3.safetensors"]
+    saved = ms.load_checkpoint(saver.latest_ckpt_file_name, format="safetensors")
+    assert saved["weight"].tolist() == net.weight.tolist()
+    with pytest.raises(ValueError, match="Write format='safetensors'"):
+        ms.load_checkpoint(saver.latest_ckpt_file_name)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda data: data[:-1], "cut short"),
+        (lambda data: data[:-1] + bytes([data[-1] ^ 1]), "CRC"),
+        (lambda data: b"", "empty"),
+        (lambda data: b"version https://git-lfs.github.com/spec/v1", "Git LFS"),
+        (lambda data: b"PK\x03\x04" + data, "zip archive"),
+    ],
+)
+def test_a_spoilt_safetensors_file_says_why(spoil, message, tmp_path):
+    path = tmp_path / "net.safetensors"
+    ms.save_checkpoint(nn.Dense(2, 2), str(tmp_path / "net"), crc_check=True, format="safetensors")
+    path.write_bytes(spoil(path.read_bytes()))
+    with pytest.raises(ValueError, match=message):
+        ms.load_checkpoint(str(path), format="safetensors")
+
+
+def test_safetensors_hold_no_text(tmp_path):
+    with pytest.raises(TypeError, match="'note'"):
+        ms.save_checkpoint({"note": "best"}, str(tmp_path / "net"), format="safetensors")
+    assert os.listdir(tmp_path) == []

@@ -2,6 +2,7 @@
 
 `files/by_mindspore.ckpt` and `files/by_mslab.ckpt` come from `write_file`. A recording writes
 the first if it is missing, and `python -m oracle.cases.checkpoints`, run in `tests`, the second.
+Likewise for the two `.safetensors` files.
 """
 
 import hashlib
@@ -54,6 +55,26 @@ def resume(writer):
 
 table.add("written_by_mindspore", lambda: resume("mindspore"), tolerance=1e-4)
 table.add("written_by_mslab", lambda: resume("mslab"), tolerance=1e-4)
+
+
+def write_safetensors():
+    turned = ms.Tensor(sample(2, 3)).T  # here a view, whose memory lies the other way round
+    appended = {name: value for name, value in APPENDED.items() if name != "note"}
+    path = str(HERE / "files" / f"by_{ms.__name__}")
+    how = {"append_dict": appended, "crc_check": True, "format": "safetensors"}
+    ms.save_checkpoint([{"name": "turned", "data": turned}], path, **how)
+
+
+def read_safetensors(writer):
+    path = HERE / "files" / f"by_{writer}.safetensors"
+    if writer == ms.__name__ == "mindspore" and not path.exists():
+        write_safetensors()
+    saved = ms.load_checkpoint(str(path), crc_check=True, format="safetensors")
+    return list(saved), saved
+
+
+table.add("safetensors_by_mindspore", lambda: read_safetensors("mindspore"))
+table.add("safetensors_by_mslab", lambda: read_safetensors("mslab"))
 
 
 def saving(what, read=ms.load_checkpoint, **options):
@@ -144,3 +165,4 @@ for name, mistake in {
 
 if __name__ == "__main__":
     write_file()
+    write_safetensors()
