@@ -64,10 +64,10 @@ ALL = MAIN | VARIANTS
 def report(ticks, accuracy):
     """Print the mean time of a step after the warm-up, given the clock's reading after each."""
     step = (ticks[-1] - ticks[WARM_UP_STEPS]) / (len(ticks) - 1 - WARM_UP_STEPS)
-    print(json.dumps({"step_ms": 1000 * step, "accuracy": accuracy, "peak_mb": _peak_megabytes()}))
+    print(json.dumps({"step_ms": 1000 * step, "accuracy": accuracy, "peak_mb": peak_megabytes()}))
 
 
-def _peak_megabytes():
+def peak_megabytes():
     try:
         with open("/proc/self/status") as status:
             return next(int(line.split()[1]) / 1024 for line in status if line.startswith("VmHWM"))
