@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mslab.dispatch import Op, Step
-from mslab.listeners import Listener, active
+from mslab.listeners import Listener, active, listening, listening_for
 from mslab.tensor import Tensor, wrap
 
 # The same values under a new identity, so that `f(x, x)` can tell its two inputs apart.
@@ -16,6 +16,49 @@ identity = Op("Identity", lambda x: x, lambda g, out, x: g, kind="identity")
 detach = Op("StopGradient", lambda x: x, kind="identity")
 snapshot = Op("Snapshot", np.copy, lambda g, out, x: g, kind="copy", decompose=lambda x: x)
 filled = Op("Fill", lambda *, shape, dtype, value: np.full(shape, value, dtype))
+
+
+class SliceGradient(NamedTuple):
+    """What a rule gives for a gradient that is zero but for `g` at `key`.
+
+    A loop takes one slice for each step of a sequence. `join(x, slices)` makes one gradient of
+    them all, where a whole tensor for each would make the work grow as the length squared.
+    """
+
+    g: Tensor
+    key: tuple
+    join: Callable[[np.ndarray, list[SliceGradient]], Tensor]
+
+
+class Gradients:
+    """The gradient that has arrived so far at each array."""
+
+    def __init__(self) -> None:
+        self._sums: dict[int, Tensor] = {}
+        self._slices: dict[int, list[SliceGradient]] = {}
+
+    def add(self, value: np.ndarray, g: Tensor) -> Tensor:
+        """A value that was used twice gets the sum of both gradients. Gives the share it added."""
+        if g._data.shape != value.shape:
+            g = _unbroadcast(g, value.shape)
+        if g._data.dtype != value.dtype:
+            g = g.astype(value.dtype)
+        so_far = self._sums.get(id(value))
+        self._sums[id(value)] = g if so_far is None else so_far + g
+        return g
+
+    def add_later(self, value: np.ndarray, g: SliceGradient) -> None:
+        self._slices.setdefault(id(value), []).append(g)
+
+    def of(self, value: np.ndarray) -> Any:
+        """A tensor, or None if nothing has arrived."""
+        if slices := self._slices.pop(id(value), None):
+            self.add(value, slices[0].join(value, slices))
+        return self._sums.get(id(value))
+
+    def forget(self, values: Iterable[int]) -> None:
+        for each in values:
+            self._sums.pop(each, None)
 
 
 class Tape(Listener):
@@ -48,25 +91,32 @@ class Tape(Listener):
         """The gradient of each source, given the gradient (`seeds`) of each output."""
         sources = [self._first.get(id(source._data), source) for source in sources]
         wanted, listeners = self._downstream_of(sources), active.get()
-        grads: dict[int, Tensor] = {}
+        grads, kept = Gradients(), {id(source._data) for source in sources}
+        watchers = listening_for("gradient")
         old_values: dict[int, Tensor] = {}
         for output, seed in zip(outputs, seeds, strict=True):
-            _accumulate(grads, output._data, seed)
+            grads.add(output._data, seed)
         for step in reversed(self.steps):
-            arriving = [grads.get(id(output)) for output in step.outputs]
+            arriving = [grads.of(output) for output in step.outputs]
             if any(g is not None for g in arriving):
                 for listener in listeners:
                     listener.backward(step)
                 leaving = _chain_rule(step, arriving, wanted, old_values)
                 for value, g in zip(step.inputs, leaving, strict=False):
-                    if g is not None and id(value) in wanted:
-                        share = _accumulate(grads, value, g)
-                        for listener in listeners:
-                            listener.gradient(value, share._data, grads[id(value)]._data)
+                    if g is None or id(value) not in wanted:
+                        continue
+                    if isinstance(g, SliceGradient) and not watchers:
+                        grads.add_later(value, g)
+                        continue
+                    share = grads.add(value, g if isinstance(g, Tensor) else g.join(value, [g]))
+                    for listener in watchers:
+                        listener.gradient(value, share._data, grads.of(value)._data)
+                grads.forget({*map(id, step.outputs)} - kept)  # their memory can serve again
             old_values.update(self.overwritten.get(step, ()))
+        found = [grads.of(source._data) for source in sources]
         for listener in listeners:
             listener.backward(None)
-        return [grads[id(s._data)] if id(s._data) in grads else filled_like(s, 0) for s in sources]
+        return [filled_like(s, 0) if g is None else g for s, g in zip(sources, found, strict=True)]
 
     def _downstream_of(self, sources: Sequence[Tensor]) -> set[int]:
         """The values that depend on a source. No other value needs a gradient."""
@@ -79,7 +129,7 @@ class Tape(Listener):
 
 def _chain_rule(
     step: Step, arriving: list[Tensor | None], wanted: set[int], old_values: dict[int, Tensor]
-) -> Sequence[Tensor | None]:
+) -> Sequence[Tensor | SliceGradient | None]:
     """Turn the gradients of a step's outputs into those of its inputs."""
     if wanted.isdisjoint(map(id, step.inputs)):
         return ()
@@ -102,16 +152,6 @@ def _chain_rule(
     ]
 
 
-def _accumulate(grads: dict[int, Tensor], value: np.ndarray, g: Tensor) -> Tensor:
-    """A value that was used twice gets the sum of both gradients. Gives the share it added."""
-    if g._data.shape != value.shape:
-        g = _unbroadcast(g, value.shape)
-    if g._data.dtype != value.dtype:
-        g = g.astype(value.dtype)
-    grads[id(value)] = grads[id(value)] + g if id(value) in grads else g
-    return g
-
-
 def _unbroadcast(g: Tensor, shape: tuple[int, ...]) -> Tensor:
     """Broadcasting uses a value many times over, so its gradient is a sum over those axes."""
     full = np.broadcast_shapes(g.shape, shape)
@@ -130,3 +170,16 @@ def filled_like(tensor: Tensor, value: float) -> Tensor:
 def is_recording() -> bool:
     """Whether a tape is listening. Inside a gradient rule: a second derivative is being taken."""
     return any(isinstance(listener, Tape) for listener in active.get())
+
+
+def through(parts: Callable[..., Any], gs: Sequence[Any], *inputs: Tensor) -> list[Tensor]:
+    """A large op's gradients, taken through the same function in simpler ops.
+
+    That is slower than a kernel, but can itself be differentiated.
+    """
+    sources = [identity(x) for x in inputs]
+    with listening(tape := Tape()):
+        outputs = parts(*sources)
+    outputs = outputs if isinstance(outputs, tuple) else (outputs,)
+    pairs = [pair for pair in zip(outputs, gs, strict=False) if pair[1] is not None]
+    return tape.gradients([out for out, _ in pairs], [g for _, g in pairs], sources)

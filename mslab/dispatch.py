@@ -27,7 +27,7 @@ Kind = Literal[
     "join",  # those of all its inputs
     "lookup",  # those of its first input that the second one numbers
     "elementwise", "activation", "bias", "weighting", "reduction", "product", "convolution",
-    "pooling", "softmax", "normalization",
+    "pooling", "softmax", "normalization", "recurrent",
     "report",  # shows values to someone, and computes nothing
     "plumbing",  # the same for a tool, so that it is no part of the learner's network
     "other",
@@ -49,12 +49,12 @@ class Op:
         joint: in place of `rules`, one rule that returns the gradients of all inputs.
         kind: by default "elementwise" if it has a formula, and else "other".
         formula: one element of the output as Python writes it, from `x` (or from `a`, `b` and `c`)
-            and the attrs. The stepper puts the numbers in.
+            and the attrs. The stepper puts the numbers in. A `Pointwise` kernel brings its own.
         doc: what it does, in a sentence for someone who meets it for the first time.
         remedy: how to keep it from giving NaN or infinity, in a sentence that the doctor quotes.
         decompose: `decompose(*inputs, **attrs)` computes the same with simpler ops, for export.
-        recipe: `recipe(program, shape, *blocks)` plans native code for Graph mode, where
-            `compute` is NumPy's and no kernel.
+        recipe: plans native code for Graph mode, where `compute` is NumPy's and no kernel. See
+            `kernels/views.py`.
         writes: the positions of the inputs that `compute` changes in place.
         effect: it draws random numbers or prints, so each call counts, in its order.
         dynamic: the shape of the output depends on the values of the inputs.
@@ -77,6 +77,7 @@ class Op:
         dynamic: bool = False,
     ) -> None:
         self.name, self.compute, self.rules, self.joint = name, compute, rules, joint
+        formula = formula or getattr(compute, "formula", "")
         self.kind: Kind = kind or ("elementwise" if formula else "other")
         self.formula, self.doc, self.remedy = formula, doc, remedy
         self.decompose, self.recipe = decompose, recipe

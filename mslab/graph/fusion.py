@@ -2,8 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cached_property
 
 from mslab.dispatch import Op
+from mslab.graph.chains import join_chains
 from mslab.graph.ir import Graph, Node, Value
 from mslab.kernels import update
 from mslab.kernels.twins import Kernel
@@ -19,6 +21,7 @@ class _Surroundings:
     def __init__(self, graph: Graph) -> None:
         self.nodes, self.users = graph.nodes, graph.users()
         self._places = {node: place for place, node in enumerate(graph.nodes)}
+        self._writers = [node for node in graph.nodes if node.op.writes]
         self._makers = {value: node for node in graph.nodes for value in node.outputs}
 
     def maker(self, value: Value, *ops: Op) -> Node | None:
@@ -35,18 +38,26 @@ class _Surroundings:
         )
 
     def can_wait(self, early: Node, late: Node) -> bool:
-        between = self.nodes[self._places[early] : self._places[late]]
+        span = range(self._places[early], self._places[late])
+        between = [node for node in self._writers if self._places[node] in span]
         changed = {node.inputs[position] for node in between for position in node.op.writes}
         return changed.isdisjoint(early.values)
 
     def might_view_state(self, reader: Node) -> bool:
         """Whether it might read a weight's own memory. Only a kernel's result is surely new."""
-        views: set[Value] = set()
-        for node in self.nodes[: self._places[reader] + 1]:
-            reads = any(value.kind == "state" or value in views for value in node.values)
+        makers = [self._makers.get(value) for value in reader.values]
+        return any(value.kind == "state" for value in reader.values) or not self._views.isdisjoint(
+            makers
+        )
+
+    @cached_property
+    def _views(self) -> set[Node]:
+        found: set[Node] = set()
+        for node in self.nodes:
+            reads = any(x.kind == "state" or self._makers.get(x) in found for x in node.values)
             if reads and not isinstance(node.op.compute, Kernel):
-                views.update(node.outputs)
-        return reads
+                found.add(node)
+        return found
 
 
 def _bias_into_product(node: Node, around: _Surroundings) -> Rewrite | None:
@@ -128,4 +139,4 @@ def _apply(rule: Callable[[Node, _Surroundings], Rewrite | None], graph: Graph) 
 def fuse(graph: Graph) -> Graph:
     for rule in (_bias_into_product, _relu_into_pool, _relu_into_product, _gradient_into_adam):
         graph = _apply(rule, graph)
-    return graph
+    return join_chains(graph)

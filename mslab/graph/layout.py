@@ -2,9 +2,11 @@
 
 Each kernel's recipe asks for its inputs in the layout it likes. A `copy` is added only where
 producer and consumer disagree, so a batch stays batch-last from the first layer to the last.
+Every value lies as it did when it was traced, so sums run in the same order in both modes.
 """
 
 from dataclasses import replace
+from typing import Any
 
 from mslab.graph.ir import Graph, Node, Value
 from mslab.kernels.block import Block
@@ -19,8 +21,7 @@ def choose_layouts(graph: Graph) -> Graph:
         blocks.update({v: _as_traced(v) for v in node.values if v not in blocks})
         program = Program()
         try:
-            require(len(node.values) == len(node.inputs))
-            results = _natively(program, node, [blocks[value] for value in node.inputs])
+            results = _natively(program, node, [blocks.get(x, x) for x in node.inputs])
             jobs[node] = program.jobs
         except Unsuited:
             results = tuple(map(_as_traced, node.outputs))
@@ -35,11 +36,13 @@ def _as_traced(value: Value) -> Block:
     return Block.new(value.shape, value.order, value.dtype)
 
 
-def _natively(program: Program, node: Node, inputs: list[Block]) -> tuple[Block, ...]:
-    if isinstance(node.op.compute, Kernel):
-        result = node.op.compute.plan(program, inputs, node.attrs)
-    elif node.op.recipe and node.outputs[0].dtype == inputs[0].dtype:
-        result = node.op.recipe(program, node.outputs[0].shape, *inputs)
+def _natively(program: Program, node: Node, inputs: list[Any]) -> tuple[Block, ...]:
+    require(all(isinstance(x, Block) and x.size for x in inputs))
+    if node.op.recipe:
+        outs = list(map(_as_traced, node.outputs))
+        require(all(out.size for out in outs))
+        result = node.op.recipe(program, outs, *inputs, **node.attrs)
     else:
-        raise Unsuited
+        require(isinstance(node.op.compute, Kernel))
+        result = node.op.compute.plan(program, inputs, node.attrs)
     return result if isinstance(result, tuple) else (result,)

@@ -9,6 +9,7 @@ from time import perf_counter
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from mslab import dispatch
 from mslab._base.facts import GraphNote
@@ -57,12 +58,16 @@ class Plan:
         self._changed = {node.inputs[i] for node in graph.nodes for i in node.op.writes}
         self._parts: list[Node | Native] = []
         waiting: list[KernelCall] = []
+        touched: set[int] = set()  # by those jobs
         for node in graph.nodes:
             if self._python_part(node):
-                if self._depends_on(waiting, node):  # otherwise it goes first, and splits nothing
-                    self._add_jobs(waiting)
+                if node.op.effect or touched & self._touched_in_python(node):
+                    self._add_jobs(waiting)  # otherwise the node goes first, and splits nothing
+                    touched.clear()
                 self._parts.append(node)
-            waiting += graph.jobs.get(node, ())
+            for job in graph.jobs.get(node, ()):
+                waiting.append(job)
+                touched.update(map(self._place, job.memories))
         self._add_jobs(waiting)
         self._bind()
 
@@ -131,17 +136,16 @@ class Plan:
         block = self._graph.blocks[value]
         if block.memory.array is None:
             return block.view(self._home(block.memory))
-        strides = [step * block.dtype.itemsize for step in block.strides]
-        return np.lib.stride_tricks.as_strided(block.memory.array, block.shape, strides)
+        skip, *strides = (step * block.dtype.itemsize for step in (block.offset, *block.strides))
+        return as_strided(as_strided(block.memory.array, [2], [skip])[1:], block.shape, strides)
 
-    def _depends_on(self, jobs: list[KernelCall], node: Node) -> bool:
-        """Whether the Python part of a node touches memory that these jobs touch."""
-        if node.op.effect:
-            return True
+    def _place(self, memory: Memory) -> int:
+        """The same for any two memories that might overlap."""
+        return self._graph.buffers[memory] if memory.array is None else _owner(memory.array)
+
+    def _touched_in_python(self, node: Node) -> set[int]:
         values = node.values[-1:] if node in self._graph.jobs else [*node.values, *node.outputs]
-        ours = [self._home(self._graph.blocks[value].memory) for value in values]
-        theirs = [self._home(memory) for job in jobs for memory in job.memories]
-        return any(np.may_share_memory(a, b) for a in ours for b in theirs)
+        return {self._place(self._graph.blocks[value].memory) for value in values}
 
     def _add_jobs(self, jobs: list[KernelCall]) -> None:
         if jobs:

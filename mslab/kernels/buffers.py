@@ -11,8 +11,7 @@ import numpy as np
 
 ALIGNMENT = 64  # a cache line
 _HUGE_PAGE = 2**21
-_MOST_OF_ONE_SIZE = 12
-_MOST_BYTES = 128 * 2**20
+_MOST_BYTES = 512 * 2**20
 
 _spare: dict[int, list[tuple[np.ndarray, int]]] = {}
 
@@ -62,7 +61,8 @@ def borrow(size: int) -> tuple[np.ndarray, int]:
     if found:
         return found
     buffer, offset = allocate(size)
-    if len(candidates) < _MOST_OF_ONE_SIZE and size <= _MOST_BYTES // 4:
+    most = max(12, size // 4096)  # looking through them must cost less than the page faults
+    if len(candidates) < most and size <= _MOST_BYTES // 4:
         kept = sum((each + 1024) * len(buffers) for each, buffers in list(_spare.items()))
         if kept + size > _MOST_BYTES or len(_spare) > 256:
             _spare.clear()

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from mslab.kernels.block import Block, batch_last
+from mslab.kernels.expression import compute
 from mslab.kernels.program import Program, require, task_count, vectors
 from mslab.kernels.sums import average, total
 from mslab.kernels.twins import require_floats, twin
@@ -45,6 +46,13 @@ def batch_norm(
     variance = average(centred * centred, _other_axes(x))
     scale = gamma / np.sqrt(variance + eps)
     return centred * _per_channel(scale, x) + _per_channel(beta, x), mean, variance
+
+
+@twin
+def batch_norm_infer(x: np.ndarray, *numbers: np.ndarray, eps: float) -> np.ndarray:
+    """Normalise by a mean and variance that are given."""
+    gamma, beta, mean, variance = (_per_channel(each, x) for each in numbers)
+    return ((x - mean) * (gamma / np.sqrt(variance + eps)) + beta).astype(x.dtype, copy=False)
 
 
 @twin
@@ -106,6 +114,15 @@ def _batch_norm(program: Program, x: Block, gamma: Block, beta: Block, *, eps: f
     inputs = {"x": x, "gamma": gamma, "beta": beta}
     _add_job(program, "batch_norm", inputs, eps=float(eps), out=out, mean=mean, variance=variance)
     return out, mean, variance
+
+
+@batch_norm_infer.planned_by
+def _batch_norm_infer(program: Program, x: Block, *numbers: Block, eps: float) -> Block:
+    require_floats(x, *numbers)
+    require(all(each.shape == x.shape[1:2] for each in numbers))
+    gamma, beta, mean, variance = (each[(..., *[None] * (x.ndim - 2))] for each in numbers)
+    scale = compute(program, "a / sqrt(b + eps)", gamma, variance, eps=eps)
+    return compute(program, "(a - b) * c + d", x, mean, scale, beta)
 
 
 @batch_norm_grad.planned_by

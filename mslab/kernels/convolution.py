@@ -87,8 +87,8 @@ def _forward(
         return out
     products.multiply(
         program, out, weight, x, sources(window, x.shape[2:]),
-        groups=groups, rows=rows, channels=weight.shape[1], batch=x.shape[0],
-        a_steps=(rows * weight.strides[0], weight.strides[0], weight.strides[1]),
+        groups=[(groups, rows * weight.strides[0], weight.shape[1] * x.strides[1])],
+        rows=rows, channels=weight.shape[1], batch=x.shape[0], a_steps=weight.strides[:2],
         x_channel=x.strides[1], bias=bias, relu=relu,
     )  # fmt: skip
     return out
@@ -109,8 +109,8 @@ def _to_input(
         return out
     products.multiply(
         program, out, weight, g, destinations(window, size),
-        groups=groups, rows=weight.shape[1], channels=channels, batch=g.shape[0],
-        a_steps=(channels * weight.strides[0], weight.strides[1], weight.strides[0]),
+        groups=[(groups, channels * weight.strides[0], channels * g.strides[1])],
+        rows=weight.shape[1], channels=channels, batch=g.shape[0], a_steps=weight.strides[1::-1],
         x_channel=g.strides[1],
     )  # fmt: skip
     return out

@@ -1,80 +1,69 @@
-"""Activations, their gradients, and the commonest arithmetic."""
+"""Elementwise kernels, each made from a formula, and the commonest of them."""
 
-from functools import partial
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
-from mslab.kernels.block import Block, batch_last
-from mslab.kernels.program import Program, require, task_count, vectors
-from mslab.kernels.sizes import Formula
-from mslab.kernels.twins import require_floats, twin
+from mslab.kernels.block import Block
+from mslab.kernels.expression import Expression, compute, result_like
+from mslab.kernels.program import Program, Unsuited, require
+from mslab.kernels.twins import Kernel
+
+# NumPy starts sooner, so below this size it wins where it needs just one simple pass.
+LARGE = 2**15
+_SINGLE = np.dtype(np.float32)
 
 
-@twin
-def relu(x: np.ndarray) -> np.ndarray:
-    return np.where(x > 0, x, 0)  # NaN gives 0, as in MindSpore
+class Pointwise(Kernel):
+    """A twin, with a formula that native code can follow: see `Expression.formula`.
+
+    It must be exact, down to which number `max` gives beside a NaN, since Graph mode joins the
+    formulas of neighbouring ops. Arrays smaller than `least` go to the twin, which must then give
+    the very same bits.
+    """
+
+    def __init__(self, formula: str, function: Callable[..., Any], least: float = 0) -> None:
+        super().__init__(function)
+        self.formula, self._least = formula, least
+        self.planned_by(self._plan)
+
+    def __call__(self, *inputs: Any, **attrs: Any) -> Any:
+        for x in inputs:
+            if type(x) is np.ndarray and x.size >= self._least and x.dtype == _SINGLE:
+                arrays = [np.array(x, _SINGLE) if _is_plain(x) else x for x in inputs]
+                if run := self.runner(arrays, attrs):
+                    return run(arrays)
+                break
+        return self.twin(*inputs, **attrs)
+
+    def result_dtype(self, inputs: Sequence[Any], attrs: dict[str, Any]) -> np.dtype:
+        """The twin knows it. This raises Unsuited for inputs that only the twin can take."""
+        require(any(isinstance(x, Block) and x.dtype == _SINGLE for x in inputs))
+        expression = Expression()
+        expression.formula(self.formula, list(map(expression.operand, inputs)), attrs)
+        samples = [np.ones((1,) * x.ndim, x.dtype) if isinstance(x, Block) else x for x in inputs]
+        try:
+            dtype = self.twin(*samples, **attrs).dtype
+        except TypeError:
+            raise Unsuited from None
+        require(dtype in (_SINGLE, bool))
+        return dtype
+
+    def _plan(self, program: Program, *inputs: Block, **attrs: Any) -> Block:
+        out = result_like(*inputs, dtype=self.result_dtype(inputs, attrs))
+        return compute(program, self.formula, *inputs, out=out, **attrs)
 
 
-@twin
-def relu_grad(g: np.ndarray, out: np.ndarray) -> np.ndarray:
-    return np.where(out > 0, g, 0)
+def _is_plain(x: Any) -> bool:
+    return type(x) in (float, int) and abs(x) < 2**127
 
 
-@twin
-def tanh(x: np.ndarray) -> np.ndarray:
-    return np.tanh(x)
-
-
-@twin
-def tanh_grad(g: np.ndarray, out: np.ndarray) -> np.ndarray:
-    return g * (1 - out * out)
-
-
-@twin
-def sigmoid(x: np.ndarray) -> np.ndarray:
-    return 1 / (1 + np.exp(-x))
-
-
-@twin
-def sigmoid_grad(g: np.ndarray, out: np.ndarray) -> np.ndarray:
-    return g * out * (1 - out)
-
-
-@twin
-def add(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return a + b
-
-
-@twin
-def sub(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return a - b
-
-
-@twin
-def mul(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return a * b
-
-
-# The same in native code
-
-
-def _plan(formula: Formula, program: Program, *inputs: Block) -> Block:
-    """Any layout will do, as long as all share it. Samples last wins, being the likelier next."""
-    require_floats(*inputs)
-    shape, order = inputs[0].shape, batch_last(inputs[0].ndim)
-    require(all(x.shape == shape for x in inputs))
-    if not any(x.is_dense(order) for x in inputs):
-        order = next((x.order for x in inputs if x.is_dense()), order)
-    blocks, out = [program.arranged(x, order) for x in inputs], Block.new(shape, order)
-    tasks = task_count(
-        vectors(out.size) * (24 if formula in (Formula.TANH, Formula.SIGMOID) else 6)
-    )
-    program.add(
-        "pointwise", tasks, formula=int(formula), a=blocks[0], b=blocks[-1], out=out,
-        count=out.size, tasks=tasks,
-    )  # fmt: skip
-    return out
-
-
-for _formula in Formula:
-    globals()[_formula.name.lower()].planned_by(partial(_plan, _formula))
+relu = Pointwise("max(0, x)", lambda x: np.where(x > 0, x, 0))  # NaN gives 0, as in MindSpore
+relu_grad = Pointwise("a if b > 0 else 0", lambda g, out: np.where(out > 0, g, 0))
+tanh = Pointwise("tanh(x)", np.tanh)
+tanh_grad = Pointwise("a * (1 - b * b)", lambda g, out: g * (1 - out * out))
+sigmoid = Pointwise("sigmoid(x)", lambda x: 1 / (1 + np.exp(-x)))
+sigmoid_grad = Pointwise("a * b * (1 - b)", lambda g, out: g * out * (1 - out))

@@ -1,13 +1,13 @@
 """Softmax and cross-entropy in one, which is both faster and safer than one after the other."""
 
-import sys
-
 import numpy as np
 
 from mslab.kernels import sums
-from mslab.kernels.block import Block, batch_last
+from mslab.kernels.block import Block
+from mslab.kernels.expression import compute
 from mslab.kernels.program import Program, require
-from mslab.kernels.twins import require_floats, twin
+from mslab.kernels.reduction import as_int32, shifted_exp
+from mslab.kernels.twins import twin
 
 
 @twin
@@ -45,14 +45,11 @@ def plus_one_at(slope: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 @sparse_cross_entropy.planned_by
 def _plan(program: Program, logits: Block, labels: Block) -> tuple[Block, Block]:
-    require_floats(logits)
     require(logits.ndim == 2 and labels.shape == logits.shape[:1])
-    require(logits.shape[1] <= sums.MOST_NATIVE_TERMS)
-    require(labels.dtype in (np.int32, np.int64) and sys.byteorder == "little")
-    loss, slope = Block.new(labels.shape), Block.new(logits.shape, batch_last(2))
+    logits, top, exps, exp_sum = shifted_exp(program, program.batch_last(logits), 1)
+    slope, loss = compute(program, "a / b", exps, exp_sum, out=exps), Block.new(labels.shape)
     program.add(
-        "cross_entropy", 1, logits=program.batch_last(logits), labels=labels, loss=loss,
-        slope=slope, classes=logits.shape[1], batch=logits.shape[0],
-        label_step=labels.strides[0] * labels.dtype.itemsize // 4,
+        "cross_entropy", 1, logits=logits, top=top, exp_sum=exp_sum, labels=labels, loss=loss,
+        slope=slope, batch=logits.shape[0], label_step=as_int32(labels)[1],
     )  # fmt: skip
     return loss, slope

@@ -1,10 +1,11 @@
-"""The product of two matrices."""
+"""The product of two matrices, or of two stacks of them."""
 
 import numpy as np
 
 from mslab.kernels import channels, elementwise, products
-from mslab.kernels.block import Block, batch_last
+from mslab.kernels.block import Block, batch_last, merged_axes
 from mslab.kernels.channels import finish
+from mslab.kernels.expression import result_like
 from mslab.kernels.program import Program, require
 from mslab.kernels.sums import MOST_NATIVE_TERMS
 from mslab.kernels.twins import require_floats, twin
@@ -26,6 +27,9 @@ def matmul(
     return finish((a.T if transpose_a else a) @ (b.T if transpose_b else b), bias, relu)
 
 
+batch_matmul = twin(np.matmul)
+
+
 # The same in native code
 
 
@@ -42,10 +46,10 @@ def _plan(
     if takes_dot_products(a.shape[0], b):
         out = _dot_products(program, a, b.transposed(1, 0))
     elif not transpose_a and a.shape[0] >= _FEW:  # a layer's output, so samples go last
-        out = _product(program, b.transposed(1, 0), a.transposed(1, 0), bias, relu)
+        out = product(program, b.transposed(1, 0), a.transposed(1, 0), bias, relu)
         return out.transposed(1, 0)
     else:  # a weight's gradient, which should lie as the weight does
-        out = _product(program, a, b)
+        out = product(program, a, b)
     out = channels.bias_add.plan(program, [out, bias], {}) if bias else out
     return elementwise.relu.plan(program, [out], {}) if relu else out
 
@@ -55,16 +59,30 @@ def takes_dot_products(rows: int, b: Block) -> bool:
     return (rows < _FEW and b.strides[0] == 1) or b.shape[0] > MOST_NATIVE_TERMS
 
 
-def _product(
+@batch_matmul.planned_by
+def _plan_batches(program: Program, a: Block, b: Block) -> Block:
+    """Vectors run along the side that needs no copy, or else along the longer one."""
+    require_floats(a, b)
+    require(a.ndim >= 2 and b.ndim >= 2 and a.shape[-1] == b.shape[-2] <= MOST_NATIVE_TERMS)
+    down, across = (
+        (min(x.shape[-1], 16), x.strides[-1] == 1, max(x.shape[-1], least))
+        for x, least in ((a.mT, b.shape[-1] * (b.strides[-1] == 1)), (b, 0))
+    )
+    return product(program, b.mT, a.mT).mT if down >= across else product(program, a, b)
+
+
+def product(
     program: Program, a: Block, x: Block, bias: Block | None = None, relu: bool = False
 ) -> Block:
-    """Vectors run along the rows of x."""
-    x = x if x.strides[1] == 1 else program.row_major(x)
-    out = Block.new((a.shape[0], x.shape[1]))
+    """Matrices or stacks of them, to give a row-major result. Vectors run along the rows of x."""
+    x = x if x.strides[-1] == 1 else program.row_major(x)
+    stack = result_like(a[..., 0, 0], x[..., 0, 0]).shape
+    out = Block.new((*stack, a.shape[-2], x.shape[-1]))
     products.multiply(
-        program, out, a, x, products.ONE_TAP, groups=1, rows=a.shape[0], channels=a.shape[1],
-        batch=x.shape[1], a_steps=(0, a.strides[0], a.strides[1]), x_channel=x.strides[0],
-        bias=bias, relu=relu,
+        program, out, a, x, products.ONE_TAP,
+        groups=merged_axes(a[..., 0, 0].broadcast(stack), x[..., 0, 0].broadcast(stack)),
+        rows=a.shape[-2], channels=a.shape[-1], batch=x.shape[-1], a_steps=a.strides[-2:],
+        x_channel=x.strides[-2], bias=bias, relu=relu,
     )  # fmt: skip
     return out
 

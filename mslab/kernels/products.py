@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import numpy as np
 
 from mslab.kernels import machine
-from mslab.kernels.block import Block
+from mslab.kernels.block import Block, Shape, offsets
 from mslab.kernels.program import Program, require, task_count, vectors
 from mslab.kernels.sizes import MOST_ROWS, PANEL_DEPTH, STRETCH
 
@@ -24,25 +24,33 @@ def checked_bias(program: Program, bias: Block | None, rows: int) -> Block | Non
 
 def multiply(
     program: Program, out: Block, a: Block, x: Block, source: np.ndarray, *,
-    groups: int, rows: int, channels: int, batch: int, a_steps: tuple[int, int, int],
+    groups: list[tuple[int, ...]], rows: int, channels: int, batch: int, a_steps: Shape,
     x_channel: int, bias: Block | None = None, relu: bool = False,
 ) -> None:  # fmt: skip
-    """`rows` and `channels` count those of one group. `a_steps` go by group, row and channel."""
-    pixels, taps = source.shape
+    """Groups lie along axes, each with a size, a step in a and a step in x.
+
+    `rows` and `channels` count those of one group, and `a_steps` go by row and channel.
+    """
+    (pixels, taps), starts = source.shape, offsets(groups, 2)
+    count = len(starts)
     require(taps <= PANEL_DEPTH)
     tiles, sixes = _tiles(pixels * batch), -(-rows // 6)
-    tasks = task_count(groups * rows * channels * taps * tiles)
+    tasks = task_count(count * rows * channels * taps * tiles)
+    both = {"a": a, "x": x, "source": source, "out": out, "bias": bias or out, "taps": taps}
+    both |= {"pixels": pixels, "batch": batch, "x_channel": x_channel}
+    both |= {"biased": int(bool(bias)), "relu": int(relu)}
+    if rows == channels == 1 and groups == [(count, taps, x_channel)]:  # a filter each
+        program.add("depthwise", min(tasks, count), **both, groups=count, tasks=min(tasks, count))
+        return
     row_parts = -(-sixes // (MOST_ROWS // 6))
-    if groups * row_parts * tiles < 2 * tasks or row_parts > 1:  # too few columns to go round
-        row_parts = max(row_parts, min(-(-tasks // (groups * tiles)), sixes))
+    if count * row_parts * tiles < 2 * tasks or row_parts > 1:  # too few columns to go round
+        row_parts = max(row_parts, min(-(-tasks // (count * tiles)), sixes))
         row_parts = min(row_parts + row_parts % 2, sixes) if tasks > 1 else row_parts
-    column_parts = min(-(-tasks // (groups * row_parts)), tiles)
+    column_parts = min(-(-tasks // (count * row_parts)), tiles)
     program.add(
-        "multiply", groups * row_parts * column_parts, a=a, x=x, source=source, out=out,
-        bias=bias or out, biased=int(bool(bias)),
-        rows=rows, channels=channels, taps=taps, pixels=pixels, batch=batch,
-        a_group=a_steps[0], a_row=a_steps[1], a_channel=a_steps[2], x_channel=x_channel,
-        row_parts=row_parts, column_parts=column_parts, relu=int(relu),
+        "multiply", count * row_parts * column_parts, **both, rows=rows, channels=channels,
+        starts=starts, a_row=a_steps[0], a_channel=a_steps[1], row_parts=row_parts,
+        column_parts=column_parts,
     )  # fmt: skip
 
 

@@ -7,13 +7,23 @@ program for each op. Graph mode strings them together.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from mslab.kernels import machine, sizes, threads
-from mslab.kernels.block import Block, Memory, Shape, batch_last, row_major
+from mslab.kernels.block import (
+    Block,
+    Memory,
+    Shape,
+    batch_last,
+    merged_axes,
+    offsets,
+    regrouped,
+    row_major,
+)
 from mslab.kernels.library import library
 
 _CYCLES_PER_TASK = 16_000  # less is not worth handing to another core
@@ -66,9 +76,8 @@ class Program:
         """The same values, lying densely in this order. They are copied only if need be."""
         out = Block.new(block.shape, order, block.dtype)
         if block.is_dense(order):
-            return Block(block.memory, block.shape, out.strides, block.dtype)
-        self._copy(block.transposed(*order), out.transposed(*order))
-        return out
+            return replace(block, strides=out.strides)
+        return self.copy(block, out)
 
     def batch_last(self, block: Block) -> Block:
         return self.arranged(block, batch_last(block.ndim))
@@ -76,29 +85,28 @@ class Program:
     def row_major(self, block: Block) -> Block:
         return self.arranged(block, row_major(block.ndim))
 
-    def _copy(self, x: Block, out: Block) -> None:
-        require(x.dtype.itemsize == 4)
-        *others, (columns, x_column, _) = _merged_axes(x, out)
+    def reshaped(self, block: Block, shape: Shape) -> Block:
+        """If that takes a copy, the axis along which neighbours lie stays the innermost."""
+        if view := block.reshaped(shape):
+            return view
+        runs = [old for old, _ in regrouped(block.shape, shape)]
+        runs.sort(key=lambda run: -min(abs(block.strides[axis]) or block.size for axis in run))
+        ones = [axis for axis, size in enumerate(block.shape) if size == 1]
+        return self.reshaped(self.arranged(block, (*ones, *chain(*runs))), shape)
+
+    def copy(self, x: Block, out: Block) -> Block:
+        require(x.dtype == out.dtype and x.dtype.itemsize == 4)
+        axes = merged_axes(x.transposed(*out.order), out.transposed(*out.order))
+        *others, (columns, x_column, _) = axes if axes and axes[-1][2] == 1 else [*axes, (1, 0, 1)]
         # Rows along which x is contiguous let the kernel turn whole squares round.
         *others, (rows, x_row, out_row) = sorted([(1, 0, 0), *others], key=lambda a: a[1] == 1)
-        starts = np.zeros((1, 2), np.int64)
-        for size, *steps in others:
-            starts = (starts[:, None] + np.arange(size)[:, None] * steps).reshape(-1, 2)
+        starts = offsets(others, 2)
         tasks = task_count(x.size / 2, len(starts) * -(-rows // 8))
         self.add(
             "copy", tasks, x=x, out=out, starts=starts, planes=len(starts), rows=rows,
             columns=columns, x_row=x_row, x_column=x_column, out_row=out_row, tasks=tasks,
         )  # fmt: skip
-
-
-def _merged_axes(x: Block, out: Block) -> list[tuple[int, int, int]]:
-    """(size, stride in x, stride in out), with neighbours that act as one axis joined."""
-    axes: list[tuple[int, int, int]] = []
-    for size, x_step, out_step in zip(x.shape, x.strides, out.strides, strict=True):
-        if size > 1:
-            joins = axes and axes[-1][1] == size * x_step
-            axes.append((size * (axes.pop()[0] if joins else 1), x_step, out_step))
-    return axes
+        return out
 
 
 class Table:
@@ -119,7 +127,8 @@ class Table:
                 *map(job.arguments.get, names),
             ]
             row[: len(words)] = [
-                (slots[word.memory], 0) if isinstance(word, Block) else (-1, word) for word in words
+                (slots[x.memory], x.offset * x.dtype.itemsize) if isinstance(x, Block) else (-1, x)
+                for x in words
             ]
         self._address, self._count = self._rows.ctypes.data, len(jobs)
         self._shared = any(job.tasks > 1 for job in jobs)

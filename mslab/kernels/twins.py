@@ -55,22 +55,26 @@ class Kernel:
         return self._recipe(program, *blocks, **attrs)
 
     def __call__(self, *arrays: Any, **attrs: Any) -> Any:
-        try:
-            key = (*[(x.shape, x.strides, x.dtype, x.flags.num) for x in arrays], *attrs.items())
-            run = self._plans[key]
-        except AttributeError:  # a plain number among the arrays
-            run = None
-        except KeyError:
-            if len(self._plans) >= _MOST_PLANS:
-                self._plans.clear()
-            run = self._plans[key] = self._prepare(arrays, attrs)
+        run = self.runner(arrays, attrs)
         if run is None:
             return self.twin(*arrays, **attrs)
         if self.check:
             self.check(*arrays)
         return run(arrays)
 
-    def _prepare(self, arrays: tuple, attrs: dict[str, Any]) -> Callable[..., Any] | None:
+    def runner(self, arrays: Sequence[Any], attrs: dict[str, Any]) -> Callable[..., Any] | None:
+        """The native code for arrays like these, if there is any."""
+        try:
+            key = (*[(x.shape, x.strides, x.dtype, x.flags.num) for x in arrays], *attrs.items())
+            return self._plans[key]
+        except AttributeError:  # a plain number among the arrays
+            return None
+        except KeyError:
+            if len(self._plans) >= _MOST_PLANS:
+                self._plans.clear()
+            return self._plans.setdefault(key, self._prepare(arrays, attrs))
+
+    def _prepare(self, arrays: Sequence[Any], attrs: dict[str, Any]) -> Callable[..., Any] | None:
         program, inputs = Program(), [Block.like(x) for x in arrays]
         try:
             require(all(type(x) is np.ndarray and x.flags.aligned for x in arrays))
@@ -100,7 +104,7 @@ def _runner(program: Program, inputs: list[Block], result: Any) -> Callable[...,
         for b in blocks
     ]
 
-    def run(arrays: tuple) -> Any:
+    def run(arrays: Sequence[np.ndarray]) -> Any:
         fresh = [
             np.ndarray(shape, dtype, *borrow(size), strides)
             for size, shape, dtype, strides in layouts

@@ -1,6 +1,7 @@
 """Arithmetic on two tensors, with broadcasting."""
 
 import functools
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 from mslab._base import checks
 from mslab._base.facts import wrong_type
 from mslab.dispatch import Op
-from mslab.kernels import recipes
+from mslab.kernels.elementwise import LARGE, Pointwise
 from mslab.ops.arguments import promoting
 from mslab.ops.define import binary, method, primitive, python_operator
 from mslab.ops.math.comparison import where
@@ -20,7 +21,7 @@ from mslab.tensor import Tensor
 def _power(a: Any, b: Any) -> Any:
     if np.result_type(a, b).kind == "i" and np.any(b < 0):  # NumPy refuses these
         return np.float_power(a, b).astype(a.dtype)
-    return a**b
+    return a * a * a if np.ndim(b) == 0 and b == 3 else a**b  # NumPy's cube is 50 times slower
 
 
 def _power_grad_base(g: Tensor, out: Tensor, a: Any, b: Any) -> Tensor:
@@ -51,17 +52,19 @@ def _floor_div_parts(a: Any, b: Any) -> Tensor:
     return whole.round() if whole.is_floating_point() else whole
 
 
-_plus, _minus = promoting(np.add), promoting(np.subtract)
-_times = promoting(np.multiply, scales=True)
+_plus = Pointwise("a + b", promoting(np.add), LARGE)
+_minus = Pointwise("a - b", promoting(np.subtract), LARGE)
+_times = Pointwise("a * b", promoting(np.multiply, scales=True), LARGE)
+_over = Pointwise("a / b", promoting(np.divide, to_float=True, scales=True), LARGE)
+_raised = Pointwise("a ** b", promoting(_power), math.inf)
 _divide_rules = (lambda g, out, a, b: g / b, lambda g, out, a, b: -g * out / b)
 
-_add = Op("Add", _plus, lambda g, out, a, b: g, lambda g, out, a, b: g, formula="a + b")
-_sub = Op("Sub", _minus, lambda g, out, a, b: g, lambda g, out, a, b: -g, formula="a - b")
-_mul = Op("Mul", _times, lambda g, out, a, b: g * b, lambda g, out, a, b: g * a, formula="a * b")
-_add.recipe, _sub.recipe, _mul.recipe = recipes.add, recipes.sub, recipes.mul
-_div = Op("Div", promoting(np.divide, to_float=True, scales=True), *_divide_rules, formula="a / b")
-_exact_div = Op("RealDiv", promoting(_real_div), *_divide_rules, formula="a / b")
-_pow = Op("Pow", promoting(_power), _power_grad_base, _power_grad_exponent, formula="a ** b")
+_add = Op("Add", _plus, lambda g, out, a, b: g, lambda g, out, a, b: g)
+_sub = Op("Sub", _minus, lambda g, out, a, b: g, lambda g, out, a, b: -g)
+_mul = Op("Mul", _times, lambda g, out, a, b: g * b, lambda g, out, a, b: g * a)
+_div = Op("Div", _over, *_divide_rules)
+_exact_div = Op("RealDiv", Pointwise("a / b", promoting(_real_div), LARGE), *_divide_rules)
+_pow = Op("Pow", _raised, _power_grad_base, _power_grad_exponent)
 _div.remedy = "Keep the divisor away from 0, as in x / (y + 1e-7)."
 _pow.remedy = "Keep the base above 0, as in (x + 1e-7) ** 0.5."
 _floor_div = Op(
@@ -88,14 +91,14 @@ _mod = Op(
 )
 _maximum = Op(
     "Maximum",
-    promoting(np.maximum),
+    Pointwise("max(a, b) if b == b else b", promoting(np.maximum), LARGE),
     lambda g, out, a, b: _extremum_grad(g, a > b, a == b),
     lambda g, out, a, b: _extremum_grad(g, b > a, a == b),
     formula="max(a, b)",
 )
 _minimum = Op(
     "Minimum",
-    promoting(np.minimum),
+    Pointwise("min(a, b) if b == b else b", promoting(np.minimum), LARGE),
     lambda g, out, a, b: _extremum_grad(g, a < b, a == b),
     lambda g, out, a, b: _extremum_grad(g, b < a, a == b),
     formula="min(a, b)",

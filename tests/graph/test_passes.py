@@ -107,8 +107,8 @@ def test_fusion_keeps_a_value_that_is_needed_elsewhere():
     assert names(after(fuse, function, (8, 3), (2, 1, 4, 4))) == [
         "MatMul+BiasAdd",
         "ReLU",
-        "ReLU",
         "MaxPool",
+        "ReLU",
     ]
 
 

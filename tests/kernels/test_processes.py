@@ -93,7 +93,7 @@ import numpy as np, pytest
 from mslab.kernels.block import Block
 from mslab.kernels.program import Program, Table
 x, program = Block.of(np.zeros(200, np.float32)[:100]), Program()
-program.add("pointwise", 1, formula=0, a=x, b=x, out=x, count=101, tasks=1)
+program.add("add_parts", 1, x=x, out=x, parts=2, count=51, tasks=1)
 with pytest.raises(IndexError):
     Table(program.jobs, [x.memory]).run((x.memory.array,))
 """

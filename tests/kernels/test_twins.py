@@ -3,6 +3,9 @@
 `test_processes.py` runs this file again with NUMBA_BOUNDSCHECK=1, which checks every address.
 """
 
+import gc
+import re
+
 import numpy as np
 import pytest
 from hypothesis import assume, given, settings
@@ -17,9 +20,13 @@ from mslab.kernels import (
     machine,
     matrix,
     pooling,
+    recurrence,
+    reduction,
     update,
+    views,
 )
 from mslab.kernels.block import Block
+from mslab.kernels.elementwise import Pointwise
 from mslab.kernels.program import Program, Table
 from mslab.kernels.window import Window
 
@@ -116,6 +123,12 @@ def test_winograd_convolution(batch, widths, size, window, seed):
     )
 
 
+@given(batches, st.integers(1, 20), pair(1, 9), windows, seeds)
+def test_depthwise_convolution(batch, groups, size, window, seed):
+    assume(window.fits(size))
+    check_convolution(batch, groups, (1, 1), size, window, seed % 2 == 0, seed)
+
+
 def check_convolution(batch, groups, widths, size, window, fused, seed):
     rng, how = np.random.default_rng(seed), {"window": window, "groups": groups}
     x = scattered(rng, batch, groups * widths[0], *size)
@@ -154,14 +167,91 @@ def test_pooling_with_ties_and_nan(batch, depth, size, window, seed):
 shapes = st.lists(st.sampled_from([1, 2, 3, 8, 19]), max_size=4)
 
 
-@given(shapes, seeds)
-def test_elementwise(shape, seed):
+@given(shapes | st.sampled_from([(3, 700), (40, 33), (2, 5, 1030)]), seeds)
+def test_elementwise_with_broadcasting_and_masks(shape, seed):
     rng = np.random.default_rng(seed)
-    a, b = scattered(rng, *shape), scattered(rng, *shape)
+    a = scattered(rng, *shape)
+    b = scattered(rng, *[n if rng.random() < 0.6 else 1 for n in shape[rng.integers(2) :]])
+    mask = scattered(rng, values=np.asarray(rng.random(shape[rng.integers(2) :]) < 0.5))
     for name in ("relu", "tanh", "sigmoid"):
         assert_like_twin(getattr(elementwise, name), a, tolerance=3e-7)
-    for name in ("relu_grad", "tanh_grad", "sigmoid_grad", "add", "sub", "mul"):
+    for name in ("relu_grad", "tanh_grad", "sigmoid_grad"):
         assert_like_twin(getattr(elementwise, name), a, b)
+    choice = Pointwise("b if a else c * c", lambda a, b, c: np.where(a, b, c * c))
+    assert_like_twin(choice, mask, a, b)
+    assert_like_twin(Pointwise("a >= b", np.greater_equal), a, b, tolerance=0)
+
+
+FORMULAS = {x.formula: x for x in gc.get_objects() if type(x) is Pointwise}
+SETTINGS = {"alpha": 0.25, "lambd": 0.5, "low": -1.0, "high": 3.0, "thr": 0.5, "value": 7.0}
+
+
+@pytest.mark.skipif(not machine.NATIVE, reason="Only native code follows the formulas.")
+@pytest.mark.parametrize("formula", sorted(FORMULAS.keys() - {"a ** b", "b if a else c"}))
+def test_every_formula_says_what_its_twin_does_at_kinks_and_at_nan_too(formula):
+    kernel, names = FORMULAS[formula], set(re.findall(r"[a-z]+", formula))
+    count = max(1, len(names & set("abcde")))
+    attrs = {name: value for name, value in SETTINGS.items() if name in names}
+    attrs |= {"value": 7.0} if "thr" in attrs else {}
+    numbers = np.array([0, 1e-3, 0.5, 0.8, 1, 2.5, 3, 6, 9, 30, np.nan], np.float32)
+    arrays = np.random.default_rng(0).choice([*numbers, *-numbers], (count, 3000))
+    with np.errstate(all="ignore"):
+        expected = kernel.twin(*arrays.astype(float), **attrs)
+    (ours,) = between_guards(kernel, list(arrays), attrs)
+    np.testing.assert_allclose(ours, expected, rtol=3e-6, atol=1e-5)
+
+
+@given(shapes.filter(len) | st.sampled_from([(600, 9), (3, 300, 270), (40, 5000)]), seeds)
+def test_reductions(shape, seed):
+    rng = np.random.default_rng(seed)
+    x, one = scattered(rng, *shape), int(rng.integers(len(shape)))
+    axis = tuple(i for i in range(len(shape)) if i == one or rng.random() < 0.4)
+    for kernel in (reduction.total, reduction.average):
+        assert_like_twin(kernel, x, axis=axis, keepdims=seed % 2 == 0, tolerance=1e-4)
+    assert_like_twin(reduction.standardize, x, axis=axis, eps=1e-2)
+    x[x < -1.5] = -np.inf
+    assert_like_twin(reduction.softmax, x, axis=one)
+    assert_like_twin(reduction.log_softmax, x, axis=one)
+
+
+@given(pair(1, 9), pair(1, 70), st.sampled_from([np.int32, np.int64]), seeds)
+def test_an_embeddings_gradient(ids_shape, shape, id_type, seed):
+    rng = np.random.default_rng(seed)
+    ids = rng.integers(shape[0], size=ids_shape).astype(id_type)
+    assert_like_twin(reduction.sum_by_row, scattered(rng, *ids_shape, shape[1]), ids, shape=shape)
+
+
+@given(pair(2, 20), seeds)
+def test_slices_that_overlap_add_up(shape, seed):
+    rng = np.random.default_rng(seed)
+    keys = (0,), ((None, None, -2),), ((None, None, None), (1, None, None)), (..., -1)
+    parts = [scattered(rng, *np.empty(shape)[views.as_slices(key)].shape) for key in keys]
+    order = (0, 1) if seed % 2 else (1, 0)
+    assert_like_twin(views.sum_of_slices, *parts, keys=keys, shape=shape, order=order)
+
+
+@given(st.sampled_from([(), (3,), (2, 5)]), *[st.sampled_from([1, 7, 16, 45])] * 3, seeds)
+def test_stacks_of_matrices(stack, rows, depth, columns, seed):
+    rng = np.random.default_rng(seed)
+    a = scattered(rng, *stack, rows, depth)
+    b = scattered(rng, *[n if rng.random() < 0.7 else 1 for n in stack[seed % 2 :]], depth, columns)
+    assert_like_twin(matrix.batch_matmul, a, b)
+
+
+@given(st.sampled_from([*recurrence.GATES]), batches, pair(1, 6), st.integers(1, 40), seeds)
+def test_recurrent_layers(kind, batch, sizes, size, seed):
+    rng, how = np.random.default_rng(seed), {"kind": kind, "reverse": seed % 2 == 0}
+    (steps, inputs), wide = sizes, recurrence.GATES[kind] * size
+    x, first = (
+        scattered(rng, steps, batch, inputs),
+        scattered(rng, 1 + (kind == "lstm"), batch, size),
+    )
+    valid = (np.arange(steps)[:, None] <= rng.integers(steps, size=batch)).astype(np.float32)
+    weights = [scattered(rng, wide, *rest) / 4 for rest in ([inputs], [size], [], [])]
+    assert_like_twin(recurrence.recur, x, valid, first, *weights, **how)
+    states, gates = recurrence.recur(x, valid, first, *weights, **how)
+    g = scattered(rng, *states.shape)
+    assert_like_twin(recurrence.recur_grad, g, x, valid, *weights[:2], states, gates, **how)
 
 
 @pytest.mark.parametrize("kernel", [elementwise.relu, elementwise.tanh, elementwise.sigmoid])
@@ -181,6 +271,7 @@ def test_channels(batch, depth, rest, seed):
     assert_like_twin(channels.channel_sum, x, tolerance=1e-4)
     assert_like_twin(channels.batch_norm, x, gamma, beta, eps=1e-2)
     _, mean, variance = channels.batch_norm(x, gamma, beta, eps=1e-2)
+    assert_like_twin(channels.batch_norm_infer, x, gamma, beta, mean, variance, eps=1e-2)
     assert_like_twin(
         channels.batch_norm_grad, g, x, gamma, mean, variance, eps=1e-2, tolerance=1e-4
     )

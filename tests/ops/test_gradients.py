@@ -82,8 +82,13 @@ def test_no_rule_is_left_out_of_the_table():
     modules = [f"mslab.ops.{shelf}{name}" for shelf in shelves for name in shelves[shelf].split()]
     ops = [each for each in gc.get_objects() if type(each) is Op]
     ours = [op for op in ops if any(r and r.__module__ in modules for r in (*op.rules, op.joint))]
-    # The first two are used only in rules, and the rule of Svd refuses.
-    assert {op.name for op in ours if op not in seen} == {"IndexGrad", "ThinSvd", "Svd"}
+    # The first three are used only in rules, and the rule of Svd refuses.
+    assert {op.name for op in ours if op not in seen} == {
+        "IndexGrad",
+        "SliceGrad",
+        "ThinSvd",
+        "Svd",
+    }
 
 
 def test_counting_passes_gradients_to_the_values_that_it_picks():

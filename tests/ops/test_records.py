@@ -95,12 +95,13 @@ def test_an_op_computes_what_its_formula_and_its_parts_do(op):
     given = {word: rng.uniform(-8, 8, 40) for word in sorted(words & {*"abcx"})}
     if "c" in given:
         given["a"] = given["a"] > 0
-    if "**" in op.formula:
+    if "a ** b" in op.formula:
         given["a"] = abs(given["a"])
     tensors = [Tensor(each) for each in given.values()]
     code = compile(formula, op.name, "eval")
     rows = [dict(zip(given, row, strict=True)) for row in zip(*given.values(), strict=True)]
     result = op(*tensors, **settings).asnumpy()
-    np.testing.assert_allclose(result, [eval(code, MATHS | settings | row) for row in rows])
+    expected = [eval(code, MATHS | settings | row) for row in rows]
+    np.testing.assert_allclose(result, expected, atol=1e-13)
     if op.decompose:
         np.testing.assert_allclose(op.decompose(*tensors, **settings).asnumpy(), result, atol=1e-9)

@@ -252,20 +252,34 @@ def _softmax(at: Element) -> Derivation:
     return Derivation([first, at.line(words, text)], [operand, *operands])
 
 
+def _statistics(at: Element, axes: Sequence[int], over: str) -> tuple[list, list[float], Any]:
+    """The lines for the first input's mean and variance along `axes`, the two, and the operand."""
+    x, operand = _along(at, axes, at.index)
+    mean, variance, each = x.mean(dtype=np.float64), x.var(dtype=np.float64), f"({{}}) / {x.size}"
+    squares = at.terms(f"({{}} − {at.number(mean)})²", x, around=each)
+    first = at.line(over, at.terms("{}", x, around=each), "mean", mean)
+    return [first, at.line(over, squares, "variance", variance)], [mean, variance], operand
+
+
+def _normalization(at: Element) -> Derivation:
+    if len(at.arrays) > 1:
+        return _batch_norm(at)
+    lines, both, operand = _statistics(at, at.settings["axis"], "of the numbers in this group")
+    template, numbers = "({} − {}) / sqrt({} + {})", [at.arrays[0][at.index], *both]
+    text = template.format(*map(at.number, [*numbers, at.settings["eps"]]))
+    words = template.format("x", "mean", "variance", "eps")
+    return Derivation([*lines, at.line(words, text)], [operand])
+
+
 def _batch_norm(at: Element) -> Derivation:
-    channel, lines = at.index[1], []
+    channel, lines = at.index[1], list[Any]()
     taken = [at.take(0, *at.index), *(at.take(i, channel) for i in range(1, len(at.arrays)))]
     numbers, operands = [number for number, _ in taken], [operand for _, operand in taken]
     if at.record is kernel_ops.batch_norm:
-        x, operands[0] = _along(at, [a for a in range(len(at.index)) if a != 1], at.index)
-        mean, variance = x.mean(dtype=np.float64), x.var(dtype=np.float64)
-        numbers += [mean, variance]
-        over, each = f"of channel {channel}, over the whole batch", f"({{}}) / {x.size}"
-        squares = at.terms(f"({{}} − {at.number(mean)})²", x, around=each)
-        lines = [
-            at.line(over, at.terms("{}", x, around=each), "mean", mean),
-            at.line(over, squares, "variance", variance),
-        ]
+        axes = [axis for axis in range(len(at.index)) if axis != 1]
+        over = f"of channel {channel}, over the whole batch"
+        lines, both, operands[0] = _statistics(at, axes, over)
+        numbers += both
     template = "({0} − {3}) / sqrt({4} + {5}) × {1} + {2}"
     moving = "" if lines else "moving_"
     words = template.format("x", "gamma", "beta", f"{moving}mean", f"{moving}variance", "eps")
@@ -282,7 +296,7 @@ def _weighed(at: Element) -> Derivation:
 
 _BY_KIND = {
     "product": _matmul, "convolution": _convolution, "pooling": _pooling, "bias": _bias_add,
-    "normalization": _batch_norm, "weighting": _weighed,
+    "normalization": _normalization, "weighting": _weighed,
 }  # fmt: skip
 _BY_FORMULA = {
     **dict.fromkeys(ELEMENTWISE, _elementwise),

@@ -7,7 +7,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from mslab.kernels.native.vector import Words, intrinsic
+from mslab.kernels.native.vector import intrinsic
 from mslab.kernels.sizes import DESK_HEADER, MOST_ARGUMENTS
 
 _I64 = ir.IntType(64)
@@ -44,11 +44,6 @@ def swap(typing: Any, word: Any, expected: Any, new: Any) -> Any:
         return builder.extract_value(builder.cmpxchg(*args, "acq_rel", "acquire"), 1)
 
     return types.boolean(word, _WORD, _WORD), emit
-
-
-@intrinsic
-def words_at(typing: Any, address: Any) -> Any:
-    return Words(_WORD), lambda c, builder, s, args: builder.inttoptr(args[0], _I64.as_pointer())
 
 
 def _x86(builder: Any, name: str, *args: Any) -> None:

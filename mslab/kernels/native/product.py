@@ -15,7 +15,9 @@ from mslab.kernels.native.vector import (
     Floats,
     Ints,
     Pointer,
+    Words,
     as_ints,
+    filled,
     lanes,
     registers,
     where,
@@ -23,6 +25,7 @@ from mslab.kernels.native.vector import (
 from mslab.kernels.sizes import MOST_ROWS, PANEL_DEPTH
 
 TILE = 2 * WIDTH  # columns of the output that are computed together
+_WIDE = 4 * WIDTH
 _Tiles = Pointer(float32, TILE)
 
 
@@ -117,15 +120,16 @@ def _pack(panel: Floats, order: Ints, x: tuple, first: int, width: int) -> None:
 def multiply(
     task: int, scratch: Floats, a: Floats, x: Floats, source: Ints, bias: Floats, out: Floats,
     rows: int, channels: int, taps: int, pixels: int, batch: int,
-    a_group: int, a_row: int, a_channel: int, x_channel: int,
+    starts: Words, a_row: int, a_channel: int, x_channel: int,
     row_parts: int, column_parts: int, biased: int, relu: int,
 ) -> None:  # fmt: skip
+    """`starts` says where each group begins in a and in x."""
     columns = pixels * batch
     group, part = divmod(task // column_parts, row_parts)
     top, bottom = share((rows + 5) // 6, part, row_parts)
     top, height = 6 * top, min(6 * bottom, rows) - 6 * top
     left, right = share((columns + TILE - 1) // TILE, task % column_parts, column_parts)
-    a, x = a + (group * a_group + top * a_row), x + group * channels * x_channel
+    a, x = a + (starts[2 * group] + top * a_row), x + starts[2 * group + 1]
     out, bias = out + (group * rows + top) * columns, bias + (group * rows + top)
     panel, spare = scratch, scratch + PANEL_DEPTH * TILE
     order = as_ints(spare + MOST_ROWS * TILE)
@@ -157,3 +161,37 @@ def multiply(
         first += TILE
         while first >= batch:
             pixel, first = pixel + 1, first - batch
+
+
+@helper
+def _filter(out: Floats, x: Floats, pixel: tuple, start: int, batch: int, width: int) -> int:
+    """As many whole vectors of one pixel's samples as are left."""
+    weights, source, taps, bias, relu = pixel
+    for n in range(start, batch - width + 1, width):
+        total = filled(out, 0)
+        for tap in range(taps):
+            if source[tap] >= 0:
+                total += weights[tap] * x[source[tap] * batch + n]
+        total += bias
+        out[n] = where(total > 0, total, 0) if relu else total
+    return batch - (batch - start) % width
+
+
+@kernel
+def depthwise(
+    task: int, scratch: Floats, a: Floats, x: Floats, source: Ints, bias: Floats, out: Floats,
+    groups: int, taps: int, pixels: int, batch: int, x_channel: int, biased: int, relu: int,
+    tasks: int,
+) -> None:  # fmt: skip
+    """Groups of one row and one channel, in which no vector could be used twice."""
+    first, last = share(groups, task, tasks)
+    for c in range(first, last):
+        plane, shift = x + c * x_channel, bias[c] if biased else float32(0)
+        for p in range(pixels):
+            at, pixel = (
+                out + (c * pixels + p) * batch,
+                (a + c * taps, source + p * taps, taps, shift, relu),
+            )
+            done = _filter(lanes(at, _WIDE), lanes(plane, _WIDE), pixel, 0, batch, _WIDE)
+            done = _filter(lanes(at, WIDTH), lanes(plane, WIDTH), pixel, done, batch, WIDTH)
+            _filter(lanes(at, 1), lanes(plane, 1), pixel, done, batch, 1)

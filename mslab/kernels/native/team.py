@@ -15,10 +15,9 @@ from mslab.kernels.native.atomic import (
     relax,
     restore,
     swap,
-    words_at,
 )
 from mslab.kernels.native.kernel import helper, kernel
-from mslab.kernels.native.vector import Words
+from mslab.kernels.native.vector import Words, words_at
 from mslab.kernels.sizes import APART, BUSY, DONE, JOB, LEFT, ROW, SIZE, YIELD
 
 _PATIENCE = 20_000  # looks for work before a member goes to sleep: about a millisecond

@@ -1,7 +1,7 @@
 """The optimizers' inner steps."""
 
-from mslab.kernels.native.elementwise import own_stretch
 from mslab.kernels.native.kernel import helper, kernel, share
+from mslab.kernels.native.moving import own_stretch
 from mslab.kernels.native.product import TILE, tile_column
 from mslab.kernels.native.vector import WIDTH, Floats, Ints, lanes, prefetch, sqrt
 

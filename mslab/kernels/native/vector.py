@@ -159,6 +159,19 @@ def as_ints(typing: Any, pointer: Any) -> Any:
     return Ints(pointer), lambda c, builder, s, args: builder.bitcast(args[0], _I32.as_pointer())
 
 
+def _pointer_at(kind: Pointer) -> Any:
+    @intrinsic
+    def at(typing: Any, address: Any) -> Any:
+        return kind(types.int64), lambda context, builder, signature, args: builder.inttoptr(
+            args[0], context.get_value_type(kind)
+        )
+
+    return at
+
+
+floats_at, words_at, bytes_at = map(_pointer_at, (Floats, Words, Bytes))
+
+
 @intrinsic
 def prefetch(typing: Any, pointer: Any) -> Any:
     """Start to bring memory into the cache. Any address will do: it is only a hint."""
@@ -230,7 +243,7 @@ def _comparison(sign: str) -> Callable[..., Any]:
 for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
     _lane_by_lane(getattr(operator, _name), _arithmetic(_instruction))
     _lane_by_lane(getattr(operator, f"i{_name}"), _arithmetic(_instruction))
-for _name, _sign in {"lt": "<", "gt": ">", "eq": "==", "ne": "!="}.items():
+for _name, _sign in {"lt": "<", "le": "<=", "gt": ">", "eq": "==", "ne": "!="}.items():
     _lane_by_lane(getattr(operator, _name), _comparison(_sign), mask=True)
 _lane_by_lane(operator.or_, lambda builder, a, b: builder.or_(a, b), mask=True)
 _lane_by_lane(operator.and_, lambda builder, a, b: builder.and_(a, b), mask=True)

@@ -3,54 +3,21 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 from mslab import ops
 from mslab._base import checks
 from mslab.dtype import Type, float32
 from mslab.initializer import Uniform, initializer
+from mslab.kernels.recurrence import GATES
 from mslab.nn.calling import cast
 from mslab.nn.cell import Cell
 from mslab.nn.layers.basic import Dropout
 from mslab.ops import expect
 from mslab.ops.arguments import as_tensor
+from mslab.ops.nn.recurrence import STEPS, State, recurrent
 from mslab.parameter import Parameter, ParameterTuple
 from mslab.tensor import Tensor
-
-State = tuple[Tensor, ...]  # the hidden state, and for an LSTM also its cell state
-
-
-# One step. It is given the input and the hidden state, each already through its Dense layer.
-
-
-def _tanh_step(from_x: Tensor, from_h: Tensor, state: State) -> State:
-    return (ops.tanh(from_x + from_h),)
-
-
-def _relu_step(from_x: Tensor, from_h: Tensor, state: State) -> State:
-    return (ops.relu(from_x + from_h),)
-
-
-def _gru_step(from_x: Tensor, from_h: Tensor, state: State) -> State:
-    x_reset, x_update, x_candidate = from_x.chunk(3, 1)
-    h_reset, h_update, h_candidate = from_h.chunk(3, 1)
-    reset_gate = ops.sigmoid(x_reset + h_reset)
-    candidate = ops.tanh(x_candidate + reset_gate * h_candidate)
-    update_gate = ops.sigmoid(x_update + h_update)
-    return (candidate + update_gate * (state[0] - candidate),)
-
-
-def _lstm_step(from_x: Tensor, from_h: Tensor, state: State) -> State:
-    input_gate, forget_gate, cell_gate, output_gate = (from_x + from_h).chunk(4, 1)
-    cell = ops.sigmoid(forget_gate) * state[1] + ops.sigmoid(input_gate) * ops.tanh(cell_gate)
-    return ops.sigmoid(output_gate) * ops.tanh(cell), cell
-
-
-_STEPS: dict[str, Callable[[Tensor, Tensor, State], State]] = {
-    "tanh": _tanh_step, "relu": _relu_step, "gru": _gru_step, "lstm": _lstm_step,
-}  # fmt: skip
-_GATES = {"gru": 3, "lstm": 4}
 
 
 class _Recurrent(Cell):
@@ -63,7 +30,7 @@ class _Recurrent(Cell):
         self.has_bias = checks.flag(f"{self.cls_name}.has_bias", has_bias)
 
     def _mslab_new_parameter(self, name: str, dtype: Type, *columns: int) -> Any:
-        shape = (_GATES.get(self._mslab_kind, 1) * self.hidden_size, *columns)
+        shape = (GATES[self._mslab_kind] * self.hidden_size, *columns)
         return Parameter(initializer(Uniform(1 / math.sqrt(self.hidden_size)), shape, dtype), name)
 
     def _mslab_check_input(self, x: Tensor, *axes: str) -> None:
@@ -103,7 +70,7 @@ class _RecurrentCell(_Recurrent):
         state = self._mslab_checked_state(hx, len(x))
         from_x = ops.dense(x, cast(self, self.weight_ih), cast(self, self.bias_ih))
         from_h = ops.dense(state[0], cast(self, self.weight_hh), cast(self, self.bias_hh))
-        state = _STEPS[self._mslab_kind](from_x, from_h, state)
+        state = STEPS[self._mslab_kind](from_x, from_h, state)
         return state if self._mslab_kind == "lstm" else state[0]
 
 
@@ -175,36 +142,32 @@ class _RecurrentLayer(_Recurrent):
         initial = self._mslab_checked_state(hx, *sizes)
         if seq_length is not None and as_tensor(seq_length, self.cls_name).shape != sizes[1:]:
             raise ValueError(f"seq_length needs shape {sizes[1:]}, but has {seq_length.shape}.")
-        final = []
+        if not len(x):
+            raise ValueError(f"{self.cls_name} needs at least one step, but the sequence is empty.")
+        valid = None if seq_length is None else ops.arange(len(x))[:, None] < seq_length
+        first, last = ops.stack([part.astype(x.dtype, copy=False) for part in initial], 1), []
         for depth in range(self.num_layers):
             x, outputs = self.dropout_op(x) if depth else x, []
             for index in range(depth * directions, (depth + 1) * directions):
-                output, state = self.__unroll(
-                    x, tuple(part[index] for part in initial), index, seq_length
-                )
+                output, state = self.__read(x, valid, first[index], index)
                 outputs.append(output)
-                final.append(state)
-            x = ops.cat(outputs, 2)
-        state = tuple(ops.stack(parts) for parts in zip(*final, strict=True))
+                last.append(state)
+            x = ops.cat(outputs, 2) if self.bidirectional else outputs[0]
+        state = ops.unstack(ops.stack(last, 1))
         x = x.swapaxes(0, 1) if self.batch_first else x
         return x, state if self._mslab_kind == "lstm" else state[0]
 
-    def __unroll(self, x: Tensor, state: State, index: int, lengths: Any) -> tuple[Tensor, State]:
+    def __read(self, x: Tensor, valid: Any, first: Tensor, index: int) -> tuple[Tensor, Tensor]:
         """One layer's pass over the sequence in one direction. Its weights are number `index`."""
         lists = (self.w_ih_list, self.w_hh_list, self.b_ih_list, self.b_hh_list)
-        w_ih, w_hh, b_ih, b_hh = (cast(self, each[index] if each else None) for each in lists)
-        from_x = ops.unstack(ops.dense(x, w_ih, b_ih))  # all steps in one product
-        outputs = list(from_x)
-        backwards = self.bidirectional and index % 2
-        for t in range(len(x))[:: -1 if backwards else 1]:
-            new = _STEPS[self._mslab_kind](from_x[t], ops.dense(state[0], w_hh, b_hh), state)
-            if lengths is None:
-                outputs[t], state = new[0], new
-            else:  # past its own end, a sequence gives zeros and keeps its state
-                valid = (lengths > t).reshape((-1, 1))
-                outputs[t] = ops.where(valid, new[0], 0)
-                state = tuple(ops.where(valid, *pair) for pair in zip(new, state, strict=True))
-        return ops.stack(outputs), state
+        weights = [cast(self, each[index]) for each in lists if each]
+        expect.like_weight(self.cls_name, x, weights[0])
+        weights += [] if self.has_bias else [ops.zeros(len(weights[0]), x.dtype)] * 2
+        mask = ops.ones(x.shape[:2], x.dtype) if valid is None else valid.astype(x.dtype)
+        reverse = self.bidirectional and index % 2 == 1
+        states, _ = recurrent(x, mask, first, *weights, kind=self._mslab_kind, reverse=reverse)
+        output, last = (states[0, :-1], states[:, 0]) if reverse else (states[0, 1:], states[:, -1])
+        return output if valid is None else ops.where(valid[..., None], output, 0), last
 
 
 class RNN(_RecurrentLayer):

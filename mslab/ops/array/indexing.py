@@ -9,8 +9,10 @@ import numpy as np
 
 from mslab._base import checks
 from mslab._base.facts import wrong_type
+from mslab.autograd import SliceGradient
 from mslab.dispatch import Op
-from mslab.kernels import sums
+from mslab.kernels import sums, views
+from mslab.kernels.block import Block
 from mslab.ops.arguments import along, as_axis, as_ints, as_tensor
 from mslab.ops.array.keys import TENSOR, join_key, split_key
 from mslab.ops.define import method, primitive
@@ -27,15 +29,20 @@ def _pick(x: np.ndarray, *indices: np.ndarray, key: tuple) -> np.ndarray:
 
 def _scatter_add(g: np.ndarray, *indices: np.ndarray, key: tuple, shape: tuple) -> np.ndarray:
     """Zeros with `g` added where it was picked from. One element may be picked many times."""
-    result = np.zeros(shape, g.dtype)
-    if indices:
-        return sums.added_at(result, join_key(key, indices), g)
-    result[join_key(key, indices)] = g
-    return result
+    return sums.added_at(np.zeros(shape, g.dtype), join_key(key, indices), g)
 
 
-def _pick_grad(g: Tensor, out: Tensor, x: Tensor, *indices: Tensor, key: tuple) -> Tensor:
-    return _index_grad(g, *indices, key=key, shape=x.shape)
+def _pick_grad(g: Tensor, out: Tensor, x: Tensor, *indices: Tensor, key: tuple) -> Any:
+    return (
+        _index_grad(g, *indices, key=key, shape=x.shape)
+        if indices
+        else SliceGradient(g, key, _join)
+    )
+
+
+def _join(x: np.ndarray, slices: list[SliceGradient]) -> Tensor:
+    parts, keys, _ = zip(*slices, strict=True)
+    return _slices_grad(*parts, keys=keys, shape=x.shape, order=Block.like(x).order)
 
 
 def _pick_with(x: Tensor, *indices: Tensor, key: tuple) -> Tensor:
@@ -57,12 +64,17 @@ def _take(x: np.ndarray, indices: np.ndarray, *, axis: int) -> np.ndarray:
         ) from None
 
 
-_index = Op("Index", _pick, _pick_grad, kind="view")
+_index = Op("Index", _pick, _pick_grad, kind="view", recipe=views.index)
 _mask = Op("IndexByMask", _pick, _pick_grad, dynamic=True, kind="view")
 _index_grad = Op(
     "IndexGrad",
     _scatter_add,
     lambda g, out, dy, *indices, key, shape: _pick_with(g, *indices, key=key),
+)
+_slices_grad = Op(
+    "SliceGrad",
+    views.sum_of_slices,
+    joint=lambda g, out, *parts, keys, **_: [_index(g, key=key) for key in keys],
 )
 _gather = Op(
     "Gather",

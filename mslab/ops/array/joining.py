@@ -9,6 +9,7 @@ import numpy as np
 from mslab._base import checks
 from mslab._base.facts import wrong_type
 from mslab.dispatch import Op
+from mslab.kernels import views
 from mslab.ops.arguments import along, as_axis, as_ints, as_tensor
 from mslab.ops.array.indexing import gather
 from mslab.ops.array.shape import expand_dims
@@ -30,7 +31,13 @@ def _pad_grad(g: Tensor, out: Tensor, x: Tensor, widths: Any, value: float) -> T
     return g[tuple(slice(w[0], w[0] + n) for w, n in zip(widths, x.shape, strict=True))]
 
 
-_concat = Op("Concat", lambda *xs, axis: np.concatenate(xs, axis), joint=_concat_grads, kind="join")
+_concat = Op(
+    "Concat",
+    lambda *xs, axis: np.concatenate(xs, axis),
+    joint=_concat_grads,
+    kind="join",
+    recipe=views.concat,
+)
 _pad = Op(
     "Pad",
     lambda x, *, widths, value: np.pad(x, widths, constant_values=value),

@@ -9,7 +9,8 @@ import numpy as np
 from mslab import dtype as types
 from mslab._base import checks
 from mslab.dispatch import Op
-from mslab.kernels import recipes
+from mslab.kernels import views
+from mslab.kernels.elementwise import LARGE
 from mslab.ops.arguments import as_axes, as_axis, as_ints, as_tensor
 from mslab.ops.define import method, primitive
 from mslab.tensor import Tensor, wrap
@@ -17,7 +18,7 @@ from mslab.tensor import Tensor, wrap
 
 def _reshaped(x: np.ndarray, *, shape: tuple[int, ...]) -> np.ndarray:
     try:
-        return x.reshape(shape)
+        return x.reshape(shape) if x.size < LARGE else views.reshaped(x, shape=shape)
     except ValueError:
         raise ValueError(
             f"A tensor of shape {x.shape} has {x.size} elements, so it cannot take the shape "
@@ -40,18 +41,32 @@ _reshape: Op = Op(
     lambda g, out, x, shape: _reshape(g, shape=x.shape),
     kind="copy",
     doc="The same numbers in another shape.",
-    recipe=recipes.reshape,
+    recipe=views.reshape,
 )
-_broadcast = Op("BroadcastTo", _broadcast_to, lambda g, out, x, shape: g, kind="view")
+_broadcast = Op(
+    "BroadcastTo", _broadcast_to, lambda g, out, x, shape: g, kind="view", recipe=views.broadcast
+)
 _cast = Op(
-    "Cast", lambda x, *, dtype: np.asarray(x).astype(dtype), lambda g, out, x, dtype: g, kind="copy"
+    "Cast",
+    lambda x, *, dtype: np.asarray(x).astype(dtype),
+    lambda g, out, x, dtype: g,
+    kind="copy",
+    recipe=views.copy,
 )
-_copy = Op("Copy", np.ndarray.copy, lambda g, out, x: g, kind="copy", decompose=lambda x: x)
+_copy = Op(
+    "Copy",
+    np.ndarray.copy,
+    lambda g, out, x: g,
+    kind="copy",
+    decompose=lambda x: x,
+    recipe=views.copy,
+)
 transpose_op: Op = Op(
     "Transpose",
     np.transpose,
     lambda g, out, x, axes: transpose_op(g, axes=tuple(map(axes.index, range(len(axes))))),
     kind="view",
+    recipe=views.transpose,
 )
 _flip: Op = Op(
     "Flip",

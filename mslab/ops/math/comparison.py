@@ -1,11 +1,13 @@
 """Comparisons, logic, and choosing between two tensors."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from mslab.dispatch import Op
+from mslab.kernels.elementwise import Pointwise
 from mslab.ops.arguments import as_tensor, broadcast_shape, promote, promoting
 from mslab.ops.define import binary, method, primitive, python_operator, unary
 from mslab.tensor import Tensor
@@ -14,7 +16,8 @@ from mslab.tensor import Tensor
 def _pairwise(
     name: str, compute: Any, names: str, doc: str, **facts: Any
 ) -> tuple[Callable[..., Tensor], Any]:
-    op = Op(name, promoting(compute), **facts)
+    compute, formula = promoting(compute), facts.get("formula")
+    op = Op(name, Pointwise(formula, compute, math.inf) if formula else compute, **facts)
     return binary(op, names, doc), primitive(op)
 
 
@@ -112,11 +115,10 @@ def _choose(condition: Any, a: Any, b: Any) -> np.ndarray:
 
 _select: Op = Op(
     "Select",
-    _choose,
+    Pointwise("b if a else c", _choose, 2**12),
     None,
     lambda g, out, condition, a, b: _select(condition, g, 0),
     lambda g, out, condition, a, b: _select(condition, 0, g),
-    formula="b if a else c",
 )
 _close = Op("IsClose", np.isclose)
 
@@ -136,7 +138,8 @@ def where(condition: Any, input: Any, other: Any) -> Tensor:
 @method()
 def masked_fill(input_x: Tensor, mask: Tensor, value: Any) -> Tensor:
     """A copy that holds `value` wherever `mask` is true."""
-    return _select(mask, value, as_tensor(input_x, "masked_fill")).astype(input_x.dtype)
+    filled = _select(mask, value, as_tensor(input_x, "masked_fill"))
+    return filled.astype(input_x.dtype, copy=False)
 
 
 @method()

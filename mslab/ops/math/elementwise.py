@@ -8,6 +8,7 @@ import numpy as np
 
 from mslab.dispatch import Op, Rule
 from mslab.dtype import as_dtype
+from mslab.kernels.elementwise import LARGE, Pointwise
 from mslab.ops.arguments import as_tensor, on_floats
 from mslab.ops.define import method, primitive, unary
 from mslab.ops.math.comparison import where
@@ -16,10 +17,17 @@ from mslab.tensor import Tensor
 _Pair = tuple[Callable[..., Tensor], Any]
 
 
-def _exact(names: str, compute: Any, rule: Rule | None = None, **facts: Any) -> _Pair:
-    """An op's function and class. `names` holds the name of the class, then those of methods."""
+def _exact(
+    names: str, compute: Any, rule: Rule | None = None, native: int | None = None, **facts: Any
+) -> _Pair:
+    """An op's function and class. `names` holds the name of the class, then those of methods.
+
+    With `native`, a kernel follows the formula for tensors of that size or more.
+    """
     name, _, aliases = names.partition(" ")
     facts.setdefault("formula", f"{name.lower()}(x)")
+    if native is not None:
+        compute = Pointwise(facts["formula"], compute, native)
     op = Op(name, compute, rule, **facts)
     return unary(op, f"{name.lower()} {aliases}", f"`{name.lower()}(input)`"), primitive(op)
 
@@ -52,10 +60,15 @@ def _one_by_one(function: Callable[[float], float]) -> Callable[[np.ndarray], np
 
 
 # In each rule, g is the gradient that arrives, y the output and x the input.
-neg, Neg = _exact("Neg negative __neg__", np.negative, lambda g, y, x: -g, formula="-x")
-abs, Abs = _exact("Abs absolute __abs__", np.abs, lambda g, y, x: g * x.sign())
+neg, Neg = _exact("Neg negative __neg__", np.negative, lambda g, y, x: -g, LARGE, formula="-x")
+abs, Abs = _exact("Abs absolute __abs__", np.abs, lambda g, y, x: g * x.sign(), LARGE)
 square, Square = _exact(
-    "Square", np.square, lambda g, y, x: g * x * 2, formula="x ** 2", decompose=lambda x: x * x
+    "Square",
+    np.square,
+    lambda g, y, x: g * x * 2,
+    LARGE,
+    formula="x ** 2",
+    decompose=lambda x: x * x,
 )
 sign, Sign = _exact("Sign", np.sign)
 floor, Floor = _real("Floor", np.floor)
@@ -65,18 +78,20 @@ trunc, Trunc = _exact(
 )
 
 reciprocal, Reciprocal = _exact(
-    "Reciprocal", on_floats(np.reciprocal), lambda g, y, x: -g * y * y, formula="1 / x"
+    "Reciprocal", on_floats(np.reciprocal), lambda g, y, x: -g * y * y, LARGE, formula="1 / x"
 )
 sqrt, Sqrt = _exact(
     "Sqrt",
     on_floats(np.sqrt),
     lambda g, y, x: g / (2 * y),
+    LARGE,
     remedy="Keep its input above 0, as in sqrt(x + 1e-7).",
 )
 rsqrt, Rsqrt = _real(
     "Rsqrt",
     lambda x: 1 / np.sqrt(x),
     lambda g, y, x: -0.5 * g * y * y * y,
+    native=LARGE,
     formula="1 / sqrt(x)",
     decompose=lambda x: x.sqrt().reciprocal(),
     remedy="Keep its input above 0, as in rsqrt(x + 1e-7).",
@@ -122,7 +137,7 @@ atanh, Atanh = _real("Atanh arctanh", np.arctanh, lambda g, y, x: g / (1 - x * x
 deg2rad = _scaling("Deg2rad", np.deg2rad, math.pi / 180)
 rad2deg = _scaling("Rad2deg", np.rad2deg, 180 / math.pi)
 
-erf, Erf = _real("Erf", _one_by_one(math.erf), lambda g, y, x: g * _erf_derivative(x))
+erf, Erf = _real("Erf", _one_by_one(math.erf), lambda g, y, x: g * _erf_derivative(x), native=0)
 erfc, Erfc = _real(
     "Erfc",
     _one_by_one(math.erfc),

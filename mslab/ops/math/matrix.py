@@ -8,6 +8,7 @@ import numpy as np
 
 from mslab._base.facts import wrong_type
 from mslab.dispatch import Op
+from mslab.kernels.matrix import batch_matmul
 from mslab.ops import expect
 from mslab.ops.arguments import as_axes, as_axis, as_tensor
 from mslab.ops.define import method, primitive
@@ -18,7 +19,7 @@ from mslab.tensor import Tensor
 
 _batch_matmul: Op = Op(
     "BatchMatMul",
-    np.matmul,
+    batch_matmul,
     lambda g, out, a, b: _batch_matmul(g, b.mT),
     lambda g, out, a, b: _batch_matmul(a.mT, g),
     kind="product",

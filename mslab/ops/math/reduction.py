@@ -1,6 +1,5 @@
 """Ops that boil axes down to single numbers."""
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from mslab.dispatch import Op
 from mslab.dtype import int32, int64
-from mslab.kernels import recipes, sums
+from mslab.kernels import reduction, sums
 from mslab.ops.arguments import as_axes, as_axis, as_tensor
 from mslab.ops.array.indexing import gather_elements
 from mslab.ops.define import method, primitive
@@ -48,26 +47,13 @@ def _prod_grad(g: Tensor, out: Tensor, x: Tensor, axis: _Axes, keepdims: bool) -
     return _kept(g, x, axis) * where(other_zeros > 0, 0, others)
 
 
-def _average(x: np.ndarray, *, axis: _Axes, keepdims: bool) -> np.ndarray:
-    if x.dtype.kind == "b":
-        raise RuntimeError("A Bool tensor has no mean. Convert it first: x.float().mean().")
-    return sums.average(x, axis, keepdims)
-
-
 @sums.in_float32
 def _product(x: np.ndarray, *, axis: _Axes, keepdims: bool) -> np.ndarray:
     return np.prod(x, axis, x.dtype, keepdims=keepdims)
 
 
-_sum = Op("ReduceSum", sums.total, _sum_grad, kind="reduction", formula="sum", recipe=recipes.total)
-_mean = Op(
-    "ReduceMean",
-    _average,
-    _mean_grad,
-    kind="reduction",
-    formula="mean",
-    recipe=functools.partial(recipes.total, is_mean=True),
-)
+_sum = Op("ReduceSum", reduction.total, _sum_grad, kind="reduction", formula="sum")
+_mean = Op("ReduceMean", reduction.average, _mean_grad, kind="reduction", formula="mean")
 _prod = Op("ReduceProd", _product, _prod_grad, kind="reduction")
 _max = Op("ReduceMax", np.max, _extreme_grad, kind="reduction", formula="max")
 _min = Op("ReduceMin", np.min, _extreme_grad, kind="reduction", formula="min")

@@ -10,8 +10,10 @@ import numpy as np
 
 from mslab._base import checks
 from mslab._base.seed import generator
+from mslab.autograd import is_recording, through
 from mslab.dispatch import Op
-from mslab.kernels import sums
+from mslab.kernels import elementwise, reduction
+from mslab.kernels.elementwise import Pointwise
 from mslab.ops import expect
 from mslab.ops.arguments import as_tensor
 from mslab.ops.array.sampling import rand_like
@@ -57,27 +59,9 @@ def tanh(input: Tensor) -> Tensor:
 # Softmax
 
 
-def _shifted_exp(x: np.ndarray, axis: int) -> tuple[np.ndarray, np.ndarray]:
-    shifted = x - x.max(axis, keepdims=True, initial=np.finfo(x.dtype).min)  # or exp may overflow
-    return shifted, np.exp(shifted)
-
-
-@sums.in_float32
-def _softmax_values(x: np.ndarray, *, axis: int) -> np.ndarray:
-    _, exps = _shifted_exp(x, axis)
-    # The largest exp is 1. Only where all logits are -inf is the total less, and all get 0.
-    return exps / np.maximum(sums.total(exps, axis, keepdims=True), 1)
-
-
-@sums.in_float32
-def _log_softmax_values(x: np.ndarray, *, axis: int) -> np.ndarray:
-    shifted, exps = _shifted_exp(x, axis)
-    return shifted - np.log(sums.total(exps, axis, keepdims=True))
-
-
 softmax_op = Op(
     "Softmax",
-    _softmax_values,
+    reduction.softmax,
     lambda g, out, x, axis: out * (g - (g * out).sum(axis, keepdims=True)),
     kind="softmax",
     formula="share",
@@ -85,7 +69,7 @@ softmax_op = Op(
 )
 _log_softmax = Op(
     "LogSoftmax",
-    _log_softmax_values,
+    reduction.log_softmax,
     lambda g, out, x, axis: g - softmax_op(x, axis=axis) * g.sum(axis, keepdims=True),
     kind="softmax",
     formula="log(share)",
@@ -139,14 +123,13 @@ def log_softmax(logits: Tensor, axis: int = -1) -> Tensor:
     return _log_softmax(logits, axis=_axis("LogSoftmax", logits, axis))
 
 
+def _activation(name: str, value: Pointwise, slope: Pointwise, **facts: Any) -> Op:
+    """`slope(g, x)` is the gradient in one pass. Where the slope is constant, that is all."""
+    grad: Op = Op(f"{name}Grad", slope, lambda g, out, dy, x, **how: grad(g, x, **how))
+    return Op(name, value, lambda g, out, x, **how: grad(g, x, **how), kind="activation", **facts)
+
+
 # Made of straight pieces: the slope is constant on each, so it has no gradient of its own.
-
-
-def _piecewise(name: str, value: Callable[..., Any], slope: Callable[..., Any], **facts: Any) -> Op:
-    slopes = Op(f"{name}Grad", lambda x, **how: np.asarray(slope(x, **how), x.dtype))
-    return Op(
-        name, value, lambda g, out, x, **how: g * slopes(x, **how), kind="activation", **facts
-    )
 
 
 def _clip(x: Tensor, low: float, high: float) -> Tensor:
@@ -158,53 +141,60 @@ def _heaviside(x: np.ndarray) -> np.ndarray:
     return (np.sign(x) + 1) / 2
 
 
-_leaky_relu = _piecewise(
+def _step(x: str) -> str:
+    """The same as a formula."""
+    return f"(1 if {x} > 0 else 0 if {x} < 0 else {x} + 0.5)"
+
+
+_beyond_lambd = Pointwise("a * (abs(b) > lambd)", lambda g, x, lambd: g * (abs(x) > lambd))
+_leaky_relu = _activation(
     "LeakyReLU",
-    lambda x, alpha: (np.maximum if alpha <= 1 else np.minimum)(x, x * x.dtype.type(alpha)),
-    lambda x, alpha: alpha + (1 - alpha) * _heaviside(x),
-    formula="x if x > 0 else alpha * x",
+    Pointwise(
+        "x if x > 0 else alpha * x", lambda x, alpha: np.where(x > 0, x, x * x.dtype.type(alpha))
+    ),
+    Pointwise(
+        f"a * (alpha + (1 - alpha) * {_step('b')})",
+        lambda g, x, alpha: g * (alpha + (1 - alpha) * _heaviside(x)),
+    ),
     decompose=lambda x, alpha: x.where(x > 0, x * alpha),
 )
-relu6_op = _piecewise(
+relu6_op = _activation(
     "ReLU6",
-    lambda x: x.clip(0, 6),
-    lambda x: (x > 0) & (x <= 6),
-    formula="min(max(0, x), 6)",
+    Pointwise("min(max(x, 0), 6)", lambda x: x.clip(0, 6)),
+    Pointwise("a * (b > 0) * (b <= 6)", lambda g, x: g * ((x > 0) & (x <= 6))),
     decompose=lambda x: _clip(x, 0, 6),
 )
-_hardtanh = _piecewise(
+_hardtanh = _activation(
     "Hardtanh",
-    lambda x, low, high: x.clip(low, high),
-    lambda x, low, high: _heaviside(x - low) * _heaviside(high - x),
-    formula="min(max(x, low), high)",
+    Pointwise("min(max(x, low), high)", lambda x, low, high: x.clip(low, high)),
+    Pointwise(
+        f"a * {_step('b - low')} * {_step('high - b')}",
+        lambda g, x, low, high: g * _heaviside(x - low) * _heaviside(high - x),
+    ),
     decompose=_clip,
 )
-_hardsigmoid = _piecewise(
+_hardsigmoid = _activation(
     "HSigmoid",
-    lambda x: (x / 6 + 0.5).clip(0, 1),
-    lambda x: (abs(x) < 3) / 6,
-    formula="min(max(x / 6 + 0.5, 0), 1)",
+    Pointwise("min(max(x / 6 + 0.5, 0), 1)", lambda x: (x / 6 + 0.5).clip(0, 1)),
+    Pointwise("a * (abs(b) < 3) / 6", lambda g, x: g * (abs(x) < 3) / 6),
     decompose=lambda x: _clip(x / 6 + 0.5, 0, 1),
 )
-_hardshrink = _piecewise(
+_hardshrink = _activation(
     "HShrink",
-    lambda x, lambd: np.where(abs(x) <= lambd, 0, x),
-    lambda x, lambd: abs(x) > lambd,
-    formula="x if abs(x) > lambd else 0",
+    Pointwise("0 if abs(x) <= lambd else x", lambda x, lambd: np.where(abs(x) <= lambd, 0, x)),
+    _beyond_lambd,
     decompose=lambda x, lambd: where(abs(x) <= lambd, 0, x),
 )
-_softshrink = _piecewise(
+_softshrink = _activation(
     "SoftShrink",
-    lambda x, lambd: x - x.clip(-lambd, lambd),
-    lambda x, lambd: abs(x) > lambd,
-    formula="x - min(max(x, -lambd), lambd)",
+    Pointwise("x - min(max(x, -lambd), lambd)", lambda x, lambd: x - x.clip(-lambd, lambd)),
+    _beyond_lambd,
     decompose=lambda x, lambd: x - _clip(x, -lambd, lambd),
 )
-_threshold = _piecewise(
+_threshold = _activation(
     "Threshold",
-    lambda x, thr, value: np.where(x > thr, x, value),
-    lambda x, thr, value: x > thr,
-    formula="x if x > thr else value",
+    Pointwise("x if x > thr else value", lambda x, thr, value: np.where(x > thr, x, value)),
+    Pointwise("a * (b > thr)", lambda g, x, thr, value: g * (x > thr)),
     decompose=lambda x, thr, value: x.where(x > thr, value),
 )
 _random_slopes = Op(
@@ -283,26 +273,90 @@ def threshold(input: Tensor, thr: float, value: float) -> Tensor:
 
 # Curved
 
+
+def _curved(name: str, value: Pointwise, slope: Pointwise, parts: Any, **facts: Any) -> Op:
+    """A second derivative comes from `parts`, the same function in simpler ops."""
+    grad = Op(f"{name}Grad", slope)
+
+    def rule(g: Tensor, out: Tensor, x: Tensor) -> Tensor:
+        return through(parts, [g], x)[0] if is_recording() else grad(g, x)
+
+    return Op(name, value, rule, kind="activation", decompose=parts, **facts)
+
+
+def _normal_share(x: np.ndarray) -> np.ndarray:
+    """The standard normal distribution function."""
+    return np.asarray(np.frompyfunc(math.erfc, 1, 1)(-x * math.sqrt(0.5)), x.dtype) / 2
+
+
+def _tanh_share(x: np.ndarray) -> np.ndarray:
+    """Nearly the same, with (1 + tanh(y)) / 2 written as sigmoid(2 y)."""
+    return elementwise.sigmoid.twin(_BEND * x * (1 + 0.044715 * x * x))
+
+
+def _tanh_gelu_grad(g: np.ndarray, x: np.ndarray) -> np.ndarray:
+    share = _tanh_share(x)
+    return g * (share + share * (1 - share) * x * _BEND * (1 + 0.134145 * x * x))
+
+
+_BEND, _PEAK = math.sqrt(8 / math.pi), 1 / math.sqrt(2 * math.pi)
+_NORMAL_SHARE = f"(0.5 + 0.5 * erf({{0}} * {math.sqrt(0.5)}))"
+_TANH_SHARE = f"sigmoid({{0}} * ({_BEND} + {_BEND * 0.044715} * ({{0}} * {{0}})))"
+_gelu = _curved(
+    "GELU",
+    Pointwise(f"x * {_NORMAL_SHARE.format('x')}", lambda x: x * _normal_share(x)),
+    Pointwise(
+        f"a * ({_NORMAL_SHARE.format('b')} + b * exp(b * b * -0.5) * {_PEAK})",
+        lambda g, x: g * (_normal_share(x) + x * np.exp(x * x * -0.5) * _PEAK),
+    ),
+    lambda x: x * (0.5 + 0.5 * (x * math.sqrt(0.5)).erf()),
+    formula="x * (1 + erf(x / sqrt(2))) / 2",
+    doc="Like ReLU, but with a smooth bend.",
+)
+_tanh_gelu = _curved(
+    "GeLU",
+    Pointwise(f"x * {_TANH_SHARE.format('x')}", lambda x: x * _tanh_share(x)),
+    Pointwise(
+        "a * {0} * (1 + (1 - {0}) * b * ({1} + {2} * (b * b)))".format(
+            _TANH_SHARE.format("b"), _BEND, _BEND * 0.134145
+        ),
+        _tanh_gelu_grad,
+    ),
+    lambda x: x * kernel_ops.sigmoid(_BEND * x * (1 + 0.044715 * x * x)),
+    formula="x * (1 + tanh(0.7978845608 * (x + 0.044715 * x ** 3))) / 2",
+    doc="Like ReLU, but with a smooth bend.",
+)
+_silu = _curved(
+    "SiLU",
+    Pointwise("x * sigmoid(x)", lambda x: x / (1 + np.exp(-x))),
+    Pointwise(
+        "a * sigmoid(b) * (1 + b * (1 - sigmoid(b)))",
+        lambda g, x: g / (1 + np.exp(-x)) * (1 + x / (1 + np.exp(x))),
+    ),
+    lambda x: x * kernel_ops.sigmoid(x),
+    formula="x / (1 + exp(-x))",
+)
+_hardswish = _curved(
+    "HSwish",
+    Pointwise("x * min(max(x / 6 + 0.5, 0), 1)", lambda x: x * (x / 6 + 0.5).clip(0, 1)),
+    Pointwise(
+        "a * (b / 3 + 0.5 if abs(b) <= 3 else b > 3)",
+        lambda g, x: g * np.where(abs(x) <= 3, x / 3 + 0.5, x > 3),
+    ),
+    lambda x: x * _hardsigmoid(x),
+)
 softplus_op = Op(
     "Softplus",
-    lambda x: np.logaddexp(x, 0),
+    Pointwise("softplus(x)", lambda x: np.logaddexp(x, 0)),
     lambda g, out, x: g * kernel_ops.sigmoid(x),
     kind="activation",
     formula="log(1 + exp(x))",
     decompose=kernel_ops.softplus_parts,
 )
-_hardswish = Op(
-    "HSwish",
-    lambda x: x * _hardsigmoid.compute(x),
-    lambda g, out, x: g * ((x / 3 + 0.5) * (x.abs() <= 3) + (x > 3)),
-    kind="activation",
-    formula="x * min(max(x / 6 + 0.5, 0), 1)",
-    decompose=lambda x: x * _hardsigmoid(x),
-)
 _expm1_below_zero: Op = Op(
     "Elu",
-    lambda x: np.expm1(np.minimum(x, 0)),
-    lambda g, out, x: g * (out + 1) * (x <= 0).astype(x.dtype),
+    Pointwise("expm1(min(x, 0))", lambda x: np.expm1(np.minimum(x, 0))),
+    lambda g, out, x: g * (out + 1) * (x <= 0),
     kind="activation",
     formula="exp(min(x, 0)) - 1",
     decompose=lambda x: x.minimum(0).expm1(),
@@ -328,15 +382,13 @@ def selu(input_x: Tensor) -> Tensor:
 
 def silu(input: Tensor) -> Tensor:
     """`x * sigmoid(x)`, also called swish."""
-    return kernel_ops.sigmoid(expect.floats("SiLU", input)) * input
+    return _silu(expect.floats("SiLU", input))
 
 
 def gelu(input: Tensor, approximate: str = "none") -> Tensor:
     """x times the standard normal distribution function of x. 'tanh' is a faster approximation."""
-    x = expect.floats("GELU", input)
-    if checks.choice("GELU.approximate", approximate, ("none", "tanh")) == "none":
-        return x * (0.5 + 0.5 * (x * math.sqrt(0.5)).erf())
-    return x * kernel_ops.sigmoid(math.sqrt(8 / math.pi) * x * (1 + 0.044715 * x * x))
+    is_exact = checks.choice("GELU.approximate", approximate, ("none", "tanh")) == "none"
+    return (_gelu if is_exact else _tanh_gelu)(expect.floats("GELU", input))
 
 
 def fast_gelu(x: Tensor) -> Tensor:

@@ -108,7 +108,6 @@ relu: Op = Op(
     elementwise.relu,
     lambda g, out, x: relu_grad(g, out),
     kind="activation",
-    formula="max(0, x)",
     doc="Negative numbers become zero.",
 )
 relu_grad: Op = Op("ReluGrad", elementwise.relu_grad, lambda g, out, dy, y: relu_grad(g, y))
@@ -117,7 +116,6 @@ tanh: Op = Op(
     elementwise.tanh,
     lambda g, out, x: tanh_grad(g, out),
     kind="activation",
-    formula="tanh(x)",
     doc="Every number is squeezed to between \N{MINUS SIGN}1 and 1.",
 )
 tanh_grad: Op = Op(

@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from mslab.dispatch import Op
-from mslab.kernels import sums
+from mslab.kernels import reduction
 from mslab.ops import expect
 from mslab.ops.define import primitive
 from mslab.ops.gradient import stop_gradient
@@ -83,13 +83,6 @@ def _rows(table: np.ndarray, ids: np.ndarray) -> np.ndarray:
     return table.take(ids, 0)
 
 
-def _sum_by_row(g: np.ndarray, ids: np.ndarray, *, shape: tuple[int, int]) -> np.ndarray:
-    used, places = np.unique(ids, return_inverse=True)  # a batch uses few of a large table's rows
-    table = np.zeros(shape, g.dtype)
-    table[used] = sums.added_at(table[used], (places.reshape(ids.shape),), g)
-    return table
-
-
 embedding_op: Op = Op(
     "Embedding",
     _rows,
@@ -97,7 +90,7 @@ embedding_op: Op = Op(
     kind="lookup",
 )
 _embedding_grad_op: Op = Op(
-    "EmbeddingGrad", _sum_by_row, lambda g, out, dy, ids, shape: embedding_op(g, ids)
+    "EmbeddingGrad", reduction.sum_by_row, lambda g, out, dy, ids, shape: embedding_op(g, ids)
 )
 
 

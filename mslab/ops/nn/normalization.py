@@ -6,14 +6,18 @@ The kinds differ only in which values share a mean and a variance.
 from __future__ import annotations
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from mslab._base import checks
 from mslab._base.exports import internal
+from mslab.autograd import is_recording, through
 from mslab.dispatch import Op
 from mslab.dtype import float16
+from mslab.kernels import channels, reduction
+from mslab.kernels.elementwise import Pointwise
 from mslab.ops import expect
 from mslab.ops.arguments import as_tensor
 from mslab.ops.arithmetic import addn
@@ -40,15 +44,6 @@ def _update_running(
     return ()
 
 
-def _normalize(
-    x: Any, gamma: Any, beta: Any, mean: Any, variance: Any, *, eps: float
-) -> np.ndarray:
-    output = x - per_channel(mean, x)
-    output *= per_channel(gamma / np.sqrt(variance + eps), x)
-    output += per_channel(beta, x)
-    return output
-
-
 def _normalize_grads(
     g: Tensor, out: Tensor, x: Tensor, gamma: Tensor, _: Tensor, mean: Any, var: Any, eps: float
 ) -> tuple[Tensor, ...]:
@@ -60,7 +55,7 @@ def _normalize_grads(
 update_running_stats = Op("UpdateRunningStats", _update_running, writes=(0, 1))
 batch_norm_infer = Op(
     "BatchNormInfer",
-    _normalize,
+    channels.batch_norm_infer,
     joint=_normalize_grads,
     kind="normalization",
     doc="Each channel is shifted and scaled.",
@@ -143,15 +138,42 @@ def _batch_norm_primitive(
     return output, *used, *used
 
 
+def _standardize_parts(x: Tensor, axis: tuple[int, ...], eps: float) -> tuple[Tensor, ...]:
+    mean = x.mean(axis, keep_dims=True)
+    centred = x - mean
+    variance = (centred * centred).mean(axis, keep_dims=True)
+    return centred * (variance + eps) ** -0.5, mean, variance
+
+
+def _standardize_grad(gs: Any, outs: Any, x: Tensor, axis: tuple[int, ...], eps: float) -> Tensor:
+    """Shifting or stretching all of x changes nothing, so those two parts of g are taken out."""
+    (g, *others), (y, _, variance) = gs, outs
+    if is_recording() or any(each is not None for each in others):
+        return through(partial(_standardize_parts, axis=axis, eps=eps), gs, x)[0]
+    shift, stretch = g.mean(axis, keep_dims=True), (g * y).mean(axis, keep_dims=True)
+    return _standardize_slope(g, shift, y, stretch, (variance + eps).rsqrt())
+
+
+_standardize = Op(
+    "Standardize",
+    reduction.standardize,
+    _standardize_grad,
+    kind="normalization",
+    doc="Each group of numbers is shifted and scaled to mean 0 and variance 1.",
+    decompose=_standardize_parts,
+)
+_standardize_slope = Op(
+    "StandardizeGrad",
+    Pointwise("(a - b - c * d) * e", lambda a, b, c, d, e: (a - b - c * d) * e),
+    kind="other",
+)
+
+
 @internal
 @in_float32
 def standardize(x: Tensor, first_axis: int, eps: float) -> tuple[Tensor, ...]:
     """Mean 0 and variance 1 over the axes from `first_axis` on. Also gives the old two."""
-    axes = tuple(range(first_axis, x.ndim))
-    mean = x.mean(axes, keep_dims=True)
-    centred = x - mean
-    variance = (centred * centred).mean(axes, keep_dims=True)
-    return centred * (variance + eps) ** -0.5, mean, variance
+    return _standardize(x, axis=tuple(range(first_axis, x.ndim)), eps=eps)
 
 
 def _check_last_axes(x: Tensor, shape: tuple[int, ...], first_axis: int) -> None:

@@ -119,5 +119,5 @@ def test_other_op(name):
 
 @pytest.mark.parametrize(("kind", "gates"), [("tanh", 1), ("relu", 1), ("gru", 3), ("lstm", 4)])
 def test_recurrent_step(kind, gates):
-    step, given = recurrent._STEPS[kind], draw(2, gates)
+    step, given = recurrent.STEPS[kind], draw(2, gates)
     check(lambda x, h, c: step(x, h, (c, 2 * c))[0], given, given[::-1] / 2, draw(2, 1))
