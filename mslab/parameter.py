@@ -10,6 +10,7 @@ import numpy as np
 
 from mslab._base import checks
 from mslab._base.facts import wrong_type
+from mslab._base.source import learners_line
 from mslab.autograd import detach, snapshot
 from mslab.dispatch import Op, changes
 from mslab.dtype import int32
@@ -79,6 +80,7 @@ class Parameter(Tensor):
     @requires_grad.setter
     def requires_grad(self, value: bool) -> None:
         self._requires_grad = checks.flag("requires_grad", value)
+        self._frozen_at = None if value else learners_line()  # for an optimizer's error
 
     @property
     def data(self) -> Tensor:

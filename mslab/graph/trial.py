@@ -79,6 +79,7 @@ class Undo(Listener, ExitStack):
     def _save_cell(self, cell: Any) -> None:
         self._cells[id(cell)] = cell
         self.keep(cell, "_mslab_kept_forward")
+        self.keep(cell, "_mslab_worked")
         for value in (vars(cell), *vars(cell).values()):
             if not isinstance(value, np.ndarray):  # it may be huge, and no op writes to it
                 self.save(value)

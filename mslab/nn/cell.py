@@ -54,7 +54,9 @@ class Cell(Hookable, Stateful):
 
     # A subclass may use any name that MindSpore leaves free, so ours begin with `__` or `_mslab_`.
     # These change no result. As slots they are not among the `vars` that Graph mode watches.
-    __slots__ = ("_mslab_called", "_mslab_compiled", "_mslab_kept_forward", "_mslab_made_by")
+    __slots__ = (
+        "_mslab_called", "_mslab_compiled", "_mslab_kept_forward", "_mslab_made_by", "_mslab_worked"
+    )  # fmt: skip
 
     def __init__(self, auto_prefix: bool = True, flags: dict[str, Any] | None = None) -> None:
         self._params: dict[str, Any] = OrderedDict()
@@ -63,6 +65,7 @@ class Cell(Hookable, Stateful):
         self._auto_prefix, self._mslab_float_type, self._mslab_called = auto_prefix, None, False
         self._mslab_made_at, self._mslab_made_by = learners_line(), learners_calls()
         self._mslab_compiled = self._mslab_kept_forward = None
+        self._mslab_worked = False  # a call has returned, so an error will not blame its sizes
         self.training, self.requires_grad, self.phase = False, False, "train"
         self.add_flags(**flags or {})
 
@@ -72,7 +75,10 @@ class Cell(Hookable, Stateful):
         if not self._mslab_called:
             self.check_names_and_refresh_name()
             self._mslab_called = True
-        return call(self, args, kwargs)
+        output = call(self, args, kwargs)
+        if not self._mslab_worked:
+            self._mslab_worked = True
+        return output
 
     def construct(self, *args: Any, **kwargs: Any) -> Any:
         """Compute the output from the inputs. Every cell defines its own."""
@@ -174,7 +180,10 @@ class Cell(Hookable, Stateful):
     def __getstate__(self) -> tuple:
         """A copy leaves behind what was only kept for speed."""
         fresh = {"_mslab_called": False, "_mslab_compiled": None, "_mslab_kept_forward": None}
-        return dict(vars(self)), fresh | {"_mslab_made_by": self._mslab_made_by}
+        return dict(vars(self)), fresh | {
+            "_mslab_made_by": self._mslab_made_by,
+            "_mslab_worked": False,
+        }
 
     def insert_child_to_cell(self, child_name: str, child_cell: Cell | None) -> None:
         """Add or replace a sub-cell, and leave its parameters' names as they are."""

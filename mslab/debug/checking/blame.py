@@ -20,8 +20,8 @@ _SYMPTOMS: dict[str, Callable[[RecordedTensor], bool]] = {
     "NaN": lambda x: not x.finite,
     "infinity": lambda x: not x.finite,
 }
-_HOLDS_ZEROS = "a parameter that was never initialised: {path} holds all zeros."
-_HOLDS_STRAYS = "a parameter that was never initialised: {path} holds stray numbers."
+_HOLDS_ZEROS = "A parameter was never initialised: {path} holds all zeros."
+_HOLDS_STRAYS = "A parameter was never initialised: {path} holds stray numbers."
 _OUTCOMES = {  # by the kind of the difference
     "all zeros": "That makes the output all zeros.",
     "NaN": "That makes the output NaN.",
@@ -82,7 +82,7 @@ def parameter(
             found.parameter = found.parameter or path
     if found.parameter:
         found.kind, found.place = "parameter", _where_set(cell, found.parameter) or found.place
-        found.detail = f"other weights: {found.parameter} is not the same in the reference."
+        found.detail = f"The reference has other numbers in {found.parameter}."
 
 
 def _where_set(cell: Any, path: str) -> Place | None:

@@ -125,7 +125,7 @@ class _Comparer:
     def output_difference(self, call: Event, theirs: list[np.ndarray]) -> Difference | None:
         ours = [_kept(each) for each in call.outputs]
         if len(ours) != len(theirs):
-            detail = f"{len(ours)} tensors where there should be {len(theirs)}."
+            detail = f"The number of tensors is {len(ours)}, but should be {len(theirs)}."
             empty = np.empty(0)
             return Difference("values", call.path, "the outputs", empty, empty, "shape", detail)
         floor = 1e-2 * min([1, *(size_of(_kept(x)) for x in call.tensors)])

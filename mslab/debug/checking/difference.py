@@ -23,7 +23,7 @@ class Difference:
     Attributes:
         stage: "values" or "gradients".
         layer: the path of the cell, such as "features.1". The outermost cell's is "".
-        what: a label for the tensor, such as "the output" or "the gradient of x".
+        what: a label that stands by itself, such as "the output" or "the gradient of x".
         kind: "shape", "transposed", "NaN", "infinity", "all zeros", "constant", "factor",
             "offset", "reordered", "slightly off", "part", "uninitialised parameter", "parameter",
             "ignores dout", "swapped" or "other". `detail` says the same in a sentence.
@@ -55,7 +55,7 @@ class Difference:
 
     def lines(self, ours: str, theirs: str) -> list[str]:
         """The report, with a name for each side."""
-        rows = {"Tensor": self.what, "Likely kind": self.detail}
+        rows = {"Tensor": self.what, "Diagnosis": self.detail}
         if self.wrong is not None and self.index is not None:
             a, b = self.ours[self.index], self.theirs[self.index]
             count = self.sampled or self.wrong.size
@@ -121,44 +121,44 @@ def _kinds(d: Difference, a: np.ndarray, b: np.ndarray, allowed: Any) -> Iterato
 
     for axes in itertools.permutations(range(a.ndim)) if a.ndim == b.ndim <= _MOST_AXES else ():
         if a.transpose(axes).shape == b.shape and fits(a.transpose(axes)):
-            yield "transposed", f"transposed: the numbers are right after transpose{axes}."
+            yield "transposed", f"The numbers are right after transpose{axes}."
     if d.wrong is None:
-        detail = "another shape: {} where it should be {}."
+        detail = "The shape is {}, but should be {}."
         if a.size == b.size and fits(a.reshape(b.shape)):
-            detail = "another shape: {} where it should be {}, with the right numbers in it."
+            detail = "The numbers are right, but the shape is {} and should be {}."
         yield "shape", detail.format(a.shape, b.shape)
         return
     if (np.isnan(a) & d.wrong).any():
-        yield "NaN", "NaN. Look for 0 / 0, inf - inf, or the root or log of a negative number."
+        yield "NaN", "It holds NaN. Look for 0 / 0, inf - inf, or a root or log of a negative."
     if (np.isinf(a) & d.wrong).any():
-        yield "infinity", "infinity. Look for a division by 0, log(0), or exp of a large number."
+        yield "infinity", "It holds infinity. Look for x / 0, log(0), or exp of a large number."
     if not np.isfinite(b[d.wrong]).all():
-        yield "NaN", "the reference itself has NaN or infinity here."
+        yield "NaN", "The reference itself has NaN or infinity here."
     if not a.any():
-        yield "all zeros", "all zeros. Is something multiplied by 0, or never filled in?"
+        yield "all zeros", "It is all zeros. Is something multiplied by 0, or never filled in?"
     if a.size > 1 and np.all(a == a.flat[0]) and not np.all(b == b.flat[0]):
-        yield "constant", f"constant: every number is {a.flat[0]:.6g}, whatever the input."
+        yield "constant", f"Every number is {a.flat[0]:.6g}, whatever the input."
     factor = np.vdot(b, a).real / np.vdot(b, b).real
     if np.isfinite(factor) and factor and a.size > 1 and fits(a / factor):
         d.factor = float(factor)
-        detail = f"a constant factor: {factor:.4g} times what it should be."
+        detail = f"Every number is {factor:.4g} times what it should be."
         yield "factor", detail + _hint(factor, a.shape)
     if a.size > 1 and fits(a - np.mean(a - b)):
-        yield "offset", f"a constant offset: {np.mean(a - b):+.6g} is added to every number."
+        yield "offset", f"Every number is off by the same {np.mean(a - b):+.6g}."
     if (
         d.wrong.sum() > 1
         and not outside(np.sort(a[d.wrong]), np.sort(b[d.wrong]), np.max(allowed)).any()
     ):
-        yield "reordered", "the right numbers in another order. Check reshapes and transposes."
+        yield "reordered", "The numbers are in another order. Check reshapes and transposes."
     if a.size == 1 and np.isfinite(factor):
         d.factor = float(factor)
-        detail = f"one number, off by a factor: {factor:.4g} times what it should be."
+        detail = f"The number is {factor:.4g} times what it should be."
         yield "factor", detail + _hint(factor, a.shape)
     if d.largest < 0.01 * np.abs(b).max():
-        yield "slightly off", "slightly off. Check eps, n against n - 1, and the dtype."
+        yield "slightly off", "It is slightly off. Check eps, n against n - 1, and the dtype."
     if d.wrong.mean() < 0.9:
-        yield "part", f"right in part. {_part(a, b, d.wrong)}"
-    yield "other", "no simple pattern: the formula itself differs."
+        yield "part", f"It is right in part. {_part(a, b, d.wrong)}"
+    yield "other", "There is no simple pattern: the formula itself differs."
 
 
 def _hint(factor: float, shape: tuple[int, ...]) -> str:
@@ -181,7 +181,7 @@ def _part(a: np.ndarray, b: np.ndarray, wrong: np.ndarray) -> str:
 def _where(wrong: np.ndarray) -> str:
     """The positions along each axis to which the differences keep, if it is not by chance."""
     if wrong.all() or wrong.sum() == 1:
-        return "everywhere." if wrong.size > 1 and wrong.all() else ""
+        return "They differ everywhere." if wrong.size > 1 and wrong.all() else ""
     parts = []
     for axis in range(wrong.ndim):
         hit = np.flatnonzero(np.moveaxis(wrong, axis, 0).reshape(wrong.shape[axis], -1).any(1))
@@ -190,9 +190,9 @@ def _where(wrong: np.ndarray) -> str:
         listed = f"{hit[0]}:{hit[-1] + 1}" if run else str(hit.tolist() if hit[1:].size else hit[0])
         parts.append(":" if whole else listed)
     if set(parts) != {":"}:
-        return f"only within [{', '.join(parts)}]."
+        return f"They differ only within [{', '.join(parts)}]."
     for width in (1, 2, 3) if wrong.ndim == 4 else ():
         inner = wrong[..., width:-width, width:-width]
         if inner.size and not inner.any():
-            return "only at the borders of the images, as with other padding."
-    return "scattered over the tensor."
+            return "They differ only at the borders of the images, as with other padding."
+    return "The differences are scattered over the tensor."

@@ -198,15 +198,15 @@ def _usual_slips(found: Difference, doubled: np.ndarray, claims: dict, owner: An
     if not found.ours.any():
         if hasattr(owner, "bprop"):
             found.detail = (
-                "all zeros. With a bprop, a parameter gets only what that returns for it: "
+                "It is all zeros. With a bprop, a parameter gets only what that returns for it: "
                 "`return (input_gradients,), {self.weight: gradient}`."
             )
         return
     if np.array_equal(doubled, found.ours):
         found.kind = "ignores dout"
-        found.detail = "it does not depend on dout. By the chain rule, multiply it by dout."
+        found.detail = "It does not depend on dout. By the chain rule, multiply it by dout."
     for name, claim in claims.items():
         alike = claim is not found.ours and claim.shape == found.theirs.shape
         if alike and not outside(claim[known], found.theirs[known], room).any():
             found.kind = "swapped"
-            found.detail = f"it matches what is returned for {name}. Are the two swapped?"
+            found.detail = f"It matches what is returned for {name}. Are the two swapped?"

@@ -104,7 +104,7 @@ def array_argument(failure: Failure) -> Cause | None:
             fix = "This leaves tensors for NumPy, where no gradient can follow. Use ops instead."
             return Cause(made.place, fix)
         new = failure.spelled(f"Tensor({given.text})", keep=given.text)
-        return Cause.rewriting(given, new, "This is a NumPy array. Wrap it:")
+        return Cause.rewriting(given, new, "This is a NumPy array. Wrap it.")
     return None
 
 

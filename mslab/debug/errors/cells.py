@@ -6,6 +6,8 @@ import ast
 import difflib
 import inspect
 import re
+from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 from mslab._base.facts import StageNote
@@ -26,6 +28,7 @@ _AXES = {
     "embedding_table": ("vocab_size", "embedding_size"),
 }
 _PER_CHANNEL = ("num_features", "num_channels", "out_channels")
+_MOST_PARTS = 8
 
 
 def _header(function: Code) -> Place:
@@ -174,14 +177,33 @@ def bprop_parameters(failure: Failure) -> Cause | None:
     return Cause(place, fix, mended if mended != place.text else None)
 
 
-def init_misspelt(failure: Failure) -> Cause | None:
-    """With `_init_`, no layer is made, and the optimizer is the first to notice."""
-    call = failure.here.call if failure.inside(groups.as_list) else None
-    for use in call.find(ast.Name | ast.Attribute) if call else ():
-        cell = failure.here.value(use)
-        if isinstance(cell, Cell) and (cause := _init_renamed(_methods(cell))):
+def nothing_to_train(failure: Failure) -> Cause | None:
+    """The optimizer is the first to notice that all is frozen, or that `_init_` made no layer."""
+    for cell in _cells_named(failure) if failure.inside(groups.as_list).get("listed") == [] else ():
+        if cause := _init_renamed(_methods(cell)):
             return cause
+        weights = list(cell.get_parameters())
+        # Statistics are frozen from the start, by the line that made their layer.
+        frozen = [x for x in weights if x._frozen_at and "requires_grad" in x._frozen_at.text]
+        if frozen and not cell.trainable_params():
+            fix = (
+                f"This froze {frozen[-1].name}, and no parameter is left to train. Leave out the "
+                "layers that should learn, or set requires_grad = True on theirs afterwards."
+            )
+            return Cause(Place.of(frozen[-1]._frozen_at), fix)
     return None
+
+
+def _cells_named(failure: Failure) -> Iterator[Cell]:
+    """The cells in the running calls, and in the expressions that gave those their arguments."""
+    for frame in failure.learners[::-1]:
+        parts = [frame.call] if frame.call else []
+        for part in islice(parts, _MOST_PARTS):
+            for use in part.find(ast.Name | ast.Attribute):
+                if isinstance(cell := frame.value(use), Cell):
+                    yield cell
+                elif made := reading.assigned(use):
+                    parts.append(made)
 
 
 def checkpoint_misfit(failure: Failure) -> Cause | None:
@@ -226,5 +248,5 @@ def pipeline_stage(failure: Failure) -> Cause | None:
 
 FINDERS = (
     not_set_up, no_construct, missing_attribute, class_for_instance, self_left_out, faulty_bprop,
-    bprop_parameters, init_misspelt, checkpoint_misfit, pipeline_stage,
+    bprop_parameters, nothing_to_train, checkpoint_misfit, pipeline_stage,
 )  # fmt: skip

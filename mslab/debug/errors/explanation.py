@@ -15,8 +15,8 @@ from itertools import groupby
 from typing import NamedTuple
 
 from mslab._base.facts import GraphNote, StageNote
-from mslab.debug.errors import arguments, cells, inputs, punctuation, shapes
-from mslab.debug.errors.failure import Cause, Failure, sentences
+from mslab.debug.errors import arguments, batches, cells, inputs, losses, punctuation, shapes
+from mslab.debug.errors.failure import Cause, Failure, fact_and_advice
 from mslab.debug.errors.replay import Provenance
 from mslab.debug.source.places import Place
 from mslab.dtype import as_dtype
@@ -37,7 +37,7 @@ _TITLES = (
 )
 
 
-class Stage(NamedTuple):
+class TensorStage(NamedTuple):
     """One step in how a tensor came about."""
 
     shape: tuple[int, ...]
@@ -61,7 +61,7 @@ class Explanation:
 
     error: BaseException
     frames: list[Place]
-    history: list[list[Stage]] = field(default_factory=list)
+    history: list[list[TensorStage]] = field(default_factory=list)
     cause: Place | None = None
     through: tuple[Place, ...] = ()
     fix: str = ""
@@ -99,7 +99,7 @@ class Explanation:
         plain.__notes__ = None
         text = "".join(plain.format_exception_only()).rstrip()
         if self.fix:  # the first sentence says what happened, and the others guess at the fix
-            text = _VALUES.sub("", sentences(text)[0])
+            text = _VALUES.sub("", fact_and_advice(text)[0])
         name = type(self.error).__name__
         return [*text.replace(name, _RED.format(name), 1).splitlines(), *self.notes]
 
@@ -195,10 +195,18 @@ def _cause_of(failure: Failure) -> Cause | None:
     if cause := _first_cause(failure, *cells.FINDERS, *_SLIPS):
         return cause
     failure.run_again()
-    replayed = shapes.returns_nothing, shapes.several_outputs, inputs.faulty_input
+    replayed = (
+        shapes.returns_nothing, shapes.several_outputs, batches.fixed_batch_size,
+        inputs.faulty_input,
+    )  # fmt: skip
+    resizing = (
+        arguments.own_weight, shapes.wrong_reshape, shapes.missing_flatten,
+        losses.wrong_for_the_loss, shapes.wrong_size, shapes.parted_branches,
+    )  # fmt: skip
     return _first_cause(
-        failure, *(replayed if failure.replay else ()), arguments.array_argument,
-        arguments.own_weight, *shapes.FINDERS, arguments.refused_argument,
+        failure, batches.wrong_state, losses.class_axis, *(replayed if failure.replay else ()),
+        arguments.array_argument, *(() if failure.proven else resizing), shapes.changed_dtype,
+        arguments.refused_argument, batches.unlike_before, shapes.refusing_layer,
     )  # fmt: skip
 
 
@@ -211,11 +219,11 @@ def _first_cause(failure: Failure, *finders: Callable[[Failure], Cause | None]) 
     return None
 
 
-def _stages(failure: Failure, last: Provenance) -> list[Stage]:
+def _stages(failure: Failure, last: Provenance) -> list[TensorStage]:
     """The steps that changed the shape or dtype, or whose settings might have."""
     # One expression may be several ops.
     groups = groupby(last.path(), lambda each: each.call if each.op else each)
-    stages: list[Stage] = []
+    stages: list[TensorStage] = []
     for *_, origin in (list(group) for _, group in groups):
         stage = _stage(failure, origin)
         if not stages or stage[:2] != stages[-1][:2] or hasattr(origin.layer, "_mslab_sliding"):
@@ -223,12 +231,12 @@ def _stages(failure: Failure, last: Provenance) -> list[Stage]:
     return stages
 
 
-def _stage(failure: Failure, origin: Provenance) -> Stage:
+def _stage(failure: Failure, origin: Provenance) -> TensorStage:
     layer, facts = origin.layer, (origin.shape, str(as_dtype(origin.array.dtype)))
     if layer is None:
         place = Place.of(origin.call) if origin.op and origin.call else None
         written = place and place.text[place.start : place.end]
-        return Stage(*facts, textwrap.shorten(written or origin.op or "the input", 60))
+        return TensorStage(*facts, textwrap.shorten(written or origin.op or "the input", 60))
     settings = [
         str(getattr(layer, n)) for n in ("in_channels", "out_channels") if hasattr(layer, n)
     ]
@@ -238,5 +246,5 @@ def _stage(failure: Failure, origin: Provenance) -> Stage:
         settings.append(f"pad_mode={how.pad_mode!r}")
     name, made = failure.name(layer), f"({', '.join(settings)})"
     if name.startswith(layer.cls_name):
-        return Stage(*facts, layer.cls_name, made)
-    return Stage(*facts, name, f": {layer.cls_name}{made}")
+        return TensorStage(*facts, layer.cls_name, made)
+    return TensorStage(*facts, name, f": {layer.cls_name}{made}")

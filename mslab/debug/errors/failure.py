@@ -16,11 +16,12 @@ from mslab._base import facts
 from mslab._base.source import Span, is_framework, is_own, span_at
 from mslab.debug.errors.replay import WRAPPERS, Provenance, Replay, is_layer
 from mslab.debug.source.places import Place
-from mslab.debug.source.reading import Code, code_at, value_in
+from mslab.debug.source.reading import Code, code_at, definition, value_in
 from mslab.graph.compiled import Compiled
 from mslab.nested import tensors_in
 from mslab.nn import calling
 from mslab.nn.cell import Cell
+from mslab.nn.losses.basic import LossBase
 from mslab.ops.gradient import Derivative
 from mslab.parameter import Parameter
 from mslab.tensor import Tensor
@@ -33,6 +34,10 @@ _ENTRIES = {
 }
 
 _OURS = re.compile(r"(?<![\w.'\"])(dataset\.\w+\.\w+|nn\.\w+|int32|float32|Tensor)\b")
+# A stop ends no sentence within quotes or brackets, a number, a dotted name or an ellipsis.
+_STOP_OR_QUOTE = re.compile(
+    r"""(?<!\w)(['"`]).*?\1|\(.*?\)|(?P<stop>(?<!\.)[.?!](?= )|[\u3002\uff01\uff1f])"""
+)
 
 
 @dataclass
@@ -137,8 +142,7 @@ class Failure:
 
     @property
     def advice(self) -> str:
-        """The message without its first sentence, which says what happened."""
-        return " ".join(sentences(str(self.error))[1:])
+        return fact_and_advice(str(self.error))[1]
 
     @property
     def learners(self) -> list[Frame]:
@@ -148,6 +152,11 @@ class Failure:
     def here(self) -> Frame:
         """The innermost of those."""
         return self.learners[-1]
+
+    def running(self, function: Code) -> Frame | None:
+        """The innermost call of one of the learner's functions, if it was running."""
+        frames = self.learners[::-1]
+        return next((each for each in frames if definition(each.frame.f_code) == function), None)
 
     def inside(self, function: Any) -> dict[str, Any]:
         """The variables of a function's innermost call, if it was running."""
@@ -164,6 +173,13 @@ class Failure:
     def layer(self) -> Any:
         """The layer or loss of mslab's own that refused its input, or None."""
         return self._layer_call.get("cell")
+
+    @property
+    def proven(self) -> Any:
+        """The cell that refused a shape, if it has taken others. A loss serves any network."""
+        cell = self.layer or self.inside(calling.call).get("cell")
+        ours = isinstance(self.error, ValueError) and not isinstance(cell, LossBase)
+        return cell if ours and getattr(cell, "_mslab_worked", False) else None
 
     @cached_property
     def given(self) -> list[Any]:
@@ -226,13 +242,12 @@ class Failure:
         return f"mindspore.{name}"
 
 
-def sentences(text: str) -> list[str]:
-    return re.split(r"(?<=[^.]\.) (?=[A-Z])", text)
-
-
-def introducing(text: str) -> str:
-    """Sentences that end in a colon, since code follows."""
-    return text.rstrip(". ") + ":"
+def fact_and_advice(message: str) -> tuple[str, str]:
+    """A message's first sentence, which says what happened, and the rest, in any language."""
+    for found in _STOP_OR_QUOTE.finditer(message):
+        if found["stop"]:
+            return message[: found.end()], message[found.end() :].lstrip()
+    return message, ""
 
 
 def _is_network(cell: Any) -> bool:

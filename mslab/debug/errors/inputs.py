@@ -8,7 +8,7 @@ from typing import Any, cast
 from mslab.dataset.pipeline.dataset import Dataset
 from mslab.dataset.pipeline.iterators import TupleIterator
 from mslab.debug.errors import pipelines
-from mslab.debug.errors.failure import Cause, Failure, Frame, introducing
+from mslab.debug.errors.failure import Cause, Failure, Frame
 from mslab.debug.errors.repairs import BATCH, WRAP, Repair, working_repairs, works_swapped, written
 from mslab.debug.source import reading
 from mslab.debug.source.places import Place
@@ -36,8 +36,8 @@ def faulty_input(failure: Failure) -> Cause | None:
         cause = _in_code(failure, trail, repairs)
         looped = isinstance(trail[-1].node, ast.Name) and reading.binding(trail[-1])
         if looped and (transform := repair.transform):  # its dataset is gone
-            better = f"If a dataset gives it, add {failure.spelled(transform)} to its map. Or here:"
-            cause.fix = f"{cause.fix.rstrip(':.')}. {better}"
+            cause.fix += f" If a dataset gives it, add {failure.spelled(transform)} to its map."
+            cause.fix += " Or else change it here."
     else:
         return None
     if cause:
@@ -166,7 +166,7 @@ def _in_code(failure: Failure, trail: list[Code], repairs: list[Repair]) -> Caus
     text = failure.spelled(written(repairs, text), keep=at.text)
     through = (trail[0].place,) if trail[0].place[:2] != at.place[:2] else ()
     mended = at.replaced(text)
-    fix = introducing(whys) if mended else f"{whys} Write {text}."
+    fix = whys if mended else f"{whys} Write {text}."
     return Cause(at.place, fix, mended, through)
 
 

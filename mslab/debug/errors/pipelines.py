@@ -10,7 +10,7 @@ import numpy as np
 
 from mslab._base.source import Line
 from mslab.dataset.pipeline.dataset import BatchDataset, Dataset, MapDataset
-from mslab.debug.errors.failure import Cause, Failure, introducing
+from mslab.debug.errors.failure import Cause, Failure
 from mslab.debug.errors.repairs import Repair, written
 from mslab.debug.errors.settings import making_of, place_of, with_keyword
 from mslab.debug.source import reading
@@ -141,7 +141,7 @@ def _in_array(source: Dataset, column: str, repairs: list[Repair], fix: str) -> 
     recast = reading.called_name(made) == "astype" and "astype" in repairs[-1].code
     for_numpy = [x._replace(code=re.sub(r"\w+32", r'"\g<0>"', x.code)) for x in repairs]
     text = written(for_numpy, made.owner.operand if recast else made.operand)
-    return Cause(made.place, introducing(fix), made.replaced(text), (use.place,))
+    return Cause(made.place, fix.strip(), made.replaced(text), (use.place,))
 
 
 def _batched_twice(dataset: Dataset) -> Cause | None:

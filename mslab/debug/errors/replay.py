@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from types import CodeType
 from typing import Any
 
 import numpy as np
@@ -79,6 +80,7 @@ class Replay(Tracer):
         self.error: Exception | None = None
         self.passed = False
         self.gave_none: Any = None  # the last cell that returned nothing, before its callers did
+        self.arguments: dict[CodeType, tuple] = {}  # the latest of each `construct`
         self._origins: dict[Value, Provenance] = {}
         self._arguments: list[tuple] = []
         inputs = map_leaves(lambda x: wrap(x._data.view()) if type(x) is Tensor else x, inputs)
@@ -132,6 +134,8 @@ class Replay(Tracer):
             raise _Through
         super().enter(cell, args)
         self._arguments.append(args)
+        if not is_layer(cell) and (code := getattr(cell.construct, "__code__", None)):
+            self.arguments[code] = args
 
     def leave(self, cell: Any, output: Any) -> None:
         super().leave(cell, output)

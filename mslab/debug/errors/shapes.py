@@ -9,6 +9,7 @@ from typing import Any
 
 from mslab import nn
 from mslab._base import facts
+from mslab.debug.errors.batches import batch_size, with_batch_size
 from mslab.debug.errors.failure import Cause, Failure
 from mslab.debug.errors.replay import Provenance
 from mslab.debug.errors.settings import change_setting, making_of, place_of, rewrite
@@ -175,9 +176,11 @@ def wrong_size(failure: Failure) -> Cause | None:
         return None
     origin, name = failure.origins[0], failure.name(layer)
     shape = origin.shape
+    if cause := _mixing_samples(failure):
+        return cause
     if isinstance(layer, nn.Embedding) and origin.array.min() >= 0:
         top = int(origin.array.max())
-        fix = "{who} is given ids up to {top}, so {setting} must be {new}."
+        fix = "{who} is given ids up to {top}, so {setting} must be at least {new}."
         return change_setting(layer, "vocab_size", top + 1, fix, who=name, top=top)
     if isinstance(layer, nn.LayerNorm) and len(shape) > 1:
         wanted = shape[layer.begin_params_axis :]
@@ -201,6 +204,23 @@ def wrong_size(failure: Failure) -> Cause | None:
     return None
 
 
+def _mixing_samples(failure: Failure) -> Cause | None:
+    """No setting suits a size that grows with the batch. The reshape before it is at fault."""
+    origin, count = failure.origins[0], batch_size(failure)
+    steps = [x for x in origin.path() if x.op == "Reshape" and x.parent and count not in x.shape]
+    replay = with_batch_size(failure, 2 * count) if steps else None
+    other = Failure(replay.error) if replay and replay.error else None
+    if not other or other.layer is not failure.layer or not other.operands:
+        return None
+    if other.operands[0].shape[-1:] == origin.shape[-1:] or not (place := _place(steps[0])):
+        return None
+    fix = (
+        f"This spreads {count} samples over the shape {steps[0].shape}, so the size of a row "
+        "depends on the batch. Keep the batch as the first axis."
+    )
+    return Cause(place, fix)
+
+
 def _other_way(origin: Provenance, expected: int) -> str:
     """Two defaults surprise people. Say so if without them the size would have been right."""
     images = [each for each in origin.path() if len(each.shape) == 4]
@@ -218,43 +238,6 @@ def _other_way(origin: Provenance, expected: int) -> str:
         if images[-1].shape[1] * math.prod(size) == expected:
             return " " + advice.format(size=expected)
     return ""
-
-
-def wrong_for_the_loss(failure: Failure) -> Cause | None:
-    """The loss's setting, or the last layer's size, does not suit the labels."""
-    layer, tensors = failure.layer, failure.operands
-    in_a_loss = any(
-        f.frame.f_globals["__name__"].endswith((".loss", ".entropy")) for f in failure.frames
-    )
-    if len(tensors) < 2 or not failure.origins or not in_a_loss:
-        return None
-    scores, labels = tensors[0]._data, tensors[1]._data
-    numbers = labels.dtype.kind in "iu" and labels.shape == scores.shape[:1]
-    if isinstance(layer, nn.SoftmaxCrossEntropyWithLogits) and numbers and not layer.sparse:
-        fix = "The loss is given class numbers, not one-hot rows, so {setting} must be {new}."
-        return change_setting(layer, "sparse", True, fix)
-    sized = [
-        each.layer for each in failure.origins[0].path() if hasattr(each.layer, "out_channels")
-    ]
-    if not sized or scores.ndim != 2 or sized[-1].out_channels != scores.shape[1]:
-        return None
-    name = failure.name(sized[-1])
-    if numbers and labels.size and labels.max() >= scores.shape[1]:
-        fix = (
-            "This batch has labels up to {top}, and {who} must score each class, so {setting} must "
-            "be {new}. Or more: use the number of classes."
-        )
-        if labels.min() > 0 and labels.max() == scores.shape[1]:
-            fix += " If your labels count from 1, subtract 1 from them instead."
-        top = labels.max()
-        return change_setting(sized[-1], "out_channels", top + 1, fix, who=name, top=top)
-    if labels.ndim == 2 and len(labels) == len(scores) and 1 < labels.shape[1] != scores.shape[1]:
-        fix = (
-            "Each sample has {new} targets, and {who} must give one for each, so {setting} must be "
-            "{new}."
-        )
-        return change_setting(sized[-1], "out_channels", labels.shape[1], fix, who=name)
-    return None
 
 
 def parted_branches(failure: Failure) -> Cause | None:
@@ -329,9 +312,3 @@ def refusing_layer(failure: Failure) -> Cause | None:
     """With nothing better to say, show the layer: a SequentialCell's traceback does not."""
     place = failure.layer is not None and place_of(failure.layer)
     return Cause(place) if place else None
-
-
-FINDERS: tuple[Any, ...] = (
-    wrong_reshape, missing_flatten, wrong_for_the_loss, wrong_size, parted_branches, changed_dtype,
-    refusing_layer,
-)  # fmt: skip

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from mslab.debug.runs.records import Block, RecordFile, parsed, text
+from mslab.debug.runs.records import RecordBlock, RecordFile, parsed, text
 from mslab.formats.summary.events import messages
 
 # One value of one tag. Its message lies from `start` to `end` in the file.
@@ -57,7 +57,7 @@ class EventFile(RecordFile):
     def event_at(self, start: int, end: int) -> Any:
         return messages().Event.FromString(self.message_at(start, end))
 
-    def _read_singly(self, block: Block, which: np.ndarray) -> None:
+    def _read_singly(self, block: RecordBlock, which: np.ndarray) -> None:
         rows = defaultdict(list)
         for event, start, end in self.decoded(block, messages().Event, which):
             if event.HasField("graph_def"):
@@ -69,7 +69,7 @@ class EventFile(RecordFile):
         for key, found in rows.items():
             self.parts.setdefault(key, []).append(np.array(found, ENTRY))
 
-    def _read_in_bulk(self, block: Block) -> np.ndarray:
+    def _read_in_bulk(self, block: RecordBlock) -> np.ndarray:
         """Decode look-alike records as the rows of a matrix. Returns the records that are left.
 
         A million calls of protobuf take seconds. But a long run writes the same message again and

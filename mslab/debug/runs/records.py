@@ -22,7 +22,7 @@ _STILL_WRITING = 10  # seconds for which half a record is no cause for concern
 
 
 @dataclass(frozen=True)
-class Block:
+class RecordBlock:
     """Sound messages: `data[start:end]` for each pair. `data` begins at `offset` in the file."""
 
     data: bytes
@@ -51,7 +51,7 @@ class RecordFile:
             file.seek(self.offset - len(self._last_bytes))
             return file.read(len(self._last_bytes)) != self._last_bytes
 
-    def fresh(self) -> Iterator[Block]:
+    def fresh(self) -> Iterator[RecordBlock]:
         now, wanted = self.path.stat(), BLOCK
         with open(self.path, "rb") as file:
             while True:
@@ -66,7 +66,9 @@ class RecordFile:
                 wanted = BLOCK if used else wanted * 4  # one record is larger than the block
         self.size, self.changed = now.st_size, now.st_mtime
 
-    def decoded(self, block: Block, kind: Any, which: Any = ...) -> Iterator[tuple[Any, int, int]]:
+    def decoded(
+        self, block: RecordBlock, kind: Any, which: Any = ...
+    ) -> Iterator[tuple[Any, int, int]]:
         """A block's messages, each with its start and end in the file. Others count as damage."""
         starts, ends = block.starts[which].tolist(), block.ends[which].tolist()
         for start, end in zip(starts, ends, strict=True):
@@ -130,7 +132,7 @@ class RecordFile:
             at += length + _FRAME
         return *_spelled_out(starts, lengths, repeats), at
 
-    def _checked(self, data: bytes, records: np.ndarray, lengths: np.ndarray) -> Block:
+    def _checked(self, data: bytes, records: np.ndarray, lengths: np.ndarray) -> RecordBlock:
         from google_crc32c import value as crc_of
 
         starts = records + HEADER.size
@@ -141,7 +143,7 @@ class RecordFile:
         good = (crc >> 15 | crc << 17) + np.uint32(0xA282EAD8) == stored  # `checksum`, in bulk
         for start in starts[~good].tolist():
             self.note_damage(self.offset + start - HEADER.size)
-        return Block(data, self.offset, starts[good], ends[good])
+        return RecordBlock(data, self.offset, starts[good], ends[good])
 
 
 def _alike_from(data: bytes, at: int, stride: int) -> int:

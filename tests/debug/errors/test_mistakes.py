@@ -33,7 +33,10 @@ ADVICE_ONLY = {
     "no_such_folder", "sizes_from_a_loop", "batched_twice", "numpy_inside_construct",
     "own_weight_of_another_size", "float_for_a_size", "bprop_with_too_few_gradients",
     "layer_with_weights_as_a_function", "gradients_unpacked_flat", "no_such_column",
-    "dropout_as_a_function",
+    "dropout_as_a_function", "other_images_than_before", "longer_sequences_than_before",
+    "batch_size_fixed_and_the_layer_wrong_too", "state_made_once", "state_carried_between_batches",
+    "state_without_an_axis_for_layers", "one_label_for_all_steps", "everything_frozen",
+    "frozen_in_a_helper", "steps_for_a_loss_of_rows", "layer_used_twice",
 }  # fmt: skip
 
 

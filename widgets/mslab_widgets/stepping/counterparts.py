@@ -68,4 +68,4 @@ def verdict(comparison: Comparison) -> str:
     where = "Yours and the reference first differ in the outermost call."
     if first.layer:
         where = f"Yours and the reference first differ at `{first.layer}`."
-    return f"{where} Tensor: {first.what}. Likely kind: {first.detail}"
+    return f"{where} Tensor: {first.what}. {first.detail}"
