@@ -209,6 +209,23 @@ def test_the_first_nan_or_infinity_is_found_in_either_pass():
     assert (found.mirrors.name, found.outputs[0].summary.inf) == ("Sqrt", 1)
 
 
+def test_the_infinities_of_a_mask_are_no_fault_until_they_spread():
+    later = Tensor(np.triu(np.ones((3, 3), bool), 1))
+    added = Tensor(np.where(later.asnumpy(), -np.inf, 0), ms.float32)
+
+    def first(function):
+        found = record(function, normal(3, 3)).first_nonfinite
+        return found and found.name
+
+    assert first(lambda x: (x.masked_fill(later, -np.inf) / 2).softmax(-1)) is None
+    assert first(lambda x: (x + added).softmax(-1)) is None
+    assert first(lambda x: (x + ops.full((3, 3), -np.inf).triu(1)).softmax(-1)) is None
+    assert first(lambda x: x.masked_fill(later, np.inf).amin(1)) is None
+    assert first(lambda x: nn.MultiheadAttention(3, 1)(x, x, x, attn_mask=later)) is None
+    assert first(lambda x: (x + added) * ~later) == "Mul"
+    assert first(lambda x: x.masked_fill(later, -np.inf).sum()) == "Select"
+
+
 def test_past_the_memory_limit_summaries_are_kept():
     net, x = Small(), normal(64, 1, 8, 8)
     whole, cut = record(net, x), record(net, x, memory_limit=20_000)

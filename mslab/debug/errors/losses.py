@@ -55,11 +55,15 @@ def wrong_for_the_loss(failure: Failure) -> Cause | None:
 def class_axis(failure: Failure) -> Cause | None:
     """Scores for each step of a sequence have their classes last, where the loss does not look."""
     check = failure.inside(entropy.check_class_indices) or failure.inside(entropy.check_logits)
-    if not check or not isinstance(failure.error, ValueError):
+    check = check or failure.inside(nn.CrossEntropyLoss.construct)
+    if not check or not isinstance(failure.error, ValueError | TypeError):
         return None
     scores, labels = check["logits"].shape, check["labels"]._data
-    if len(scores) < 2 or labels.dtype.kind not in "iu" or labels.max(initial=0) >= scores[-1]:
+    numbered = labels.dtype.kind in "iu" and check["logits"]._data.dtype.kind == "f"
+    if len(scores) < 2 or not numbered or labels.max(initial=0) >= scores[-1]:
         return None
+    if labels.shape == (scores[0], *scores[2:]) and not check.get("flat"):
+        return None  # the shapes fit, so something else was refused
     rows, steps = "{0}.reshape(-1, {0}.shape[-1])", scores[:-1]
     if len(steps) > 1 and labels.shape == steps and not check.get("flat"):
         fix = f"The scores {scores} have their classes last, but the loss reads them from axis 1."

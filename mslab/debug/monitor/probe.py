@@ -110,7 +110,7 @@ class Probe:
             self.trouble = f"No activations were recorded ({type(error).__name__}: {error})."
             return {}
         self.chance = layers.chance if self.chance is None else self.chance
-        return {name: Histogram.of([array]) for name, array in layers.outputs.items()}
+        return {name: Histogram.of([_unmasked(x)]) for name, x in layers.outputs.items()}
 
     def record(self, batch: Sequence[Any]) -> Recording:
         """The forward and backward pass on a batch, for the stepper."""
@@ -158,6 +158,13 @@ class Probe:
             optimizer.learning_rate = nn.CellList(scaled, auto_prefix=False)
         else:
             optimizer.learning_rate = _scaled(optimizer.learning_rate, rate / now)
+
+
+def _unmasked(output: np.ndarray) -> np.ndarray:
+    """Minus infinity among finite numbers is a mask's, and no sign of trouble."""
+    hidden = output == -np.inf
+    is_mask = hidden.any() and not hidden.all() and (hidden | np.isfinite(output)).all()
+    return output[~hidden] if is_mask else output
 
 
 def _layer(weight: Any) -> str:

@@ -16,6 +16,8 @@ from mslab.graph.ir import CellCall, Node, Value
 
 __all__ = ["Event", "RecordedTensor", "Recording", "Summary"]
 
+_MIXING = ("product", "convolution", "normalization", "pooling", "reduction", "weighting")
+
 
 class Summary(NamedTuple):
     """The range and mean of the finite numbers, the share of zeros, and counts of the rest."""
@@ -26,6 +28,7 @@ class Summary(NamedTuple):
     zeros: float
     nan: int
     inf: int
+    minus_inf: int = 0  # of those `inf`
 
     @classmethod
     def of(cls, array: np.ndarray) -> Summary:
@@ -36,7 +39,8 @@ class Summary(NamedTuple):
         low, high, nan, inf = float(array.min()), float(array.max()), 0, 0
         if not (math.isfinite(low) and math.isfinite(high)):
             nan, inf = (int(np.count_nonzero(test(array))) for test in (np.isnan, np.isinf))
-            return cls.of(array[np.isfinite(array)])._replace(zeros=zeros, nan=nan, inf=inf)
+            counts = {"nan": nan, "inf": inf, "minus_inf": int(np.count_nonzero(array == -np.inf))}
+            return cls.of(array[np.isfinite(array)])._replace(zeros=zeros, **counts)
         with np.errstate(all="ignore"):
             return cls(low, high, float(array.mean(dtype=np.float64)), zeros, nan, inf)
 
@@ -70,7 +74,7 @@ class RecordedTensor(Value):
             self._summary = Summary.of(self.array)
         return self._summary
 
-    @property
+    @functools.cached_property
     def finite(self) -> bool:
         if self._summary is None and self.array is not None:  # quicker than a whole summary
             return self.dtype.kind not in "fc" or bool(np.isfinite(self.array).all())
@@ -209,12 +213,33 @@ class Recording:
 
     @functools.cached_property
     def first_nonfinite(self) -> Event | None:
-        """The first op, forwards or backwards, that made or met a NaN or an infinity."""
-        for top in self.forward + self.backward:
-            for event in top.inside_out():
-                if not all(value.finite for value in event.tensors + event.outputs):
-                    return event
-        return None
+        """The first op, forwards or backwards, that made or met a NaN or a stray infinity."""
+        events = (each for top in self.forward + self.backward for each in top.inside_out())
+        return next((each for each in events if self.broken(each.tensors + each.outputs)), None)
+
+    def broken(self, values: Iterable[RecordedTensor]) -> list[RecordedTensor]:
+        """Those that hold NaN, or an infinity that is no mask's."""
+        return [value for value in values if not value.finite and value not in self.masked]
+
+    @functools.cached_property
+    def masked(self) -> set[RecordedTensor]:
+        """The tensors whose infinities are meant, as after `masked_fill(mask, -inf)`.
+
+        Such an infinity was written down, not computed, and no sum or product spreads it.
+        """
+        given = (x for event in _walk(self.forward) for x in event.tensors if x.made_by is None)
+        found = {x for x in given if x.name not in self.trainable and _stray(x) == {-math.inf}}
+        for event in self.ops:
+            masks = [value for value in event.tensors if value in found]
+            numbers = [x for x in (*event.inputs, *event.settings.values()) if isinstance(x, float)]
+            meant = {x for x in numbers if math.isinf(x)}.union(*map(_stray, masks))
+            if masks and event.op and event.op.kind in _MIXING:  # a maximum gives none back
+                while masks and not all(value.finite for value in event.outputs):
+                    found.difference_update(masks)
+                    masks = [x for m in masks if m.made_by for x in m.made_by.tensors if x in found]
+            else:
+                found.update(x for x in event.outputs if not x.finite and _stray(x) <= meant)
+        return found
 
     def table(self) -> list[tuple[str, str, str, str, str]]:
         """For each call of a cell: its indented path, class, shapes in and out, and parameters."""
@@ -261,6 +286,16 @@ class Recording:
         ]
         rule = "-" * len(lines[0])
         return "\n".join([lines[0], rule, *lines[1:], rule, *self.remarks()])
+
+
+def _stray(value: RecordedTensor) -> set[float]:
+    """Which of NaN and the two infinities it holds."""
+    if value.finite:
+        return set()
+    _, _, _, _, nan, inf, minus = value.summary
+    return {
+        x for x, count in ((math.nan, nan), (math.inf, inf - minus), (-math.inf, minus)) if count
+    }
 
 
 def _walk(events: Iterable[Event]) -> Iterator[Event]:

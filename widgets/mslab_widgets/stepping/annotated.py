@@ -42,9 +42,9 @@ class AnnotatedRecording:
         if recording.failure:
             yield _flag("error", captions.failure(recording), self._request(recording.failure))
         if event := recording.first_nonfinite:
-            value = next(each for each in event.tensors + event.outputs if not each.finite)
+            value = recording.broken(event.tensors + event.outputs)[0]
             index = () if value.array is None else np.argwhere(~np.isfinite(value.array))[0]
-            text = captions.nonfinite(event, self.stops.visible(event))
+            text = captions.nonfinite(recording, event, self.stops.visible(event))
             yield _flag("nan", text, self._request(event, index, [value]))
         for note in recording.notes if comparison is None else comparison.notes:
             yield _flag("note", note)

@@ -34,7 +34,7 @@ def number(value: Any, digits: int = 4) -> str:
     return "NaN" if math.isnan(value) else text.replace("e-0", "e-").replace("-", MINUS)
 
 
-def summary(value: RecordedTensor) -> dict[str, str]:
+def summary(value: RecordedTensor, masked: bool = False) -> dict[str, str]:
     found, facts = value.summary, []
     if value.size > 1 and not math.isnan(found.low):
         low, high = (number(each, 3) for each in (found.low, found.high))
@@ -46,6 +46,8 @@ def summary(value: RecordedTensor) -> dict[str, str]:
         )
         facts.append(f"{share} zeros" if found.zeros else "no zeros")
     faults = [f"{n:,} {what}" for n, what in ((found.nan, "NaN"), (found.inf, "infinite")) if n]
+    if masked:
+        facts, faults = [*facts, f"{found.inf:,} masked"], []
     missing = "Past the memory limit: only this summary was kept." if value.array is None else ""
     return {"facts": " · ".join(facts), "faults": ", ".join(faults), "missing": missing}
 
@@ -135,9 +137,9 @@ def error(recording: Recording) -> str:
     return "\n".join(itertools.dropwhile(lambda line: line.startswith(" "), lines))
 
 
-def nonfinite(op: Event, stop: Event) -> str:
-    given = [value for value in op.tensors if not value.finite]
-    value = (given or [value for value in op.outputs if not value.finite])[0]
+def nonfinite(recording: Recording, op: Event, stop: Event) -> str:
+    given = recording.broken(op.tensors)
+    value = (given or recording.broken(op.outputs))[0]
     what = "NaN" if value.summary.nan else "infinity"
     if given:
         holder = f"`{value.name}`" if value.name else "An input"

@@ -151,7 +151,7 @@ class StopView:
     def card(self, value: RecordedTensor, title: str, bars: bool | None = None) -> Json:
         self.shown.append(value)
         card: Json = {"title": title, "shape": value.shape, "dtype": str(as_dtype(value.dtype))}
-        card |= captions.summary(value)
+        card |= captions.summary(value, value in self.run.recording.masked)
         lit, bars = self.lit.get(value), self.is_scores(value) if bars is None else bars
         focus = lit
         if lit is None and value.array is not None and len(value.shape) > 1 and not value.finite:
