@@ -30,6 +30,13 @@ class JitConfig:
         self.jit_config_dict = {"jit_level": jit_level, **kwargs}
 
 
+class RowTensor:
+    """Model zoos import this for sparse gradients, which never arise here."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        raise RuntimeError("Sparse tensors are left out of mslab. Use an ordinary Tensor.")
+
+
 def is_tensor(obj: Any) -> bool:
     """Whether this is a Tensor."""
     return isinstance(obj, Tensor)

@@ -1,11 +1,22 @@
 """Methods that programs call for MindSpore's compiler or its devices. None changes a result."""
 
+from collections.abc import Callable
 from typing import Any
 
 from mslab import context
 from mslab.nn import Cell, Optimizer
 from mslab.ops import Primitive
 from mslab.tensor import Tensor
+
+
+class _Default:
+    """Like a property, but an object may assign a value of its own to the name."""
+
+    def __init__(self, compute: Callable[[Any], Any]) -> None:
+        self.compute = compute
+
+    def __get__(self, instance: Any, owner: type) -> Any:
+        return self if instance is None else self.compute(instance)
 
 
 def _itself(self: Any, *args: Any, **kwargs: Any) -> Any:
@@ -58,10 +69,10 @@ METHODS: dict[type, dict[str, Any]] = {
         "_grad_sparse_indices_deduplicate": lambda self, gradients: gradients,
         "_is_dynamic_lr_or_weight_decay": lambda self: self.dynamic_lr or self.dynamic_weight_decay,
         "_set_base_target": _set_target,
-        "exec_weight_decay": property(lambda self: any(self.decay_flags)),
-        "need_scale": property(lambda self: self.loss_scale != 1),
-        "reciprocal_scale": property(lambda self: Tensor(1 / self.loss_scale)),
-        "optim_filter": property(lambda self: (True,) * len(self.parameters)),
+        "exec_weight_decay": _Default(lambda self: any(self.decay_flags)),
+        "need_scale": _Default(lambda self: self.loss_scale != 1),
+        "reciprocal_scale": _Default(lambda self: Tensor(1 / self.loss_scale)),
+        "optim_filter": _Default(lambda self: (True,) * len(self.parameters)),
         "target": property(lambda self: "CPU", _set_target),
         "use_parallel": False,
     },

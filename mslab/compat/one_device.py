@@ -14,6 +14,12 @@ class ParallelMode:
     AUTO_PARALLEL = "auto_parallel"
 
 
+class ReduceOp:
+    """The ways to combine the values of several devices."""
+
+    SUM, MAX, MIN, PROD, AVG = "sum", "max", "min", "prod", "avg"
+
+
 _ALONE = {
     "parallel_mode": ParallelMode.STAND_ALONE,
     "device_num": 1,

@@ -73,6 +73,7 @@ VIEWS = {
     "train.summary": "train.summary.summary_record",
     "debug.profiler": """profiler profiler.profiler profiler.profiling profiler.common
         profiler.common.constant profiler.experimental_config""",
+    "compat.boost": "boost boost.grad_accumulation",
     "compat.one_device": """communication communication.management parallel parallel._utils
         nn.wrap.grad_reducer parallel._auto_parallel_context train.parallel_utils""",
     "compat.log": "log",
@@ -103,6 +104,7 @@ SPELLINGS = {
     "": {
         "ms_function": "jit",
         "ms_class": "jit_class",
+        "RowTensor": "compat.extras.RowTensor",
         "debug": "debug",
         "Profiler": "debug.profiler.Profiler",  # `debug` is loaded only when it is asked for
         **_ONE_DEVICE,
@@ -118,6 +120,7 @@ SPELLINGS = {
         "FastGelu": "ops.FastGeLU",
         "Gelu": "ops.GeLU",
         "Pack": "ops.Stack",
+        "ReduceOp": "compat.one_device.ReduceOp",
         "Tensor": "Tensor",
         "Unpack": "ops.Unstack",
         "neg_tensor": "ops.neg",

@@ -6,6 +6,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Self
 
+from mslab import context
 from mslab._base.source import learners_calls, learners_line
 from mslab.dtype import Type, float16, float32
 from mslab.listeners import active
@@ -143,6 +144,8 @@ class Cell(Hookable, Stateful):
             own[name] = value
         elif own.get("_params", {}).get(name) is not None and isinstance(value, Tensor):
             self._params[name].set_data(value)
+        elif own.get("_params", {}).get(name) is not None and _fills_a_parameter(value):
+            self._params[name].fill_(value)
         elif name in own.get("_params", ()):
             self.insert_param_to_cell(name, value)
         elif name in own.get("_cells", ()):
@@ -318,3 +321,8 @@ class Cell(Hookable, Stateful):
 
 def _path(parent: str, name: str) -> str:
     return f"{parent}.{name}" if parent else name
+
+
+def _fills_a_parameter(value: Any) -> bool:
+    """MindSpore takes `self.count = 0` for a Parameter only in Graph mode."""
+    return isinstance(value, int | float) and context.settings["mode"] == context.GRAPH_MODE

@@ -10,6 +10,7 @@ from mslab.dtype import float32, int32
 from mslab.nested import tensors_in
 from mslab.nn.cell import Cell
 from mslab.nn.wrap import TrainOneStepCell
+from mslab.ops.control import HyperMap
 from mslab.ops.gradient import Forward
 from mslab.ops.nn.update import in_place
 from mslab.parameter import Parameter
@@ -86,6 +87,7 @@ class TrainOneStepWithLossScaleCell(TrainOneStepCell):
         if scale_sense.shape not in ((), (1,)):
             raise ValueError(f"scale_sense must be one number, but has shape {scale_sense.shape}.")
         self.scale_sense = Parameter(scale_sense, name="scale_sense")
+        self.hyper_map = HyperMap()  # for subclasses that were written for MindSpore
 
     def construct(self, *inputs: Any) -> tuple:
         forward = Forward.run(self.network, inputs, {})
