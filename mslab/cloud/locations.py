@@ -79,6 +79,10 @@ class Location:
     def bucket(self) -> str:
         return self.path.partition("/")[0]
 
+    @property
+    def key(self) -> str:
+        return self.path.partition("/")[2]
+
     def __truediv__(self, name: str) -> Location:
         """What lies below. Anyone can name an object `../x`, so a name may not lead outside."""
         odd = os.name == "nt" and not self.remote and re.search(r"[\\:]", name)
@@ -111,12 +115,18 @@ class Location:
             with suppress(FileNotFoundError, NotADirectoryError):
                 return _local_entry(self.name, os.stat(self.url))
             return None
+        found = None
         with self.system() as system:
             with suppress(FileNotFoundError, NotADirectoryError):
-                return _entry(self.name, system.info(self.path))
-            key = self.path.partition("/")[2]  # only a listing says whether the bucket is there
-            system.call_s3("list_objects_v2", Bucket=self.bucket, Prefix=key, MaxKeys=1)
-        return None
+                found = _entry(self.name, system.info(self.path))
+            if found and (found.is_folder or found.size):
+                return found
+            # Only a listing says whether the bucket is there, and whether an empty file is in
+            # truth a folder, as it may be in a parallel file system.
+            below = f"{self.key}/"
+            page = system.call_s3("list_objects", Bucket=self.bucket, Prefix=below, MaxKeys=1)
+        is_folder = any(each["Key"].startswith(below) for each in page.get("Contents", []))
+        return found and found._replace(is_folder=is_folder)
 
     def existing(self) -> Entry:
         if entry := self.entry():
@@ -193,8 +203,8 @@ class Location:
         with self.system() as system:
             if not self.remote:
                 os.makedirs(self.url, allowed | 0o700, exist_ok=True)
-            elif key := self.path.partition("/")[2]:  # a store marks it with an empty object
-                system.call_s3("put_object", Bucket=self.bucket, Key=f"{key}/", Body=b"")
+            elif self.key:  # a store marks it with an empty object
+                system.call_s3("put_object", Bucket=self.bucket, Key=f"{self.key}/", Body=b"")
 
     def remove_file(self) -> None:
         with self.system() as system:

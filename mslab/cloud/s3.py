@@ -32,6 +32,7 @@ def _filesystem(settings: keys.Settings, pid: int) -> Any:
     }
     session = AioSession({name: (None, None, value, None) for name, value in fixed.items()})
     session.set_credentials(settings.key, settings.secret, settings.token)
+    session.register("creating-client-class.s3", _list_in_version_1)
     config = {
         "region_name": settings.region or "us-east-1",
         "s3": {"addressing_style": settings.addressing},
@@ -52,6 +53,19 @@ def _filesystem(settings: keys.Settings, pid: int) -> Any:
     )
     system.retries = 2
     return system
+
+
+def _list_in_version_1(class_attributes: dict[str, Any], **_: Any) -> None:
+    """s3fs lists with ListObjectsV2, but Huawei's parallel file systems know only ListObjects."""
+
+    async def list_objects_v2(client: Any, ContinuationToken: str = "", **request: Any) -> Any:
+        after = {"Marker": ContinuationToken} if ContinuationToken else {}
+        page = await client.list_objects(**request, **after)
+        if page.get("IsTruncated"):  # only a listing of one folder must say where it stopped
+            page["NextContinuationToken"] = page.get("NextMarker") or page["Contents"][-1]["Key"]
+        return page
+
+    class_attributes["list_objects_v2"] = list_objects_v2
 
 
 @contextmanager
