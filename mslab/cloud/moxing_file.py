@@ -1,14 +1,15 @@
 """`moxing.file`: the file calls of ModelArts scripts, for local paths and store addresses alike."""
 
+import errno
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from glob import iglob
 from pathlib import Path
-from typing import IO, Any, NoReturn
+from typing import IO, Any, NamedTuple, NoReturn
 
 from mslab._base.files import patiently
 from mslab._base.notices import say_once
@@ -26,11 +27,23 @@ __all__ = [
     "is_directory",
     "list_directory",
     "make_dirs",
+    "mk_dir",
     "read",
     "remove",
+    "rename",
     "shift",
+    "stat",
+    "walk",
     "write",
 ]
+
+MoxFileNotExistsException = FileNotFoundError  # by this name, scripts catch what `stat` raises
+
+
+class FileStatistics(NamedTuple):
+    length: int  # in bytes
+    mtime_nsec: int  # nanoseconds since 1970; 0 where a store keeps no date for a folder
+    is_directory: bool
 
 
 def copy_parallel(
@@ -90,6 +103,33 @@ def list_directory(
     )
 
 
+def walk(
+    url: Address, topdown: bool = True, onerror: Callable | None = None, followlinks: bool = False
+) -> Iterator[tuple[str, list[str], list[str]]]:
+    """Like `os.walk`: each folder's address, with the names of its folders and of its files."""
+    place = Location.at(url)
+    if not place.remote:
+        yield from os.walk(os.fspath(url), topdown, onerror, followlinks)
+    elif is_directory(url):
+        children = place.children()
+        folders = [each.name for each in children if each.is_folder]
+        here = place.url, folders, [each.name for each in children if not each.is_folder]
+        if topdown:
+            yield here
+        for name in folders:  # of which the caller may have struck some out
+            yield from walk((place / name).url, topdown, onerror)
+        if not topdown:
+            yield here
+    elif onerror:
+        onerror(FileNotFoundError(f"There is no folder at {place.url}."))
+
+
+def stat(url: Address) -> FileStatistics:
+    """The size and date of a file or folder."""
+    entry = Location.at(url).existing()
+    return FileStatistics(entry.size, round((entry.modified or 0) * 1e9), entry.is_folder)
+
+
 def glob(url: Address) -> list[str]:
     """The full addresses that match a pattern such as `s3://bucket/run/*.ckpt`."""
     place = Location.at(url)
@@ -121,6 +161,38 @@ def make_dirs(url: Address) -> None:
     place.entry()  # which raises if the bucket is missing
     with _cache_explained(place):
         storage.make_folder(url)
+
+
+def mk_dir(url: Address) -> None:
+    """Make a folder, unless it is there. The one above it must exist already."""
+    place = Location.at(url)
+    above = place.url.rpartition("/")[0] if place.remote else os.path.dirname(place.url)
+    if place.key and not is_directory(above):
+        with _cache_explained(place):
+            raise FileNotFoundError(f"There is no folder {above}. mox.file.make_dirs makes it too.")
+    make_dirs(url)
+
+
+def rename(src_url: Address, dst_url: Address) -> None:
+    """Move a file or a folder. As with `os.rename`, it replaces a file or an empty folder.
+
+    In a store or between disks this is a copy, and the source goes only once that is complete.
+    """
+    source, target = Location.at(src_url), Location.at(dst_url)
+    if not (source.remote or target.remote):
+        try:
+            return patiently(lambda: os.replace(source.url, target.url))
+        except OSError as error:
+            if error.errno != errno.EXDEV:
+                raise
+    copies = transfer.plan(source, target)
+    if source.holds(target) and target.holds(source):
+        return
+    if is_directory(dst_url) and target.children():
+        raise FileExistsError(f"{target.url} is a folder that is not empty. Choose another name.")
+    with _cache_explained(target):
+        transfer.carry_out(copies)
+    remove(src_url, recursive=True)
 
 
 def get_size(url: Address, recursive: bool = False) -> int:

@@ -3,6 +3,7 @@
 import os
 import random
 import sys
+import time
 import traceback
 from pathlib import Path
 
@@ -81,6 +82,53 @@ def test_moxings_file_calls(url):
         file.copy(f"{url}/two", "x")
     file.remove(f"{url}/two", recursive=True)
     assert not file.exists(f"{url}/two/a.txt") and file.exists(f"{url}/one/a.txt")
+
+
+@pytest.mark.parametrize("url", ["folder", "obs"], indirect=True)
+def test_moxings_walk_stat_and_mk_dir(url):
+    def tree(walk, top, **options):
+        found = walk(top, **options)
+        return [(Path(at[len(top) :]).as_posix(), sorted(a), sorted(b)) for at, a, b in found]
+
+    make("mine", FILES)
+    file.copy_parallel("mine", url)
+    for topdown in (True, False):
+        assert tree(file.walk, url, topdown=topdown) == tree(os.walk, "mine", topdown=topdown)
+    assert [folders.clear() for _, folders, _ in file.walk(url)] == [None]
+    errors = []
+    assert not list(file.walk(f"{url}/absent", onerror=errors.append))
+    assert [type(each) for each in errors] == [FileNotFoundError]
+
+    found = file.stat(f"{url}/a.txt")
+    assert (found.length, found.is_directory) == (1, False) and file.stat(url).is_directory
+    assert found.mtime_nsec == pytest.approx(time.time_ns(), abs=600e9)
+    with pytest.raises(file.MoxFileNotExistsException, match="There is nothing at"):
+        file.stat(f"{url}/absent")
+
+    with pytest.raises(FileNotFoundError, match="make_dirs"):
+        file.mk_dir(f"{url}/new/folder")
+    for name in ("new", "new/folder", "new/folder"):
+        file.mk_dir(f"{url}/{name}")
+    assert file.is_directory(f"{url}/new/folder")
+    with pytest.raises(FileExistsError, match="is a file"):
+        file.mk_dir(f"{url}/a.txt")
+
+
+@pytest.mark.parametrize("url", ["folder", "obs"], indirect=True)
+def test_moxings_rename_loses_nothing(url):
+    make("mine", FILES)
+    file.write(f"{url}/full/b.txt", "b")
+    file.rename("mine", f"{url}/one")
+    file.rename(f"{url}/one", f"{url}/two")
+    assert not file.exists("mine") and not file.exists(f"{url}/one/a.txt")
+    for name in ("two", "two/a.txt"):
+        file.rename(f"{url}/{name}", f"{url}/{name}")
+    for source, target in [("two", "full"), ("two", "two/in"), ("two/a.txt", "full"), ("x", "y")]:
+        with pytest.raises((OSError, ValueError)):
+            file.rename(f"{url}/{source}", f"{url}/{target}")
+    file.rename(f"{url}/full/b.txt", f"{url}/two/a.txt")
+    file.rename(f"{url}/two", "back")
+    assert held("back") == FILES | {"a.txt": b"b"} and not file.exists(f"{url}/full/b.txt")
 
 
 def test_a_listing_of_more_than_a_thousand_objects(bucket):
