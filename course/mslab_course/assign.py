@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mslab._base.files import atomic_write
+from mslab._base.files import write_whole
 from mslab._base.notices import say
 from mslab_course import regions
 from mslab_course.grading import options as shared
@@ -66,9 +66,7 @@ def _assign(options: argparse.Namespace) -> int:
         say(f"{path} is not ready, so no copy was made:" + "".join(f"\n- {f}" for f in faults))
         return 1
     content = _copy(path, chapter.name)
-    options.out.mkdir(parents=True, exist_ok=True)
-    with atomic_write(target) as file:
-        file.write(content)
+    write_whole(target, content)
     width = max(len(task.name) for task in chapter.tasks)
     for task in chapter.tasks:
         hidden = "hidden" if not task.shown else "has hidden tests" if task.hidden else ""

@@ -11,7 +11,7 @@ from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
-from mslab._base.files import atomic_write
+from mslab._base.files import write_whole
 from mslab_course import copies, progress, saved
 from mslab_course.copies import MANIFEST, Found, edition, number_of
 
@@ -118,18 +118,15 @@ class Folder:
                 found.strays.clear()
 
     def _write(self, lesson: str, path: Path) -> Path:
-        with atomic_write(path) as file:
-            file.write(self.lessons[lesson])
+        write_whole(path, self.lessons[lesson])
         self._note(path, edition(self.lessons[lesson]).fingerprint)
         return path
 
     def _note(self, path: Path, fingerprint: str) -> None:
         if self.handed.get(self.name(path)) != fingerprint:
             self.handed[self.name(path)] = fingerprint
-            with atomic_write(self.root / MANIFEST) as file:
-                file.write(
-                    json.dumps({"version": FORMAT, "lessons": self.handed}, indent=1).encode()
-                )
+            manifest = {"version": FORMAT, "lessons": self.handed}
+            write_whole(self.root / MANIFEST, json.dumps(manifest, indent=1).encode())
 
 
 def hand_out(lessons: dict[str, bytes], root: Path) -> list[str]:

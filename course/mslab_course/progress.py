@@ -19,7 +19,7 @@ from urllib.parse import quote
 
 from IPython import get_ipython
 
-from mslab._base.files import atomic_write
+from mslab._base.files import write_whole
 from mslab._base.notices import say
 from mslab_course import saved
 from mslab_course.results import READABLE
@@ -63,9 +63,7 @@ def keep(record: Record) -> None:
         return
     path = _file(store_of(notebook), record["kind"], record["name"])
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with atomic_write(path) as file:
-            file.write(json.dumps(record, indent=1).encode())
+        write_whole(path, json.dumps(record, indent=1).encode())
     except OSError as error:
         if notebook not in _warned:
             _warned.add(notebook)

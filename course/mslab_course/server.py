@@ -13,7 +13,7 @@ from jupyter_server.services.sessions.sessionmanager import SessionManager
 from jupyter_server.utils import url_path_join
 from tornado import web
 
-from mslab._base.files import atomic_write
+from mslab._base.files import write_whole
 from mslab_course import contents, progress, reopening
 from mslab_course.folder import Folder
 from mslab_course.masters import lessons, masters
@@ -78,8 +78,7 @@ class Sessions(SessionManager):
             note = Path(self._notes.name, Path(connection).name)
             with suppress(OSError):  # answers under the old name still count for the lesson
                 note.parent.mkdir(0o700, exist_ok=True)
-                with atomic_write(note) as file:
-                    file.write(str(notebook).encode())
+                write_whole(note, str(notebook).encode())
 
 
 class Files(AsyncLargeFileManager):

@@ -86,6 +86,13 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     put_in_place(draft, path)
 
 
+def write_whole(path: str | os.PathLike[str], content: bytes) -> None:
+    """`atomic_write` for content that is at hand. It also makes the folders on the way."""
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    with atomic_write(path) as file:
+        file.write(content)
+
+
 def permissions(path: str | os.PathLike[str], default: int = 0o666) -> int:
     """Who may read, write and run what is at `path`. It is `default` if nothing is there."""
     try:

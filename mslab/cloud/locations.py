@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from mslab._base.files import atomic_write, permissions
+from mslab._base.files import permissions, write_whole
 from mslab._base.notices import say_once
 from mslab.cloud import keys, links, s3
 
@@ -191,9 +191,7 @@ class Location:
             with self.system() as system:
                 system.pipe_file(self.path, contents)
         else:
-            Path(self.url).parent.mkdir(parents=True, exist_ok=True)
-            with atomic_write(os.path.realpath(self.url)) as file:  # through a link, as `open` is
-                file.write(contents)
+            write_whole(os.path.realpath(self.url), contents)  # through a link, as `open` is
 
     def permissions(self, default: int = 0o777) -> int:
         """Who may read, write and run this. It is `default` in a store, and where nothing is."""

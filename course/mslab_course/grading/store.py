@@ -7,7 +7,7 @@ from pathlib import Path
 from types import UnionType
 from typing import Any, get_args, get_origin
 
-from mslab._base.files import atomic_write
+from mslab._base.files import write_whole
 from mslab_course.grading import edits, pages, released, sheet, tables
 from mslab_course.grading.book import Book
 from mslab_course.grading.job import REPORT_SIGN, Refusal, digest
@@ -56,8 +56,7 @@ class Store:
         keep(self._kept / f"{record.name}.json", {"record": asdict(record)})
         if self.csv.exists() and self.csv.read_bytes() != content:
             self._set_aside(self.csv)
-        with atomic_write(self.csv.resolve()) as file:
-            file.write(content)
+        write_whole(self.csv.resolve(), content)
         try:
             self._write_pages(book)
         finally:
@@ -80,18 +79,14 @@ class Store:
                 book.pages.pop(name, None)
         for name, page in new.items():
             if not (path := self.report / name).exists():
-                path.parent.mkdir(exist_ok=True)
-                with atomic_write(path) as file:
-                    file.write(page)
+                write_whole(path, page)
             book.pages[name] = digest(page)
 
     def _set_aside(self, path: Path) -> None:
         copy, count = self._earlier / path.name, 1
         while copy.exists():
             copy = self._earlier / f"{path.stem} ({(count := count + 1)}){path.suffix}"
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        with atomic_write(copy) as file:
-            file.write(path.read_bytes())
+        write_whole(copy, path.read_bytes())
 
     def _record(self, name: str) -> Record | None:
         saved = self._read(name)
@@ -111,9 +106,7 @@ class Store:
 
 
 def keep(path: Path, content: dict[str, Any]) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with atomic_write(path) as file:
-        file.write(json.dumps({"version": FORMAT, **content}).encode())
+    write_whole(path, json.dumps({"version": FORMAT, **content}).encode())
 
 
 def built(kind: Any, value: Any) -> Any:
