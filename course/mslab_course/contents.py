@@ -1,17 +1,13 @@
 """The contents page: every lesson, how far the learner is, and where to go on."""
 
-import re
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cache
 from html import escape
 from pathlib import Path
 from urllib.parse import quote
 
-from nbformat import NotebookNode
-
 from mslab_course import progress, quiz, sealing
-from mslab_course.copies import edition
+from mslab_course.copies import Lesson
 from mslab_course.folder import Folder, answered, changed
 from mslab_course.progress import Record
 from mslab_course.saved import Key
@@ -19,43 +15,15 @@ from mslab_course.saved import Key
 _CLOSING = 20  # lessons from this number on close the course, and are no numbered chapters
 
 
-@dataclass(frozen=True)
-class Lesson:
-    name: str
-    title: str
-    content: bytes  # of the learner's copy
-
-    @classmethod
-    def of(cls, name: str, master: NotebookNode, content: bytes) -> "Lesson":
-        title = master.cells[0].source.partition("\n")[0].replace("`", "")
-        title = re.sub(r"^# *((Chapter )?\d+[.:] )?", "", title)  # the table has the number
-        return cls(name, title, content)
-
-    @property
-    def tasks(self) -> dict[Key, str]:
-        return edition(self.content).tasks
-
-    def total(self, kind: str) -> int:
-        return sum(each == kind for each, _ in self.tasks)
-
-
-@dataclass
 class Score:
     """Of a lesson's questions and exercises, which have a tick, and which can get none."""
 
-    right: set[Key]
-    missed: set[Key]  # predictions whose one guess was wrong
-    begun: bool
-
-    @classmethod
-    def of(cls, lesson: Lesson, *found: dict[Key, Record]) -> "Score":
+    def __init__(self, lesson: Lesson, *found: dict[Key, Record]) -> None:
         records = [(k, record) for each in found for k, record in each.items() if k in lesson.tasks]
-        right = {key for key, record in records if _is_right(record, lesson.tasks[key])}
+        self.begun = bool(records)
+        self.right = {key for key, record in records if _is_right(record, lesson.tasks[key])}
         guessed = {key for key, record in records if record.get("form") == "predict"}
-        return cls(right, guessed - right, bool(records))
-
-    def count(self, kind: str) -> int:
-        return sum(each == kind for each, _ in self.right)
+        self.missed = guessed - self.right  # predictions whose one guess was wrong
 
 
 def _is_right(record: Record, cell: str) -> bool:
@@ -75,38 +43,24 @@ def question_in(cell: str, name: str) -> quiz.Question | None:
     return next((question for question in asked if question.name == name), None)
 
 
-@dataclass
 class Standing:
     """How far the learner is with a lesson. What is done in any copy of it counts."""
 
-    lesson: Lesson
-    copies: dict[str, Score]  # by path; the one to go on with is the last
-    score: Score
-    outdated: bool
-    worked: float  # when it was last worked on
-
-    @property
-    def opens(self) -> str:
-        return list(self.copies)[-1]
-
-    @property
-    def finished(self) -> bool:
-        return self.score.right | self.score.missed == self.lesson.tasks.keys()
+    def __init__(self, lesson: Lesson, folder: Folder) -> None:
+        self.lesson, self.outdated = lesson, folder.is_outdated(lesson)
+        kept = {folder.name(path): progress.records(path) for path in folder.copies_of(lesson.name)}
+        self.copies = {name: Score(lesson, records) for name, records in kept.items()}
+        self.opens = list(kept)[-1]
+        self.score = Score(lesson, *kept.values(), *map(progress.stored, lesson.strays))
+        self.finished = self.score.right | self.score.missed == lesson.tasks.keys()
+        paths = [folder.root / name for name, each in self.copies.items() if each.begun]
+        stores = [*map(progress.store_of, paths), *lesson.strays]
+        # When it was last worked on.
+        self.worked = max(map(answered, stores), default=0) or max(map(changed, paths), default=0)
 
 
-def standing(lesson: Lesson, folder: Folder) -> Standing:
-    kept = {folder.name(path): progress.records(path) for path in folder.copies_of(lesson.name)}
-    strays = [progress.stored(store) for store in folder.found[lesson.name].strays]
-    copies = {name: Score.of(lesson, records) for name, records in kept.items()}
-    score = Score.of(lesson, *kept.values(), *strays)
-    paths = [folder.root / name for name, each in copies.items() if each.begun]
-    stores = [*map(progress.store_of, paths), *folder.found[lesson.name].strays]
-    worked = max(map(answered, stores), default=0) or max(map(changed, paths), default=0)
-    return Standing(lesson, copies, score, folder.is_outdated(lesson.name), worked)
-
-
-def page(lessons: list[Lesson], folder: Folder) -> str:
-    standings = [standing(lesson, folder) for lesson in lessons]
+def page(folder: Folder) -> str:
+    standings = [Standing(lesson, folder) for lesson in folder.lessons.values()]
     style = Path(__file__).with_name("contents.css").read_text(encoding="utf-8")
     return f"""<style>{style}</style>
 <div class="mslab-contents">
@@ -146,7 +100,8 @@ def _row(standing: Standing) -> str:
     text = _link(standing.opens, lesson.title)
     if len(standing.copies) > 1:
         text += "".join(_copy(lesson, *each) for each in reversed(standing.copies.items()))
-        if not lesson.total("exercise"):  # two sittings of a quiz do not add up to one result
+        # Two sittings of a quiz do not add up to one result.
+        if all(kind == "question" for kind, _ in lesson.tasks):
             score = next((s for s in reversed(standing.copies.values()) if s.begun), score)
     elif standing.opens != lesson.name:
         text += f"<small>{escape(standing.opens)}</small>"
@@ -156,7 +111,7 @@ def _row(standing: Standing) -> str:
         f'<button data-fresh="{escape(lesson.name)}" '
         f'aria-label="Fresh copy of {escape(lesson.title)}">Fresh copy</button>'
     )
-    questions, exercises = (_bar(score.count(k), lesson.total(k)) for k in ("question", "exercise"))
+    questions, exercises = (_bar(lesson, score, kind) for kind in ("question", "exercise"))
     if score.missed:
         questions += f"<small>Predictions missed: {len(score.missed)}</small>"
     cells = [mark, text, questions, exercises, fresh]
@@ -172,7 +127,8 @@ def _link(name: str, text: str, style: str = "") -> str:
     return f'<a class="{style}" href="#{quote(name)}" data-path="{escape(name)}">{escape(text)}</a>'
 
 
-def _bar(done: int, total: int) -> str:
+def _bar(lesson: Lesson, score: Score, kind: str) -> str:
+    done, total = (sum(each == kind for each, _ in keys) for keys in (score.right, lesson.tasks))
     if not total:
         return ""
     return f'<span class="mslab-bar" style="--done: {done / total:.0%}"></span>{done} of {total}'

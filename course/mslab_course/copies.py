@@ -1,6 +1,5 @@
 """Finding the learner's copies of each lesson, whatever they are called and wherever they lie."""
 
-import functools
 import os
 import re
 from collections.abc import Collection, Iterator
@@ -16,47 +15,47 @@ MOST_ENTRIES = 200_000  # files and folders that are looked at, the shallowest f
 
 
 @dataclass
-class Found:
-    """What a folder holds of one lesson."""
+class Lesson:
+    """A lesson as it is installed, and what the learner's folder holds of it."""
 
+    name: str
+    content: bytes
     copies: list[Path] = field(default_factory=list)
     strays: list[Path] = field(default_factory=list)  # stores whose notebook is gone
 
+    def __post_init__(self) -> None:
+        self.stem, edition = Path(self.name).stem, saved.edition(self.content)
+        self.tasks, self.fingerprint = edition.tasks, edition.fingerprint
+        self.title = re.sub(r"^# *((Chapter )?\d+[.:] )?", "", edition.heading.replace("`", ""))
 
-def find(lessons: dict[str, bytes], root: Path) -> dict[str, Found]:
+    def number_of(self, stem: str) -> int:
+        """1 for the lesson's own name, 2 for `a (2)` and so on, and 0 for any other name."""
+        match = re.fullmatch(rf"{re.escape(self.stem)}(?: \(([2-9]|[1-9]\d+)\))?", stem)
+        return int(match[1] or 1) if match else 0
+
+
+def find(course: dict[str, bytes], root: Path) -> dict[str, Lesson]:
     """A notebook is known by its questions and checks and, failing that, by its name."""
-    found = {lesson: Found() for lesson in lessons}
+    lessons = [Lesson(name, content) for name, content in course.items()]
     for folder, notebooks in _folders(root):
         for path in notebooks:
             held = saved.read(path)
-            lesson = _lesson_of(lessons, held.tasks, path.stem if folder == root else "")
+            lesson = _likeliest(lessons, held.tasks, path.stem if folder == root else "")
             # A teacher's own chapter may have been made from a lesson.
-            if lesson and held.assignment in ("", Path(lesson).stem):
-                found[lesson].copies.append(path)
+            if lesson and held.assignment in ("", lesson.stem):
+                lesson.copies.append(path)
         for store in sorted((folder / progress.FOLDER).glob("*")):
             kept = {} if (folder / f"{store.name}.ipynb").exists() else progress.stored(store)
-            if kept and (lesson := _lesson_of(lessons, kept, store.name)):
-                found[lesson].strays.append(store)
-    return found
+            if kept and (lesson := _likeliest(lessons, kept, store.name)):
+                lesson.strays.append(store)
+    return {lesson.name: lesson for lesson in lessons}
 
 
-def number_of(stem: str, lesson: str) -> int:
-    """1 for a lesson's own name, 2 for `a (2)` and so on, and 0 for any other name."""
-    match = re.fullmatch(rf"{re.escape(Path(lesson).stem)}(?: \(([2-9]|[1-9]\d+)\))?", stem)
-    return int(match[1] or 1) if match else 0
-
-
-@functools.lru_cache(maxsize=64)
-def edition(content: bytes) -> saved.Saved:
-    return saved.parse(content)
-
-
-def _lesson_of(lessons: dict[str, bytes], tasks: Collection[Key], stem: str) -> str | None:
-    def likeness(lesson: str) -> tuple[int, bool]:
-        own = edition(lessons[lesson]).tasks
-        shared = len(own.keys() & tasks)
-        enough = 2 * shared >= min(len(own), len(tasks))
-        return shared if enough else 0, number_of(stem, lesson) > 0
+def _likeliest(lessons: list[Lesson], tasks: Collection[Key], stem: str) -> Lesson | None:
+    def likeness(lesson: Lesson) -> tuple[int, bool]:
+        shared = len(lesson.tasks.keys() & tasks)
+        enough = 2 * shared >= min(len(lesson.tasks), len(tasks))
+        return shared if enough else 0, lesson.number_of(stem) > 0
 
     best = max(lessons, key=likeness)
     return best if any(likeness(best)) else None

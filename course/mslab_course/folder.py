@@ -13,7 +13,7 @@ from pathlib import Path
 
 from mslab._base.files import write_whole
 from mslab_course import copies, progress, saved
-from mslab_course.copies import MANIFEST, Found, edition, number_of
+from mslab_course.copies import MANIFEST, Lesson
 
 FORMAT = 1
 
@@ -21,14 +21,10 @@ FORMAT = 1
 class Folder:
     """The lessons in a learner's folder, as they are now."""
 
-    def __init__(self, lessons: dict[str, bytes], root: Path) -> None:
-        self.lessons, self.root = lessons, root
-        self.found = copies.find(lessons, root)
+    def __init__(self, course: dict[str, bytes], root: Path) -> None:
+        self.root, self.lessons = root, copies.find(course, root)
         self.handed = _read_manifest(root / MANIFEST)  # by the path that each copy had then
-        self._editions = {
-            *self.handed.values(),
-            *(edition(c).fingerprint for c in lessons.values()),
-        }
+        self._editions = {*self.handed.values(), *(x.fingerprint for x in self.lessons.values())}
 
     def name(self, path: Path) -> str:
         return path.relative_to(self.root).as_posix()
@@ -36,50 +32,48 @@ class Folder:
     def is_untouched(self, path: Path) -> bool:
         return saved.read(path).fingerprint in self._editions
 
-    def is_outdated(self, lesson: str) -> bool:
+    def is_outdated(self, lesson: Lesson) -> bool:
         """Whether the lesson was handed out, but never in the edition that is installed."""
-        known = any(number_of(Path(name).stem, lesson) for name in self.handed)
-        return known and edition(self.lessons[lesson]).fingerprint not in self.handed.values()
+        known = any(lesson.number_of(Path(name).stem) for name in self.handed)
+        return known and lesson.fingerprint not in self.handed.values()
 
-    def copies_of(self, lesson: str) -> list[Path]:
+    def copies_of(self, name: str) -> list[Path]:
         """A lesson's copies. The last is the one to go on with: that last answered in or asked for.
 
         A blank that nobody asked for does not hide any work, and nor do a few copied cells.
         """
-        tasks = edition(self.lessons[lesson]).tasks
-
-        marks = Counter(saved.read(path).fingerprint for path in self.found[lesson].copies)
+        lesson = self.lessons[name]
+        marks = Counter(saved.read(path).fingerprint for path in lesson.copies)
 
         def rank(path: Path) -> tuple[bool, bool, float, int, float]:
-            unasked = path.name == lesson and self.is_untouched(path)
-            whole = 2 * len(saved.read(path).tasks) >= len(tasks)
-            asked_for, number = self.name(path) in self.handed, number_of(path.stem, lesson)
+            unasked = path.name == name and self.is_untouched(path)
+            whole = 2 * len(saved.read(path).tasks) >= len(lesson.tasks)
+            asked_for, number = self.name(path) in self.handed, lesson.number_of(path.stem)
             # Duplicate makes a new file, but that is no work: its answers keep their dates.
             is_duplicate = marks[saved.read(path).fingerprint] > 1 and not asked_for
             worked = answered(progress.store_of(path)) or (0 if is_duplicate else changed(path))
             return whole and not unasked, not unasked, worked, number, -changed(path)
 
-        return sorted(self.found[lesson].copies, key=rank)
+        return sorted(lesson.copies, key=rank)
 
     def complete(self) -> None:
         """Copy in each lesson of which there is no copy. A renamed copy gets its store back."""
-        for lesson, found in self.found.items():
-            if found.copies:
-                self._reunite(found)
-            elif (self.root / lesson).exists():  # another lesson has taken its name
-                self.fresh_copy(lesson)
+        for name, lesson in self.lessons.items():
+            if lesson.copies:
+                self._reunite(lesson)
+            elif (path := self.root / name).exists():  # another lesson has taken its name
+                self.fresh_copy(name)
             else:
-                found.copies.append(self._write(lesson, self.root / lesson))
-                found.strays = [s for s in found.strays if s != progress.store_of(found.copies[0])]
+                lesson.copies.append(self._write(lesson, path))
+                lesson.strays = [each for each in lesson.strays if each != progress.store_of(path)]
 
     def renew(self) -> list[str]:
         """Bring untouched copies up to the installed edition. Returns notes for the learner."""
         notes = []
-        for lesson, content in self.lessons.items():
-            newest = edition(content).fingerprint
-            for path in self.found[lesson].copies:
-                if saved.read(path).fingerprint == newest:
-                    self._note(path, newest)
+        for name, lesson in self.lessons.items():
+            for path in lesson.copies:
+                if saved.read(path).fingerprint == lesson.fingerprint:
+                    self._note(path, lesson.fingerprint)
                 elif self.is_untouched(path) and not path.is_symlink():
                     before = path.stat()
                     self._write(lesson, path)
@@ -87,39 +81,39 @@ class Folder:
                     notes.append(f"{self.name(path)} was renewed: there is a new edition.")
             if self.is_outdated(lesson):
                 notes.append(
-                    f"{self.name(self.copies_of(lesson)[-1])} has a new edition. Your copy has "
+                    f"{self.name(self.copies_of(name)[-1])} has a new edition. Your copy has "
                     "your work in it, so it was kept. "
                     "To get the new one too, choose Fresh copy on the contents page."
                 )
         return notes
 
-    def fresh_copy(self, lesson: str) -> str:
+    def fresh_copy(self, name: str) -> str:
         """Put a new copy beside the others, and give its name.
 
         One that looks untouched will not do: it may be open, and full of unsaved changes.
         """
-        numbers = [number_of(path.stem, lesson) for path in self.found[lesson].copies]
-        names = (f"{Path(lesson).stem} ({n}).ipynb" for n in count(max([1, *numbers]) + 1))
-        paths = (self.root / name for name in names)
+        lesson = self.lessons[name]
+        last = max([1, *(lesson.number_of(path.stem) for path in lesson.copies)])
+        paths = (self.root / f"{lesson.stem} ({n}).ipynb" for n in count(last + 1))
         # A copy that is gone may have left its answers behind.
         path = next(p for p in paths if not p.exists() and not progress.store_of(p).exists())
-        self.found[lesson].copies.append(self._write(lesson, path))
+        lesson.copies.append(self._write(lesson, path))
         with suppress(OSError):  # with a store of its own, it never takes on another's
             progress.store_of(path).mkdir(parents=True)
         return path.name
 
-    def _reunite(self, found: Found) -> None:
+    def _reunite(self, lesson: Lesson) -> None:
         """If one copy has gone and one has appeared, it was renamed outside JupyterLab."""
-        new = [path for path in found.copies if self.name(path) not in self.handed]
+        new = [path for path in lesson.copies if self.name(path) not in self.handed]
         new = [path for path in new if not progress.store_of(path).exists()]
-        if len(new) == len(found.strays) == 1:
+        if len(new) == len(lesson.strays) == 1:
             with suppress(OSError):
-                progress.hand_on(found.strays[0], new[0])
-                found.strays.clear()
+                progress.hand_on(lesson.strays[0], new[0])
+                lesson.strays.clear()
 
-    def _write(self, lesson: str, path: Path) -> Path:
-        write_whole(path, self.lessons[lesson])
-        self._note(path, edition(self.lessons[lesson]).fingerprint)
+    def _write(self, lesson: Lesson, path: Path) -> Path:
+        write_whole(path, lesson.content)
+        self._note(path, lesson.fingerprint)
         return path
 
     def _note(self, path: Path, fingerprint: str) -> None:
@@ -129,10 +123,10 @@ class Folder:
             write_whole(self.root / MANIFEST, json.dumps(manifest, indent=1).encode())
 
 
-def hand_out(lessons: dict[str, bytes], root: Path) -> list[str]:
+def hand_out(course: dict[str, bytes], root: Path) -> list[str]:
     """Copy new lessons into `root` and renew untouched ones. Returns notes for the learner."""
     root.mkdir(parents=True, exist_ok=True)
-    folder = Folder(lessons, root)
+    folder = Folder(course, root)
     folder.complete()
     return folder.renew()
 

@@ -5,7 +5,7 @@ from typing import Any
 import nh3
 from nbformat.v4 import new_output
 
-from mslab_course import contents, progress, sealing
+from mslab_course import contents, progress, saved, sealing
 from mslab_course.results import MIME_TYPE
 from mslab_widgets.question import LINE, stand_in
 
@@ -14,7 +14,7 @@ _TAGS = nh3.ALLOWED_TAGS - {"img", "map", "area"}  # a picture from elsewhere te
 _ATTRIBUTES = {**nh3.ALLOWED_ATTRIBUTES, "*": {"class", "id"}}
 
 
-def add_verdicts(notebook: Any, lessons: list[contents.Lesson]) -> None:
+def add_verdicts(notebook: Any, course: dict[str, bytes]) -> None:
     """mslab 0.1 saved a question as its record and a widget, which is lost with the kernel.
     Put the answer and the verdict in the place of that widget.
     """
@@ -23,17 +23,16 @@ def add_verdicts(notebook: Any, lessons: list[contents.Lesson]) -> None:
         for place in range(1, len(outputs)):
             asked, widget = (each.get("data", {}) for each in outputs[place - 1 : place + 1])
             if MIME_TYPE in asked and _WIDGET in widget and "text/markdown" in widget:
-                text = _verdict_text(asked, widget["text/markdown"], lessons)
+                text = _verdict_text(asked, widget["text/markdown"], course)
                 outputs[place] = new_output("display_data", {"text/markdown": text})
 
 
-def _verdict_text(asked: dict[str, Any], options: str, lessons: list[contents.Lesson]) -> str:
+def _verdict_text(asked: dict[str, Any], options: str, course: dict[str, bytes]) -> str:
     record, reply = asked[MIME_TYPE], {}
     if progress.is_record(record) and (answers := record.get("answers")):
         key = ("question", record["name"])
-        known = (
-            contents.question_in(each.tasks[key], key[1]) for each in lessons if key in each.tasks
-        )
+        lessons = (saved.edition(content).tasks for content in course.values())
+        known = (contents.question_in(tasks[key], key[1]) for tasks in lessons if key in tasks)
         question = next((q for q in known if q and q.text == asked.get("text/markdown")), None)
         reply = question.standing(answers) if question else {}
         if not reply:  # a teacher's own question, or one of another edition

@@ -21,6 +21,7 @@ class Saved:
     tasks: dict[Key, str] = field(default_factory=dict)  # each with its cell, as it is sealed
     results: list[Any] = field(default_factory=list)  # what its outputs carry for programs
     assignment: str = ""  # the name that `mslab assign` gave it
+    heading: str = ""  # its first line
 
 
 def parse(content: bytes) -> Saved:
@@ -39,9 +40,13 @@ def parse(content: bytes) -> Saved:
             {key: source for _, source, _, _ in work for key in sealing.tasks_in(source)},
             [data[MIME_TYPE] for data in shown if MIME_TYPE in data],
             notebook.get("metadata", {}).get("mslab", {}).get("assignment", ""),
+            work[0][1].partition("\n")[0] if work else "",
         )
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         return Saved(hashlib.sha256(content).hexdigest())  # not a notebook any more
+
+
+edition = functools.lru_cache(maxsize=64)(parse)  # for the lessons as they are installed
 
 
 def read(path: Path) -> Saved:

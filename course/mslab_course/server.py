@@ -2,7 +2,8 @@
 
 import asyncio
 import tempfile
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from tornado import web
 from mslab._base.files import write_whole
 from mslab_course import contents, progress, reopening
 from mslab_course.folder import Folder
-from mslab_course.masters import lessons, masters
+from mslab_course.masters import lessons
 from mslab_widgets.common.upgrading import renew_pictures
 
 
@@ -25,38 +26,36 @@ class ContentsHandler(APIHandler):
 
     auth_resource = "contents"
 
-    def initialize(self, course: dict[str, contents.Lesson], root: Path) -> None:
+    def initialize(self, course: dict[str, bytes], root: Path) -> None:
         self.course, self.root = course, root
 
     @web.authenticated
     @authorized
     def get(self) -> None:
-        folder = self._folder()
-        try:
+        folder = Folder(self.course, self.root)
+        with self._writing():
             folder.complete()
-        except OSError as error:
-            raise self._cannot_write(error) from error
         opens = {name: folder.name(folder.copies_of(name)[-1]) for name in self.course}
-        self.finish({"html": contents.page(list(self.course.values()), folder), "opens": opens})
+        self.finish({"html": contents.page(folder), "opens": opens})
 
     @web.authenticated
     @authorized
     def post(self) -> None:
         match self.get_json_body():
             case {"lesson": str(name)} if name in self.course:
-                try:
-                    path = self._folder().fresh_copy(name)
-                except OSError as error:
-                    raise self._cannot_write(error) from error
+                with self._writing():
+                    path = Folder(self.course, self.root).fresh_copy(name)
                 self.finish({"path": path})
             case _:
                 raise web.HTTPError(400, "The course has no such lesson.")
 
-    def _folder(self) -> Folder:
-        return Folder({name: lesson.content for name, lesson in self.course.items()}, self.root)
-
-    def _cannot_write(self, error: OSError) -> web.HTTPError:
-        return web.HTTPError(500, "Cannot write to %s (%s).", self.root, error.strerror)
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            reason = error.strerror
+            raise web.HTTPError(500, "Cannot write to %s (%s).", self.root, reason) from error
 
 
 class Sessions(SessionManager):
@@ -84,12 +83,12 @@ class Sessions(SessionManager):
 class Files(AsyncLargeFileManager):
     """Reads notebooks for the page and for exports. A file changes only when it is saved."""
 
-    lessons: list[contents.Lesson]
+    course: dict[str, bytes]
 
     async def get(self, *args: Any, **kwargs: Any) -> Any:
         model = await super().get(*args, **kwargs)
         if model["type"] == "notebook" and model["content"]:
-            reopening.add_verdicts(model["content"], self.lessons)
+            reopening.add_verdicts(model["content"], self.course)
             await asyncio.to_thread(renew_pictures, model["content"])
         return model
 
@@ -103,13 +102,12 @@ def _link_jupyter_server_extension(server: Any) -> None:
 
 
 def _load_jupyter_server_extension(server: Any) -> None:
-    copies, root = lessons(), Path(server.root_dir)
-    course = {name: contents.Lesson.of(name, m, copies[name]) for name, m in masters().items()}
+    course, root = lessons(), Path(server.root_dir)
     route = url_path_join(server.base_url, "mslab/contents")
     server.web_app.add_handlers(".*$", [(route, ContentsHandler, {"course": course, "root": root})])
     server.config.HTMLExporter.preprocessors.append(reopening.for_export)
     server.config.HTMLExporter.filters.update({"clean_html": reopening.clean_html})
-    server.contents_manager.lessons = list(course.values())
+    server.contents_manager.course = course
 
     async def follow(logger: Any, schema_id: str, data: dict) -> None:
         """A folder needs no help: the stores of its notebooks are inside it."""

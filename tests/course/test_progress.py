@@ -12,6 +12,7 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_outp
 
 from asking import Asked, released_folder
 from mslab_course import contents, exercise, masters, progress, quiz, reopening
+from mslab_course.copies import Lesson
 from mslab_course.folder import Folder, hand_out
 from mslab_course.grading import examiner
 
@@ -25,7 +26,7 @@ def lesson(number, *calls, title="<i>Part"):
     cells = [new_code_cell(imports + call, metadata={"tags": ["sealed"]}) for call in calls]
     master = new_notebook(cells=[new_markdown_cell(f"# {title} {number}"), *cells])
     content = nbformat.writes(masters.learner_copy(master)).encode()
-    return contents.Lesson.of(f"0{number}-a.ipynb", master, content)
+    return Lesson(f"0{number}-a.ipynb", content)
 
 
 LESSONS = [
@@ -68,7 +69,7 @@ def page(root, lessons=LESSONS):
     """The page's text, in which the button says what it opens."""
     folder = Folder(editions(lessons), root)
     folder.complete()
-    html = contents.page(lessons, folder).partition("</style>")[2]
+    html = contents.page(folder).partition("</style>")[2]
     html = re.sub(r'<a class="mslab-next"[^>]*data-path="(.*?)">', r"[\1] ", html)
     return " ".join(re.sub("<[^>]*>", " ", html).split())
 
@@ -227,8 +228,7 @@ def test_a_new_edition_is_offered_until_it_is_taken(notebook, tmp_path):
 
 @pytest.fixture(scope="module")
 def course():
-    content = masters.lessons()
-    return [contents.Lesson.of(name, m, content[name]) for name, m in masters.masters().items()]
+    return [Lesson(*each) for each in masters.lessons().items()]
 
 
 @pytest.mark.parametrize(
@@ -252,7 +252,7 @@ def test_what_the_first_release_stored_carries_over(course, tmp_path, name, blan
 @pytest.mark.parametrize("known", [True, False], ids=["a lesson", "a teacher's own"])
 def test_questions_saved_by_the_first_release_show_their_verdicts(course, tmp_path, known):
     notebook = nbformat.read(released_folder(tmp_path) / course[0].name, 4)
-    reopening.add_verdicts(notebook, course * known)
+    reopening.add_verdicts(notebook, editions(course * known))
     nbformat.validate(notebook)
     shown = {c.id: c.outputs[-1].data for c in notebook.cells if c.id.startswith("question")}
     assert all(list(data) == ["text/markdown"] for data in shown.values())
