@@ -1,7 +1,7 @@
 """What goes to a kernel and what comes back, as plain data that can travel to a cluster."""
 
 import hashlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 MB = 1 << 20
@@ -46,6 +46,9 @@ class GradingJob:
     files: tuple[tuple[str, bytes], ...] = ()  # for the scratch folder
     contain: bool = True
     secrets: tuple[str, ...] = ()  # paths to hide, should they lie among what Python needs
+
+    def taking(self, steps: tuple[Instruction, ...], seconds: float) -> "GradingJob":
+        return replace(self, steps=steps, limits=replace(self.limits, seconds=seconds))
 
 
 @dataclass

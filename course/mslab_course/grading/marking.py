@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from itertools import islice
 from pathlib import Path
 
@@ -74,7 +74,7 @@ class Marker:
         def jobs() -> Iterator[GradingJob]:
             for paper, chapter, entry in sources:
                 planned, notebook = _planned(paper, chapter, entry)
-                job = self._job(planned, limits.get(chapter.name, LEAST_SECONDS))
+                job = self.template.taking(planned.steps, limits.get(chapter.name, LEAST_SECONDS))
                 paper.run = key = self._key(job)
                 finish = functools.partial(_finish, paper, chapter, planned, notebook)
                 if outcome := self._recall(key) if job.steps else Outcome():
@@ -107,7 +107,7 @@ class Marker:
         """The time limit. If the solutions fail here, a class must not get zeros for it."""
         if chapter.solved is None:
             return self.seconds or OWN_SECONDS
-        job = self._job(plan(chapter, chapter.solved), SOLUTION_SECONDS)
+        job = self.template.taking(plan(chapter, chapter.solved).steps, SOLUTION_SECONDS)
         key = self._key(job)
         if not (outcome := self._recall(key) if job.steps else Outcome()):
             [(_, result)] = self.run([job])
@@ -122,10 +122,6 @@ class Marker:
                     )
             self._keep(key, outcome := result)
         return self.seconds or max(LEAST_SECONDS, 10 * math.ceil(SLACK * outcome.seconds / 10))
-
-    def _job(self, planned: Plan, seconds: float) -> GradingJob:
-        limits = replace(self.template.limits, seconds=seconds)
-        return replace(self.template, steps=planned.steps, limits=limits)
 
     def _limits(self, seconds: list[float]) -> str:
         limits = self.template.limits
