@@ -1,4 +1,4 @@
-"""The grade book as plain data: who handed in what, its marks, and what the teacher changed."""
+"""The grade book: who handed in what, its marks, and what the teacher changed."""
 
 import math
 import unicodedata
@@ -10,6 +10,7 @@ from mslab_course.grading.roster import PARTICIPANT, Person
 from mslab_course.grading.students import Sender
 
 EDITED_EARLIER = "The work or its computed marks changed after your edit, which still counts."
+_SAME_TIME = 60  # seconds. Between files that were unpacked together, the later run decides.
 
 
 def number(text: str) -> float | None:
@@ -79,6 +80,13 @@ class Paper:
     def mark(self, column: Column) -> Mark:
         return self.outcome.marks.get(column.key, Mark("unattempted"))
 
+    def is_same_file(self, new: "Paper") -> bool:
+        """Even if the folder or zip file around it has another name."""
+        if not (self.path and new.path) or self.digest not in ("", new.digest):
+            return False
+        below = [paper.path.partition("/")[2] for paper in (self, new)]
+        return self.path == new.path or (below[0] == below[1] and self.sender == new.sender)
+
 
 @dataclass
 class Edits:
@@ -129,9 +137,7 @@ class Row:
         counted = self.graded
         last = {paper.chapter: paper for paper in self.papers}
         found = [r for paper in [*counted.values(), *last.values()] for r in paper.remarks]
-        settled = tuple(
-            f"{paper.path}: " for paper in counted.values()
-        )  # a remark follows its path
+        settled = tuple(f"{p.path}: " for p in counted.values())  # a remark follows its path
         return [remark for remark in dict.fromkeys(found) if not remark.startswith(settled)]
 
     @property
@@ -173,6 +179,31 @@ class Row:
         typed = self.edits.marks.get(column.id)
         return (self.computed(column) if typed is None else number(typed)) or 0
 
+    def file(self, new: Paper) -> None:
+        """Put a paper among the row's attempts. Grading an earlier one again leaves it earlier."""
+
+        def gives_way(old: Paper) -> bool:
+            is_theirs = old.sender.identity == new.sender.identity
+            is_void = bool(old.failure) or not old.path
+            return old.chapter == new.chapter and is_void and (is_theirs or bool(new.path))
+
+        self.papers = [old for old in self.papers if not gives_way(old)]
+        counted = self.graded.get(new.chapter)
+        if not counted or not new.path or new.failure:
+            self.papers.append(new)
+        elif counted.path == new.path:
+            # A file that was written over with worse work is worth a look.
+            is_worse = sum(new.points.values()) < sum(counted.points.values())
+            if counted.digest in ("", new.digest) or not is_worse:
+                self.papers.remove(counted)
+            self.papers.append(new)
+        elif same := [p for p in self.papers if p.chapter == new.chapter and p.is_same_file(new)]:
+            self.papers[self.papers.index(same[-1])] = new
+        else:
+            orders, age = (new.order, counted.order), counted.changed - new.changed
+            is_older = orders[0] < orders[1] if all(orders) else age > _SAME_TIME
+            self.papers.insert(self.papers.index(counted) if is_older else len(self.papers), new)
+
 
 @dataclass
 class Misconception:
@@ -197,6 +228,23 @@ class Book:
         self.serial += 1
         self.rows.append(Row(self.serial, name, id, person))
         return self.rows[-1]
+
+    def absorb(self, row: Row, gone: Row) -> None:
+        """Delete a row whose work has moved. What the teacher wrote there moves with it."""
+        ours, theirs = row.edits, gone.edits
+        clashes = []
+        for kept, moved in [(ours.marks, theirs.marks), (ours.cells, theirs.cells)]:
+            clashes += [text for id, text in moved.items() if kept.setdefault(id, text) != text]
+        if ours.total is None:
+            ours.total, ours.covers = theirs.total, theirs.covers
+        elif theirs.total not in (None, ours.total):
+            clashes.append(str(theirs.total))
+        notes = [ours.note, theirs.note]
+        if clashes:
+            notes.append(f"In the row of {gone.name}, you had written: {'; '.join(clashes)}.")
+        ours.note = " ".join(filter(None, notes))
+        row.claims += gone.claims
+        self.rows.remove(gone)
 
     @property
     def columns(self) -> list[Column]:

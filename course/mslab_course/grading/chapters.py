@@ -7,31 +7,27 @@ import functools
 import math
 import re
 import textwrap
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from mslab_course import masters, regions
 from mslab_course.grading import files, notebooks
+from mslab_course.grading.book import Column
 from mslab_course.grading.job import Refusal
 from mslab_course.grading.notebooks import Cell, Notebook, Unreadable
 from mslab_course.grading.statements import Names, defined, needed
 
 
-@dataclass(frozen=True)
-class Task:
-    kind: str  # "question" or "exercise"
-    name: str
-    points: float
-    text: str  # the question, as it is asked
+@dataclass(frozen=True, kw_only=True)
+class Task(Column):
+    """A column of the book, with what it takes to judge it."""
+
     place: int  # of its sealed cell
     shown: str  # that cell as the student has it; empty for a check that is wholly hidden
     hidden: str  # that cell with its hidden tests, if they add anything
     subjects: Names  # the names that it takes from the student
     props: Names  # the names that it takes from the lesson
-
-    @property
-    def key(self) -> str:
-        return notebooks.key(self.kind, self.name)
 
 
 @dataclass
@@ -51,10 +47,19 @@ class Chapter:
         return sum(task.points for task in self.tasks)
 
     @functools.cached_property
+    def asked(self) -> Names:
+        """The names that its exercises ask for."""
+        return Names().union(*(defined(c.source) for c in self.cells if c.type == "work"))
+
+    def gaps(self, task: Task) -> dict[int, Names]:
+        """The cells above a task that ask for its subjects, by their places."""
+        work = {n: c for n, c in enumerate(self.cells[: task.place]) if c.type == "work"}
+        return {n: names for n, c in work.items() if (names := defined(c.source) & task.subjects)}
+
+    @functools.cached_property
     def signs(self) -> set[str]:
         """What shows that a notebook is this chapter, even when much of it has been deleted."""
-        work = [defined(cell.source) for cell in self.cells if cell.type == "work"]
-        return {task.key for task in self.tasks}.union(*work, [f"# {self.title}"])
+        return {task.key for task in self.tasks}.union(self.asked, [f"# {self.title}"])
 
 
 def course() -> dict[str, Path]:
@@ -150,39 +155,35 @@ def _from_copy(cell: Cell) -> list[Cell]:
 
 def _add(chapter: Chapter, cell: Cell, owners: dict[str, str]) -> None:
     if cell.type == "sealed":
-        chapter.tasks += _tasks(cell.source, len(chapter.cells), owners)
+        chapter.tasks += _tasks(chapter, cell.source, owners)
     elif cell.type != "text":
         owners |= dict.fromkeys(defined(regions.solved(cell.source)), cell.type)
         cell = replace(cell, source=regions.unsolved(cell.source))
     chapter.cells.append(cell)
 
 
-def _tasks(source: str, place: int, owners: dict[str, str]) -> list[Task]:
+def _tasks(chapter: Chapter, source: str, owners: dict[str, str]) -> Iterator[Task]:
     shown = regions.without(source, regions.HIDDEN)
     visible = {name for _, name, _, _ in masters.calls(shown)}
     # `assert result.passed` only repeats the check's own verdict.
     plain = re.sub(r"(?m)^assert \w+\.passed(, .*)?$", "", source)
-    quoted = {
-        name for name in re.findall(r"""["'](\w+)["']""", source) if owners.get(name) == "work"
-    }
+    quoted = {n for n in re.findall(r"""["'](\w+)["']""", source) if owners.get(n) == "work"}
     names = {name for name in needed(plain) if name in owners or not hasattr(builtins, name)}
     props = Names(name for name in names if owners.get(name) == "code")
-    found = []
     for kind, name, _, call in masters.calls(source):
-        found.append(
-            Task(
-                kind,
-                name,
-                _points(name, call),
-                _text(call),
-                place,
-                shown if name in visible else "",
-                plain if kind == "exercise" and _alone(plain, name) != _alone(shown, name) else "",
-                Names(names | quoted) - props,
-                props,
-            )
+        has_hidden = kind == "exercise" and _alone(plain, name) != _alone(shown, name)
+        yield Task(
+            chapter.name,
+            kind,
+            name,
+            _points(name, call),
+            _text(call),
+            place=len(chapter.cells),
+            shown=shown if name in visible else "",
+            hidden=plain if has_hidden else "",
+            subjects=Names(names | quoted) - props,
+            props=props,
         )
-    return found
 
 
 def _text(call: ast.Call) -> str:

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 
 from mslab_course.grading.book import EDITED_EARLIER, Book, Paper, Row
 from mslab_course.grading.enrolment import enrol
-from mslab_course.grading.filing import absorb, file, is_same_file
 from mslab_course.grading.gather import Handin
 from mslab_course.grading.matching import DOUBTS, Doubt, Match, Matcher
 from mslab_course.grading.names import is_date, key, personal, plain, words
@@ -42,7 +41,7 @@ def merge(book: Book, handins: list[Handin], people: tuple[Person, ...]) -> None
         row = credit.row or _own_row(book, credit)
         for paper in credit.handin.papers:
             _take_from_others(book, row, paper, present, listed)
-            file(row, paper)
+            row.file(paper)
     earlier = [each for standing in before.values() for each in standing.items()]
     for row in book.rows:
         moved = {name: now for name, now in _standing(row).items() if (name, now) in earlier}
@@ -155,7 +154,7 @@ def _own_row(book: Book, credit: _Credit) -> Row:
         return named[0] if len(named) == 1 else book.add(sender.name, sender.account)
 
     def is_theirs(paper: Paper) -> bool:  # one label may be two namesakes' in two folders
-        is_one = sender.account or credit.doubt in _UNLISTED or is_same_file(paper, first)
+        is_one = sender.account or credit.doubt in _UNLISTED or paper.is_same_file(first)
         is_one = is_one or paper.path == first.path
         return paper.sender.identity == sender.identity and bool(is_one)
 
@@ -182,7 +181,7 @@ def _take_from_others(
             is_renamed = row.serial in other.candidates or (beside and old.changed == new.changed)
         else:
             is_renamed = beside and old.changed == new.changed and old.changed % 1 > 0
-        return is_same_file(old, new) or bool(is_renamed and old.digest == new.digest != "")
+        return old.is_same_file(new) or bool(is_renamed and old.digest == new.digest != "")
 
     for other in [each for each in book.rows if each is not row]:
         if moved := [old for old in other.papers if is_moved(other, old)]:
@@ -190,7 +189,7 @@ def _take_from_others(
             other.papers = [old for old in other.papers if old not in moved]
             is_student = other.person in listed if other.person else has_id
             if not other.papers and not is_student:
-                absorb(book, row, other)
+                book.absorb(row, other)
 
 
 def _standing(row: Row) -> dict[str, tuple]:

@@ -14,8 +14,9 @@ from functools import lru_cache, partial
 from pathlib import Path
 from unicodedata import normalize
 
+from mslab_course.grading import notebooks
 from mslab_course.grading.job import MB, REPORT_SIGN, Refusal
-from mslab_course.grading.notebooks import LARGEST, Unreadable
+from mslab_course.grading.notebooks import LARGEST, Notebook, Unreadable
 
 MOST_FILES = 100_000
 LARGEST_ARCHIVE = 8192 * MB  # unpacked, of one that is named in the command
@@ -51,6 +52,11 @@ class Entry:
     @property
     def is_folder(self) -> bool:
         return not (self.content or self.problem)
+
+    def notebook(self) -> Notebook:
+        if not self.content:
+            raise Unreadable(self.problem or "It holds no notebook.")
+        return notebooks.read(self.content())
 
 
 @dataclass

@@ -6,12 +6,13 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from mslab_course.grading import chapters, files, notebooks
+from mslab_course.grading import chapters, files
 from mslab_course.grading.book import Paper
 from mslab_course.grading.chapters import Chapter
 from mslab_course.grading.files import Entry
 from mslab_course.grading.job import Refusal, digest
-from mslab_course.grading.notebooks import Notebook, Unreadable
+from mslab_course.grading.names import printable
+from mslab_course.grading.notebooks import Unreadable
 from mslab_course.grading.students import Delivery, Sender, deliveries
 from mslab_course.grading.units import unit_of
 
@@ -75,27 +76,16 @@ def gather(
     return graded, handins
 
 
-def printable(text: str) -> str:
-    """A student's text must not steer the terminal."""
-    return "".join(letter if letter.isprintable() else " " for letter in text)
-
-
 def _chapters_in(kinds: Kinds) -> set[str]:
     """With "" for a chapter whose master was not named."""
     found = {kind.name for _, kind in kinds if isinstance(kind, Chapter)}
     return found or {"" for _, kind in kinds if isinstance(kind, _NoMaster)}
 
 
-def read(entry: Entry) -> Notebook:
-    if not entry.content:
-        raise Unreadable(entry.problem or "It holds no notebook.")
-    return notebooks.read(entry.content())
-
-
 def _own_chapter(entry: Entry, known: list[Chapter]) -> list[Chapter]:
     """A learner has no master of their teacher's chapter, but their copy holds its checks."""
     try:
-        notebook = read(entry)
+        notebook = entry.notebook()
         is_teachers = notebook.assignment not in ("", *(chapter.name for chapter in known))
         if is_teachers or not chapters.recognise(notebook, known):
             return [chapters.chapter_of(Path(entry.path).stem, notebook)]
@@ -112,7 +102,7 @@ def _kinds(delivery: Delivery, known: list[Chapter], told: bool) -> Kinds:
         try:
             if entry in too_old:
                 raise Unreadable(f"It is not among the latest {MOST_NOTEBOOKS} notebooks.")
-            notebook = read(entry)
+            notebook = entry.notebook()
             chapter = chapters.recognise(notebook, known)
             # A teacher's chapter may have grown out of one of the course's.
             if chapter and not told and notebook.assignment not in ("", chapter.name):

@@ -14,12 +14,11 @@ from pathlib import Path
 from tqdm import tqdm
 
 import mslab
-from mslab_course.grading import gather, session, store
+from mslab_course.grading import session, store
 from mslab_course.grading.book import Paper
 from mslab_course.grading.chapters import Chapter
 from mslab_course.grading.files import Entry
 from mslab_course.grading.job import GradingJob, Mark, Outcome, Refusal, digest
-from mslab_course.grading.notebooks import Notebook
 from mslab_course.grading.plan import Plan, plan
 
 LEAST_SECONDS, SLACK = 20, 10  # the limit is SLACK times what the solution takes
@@ -60,41 +59,39 @@ class Marker:
 
     def mark(self, sources: list[tuple[Paper, Chapter, Entry]]) -> list[str]:
         """Fill in the papers' marks. Returns remarks on how they came about."""
-        papers = [paper for paper, _, _ in sources]
         limits: dict[str, float] = {}
         for paper, chapter, entry in sources:
-            if chapter.name not in limits and _planned(paper, chapter, entry)[0].steps:
+            if chapter.name not in limits and _planned(paper, chapter, entry).steps:
                 limits[chapter.name] = self._seconds(chapter)
-        waiting: dict[int, tuple[Paper, str, Callable[[Outcome], None]]] = {}
-        count = len(papers)
+        waiting: dict[int, tuple[Paper, Chapter, Plan]] = {}
+        count = len(sources)
         bar = tqdm(
             total=count, desc="Grading", unit=" notebooks", disable=count < 2, mininterval=0.5
         )
 
         def jobs() -> Iterator[GradingJob]:
             for paper, chapter, entry in sources:
-                planned, notebook = _planned(paper, chapter, entry)
+                planned = _planned(paper, chapter, entry)
                 job = self.template.taking(planned.steps, limits.get(chapter.name, LEAST_SECONDS))
-                paper.run = key = self._key(job)
-                finish = functools.partial(_finish, paper, chapter, planned, notebook)
-                if outcome := self._recall(key) if job.steps else Outcome():
-                    finish(outcome)
+                paper.run = self._key(job)
+                if outcome := self._recall(job):
+                    _finish(paper, chapter, planned, outcome)
                     bar.update()
                 else:
-                    waiting[id(job)] = (paper, key, finish)
+                    waiting[id(job)] = paper, chapter, planned
                     yield job
 
         with bar:
             for job, outcome in self.run(jobs()):
-                paper, key, finish = waiting.pop(id(job))
+                paper, chapter, planned = waiting.pop(id(job))
                 if isinstance(outcome, Exception):
                     paper.failure = f"Grading failed ({outcome!r}). Run the command again."
                 else:
-                    self._keep(key, outcome)
-                    finish(outcome)
+                    self._keep(job, outcome)
+                    _finish(paper, chapter, planned, outcome)
                     self.fresh += 1
                 bar.update()
-        remarks = sorted({paper.outcome.containment for paper in papers} - {""})
+        remarks = sorted({paper.outcome.containment for paper, _, _ in sources} - {""})
         return remarks + [self._limits(sorted(set(limits.values())))] * bool(limits)
 
     def forget_all_but(self, keys: set[str]) -> None:
@@ -108,8 +105,7 @@ class Marker:
         if chapter.solved is None:
             return self.seconds or OWN_SECONDS
         job = self.template.taking(plan(chapter, chapter.solved).steps, SOLUTION_SECONDS)
-        key = self._key(job)
-        if not (outcome := self._recall(key) if job.steps else Outcome()):
+        if not (outcome := self._recall(job)):
             [(_, result)] = self.run([job])
             if isinstance(result, Exception):
                 raise Refusal(f"cannot run the solutions of {chapter.name}: {result}")
@@ -120,7 +116,7 @@ class Marker:
                         "so nobody was graded. If it needs a file, name that with --data.\n"
                         + mark.message
                     )
-            self._keep(key, outcome := result)
+            self._keep(job, outcome := result)
         return self.seconds or max(LEAST_SECONDS, 10 * math.ceil(SLACK * outcome.seconds / 10))
 
     def _limits(self, seconds: list[float]) -> str:
@@ -140,8 +136,10 @@ class Marker:
     def _files(self) -> list[tuple[str, str]]:
         return [(name, digest(data)) for name, data in self.template.files]
 
-    def _recall(self, key: str) -> Outcome | None:
-        self._used.add(key)
+    def _recall(self, job: GradingJob) -> Outcome | None:
+        if not job.steps:
+            return Outcome()
+        self._used.add(key := self._key(job))
         # A damaged outcome is made again.
         with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
             kept = json.loads((self.memory / f"{key}.json").read_bytes()) if self.memory else {}
@@ -149,23 +147,20 @@ class Marker:
                 return store.built(Outcome, kept)
         return None
 
-    def _keep(self, key: str, outcome: Outcome) -> None:
+    def _keep(self, job: GradingJob, outcome: Outcome) -> None:
         if self.memory:
-            store.keep(self.memory / f"{key}.json", asdict(outcome))
+            store.keep(self.memory / f"{self._key(job)}.json", asdict(outcome))
 
 
-def _planned(paper: Paper, chapter: Chapter, entry: Entry) -> tuple[Plan, Notebook]:
+def _planned(paper: Paper, chapter: Chapter, entry: Entry) -> Plan:
     try:
-        notebook = gather.read(entry)
-        return plan(chapter, notebook), notebook
+        return plan(chapter, entry.notebook())
     except Exception as error:  # one file must not cost the class its marks
         paper.failure = f"{paper.path} could not be prepared ({error!r})."
-        return Plan(), Notebook((), {})
+        return Plan()
 
 
-def _finish(
-    paper: Paper, chapter: Chapter, planned: Plan, notebook: Notebook, outcome: Outcome
-) -> None:
+def _finish(paper: Paper, chapter: Chapter, planned: Plan, outcome: Outcome) -> None:
     outcome.marks |= planned.marks
     outcome.is_cleared = planned.is_cleared
     outcome.concerns += planned.concerns
@@ -178,8 +173,7 @@ def _finish(
             )
             continue
         paper.points[task.key] = task.points if mark.status == "right" else 0
-        claimed = notebook.records.get(task.key, {}).get("status") == "right"
-        if claimed and mark.status != "right" and not mark.only_hidden:
+        if task.key in planned.claimed and mark.status != "right" and not mark.only_hidden:
             outcome.concerns.append(f"The notebook shows {task.name} as right, but it is not.")
     paper.outcome, paper.work = outcome, planned.work
 

@@ -51,6 +51,11 @@ def plain(text: str) -> str:
     return "".join(words(text))
 
 
+def printable(text: str) -> str:
+    """A student's text must not steer the terminal."""
+    return "".join(letter if letter.isprintable() else " " for letter in text)
+
+
 def spellings(name: str) -> set[str]:
     """Where there is no `ü`, Müller may write `Mueller`, and Lü `Lv`."""
     lower = unicodedata.normalize("NFC", " ".join(re.split(r"(?<=[a-z])(?=[A-Z])", name))).lower()

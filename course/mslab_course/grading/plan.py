@@ -24,6 +24,7 @@ class Plan:
     marks: dict[str, Mark] = field(default_factory=dict)  # those that need no kernel
     work: dict[str, str] = field(default_factory=dict)  # the student's code or answer, by task
     concerns: list[str] = field(default_factory=list)
+    claimed: set[str] = field(default_factory=set)  # the tasks that the notebook shows as right
     is_cleared: bool = False
 
 
@@ -63,6 +64,7 @@ def plan(chapter: Chapter, notebook: Notebook) -> Plan:
         if not line.theirs and (kept := line.statement.defines & props):
             ordered.append((turn, Instruction(keys, request={"keep": sorted(kept)})))
     result.steps = tuple(step for _, step in sorted(ordered, key=lambda pair: pair[0]))
+    result.claimed = {key for key, r in notebook.records.items() if r.get("status") == "right"}
     result.concerns = _concerns(notebook, program)
     if result.steps and not notebook.records and any(t.kind == "question" for t in chapter.tasks):
         result.is_cleared = True
@@ -91,22 +93,13 @@ def request(task: Task, answers: list, seed: int) -> dict:
 def _is_work(line: Line, chapter: Chapter, task: Task) -> bool:
     """An import is work only if it gives what the exercise asks for."""
     if line.statement.kind == "import":
-        return bool(line.statement.defines & _asked(chapter) & task.subjects)
+        return bool(line.statement.defines & chapter.asked & task.subjects)
     return line.statement.kind != "setting"
-
-
-def _asked(chapter: Chapter) -> Names:
-    return Names().union(*(defined(c.source) for c in chapter.cells if c.type == "work"))
 
 
 def _misnamed(chapter: Chapter, task: Task, spare: list[Line]) -> str:
     """An exercise that looks blank may have been solved under another name."""
-    gaps = {
-        place: names
-        for place, cell in enumerate(chapter.cells[: task.place])
-        if cell.type == "work" and (names := defined(cell.source) & task.subjects)
-    }
-    if task.kind != "exercise" or not gaps:
+    if task.kind != "exercise" or not (gaps := chapter.gaps(task)):
         return ""
     home = max(gaps)
     # A rewritten cell that has lost its id counts as following the cell before its own.
@@ -121,8 +114,8 @@ def _misnamed(chapter: Chapter, task: Task, spare: list[Line]) -> str:
 
 def _seed(chapter: Chapter, task: Task, own: list[Line]) -> int:
     """The same solution meets the same inputs, and one with their answers pasted in does not."""
-    asked = _asked(chapter)
-    code = [line.statement.code for line in own if line.statement.defines & asked & task.subjects]
+    asked = chapter.asked & task.subjects
+    code = [line.statement.code for line in own if line.statement.defines & asked]
     return zlib.crc32("\n".join([task.name, *code]).encode(errors="replace"))
 
 
@@ -169,8 +162,8 @@ def _fetch_strays(chapter: Chapter, placed: dict[tuple[int, int], Cell], edited:
     """Where an exercise's own place holds no solution, take the last one from anywhere else."""
     homes: dict[str, list[range]] = {}
     for task in chapter.tasks:
-        for place, cell in enumerate(chapter.cells[: task.place]):
-            for name in defined(cell.source) & task.subjects if cell.type == "work" else ():
+        for place, names in chapter.gaps(task).items():
+            for name in names:
                 homes.setdefault(name, []).append(range(place, task.place))
     for name, ranges in sorted(homes.items()):
         makers = [at for at, cell in placed.items() if name in defined(cell.source)]

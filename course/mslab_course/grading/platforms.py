@@ -22,6 +22,7 @@ _BLACKBOARD = re.compile(
     r"(?s)(?P<head>.+_.+)_(?i:attempt|尝试|嘗試|versuch|poging|intento|tentativ[aeo]|試行|시도)"
     r"_(?P<time>\d{4}(?:-\d\d){5})(?P<rest>.*)"
 )
+_RECEIPT = re.compile(r"[^:\uff1a\n]{1,30}[:\uff1a] *(.{1,200}?) *\(([^()\n]+)\)\s*\n")
 
 
 @dataclass(frozen=True)
@@ -82,8 +83,6 @@ def _receipt(entry: Entry) -> tuple[str, str] | None:
     """Its first line is `Name: Ann Lee (alee)`."""
     with suppress(Unreadable, UnicodeError):
         text = entry.text().decode("utf-8-sig") if entry.text else ""
-        if found := re.match(
-            r"[^:\uff1a\n]{1,30}[:\uff1a] *(.{1,200}?) *\(([^()\n]+)\)\s*\n", text
-        ):
+        if found := _RECEIPT.match(text):
             return found[1], found[2]
     return None

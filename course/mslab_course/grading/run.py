@@ -11,9 +11,10 @@ from mslab.cloud import cluster
 from mslab.kernels.machine import thread_count
 from mslab_course.grading import chapters, crediting, roster, sandbox, session, units
 from mslab_course.grading.book import Book, Row
-from mslab_course.grading.gather import gather, printable
+from mslab_course.grading.gather import gather
 from mslab_course.grading.job import Refusal
 from mslab_course.grading.marking import Marker, Runner, run_here
+from mslab_course.grading.names import printable
 from mslab_course.grading.options import template
 from mslab_course.grading.pages import STATUSES, UNDECIDED
 from mslab_course.grading.sheet import notes_on

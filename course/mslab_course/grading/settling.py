@@ -3,7 +3,6 @@
 import re
 
 from mslab_course.grading.book import Book, Paper, Row
-from mslab_course.grading.filing import absorb, file
 from mslab_course.grading.names import plain, same_id
 
 KEY_AS_ID = re.compile(r"r(\d+)(-[0-9a-f]{6})?")
@@ -109,5 +108,5 @@ def _settle(book: Book, row: Row) -> None:
 def _move(book: Book, row: Row, owner: Row) -> None:
     for paper in row.papers:
         owner.claims += paper.claims
-        file(owner, paper)
-    absorb(book, owner, row)
+        owner.file(paper)
+    book.absorb(owner, row)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from mslab_course.grading import platforms
 from mslab_course.grading.files import Entry
-from mslab_course.grading.names import is_date, key, personal, plain
+from mslab_course.grading.names import is_date, key, personal, plain, printable
 
 _COPY = re.compile(
     r"\s*[(\uff08](\d{1,3})[)\uff09]|-Copy(\d{1,3})|^Copy of "
@@ -195,8 +195,7 @@ def _name(part: str, chapters: list[str]) -> str:
 
 
 def _tidy(name: str) -> str:
-    printable = "".join(c if c.isprintable() else " " for c in unicodedata.normalize("NFC", name))
-    return " ".join(printable.split())[:200]
+    return " ".join(printable(unicodedata.normalize("NFC", name)).split())[:200]
 
 
 def _age(entry: Entry) -> tuple:
