@@ -22,6 +22,7 @@ from typing import Any
 from IPython import get_ipython
 
 from mslab_course import progress
+from mslab_course.statements import statements
 
 # What a cell that is no valid Python was meant to define, even with `def` misspelt.
 _MEANT = re.compile(r"(?m)^(?: *(?:def|class) +(\w+)|(\w+) +(\w+) *[(:\uff08]|(\w+) *=)")
@@ -69,7 +70,7 @@ class Work:
         made = [run for name in self.own & self.needed or self.own if (run := self._maker(name))]
         if not made or any(_ANYTHING.search(run.source) for run in self.runs[made[0].number :]):
             return False
-        return {_outline(run.source) for run in made} <= set(map(_outline, self.cells))
+        return {statements(run.source) for run in made} <= set(map(statements, self.cells))
 
     def was_not_run(self, name: str) -> bool:
         """Whether a cell above makes this undefined name. If none does, it is a slip."""
@@ -160,12 +161,6 @@ def _symbols(source: str) -> list[symtable.Symbol] | None:
 def _compiled(source: str) -> CodeType:
     with warnings.catch_warnings(action="ignore"):  # Python warned when the cell ran
         return compile(source, "<cell>", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
-
-
-def _outline(source: str) -> str:
-    with suppress(SyntaxError, ValueError), warnings.catch_warnings(action="ignore"):
-        return ast.dump(ast.parse(source))
-    return source.strip()
 
 
 def read_by(code: CodeType) -> frozenset[str]:

@@ -4,21 +4,17 @@ import ast
 import builtins
 import contextlib
 import io
-import symtable
 from typing import Any
 
 import numpy as np
 from IPython import get_ipython
 
+from mslab_course.statements import needed
+
 
 def takes_names(code: str) -> bool:
     """Whether `code` needs anything from the notebook."""
-    tables, used = [symtable.symtable(code, "<prediction>", "exec")], set()
-    for table in tables:
-        tables += table.get_children()
-        used |= {s.get_name() for s in table.get_symbols() if s.is_global() and s.is_referenced()}
-    own = {s.get_name() for s in tables[0].get_symbols() if s.is_assigned() or s.is_imported()}
-    return bool(used - own - vars(builtins).keys())
+    return bool(needed(code) - vars(builtins).keys())
 
 
 def present_names() -> dict[str, Any]:

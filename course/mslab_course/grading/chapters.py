@@ -16,7 +16,7 @@ from mslab_course.grading import files, notebooks
 from mslab_course.grading.book import Column
 from mslab_course.grading.job import Refusal
 from mslab_course.grading.notebooks import Cell, Notebook, Unreadable
-from mslab_course.grading.statements import Names, defined, needed
+from mslab_course.statements import Names, defined, needed
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -22,8 +22,8 @@ from mslab_course.grading.marking import SOLUTION_SECONDS, run_here
 from mslab_course.grading.notebooks import Notebook
 from mslab_course.grading.options import template
 from mslab_course.grading.plan import plan, request
-from mslab_course.grading.statements import defined
 from mslab_course.masters import learner_copy
+from mslab_course.statements import defined
 
 _MARKER = re.compile(r"(?im)^\W*(BEGIN|END)[ _]+(SOLUTION|BROKEN|HIDDEN[ _]+TEST)S?\b.*")
 _TASK = re.compile(r"(?m)^[^#\n]*\b(quiz\.(choice|number|shape|order|predict)|exercise\.check)\(")

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from mslab_course.grading.statements import Names, Statement
+from mslab_course.statements import Names, Statement
 
 _PATIENCE = 3_000_000  # statements looked at, before we give up and run them all
 

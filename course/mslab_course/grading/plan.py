@@ -8,7 +8,7 @@ from mslab_course.grading.chapters import Chapter, Task
 from mslab_course.grading.job import Instruction, Mark
 from mslab_course.grading.needs import Line, needs
 from mslab_course.grading.notebooks import Cell, Notebook, keys_in
-from mslab_course.grading.statements import Names, defined, statements
+from mslab_course.statements import Names, defined, statements
 
 # Ways into the check or the kernel, which no exercise needs.
 _PRYING = re.compile(
