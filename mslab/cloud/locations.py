@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 import re
+import shutil
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -208,6 +209,16 @@ class Location:
         with self.system() as system:
             system.rm_file(self.path)
 
+    def remove_folder(self) -> None:
+        """With all that it holds. A bucket itself stays."""
+        if not self.remote:
+            return shutil.rmtree(self.url)
+        top = f"{self.key}/" if self.key else ""
+        below = [top + each.name + "/" * each.is_folder for each in self.walk()]
+        with self.system() as system:
+            for key in filter(None, [*reversed(below), top]):
+                system.call_s3("delete_object", Bucket=self.bucket, Key=key)
+
 
 def _local_children(folder: str) -> Iterator[Entry]:
     for name in os.listdir(folder):
@@ -233,9 +244,10 @@ def _entry(name: str, info: dict[str, Any]) -> Entry:
     return Entry(name.rstrip("/"), 0 if is_folder else info["size"], modified, is_folder)
 
 
-def left_out(obstacles: list[str]) -> OSError:
-    """The error for what a copy has to leave out."""
-    return OSError(
-        f"Not everything can be copied. {' '.join(obstacles[:5])} Mend or delete what is in the "
-        f"way ({len(obstacles):,} in all), and try again."
-    )
+def refuse(obstacles: Iterable[str | None]) -> None:
+    """Raise an error if a copy has to leave anything out."""
+    if found := list(filter(None, obstacles)):
+        raise OSError(
+            f"Not everything can be copied. {' '.join(found[:5])} Mend or delete what is in the "
+            f"way ({len(found):,} in all), and try again."
+        )

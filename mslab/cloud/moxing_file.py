@@ -3,7 +3,6 @@
 import errno
 import os
 import re
-import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
@@ -15,27 +14,6 @@ from mslab._base.files import patiently
 from mslab._base.notices import say_once
 from mslab.cloud import links, storage, transfer
 from mslab.cloud.locations import Address, Location
-
-__all__ = [
-    "File",
-    "append",
-    "copy",
-    "copy_parallel",
-    "exists",
-    "get_size",
-    "glob",
-    "is_directory",
-    "list_directory",
-    "make_dirs",
-    "mk_dir",
-    "read",
-    "remove",
-    "rename",
-    "shift",
-    "stat",
-    "walk",
-    "write",
-]
 
 MoxFileNotExistsException = FileNotFoundError  # by this name, scripts catch what `stat` raises
 
@@ -215,15 +193,8 @@ def remove(url: Address, recursive: bool = False) -> None:
         patiently(place.remove_file)
     elif not recursive:
         say_once(f"mox.file.remove leaves the folder {place.url}, as recursive=True is not given.")
-    elif not place.remote:
-        shutil.rmtree(place.url)
     else:
-        with place.system() as system:
-            for each in [*reversed(list(place.walk())), entry._replace(name="")]:
-                key = f"{place.path}/{each.name}".rstrip("/").partition("/")[2]
-                if key:  # the bucket itself stays
-                    marked = key + "/" * each.is_folder
-                    system.call_s3("delete_object", Bucket=place.bucket, Key=marked)
+        place.remove_folder()
 
 
 def read(url: Address, binary: bool = False) -> Any:
@@ -283,3 +254,7 @@ def _cache_explained(target: Location) -> Iterator[None]:
                 f"computer lacks. Use .{target.url}, which works in both places."
             ) from error
         raise
+
+
+_own = [name for name, value in globals().items() if getattr(value, "__module__", "") == __name__]
+__all__ = sorted(name for name in _own if not name.startswith("_"))

@@ -72,7 +72,7 @@ def exists(url: Address) -> bool:
 def make_folder(url: Address) -> None:
     """Make a folder and those above it, or with `s3://bucket` alone, make that bucket."""
     place = Location.at(url)
-    if place.remote and place.path == place.bucket:
+    if place.remote and not place.key:
         if not exists(url):
             with place.system() as system:
                 region = system.s3.meta.region_name
@@ -86,12 +86,15 @@ def make_folder(url: Address) -> None:
 
 
 def _copy(start: Address, end: Address, label: str, progress: bool, overwrite: bool) -> list[str]:
+    from tqdm.auto import tqdm
+
     source, target = Location.at(start), Location.at(end)
     if not source.existing().is_folder:
         there = target.entry()
         if there.is_folder if there else os.fspath(end).endswith(("/", os.sep)):
             target /= source.name
     copies = transfer.plan(source, target)
-    with transfer.progress_bar(copies, label, progress) as tick:
-        transfer.carry_out(copies, tick, overwrite)
+    total = sum(each.entry.size for each in copies)
+    with tqdm(total=total, desc=label, unit="B", unit_scale=True, disable=not progress) as bar:
+        transfer.carry_out(copies, bar.update, overwrite)
     return [each.target.url for each in copies if not each.entry.is_folder]

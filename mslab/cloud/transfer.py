@@ -7,15 +7,14 @@ import filecmp
 import os
 import tempfile
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from mslab._base.files import new_draft, put_in_place
 from mslab.cloud import s3
-from mslab.cloud.locations import Entry, Location, left_out
+from mslab.cloud.locations import Entry, Location, refuse
 
 THREADS = 8
 Tick = Callable[[int], object]  # is told of bytes as they are copied, and may raise to stop
@@ -59,15 +58,16 @@ def carry_out(
     copies: list[Copy], tick: Tick = lambda size: 0, overwrite: bool = True, threads: int = THREADS
 ) -> None:
     """Make all the copies that can be made, and then raise if any could not."""
-    obstacles = [each.obstacle for each in copies if each.obstacle]
+    obstacles = [each.obstacle for each in copies]
     copies = [each for each in copies if not each.obstacle]
     stopped = threading.Event()
-    done, kept = 0, []
+    done, kept, lock = 0, [], threading.Lock()
 
     def counted(size: int) -> None:
         if stopped.is_set():
             raise InterruptedError
-        tick(size)
+        with lock:  # `tick` hears of one thread at a time
+            tick(size)
 
     for each in copies:  # before a file can bring them
         if each.entry.is_folder and not each.target.remote:
@@ -86,8 +86,7 @@ def carry_out(
     finally:
         stopped.set()
         pool.shutdown(cancel_futures=True)
-    if obstacles:
-        raise left_out(obstacles)
+    refuse(obstacles)
     if kept:
         raise FileExistsError(
             f"Kept your own, different version of {min(kept)} ({len(kept):,} kept in all). The "
@@ -143,17 +142,3 @@ def _callback(tick: Tick) -> Any:
     callback = Callback()
     callback.relative_update = tick
     return callback
-
-
-@contextmanager
-def progress_bar(copies: list[Copy], label: str, shown: bool) -> Iterator[Tick]:
-    from tqdm.auto import tqdm
-
-    total, lock = sum(each.entry.size for each in copies), threading.Lock()
-    with tqdm(total=total, desc=label, unit="B", unit_scale=True, disable=not shown) as bar:
-
-        def tick(size: int) -> None:
-            with lock:
-                bar.update(size)
-
-        yield tick

@@ -19,7 +19,7 @@ from mslab.cloud import cluster, transfer
 from mslab.cloud.jobs import records
 from mslab.cloud.jobs.log import Log
 from mslab.cloud.jobs.outputs import Outputs, Strays
-from mslab.cloud.jobs.records import CANCEL, CODE, LOG, RECORD, WORK, Job
+from mslab.cloud.jobs.records import CANCEL, CODE, LOG, WORK, Job
 from mslab.cloud.locations import Location
 
 STRAYS = "working-folder"
@@ -78,7 +78,7 @@ def on_worker(job: Job) -> Job:
 
 def here(job: Job) -> Job:
     def check() -> None:
-        if (records.folder(job) / CANCEL).exists():
+        if records.is_cancelled(job):
             raise _Stop(*CANCELLED)
 
     return _Execution(job, records.folder(job), check).run()
@@ -92,7 +92,7 @@ class _Execution:
         self.log, self.archive = Log(folder / LOG), records.archive(job)
         self.outputs = Outputs(Location.at(job.train_url), self.work / "outputs" / "train_url_0")
         self._strays: Strays | None = None
-        self._began, self._sent = time.monotonic(), -1
+        self._began = time.monotonic()
         self._fetched, self._over = threading.Event(), threading.Event()
 
     def run(self) -> Job:
@@ -180,19 +180,16 @@ class _Execution:
         return records.ended(self.job, "failed", reason, exit_code=code)
 
     def _keep_uploading(self) -> None:
+        sent = -1
         while True:
             with suppress(OSError, ValueError):  # the last upload reports what is still wrong
-                self._send_log()
+                if self.log.path.stat().st_size != sent:
+                    (self.archive / LOG).write(text := self.log.path.read_bytes())
+                    sent = len(text)
                 if self._fetched.is_set():
                     self.outputs.send()
             if self._over.wait(UPLOAD_EVERY):
                 return
-
-    def _send_log(self) -> None:
-        if self.log.path.stat().st_size != self._sent:
-            text = self.log.path.read_bytes()
-            (self.archive / LOG).write(text)
-            self._sent = len(text)
 
     def _finish(self, job: Job) -> Job:
         try:
@@ -207,8 +204,7 @@ class _Execution:
             job = records.ended(job, "failed", f"{job.reason} {kept} {error}".strip())
         self.log.note(records.last_words(job))
         with suppress(OSError):  # the job's own folder has both
-            self._send_log()
-            (self.archive / RECORD).write(records.encoded(job))
+            records.publish(job, self.log.path)
         return job
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from mslab.cloud import links, transfer
 from mslab.cloud.jobs.records import ARCHIVE
-from mslab.cloud.locations import Entry, Location, left_out
+from mslab.cloud.locations import Entry, Location, refuse
 
 
 class Outputs:
@@ -60,8 +60,7 @@ class Outputs:
         if not self._train.remote:
             return links.keep_what_lies_in(work, self.folder.url)
         self.send()
-        if obstacles := [why for e in self._walk() if (why := self.folder.obstacle(e.name))]:
-            raise left_out(obstacles)
+        refuse(self.folder.obstacle(each.name) for each in self._walk())
 
     def _files(self) -> dict[str, Entry]:
         """What can be copied. Of the folders only the empty ones, as files bring theirs along."""

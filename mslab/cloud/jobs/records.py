@@ -154,6 +154,16 @@ def save(job: Job) -> Job:
     return job
 
 
+def publish(job: Job, log: Path) -> None:
+    """Put the log and the record of a job that has ended under its train URL."""
+    (archive(job) / LOG).write(log.read_bytes())
+    (archive(job) / RECORD).write(encoded(job))
+
+
+def is_cancelled(job: Job) -> bool:
+    return (folder(job) / CANCEL).exists()
+
+
 def ended(job: Job, state: str, reason: str = "", **more: Any) -> Job:
     return replace(job, state=state, reason=keys.hide(reason), ended=time.time(), **more)
 
@@ -205,7 +215,6 @@ def _orphaned(job: Job) -> Job:
         last_sign = max(each.stat().st_mtime for each in (here / LOG, here / RECORD))
         job = save(replace(job, ended=last_sign))
         if not is_remote(job.train_url) and archive(job).entry():
-            (archive(job) / LOG).write((here / LOG).read_bytes())
-            (archive(job) / RECORD).write(encoded(job))
+            publish(job, here / LOG)
     shutil.rmtree(work / "inputs", ignore_errors=True)  # outputs that were not uploaded stay
     return job

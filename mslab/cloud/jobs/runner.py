@@ -10,7 +10,7 @@ from dataclasses import replace
 from mslab.cloud import cluster
 from mslab.cloud.jobs import execution, queueing, records
 from mslab.cloud.jobs.log import Log
-from mslab.cloud.jobs.records import CANCEL, CODE, LOG, RECORD, Job
+from mslab.cloud.jobs.records import CANCEL, CODE, LOG, Job, is_cancelled
 
 
 def main(word: str) -> None:
@@ -22,18 +22,13 @@ def main(word: str) -> None:
         _run_here(jobs)
 
 
-def _is_cancelled(job: Job) -> bool:
-    return (records.folder(job) / CANCEL).exists()
-
-
 def _give_up(job: Job, error: object = None) -> None:
     """End a job that never ran, or of which no result came back."""
-    ending = execution.CANCELLED if _is_cancelled(job) else ("failed", str(error))
+    ending = execution.CANCELLED if is_cancelled(job) else ("failed", str(error))
     job, log = records.ended(job, *ending), Log(records.folder(job) / LOG)
     log.note(records.last_words(job))
     with suppress(OSError, ValueError):
-        (records.archive(job) / LOG).write(log.path.read_bytes())
-        (records.archive(job) / RECORD).write(records.encoded(job))
+        records.publish(job, log.path)
     records.save(job)
 
 
@@ -46,7 +41,7 @@ def _run_here(waiting: list[Job]) -> None:
 
     ahead, threads = records.ids(), []
     while waiting:
-        for job in list(filter(_is_cancelled, waiting)):
+        for job in list(filter(is_cancelled, waiting)):
             waiting.remove(job)
             _give_up(job)
         ahead = queueing.unfinished(ahead)
@@ -101,11 +96,11 @@ class _OnCluster:
             time.sleep(1)
 
     def _look_at(self, job: Job) -> None:
-        if _is_cancelled(job):
+        if is_cancelled(job):
             (records.archive(job) / CANCEL).write(b"")
         if self._fetch_log(job) and job.state == "queued":
             self._open[job.id] = records.save(replace(job, state="running", started=time.time()))
-        elif _is_cancelled(job) and job.state == "queued":
+        elif is_cancelled(job) and job.state == "queued":
             _give_up(self._open.pop(job.id))
 
     def _fetch_log(self, job: Job) -> bool:

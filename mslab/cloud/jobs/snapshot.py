@@ -8,7 +8,7 @@ from pathlib import Path
 
 from mslab.cloud import keys
 from mslab.cloud.jobs import records
-from mslab.cloud.locations import Address, Entry, Location, is_remote, left_out, normal
+from mslab.cloud.locations import Address, Entry, Location, is_remote, normal, refuse
 
 MOST_BYTES, MOST_FILES = 200 * 2**20, 10_000
 _NEVER = ("__pycache__", records.ARCHIVE)
@@ -58,8 +58,7 @@ def _entries(code: Location, apart: list[Location]) -> list[Entry]:
                 f"{code.url} holds more than {MOST_BYTES >> 20} MB or {MOST_FILES:,} files. "
                 "Give the code a folder of its own, and put the data at the data URL."
             )
-    if obstacles := [why for entry in entries if (why := code.obstacle(entry.name))]:
-        raise left_out(obstacles)
+    refuse(code.obstacle(entry.name) for entry in entries)
     return entries
 
 
