@@ -36,7 +36,7 @@ def read(path: Path, raw: bytes, names: list[str]) -> Sheet:
     spelt = [name for name in names if not name.isascii()]
     pages = [locale.getencoding(), "utf-8", "gb18030", "cp1252"]
     proven = (p for p in pages if 2 * sum(_is_in(raw, name, p) for name in spelt) > len(spelt))
-    text, guess = tables.text(path, raw, next(proven, None))
+    text, guess = tables.text(path, raw, next(proven, None), "Save it as CSV UTF-8.")
     for separator, rows in tables.readings(path, text).items():
         for start, row in enumerate(rows[:20]):
             found = {cell.lower() for cell in row}

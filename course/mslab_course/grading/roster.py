@@ -70,7 +70,8 @@ class Roster:
 
 
 def read(path: Path, encoding: str | None = None) -> Roster:
-    text, guess = tables.text(path, tables.content(path, LARGEST), encoding)
+    way_out = "Save it as CSV UTF-8, or name its encoding with --roster-encoding."
+    text, guess = tables.text(path, tables.content(path, LARGEST), encoding, way_out)
     found = {
         separator: [[" ".join(c.split()) for c in row] for row in rows if row[0][:2] != "# "]
         for separator, rows in tables.readings(path, text).items()

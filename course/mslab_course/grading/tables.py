@@ -23,15 +23,15 @@ def content(path: Path, largest: int) -> bytes:
     return raw
 
 
-def text(path: Path, raw: bytes, encoding: str | None = None) -> tuple[str, str]:
+def text(path: Path, raw: bytes, encoding: str | None, way_out: str) -> tuple[str, str]:
     """The text and, if its encoding was a guess, a sentence that says so and shows a sample."""
     used = encoding or encoding_of(raw)
     try:
         decoded = raw.decode(used) if used else "\0"
     except (LookupError, UnicodeError):
-        raise Refusal(f"{path} is not in the encoding {used}. Save it as CSV UTF-8.") from None
+        raise Refusal(f"{path} is not in the encoding {used}. {way_out}") from None
     if "\0" in decoded:
-        raise Refusal(f"{path} is not text in an encoding that can be told. Save it as CSV UTF-8.")
+        raise Refusal(f"{path} is not text in an encoding that can be told. {way_out}")
     if encoding or decoded.isascii() or str(used).lower().startswith("utf"):
         return decoded.removeprefix("\ufeff"), ""
     cells = [cell for cell in re.split(r'[,;\t|"\r\n]', decoded) if not cell.isascii()]

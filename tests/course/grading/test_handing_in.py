@@ -314,7 +314,7 @@ def test_a_column_of_ids_is_known_by_its_contents(tmp_path, heading):
 
 @pytest.mark.parametrize(
     ("content", "reason"),
-    [(b"PK\x03\x04", "workbook"), (b"Name\n", "nobody"), (b"\0\1", "not text")],
+    [(b"PK\x03\x04", "workbook"), (b"Name\n", "nobody"), (b"\0\1", "not text.*--roster-encoding")],
 )
 def test_a_useless_roster_is_refused(tmp_path, content, reason):
     with pytest.raises(Refusal, match=reason):
