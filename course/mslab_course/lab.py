@@ -34,7 +34,7 @@ def main(argv: list[str] | None = None) -> int:
     options = _parse(argv)
     folder = Path(options.folder).expanduser().resolve()
     if options.port and (problem := _port_problem(options.port)):
-        say(f"port {options.port} {problem}. Choose another, or leave --port out.")
+        say(f"{problem} Choose another, or leave --port out.")
         return 1
     if not prepare(folder, "Name another folder: mslab lab DIR"):
         return 1
@@ -74,7 +74,9 @@ def _port_problem(port: int) -> str | None:
     try:
         socket.create_server((LOOPBACK, port)).close()
     except OSError as error:
-        return "is in use" if error.errno == errno.EADDRINUSE else "is not allowed on this system"
+        if error.errno == errno.EADDRINUSE:
+            return f"port {port} is in use."
+        return f"port {port} is not allowed on this system."
     return None
 
 

@@ -20,7 +20,7 @@ from urllib.parse import quote
 from IPython import get_ipython
 
 from mslab._base.files import write_whole
-from mslab._base.notices import say
+from mslab._base.notices import say_once
 from mslab_course import saved
 from mslab_course.results import READABLE
 from mslab_course.saved import Key
@@ -31,7 +31,6 @@ WHEREABOUTS = "MSLAB_WHEREABOUTS"
 LARGEST_RECORD = 1 << 20  # bytes
 
 Record = dict[str, Any]
-_warned: set[Path] = set()
 
 
 def current_notebook() -> Path | None:
@@ -65,9 +64,7 @@ def keep(record: Record) -> None:
     try:
         write_whole(path, json.dumps(record, indent=1).encode())
     except OSError as error:
-        if notebook not in _warned:
-            _warned.add(notebook)
-            say(f"cannot write to {path.parent} ({error.strerror}). Save the notebook instead.")
+        say_once(f"cannot write to {path.parent} ({error.strerror}). Save the notebook instead.")
 
 
 def records(notebook: Path) -> dict[Key, Record]:

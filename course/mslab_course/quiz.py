@@ -211,10 +211,8 @@ def predict(
     form = forms.get(type(expected), "number")
     options = Options(name, _mixed(name, right | wrong) if form == "choice" else [])
     code, names = textwrap.dedent(code).strip(), dict(sys._getframe(1).f_globals)
-    is_expected, standalone = (
-        _matcher(form, str(expected), tolerance),
-        not running.takes_names(code),
-    )
+    is_expected = _matcher(form, str(expected), tolerance)
+    standalone = not running.takes_names(code)
 
     @functools.cache
     def run() -> tuple[Any, str]:
@@ -363,12 +361,9 @@ class Question:
         view = QuestionView(on_answer, options=texts, reply=self.standing(self.answers), **traits)
         view.show(stand_in(view.options, view.reply), line=LINE, above=self._kept())
 
-    def _judge_again(self, answer: Any) -> Verdict:
-        """An earlier answer's verdict never depends on what this kernel has run."""
-        return self.judge(answer) if self.standalone or not self.by_key else self.by_key(answer)
-
     def _verdicts(self, answers: list[Any]) -> list[Verdict]:
-        return counting(self, answers, self._judge_again)
+        """An earlier answer's verdict never depends on what this kernel has run."""
+        return counting(self, answers, self.judge if self.standalone else self.by_key)
 
     def _recall(self) -> None:
         stored = progress.recall("question", self.name).get("answers", [])

@@ -188,9 +188,9 @@ def _checked(source: str, request: dict[str, Any], names: dict[str, Any]) -> exe
         if not results or results[0].passed:
             reason = None if results or _is_students(error, request) else _FAILED
             return exercise.Result("error", f"{type(error).__name__}: {error}", reason=reason)
-    return (
-        results[0] if results else exercise.Result("error", "The check did not run.", None, _FAILED)
-    )
+    if not results:
+        return exercise.Result("error", "The check did not run.", reason=_FAILED)
+    return results[0]
 
 
 def _is_students(error: BaseException, request: dict[str, Any]) -> bool:
