@@ -1,6 +1,6 @@
-"""`mslab grade`. Nothing in this package is public: use the command.
+"""`mslab grade` and `mslab assign`. Nothing in this package is public: use the commands.
 
-A notebook's way through it: `files` finds it, `students` says who sent it, `notebooks` reads it,
+In a `run`, `files` finds a notebook, `students` says who sent it, `notebooks` reads it,
 `plan` makes a `job` of it and its chapter, and `session` runs that in a `kernel` inside the
 `sandbox`, where the `examiner` gives the verdicts. `matching` looks for the sender on the `roster`,
 `crediting` merges the marks into the `book` (after `enrolment` of the roster, and `settling` of the
