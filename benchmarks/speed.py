@@ -16,7 +16,8 @@ import time
 import venv
 from pathlib import Path
 
-from workloads import MAIN, VARIANTS
+import term
+from workloads import ALL, MAIN, VARIANTS
 
 HERE = Path(__file__).parent
 PEERS = {
@@ -55,6 +56,8 @@ def start(entrant, workload, *steps):
         [sys.executable, "-m", "mslab", "run"] if framework == "mslab" else [pythons[framework]]
     )
     command = [*runner, HERE / f"with_{script}.py", workload, mode, data, *map(str, steps)]
+    if workload not in ALL:
+        command = [*runner, HERE / "term.py", workload, mode]
     return subprocess.Popen(command, stdout=subprocess.PIPE, text=True, cwd=data)
 
 
@@ -92,17 +95,26 @@ def median(runs, key="step_ms"):
     return statistics.median(run[key] or 0 for run in runs)
 
 
+def compare(name, rivals):
+    results = rounds(["mslab graph", *rivals, "mslab pynative"], name)
+    print(f"{name}, ms a step:", *[f"{e} {median(runs):.2f};" for e, runs in results.items()])
+    fastest = min(rivals, key=lambda rival: median(results[rival]))
+    print(f"  Graph against {fastest}:", ratio(results[fastest], results["mslab graph"]))
+    if eager := results.get("torch eager"):
+        print("  PyNative against torch eager:", ratio(eager, results["mslab pynative"]))
+    if "first_ms" in results["mslab graph"][0]:
+        for key in ("first_ms", "second_ms", "peak_mb"):
+            print(f"  {key}:", *[f"{e} {median(runs, key):.0f};" for e, runs in results.items()])
+
+
 def main_workloads():
     for name in options.workloads:
-        results = rounds(["mslab graph", *options.rivals, "mslab pynative"], name)
-        print(f"{name}, ms a step:", *[f"{e} {median(runs):.2f};" for e, runs in results.items()])
-        fastest = min(options.rivals, key=lambda rival: median(results[rival]))
-        print(f"  Graph against {fastest}:", ratio(results[fastest], results["mslab graph"]))
-        if "torch eager" in results:
-            print(
-                "  PyNative against torch eager:",
-                ratio(results["torch eager"], results["mslab pynative"]),
-            )
+        compare(name, [each for each in options.rivals if name in MAIN or "torch" in each])
+
+
+def against_eager(names):
+    for name in names:
+        compare(name, ["torch eager"])
 
 
 def variants():
@@ -144,12 +156,21 @@ def unpacked(folder, target):
     return target
 
 
-PARTS = {"main": main_workloads, "variants": variants, "process": whole_process, "sharing": sharing}
+PARTS = {
+    "main": main_workloads,
+    "variants": variants,
+    "families": lambda: against_eager(term.VARIANTS),
+    "pretrained": lambda: against_eager(term.PRETRAINED),
+    "lengths": lambda: against_eager([*term.LENGTHS, "generate"]),
+    "process": whole_process,
+    "sharing": sharing,
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
-    parser.add_argument("--workloads", nargs="+", choices=MAIN, default=list(MAIN))
+    names = [*MAIN, *term.MAIN]
+    parser.add_argument("--workloads", nargs="+", choices=names, default=names)
     parser.add_argument("--rivals", nargs="+", choices=RIVALS, default=RIVALS)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--avx2", action="store_true", help="hold mslab, PyTorch and JAX to AVX2")

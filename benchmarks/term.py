@@ -18,7 +18,6 @@ import numpy as np
 from workloads import peak_megabytes
 
 WARM_UP_STEPS = 4
-OURS = sys.argv[-1] in ("graph", "pynative")
 rng = np.random.default_rng(0)
 
 
@@ -241,7 +240,7 @@ def generate():
 
 if __name__ == "__main__":
     name, mode = sys.argv[1:]
-    if OURS:
+    if mode in ("graph", "pynative"):
         import term_mindspore as api
     else:
         import term_torch as api

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import weakref
 from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -31,12 +33,17 @@ class GraphTracer(Tracer):
         self._fixed: set[Value] = set()  # constants, and what comes from nothing else
         self._views: dict[Value, Value] = {}  # of state: a graph copies where NumPy only looks
         self._stale: set[Value] = set()
+        self._results: list[weakref.ref] = []
         self.replaced: dict[Tensor, None] = {}  # the parameters that `set_data` gave new memory
 
     def add(self, kind: str, array: np.ndarray, name: str = "") -> Value:
         if array.dtype.kind in "US" or not array.flags.aligned:
             self.purity.refuse("uses a tensor that is not made of plain numbers")
-        return super().add(kind, array, name)
+        value = super().add(kind, array, name)
+        if kind == "result":  # the graph needs none of its numbers, so its memory may serve again
+            del self.arrays[value]
+            self._results.append(weakref.ref(array, partial(self.values.pop, id(array))))
+        return value
 
     def found(self, array: np.ndarray) -> Value:
         tensor = self.purity.watch.tensors.get(id(array))

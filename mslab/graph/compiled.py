@@ -6,7 +6,7 @@ import functools
 import itertools
 import os
 import re
-from collections import OrderedDict
+from collections import OrderedDict, deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -71,6 +71,7 @@ class Compiled:
         self.versions: list[Version] = []  # the one used last comes first
         self.obstacle: Obstacle | None = None
         self._debt, self._changing_traces = 0.0, 0
+        self._recent: deque[tuple] = deque(maxlen=_MOST_DEBT)  # signatures without a graph
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         listeners = active.get()
@@ -128,9 +129,10 @@ class Compiled:
             _op_by_op.reset(token)
 
     def _first_call(self, signature: tuple, args: tuple, kwargs: dict[str, Any]) -> Any:
-        if self._changing_traces > 1:
+        is_passing = self._may_not_recur(signature)
+        if self._changing_traces > 1 or (is_passing and len(self._recent) < _MOST_DEBT):
             return self._plainly(args, kwargs)
-        if self._debt >= _MOST_DEBT:
+        if is_passing or self._debt >= _MOST_DEBT:
             changed = self.versions and self.versions[0].trace.watch.changed()
             what = (
                 f"calls it with a new value of {changed}"
@@ -151,6 +153,12 @@ class Compiled:
         if context.settings["save_graphs"] and not traced.obstacle:
             _save(self.name, self.versions[0].stages)
         return output
+
+    def _may_not_recur(self, signature: tuple) -> bool:
+        """In generating text, each call has a new length. After two, a shape must come twice."""
+        known = [*self._recent, *[version.signature for version in self.versions]]
+        self._recent.append(signature)
+        return self._debt > 1 and signature not in known
 
     def _put_first(self, version: Version) -> None:
         others = [each for each in self.versions if each is not version]

@@ -68,6 +68,8 @@ class Node:
         return [each for each in self.inputs if isinstance(each, Value)]
 
     def reading(self, substitutes: dict[Value, Value]) -> Node:
+        if not any(value in substitutes for value in self.values):
+            return self
         inputs = [substitutes.get(x, x) if isinstance(x, Value) else x for x in self.inputs]
         return replace(self, inputs=tuple(inputs))
 

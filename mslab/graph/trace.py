@@ -30,7 +30,7 @@ class Tracer(Locator):
         self.reads: dict[Value, Line | None] = {}  # the values that left for Python
         self.made: dict[Parameter, Line | None] = {}  # the parameters that were made on the way
         self.values: dict[int, Value] = {}  # by the id of their array
-        self._call_of: dict[Step | None, CellCall | None] = {}
+        self._call_of: dict[int, CellCall | None] = {}  # by the id of a step
         self._undone: Step | None = None
 
     def add(self, kind: str, array: np.ndarray, name: str = "") -> Value:
@@ -81,5 +81,5 @@ class Tracer(Locator):
     def node_of(self, step: Step) -> Node:
         inputs = tuple(self.value_of(x) if isinstance(x, np.ndarray) else x for x in step.inputs)
         outputs = tuple(self.add("result", array) for array in step.outputs)
-        call = self._call_of[step] = self._call_of.get(self._undone, self.call)
+        call = self._call_of[id(step)] = self._call_of.get(id(self._undone), self.call)
         return Node(step.op, inputs, step.attrs, outputs, *self.locate(step), call)

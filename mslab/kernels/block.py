@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -47,7 +48,9 @@ class Block:
     @classmethod
     def of(cls, array: np.ndarray) -> Block:
         """This very array."""
-        return replace(cls.like(array), memory=Memory(array.nbytes, array))
+        block = cls.like(array)
+        block.memory.array = array
+        return block
 
     @property
     def size(self) -> int:
@@ -57,7 +60,7 @@ class Block:
     def ndim(self) -> int:
         return len(self.shape)
 
-    @property
+    @cached_property
     def order(self) -> Shape:
         return tuple(sorted(range(self.ndim), key=lambda axis: -abs(self.strides[axis])))
 
@@ -73,9 +76,11 @@ class Block:
             a == b or n == 1 for a, b, n in zip(self.strides, wanted, self.shape, strict=True)
         )
 
+    def seen_as(self, shape: Sequence[int], strides: Sequence[int]) -> Block:
+        return Block(self.memory, tuple(shape), tuple(strides), self.dtype, self.offset)
+
     def transposed(self, *axes: int) -> Block:
-        shape, strides = ([each[axis] for axis in axes] for each in (self.shape, self.strides))
-        return replace(self, shape=tuple(shape), strides=tuple(strides))
+        return self.seen_as([self.shape[i] for i in axes], [self.strides[i] for i in axes])
 
     @property
     def mT(self) -> Block:
@@ -84,7 +89,7 @@ class Block:
     def broadcast(self, shape: Shape) -> Block:
         """Repeated to fill `shape`: a stride of 0 reads the same element again."""
         strides = [0 if n == 1 else step for n, step in zip(self.shape, self.strides, strict=True)]
-        return replace(self, shape=shape, strides=(*[0] * (len(shape) - self.ndim), *strides))
+        return self.seen_as(shape, [0] * (len(shape) - self.ndim) + strides)
 
     def __getitem__(self, key: tuple) -> Block:
         """A slice. NumPy works it out on a stand-in, whose elements are never touched."""
@@ -102,7 +107,7 @@ class Block:
             step = self.strides[old[-1]]
             for axis in reversed(new):
                 strides[axis], step = step, step * shape[axis]
-        return replace(self, shape=shape, strides=tuple(strides))
+        return self.seen_as(shape, strides)
 
     def view(self, buffer: np.ndarray) -> np.ndarray:
         """An array with this layout in a buffer of bytes."""

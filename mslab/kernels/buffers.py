@@ -4,6 +4,7 @@ Fresh memory from the system costs a page fault for every 4 kB, which is more th
 spend on computing it.
 """
 
+import mmap
 import sys
 from itertools import accumulate
 
@@ -24,6 +25,19 @@ def allocate(size: int) -> tuple[np.ndarray, int]:
     return buffer, -buffer.ctypes.data % step
 
 
+def _is_round(size: int) -> bool:
+    return size >= _HUGE_PAGE // 2 and size % 2**18 == 0
+
+
+def _for_a_result(size: int) -> tuple[np.ndarray, int]:
+    """With a round size, channels lie a large power of two apart, and in a huge page they would
+    all compete for the same few places in the cache. Small pages scatter them.
+    """
+    if _is_round(size):
+        return np.frombuffer(mmap.mmap(-1, size, access=mmap.ACCESS_COPY), np.uint8), 0
+    return allocate(size)
+
+
 def aligned(size: int) -> np.ndarray:
     buffer, offset = allocate(size)
     return buffer[offset : offset + size]
@@ -37,10 +51,14 @@ def aligned_copy(array: np.ndarray) -> np.ndarray:
 
 
 def side_by_side(sizes: list[int]) -> list[np.ndarray]:
-    """Aligned buffers, cut from one allocation."""
-    starts = [0, *accumulate(size + -size % ALIGNMENT + ALIGNMENT for size in sizes)]
+    """Aligned buffers for results. Most are cut from one allocation."""
+    steps = [0 if _is_round(size) else size + -size % ALIGNMENT + ALIGNMENT for size in sizes]
+    starts = [0, *accumulate(steps)]
     whole = aligned(starts[-1])
-    return [whole[start : start + size] for start, size in zip(starts, sizes, strict=False)]
+    return [
+        _for_a_result(size)[0] if _is_round(size) else whole[start : start + size]
+        for start, size in zip(starts, sizes, strict=False)
+    ]
 
 
 def _unused(candidates: list[tuple[np.ndarray, int]], users: int) -> tuple[np.ndarray, int] | None:
@@ -56,11 +74,13 @@ _NO_USERS = next(count for count in range(9) if _unused([allocate(0)], count))
 
 def borrow(size: int) -> tuple[np.ndarray, int]:
     """Like `allocate`. The buffer comes back by itself when its last view is gone."""
+    if 1024 < size < _HUGE_PAGE // 2:  # similar sizes share buffers, as when a sequence grows
+        size += -size % 2 ** (size.bit_length() - 3)
     candidates = _spare.get(size, [])
     found = _unused(candidates, _NO_USERS)
     if found:
         return found
-    buffer, offset = allocate(size)
+    buffer, offset = _for_a_result(size)
     most = max(12, size // 4096)  # looking through them must cost less than the page faults
     if len(candidates) < most and size <= _MOST_BYTES // 4:
         kept = sum((each + 1024) * len(buffers) for each, buffers in list(_spare.items()))

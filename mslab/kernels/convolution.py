@@ -1,5 +1,8 @@
 """Two-dimensional convolution and its two gradients."""
 
+import math
+from typing import Any
+
 import numpy as np
 
 from mslab.kernels import products, winograd
@@ -73,6 +76,20 @@ def _require_fit(x: Shape, weight: Shape, window: Window, groups: int) -> Shape:
     return (x[0], weight[0], *window.output_size(x[2:]))
 
 
+def _multiply(
+    program: Program, out: Block, filters: Block, x: Block, source: np.ndarray, **finish: Any
+) -> None:
+    """`filters` is (group, row, channel, tap). The inner loop goes through the channels."""
+    groups, rows, channels, _ = filters.shape
+    if channels >= 16 and out.size >= 512 * groups * rows:  # read so often that a copy pays
+        filters = program.arranged(filters, (0, 3, 1, 2))
+    products.multiply(
+        program, out, filters, x, source, rows=rows, channels=channels, batch=x.shape[0],
+        groups=[(groups, filters.strides[0], channels * x.strides[1])],
+        a_steps=filters.strides[1:], x_channel=x.strides[1], **finish,
+    )  # fmt: skip
+
+
 @conv2d.planned_by
 def _forward(
     program: Program, x: Block, weight: Block, bias: Block | None = None, *,
@@ -85,12 +102,8 @@ def _forward(
     if winograd.pays(x, out, window, groups):
         winograd.convolve(program, out, x, weight, window.padding, bias=bias, relu=relu)
         return out
-    products.multiply(
-        program, out, weight, x, sources(window, x.shape[2:]),
-        groups=[(groups, rows * weight.strides[0], weight.shape[1] * x.strides[1])],
-        rows=rows, channels=weight.shape[1], batch=x.shape[0], a_steps=weight.strides[:2],
-        x_channel=x.strides[1], bias=bias, relu=relu,
-    )  # fmt: skip
+    filters = program.reshaped(weight, (groups, rows, weight.shape[1], math.prod(window.kernel)))
+    _multiply(program, out, filters, x, sources(window, x.shape[2:]), bias=bias, relu=relu)
     return out
 
 
@@ -107,12 +120,10 @@ def _to_input(
         padding = tuple(2 - each for each in window.padding)
         winograd.convolve(program, out, g, weight.transposed(1, 0, 2, 3), padding, flipped=True)
         return out
-    products.multiply(
-        program, out, weight, g, destinations(window, size),
-        groups=[(groups, channels * weight.strides[0], channels * g.strides[1])],
-        rows=weight.shape[1], channels=channels, batch=g.shape[0], a_steps=weight.strides[1::-1],
-        x_channel=g.strides[1],
-    )  # fmt: skip
+    filters = program.reshaped(
+        weight, (groups, channels, weight.shape[1], math.prod(window.kernel))
+    )
+    _multiply(program, out, filters.transposed(0, 2, 1, 3), g, destinations(window, size))
     return out
 
 

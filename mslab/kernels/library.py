@@ -89,7 +89,9 @@ def _cached() -> bytes | None:
 
 
 def _compile() -> bytes | None:
-    say("compiling the kernels for this computer. This happens once, and takes about 20 s.")
+    say(
+        "compiling the kernels for this computer. This happens once, and takes about half a minute."
+    )
     # We optimise the finished code as a whole, so numba need not optimise its parts.
     settings = {"NUMBA_OPT": "0", "PYTHONPATH": os.pathsep.join([str(_HERE.parents[1]), *sys.path])}
     command = [sys.executable, "-P", "-m", "mslab.kernels.native.build"]

@@ -11,10 +11,11 @@ from mslab.kernels.program import Program, require, task_count, vectors
 from mslab.kernels.sizes import MOST_ROWS, PANEL_DEPTH, STRETCH
 
 ONE_TAP = np.zeros((1, 1), np.int32)
+CACHED = 2**16  # numbers that surely stay in a core's own cache
 
 
-def _tiles(columns: int) -> int:
-    return -(-columns // (2 * machine.processor().width))
+def _tile_width() -> int:
+    return 2 * machine.processor().width
 
 
 def checked_bias(program: Program, bias: Block | None, rows: int) -> Block | None:
@@ -29,28 +30,32 @@ def multiply(
 ) -> None:  # fmt: skip
     """Groups lie along axes, each with a size, a step in a and a step in x.
 
-    `rows` and `channels` count those of one group, and `a_steps` go by row and channel.
+    `rows` and `channels` count those of one group, and `a_steps` go by row, channel and tap.
     """
     (pixels, taps), starts = source.shape, offsets(groups, 2)
     count = len(starts)
+    # With a stride, few taps reach each pixel on the way back. Just those are packed.
+    busy = max(1, int((source >= 0).sum(1).max())) if batch % _tile_width() == 0 else taps
     require(taps <= PANEL_DEPTH)
-    tiles, sixes = _tiles(pixels * batch), -(-rows // 6)
-    tasks = task_count(count * rows * channels * taps * tiles)
+    tiles, sixes = -(-pixels * batch // _tile_width()), -(-rows // 6)
+    tasks = task_count(count * rows * channels * busy * tiles)
     both = {"a": a, "x": x, "source": source, "out": out, "bias": bias or out, "taps": taps}
     both |= {"pixels": pixels, "batch": batch, "x_channel": x_channel}
     both |= {"biased": int(bool(bias)), "relu": int(relu)}
     if rows == channels == 1 and groups == [(count, taps, x_channel)]:  # a filter each
         program.add("depthwise", min(tasks, count), **both, groups=count, tasks=min(tasks, count))
         return
-    row_parts = -(-sixes // (MOST_ROWS // 6))
+    # A task's rows of `a` should stay in the cache while its columns pass by.
+    most_rows = min(MOST_ROWS, max(96, CACHED // (channels * taps)))
+    row_parts, rounds = -(-sixes // (most_rows // 6)), -(-channels // (PANEL_DEPTH // busy))
     if count * row_parts * tiles < 2 * tasks or row_parts > 1:  # too few columns to go round
         row_parts = max(row_parts, min(-(-tasks // (count * tiles)), sixes))
         row_parts = min(row_parts + row_parts % 2, sixes) if tasks > 1 else row_parts
     column_parts = min(-(-tasks // (count * row_parts)), tiles)
     program.add(
         "multiply", count * row_parts * column_parts, **both, rows=rows, channels=channels,
-        starts=starts, a_row=a_steps[0], a_channel=a_steps[1], row_parts=row_parts,
-        column_parts=column_parts,
+        starts=starts, a_row=a_steps[0], a_channel=a_steps[1], a_tap=a_steps[2],
+        depth=-(-channels // rounds), row_parts=row_parts, column_parts=column_parts,
     )  # fmt: skip
 
 

@@ -7,7 +7,7 @@ program for each op. Graph mode strings them together.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
@@ -76,7 +76,7 @@ class Program:
         """The same values, lying densely in this order. They are copied only if need be."""
         out = Block.new(block.shape, order, block.dtype)
         if block.is_dense(order):
-            return replace(block, strides=out.strides)
+            return block.seen_as(block.shape, out.strides)
         return self.copy(block, out)
 
     def batch_last(self, block: Block) -> Block:

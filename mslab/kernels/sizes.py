@@ -2,11 +2,11 @@
 
 from enum import IntEnum
 
-MOST_ARGUMENTS = 18  # of one kernel
+MOST_ARGUMENTS = 20  # of one kernel
 ROW = 2 * (2 + MOST_ARGUMENTS)  # a job's row: (slot, value) for kernel, tasks and each argument
 
 PANEL_DEPTH = 320  # vectors in a panel, which should fit the fastest cache
-MOST_ROWS = 96  # of a product, in one task
+MOST_ROWS = 288  # of a product, in one task
 MOST_WINOGRAD_CHANNELS = 128
 STRETCH = 1024  # numbers summed at a time in a weight gradient
 STRIP = 256  # columns that are reduced together, and rows that are added up before the others

@@ -24,7 +24,7 @@ from mslab.kernels.buffers import borrow
 from mslab.kernels.library import library
 from mslab.kernels.program import Program, Table, Unsuited, require
 
-_MOST_PLANS = 128  # kept for each kernel
+_MOST_PLANS = 2048  # kept for each kernel
 
 
 class Kernel:

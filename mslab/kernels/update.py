@@ -12,8 +12,6 @@ from mslab.kernels.block import Block, Shape, row_major
 from mslab.kernels.program import Program, require, task_count, vectors
 from mslab.kernels.twins import require_floats, twin
 
-_CACHED = 2**16  # numbers that surely stay in a core's own cache
-
 
 @twin
 def momentum_update(
@@ -121,7 +119,7 @@ def _adam_of_product(
     (batch, rows), columns = a.shape, b.shape[1]
     has_a_tile = columns >= 2 * machine.processor().width
     # Fusing must change no bit: whether it happens depends on who else looks at the gradient.
-    if b.size > _CACHED or not has_a_tile or matrix.takes_dot_products(rows, b):
+    if b.size > products.CACHED or not has_a_tile or matrix.takes_dot_products(rows, b):
         g = matrix.matmul.plan(program, [a, b], {"transpose_a": True, "transpose_b": False})
         return _adam(program, weight, mean, square, g, rate, **how)
     state = {"weight": weight, "mean": mean, "square": square}

@@ -39,9 +39,10 @@ def convolve(
     flipped: bool = False, bias: Block | None = None, relu: bool = False,
 ) -> None:  # fmt: skip
     rows, channels = weight.shape[:2]
-    filters, patches = Block.new((16, rows, channels)), _patches(x, out, padding)
+    filters, patches = Block.new((16, rows * channels + 16)), _patches(x, out, padding)
+    tasks = task_count(3 * filters.size, 2)
     program.add(
-        "winograd_filters", 1, a=weight, out=filters, rows=rows, channels=channels,
+        "winograd_filters", tasks, a=weight, out=filters, rows=rows, channels=channels, tasks=tasks,
         a_row=weight.strides[0], a_channel=weight.strides[1], flipped=int(flipped),
     )  # fmt: skip
     tasks = task_count(2 * channels * vectors(out.size), patches["patches"])

@@ -65,7 +65,7 @@ def free_ports(count):
 
 @pytest.fixture
 def kernels(tmp_path):
-    """A folder that holds this machine's kernels already, since compiling takes 20 s."""
+    """A folder that holds this machine's kernels already, since compiling is slow."""
     assert library.library() is not None
     (tmp_path / "kernels").mkdir(0o755)
     shutil.copy(next(filter(Path.exists, library._cache_files())), tmp_path / "kernels")

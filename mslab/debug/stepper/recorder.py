@@ -255,7 +255,7 @@ class _Recorder(Tracer):
         for value in event.outputs:
             value.made_by = event
         if self.tape not in active.get():  # the step would keep its arrays alive
-            del self.events[step], self._call_of[step]
+            del self.events[step]
 
     def replacing(self, parameter: Any, array: np.ndarray) -> None:
         self.value_of(array).name = self.value_of(parameter._data).name

@@ -1,7 +1,16 @@
 """Copying from one layout to another, and adding arrays up."""
 
 from mslab.kernels.native.kernel import helper, kernel, share
-from mslab.kernels.native.vector import WIDTH, Floats, Ints, Words, lanes, transpose_8_by_8, where
+from mslab.kernels.native.vector import (
+    WIDTH,
+    Floats,
+    Ints,
+    Words,
+    lanes,
+    prefetch,
+    transpose_8_by_8,
+    where,
+)
 from mslab.kernels.sizes import STRIP
 
 _LOWEST = -3.4028234663852886e38  # float32
@@ -26,6 +35,8 @@ def _reduce(x: Floats, out: Floats, part: Floats, how: tuple, columns: range) ->
             part[i] = 0
         for row in range(first, min(first + STRIP, rows)):
             line = x + row * x_row
+            for i in range(columns.start, columns.stop, 16):
+                prefetch(line + (4 * x_row + i))
             if largest:
                 for i in columns:
                     out[i] = where(line[i] > out[i], line[i], out[i])

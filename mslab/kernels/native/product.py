@@ -32,7 +32,7 @@ _Tiles = Pointer(float32, TILE)
 @helper
 def _tile(sums: Floats, a: tuple, x: tuple, out: tuple, row: int) -> int:
     """A few rows by TILE columns. Each vector that is loaded is used for every row."""
-    weights, a_row, a_channel = a
+    weights, a_row, a_channel, a_tap = a
     values, x_channel, source, batch, taps, channels = x
     result, out_row, begins, bias, biased, relu = out
     for r in range(len(sums)):
@@ -42,7 +42,7 @@ def _tile(sums: Floats, a: tuple, x: tuple, out: tuple, row: int) -> int:
             sums[r] = result[(row + r) * out_row]
     for tap in range(taps):
         if source[tap] >= 0:
-            w, v = weights + (row * a_row + tap), values + source[tap] * batch
+            w, v = weights + (row * a_row + tap * a_tap), values + source[tap] * batch
             if channels == 1:  # a first layer: setting up the loop would cost more than the work
                 for r in range(len(sums)):
                     sums[r] += w[r * a_row] * v[0]
@@ -64,7 +64,7 @@ def _tile(sums: Floats, a: tuple, x: tuple, out: tuple, row: int) -> int:
 
 @shared(
     int64,
-    (Floats, int64, int64),
+    (Floats, int64, int64, int64),
     (_Tiles, int64, Ints, int64, int64, int64),
     (_Tiles, int64, boolean, Floats, boolean, boolean),
 )
@@ -93,16 +93,20 @@ def _copy_down(panel: Floats, x: Floats, x_channel: int, channels: int, at: int)
 def _pack(panel: Floats, order: Ints, x: tuple, first: int, width: int) -> None:
     """Copy a tile's inputs side by side, where they are quick to read again and again."""
     values, x_channel, source, batch, taps, channels = x
+    used = 0
     for tap in range(taps):
-        lines, done, sample, at = panel + tap * channels * TILE, 0, first, tap
+        lines, done, sample, at = panel + used * TILE, 0, first, tap
         order[tap] = -1
         while done < width:  # a tile may span several pixels
-            count = min(batch - sample, width - done)
-            if source[at] >= 0:
-                part, seen = lines + done, values + (source[at] * batch + sample)
-                for channel in range(channels if order[tap] < 0 and count < TILE else 0):
-                    lanes(lines, TILE)[channel * TILE] = 0
-                order[tap] = tap * channels
+            pixel, count = source[at], min(batch - sample, width - done)
+            while done + count < width and source[at + taps] == source[at] + 1 > 0:
+                at, count = at + taps, min(count + batch, width - done)  # neighbours go together
+            if pixel >= 0:
+                part, seen = lines + done, values + (pixel * batch + sample)
+                if order[tap] < 0:
+                    order[tap], used = used, used + channels
+                    for channel in range(channels if count < TILE else 0):
+                        lanes(lines, TILE)[channel * TILE] = 0
                 if count == TILE:
                     _copy_down(lanes(part, TILE), lanes(seen, TILE), x_channel, channels, 0)
                 elif count >= 4:
@@ -120,10 +124,10 @@ def _pack(panel: Floats, order: Ints, x: tuple, first: int, width: int) -> None:
 def multiply(
     task: int, scratch: Floats, a: Floats, x: Floats, source: Ints, bias: Floats, out: Floats,
     rows: int, channels: int, taps: int, pixels: int, batch: int,
-    starts: Words, a_row: int, a_channel: int, x_channel: int,
+    starts: Words, a_row: int, a_channel: int, a_tap: int, x_channel: int, depth: int,
     row_parts: int, column_parts: int, biased: int, relu: int,
 ) -> None:  # fmt: skip
-    """`starts` says where each group begins in a and in x."""
+    """`starts` says where each group begins in a and in x. A panel holds `depth` channels."""
     columns = pixels * batch
     group, part = divmod(task // column_parts, row_parts)
     top, bottom = share((rows + 5) // 6, part, row_parts)
@@ -133,34 +137,27 @@ def multiply(
     out, bias = out + (group * rows + top) * columns, bias + (group * rows + top)
     panel, spare = scratch, scratch + PANEL_DEPTH * TILE
     order = as_ints(spare + MOST_ROWS * TILE)
-    rounds = -(-channels // (PANEL_DEPTH // taps))
-    depth = -(-channels // rounds)
-    pixel, first = divmod(left * TILE, batch)
-    for column in range(left * TILE, right * TILE, TILE):
-        width = min(TILE, columns - column)
-        result, out_row = (out + column, columns) if width == TILE else (spare, TILE)
-        start = 0
-        while start < channels:
-            count = min(depth, channels - start)
+    for number in range((channels + depth - 1) // depth):  # a part of `a` serves all columns
+        start, count = number * depth, min(depth, channels - number * depth)
+        ends, weights = start + count == channels, (a + start * a_channel, a_row, a_channel, a_tap)
+        finish = (start == 0, bias, ends and biased != 0, ends and relu != 0)
+        pixel, first = divmod(left * TILE, batch)
+        for column in range(left * TILE, right * TILE, TILE):
+            width = min(TILE, columns - column)
+            result, out_row = (out + column, columns) if width == TILE else (spare, TILE)
             seen = (x + start * x_channel, x_channel, source + pixel * taps, batch, taps, count)
             if height > 18 or first + TILE > batch:
                 _pack(panel, order, seen, first, width)
                 inputs = (lanes(panel, TILE), TILE, order, TILE, taps, count)
             else:
                 inputs = (lanes(seen[0] + first, TILE), x_channel, seen[2], batch, taps, count)
-            ends = start + count == channels
-            finish = (bias, ends and biased != 0, ends and relu != 0)
-            weights = (a + start * a_channel, a_row, a_channel)
-            tile_column(
-                height, weights, inputs, (lanes(result, TILE), out_row, start == 0, *finish)
-            )
-            start += count
-        for row in range(height if width < TILE else 0):
-            for i in range(width):
-                out[row * columns + column + i] = spare[row * TILE + i]
-        first += TILE
-        while first >= batch:
-            pixel, first = pixel + 1, first - batch
+            tile_column(height, weights, inputs, (lanes(result, TILE), out_row, *finish))
+            for row in range(height if ends and width < TILE else 0):
+                for i in range(width):
+                    out[row * columns + column + i] = spare[row * TILE + i]
+            first += TILE
+            while first >= batch:
+                pixel, first = pixel + 1, first - batch
 
 
 @helper

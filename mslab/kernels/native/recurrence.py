@@ -21,7 +21,7 @@ def _times(
     for column in range(0, out_row, TILE):
         panel = (lanes(panels + column * depth, TILE), TILE, as_ints(zero), 0, 1, depth)
         result = (lanes(out + column, TILE), out_row, True, zero, False, False)
-        tile_column(rows, (x, depth, 1), panel, result)
+        tile_column(rows, (x, depth, 1, 0), panel, result)
 
 
 @helper

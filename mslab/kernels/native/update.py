@@ -81,6 +81,6 @@ def adam_of_product(
             width = min(TILE, columns - column)
             again = TILE - width  # the last tile reaches back into the one before
             inputs = (lanes(x + (column - again), TILE), columns, one_tap, 0, 1, batch)
-            tile_column(height, (a + row * a_row, a_row, a_sample), inputs, tile)
+            tile_column(height, (a + row * a_row, a_row, a_sample, 0), inputs, tile)
             for r in range(height):
                 _adam_stretch(state, corner + r * columns, scratch + (r * TILE + again), width, how)

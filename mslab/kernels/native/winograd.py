@@ -64,7 +64,8 @@ def _transform_patch(x: tuple, count: int, out: Floats, out_channel: int, out_pl
                 d[i] = 0
                 if source[i] >= 0:
                     d[i] = plane[source[i] * batch]
-                    prefetch(plane + (source[i] * batch + 3 * x_channel))
+                    if i % 4 >= 2:  # the next patch has two new columns
+                        prefetch(plane + (source[i] + 2) * batch)
             for i in range(4):
                 _input_rule(d, i, 4)
             for i in range(4):
@@ -76,10 +77,10 @@ def _transform_patch(x: tuple, count: int, out: Floats, out_channel: int, out_pl
 @kernel
 def winograd_filters(
     task: int, scratch: Floats, a: Floats, out: Floats,
-    rows: int, channels: int, a_row: int, a_channel: int, flipped: int,
+    rows: int, channels: int, a_row: int, a_channel: int, flipped: int, tasks: int,
 ) -> None:  # fmt: skip
     d = registers(16, 1)
-    for row in range(rows):
+    for row in range(*share(rows, task, tasks)):
         for channel in range(channels):
             taps = lanes(a + (row * a_row + channel * a_channel), 1)
             for i in range(9):
@@ -89,7 +90,7 @@ def winograd_filters(
             for i in range(4):
                 _filter_rule(d, 4 * i, 1)
             for i in range(16):
-                lanes(out, 1)[(i * rows + row) * channels + channel] = d[i]
+                lanes(out, 1)[i * (rows * channels + 16) + row * channels + channel] = d[i]
 
 
 @kernel
@@ -110,7 +111,7 @@ def winograd(
             seen = (x + n, x_channel, channels, source + 16 * patch, batch)
             _transform_patch(seen, TILE, inputs, TILE, x_place)
             for i in range(16):
-                a = (filters + i * rows * channels, channels, 1)
+                a = (filters + i * (rows * channels + 16), channels, 1, 0)
                 b = (lanes(inputs + i * x_place, TILE), TILE, one_tap, 0, 1, channels)
                 tile_column(
                     rows, a, b, (lanes(sums + i * sum_place, TILE), TILE, True, bias, False, False)
@@ -127,6 +128,7 @@ def winograd(
                         pixel, v = target[4 * patch + i], d[i // 2 * 4 + i % 2] + bias[row]
                         if pixel >= 0:
                             at = row * out_row + pixel * batch + n + half
+                            prefetch(out + (at + 2 * batch))
                             lanes(out, WIDTH)[at] = where(v > 0, v, 0) if relu else v
 
 
@@ -187,7 +189,7 @@ def winograd_gradient(
                         False,
                         False,
                     )
-                    tile_column(channels, (inputs + i * x_place, _SAMPLES, 1), b, sums)
+                    tile_column(channels, (inputs + i * x_place, _SAMPLES, 1, 0), b, sums)
 
 
 @kernel
