@@ -76,7 +76,8 @@ class Op:
         effect: bool = False,
         dynamic: bool = False,
     ) -> None:
-        self.name, self.compute, self.rules, self.joint = name, compute, rules, joint
+        self.name, self.rules, self.joint = name, rules, joint
+        self.compute: Any = compute
         formula = formula or getattr(compute, "formula", "")
         self.kind: Kind = kind or ("elementwise" if formula else "other")
         self.formula, self.doc, self.remedy = formula, doc, remedy

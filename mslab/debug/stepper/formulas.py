@@ -252,7 +252,7 @@ def _softmax(at: Element) -> Derivation:
     return Derivation([first, at.line(words, text)], [operand, *operands])
 
 
-def _statistics(at: Element, axes: Sequence[int], over: str) -> tuple[list, list[float], Any]:
+def _statistics(at: Element, axes: Sequence[int], over: str) -> tuple[list, list, Any]:
     """The lines for the first input's mean and variance along `axes`, the two, and the operand."""
     x, operand = _along(at, axes, at.index)
     mean, variance, each = x.mean(dtype=np.float64), x.var(dtype=np.float64), f"({{}}) / {x.size}"

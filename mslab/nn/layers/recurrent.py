@@ -149,9 +149,9 @@ class _RecurrentLayer(_Recurrent):
         for depth in range(self.num_layers):
             x, outputs = self.dropout_op(x) if depth else x, []
             for index in range(depth * directions, (depth + 1) * directions):
-                output, state = self.__read(x, valid, first[index], index)
+                output, final = self.__read(x, valid, first[index], index)
                 outputs.append(output)
-                last.append(state)
+                last.append(final)
             x = ops.cat(outputs, 2) if self.bidirectional else outputs[0]
         state = ops.unstack(ops.stack(last, 1))
         x = x.swapaxes(0, 1) if self.batch_first else x

@@ -6,7 +6,6 @@ The kinds differ only in which values share a mean and a variance.
 from __future__ import annotations
 
 import math
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -149,7 +148,7 @@ def _standardize_grad(gs: Any, outs: Any, x: Tensor, axis: tuple[int, ...], eps:
     """Shifting or stretching all of x changes nothing, so those two parts of g are taken out."""
     (g, *others), (y, _, variance) = gs, outs
     if is_recording() or any(each is not None for each in others):
-        return through(partial(_standardize_parts, axis=axis, eps=eps), gs, x)[0]
+        return through(lambda x: _standardize_parts(x, axis, eps), gs, x)[0]
     shift, stretch = g.mean(axis, keep_dims=True), (g * y).mean(axis, keep_dims=True)
     return _standardize_slope(g, shift, y, stretch, (variance + eps).rsqrt())
 
