@@ -19,7 +19,7 @@ from mslab.parameter import Parameter
 
 # The names of one argument in MindSpore's several styles, and in PyTorch, NumPy and Keras.
 _SYNONYMS = (
-    "axis dim axes dims", "keepdims keepdim keep_dims", "learning_rate lr", "eps epsilon",
+    "axis dim axes dims", "keepdims keep_dims keepdim", "learning_rate lr", "eps epsilon",
     "group groups", "in_channels in_features", "out_channels out_features units filters",
     "epoch epochs", "vocab_size num_embeddings", "embedding_size embedding_dim", "p rate",
     "has_bias bias use_bias", "stride strides",
