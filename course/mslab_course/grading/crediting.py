@@ -42,10 +42,12 @@ def merge(book: Book, handins: list[Handin], people: tuple[Person, ...]) -> None
         for paper in credit.handin.papers:
             _take_from_others(book, row, paper, present, listed)
             row.file(paper)
-    earlier = [each for standing in before.values() for each in standing.items()]
+    after = {row: _standing(row).items() for row in book.rows}
+    given_up = [x for row in before for x in before[row].items() if x not in after.get(row, ())]
     for row in book.rows:
-        moved = {name: now for name, now in _standing(row).items() if (name, now) in earlier}
+        moved = {name: now for name, now in after[row] if (name, now) in given_up}
         _review(row, moved | before.get(row, {}))
+        _review_status(row, has_arrived=bool(after[row]) and not before.get(row))
     if is_sorted:  # or else the teacher's order stays, and new rows come last
         book.rows.sort(key=_place)
 
@@ -226,7 +228,12 @@ def _review(row: Row, before: dict[str, tuple]) -> None:
     elif edited & changed:
         row.alerts["edit"] = EDITED_EARLIER
         edits.seen = [each for each in edits.seen if each != EDITED_EARLIER]
-    if edits.status and not set(row.concerns) <= set(edits.seen):
+
+
+def _review_status(row: Row, has_arrived: bool) -> None:
+    """The teacher's status ends with a new concern, and "absent" with the student's first work."""
+    edits = row.edits
+    if edits.status and (has_arrived or not set(row.concerns) <= set(edits.seen)):
         if edits.status != "graded":
             edits.note = f"{edits.note} You had set the status to {edits.status}.".strip()
         edits.status = ""

@@ -35,6 +35,7 @@ _NO_NAME = re.compile(
     r".{4,}(tion|sion|cion|zione|ung|ics)s?|(?!ng)[b-df-hj-np-tvwxz]+|to|of|in|on|und|intro|mnist|"
     "cifar|netze?|reseaux?|redes"
 )
+_JOINING = "和与及代替帮"  # "and", or "on behalf of"
 _ALSO_NAMES = {"max", "mark", "will", "min", "ray", "long", "young", "white", "black", "green"}
 
 
@@ -234,7 +235,7 @@ class Matcher:
         free = {n: word for n, word in strange.items() if not self._is_title(word)}
         if is_han(person.name):
             parts = (part for word in free.values() for part in word.split(plain(person.name)))
-            return any(names.is_chinese_name(part.strip("和与及")) for part in parts)  # "and"
+            return any(names.is_chinese_name(part.strip(_JOINING)) for part in parts)
         places = [n for n, w in free.items() if w.isalpha() and len(w) > 1 and not is_han(w)]
         return any(second == first + 1 for first, second in pairwise(places))
 

@@ -25,6 +25,9 @@ class Store:
         self.remarks: list[str] = []
         if csv.is_dir():
             raise Refusal(f"{csv} is a folder. Give --csv the name of a file, such as marks.csv.")
+        # Excel opens no CSV that is called marks.xlsx, and it would share marks.csv's report.
+        if csv.suffix.lower() != ".csv" and not csv.exists():
+            raise Refusal(f"the grade book is a CSV file. Give --csv {csv.with_suffix('.csv')}")
         if self.report.exists() and not self.outcomes.is_dir():
             raise Refusal(f"{self.report} exists and is no report. Give --csv another name.")
         if csv.exists():
@@ -35,8 +38,8 @@ class Store:
         saved = self._read("book")
         book = built(Book, saved["book"]) if saved else Book()
         raw = tables.content(self.csv, edits.LARGEST) if self.csv.exists() else b""
-        if not raw.strip():  # a new beginning
-            earlier = book.pages if saved else released.pages(self.report)
+        if not raw.strip():  # a new beginning. Pages with no digest are set aside, not deleted.
+            earlier = dict.fromkeys(book.pages, "") if saved else released.pages(self.report)
             return Book(serial=book.serial, pages=earlier)
         names = [row.name for row in book.rows] or released.names(self.report)
         found = edits.read(self.csv, raw, names)
@@ -96,11 +99,12 @@ class Store:
         path = self._kept / f"{name}.json"
         try:
             saved = json.loads(path.read_bytes())
+            version = saved["version"]
         except FileNotFoundError:
             return {}
-        except ValueError:
+        except (ValueError, TypeError, KeyError):
             raise Refusal(f"{path} is damaged. Delete it: the marks are in {self.csv}.") from None
-        if saved.get("version") != FORMAT:
+        if version != FORMAT:
             raise Refusal(f"{self.report} was written by a later mslab. Upgrade mslab.")
         return saved
 

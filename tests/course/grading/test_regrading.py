@@ -116,6 +116,30 @@ def test_a_resubmission_after_an_edit_asks_for_a_look_and_stays_the_latest():
     assert book("status", "total")["ann"] == ["check", "2"]
 
 
+def test_late_work_of_a_student_who_was_marked_as_absent():
+    hand_in("subs/Ann Lee", "fg")
+    grade("subs", "--roster", "class.csv")
+    edit("50004", f="0"), edit("202400000011", status="缺交")
+    hand_in("late/李娜", "fg"), hand_in("late/202400000011", "f")  # the first is Ann's very file
+    grade("late")
+    assert book("status", "total")["李娜 50004"] == ["check", "1"]
+    assert book("status", "notes")["张伟 202400000011"] == [
+        *("graded", "You had set the status to 缺交.")
+    ]
+
+
+def test_a_new_book_takes_no_feedback_of_the_old_one_away(capsys):
+    hand_in("subs/ann", "f", sign="hers"), hand_in("subs/bo"), hand_in("late/cy")
+    grade("subs")
+    before = everything()
+    assert main(["late", "--csv", "marks.xlsx", "--master", "one.ipynb", "--no-sandbox"]) == 1
+    assert "--csv marks.csv" in capsys.readouterr().err and everything() == before
+    BOOK.rename("week 1.csv")
+    grade("late")
+    assert list(pages()) == ["cy.html"]
+    assert "hers" in next(REPORT.glob("earlier/*/ann.html")).read_text("utf-8")
+
+
 @pytest.mark.parametrize("encoding", ["gbk", "cp1252", "utf-16"])
 @pytest.mark.parametrize("keys", [True, False])
 def test_a_book_that_excel_saved(encoding, keys):
