@@ -1,5 +1,6 @@
 """The class report and the feedback pages. Jinja escapes all that comes from a notebook."""
 
+import functools
 import re
 from pathlib import Path
 
@@ -22,6 +23,15 @@ UNDECIDED = "Not marked"
 
 def rendered(book: Book, taken: set[str]) -> dict[str, bytes]:
     """Every page, by its path. Those in `taken`, in lower case, are the teacher's own files."""
+    _name_pages(book, set(taken))
+    feedback, report = map(_templates().get_template, ["feedback.html", "class.html"])
+    pages = {row.page: feedback.render(book=book, row=row) for row in book.students}
+    pages["index.html"] = report.render(book=book)
+    return {name: page.encode(errors="replace") for name, page in pages.items()}
+
+
+@functools.cache
+def _templates() -> jinja2.Environment:
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
         autoescape=True,
@@ -30,13 +40,9 @@ def rendered(book: Book, taken: set[str]) -> dict[str, bytes]:
         lstrip_blocks=True,
     )
     templates.filters |= {"prose": _prose, "g": lambda number: f"{round(number, 2):g}"}
-    templates.globals |= {"book": book, "STATUSES": STATUSES, "NO_OUTPUTS": NO_OUTPUTS}
+    templates.globals |= {"STATUSES": STATUSES, "NO_OUTPUTS": NO_OUTPUTS}
     templates.globals |= {"UNDECIDED": UNDECIDED, "notes_on": notes_on, "number": number}
-    _name_pages(book, set(taken))
-    feedback = templates.get_template("feedback.html")
-    pages = {row.page: feedback.render(row=row) for row in book.students}
-    pages["index.html"] = templates.get_template("class.html").render()
-    return {name: page.encode(errors="replace") for name, page in pages.items()}
+    return templates
 
 
 def _name_pages(book: Book, taken: set[str]) -> None:
