@@ -2,9 +2,7 @@
 
 import argparse
 
-from mslab._base.notices import say
 from mslab_course.grading import options as shared
-from mslab_course.grading.job import Refusal
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -20,14 +18,6 @@ def main(argv: list[str] | None = None) -> int:
     )
     shared.add_shared(parser)
     options = parser.parse_args(argv)
-    try:
-        from mslab_course.grading.handout import assign  # which `--help` should not wait for
+    from mslab_course.grading.handout import assign  # which `--help` should not wait for
 
-        return assign(options)
-    except Refusal as error:
-        say(str(error))
-    except OSError as error:
-        say(f"cannot use {error.filename2 or error.filename}: {error.strerror}.")
-    except KeyboardInterrupt:
-        return 130
-    return 1
+    return shared.run(lambda _: assign(options))

@@ -88,8 +88,8 @@ def _next_step(standings: list[Standing]) -> str:
     _, latest = max(begun, default=(0, 0))
     for each in standings[latest:] + standings[:latest]:
         if not each.finished:
-            verb = "Continue" if each.score.begun else "Start"
-            return _link(each.opens, f"{verb} ▸ {each.lesson.title}", "mslab-next")
+            label = "Continue ▸ {}" if each.score.begun else "Start ▸ {}"
+            return _link(each.opens, label.format(each.lesson.title), "mslab-next")
     return "<strong>✓ You have finished the whole course. Well done!</strong>"
 
 

@@ -85,8 +85,10 @@ def prepare(folder: Path, way_out: str) -> bool:
     try:
         notes = hand_out(lessons(), folder)
     except OSError as error:
-        reason = "it is a file" if folder.is_file() else error.strerror
-        say(f"cannot keep the lessons in {folder} ({reason}). {way_out}")
+        if folder.is_file():
+            say(f"cannot keep the lessons in {folder}, since it is a file. {way_out}")
+        else:
+            say(f"cannot keep the lessons in {folder} ({error.strerror}). {way_out}")
         return False
     for note in notes:
         say(note)

@@ -21,7 +21,7 @@ def replace(source: str, name: str, change: Callable[[str, bool], str]) -> str:
 
     result = re.sub(region, replacement, source, flags=re.MULTILINE | re.DOTALL)
     if has(result, name):
-        raise ValueError(f"BEGIN {name} and END {name} do not pair up in this cell:\n{source}")
+        raise ValueError(f"BEGIN {name} and END {name} do not pair up in this cell.\n{source}")
     return result
 
 

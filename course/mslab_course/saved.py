@@ -22,6 +22,7 @@ class Saved:
     results: list[Any] = field(default_factory=list)  # what its outputs carry for programs
     assignment: str = ""  # the name that `mslab assign` gave it
     heading: str = ""  # its first line
+    is_as_handed_out: bool = False  # it has the fingerprint that `mslab assign` noted in it
 
 
 def parse(content: bytes) -> Saved:
@@ -35,12 +36,15 @@ def parse(content: bytes) -> Saved:
             for c in notebook["cells"]
         ]
         shown = [output.get("data", {}) for _, _, outputs, _ in work for output in outputs or []]
+        fingerprint = hashlib.sha256(json.dumps(work).encode()).hexdigest()
+        handout = notebook.get("metadata", {}).get("mslab", {})
         return Saved(
-            hashlib.sha256(json.dumps(work).encode()).hexdigest(),
+            fingerprint,
             {key: source for _, source, _, _ in work for key in sealing.tasks_in(source)},
             [data[MIME_TYPE] for data in shown if MIME_TYPE in data],
-            notebook.get("metadata", {}).get("mslab", {}).get("assignment", ""),
+            handout.get("assignment", ""),
             work[0][1].partition("\n")[0] if work else "",
+            handout.get("fingerprint") == fingerprint,
         )
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         return Saved(hashlib.sha256(content).hexdigest())  # not a notebook any more

@@ -37,9 +37,9 @@ def settings(scheme: str) -> Settings:
     profile = config.get(f"profile {name}") or config.get(name, {})
     stored = _read(credentials_file).get(name, {})
     places = {
-        "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY": {k: _variable(k.upper()) for k in _KEYS},
-        f"[{name}] in {credentials_file}": stored,
-        f"[{name}] in {config_file}": profile,
+        "AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY": {k: _variable(k.upper()) for k in _KEYS},
+        f"{credentials_file} [{name}]": stored,
+        f"{config_file} [{name}]": profile,
     }
     source = next((at for at, found in places.items() if any(map(found.get, _KEYS[:2]))), "")
     if not source:
@@ -51,7 +51,7 @@ def settings(scheme: str) -> Settings:
     key, secret, token = (places[source].get(each, "") for each in _KEYS)
     if not (key and secret):
         missing = _KEYS[bool(key)]
-        raise PermissionError(f"Only one of the two keys is set: {source} lack {missing}.")
+        raise PermissionError(f"Only one of the two keys is set in {source}. Set {missing} too.")
     if not (key + secret + token).isascii() or len((key + secret + token).split()) > 1:
         raise PermissionError(
             f"The keys in {source} hold a space or an odd character. Copy them again, and put "

@@ -77,13 +77,16 @@ def explained(url: str, bucket: str, settings: keys.Settings) -> Iterator[None]:
         plain = _explain(error, url, bucket, settings)
         if plain is None:
             raise
-        raise type(plain)(keys.hide(str(plain))) from None
+        message = keys.hide(str(plain))
+        if not settings.endpoint and isinstance(plain, OSError):
+            message += " No AWS_ENDPOINT_URL is set, so s3:// means Amazon S3."
+        raise type(plain)(message) from None
 
 
 def _explain(error: Exception, url: str, bucket: str, settings: keys.Settings) -> Exception | None:
     cause = error.__cause__ or error
     response = getattr(cause, "response", None)
-    service = settings.endpoint or "Amazon S3 (no AWS_ENDPOINT_URL is set)"
+    service = settings.endpoint or "Amazon S3"
     if isinstance(response, dict) and "Error" in response:
         code = response["Error"].get("Code", "")
         if code == "NoSuchBucket":

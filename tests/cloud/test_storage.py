@@ -190,7 +190,7 @@ def test_without_keys_no_library_is_even_asked(monkeypatch, capsys):
     assert main(["list", "s3://bucket"]) == 1
     assert "No keys are set" in capsys.readouterr().err
     monkeypatch.setenv("AWS_ACCESS_KEY_ID", "only-this-one")
-    with pytest.raises(PermissionError, match="lack aws_secret_access_key"):
+    with pytest.raises(PermissionError, match="Set aws_secret_access_key too"):
         storage.exists("obs://bucket")
 
 

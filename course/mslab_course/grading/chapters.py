@@ -108,8 +108,8 @@ def chapter_of(name: str, notebook: Notebook) -> Chapter:
                     each = replace(each, type="code", source=regions.solved(each.source))
                 solved.append(replace(each, type="text") if each.type == "sealed" else each)
         except (SyntaxError, ValueError, TypeError, RecursionError) as error:
-            problem = str(error).splitlines()[0].rstrip(":.")
-            raise Unreadable(f"It has a fault in cell {number}: {problem}.") from None
+            problem = str(error).partition("\n")[0]
+            raise Unreadable(f"It has a fault in cell {number}: {problem}") from None
     keys = [task.key for task in chapter.tasks]
     if twice := [task.name for task in chapter.tasks if keys.count(task.key) > 1]:
         raise Unreadable(f"It uses the name {twice[0]!r} twice.")
@@ -143,7 +143,7 @@ def _from_copy(cell: Cell) -> list[Cell]:
     if cell.type != "sealed":
         return [cell] * (cell.type == "text")
     if not (source := notebooks.unsealed(cell)):
-        raise ValueError("its sealed text was changed")
+        raise ValueError("Its sealed text was changed.")
     work = []
     if source.startswith("__handouts__ = "):
         first, _, source = source.partition("\n")
@@ -206,4 +206,4 @@ def _points(name: str, call: ast.Call) -> float:
             return 1
         case [ast.Constant(int(points) | float(points))] if math.isfinite(points):
             return points
-    raise ValueError(f"write the points of {name!r} as a plain number, 0 or more")
+    raise ValueError(f"Write the points of {name!r} as a plain number, 0 or more.")

@@ -1,36 +1,23 @@
 """`mslab grade`."""
 
 import argparse
-import signal
-import threading
 from contextlib import ExitStack
 
-from mslab._base.notices import say
 from mslab_course.grading import options as shared
-from mslab_course.grading.job import Refusal
 
 
 def main(argv: list[str] | None = None) -> int:
     """Grade notebooks, and report what the class misunderstood."""
     options = _parse(argv)
-    with ExitStack() as stack:
-        if threading.current_thread() is threading.main_thread():  # so that kernels end with us
-            usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
-            stack.callback(signal.signal, signal.SIGTERM, usual)
-        try:
-            from mslab_course.grading.run import grade  # which `--help` should not wait for
 
-            return grade(options, stack)
-        except (Refusal, ImportError, ConnectionError) as error:
-            say(str(error))
-        except OSError as error:
-            name = error.filename2 or error.filename
-            advice = f"cannot use {name}: {error.strerror}. If Excel has it open, close it there."
-            say(advice if name else error.strerror or str(error))
-        except KeyboardInterrupt:
-            say("interrupted." + " The same command goes on from here." * bool(options.csv))
-            return 130
-    return 1
+    def work(stack: ExitStack) -> int:
+        from mslab_course.grading.run import grade  # which `--help` should not wait for
+
+        return grade(options, stack)
+
+    if options.csv:
+        return shared.run(work, "interrupted. The same command goes on from here.")
+    return shared.run(work)
 
 
 def _parse(argv: list[str] | None) -> argparse.Namespace:

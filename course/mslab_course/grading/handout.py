@@ -14,7 +14,7 @@ import nbformat
 
 from mslab._base.files import write_whole
 from mslab._base.notices import say
-from mslab_course import regions
+from mslab_course import regions, saved
 from mslab_course.grading import chapters, notebooks, sandbox
 from mslab_course.grading.chapters import Chapter
 from mslab_course.grading.job import GradingJob, Instruction, Refusal
@@ -40,7 +40,7 @@ def assign(options: argparse.Namespace) -> int:
         raise Refusal(f"{path} is a student's copy. Name the master, which has the solutions.")
     if (same := chapters.course().get(chapter.name)) and not same.samefile(path):
         raise Refusal(f"{path} would be taken for the course's chapter of that name. Rename it.")
-    _check_target(target, path)
+    _check_target(target)
     master, job = notebooks.read(path.read_bytes()), template(options, [path])
     # A master is the teacher's own code. The sandbox only shows what grading would hide from it.
     job = replace(job, contain=job.contain and not sandbox.obstacle())
@@ -68,23 +68,17 @@ def _grade_command(options: argparse.Namespace) -> str:
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
 
-def _check_target(target: Path, master: Path) -> None:
-    """Only a copy that we made, and that nobody has run, is written over."""
-    if not target.exists():
-        return
-    try:
-        earlier = notebooks.read(target.read_bytes())
-        if earlier.assignment and not earlier.records and not target.samefile(master):
-            return
-    except notebooks.Unreadable:
-        pass
-    raise Refusal(f"{target} exists and is no unused handout. Move it, or give another --out.")
+def _check_target(target: Path) -> None:
+    """Only a copy that we made, and that nobody has run or edited, is written over."""
+    if target.exists() and not saved.read(target).is_as_handed_out:
+        raise Refusal(f"{target} exists and is no unused handout. Move it, or give another --out.")
 
 
 def _copy(path: Path, name: str) -> bytes:
     master = nbformat.reads(json.dumps(json.loads(path.read_bytes())), 4)
     copy = learner_copy(master, solutions=False)
-    copy.metadata["mslab"] = {"version": 1, "assignment": name}
+    fingerprint = saved.parse(nbformat.writes(copy).encode()).fingerprint
+    copy.metadata["mslab"] = {"version": 1, "assignment": name, "fingerprint": fingerprint}
     return (nbformat.writes(copy) + "\n").encode()
 
 
@@ -120,8 +114,8 @@ def _faults(master: Notebook, chapter: Chapter, job: GradingJob) -> Iterator[str
         outcomes.append(result)
     as_graded, solved, blank = outcomes
     for outcome, sentence in [
-        (solved, "With the solutions, this cell gives {}"),
-        (blank, "In the students' copy, this cell gives {}"),
+        (solved, "With the solutions, this cell fails: {}"),
+        (blank, "In the students' copy, this cell fails: {}"),
     ]:
         for code, error in outcome.errors[:3]:
             yield "\n    ".join([sentence.format(error), *code.splitlines()[:3]])

@@ -122,7 +122,7 @@ class Marker:
     def _limits(self, seconds: list[float]) -> str:
         limits = self.template.limits
         return (
-            f"Limits: {' or '.join(f'{each:g}' for each in seconds)} s and "
+            f"Limits: {' / '.join(f'{each:g}' for each in seconds)} s and "
             f"{limits.output >> 20} MB of output for each check and for the code before it; "
             f"{limits.memory >> 20} MB of memory, {limits.disk >> 20} MB of files and "
             f"{limits.processes} processes."

@@ -1,13 +1,43 @@
-"""The arguments that `mslab grade` and `mslab assign` share."""
+"""What `mslab grade` and `mslab assign` share: some arguments, and how they end."""
 
 import argparse
 import math
+import signal
+import threading
 from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 
+from mslab._base.notices import say
 from mslab_course.grading.job import MB, GradingJob, Limits, Refusal
 
 MOST_DATA = 100 * MB
+
+
+def run(work: Callable[[ExitStack], int], interrupted: str = "interrupted.") -> int:
+    """Do a command's work. What the teacher can mend is said in one message."""
+    with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():  # so that kernels end with us
+            usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
+            stack.callback(signal.signal, signal.SIGTERM, usual)
+        try:
+            return work(stack)
+        except (Refusal, ImportError, ConnectionError) as error:
+            say(str(error))
+        except OSError as error:
+            say(_explained(error))
+        except KeyboardInterrupt:
+            say(interrupted)
+            return 130
+    return 1
+
+
+def _explained(error: OSError) -> str:
+    if not (name := error.filename2 or error.filename):
+        return error.strerror or str(error)
+    if isinstance(error, PermissionError):
+        return f"cannot use {name} ({error.strerror}). If Excel has it open, close it there."
+    return f"cannot use {name} ({error.strerror})."
 
 
 def positive(kind: type) -> Callable[[str], float]:

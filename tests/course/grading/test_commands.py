@@ -32,6 +32,7 @@ from classroom import (
 )
 from cluster import Cluster
 from mslab.cloud import cluster
+from mslab_course import saved
 from mslab_course.assign import main as assign
 from mslab_course.grading import kernel, marking, notebooks, sandbox, session
 from mslab_course.grading.command import main
@@ -128,7 +129,7 @@ def interrupted_at_cy(paper, *rest, usual=marking._finish):
     usual(paper, *rest)
 
 
-def test_a_cluster_that_loses_a_worker_gives_the_same_book(graded, tmp_path, monkeypatch):
+def test_a_cluster_that_loses_a_worker_gives_the_same_book(graded, tmp_path, monkeypatch, capsys):
     with Cluster(tmp_path) as dask:
 
         def run_all(client, function, jobs, usual=cluster.run_all):
@@ -140,7 +141,12 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_book(graded, tmp_path, mon
         with ThreadPoolExecutor() as pool:
             assert grade([*command(graded, "dask.csv"), "--scheduler", dask.address]) == 0
         assert sorted(worker.poll() is None for worker in dask.workers) == [False, True]
-    assert (graded / "dask.csv").read_bytes() == (graded / "marks.csv").read_bytes()
+        assert (graded / "dask.csv").read_bytes() == (graded / "marks.csv").read_bytes()
+
+        dask.env = {"PATH": str(Path(sys.executable).parent)}  # a worker without a sandbox
+        dask.add_worker()
+        assert main([*command(graded, "refused.csv"), "--scheduler", dask.address]) == 1
+    assert "on the worker tcp://" in capsys.readouterr().err and not list(graded.glob("refused*"))
 
 
 def kill_a_busy_worker(dask):
@@ -164,13 +170,15 @@ def test_the_guide_and_a_learners_own_run(tmp_path, monkeypatch, capsys):
     everything = "".join(cell.source + notebooks.unsealed(cell) for cell in cells)
     assert "absolute value" in everything and not re.search("maximum|large|upper", everything)
 
+    assert saved.read(Path("handout/relu.ipynb")).is_as_handed_out
     handout.cells[3].source = CAPPED
+    write(tmp_path, {"handout/relu.ipynb": handout})  # edited, though never run
+    assert assign(["relu.ipynb"]) == 1 and "no unused handout" in capsys.readouterr().err
     handout.cells[2].outputs = [record("question", TASKS[0], answers=["-3"])]
     write(tmp_path, {"handout/relu.ipynb": handout})
     assert grade(["handout/relu.ipynb"]) == 0
     said = capsys.readouterr().out
     assert "Total: 2 of 3" in said and "Only positive numbers" in said and "no hidden ones" in said
-    assert assign(["relu.ipynb"]) == 1 and "no unused handout" in capsys.readouterr().err
 
 
 def test_assign_finds_faults_by_running(tmp_path, capsys):
@@ -182,7 +190,7 @@ def test_assign_finds_faults_by_running(tmp_path, capsys):
     write(tmp_path, {"a.ipynb": master})
     assert assign([str(tmp_path / "a.ipynb"), "--out", str(tmp_path / "out")]) == 1
     said = capsys.readouterr().err
-    for words in ["wrong fails", "lax passes when", "code gives 2", "copy, this cell gives NotImp"]:
+    for words in ["wrong fails", "lax passes when", "code gives 2", "copy, this cell fails: NotIm"]:
         assert words in said
     assert not (tmp_path / "out").exists()
 
@@ -230,12 +238,6 @@ def test_without_a_sandbox_nothing_runs(graded, monkeypatch, capsys, system, way
     assert all(words in said for words in ["there is none", way, "--scheduler", "--no-sandbox"])
     with pytest.raises(Refusal, match="there is none"):  # as on a cluster's worker
         session.examine(GradingJob((Instruction((), "pass"),)))
-
-
-def test_a_worker_without_a_sandbox_is_refused(graded, tmp_path, capsys):
-    with Cluster(tmp_path, workers=1, env={"PATH": str(Path(sys.executable).parent)}) as dask:
-        assert main([*command(graded, "refused.csv"), "--scheduler", dask.address]) == 1
-    assert "on the worker tcp://" in capsys.readouterr().err and not list(graded.glob("refused*"))
 
 
 def test_the_command_that_assign_suggests_works(tmp_path, monkeypatch, capsys):
