@@ -1,8 +1,8 @@
 """The doctor: it watches training, explains a bad run, and proves its advice on a copy.
 
 Read in this order: `findings` (what it says), `listener` and `watcher` (what it hears and keeps),
-`program` and `replica` (the copy), `case`, the checks in `wiring`, `values`, `learning` and
-`usage`, and `examination`, which ranks their findings.
+`program` and `replica` (the copy), `case`, and `examination`, which calls the checks in the other
+files and ranks their findings.
 """
 
 from mslab.debug.doctor.doctor import Doctor

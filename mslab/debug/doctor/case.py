@@ -2,22 +2,29 @@
 
 from __future__ import annotations
 
+import copy
+import linecache
 import math
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
+from time import thread_time
 from typing import Any
 
 import numpy as np
 
-from mslab._base.source import Line
-from mslab.debug.doctor import origins, replica
+from mslab import nn
+from mslab._base.source import Line, is_learners
+from mslab.debug.doctor import origins, replica, samples
+from mslab.debug.doctor.course import Course
 from mslab.debug.doctor.findings import Finding, Trial
-from mslab.debug.doctor.program import StepProgram
+from mslab.debug.doctor.program import StepProgram, calls_around
 from mslab.debug.doctor.replica import Outcome, Score, Setup, score
 from mslab.debug.doctor.watcher import Batch, WatchedRun, Watcher, Weights
 from mslab.dispatch import Op
-from mslab.graph.ir import Node, Value
+from mslab.graph.ir import CellCall, Node, Value
+from mslab.nested import tensors_in
 from mslab.ops.nn import kernel_ops
 from mslab.ops.nn.activation import relu6_op
 from mslab.tensor import wrap
@@ -25,12 +32,36 @@ from mslab.tensor import wrap
 ENOUGH_STEPS = 20  # of fewer, nobody expects much
 RECTIFIERS, SQUASHERS = (kernel_ops.relu, relu6_op), (kernel_ops.tanh, kernel_ops.sigmoid)
 _SCALES_IMAGES = {"Rescale", "Normalize", "TypeCast", "ToType", "ToTensor"}
+_SETS_RATE = r"set_rate\(|[aA]ssign.*(learning_rate|\blr)|\.learning_rate\S* [*/]?= "
+
+
+class OutOfTime(Exception):
+    """The time for trials is used up."""
+
+
+class Clock:
+    """The processor time that one examination may spend on copies. A long run earns more."""
+
+    def __init__(self, run_seconds: float = 0) -> None:
+        self.end, self.each = thread_time() + 6 + run_seconds / 6, 2 + run_seconds / 30
+
+    def allow(self, copies: float = 1) -> float:
+        if (left := self.end - thread_time()) <= 0:
+            raise OutOfTime
+        return min(copies * self.each, left + self.each / 2)
+
+    def stop(self) -> None:
+        """A trial that the learner asks for afterwards takes the time that it needs."""
+        self.end = math.inf
 
 
 class Case:
-    def __init__(self, run: WatchedRun, watcher: Watcher, notes: list[str]) -> None:
-        self.run, self.watcher, self.notes, self.program = run, watcher, notes, run.program
-        self.setup = Setup(run.program, run.start, list(run.batches))
+    def __init__(self, run: WatchedRun, watcher: Watcher, clock: Clock) -> None:
+        self.run, self.watcher, self.clock = run, watcher, clock
+        self.program = replace(run.program, fixed=samples.fixed_inputs(run))
+        self.notes: list[str] = []
+        self.tried: dict[Trial, tuple[Setup, Outcome, bool]] = {}
+        self.doubts: list[Finding] = []  # suspicions whose fix did not cure by itself
         self.batches = spread(run.batches, 6)
         self.end = run.end or run.weights()
         self.steps, self.slow = run.steps, False  # slow: it would learn if it went on
@@ -41,8 +72,12 @@ class Case:
 
     # Measurements
 
-    def values(self, weights: Weights, batch: Batch) -> dict[Value, np.ndarray]:
-        values = self.program.run(replica.tensors(weights), batch, calm=True)
+    def values(
+        self, weights: Weights, batch: Batch, program: StepProgram | None = None
+    ) -> dict[Value, np.ndarray]:
+        """Among the `weights` may be any value that is to be overruled."""
+        with replica.apart():  # the same random numbers each time
+            values = (program or self.program).run(replica.tensors(weights), batch, calm=True)
         return {slot: getattr(value, "_data", value) for slot, value in values.items()}
 
     @cached_property
@@ -52,6 +87,49 @@ class Case:
     @cached_property
     def at_end(self) -> list[dict[Value, np.ndarray]]:
         return [self.values(self.end, batch) for batch in self.batches]
+
+    def column(self, slot: Value) -> np.ndarray:
+        """A value, over several batches."""
+        return np.concatenate([values[slot] for values in self.at_end])
+
+    @cached_property
+    def modal_calls(self) -> list[CellCall]:
+        """Of BatchNorm in training, and of the learner's own layers that ask for the mode."""
+        found = []
+        for node in self.program.useful:
+            code = getattr(getattr(node.cell, "construct", None), "__code__", None)
+            own = code and is_learners(code) and "training" in code.co_names
+            normalizes = node.op is kernel_ops.batch_norm and hasattr(node.cell, "moving_mean")
+            if node.call and (normalizes or (own and not node.cell._cells)):
+                found.append(node.call)
+        return [*dict.fromkeys(found)]
+
+    @cached_property
+    def evaluated(self) -> StepProgram:
+        """The program as in evaluation, where BatchNorm keeps the samples apart."""
+        program = self.program
+        for call in self.modal_calls:
+            program = program.recalling(call, self.at_start, training=False)
+        return program
+
+    @cached_property
+    def sequence(self) -> samples.Sequence | None:
+        return samples.predicted_sequence(self.program, self.at_end)
+
+    @cached_property
+    def batch_axis(self) -> int | None:
+        """The axis of the main input along which the samples lie, if that can be told."""
+        program = self.program
+        shape = program.features[0].shape if program.features else ()
+        in_order = any(getattr(cell, "batch_first", True) is False for cell in program.cells)
+        if self.sequence and self.sequence.shift and self.sequence.slot in program.features:
+            return 1 - self.sequence.time
+        if len(shape) < 2 or self.run.site.columns[program.inputs.index(program.features[0])] == 0:
+            return 0
+        wanted = program.label.shape if program.label else shape
+        if shape[0] != shape[1] and wanted[0] in shape[:2] and {*wanted[:2]} != {*shape[:2]}:
+            return shape.index(wanted[0])
+        return None if in_order else 0
 
     @cached_property
     def first_gradients(self) -> dict[Value, float]:
@@ -82,15 +160,13 @@ class Case:
         if slot is None or not slot.shape or not program.samples:
             return self.first_loss
         like = self.at_start[slot]
-        answers = [like, np.concatenate([values[slot] for values in self.at_end])]
-        if program.label is not None and math.prod(program.label.shape) == like.size:
-            labels = [values[program.label].reshape(like.shape) for values in self.at_end]
-            answers.append(np.concatenate(labels))
+        answers, label = [like, self.column(slot)], program.label or program.target
+        if label and math.prod(label.shape) == like.size:
+            answers.append(self.column(label).reshape(-1, *like.shape[1:]))
         answers.append(np.full_like(like, answers[0].mean()))
         losses = [math.nan]
         for answer in filter(lambda each: np.isfinite(each).all(), answers):
-            same = np.broadcast_to(answer.mean(0), like.shape).astype(like.dtype)
-            tail = [self._loss_with(slot, same, values) for values in self.at_end]
+            tail = [self._loss_with(slot, answer.mean(0), values) for values in self.at_end]
             losses.append(float(np.mean(tail)))
         best = float(np.fmin.reduce(losses))
         # An untrained network is one more guess. One that resumes its training is not.
@@ -100,9 +176,10 @@ class Case:
     def _loss_with(self, slot: Value, answer: np.ndarray, values: dict[Value, np.ndarray]) -> float:
         later = self.program.after([slot])
         given = {x: wrap(v) for x, v in values.items() if x not in later and type(v) is np.ndarray}
-        batch = [values[each] for each in self.program.inputs]
-        result = self.program.run(given | {slot: wrap(answer)}, batch, calm=True)
-        return float(result[self.program.loss]._data.mean())
+        given[slot] = wrap(np.broadcast_to(answer, values[slot].shape).astype(slot.dtype))
+        tail = replace(self.program, nodes=[n for n in self.program.nodes if later & {*n.inputs}])
+        result = tail.run(given, [values[each] for each in tail.inputs], calm=True)
+        return float(result[tail.loss]._data.mean())
 
     def left(self, loss: float) -> float:
         """The share of the chance level that is still there: 1 if nothing was learnt."""
@@ -116,6 +193,12 @@ class Case:
         telling = self.steps >= ENOUGH_STEPS or self.last_loss > 10 * self.first_loss > 0
         return telling and self.chance > 0 and self.left(self.last_loss) > 0.25
 
+    @property
+    def learnt(self) -> bool:
+        if self.chance > 0:
+            return self.left(self.last_loss) < 0.9
+        return self.last_loss < self.first_loss
+
     @cached_property
     def course(self) -> str:
         course = self.run.course
@@ -126,19 +209,24 @@ class Case:
         return str(course)
 
     @cached_property
-    def has_an_opponent(self) -> bool:
+    def opponents(self) -> list[WatchedRun]:
         """In a GAN the loss is not meant to fall, and beating a fixed opponent proves nothing."""
-        used, key = {id(weight) for weight in self.program.weights.values()}, self.run.site.key
-        others = [run for run in self.watcher.touched if {*run.site.key}.isdisjoint(key)]
-        uses_ours = (id(w) in key for run in others for w in run.program.weights.values())
-        return any(used.intersection(run.site.key) for run in others) or any(uses_ours)
+        ours = self.run
+        others = [run for run in self.watcher.touched if {*run.site.key}.isdisjoint(ours.site.key)]
+        others = [run for run in others if ours.takes_turns_with(run)]
+        return [run for run in others if run.uses(ours) or ours.uses(run)]
 
     @cached_property
     def activations(self) -> list[Node]:
-        """Those that have a further layer after them."""
-        feeding = self.program.before(x for n in self.program.layers.values() for x in n.inputs)
-        found = [node for node in self.program.useful if node.op in (*RECTIFIERS, *SQUASHERS)]
-        return [node for node in found if node.outputs[0] in feeding & self.program.learned]
+        """Those between two layers. The gates of a recurrent layer are none."""
+        program = self.program
+        feeding = program.before(x for n in program.layers.values() for x in n.inputs)
+        found = [node for node in program.useful if node.op in (*RECTIFIERS, *SQUASHERS)]
+        products = [
+            n for n in program.useful if n.op.name == "Mul" and {*n.inputs} <= program.learned
+        ]
+        between = (feeding & program.learned).difference(*(node.inputs for node in products))
+        return [n for n in found if n.outputs[0] in between and not hasattr(n.cell, "hidden_size")]
 
     def layer_before(self, node: Node) -> Value | None:
         earlier = self.program.before(node.inputs)
@@ -146,22 +234,37 @@ class Case:
 
     # Experiments
 
+    @cached_property
+    def setup(self) -> Setup:
+        run, program = self.run, self.program
+        by_row = samples.are_rows(program) and self.batch_axis == 0
+        parts = samples.split(program, run.batches, by_row)
+        return Setup(program, run.start, *parts, replica.rates_of(run))
+
     def train(self, setup: Setup) -> Outcome:
-        return replica.train(self.run, setup)
+        """A copy gets no more steps than there was time for without the fix."""
+        steps = replica.STEPS if self.as_written.broke else len(self.as_written.losses)
+        return replica.train(self.run, setup, steps, self.clock.allow(1.5))
 
     @cached_property
     def as_written(self) -> Outcome:
-        return self.train(self.setup)
+        return replica.train(self.run, self.setup, seconds=self.clock.allow())
 
     def score(self, outcome: Outcome, setup: Setup, early: bool = False) -> Score:
         weights = (outcome.early if early else None) or outcome.weights
         with replica.apart():
-            result = score(setup.program, weights, spread(setup.batches, 16))
+            batches = spread(setup.held_out or setup.batches, 12)
+            result = score(setup.judge or setup.program, weights, batches)
         broke = outcome.broke and weights is outcome.weights
         return result._replace(loss=math.nan) if broke else result
 
     def trial(
-        self, change: str, setup: Setup, fixed: Outcome | None = None, one_judge: bool = False
+        self,
+        change: str,
+        setup: Setup,
+        fixed: Outcome | None = None,
+        one_judge: bool = False,
+        decisive: bool = True,
     ) -> Trial:
         """Compare a copy with the fix and one without.
 
@@ -171,17 +274,68 @@ class Case:
         before = self.score(plain, setup if one_judge else self.setup)
         after = self.score(fixed, setup)
         curves = np.array(plain.losses), np.array(fixed.losses)
-        return Trial(change, *curves, before.loss, after.loss, before.accuracy, after.accuracy)
+        trial = Trial(
+            change, *curves, before.loss, after.loss, before.accuracy, after.accuracy,
+            decisive=decisive, unseen=bool(setup.held_out),
+            chance=math.inf if one_judge or not self.chance > 0 else self.chance,
+        )  # fmt: skip
+        self.tried[trial] = setup, fixed, one_judge
+        return trial
 
-    def attempt(self, change: str, one_judge: bool = False, **changes: Any) -> Callable[[], Trial]:
-        return lambda: self.trial(change, replace(self.setup, **changes), one_judge=one_judge)
+    def about(self, program: StepProgram) -> Case:
+        """The same run, measured by another program: for example by one term of its loss."""
+        case = Case(self.run, self.watcher, self.clock)
+        case.program = program
+        return case
+
+    def sequel(self, setup: Setup, outcome: Outcome) -> Case:
+        """A copy's training as a case of its own, in which a second fault can show."""
+        run, setup = copy.copy(self.run), replace(setup, judge=None)
+        run.program, run.start, run.end, run.onset = (
+            setup.program,
+            setup.start,
+            outcome.weights,
+            None,
+        )
+        run.batches, run.snapshots, run.course = [*setup.batches], {0: setup.start}, Course()
+        for loss in outcome.losses:
+            run.course.add(loss)
+        run.steps, run.peak, run.scored = run.course.steps, run.course.peak, {}
+        case = Case(run, self.watcher, self.clock)
+        vars(case).update(
+            program=setup.program, setup=setup, as_written=replace(outcome, early=None)
+        )
+        return case
+
+    def attempt(
+        self, change: str, one_judge: bool = False, decisive: bool = True, **changes: Any
+    ) -> Callable[[], Trial]:
+        """A trial for later. It is not `decisive` if the fault is a fact, whatever copies do."""
+        return lambda: self.trial(change, replace(self.setup, **changes), None, one_judge, decisive)
+
+    def cures(self, found: Finding) -> bool:
+        """Whether its fix makes a large difference, and not just some."""
+        trial = found.try_fix()
+        before, after = self.left(trial.loss_before), self.left(trial.loss_after)
+        gain = (trial.accuracy_after or 0) - (trial.accuracy_before or 0)
+        calmed = before > 10 and after < 1.5
+        return trial.helped and (far_better(after, before) or calmed or gain > 0.25)
+
+    def proved(self, found: Finding) -> list[Finding]:
+        """The finding, if its fix cures. If not, it may still be one of two faults."""
+        if self.cures(found):
+            return [found]
+        self.doubts.append(found)
+        return []
 
     def fresh_start(self, layers: Iterable[Value], program: StepProgram | None = None) -> Weights:
         """The start, with these layers drawn anew for the activation that follows each."""
         random, start = np.random.default_rng(0), dict(self.run.start)
         bends = [node for node in (program or self.program).nodes if node.op is kernel_ops.relu]
         for slot in layers:
-            if self.program.layers[slot].op.kind == "lookup":  # an Embedding has no inputs to add
+            # An Embedding has no inputs to add, and a recurrent layer takes no weight_init.
+            owner = self.program.owner(slot)
+            if self.program.layers[slot].op.kind == "lookup" or hasattr(owner, "hidden_size"):
                 continue
             limit = math.sqrt((6 if bends else 3) / start[slot][0].size)
             start[slot] = random.uniform(-limit, limit, start[slot].shape).astype(start[slot].dtype)
@@ -223,10 +377,27 @@ class Case:
         position = place if type(owner).__name__ == "Dense" else None
         return origins.setting(made_at, type(owner).__name__, setting, position)
 
+    def rate_lines(self) -> list[Line]:
+        """Where the rate was set. One that was typed into the dashboard has no line."""
+        for optimizer, rates in self.run.rates.items():
+            if len(rates.changes) > 1:
+                held = tensors_in(optimizer.learning_rate)
+                known = [self.watcher.assignments.get(id(each), (None, None))[1] for each in held]
+                return [*filter(None, known)] or self.lines_like(_SETS_RATE)
+        return self.optimizer_lines("learning_rate", 1)
+
     def optimizer_lines(self, setting: str, position: int) -> list[Line]:
         for optimizer in self.run.optimizers:
             return origins.setting(optimizer._mslab_made_at, optimizer.cls_name, setting, position)
         return [self.run.site.line] if self.run.site.line else []
+
+    def lines_like(self, pattern: str) -> list[Line]:
+        """Those that match, in the files or cells that set up the training."""
+        known = [self.run.site.line, *(each._mslab_made_at for each in self.run.optimizers)]
+        known += [stage._mslab_made_at for stage in self.stages()]
+        files = dict.fromkeys(line.file for line in known if line)
+        lines = [Line(f, n + 1) for f in files for n in range(len(linecache.getlines(f)))]
+        return [line for line in lines if re.search(pattern, line.text.partition("#")[0])]
 
     def stages(self) -> list[Any]:
         """The pipeline that the batches came from, last stage first."""
@@ -263,6 +434,29 @@ def finding(
     found._attempt, found.trial = more.pop("attempt", None), more.pop("trial", None)
     found.numbers = {name: float(value) for name, value in more.items()}
     return found
+
+
+def far_better(new: float, old: float) -> bool:
+    """Both are shares of the chance level. Noisy data leaves much of it even to the best."""
+    return new < min(old, 1) - 0.1 and (new < 0.6 * old or 1 - old < 0.35 * (1 - new))
+
+
+def layer_around(node: Node) -> CellCall | None:
+    """The call of the outermost built-in layer that a node is part of."""
+    containers = nn.SequentialCell, nn.WithLossCell, nn.TrainOneStepCell
+    found = None
+    for call in reversed(calls_around(node)):
+        if isinstance(call.cell, containers) or not type(call.cell).__module__.startswith("mslab."):
+            break
+        found = call
+    return found
+
+
+def lines_of(node: Node, setting: bool = True) -> list[Line | None]:
+    """Where a node's layer was made, if a `setting` is to change, and where it was called."""
+    made = getattr(layer_around(node), "cell", None)
+    lines = [made and made._mslab_made_at, node.line]
+    return lines if setting else lines[::-1]
 
 
 def plain_op(compute: Callable[[Any], Any], rule: Callable[..., Any]) -> Op:

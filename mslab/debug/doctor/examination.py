@@ -3,11 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
-from mslab.debug.doctor import learning, objective, replica, usage, values, wiring
-from mslab.debug.doctor.case import Case
-from mslab.debug.doctor.findings import TOPICS, Finding, Report
+from mslab.debug.doctor import (
+    dependence,
+    learning,
+    objective,
+    pace,
+    replica,
+    scoring,
+    targets,
+    usage,
+    values,
+    wiring,
+)  # fmt: skip
+from mslab.debug.doctor.case import ENOUGH_STEPS, Case, Clock, OutOfTime, far_better
+from mslab.debug.doctor.findings import TOPICS, VERDICTS, Finding, Report
 from mslab.debug.doctor.watcher import Watcher
 
 Check = Callable[[Any], Iterable[Finding]]
@@ -20,43 +32,67 @@ _WIRING = (
     wiring.softmax_twice,
     wiring.sorted_batches,
 )
-_SYMPTOMS = (values.first_nan, values.saturated_units, values.dead_units, values.constant_output)
+_PROBES = (dependence.samples_mixed, dependence.sees_the_future, targets.output_range)
+_SUSPICIONS = (
+    objective.outputs_summed,
+    objective.wrong_sign,
+    objective.term_drowned,
+    targets.labels_misaligned,
+    dependence.padding,
+    learning.symmetric_start,
+    learning.unscaled_inputs,
+    targets.unscaled_targets,
+    pace.rate_of_zero,
+)
+_SYMPTOMS = (values.saturated_units, values.dead_units, values.constant_output)
+_SECOND_FAULTS = (targets.unscaled_targets, pace.rate_too_high, pace.rate_too_low)
 
-_UNITS = {"saturated_units", "dead_units", "constant_output"}
-_CAN_CAUSE = {
-    "parameters_made_anew": {"no_gradient"},
-    "parameters_not_optimized": {"no_gradient"},
-    "constant_inputs": _UNITS,
-    "outputs_summed": _UNITS | {"nan"},
-    "loss_has_wrong_sign": _UNITS | {"nan"},
-    "loss_broadcasts": _UNITS,
-    "softmax_twice": _UNITS,
-    "sorted_batches": _UNITS,
-    "symmetric_start": _UNITS | {"nan"},
-    "unscaled_inputs": _UNITS | {"nan"},
-    "exploding_gradients": _UNITS | {"nan"},
-    "vanishing_gradients": _UNITS,
-    "too_much_dropout": _UNITS,
-    "loss_not_averaged": _UNITS | {"nan"},
-    "rate_too_high": _UNITS | {"nan"},
-    "nan": _UNITS,
-    "saturated_units": _UNITS,
-    "dead_units": _UNITS,
-}
+# Idle units count as a symptom of whatever else is found. Other causes are listed.
+_UNITS = ("saturated_units", "dead_units", "constant_output")
+_CAUSED_BY = {
+    "no_gradient": {"parameters_made_anew", "parameters_not_optimized"},
+    "softmax_axis": {"softmax_twice"},
+    "sees_the_future": {"softmax_twice", "softmax_axis", "samples_mixed"},
+    "nan": {
+        "outputs_summed", "loss_has_wrong_sign", "symmetric_start", "unscaled_inputs",
+        "unscaled_targets", "exploding_gradients", "loss_not_averaged", "rate_too_high",
+    },
+}  # fmt: skip
+_RANK = list(TOPICS).index
+
+
+class Diagnosis(NamedTuple):
+    steps: int
+    findings: list[Finding]
+    notes: list[str]
+    state: str
 
 
 def examine(watcher: Watcher, experiments: bool) -> Report:
-    report = Report()
     runs = [run for run in watcher.runs if run in watcher.touched and run.steps]
+    report, clock = Report(), Clock(max((run.seconds for run in runs), default=0))
+    states = []
     with replica.apart():
-        found = _run(usage.checkpoints, watcher, report)
-        for run in runs:
-            if run.batches:
-                found += _fold(_diagnose(Case(run, watcher, report.notes), experiments, report))
-        found += _run(usage.training_mode_on, watcher, report)
+        found = _run(usage.checkpoints, watcher, report.notes)
+        for run in (each for each in runs if each.batches):
+            case = Case(run, watcher, clock)
+            known = run.diagnosis if run.diagnosis and run.diagnosis.steps == run.steps else None
+            if known is None:
+                findings = _fold(_diagnose(case, experiments))
+                known = Diagnosis(run.steps, findings, case.notes, _state(case, findings))
+                run.diagnosis = known if experiments else None
+            found, states = found + known.findings, [*states, known.state]
+            report.notes += known.notes
+            # These figures are only as good as the training that they come from.
+            if experiments and not case.opponents and all(x.withdrawn for x in known.findings):
+                modes = _run(scoring.modes_disagree, case, report.notes)
+                found += modes or _run(scoring.scores, case, report.notes)
+        found += _run(usage.training_mode_on, watcher, report.notes)
+    clock.stop()
     # A network that is trained twice has its faults twice.
     report.findings = list({(f.kind, f.line): f for f in found}.values())
-    report.findings.sort(key=lambda each: (each.withdrawn, list(TOPICS).index(each.kind)))
+    report.findings.sort(key=lambda each: (each.withdrawn, _RANK(each.kind)))
+    report.state = max(states, key=list(VERDICTS).index, default="unseen")
     report.notes += [f"The doctor lost track of a step ({why})." for why in watcher.failures]
     if watcher.forgotten:
         report.notes.append(f"Only the last {len(watcher.runs)} trainings were examined.")
@@ -66,52 +102,96 @@ def examine(watcher: Watcher, experiments: bool) -> Report:
     return report
 
 
-def _run(check: Check, subject: Any, report: Report) -> list[Finding]:
+def _run(check: Callable[[Any], Any], subject: Any, notes: list[str]) -> list[Any]:
     """A check that fails says so, and the others go on."""
     try:
         return list(check(subject))
+    except OutOfTime:
+        notes.append("The time for trials ran out, so not every explanation was tried.")
     except Exception as error:
         name = check.__name__.strip("_").replace("_", " ")
-        report.notes.append(f"Could not check for {name} ({type(error).__name__}: {error}).")
-        return []
+        notes.append(f"Could not check for {name} ({type(error).__name__}: {error}).")
+    return []
 
 
-def _diagnose(case: Case, experiments: bool, report: Report) -> list[Finding]:
-    def run(*checks: Check) -> list[Finding]:
-        return [each for check in checks for each in _run(check, case, report)]
+def _each(case: Case, *checks: Check) -> list[Finding]:
+    return [each for check in checks for each in _run(check, case, case.notes)]
 
-    causes, symptoms, cut_off = run(*_WIRING), run(*_SYMPTOMS), run(wiring.no_gradient)
-    others = cut_off + run(usage.training_mode_off, usage.optimizer_made_anew)
+
+def _diagnose(case: Case, experiments: bool) -> list[Finding]:
+    causes, nans, cut_off = (
+        _each(case, *x) for x in (_WIRING, [values.first_nan], [wiring.no_gradient])
+    )
+    others = cut_off + _each(case, usage.training_mode_off, usage.optimizer_made_anew)
     if not experiments:
-        return causes + [each for each in symptoms if each.kind == "nan"] + others
+        return causes + nans + others
+    if case.opponents:
+        return _diagnose_a_player(case, causes) + nans + others
+    symptoms = nans + _each(case, *_SYMPTOMS)
     if any(each.kind == "constant_inputs" for each in causes):  # no trial could succeed
         return causes + symptoms + others
-    causes += run(objective.outputs_summed, objective.wrong_sign)
+    causes += _each(case, *_PROBES, *_SUSPICIONS)
     if not causes and (note := objective.no_floor(case)):
         case.notes.append(note)
-    causes += run(learning.symmetric_start, learning.unscaled_inputs)
-    if not any(each.numbers["cut"] for each in cut_off):
 
-        def other_causes(case: Case) -> list[Finding]:
-            explained = not case.poor or any(each.try_fix().helped for each in causes)
-            return [] if explained else _experiment(case, symptoms, run)
+    def other_causes(case: Case) -> list[Finding]:
+        return _explain(case, causes, symptoms)
 
-        causes = run(other_causes) + causes
-    # Healthy networks have idle units too. Alone, they count only if nothing was learnt.
-    if not causes and (case.slow or (symptoms and case.left(case.last_loss) < 0.95)):
+    if case.poor and not any(each.numbers["cut"] for each in cut_off):
+        causes += _each(case, other_causes)
+    # Healthy networks have idle units too. New first weights are advised only if they cure.
+    if not causes:
         symptoms = [each for each in symptoms if not each.can_try]
-    return (
-        causes + [each for each in symptoms if each not in causes] + others + run(usage.overfitting)
+    return causes + [each for each in symptoms if each not in causes] + others
+
+
+def _diagnose_a_player(case: Case, causes: list[Finding]) -> list[Finding]:
+    """A copy would play against an opponent that stands still, so nothing is tried."""
+    for each in (found := causes + _each(case, targets.output_range)):
+        each._attempt = None
+    case.notes.append(
+        "These networks train against each other, so their losses do not show how well they "
+        "learn, and no fix is tried on a copy. Look at what they make."
     )
+    return found + _each(case, objective.player_wins)
 
 
-def _experiment(
-    case: Case, symptoms: list[Finding], run: Callable[..., list[Finding]]
-) -> list[Finding]:
-    """Try one explanation after another for a poor run, and keep the first that holds."""
-    if case.has_an_opponent:
-        case.notes.append("Networks that train against each other get no trials of their rates.")
+def _explain(case: Case, causes: list[Finding], symptoms: list[Finding]) -> list[Finding]:
+    """What else is wrong with a poor run, if the causes that are known do not account for it."""
+    tried = [each for each in causes if each.can_try]
+    if len(tried) < len(causes) or any(map(case.cures, tried)):
         return []
+    if tried and (second := _second_fault(case, tried[0])):
+        return second
+    if any(each.try_fix().helped for each in tried):
+        return []
+    found = _experiment(case, symptoms)
+    best = case.left(found[0].try_fix().loss_after if found else case.last_loss)
+    # Two faults can hide each other: the fix of either does little without the other's.
+    for doubt in case.doubts if best > 0.5 and not case.slow else ():
+        second = _second_fault(case, doubt)
+        if second and far_better(case.left(doubt.try_fix().loss_after), best):
+            return [doubt, *second]
+    return found
+
+
+def _second_fault(case: Case, first: Finding) -> list[Finding]:
+    """Examine the copy that has the first fix. That fix is then judged with the second."""
+    trial = first.try_fix()
+    setup, outcome, one_judge = case.tried[trial]
+    sequel = case.sequel(setup, outcome)
+    for second in (found for check in _SECOND_FAULTS for found in _each(sequel, check)):
+        both, outcome, _ = sequel.tried[second.try_fix()]
+        both = replace(both, judge=both.judge or setup.judge)
+        change = f"{trial.change}. {second.try_fix().change}"
+        first.trial = case.trial(change, both, outcome, one_judge, trial.decisive)
+        second.evidence = f"This was measured on a copy with the other fix. {second.evidence}"
+        return [second]
+    return []
+
+
+def _experiment(case: Case, symptoms: list[Finding]) -> list[Finding]:
+    """Try one explanation after another for a poor run, and keep the first that holds."""
     by_kind = {each.kind: each for each in symptoms}
     nan = by_kind.get("nan")
     grew = case.run.peak > 3 * case.first_loss > 0
@@ -119,41 +199,57 @@ def _experiment(
         return []  # ordinary numbers led to it, so it is that op's fault
     units = [by_kind[kind] for kind in ("saturated_units", "dead_units") if kind in by_kind]
     for each in units:
-        from_the_start = each.numbers["share_at_start"] >= 0.75 * each.numbers["share"]
-        if from_the_start and learning.cures(case, each):
+        if each.numbers["share_at_start"] >= 0.75 * each.numbers["share"] and case.cures(each):
             return [each]
     if "constant_output" in by_kind and values.starts_constant(case):
         return []
-    if note := learning.slow_start(case):
-        case.slow = True
-        case.notes.append(note)
+    if found := _each(case, pace.rate_decayed):
+        return found
+    if _is_noted(case, learning.slow_start(case), slow=True):
         return []
     for check in (learning.exploding, learning.vanishing, usage.too_much_dropout):
-        if found := run(check):
+        if found := _each(case, check):
             return found
-    if found := run(learning.rate_too_high):
-        return run(objective.not_averaged) or found
-    if note := learning.unlike_its_copy(case):
-        case.notes.append(note)
+    if found := _each(case, pace.rate_too_high):
+        return _each(case, objective.not_averaged) or found
+    if _is_noted(case, pace.unlike_its_copy(case)) or _is_noted(case, pace.short_run(case), True):
         return []
-    if note := learning.short_run(case):
-        case.slow = True
+    return (_each(case, pace.rate_too_low) or [each for each in units if case.cures(each)])[:1]
+
+
+def _is_noted(case: Case, note: str | None, slow: bool = False) -> bool:
+    if note:
         case.notes.append(note)
-        return []
-    found = run(learning.rate_too_low) or [each for each in units if learning.cures(case, each)]
-    found = found or run(learning.vanishing_at_a_low_rate)
-    stuck = case.last_loss > 0.95 * max(case.chance, case.first_loss)
-    if stuck and not found and not symptoms:
+        case.slow = slow
+    return bool(note)
+
+
+def _state(case: Case, findings: list[Finding]) -> str:
+    """What to say of a run in which nothing was found."""
+    if case.learnt or (case.opponents and not case.broke):
+        return "well"
+    if case.slow or (case.steps < ENOUGH_STEPS and not case.poor):
+        return "early"
+    if all(each.withdrawn for each in findings):
+        moves = targets.random_moves(case)
         case.notes.append(
-            f"{case.course} No trial on a copy explains why it learnt so little. Do the labels "
-            "belong to their inputs, and can a network of this kind and size express the answer?"
+            f"{case.course} No fault was proved in the wiring, the scale of the data, the first "
+            "weights or the learning rate. Still open: do the labels belong to their inputs, and "
+            "can a network of this kind and size express the answer?"
         )
-    return found[:1]
+        case.notes += [
+            f"Does the random change at {x._mslab_made_at} leave each label true?" for x in moves
+        ]
+    return "open"
 
 
 def _fold(findings: list[Finding]) -> list[Finding]:
     roots: list[Finding] = []
     for each in findings:
-        cause = next((root for root in roots if each.kind in _CAN_CAUSE.get(root.kind, ())), None)
-        (cause.symptoms if cause else roots).append(each)
+        above = [
+            root
+            for root in roots
+            if each.kind in _UNITS or root.kind in _CAUSED_BY.get(each.kind, ())
+        ]
+        (above[0].symptoms if above else roots).append(each)
     return roots

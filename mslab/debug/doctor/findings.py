@@ -26,6 +26,15 @@ TOPICS = {
     "loss_has_wrong_sign": "losses_and_optimizers",
     "loss_broadcasts": "tensors",
     "softmax_twice": "losses_and_optimizers",
+    "softmax_axis": "tensors",
+    "samples_mixed": "tensors",
+    "sees_the_future": "tensors",
+    "targets_not_shifted": "data",
+    "output_range": "losses_and_optimizers",
+    "unscaled_targets": "data",
+    "term_drowned": "losses_and_optimizers",
+    "listens_to_padding": "data",
+    "labels_misaligned": "data",
     "sorted_batches": "data",
     "symmetric_start": "initializers",
     "unscaled_inputs": "data",
@@ -33,6 +42,8 @@ TOPICS = {
     "vanishing_gradients": "gradients",
     "too_much_dropout": "training_and_scoring",
     "loss_not_averaged": "losses_and_optimizers",
+    "rate_decayed": "losses_and_optimizers",
+    "player_wins": "losses_and_optimizers",
     "rate_too_high": "losses_and_optimizers",
     "rate_too_low": "losses_and_optimizers",
     "optimizer_made_anew": "losses_and_optimizers",
@@ -43,7 +54,18 @@ TOPICS = {
     "no_gradient": "gradients",
     "training_mode_on": "training_and_scoring",
     "training_mode_off": "training_and_scoring",
+    "modes_disagree": "training_and_scoring",
+    "prepared_differently": "data",
+    "scored_on_training_rows": "data",
+    "padding_in_loss": "losses_and_optimizers",
     "overfitting": "training_and_scoring",
+}
+
+VERDICTS = {
+    "well": "Doctor: no problems found",
+    "early": "Doctor: the network has not learnt yet",
+    "open": "Doctor: the network did not learn well, and the cause is still open",
+    "unseen": "Doctor: no training was seen",
 }
 
 
@@ -52,7 +74,7 @@ class Trial:
     """Two copies of the network, trained from the learner's start: as written, and with a fix.
 
     `before` and `after` hold the loss of each step, and end early at a NaN. The other figures are
-    measured afterwards, on the same training batches and with the same loss for both copies.
+    measured afterwards with the same loss for both copies, on samples that neither trained on.
     """
 
     change: str
@@ -63,6 +85,8 @@ class Trial:
     accuracy_before: float | None
     accuracy_after: float | None
     decisive: bool = True  # False if the fault is certain, however the copies do
+    unseen: bool = True  # False if there were too few distinct samples to keep some aside
+    chance: float = math.inf  # the loss of ignoring the input
 
     @property
     def steps(self) -> int:
@@ -70,9 +94,13 @@ class Trial:
 
     @property
     def helped(self) -> bool:
-        if not math.isfinite(self.loss_before):
-            return math.isfinite(self.loss_after)
-        return self.loss_after < self.loss_before - 0.1 * abs(self.loss_before)
+        """More right answers count most. A lower loss counts if the copy has learnt something."""
+        gain = (self.accuracy_after or 0) - (self.accuracy_before or 0)
+        before, after = self.loss_before, self.loss_after
+        if not math.isfinite(after) or gain < -0.03:
+            return False
+        lower = not math.isfinite(before) or after < before - 0.1 * abs(before)
+        return gain > 0.15 or (lower and after < self.chance)
 
     @property
     def verdict(self) -> str:
@@ -84,14 +112,13 @@ class Trial:
             "fix, {0.loss_after:.3g} with it; accuracy {0.accuracy_before:.3f} without, "
             "{0.accuracy_after:.3f} with."
         ).format(self)
+        if not self.unseen:
+            figures += " These figures are of its training data: there was too little to spare."
         if self.helped:
             return f"{figures} The fix helped."
         if self.decisive:
             return f"{figures} The fix did not help, so it is withdrawn."
-        return (
-            f"{figures} That is no clear gain, but the finding stands. With more weights moving, "
-            "the learning rate may have to be lower."
-        )
+        return f"{figures} That is no clear gain, but the finding does not rest on one."
 
     def to_dict(self) -> dict[str, Any]:
         return _plain(vars(self) | {"helped": self.helped, "verdict": self.verdict})
@@ -173,9 +200,17 @@ class Report:
 
     findings: list[Finding] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    state: str = "well"  # or "early", "open" or "unseen": what to say if there is no finding
+
+    @property
+    def verdict(self) -> str:
+        """The report in one line."""
+        count = sum(not each.withdrawn for each in self.findings)
+        few = {0: VERDICTS[self.state], 1: "Doctor: 1 problem found"}
+        return few.get(count, f"Doctor: {count} problems found")
 
     def to_dict(self) -> dict[str, Any]:
-        return _plain(vars(self))
+        return _plain(vars(self) | {"verdict": self.verdict})
 
     def let_go(self) -> None:
         """Free the weights and batches that further trials would need."""
@@ -184,9 +219,7 @@ class Report:
                 each._attempt = None
 
     def __str__(self) -> str:
-        count = len(self.findings)
-        few = {0: "Doctor: no problems found", 1: "Doctor: 1 problem found"}
-        rows = [few.get(count, f"Doctor: {count} problems found")]
+        rows = [self.verdict]
         rows += [f"\n{number}. {each}" for number, each in enumerate(self.findings, 1)]
         rows += [""] if self.findings and self.notes else []
         return "\n".join(rows + [_paragraph(f"Note: {note}") for note in self.notes])

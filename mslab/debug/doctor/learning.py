@@ -1,4 +1,4 @@
-"""Why a well-wired network learns badly. A suspicion counts only if a trial bears it out."""
+"""A bad start: first weights and inputs. A suspicion counts only if a trial bears it out."""
 
 from __future__ import annotations
 
@@ -11,9 +11,8 @@ import numpy as np
 
 from mslab import nn
 from mslab.debug.doctor import replica
-from mslab.debug.doctor.case import ENOUGH_STEPS, Case, finding, plain_op, rms
+from mslab.debug.doctor.case import Case, finding, plain_op, rms
 from mslab.debug.doctor.findings import Finding
-from mslab.debug.doctor.replica import Outcome, Setup
 from mslab.graph.ir import Node, Value
 from mslab.ops.nn import kernel_ops
 
@@ -48,27 +47,15 @@ def symmetric_start(case: Case) -> Iterator[Finding]:
         f"{evidence} {case.course}",
         f"Start the weights at random values: weight_init={case.good_initializer}.",
         [line for each in (slot, *alike) for line in case.start_lines(each)],
-        attempt=case.attempt("Drew random weights", start=case.fresh_start(redrawn)),
+        attempt=case.attempt("Drew random weights", False, not still, start=case.fresh_start(redrawn)),
         units=units,
     )
-    if (still and case.steps > 1) or (case.poor and cures(case, found)):
+    if (still and case.steps > 1) or (case.poor and case.cures(found)):
         yield found
 
 
 def _rows_alike(weight: np.ndarray, tolerance: float) -> bool:
     return len(weight) > 1 and np.abs(weight - weight[0]).max() <= tolerance * np.abs(weight).max()
-
-
-def cures(case: Case, found: Finding) -> bool:
-    """Whether its fix makes a large difference, and not just some."""
-    trial = found.try_fix()
-    before, after = case.left(trial.loss_before), case.left(trial.loss_after)
-    return trial.helped and (_far_better(after, before) or (after < 1.5 and before > 10))
-
-
-def _far_better(new: float, old: float) -> bool:
-    """Both are shares of the chance level. Noisy data leaves much of it even to the best."""
-    return new < min(old, 1) - 0.1 and (new < 0.6 * old or 1 - old < 0.35 * (1 - new))
 
 
 def unscaled_inputs(case: Case) -> Iterator[Finding]:
@@ -77,7 +64,7 @@ def unscaled_inputs(case: Case) -> Iterator[Finding]:
     if node is None or node.op.kind == "lookup" or not program.features:
         return
     position, slot = next((i, x) for i, x in enumerate(node.inputs) if x in program.fed)
-    inputs = np.concatenate([values[slot] for values in case.at_end])
+    inputs = case.column(slot)
     size = rms(inputs)
     if not (size > 10 or (0 < size < 0.01 and case.poor)) or not math.isfinite(size):
         return
@@ -107,7 +94,7 @@ def unscaled_inputs(case: Case) -> Iterator[Finding]:
         typical_size=size,
     )
     trial = found.try_fix()
-    if cures(case, found) or (trial.helped and not trial.loss_after > 0.75 * trial.loss_before):
+    if (trial.helped and not trial.loss_after > 0.75 * trial.loss_before) or case.proved(found):
         yield found
     elif trial.helped:
         case.notes.append(f"The inputs reach {high:.3g}, which costs a little. {trial.verdict}")
@@ -149,8 +136,7 @@ def exploding(case: Case) -> Iterator[Finding]:
         growth=signal,
         gradient=gradient,
     )
-    if cures(case, found):
-        yield found
+    yield from case.proved(found)
 
 
 def _is_starved(case: Case) -> bool:
@@ -172,7 +158,8 @@ def slow_start(case: Case) -> str | None:
     if not _is_starved(case) or _sigmoids(case) or _signal(case, case.at_start) < 1e-9:
         return None
     goal, more = 0.75 * min(case.last_loss, case.chance), max(PATIENCE - case.steps, 500)
-    losses = replica.train(case.run, replace(case.setup, start=case.end), more, goal).losses
+    setup = replace(case.setup.at(case.setup.curve[-1]), start=case.end)
+    losses = replica.train(case.run, setup, more, case.clock.allow(2), goal).losses
     if not np.mean(losses[-20:]) < goal:
         return None
     return (
@@ -182,8 +169,9 @@ def slow_start(case: Case) -> str | None:
     )
 
 
-def _vanishing(case: Case) -> tuple[Finding, Setup]:
-    """The suspicion, and a copy that has its fix."""
+def vanishing(case: Case) -> Iterator[Finding]:
+    if not _is_starved(case):
+        return
     program, layers = case.program, list(case.program.layers)
     first, *_, last = case.first_gradients.values()
     smallest = min(layers, key=lambda slot: _gain(case, slot))
@@ -216,152 +204,4 @@ def _vanishing(case: Case) -> tuple[Finding, Setup]:
         last_layer=last,
         signal=signal,
     )
-    return found, replace(case.setup, program=program, start=start)
-
-
-def vanishing(case: Case) -> Iterator[Finding]:
-    if not _is_starved(case):
-        return
-    found, mended = _vanishing(case)
-    if not cures(case, found):  # the rate may only have been bearable while no gradient came
-        change = (
-            "Put ReLU for Sigmoid, with He's weights and a tenth of the rate"
-            if _sigmoids(case)
-            else "Drew larger weights and a tenth of the rate"
-        )
-        found.trial = case.trial(change, replace(mended, rate=0.1))
-        found.fix += " Then lower the learning rate to a tenth."
-    if cures(case, found):
-        yield found
-
-
-def vanishing_at_a_low_rate(case: Case) -> Iterator[Finding]:
-    """Two faults that hide each other: the fix of either does nothing without the other's."""
-    if not _is_starved(case):
-        return
-    found, mended = _vanishing(case)
-    if best := _best_rate(case, 10, 5, mended):
-        _, factor, outcome = best
-        rate = (replica.rate_of(case.run) or math.nan) * factor
-        change = (
-            f"Put ReLU for Sigmoid, with He's weights and a rate of {rate:.2g}"
-            if _sigmoids(case)
-            else f"Drew larger weights and a rate of {rate:.2g}"
-        )
-        found.trial = case.trial(change, mended, outcome)
-        found.fix += f" The learning rate is too low as well: raise it to about {rate:.2g}."
-        found.related = (*found.related, *case.optimizer_lines("learning_rate", 1)[:1])
-        if cures(case, found):
-            yield found
-
-
-def _best_rate(
-    case: Case, step: float, tries: int, setup: Setup | None = None
-) -> tuple[float, float, Outcome] | None:
-    """Change the rate by `step` again and again, for as long as that pays.
-
-    Copies are compared after no more steps than the real run had, and without the noise of Dropout.
-    """
-    best: tuple[float, float, Outcome] | None = None
-    setup = setup or case.setup
-    for factor in (step ** (n + 1) for n in range(tries)):
-        outcome = case.train(replace(setup, rate=factor))
-        left = case.left(case.score(outcome, setup, early=True).loss)
-        left = math.inf if outcome.broke else left
-        if best and (best[0] < 0.9 if step < 1 else left > 1.5) and not left < best[0]:
-            break
-        if best is None or left < best[0]:
-            best = left, factor, outcome
-        if best[0] < 0.1:
-            break
-    return best
-
-
-def _rate_finding(case: Case, factor: float, outcome: Outcome) -> Finding:
-    rate, setup = replica.rate_of(case.run) or math.nan, replace(case.setup, rate=factor)
-    if factor < 1:
-        kind, title = "rate_too_high", "The learning rate is too high"
-        why = f"The weights have moved {_moved(case):.3g} times their own size: steps overshoot."
-        fix = f"Lower the learning rate to about {rate * factor:.2g}."
-    else:
-        kind, title = "rate_too_low", "The learning rate is too low"
-        why = f"The weights have moved by only {_moved(case):.2%} of their size."
-        fix = f"Raise the learning rate to about {rate * factor:.2g}."
-    return finding(
-        kind,
-        title,
-        f"It is {rate:.3g}. {case.course} {why}",
-        fix,
-        case.optimizer_lines("learning_rate", 1),
-        trial=case.trial(f"Set the rate to {rate * factor:.2g}", setup, outcome),
-        rate=rate,
-        better_rate=rate * factor,
-    )
-
-
-def _moved(case: Case) -> float:
-    """How far the weights have moved, for their size."""
-    slots = list(case.program.layers or case.program.weights)
-    distance = replica.norm(case.end[slot] - case.run.start[slot] for slot in slots)
-    return distance / (replica.norm(case.run.start[slot] for slot in slots) or 1)
-
-
-def rate_too_high(case: Case) -> Iterator[Finding]:
-    overshoots = case.broke or case.run.peak > 2 * case.first_loss or _moved(case) > 1
-    if not case.poor or not overshoots or not (best := _best_rate(case, 0.1, 6)):
-        return
-    left, factor, outcome = best
-    real = case.left(case.last_loss)
-    calmed = real > 10 and left < max(1.5, case.left(case.first_loss))
-    # A copy may learn its few batches by heart, so it must also beat the copy without the fix.
-    plain = case.left(case.score(case.as_written, case.setup, early=True).loss)
-    if (_far_better(left, real) and _far_better(left, plain)) or calmed:
-        found = _rate_finding(case, factor, outcome)
-        if found.try_fix().helped:
-            yield found
-
-
-def unlike_its_copy(case: Case) -> str | None:
-    """If a copy learns where the real run did not, copies can say nothing about more training."""
-    rose = case.last_loss > 1.5 * max(case.first_loss, case.chance)
-    if case.broke or not (rose or (case.steps < replica.STEPS and case.left(case.last_loss) > 0.9)):
-        return None
-    copied = case.score(case.as_written, case.setup, early=True).loss
-    if not copied < (case.first_loss if rose else 0.6 * min(case.last_loss, case.chance)):
-        return None
-    return (
-        f"{case.course} A copy that only followed the gradient got to {copied:.3g}, so look at "
-        "what else your step does: the sign of the update, changes to the gradients, and "
-        "whatever sets the weights or the rate."
-    )
-
-
-def short_run(case: Case) -> str | None:
-    """Some optimizers need dozens of steps to get going, and a short run ends before that."""
-    if case.broke or case.steps >= replica.STEPS or case.left(case.last_loss) < 0.7:
-        return None
-    later = case.score(case.as_written, case.setup).loss
-    if not later < 0.7 * min(case.last_loss, case.chance):
-        return None
-    return (
-        f"{case.course} The run was only short: with nothing changed, a copy got to {later:.3g} in "
-        f"{len(case.as_written.losses)} steps. Train on."
-    )
-
-
-def rate_too_low(case: Case) -> Iterator[Finding]:
-    if not case.poor or case.broke or case.steps < ENOUGH_STEPS:
-        return
-    began = case.left(replica.score(case.program, case.run.start, case.batches).loss)
-    real = case.left(case.loss_at_end)
-    if real < 0.7 * began or not (best := _best_rate(case, 10, 7)):
-        return
-    left, factor, outcome = best
-    found = _rate_finding(case, factor, outcome)
-    if _far_better(left, real) and found.try_fix().helped:
-        worse_than_guessing = real > 1 and case.steps >= replica.STEPS
-        from_scratch = began > 0.75  # a trained network is often given a low rate on purpose
-        if worse_than_guessing or (from_scratch and began - real < 0.1 * (began - left)):
-            yield found
-        else:
-            case.notes.append(f"It learns, but could do so faster. {found.try_fix().verdict}")
+    yield from case.proved(found)

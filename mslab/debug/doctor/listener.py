@@ -18,10 +18,9 @@ import numpy as np
 
 from mslab._base.source import Line, is_learners, learners_line
 from mslab.autograd import Tape, is_recording
-from mslab.debug.doctor.program import StepProgram
+from mslab.debug.doctor.program import StepProgram, StepTracer
 from mslab.dispatch import Op
 from mslab.graph.capture import GraphTracer
-from mslab.graph.trace import Tracer
 from mslab.listeners import Listener, active, join, quit_listening
 from mslab.nested import tensors_in
 from mslab.nn import Cell, Optimizer
@@ -64,6 +63,7 @@ class TrainingListener(Listener):
         self._known: dict[int, Any] = {}  # functions that need no tracer, by id
         self._dataset: Any = None
         self._row: list[Any] = []
+        self._row_is_new = False  # neither a step nor a call has come since it was fetched
         self._depth, self._stepped = 0, False  # of the calls of cells that are under way
 
     def _tell(self, event: str, *details: Any) -> None:
@@ -80,7 +80,7 @@ class TrainingListener(Listener):
         known = id(function) in self._known or id(_code_of(function)) in self._known
         if is_recording() or (known and not _find(GraphTracer)):
             return None
-        return _StepTracer(function)
+        return StepTracer(function)
 
     def differentiated(
         self, forward: Forward, output: Any, sens: Any, sources: Any, gradients: Any
@@ -97,7 +97,7 @@ class TrainingListener(Listener):
 
     def _report(self, forward: Forward, losses: list, sens: Any, found: dict) -> None:
         key, args = tuple(found), [tensor._data for tensor in tensors_in(forward.args)]
-        if tracer := next((x for x in forward.guests if isinstance(x, _StepTracer)), None):
+        if tracer := next((x for x in forward.guests if isinstance(x, StepTracer)), None):
             forward.guests.remove(tracer)  # the same pass may be walked back again
             # A function that is made anew for each step is known by its code.
             known = _code_of(tracer.function) if key in self._sites else tracer.function
@@ -115,7 +115,7 @@ class TrainingListener(Listener):
         _report_step(losses[0], found[site.canary][1], *batch, site=site)
 
     def _new_site(
-        self, tracer: Tracer, tape: Tape, args: list, outputs: list, sens: Any, found: dict
+        self, tracer: StepTracer, tape: Tape, args: list, outputs: list, sens: Any, found: dict
     ) -> Site:
         program = StepProgram.of(tracer, outputs, sens, [weight for weight, _ in found.values()])
         arrays = [tracer.arrays[value] for value in program.inputs]
@@ -144,7 +144,7 @@ class TrainingListener(Listener):
         )
 
     def step(self, site: Site, loss: np.ndarray, canary: np.ndarray, batch: tuple) -> None:
-        self.site, self._stepped = site, True
+        self.site, self._stepped, self._row_is_new = site, True, False
         self._tell("step", site, loss, canary, batch)
 
     def _optimizing(self, site: Site, optimizer: Optimizer, given: Any) -> None:
@@ -169,10 +169,12 @@ class TrainingListener(Listener):
         if not isinstance(cell, Optimizer):
             self._depth -= 1
             if not (self._depth or self._stepped or output is None or is_recording()):
-                self._tell("called", cell, args, self._dataset, self._row)
+                self._tell("called", cell, args, self._dataset, self._row, self._row_is_new)
+                self._row_is_new = False
 
     def fetched(self, dataset: Any, row: list[Any]) -> None:
         self._dataset, self._row = dataset, [getattr(each, "_data", each) for each in row]
+        self._row_is_new = True
 
     def switched(self, cell: Any) -> None:
         # That `Model` switches a network on is no mistake of the learner's.
@@ -183,12 +185,6 @@ class TrainingListener(Listener):
     def replacing(self, parameter: Any, array: np.ndarray) -> None:
         if not is_recording() and _is_called_by_learner(Parameter.set_data):
             self._tell("assigned", parameter, learners_line())
-
-
-class _StepTracer(Tracer):
-    def __init__(self, function: Any) -> None:
-        super().__init__()
-        self.function = function
 
 
 @contextmanager

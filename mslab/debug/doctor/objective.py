@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -9,13 +10,14 @@ import numpy as np
 
 from mslab import nn
 from mslab.debug.doctor import origins, replica
-from mslab.debug.doctor.case import ENOUGH_STEPS, Case, finding, plain_op
+from mslab.debug.doctor.case import ENOUGH_STEPS, Case, far_better, finding, plain_op
 from mslab.debug.doctor.findings import Finding
-from mslab.debug.doctor.learning import cures
 from mslab.debug.doctor.program import StepProgram
 from mslab.debug.doctor.watcher import Weights
+from mslab.dispatch import Op
+from mslab.graph.ir import Node, Value
 
-_negated = plain_op(np.negative, lambda g, out, x: -g)
+_SCALES = ("Mul", "Div")
 
 
 def outputs_summed(case: Case) -> Iterator[Finding]:
@@ -41,7 +43,7 @@ def outputs_summed(case: Case) -> Iterator[Finding]:
         attempt=case.attempt("Took the gradient of the loss", program=replace(program, extras={})),
         outputs=1 + len(program.extras),
     )
-    if found.try_fix().helped if scores else cures(case, found):
+    if found.try_fix().helped if scores else case.cures(found):
         yield found
 
 
@@ -74,9 +76,9 @@ def wrong_sign(case: Case) -> Iterator[Finding]:
     if any(slot.shape[0] == program.samples for slot in others):
         return
     began, ended = _error(case, case.run.start), _error(case, case.end)
-    if not ended > 0.9 * began or case.has_an_opponent:
+    if not ended > 0.9 * began:
         return
-    setup = replace(case.setup, program=program.ending_with(_negated))
+    setup = replace(case.setup, program=program.ending_with(_times(-1)))
     outcome = case.train(setup)
     trial = case.trial("Changed the sign of the loss", setup, outcome, one_judge=True)
     if trial.helped and _error(case, outcome.weights) < 0.7 * min(began, ended):
@@ -124,10 +126,109 @@ def not_averaged(case: Case) -> Iterator[Finding]:
         attempt=case.attempt("Took the mean of the loss", program=_averaged(program, count)),
         values=count,
     )
-    if cures(case, found):
+    if case.cures(found):
         yield found
 
 
 def _averaged(program: StepProgram, count: int) -> StepProgram:
     """The values stay, so that both copies are scored alike. Only their gradient shrinks."""
     return program.ending_with(plain_op(np.copy, lambda g, out, x: g / count))
+
+
+def _terms(program: StepProgram, slot: Value) -> Iterator[tuple[Node, Value]]:
+    """The summands of a loss, each with the node that adds it."""
+    node = program.maker.get(slot)
+    if node is None or len(slot.shape) > 1:
+        return
+    parts = [each for each in node.inputs if each in program.learned]
+    if node.op.name in ("Add", "Sub") and len(parts) == 2:
+        for part in parts:
+            yield from [*_terms(program, part)] or [(node, part)]
+    elif len(parts) == 1 and (node.op.kind in ("reduction", "copy") or node.op.name in _SCALES):
+        yield from _terms(program, parts[0])
+
+
+def term_drowned(case: Case) -> Iterator[Finding]:
+    """One term stays at its chance level, and falls when the others are turned down."""
+    program = case.program
+    terms = [] if case.broke or case.steps < ENOUGH_STEPS else [*_terms(program, program.loss)]
+    alone = {term: replace(program, loss=term) for _, term in terms}
+    goals = [(each.prediction, each.label) for each in alone.values()]
+    for (node, term), goal in zip(terms, goals, strict=True):
+        # Terms with the same answers and labels, such as the two halves of BCE, belong together.
+        if alone[term].target is None or goals.count(goal) > 1:
+            continue
+        part = case.about(alone[term])
+        if not 0.8 < (left := part.left(part.loss_at_end)) < math.inf:
+            continue
+        others = [each for each in alone if each is not term]
+        for change, fix, lines, mended in _reweighings(program, node, term, others):
+            setup = replace(case.setup, program=mended, judge=alone[term])
+            trial = case.trial(change, setup, one_judge=True)
+            if far_better(part.left(trial.loss_after), min(left, part.left(trial.loss_before))):
+                yield finding(
+                    "term_drowned",
+                    "One term of the loss drowns another",
+                    f"The term that compares answers and targets is {part.loss_at_end:.3g}, and "
+                    f"ignoring the input gives {part.chance:.3g}. It falls once the rest of the "
+                    "loss weighs less. The trial's figures are of this term alone.",
+                    fix,
+                    lines,
+                    trial=trial,
+                    term=part.loss_at_end,
+                    chance=part.chance,
+                )
+                return
+
+
+def _reweighings(
+    program: StepProgram, node: Node, term: Value, others: list[Value]
+) -> Iterator[tuple[str, str, list, StepProgram]]:
+    """Ways to give a term more say: the change, the advice, its lines, and the program."""
+    made, position = program.maker[term], node.inputs.index(term)
+    count = math.prod(made.inputs[0].shape) // program.samples
+    if made.op.name == "ReduceMean" and count > 1 and program.fed.issuperset(others):
+        yield (
+            f"Summed the term over a sample's {count} values",
+            f"This term is averaged over each sample's {count} values. Sum it over them, and "
+            "average only over the batch.",
+            [made.line, node.line],
+            program.inserting(_times(count), node, position),
+        )
+    for factor in (100, 10_000):
+        yield (
+            f"Divided the other terms by {factor}",
+            f"Give the other terms less weight: divide them by about {factor}.",
+            [node.line, *(program.maker[each].line for each in others)],
+            program.inserting(_times(factor), node, position).ending_with(_times(1 / factor)),
+        )
+
+
+def _times(factor: float) -> Op:
+    return plain_op(lambda x: x * factor, lambda g, out, x: g * factor)
+
+
+def player_wins(case: Case) -> Iterator[Finding]:
+    """In a game that goes well, neither loss gets far from where it began."""
+    ours = case.run.course
+    for other in case.opponents if case.steps >= 100 and 0 <= ours.recent < ours.first / 20 else ():
+        theirs, loser = other.course, Case(other, case.watcher, case.clock)
+        if not theirs.recent > theirs.first + abs(theirs.first) / 2:
+            continue
+        fast, slow = case.setup.rate, loser.setup.rate
+        yield finding(
+            "player_wins",
+            "One of the two networks wins outright",
+            f"Its loss fell from {ours.first:.3g} to {ours.recent:.3g}, while its opponent's rose "
+            f"from {theirs.first:.3g} to {theirs.recent:.3g}. The winner's learning rate is "
+            f"{fast:.3g}, and the loser's {slow:.3g}.",
+            "Is the winner's rate too high, or the loser's too low? Try rates of the same size."
+            if fast > 3 * slow
+            else "Does the winner get more steps, or an easy clue such as real samples of another "
+            "scale? Does the loser's loss use the right labels?",
+            [*loser.rate_lines()[:1], *case.rate_lines()[:1]]
+            if fast > 3 * slow
+            else [other.site.line],
+            winner=ours.recent,
+            loser=theirs.recent,
+        )

@@ -10,21 +10,53 @@ import copy
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mslab._base.source import Line
 from mslab.autograd import filled_like
 from mslab.dispatch import Op
-from mslab.graph.ir import Node, Value
+from mslab.graph.ir import CellCall, Node, Value
 from mslab.graph.trace import Tracer
-from mslab.nested import tensors_in
+from mslab.graph.trial import on_trial
+from mslab.nested import map_leaves, tensors_in
 from mslab.ops.nn.regularization import dropout_mask
 from mslab.parameter import Parameter
 from mslab.tensor import Tensor, wrap
 
 _pass_on = Op("PassOn", lambda *arrays: arrays, joint=lambda g, out, *inputs: g, kind="identity")
+
+
+class Passage(NamedTuple):
+    """What one call of a cell got and gave, with slots in place of tensors."""
+
+    args: tuple
+    kwargs: dict[str, Any]
+    inputs: tuple[Value, ...]
+    outputs: tuple[Value, ...]
+
+
+class StepTracer(Tracer):
+    def __init__(self, function: Any = None) -> None:
+        super().__init__()
+        self.function = function
+        self.passages: dict[CellCall, Passage] = {}
+        self._given: Any = (), {}
+
+    def calling(self, cell: Any, args: tuple, kwargs: dict[str, Any]) -> None:
+        self._given = args, kwargs
+
+    def enter(self, cell: Any, args: tuple) -> None:
+        super().enter(cell, args)
+        args, kwargs = map_leaves(lambda tensor: self.value_of(tensor._data), self._given)
+        self.passages[self.calls[-1]] = Passage(args, kwargs, self.values_in(self._given), ())
+        self._given = (), {}
+
+    def leave(self, cell: Any, output: Any) -> None:
+        if call := self.call:
+            self.passages[call] = self.passages[call]._replace(outputs=self.values_in(output))
+        super().leave(cell, output)
 
 
 @dataclass(eq=False)
@@ -38,20 +70,17 @@ class StepProgram:
     cells: list[Any] = field(default_factory=list)
     fresh: dict[Value, Line | None] = field(default_factory=dict)  # weights made during the pass
     reads: dict[Value, Line | None] = field(default_factory=dict)  # values that left for Python
+    passages: dict[CellCall, Passage] = field(default_factory=dict)
+    fixed: frozenset[Value] = frozenset()  # inputs that are no data, such as a causal mask
 
     @classmethod
     def of(
-        cls, tracer: Tracer, outputs: list[Tensor], sens: Any, sources: Sequence[Parameter]
+        cls, tracer: StepTracer, outputs: list[Tensor], sens: Any, sources: Sequence[Parameter]
     ) -> StepProgram:
         """The program that a tracer heard."""
         loss, *others = tracer.values_in(outputs)
         program = cls([], loss, cells=list(dict.fromkeys(call.cell for call in tracer.calls)))
-        for node in tracer.nodes:
-            if node.op.kind == "identity" and node.op.joint:  # a hook: it runs the learner's code
-                node = replace(node, op=_pass_on, inputs=node.inputs[: len(node.outputs)])
-            if node.op.kind != "report":
-                inputs = tuple(x if isinstance(x, Value) else program._add(x) for x in node.inputs)
-                program.nodes.append(replace(node, inputs=inputs, attrs=_own(node.attrs)))
+        program.nodes, program.passages = program._adopt(tracer.nodes), tracer.passages
         program._sort_out(tracer, sources)
         seeds = sens if isinstance(sens, tuple | list) else [1] * len(outputs)
         first, *factors = [float(np.mean(getattr(seed, "_data", seed))) for seed in seeds]
@@ -63,6 +92,16 @@ class StepProgram:
         program.fresh = {x: tracer.made[w] for x, w in program.weights.items() if w in tracer.made}
         program.reads = {value: line for value, line in tracer.reads.items() if value in known}
         return program
+
+    def _adopt(self, heard: list[Node]) -> list[Node]:
+        nodes = []
+        for node in heard:
+            if node.op.kind == "identity" and node.op.joint:  # a hook: it runs the learner's code
+                node = replace(node, op=_pass_on, inputs=node.inputs[: len(node.outputs)])
+            if node.op.kind != "report":
+                inputs = tuple(x if isinstance(x, Value) else self._add(x) for x in node.inputs)
+                nodes.append(replace(node, inputs=inputs, attrs=_own(node.attrs)))
+        return nodes
 
     def _add(self, number: Any) -> Value:
         value = Value.like("constant", np.asarray(number))
@@ -98,19 +137,52 @@ class StepProgram:
         """
         values = self.constants | dict(zip(self.inputs, map(wrap, batch), strict=True)) | given
         for node in self.nodes:
-            if node.outputs and node.outputs[0] in given:
+            if len(node.outputs) == 1 and node.outputs[0] in given:
                 continue
             result = node.op(*[values[slot] for slot in node.inputs], **node.attrs)
             if calm and node.op is dropout_mask:
                 result = filled_like(result, 1)
             results = result if type(result) is tuple else (result,)
-            values.update(zip(node.outputs, results, strict=True))
+            for slot, each in zip(node.outputs, results, strict=True):
+                values.setdefault(slot, each)
         return values
 
     def replacing(self, changes: dict[Node, Op]) -> StepProgram:
         """The same program with other ops, which take no settings, at some nodes."""
         nodes = [replace(n, op=changes[n], attrs={}) if n in changes else n for n in self.nodes]
         return replace(self, nodes=nodes)
+
+    def editing(self, node: Node, **changes: Any) -> StepProgram:
+        """The same program, in which one node has another op, other inputs or other settings."""
+        return replace(self, nodes=[replace(n, **changes) if n is node else n for n in self.nodes])
+
+    def recalling(
+        self, call: CellCall, values: dict[Value, np.ndarray], **settings: Any
+    ) -> StepProgram:
+        """The same program, had this cell and those in it had other settings, such as `training`.
+
+        The cell is traced once more, on trial.
+        """
+        passage, tracer = self.passages[call], Tracer()
+        tensors = {slot: wrap(np.array(values[slot])) for slot in passage.inputs}
+        args, kwargs = map_leaves(tensors.get, passage[:2], Value)
+        tracer.values = {id(x._data): slot for slot, x in (tensors | self.weights).items()}
+        with on_trial(tracer) as undo:
+            undo.enter(call.cell, args)
+            for _, cell in call.cell.cells_and_names():
+                vars(cell).update({k: v for k, v in settings.items() if hasattr(cell, k)})
+            outputs = tracer.values_in(call.cell(*args, **kwargs))
+        program = replace(self, constants=dict(self.constants))
+        old = [node for node in self.nodes if call in calls_around(node)]
+        where: Any = {"line": old[0].line, "cells": (call.cell,), "call": call}
+        new = [*program._adopt(tracer.nodes), Node(_pass_on, outputs, {}, passage.outputs)]
+        for slot, array in tracer.arrays.items():
+            if slot.kind != "result":
+                program.constants[slot] = wrap(array.copy())
+        start = self.nodes.index(old[0])
+        new = [replace(node, **where) for node in new]
+        program.nodes = [*self.nodes[:start], *new, *self.nodes[start + len(old) :]]
+        return program
 
     def inserting(self, op: Op, before: Node, position: int) -> StepProgram:
         """The same program, in which one input of a node first passes through `op`."""
@@ -163,7 +235,7 @@ class StepProgram:
     @cached_property
     def fed(self) -> set[Value]:
         """The values that depend on the batch."""
-        return self.after(self.inputs)
+        return self.after({*self.inputs} - self.fixed)
 
     @cached_property
     def layers(self) -> dict[Value, Node]:
@@ -174,16 +246,18 @@ class StepProgram:
             for weight in [origin[slot] for slot in node.inputs if slot in origin]:
                 if self.fed.isdisjoint(node.inputs):  # only a cast or a transpose so far
                     origin.update(dict.fromkeys(node.outputs, weight))
-                else:
+                elif node.op.kind not in ("elementwise", "normalization", "join"):
                     layers.setdefault(weight, node)
         return layers
 
     @cached_property
     def features(self) -> list[Value]:
         """The inputs that go into the network."""
-        meetings = [n for n in self.useful if n.outputs[0] in self.learned & self.fed][:1]
-        used = self.before(x for n in [*self.layers.values(), *meetings] for x in n.inputs)
-        return [slot for slot in self.inputs if slot in used]
+        computed = self.learned & self.fed
+        first = [node for node in self.useful if node.outputs[0] in computed][:1]
+        used = self.before(x for n in [*self.layers.values(), *first] for x in n.inputs) & self.fed
+        main = self.before([x for n in first for x in n.inputs if x in self.fed][:1])
+        return sorted((x for x in self.inputs if x in used), key=lambda slot: slot not in main)
 
     @cached_property
     def samples(self) -> int:
@@ -192,25 +266,76 @@ class StepProgram:
     @cached_property
     def label(self) -> Value | None:
         """The input that only the loss looks at."""
-        needed = self.before([self.loss]).difference(self.features)
-        found = (x for x in self.inputs if x in needed and x.shape[0] == self.samples)
-        return next(found, None)
+        needed = self.before([self.loss]).difference(self.features, self.fixed)
+        found = [slot for slot in self.inputs if slot in needed]
+        return min(found, key=lambda slot: slot.shape[0] != self.samples, default=None)
+
+    @cached_property
+    def meetings(self) -> list[tuple[Node, Value, Value]]:
+        """Where the network's answer is compared with the right one: the node, and the two."""
+        last = [slot for node in [*self.layers.values()][-1:] for slot in node.outputs]
+        right = (self.after([self.label]) if self.label else self.fed) - self.learned
+        answers = self.fed & (self.learned if self.label else self.after(last))
+        found = []
+        for node in self.useful:
+            ours, theirs = ([x for x in node.inputs if x in side] for side in (answers, right))
+            if ours and theirs:
+                found.append((node, ours[0], theirs[0]))
+                answers = answers - self.after(node.outputs)
+        return found
 
     @cached_property
     def prediction(self) -> Value | None:
-        """The network's output: the first value to meet the labels, or else the last layer's."""
-        labelled = self.after([] if self.label is None else [self.label])
-        for node in self.useful:
-            ours = [x for x in node.inputs if x in self.learned & self.fed and x not in labelled]
-            if ours and not labelled.isdisjoint(node.inputs):
-                return ours[0]
-        return next((node.outputs[0] for node in reversed(self.layers.values())), None)
+        """The network's output: what the loss compares with the target, or the last layer's."""
+        if not self.meetings:
+            return next((node.outputs[0] for node in reversed(self.layers.values())), None)
+        first = self.meetings[0][1]
+        # A loss may use it twice, as in y * log(p) + (1 - y) * log(1 - p).
+        shared = self.before([first]) & self.after([self.last_layer(first) or first])
+        for _, answer, _ in self.meetings:
+            shared = shared & self.before([answer]) or shared
+        return next((slot for slot in reversed(self.maker) if slot in shared), first)
+
+    @cached_property
+    def target(self) -> Value | None:
+        """The right answers, as the loss gets them. There may be no label, as in an autoencoder."""
+        return self.meetings[0][2] if self.meetings else None
+
+    @cached_property
+    def counted(self) -> list[Value]:
+        """The masks and weights by which each sample's loss is multiplied."""
+        if self.target is None:
+            return []
+        losses, data = self.after(self.meetings[0][0].outputs), self.fed - self.learned
+        products = [n for n in self.useful if n.op.kind == "weighting" or n.op.name == "Mul"]
+        return [x for n in products if losses & {*n.inputs} for x in n.inputs if x in data]
+
+    def last_layer(self, slot: Value) -> Value | None:
+        """The output of the last layer that leads to a value."""
+        earlier = self.before([slot])
+        outputs = (node.outputs[0] for node in reversed(self.layers.values()))
+        return next((each for each in outputs if each in earlier), None)
+
+    def source(self, slot: Value) -> Value:
+        """The value of which this one is only a reshaped or converted copy, or else itself."""
+        node = self.maker.get(slot)
+        copied = node and node.op.kind in ("identity", "copy") and len(node.inputs) == 1
+        return self.source(node.inputs[0]) if node and copied else slot
 
     def owner(self, slot: Value) -> Any:
         """The cell that holds a weight, if one does."""
         weight = self.weights[slot]
         cells = (each for cell in self.cells for _, each in cell.cells_and_names())
         return next((c for c in cells if any(x is weight for x in c._params.values())), None)
+
+
+def calls_around(node: Node) -> list[CellCall]:
+    """The calls of cells during which a node ran, the outermost first."""
+    calls, call = [], node.call
+    while call:
+        calls.insert(0, call)
+        call = call.caller
+    return calls
 
 
 def _own(attrs: dict[str, Any]) -> dict[str, Any]:

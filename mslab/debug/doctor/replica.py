@@ -6,9 +6,9 @@ import copy
 import inspect
 import io
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from time import thread_time
 from typing import Any, NamedTuple
 
@@ -24,13 +24,11 @@ from mslab.graph.capture import capture
 from mslab.graph.compiled import Version
 from mslab.graph.ir import Value
 from mslab.listeners import listening, only
-from mslab.nested import map_leaves
-from mslab.nn.optim.groups import StoredRate
+from mslab.nested import tensors_in
 from mslab.parameter import Parameter
 from mslab.tensor import Tensor, wrap
 
 STEPS = 200
-SECONDS = 20  # a slow copy stops early. Processor time, so that a busy machine changes no verdict
 
 
 @contextmanager
@@ -51,8 +49,37 @@ class Setup:
     program: StepProgram
     start: Weights
     batches: Sequence[Batch]
-    rate: float = 1.0  # times the learner's
+    held_out: Sequence[Batch]  # what it is judged on. If there is none, its own batches
+    rates: dict[Any, np.ndarray]  # by optimizer: a row for each step, a column for each group
     also_trained: Sequence[Value] = ()
+    judge: StepProgram | None = None  # gives the loss to be judged by, if that is another
+
+    @property
+    def curve(self) -> np.ndarray:
+        """The highest rate of each step."""
+        return np.max([rates.max(1) for rates in self.rates.values()] or [np.zeros(STEPS)], 0)
+
+    @property
+    def rate(self) -> float:
+        return float(self.curve.max())
+
+    def faster(self, factor: float) -> Setup:
+        return replace(self, rates={key: rates * factor for key, rates in self.rates.items()})
+
+    def at(self, curve: Any) -> Setup:
+        """With this rate, or one for each step. Groups keep their proportions."""
+        column = np.broadcast_to(curve, STEPS)[:, None]
+        shares = {k: x.max(0) / self.rate if self.rate else x[0] + 1 for k, x in self.rates.items()}
+        return replace(self, rates={key: column * each for key, each in shares.items()})
+
+    def changing(self, slot: Value, change: Callable[[np.ndarray], Any]) -> Setup:
+        """With one input changed in every batch."""
+        i = self.program.inputs.index(slot)
+        batches, held_out = (
+            [(*b[:i], change(b[i]).astype(b[i].dtype), *b[i + 1 :]) for b in part]
+            for part in (self.batches, self.held_out)
+        )
+        return replace(self, batches=batches, held_out=held_out)
 
 
 @dataclass
@@ -100,20 +127,42 @@ def score(program: StepProgram, weights: Weights, batches: Sequence[Batch]) -> S
 
 
 def _accuracy(program: StepProgram, values: dict[Value, Any]) -> Any:
-    if program.label is None or program.prediction is None:
+    if program.target is None or program.prediction is None:
         return None
-    scores, labels = values[program.prediction]._data, values[program.label]._data
-    if scores.ndim != 2 or scores.shape[1] < 2:
+    scores, labels = values[program.prediction]._data, values[program.target]._data
+    if scores.ndim < 2 or scores.shape[-1] < 2:
         return None
-    if labels.shape == scores.shape and (labels.max(1) == 1).all() and labels.sum() == len(labels):
-        labels = labels.argmax(1)
+    scores, labels = scores.reshape(-1, scores.shape[-1]), classes_of(labels, scores.shape)
     if labels.dtype.kind not in "iu" or labels.size != len(scores):
         return None
-    return ((scores.argmax(1) == labels.ravel()) & np.isfinite(scores).all(1)).mean()
+    hits = (scores.argmax(1) == labels.ravel()) & np.isfinite(scores).all(1)
+    kept = counted(program, values, len(hits))
+    return hits[kept].mean() if kept.any() else 0.0
 
 
-def train(run: WatchedRun, setup: Setup, steps: int = STEPS, goal: float = -math.inf) -> Outcome:
-    """Train a copy with copies of the run's optimizers, until the loss stays under `goal`."""
+def classes_of(labels: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Class numbers, if the labels are one-hot in this shape. Otherwise the labels."""
+    one_hot = labels.shape == shape and shape[-1] > 1 and (labels.max(-1) == 1).all()
+    return labels.argmax(-1) if one_hot and (labels.sum(-1) == 1).all() else labels
+
+
+def counted(program: StepProgram, values: dict[Value, Any], count: int) -> np.ndarray:
+    """Which of so many predictions the loss looks at."""
+    masks = [getattr(values[slot], "_data", values[slot]).ravel() for slot in program.counted]
+    return np.all([np.ones(count), *(mask for mask in masks if mask.size == count)], 0)
+
+
+def train(
+    run: WatchedRun,
+    setup: Setup,
+    steps: int = STEPS,
+    seconds: float = math.inf,
+    goal: float = -math.inf,
+) -> Outcome:
+    """Train a copy with copies of the run's optimizers, until the loss stays under `goal`.
+
+    The seconds are processor time, so that a busy machine changes no verdict.
+    """
     outcome, began = Outcome(), thread_time()
     with apart(), redirect_stdout(io.StringIO()):  # an optimizer of the learner's own may print
         replica = Replica(run, setup)
@@ -126,7 +175,7 @@ def train(run: WatchedRun, setup: Setup, steps: int = STEPS, goal: float = -math
             if step + 1 == run.steps:
                 outcome.early = replica.now()
             reached = step >= 20 and sum(outcome.losses[-20:]) < 20 * goal
-            if reached or thread_time() - began > SECONDS:
+            if reached or thread_time() - began > seconds:
                 break
         outcome.weights = replica.now()
     return outcome
@@ -150,7 +199,7 @@ class Replica:
         self.groups = _optimizers(run, setup, self.weights)
         self.sens, self.limit = _handling_of_gradients(run)
         self.graph: Version | None = None
-        self.lists = [(each, n) for each, _ in self.groups if (n := _listed_rates(each))]
+        self.rates = [_own_rates(twin) for twin, _, _ in self.groups]
 
     def now(self) -> Weights:
         return {slot: weight._data.copy() for slot, weight in self.weights.items()}
@@ -161,14 +210,13 @@ class Replica:
         for slot in program.fresh:  # new values at every call
             if slot not in self.setup.also_trained:
                 seed.generator().shuffle(self.weights[slot]._data.reshape(-1))
-        for optimizer, _ in self.groups if number >= self.run.steps else ():
-            optimizer.global_step._data -= optimizer.dynamic_lr  # a schedule stays where it got to
-        for optimizer, count in self.lists:  # the real run may have ended for want of a rate
-            np.minimum(optimizer.global_step._data, count - 1, out=optimizer.global_step._data)
+        for (_, _, curve), rates in zip(self.groups, self.rates, strict=True):
+            for rate, value in zip(rates, curve[min(number, STEPS - 1)], strict=True):
+                rate._data[...] = value
         if self.graph:
             loss, total = self.graph.run(dict(enumerate(batch)))
         elif number == 1:  # `state` shows the tracer which tensors stay
-            state = self.weights, self.groups, program.constants
+            state = self.weights, [x[0] for x in self.groups], self.rates, program.constants
             (loss, total), traced = capture(
                 lambda *x: (state, self._compute(x))[1], tuple(map(wrap, batch)), {}
             )
@@ -178,22 +226,24 @@ class Replica:
         return loss.item(), math.isfinite(loss.item() + total.item())
 
     def _compute(self, batch: tuple[Tensor, ...]) -> tuple[Tensor, Tensor]:
-        program, by = self.setup.program, [slot for _, slots in self.groups for slot in slots]
+        program, by = self.setup.program, [slot for _, slots, _ in self.groups for slot in slots]
         values, grads = gradients(program, self.weights, [x._data for x in batch], by, self.sens)
         loss = values[program.loss].mean()
         total = grads[0].sum() if grads else loss
         if self.limit < math.inf:
             grads = list(ops.clip_by_global_norm(grads, self.limit))
-        for optimizer, slots in self.groups:
+        for optimizer, slots, _ in self.groups:
             optimizer.construct(tuple(grads[: len(slots)]))
             grads = grads[len(slots) :]
         return loss, total
 
 
-def _listed_rates(optimizer: Any) -> int:
-    """The length of its shortest list of rates, or 0 if it has none."""
-    held = [c.learning_rate for _, c in optimizer.cells_and_names() if isinstance(c, StoredRate)]
-    return min((rates.shape[0] for rates in held if rates.ndim), default=0)
+def _own_rates(optimizer: Any) -> list[Tensor]:
+    """The tensors from which a copy reads its rates. They take the place of any schedule."""
+    if optimizer.dynamic_lr:
+        rates = tuple(Parameter(Tensor(np.float32(0)), "rate") for _ in optimizer.parameters)
+        vars(optimizer)["get_lr"] = lambda: rates if optimizer.is_group_lr else rates[0]
+    return tensors_in(optimizer.get_lr())
 
 
 def _handling_of_gradients(run: WatchedRun) -> tuple[float, float]:
@@ -207,9 +257,9 @@ def _handling_of_gradients(run: WatchedRun) -> tuple[float, float]:
 
 def _optimizers(
     run: WatchedRun, setup: Setup, weights: dict[Value, Any]
-) -> list[tuple[Any, list[Value]]]:
+) -> list[tuple[Any, list[Value], np.ndarray]]:
     slots = {id(weight): slot for slot, weight in setup.program.weights.items()}
-    groups: list[tuple[Any, list[Value]]] = []
+    groups: list[tuple[Any, list[Value], np.ndarray]] = []
     for optimizer, state in run.optimizers.items():
         memo: dict[int, Any] = {key: weights[slot] for key, slot in slots.items()}
         memo[id(optimizer._mslab_observers)] = ()
@@ -217,25 +267,17 @@ def _optimizers(
         for key, values in state.items():
             memo[key]._data[...] = values
         if all(id(weight) in slots for weight in optimizer.parameters):
-            groups.append((twin, [slots[id(weight)] for weight in optimizer.parameters]))
-    if not run.optimizers and (rate := rate_of(run)):
+            groups.append(
+                (twin, [slots[id(w)] for w in optimizer.parameters], setup.rates[optimizer])
+            )
+    if None in setup.rates:
         own = [slots[key] for key in run.site.key]
-        groups.append((nn.SGD([weights[slot] for slot in own], rate), own))
+        groups.append((nn.SGD([weights[slot] for slot in own]), own, setup.rates[None]))
     if setup.also_trained:
-        added = [weights[slot] for slot in setup.also_trained]
-        groups.append((_another(run, added), list(setup.also_trained)))
-    for twin, _ in groups if setup.rate != 1 else ():
-        _scale_rate(twin, setup.rate)
+        added = _another(run, [weights[slot] for slot in setup.also_trained])
+        curve = setup.curve if setup.rates else np.full(STEPS, 0.01)
+        groups.append((added, list(setup.also_trained), curve[:, None]))
     return groups
-
-
-def _scale_rate(optimizer: Any, factor: float) -> None:
-    rates = optimizer.get_lr
-    if optimizer.dynamic_lr:
-        vars(optimizer)["get_lr"] = lambda: map_leaves(lambda rate: rate * factor, rates())
-    else:
-        for rate in {*rates()} if optimizer.is_group_lr else [rates()]:
-            rate._data *= factor
 
 
 def _another(run: WatchedRun, weights: list[Parameter]) -> Any:
@@ -243,28 +285,23 @@ def _another(run: WatchedRun, weights: list[Parameter]) -> Any:
     model = next(iter(run.optimizers), None)
     kind: Any = next((k for k in type(model).__mro__ if k.__module__.startswith("mslab.")), None)
     if kind in (None, nn.Optimizer):
-        return nn.SGD(weights, rate_of(run) or 0.01)
+        return nn.SGD(weights)
     settings = {}
     for name in inspect.signature(kind.__init__).parameters.keys() & {*dir(model)} - {"params"}:
         value = getattr(model, name)
         value = value.item() if isinstance(value, Tensor) and value.size == 1 else value
         if isinstance(value, int | float):
             settings[name] = value
-    return kind(weights, **settings | {"learning_rate": rate_of(run)})
+    return kind(weights, **settings | {"learning_rate": 0.01})
 
 
-def rate_of(run: WatchedRun) -> float | None:
-    """The largest rate that the run was to use. Without an optimizer, its first step tells."""
-    for optimizer, state in run.optimizers.items():
-        held: Any = optimizer.learning_rate
-        schedule = held[0] if optimizer.is_group_lr else held
-        stored = getattr(schedule, "learning_rate", schedule)
-        if isinstance(stored, Tensor) and id(stored) in state:
-            return float(state[id(stored)].max())
-        steps = [Tensor(np.array([n], np.int32)) for n in (0, min(run.steps, STEPS) - 1)]
-        return max(float(schedule(step)._data.max()) for step in steps)
-    if run.second is None or not run.batches:
-        return None
+def rates_of(run: WatchedRun) -> dict[Any, np.ndarray]:
+    """The run's rates, for a copy: a longer run's are squeezed, and a shorter one's last stays."""
+    steps = np.minimum(np.arange(STEPS) * max(run.steps, STEPS) // STEPS, run.steps - 1)
+    if run.rates or run.second is None:
+        return {optimizer: rates.at(steps) for optimizer, rates in run.rates.items()}
+    # Without an optimizer, the first step tells.
     by = [slot for slot, weight in run.program.weights.items() if id(weight) in run.site.key]
     size = norm(g._data for g in gradients(run.program, tensors(run.start), run.batches[0], by)[1])
-    return norm(run.second[slot] - run.start[slot] for slot in by) / size if size else None
+    moved = norm(run.second[slot] - run.start[slot] for slot in by)
+    return {None: np.full((STEPS, 1), moved / size)} if moved and size else {}

@@ -1,4 +1,4 @@
-"""Faults in how a network is loaded, set up for training, switched between modes and scored."""
+"""Faults in how a network is loaded, set up for training and switched between modes."""
 
 from __future__ import annotations
 
@@ -11,9 +11,7 @@ import numpy as np
 from mslab import nn
 from mslab.debug.doctor.case import ENOUGH_STEPS, Case, finding
 from mslab.debug.doctor.findings import Finding
-from mslab.debug.doctor.learning import cures
-from mslab.debug.doctor.replica import score
-from mslab.debug.doctor.watcher import Batch, Scoring, Watcher
+from mslab.debug.doctor.watcher import Scoring, Watcher
 from mslab.graph.trial import on_trial
 from mslab.nested import map_leaves, tensors_in
 from mslab.ops.nn.regularization import dropout_mask
@@ -93,8 +91,7 @@ def too_much_dropout(case: Case) -> Iterator[Finding]:
         attempt=case.attempt("Dropped 20%", program=replace(program, nodes=nodes)),
         share_dropped=1 - keep,
     )
-    if cures(case, found):
-        yield found
+    yield from case.proved(found)
 
 
 def training_mode_on(watcher: Watcher) -> Iterator[Finding]:
@@ -173,64 +170,3 @@ def training_mode_off(case: Case) -> Iterator[Finding]:
         [run.switched_off_at, run.site.line],
         steps=run.steps_switched_off,
     )
-
-
-def overfitting(case: Case) -> Iterator[Finding]:
-    program = case.program
-    if case.broke or case.steps < ENOUGH_STEPS or not case.run.held_out or not case.chance > 0:
-        return
-    trained = case.loss_at_end
-    for (line, _), pairs in case.run.held_out.items():
-        batches = _as_batches(case, pairs)
-        if not batches or case.left(trained) > 0.5:
-            continue
-        if score(program, case.end, batches[:6]).loss < 1.5 * trained + 0.1 * case.chance:
-            continue
-        snapshots = case.run.snapshots | {case.steps: case.end}
-        curve = {step: score(program, weights, batches) for step, weights in snapshots.items()}
-        step, now = min(curve, key=lambda step: curve[step].loss), curve[case.steps]
-        rise, gap = now.loss - curve[step].loss, case.left(now.loss - trained)
-        rose = rise > max(0.2 * curve[step].loss, 0.08 * case.chance)
-        fitted = score(program, case.end, case.batches).accuracy
-        misses = (fitted or 0) - (now.accuracy or 0) > 0.2
-        if now.loss > 2 * trained and (gap > 0.5 or ((rose or misses) and gap > 0.15)):
-            distinct = len({row.tobytes() for x, _ in pairs for row in x})  # epochs repeat them
-            evidence = (
-                f"The loss is {trained:.3g} on the training data, but {now.loss:.3g} on "
-                f"{distinct:,} samples that it was scored on (accuracy {fitted:.3f} against "
-                f"{now.accuracy:.3f})."
-                if fitted
-                else f"The loss is {trained:.3g} on the training data, but {now.loss:.3g} on "
-                f"{distinct:,} samples that it was scored on."
-            )
-            if rose:
-                evidence += f" There it was lowest, {curve[step].loss:.3g}, near step {step}."
-            yield finding(
-                "overfitting",
-                "The network overfits",
-                evidence,
-                f"Stop near step {step} (EarlyStopping), or use more data, a smaller network, "
-                "Dropout or weight_decay."
-                if rose and step
-                else "Use more data, a smaller network, Dropout or weight_decay.",
-                [case.run.site.line, line],
-                training_loss=trained,
-                validation_loss=now.loss,
-                best_step=step,
-            )
-            return
-
-
-def _as_batches(case: Case, pairs: list[tuple[np.ndarray, np.ndarray]]) -> list[Batch]:
-    """Held-out samples in the shape of training batches, mixed so that BatchNorm is not misled."""
-    program, size = case.program, case.program.samples
-    if not pairs:
-        return []
-    x, y = (np.concatenate(column) for column in zip(*pairs, strict=True))
-    order = np.random.default_rng(0).permutation(len(x))
-    batches = []
-    for chosen in np.resize(order, (max(len(x) // size, 1), size)):
-        ours = {program.features[0]: x[chosen], program.label: y[chosen]}
-        slots = zip(program.inputs, case.batches[0], strict=True)
-        batches.append(tuple(ours.get(slot, like).astype(like.dtype) for slot, like in slots))
-    return batches

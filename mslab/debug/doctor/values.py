@@ -8,7 +8,16 @@ from typing import Any
 import numpy as np
 
 from mslab.debug.doctor import replica
-from mslab.debug.doctor.case import RECTIFIERS, SQUASHERS, Case, finding, finite, rms
+from mslab.debug.doctor.case import (
+    RECTIFIERS,
+    SQUASHERS,
+    Case,
+    finding,
+    finite,
+    layer_around,
+    lines_of,
+    rms,
+)
 from mslab.debug.doctor.findings import Finding
 from mslab.debug.doctor.watcher import Batch, Onset
 from mslab.dispatch import Step
@@ -25,7 +34,9 @@ def first_nan(case: Case) -> Iterator[Finding]:
     whole = [onset.batch] if onset and len(onset.batch) == len(program.inputs) else []
     for slot in [x for x in (*program.features, program.label) if x is not None]:
         index = program.inputs.index(slot)
-        if bad := max(_bad(batch[index]) for batch in [*case.setup.batches, *whole]):
+        arrays = [batch[index] for batch in [*case.run.batches, *whole]]
+        a_mask = slot in program.features[1:] and all(map(_is_masked, arrays))
+        if not a_mask and (bad := max(map(_bad, arrays))):
             yield finding(
                 "nan",
                 "The data holds NaN or infinity",
@@ -45,8 +56,8 @@ def first_nan(case: Case) -> Iterator[Finding]:
         culprit, step = _culprit(case, onset), onset.step
     if culprit is None:
         evidence = f"{case.course} It did not happen again on a copy, so its op is not known."
-        fix = "Lower the learning rate, and guard each log, sqrt and division against 0."
-        lines = case.optimizer_lines("learning_rate", 1)
+        fix = "Is the learning rate too high? Is each log, sqrt and division guarded against 0?"
+        lines = case.rate_lines()
         yield finding("nan", "Weights became NaN or infinite", evidence, fix, lines, step=step)
         return
     node, inputs, going_back = culprit
@@ -76,6 +87,11 @@ def _bad(value: Any) -> int:
     return int(np.count_nonzero(~np.isfinite(value)))
 
 
+def _is_masked(value: Any) -> bool:
+    """Whether all that is not finite in it is the -inf with which masks hide a score."""
+    return bool(np.all(np.less(value, np.inf)))
+
+
 def _culprit(case: Case, onset: Onset) -> tuple[Node, Sequence[Any], bool] | None:
     """The node that made the first NaN, its inputs, and whether it was its gradient that did."""
     program, spy = case.program, _Spy()
@@ -85,12 +101,15 @@ def _culprit(case: Case, onset: Onset) -> tuple[Node, Sequence[Any], bool] | Non
         weights = replica.tensors(onset.weights)
         tensors = replica.gradients(program, weights, onset.batch, list(weights))[0]
     values = {slot: getattr(each, "_data", each) for slot, each in tensors.items()}
-    # Walk back from the loss: an infinity that does not reach it, as in a mask, is no fault.
+    # Walk back from the loss. An infinity that does not reach it, or that a mask put, is no fault.
+    unlearned = [x for x in values if x not in program.learned and _bad(values[x])]
+    masks = program.after(x for x in unlearned if x not in program.fed or x in program.inputs)
     slot: Any = program.loss
     node = None
     while slot in program.maker and _bad(values[slot]):
         node = program.maker[slot]
-        slot = next((each for each in node.inputs if _bad(values[each])), None)
+        unmasked = [x for x in node.inputs if not (x in masks and _is_masked(values[x]))]
+        slot = next((each for each in unmasked if _bad(values[each])), None)
     if node:
         return node, [values[each] for each in node.inputs], False
     for node in program.nodes if spy.culprit else ():
@@ -186,12 +205,12 @@ def constant_inputs(case: Case) -> Iterator[Finding]:
         return
 
     def is_constant(slot: Value) -> bool:
-        arrays = [batch[program.inputs.index(slot)] for batch in case.setup.batches]
+        arrays = [batch[program.inputs.index(slot)] for batch in case.run.batches]
         return all((array == arrays[0][0]).all() for array in arrays)
 
     if all(map(is_constant, program.features)) and not is_constant(program.label):
         sample = case.batches[0][program.inputs.index(program.features[0])][0]
-        low, high, count = sample.min(), sample.max(), len(case.setup.batches)
+        low, high, count = sample.min(), sample.max(), len(case.run.batches)
         yield finding(
             "constant_inputs",
             "All samples have the same input",
@@ -210,7 +229,7 @@ def constant_inputs(case: Case) -> Iterator[Finding]:
 
 def constant_output(case: Case) -> Iterator[Finding]:
     program, end = case.program, case.at_end[-1]
-    if program.samples < 2 or case.broke or program.prediction is None:
+    if program.samples < 2 or case.broke or program.prediction is None or case.batch_axis:
         return
     network = program.before([program.prediction]) & program.after(program.features)
 
@@ -228,14 +247,13 @@ def constant_output(case: Case) -> Iterator[Finding]:
         given = [end[each] for each in node.inputs if varies(each, end)] * (not varies(slot, end))
         if not any(rms(each - each.mean(0)) > 1e-4 * rms(each) for each in given):
             continue
-        later = program.after([slot])
-        layer = [n for n in program.useful if n.cell is node.cell and n.outputs[0] in later]
-        built_in = type(node.cell).__module__.startswith("mslab.")
-        slot = layer[-1].outputs[0] if built_in else slot
         # A step inside a layer may well be constant. It counts if the layer's result is.
-        if end[slot].dtype.kind != "f" or any(varies(slot, values) for values in case.at_end):
+        call = layer_around(node)
+        slot = program.passages[call].outputs[0] if call else slot
+        unclear = slot.dtype.kind != "f" or slot.shape[:1] != (program.samples,)
+        if unclear or any(varies(slot, values) for values in case.at_end):
             continue
-        if not built_in and varies(program.prediction, end):
+        if varies(program.prediction, end) and not (call and case.poor):
             continue
         low, high = end[slot].min(), end[slot].max()
         evidence = (
@@ -247,13 +265,13 @@ def constant_output(case: Case) -> Iterator[Finding]:
         )
         yield finding(
             "constant_output",
-            f"The output of {case.cell_name(node.cell)} is constant"
-            if built_in
+            f"The output of {case.cell_name(call.cell)} is constant"
+            if call
             else f"The output of the op {node.op.name} is constant",
             f"{evidence} Nothing after it can depend on the input.",
             "Check its settings: a scale or a weight that is 0 and is not trained, or a "
             "normalisation or softmax over a single value.",
-            [node.cell._mslab_made_at if built_in else None, node.line],
+            lines_of(node),
             lowest=low,
             highest=high,
         )

@@ -3,23 +3,26 @@
 from __future__ import annotations
 
 import math
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from time import thread_time
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from mslab import nn
-from mslab._base.source import Line, learners_line
+from mslab._base.source import Line, learners_calls, learners_line
 from mslab.debug.doctor.course import Course
 from mslab.debug.doctor.listener import Site
+from mslab.debug.doctor.rates import Rates
 from mslab.graph.ir import Value
 from mslab.nested import tensors_in
 
 BATCHES, BATCH_BYTES = 256, 24 * 2**20  # of one run
 SNAPSHOTS, SNAPSHOT_BYTES = 24, 48 * 2**20
 HELD_OUT, HELD_OUT_BYTES = 1024, 8 * 2**20
-RUNS, NETWORKS = 8, 16
+RUNS, NETWORKS, SCORINGS, PRINTS = 8, 16, 6, 200_000
 
 Batch = tuple[np.ndarray, ...]
 Weights = dict[Value, np.ndarray]  # by slot
@@ -33,6 +36,29 @@ class Onset(NamedTuple):
     batch: Batch
 
 
+@dataclass(eq=False)
+class Scored:
+    """Some of the samples on which one line of the learner's ran the network outside training."""
+
+    network: Any
+    lines: tuple[Line, ...]  # of the call, and of the calls that led to it
+    dataset: Any
+    calls: list[tuple[Batch, np.ndarray | None]] = field(default_factory=list)  # with the labels
+    rows: int = 0
+
+    def keep(self, inputs: Sequence[np.ndarray], labels: np.ndarray | None) -> slice | None:
+        """Gives the rows that there was room for."""
+        x = inputs[0]
+        room = min(HELD_OUT, HELD_OUT_BYTES * len(x) // x.nbytes) - self.rows
+        if room <= 0:
+            return None
+        rows = slice(None, None, math.ceil(len(x) / room))
+        kept = tuple(np.array(a[rows] if a.shape[:1] == x.shape[:1] else a) for a in inputs)
+        self.calls.append((kept, None if labels is None else labels[rows].copy()))
+        self.rows += len(kept[0])
+        return rows
+
+
 class WatchedRun:
     """The training of one set of weights by one optimizer."""
 
@@ -41,13 +67,17 @@ class WatchedRun:
         self.steps, self.peak = 0, -math.inf
         self.course = Course()
         self.optimizers: dict[nn.Optimizer, dict[int, np.ndarray]] = {}  # each with its start
+        self.rates: dict[nn.Optimizer, Rates] = {}
         self.start = self.weights()
         self.end: Weights | None = None  # None while it goes on
         self.second: Weights | None = None
         self.snapshots = {0: self.start}
         self.batches: list[Batch] = []  # evenly spread over the run, in their order
         self.onset: Onset | None = None
-        self.held_out: dict[Any, list[tuple[np.ndarray, np.ndarray]]] = {}
+        self.scored: dict[Any, Scored] = {}
+        self.prints: set[int] = set()  # of the samples that it trained on
+        self.seconds, self._began = 0.0, thread_time()
+        self.diagnosis: Any = None  # kept for as long as no step follows
         self.modal = modal_layers(self.program.cells)
         # Layers that are switched off in a network that is switched on were meant to be.
         if any(cell.training for cell in self.program.cells):
@@ -57,6 +87,9 @@ class WatchedRun:
         self.switched_off_at: Line | None = None
         self._shapes = [slot.shape for slot in self.program.inputs]
         self._offered, self._stride, self._next_snapshot, self._finite = 0, 1, 8, True
+        main = [self.program.inputs.index(x) for x in self.program.features[:1]]
+        self._printed = main if main and self.program.features[0].dtype.kind == "f" else []
+        self._repeats = 0
 
     def weights(self) -> Weights:
         return {slot: weight._data.copy() for slot, weight in self.program.weights.items()}
@@ -71,36 +104,34 @@ class WatchedRun:
                 trained = set(map(id, new.parameters))
                 state = [each for each in new.get_parameters() if id(each) not in trained]
                 self.optimizers[new] = {id(each): each._data.copy() for each in state}
+                self.rates[new] = Rates(new)
         self.last_site = site
         return True
 
-    def note_rates(self) -> None:
-        """If a callback or a slider has raised the rate, copies use the higher one throughout."""
-        for optimizer, state in self.optimizers.items():
-            if id(rate := optimizer.learning_rate) in state:
-                np.maximum(state[id(rate)], rate._data, out=state[id(rate)])
-
     def step(self, loss: np.ndarray, canary: np.ndarray, batch: Batch) -> None:
         value = float(loss.mean() if loss.ndim else loss)
+        for rates in self.rates.values():
+            rates.note(self.steps)
         self.steps += 1
+        self.seconds = thread_time() - self._began
         if math.isfinite(value + float(np.add.reduce(canary, None))):
             self._finite = True
         elif self._finite:
             self._finite = False
             self.onset = Onset(self.steps, self.weights(), tuple(map(np.array, batch)))
-            self.note_rates()
-            self._keep(batch)
         self.course.add(value)
+        self._keep(batch)
+        if self._printed and batch and self._repeats < 20 and len(self.prints) < PRINTS:
+            known = len(self.prints)
+            self.prints.update(fingerprints(batch[self._printed[0]]))
+            self._repeats += len(self.prints) == known  # a second epoch brings nothing new
         if not self._finite:
             return
         if self.steps == 2 and not self.optimizers:
             self.second = self.weights()
-        if value > self.peak:
-            self.peak = value
-            self.note_rates()
-        if self.steps == self._next_snapshot:
+        self.peak = max(self.peak, value)
+        if self.steps >= self._next_snapshot:
             self._snapshot()
-        self._keep(batch)
 
     def _keep(self, batch: Batch) -> None:
         if [each.shape for each in batch] != self._shapes:
@@ -120,22 +151,22 @@ class WatchedRun:
         if len(self.snapshots) > max(2, min(SNAPSHOTS, SNAPSHOT_BYTES // size)):
             del self.snapshots[list(self.snapshots)[1]]
 
-    def hold_out(self, key: Any, x: np.ndarray, y: np.ndarray) -> None:
-        """Keep some of the samples on which the network was scored."""
-        program = self.program
-        if program.label is None or len(program.features) != 1 or not x.ndim or not y.ndim:
-            return
-        shapes = [slot.shape[1:] for slot in (program.features[0], program.label)]
-        if [x.size, y.size] != [len(x) * math.prod(shape) for shape in shapes] or not x.size:
-            return
-        kept = self.held_out.setdefault(key, [])
-        most = min(HELD_OUT, HELD_OUT_BYTES * len(x) // x.nbytes)
-        if (room := most - sum(len(each) for each, _ in kept)) > 0:
-            x, y = x.reshape(-1, *shapes[0]), y.reshape(-1, *shapes[1])
-            spread = slice(None, None, math.ceil(len(x) / room))
-            kept.append((x[spread].copy(), y[spread].copy()))
-        if len(self.held_out) > 3:
-            del self.held_out[next(iter(self.held_out))]
+    def uses(self, other: WatchedRun) -> bool:
+        """Whether weights that the other run trains have a part in this one's loss."""
+        return any(id(weight) in other.site.key for weight in self.program.weights.values())
+
+    def takes_turns_with(self, other: WatchedRun) -> bool:
+        return (
+            self._began <= other._began + other.seconds
+            and other._began <= self._began + self.seconds
+        )
+
+    def trains(self, cell: Any, weights: set[int]) -> Any:
+        """The network of this run that `cell` is, or wraps. It has these weights."""
+        if not weights.issuperset(self.site.key):
+            return None
+        inner = (each for _, each in cell.cells_and_names() if each in self.program.cells)
+        return next((c for c in inner if set(map(id, c.get_parameters())) == weights), None)
 
 
 @dataclass
@@ -166,7 +197,7 @@ class Watcher:
         self._switches: dict[bool, Line | None] = {}
         self._marks: list[float] = []
         self._doubting = False
-        self._unlabelled: tuple[Scoring, np.ndarray] | None = None
+        self._unlabelled: tuple[Scored, slice, int] | None = None
 
     def begin(self) -> None:
         self.touched, self.networks, self.failures, self.forgotten = set(), {}, set(), 0
@@ -175,7 +206,6 @@ class Watcher:
         """The learner may change the weights before asking for a report."""
         for run in self.touched.intersection(self._current.values()):
             run.end = run.weights()
-            run.note_rates()
 
     def failed(self, error: Exception) -> None:
         if len(self.failures) < 3:
@@ -224,11 +254,13 @@ class Watcher:
         if len(self.assignments) < 1000:
             self.assignments[id(parameter)] = parameter, line
 
-    def called(self, cell: Any, args: tuple, dataset: Any, row: list[Any]) -> None:
+    def called(self, cell: Any, args: tuple, dataset: Any, row: list[Any], new: bool) -> None:
         """A cell was called outside any other, and made no step. `row` was fetched last."""
         arrays = [tensor._data for tensor in tensors_in(args)]
         if isinstance(cell, nn.LossBase) and len(arrays) == 2 and self._unlabelled:
-            self._hold_out(*self._unlabelled, arrays[1], 0)
+            (scored, rows, count), self._unlabelled = self._unlabelled, None
+            if arrays[1].ndim and arrays[1].size % count == 0:
+                scored.calls[-1] = scored.calls[-1][0], arrays[1].reshape(count, -1)[rows].copy()
         if cell not in self.networks:
             weights = set(map(id, cell.get_parameters()))
             if not weights:
@@ -250,23 +282,41 @@ class Watcher:
                 scoring.calls_in_training_mode += 1
         elif not scoring.calls_in_training_mode and not scoring.doubtful:
             scoring.args, scoring.line = args, learners_line()
-        if len(row) == 2 and np.may_share_memory(row[0], arrays[0]):
-            self._hold_out(scoring, row[0], row[1], id(dataset))
-        elif len(arrays) == 2:
-            self._hold_out(scoring, arrays[0], arrays[1], 0)
-        else:
-            self._unlabelled = scoring, arrays[0]
+        if arrays[0].ndim and arrays[0].size:
+            others = [x for x in row if not any(np.may_share_memory(x, a) for a in arrays)]
+            # The loop may have rescaled the row's first column on its way to the network.
+            ours = len(others) < len(row) or (new and row and np.size(row[0]) == arrays[0].size)
+            labels = others[-1:] if ours and len(row) == len(arrays) + 1 else []
+            self._hold_out(cell, scoring, arrays, labels, dataset if ours else None)
 
-    def _hold_out(self, scoring: Scoring, x: np.ndarray, y: np.ndarray, dataset: int) -> None:
-        self._unlabelled = None
-        for run in self._current.values():
-            if not scoring.weights.isdisjoint(run.site.key):
-                self.touched.add(run)
-                run.hold_out((learners_line(), dataset or len(x)), x, y)
+    def _hold_out(
+        self, cell: Any, scoring: Scoring, arrays: list, labels: list, dataset: Any
+    ) -> None:
+        """The scores are those of the training that last changed the network."""
+        run = next((r for r in self.runs[::-1] if not scoring.weights.isdisjoint(r.site.key)), None)
+        if run is None or (network := run.trains(cell, scoring.weights)) is None:
+            return
+        count = next(len(x.inputs) for c, x in run.program.passages.items() if c.cell is network)
+        if network is not cell and len(arrays) == count + 1:  # a WithEvalCell
+            labels = [arrays.pop()]
+        lines = tuple(Line(*span[:2]) for span in learners_calls())
+        key = lines, id(dataset) if dataset else len(arrays[0])
+        scored = run.scored.setdefault(key, Scored(network, lines, dataset))
+        label = next((x for x in labels if np.shape(x)[:1] == arrays[0].shape[:1]), None)
+        if (rows := scored.keep(arrays, label)) and label is None:  # a loss may yet be called
+            self._unlabelled = scored, rows, len(arrays[0])
+        self.touched.add(run)
+        if len(run.scored) > SCORINGS:
+            del run.scored[next(iter(run.scored))]
 
     def _is_new(self, mark: float) -> bool:
         """Whether these are other samples than those of the nearest training step."""
         return not any(math.isclose(mark, each, rel_tol=1e-4) for each in self._marks)
+
+
+def fingerprints(rows: np.ndarray) -> list[int]:
+    """A number for each row, the same for equal rows."""
+    return list(map(zlib.crc32, np.ascontiguousarray(rows).reshape(len(rows), -1)))
 
 
 def _mark(batch: np.ndarray) -> float:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +11,7 @@ import numpy as np
 
 from mslab import nn
 from mslab.autograd import detach, identity
-from mslab.debug.doctor import origins
+from mslab.debug.doctor import origins, samples
 from mslab.debug.doctor.case import Case, finding, plain_op
 from mslab.debug.doctor.findings import Finding, Trial
 from mslab.debug.doctor.program import StepProgram
@@ -49,11 +49,6 @@ def _names(case: Case, slots: list[Value]) -> str:
     return f"{listed} and {len(names) - 4} more" if len(names) > 4 else listed
 
 
-def _training_too(case: Case, change: str, slots: list[Value]) -> Callable[[], Trial]:
-    """That these weights are not trained is a fact, which no trial can refute."""
-    return lambda: replace(case.attempt(change, also_trained=slots)(), decisive=False)
-
-
 def made_anew(case: Case) -> Iterator[Finding]:
     if slots := [slot for slot in _trainable(case) if slot in case.program.fresh]:
         count, total = _count(case, slots), _count(case, _trainable(case))
@@ -64,7 +59,9 @@ def made_anew(case: Case) -> Iterator[Finding]:
             "starts them from new values and the optimizer never sees them.",
             "Make the layer once, in __init__, and only call it in construct.",
             [case.program.fresh[slot] for slot in slots],
-            attempt=_training_too(case, "Made them once and trained them", slots),
+            attempt=case.attempt(
+                "Made them once and trained them", decisive=False, also_trained=slots
+            ),
             weights=count,
         )
 
@@ -117,7 +114,7 @@ def not_optimized(case: Case) -> Iterator[Finding]:
         evidence,
         fix,
         lines,
-        attempt=_training_too(case, "Gave them to the optimizer", slots),
+        attempt=case.attempt("Gave them to the optimizer", decisive=False, also_trained=slots),
         weights=count,
     )
 
@@ -274,7 +271,7 @@ def softmax_twice(case: Case) -> Iterator[Finding]:
             evidence,
             f"Remove this {second}, so that the loss gets the raw scores.",
             [first.line, made_at],
-            attempt=case.attempt(f"Removed the first {second}", True, program=fixed),
+            attempt=case.attempt(f"Removed the first {second}", True, False, program=fixed),
             lowest=scores.min(),
             highest=scores.max(),
         )
@@ -296,8 +293,8 @@ def _are_probabilities(scores: np.ndarray) -> bool:
 
 
 def sorted_batches(case: Case) -> Iterator[Finding]:
-    program, batches = case.program, case.setup.batches
-    if program.label is None:
+    program, batches = case.program, case.run.batches
+    if program.label is None or case.batch_axis != 0:
         return
     labels = np.concatenate([batch[program.inputs.index(program.label)] for batch in batches])
     labels, group = labels.reshape(len(labels), -1), max(program.samples, 16)
@@ -331,7 +328,7 @@ def sorted_batches(case: Case) -> Iterator[Finding]:
         evidence,
         fix,
         lines,
-        attempt=lambda: _shuffled(case),
+        attempt=lambda: _shuffled(case, decisive=not classes),
         share_between_batches=share,
     )
     # Numbers in order, such as a time series, are common and often do no harm.
@@ -339,12 +336,10 @@ def sorted_batches(case: Case) -> Iterator[Finding]:
         yield found
 
 
-def _shuffled(case: Case) -> Trial:
-    batches, size = case.setup.batches, case.program.samples
-    order = np.random.default_rng(0).permutation(len(batches) * size).reshape(-1, size)
-    columns = [
-        np.concatenate(column)[order] if len(column[0]) == size else column
-        for column in zip(*batches, strict=True)
-    ]
-    setup = replace(case.setup, batches=list(zip(*columns, strict=True)))
-    return case.trial("Shuffled the samples", setup, one_judge=True)
+def _shuffled(case: Case, decisive: bool) -> Trial:
+    program, batches = case.program, [*case.setup.batches]
+    order = np.random.default_rng(0).permutation(len(batches) * program.samples)
+    columns = samples.columns_of(program, batches)
+    columns = {slot: each for slot, each in columns.items() if len(each) == len(order)}
+    setup = replace(case.setup, batches=samples.rebatched(program, batches[0], columns, order))
+    return case.trial("Shuffled the samples", setup, None, True, decisive)

@@ -1,0 +1,202 @@
+"""Whether the run went at the right pace: copies train with other rates, or for longer."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from mslab import nn
+from mslab.debug.doctor import origins, replica
+from mslab.debug.doctor.case import ENOUGH_STEPS, Case, far_better, finding
+from mslab.debug.doctor.findings import Finding
+from mslab.debug.doctor.replica import Outcome, Setup
+
+
+class Pace(NamedTuple):
+    left: float  # of the chance level
+    setup: Setup
+    outcome: Outcome
+
+
+def _pace(case: Case, setup: Setup) -> Pace:
+    """Copies are compared after no more steps than the real run had."""
+    outcome = case.train(setup)
+    left = case.left(case.score(outcome, setup, early=True).loss)
+    return Pace(math.inf if outcome.broke else left, setup, outcome)
+
+
+def _best(case: Case, setups: Iterable[Setup], falling: bool) -> Pace | None:
+    """Try one rate after another, for as long as that pays."""
+    best = None
+    for pace in (_pace(case, setup) for setup in setups):
+        if best and (best.left < 0.9 if falling else pace.left > 1.5) and not pace.left < best.left:
+            break
+        best = pace if best is None or pace.left < best.left else best
+        if best.left < 0.1:
+            break
+    return best
+
+
+def _beats_the_run(case: Case, left: float) -> bool:
+    """Both the real run, and the copy that repeats it."""
+    plain = case.left(case.score(case.as_written, case.setup, early=True).loss)
+    return far_better(left, case.left(case.last_loss)) and far_better(left, plain)
+
+
+def _moved(case: Case) -> float:
+    """How far the weights have moved, for their size."""
+    slots = list(case.program.layers or case.program.weights)
+    distance = replica.norm(case.end[slot] - case.run.start[slot] for slot in slots)
+    return distance / (replica.norm(case.run.start[slot] for slot in slots) or 1)
+
+
+def _was_set(case: Case) -> bool:
+    """Whether someone changed the rate during the run, as a schedule does not."""
+    return any(len(rates.changes) > 1 for rates in case.run.rates.values())
+
+
+def _rate_finding(case: Case, pace: Pace) -> Finding:
+    rate, first, better = case.setup.rate, case.setup.curve[0], pace.setup.rate
+    history = f"It is {rate:.3g}."
+    if better < rate:
+        kind, title = "rate_too_high", "The learning rate is too high"
+        why = f"The weights have moved {_moved(case):.3g} times their own size: steps overshoot."
+        fix = f"Lower the learning rate to about {better:.2g}."
+        if _was_set(case) and rate > first:
+            history = f"It began at {first:.3g}, and was raised to {rate:.3g} while training ran."
+            fix = f"Train again, and keep the learning rate at about {better:.2g} or below."
+    else:
+        kind, title = "rate_too_low", "The learning rate is too low"
+        why = f"The weights have moved by only {_moved(case):.2%} of their size."
+        fix = f"Raise the learning rate to about {better:.2g}."
+    written_is_wrong = not math.isclose(better, first) and (better < rate) == (better < first)
+    return finding(
+        kind,
+        title,
+        f"{history} {case.course} {why}",
+        fix,
+        case.optimizer_lines("learning_rate", 1) if written_is_wrong else case.rate_lines(),
+        trial=case.trial(f"Set the rate to {better:.2g}", pace.setup, pace.outcome),
+        rate=rate,
+        better_rate=better,
+    )
+
+
+def rate_too_high(case: Case) -> Iterator[Finding]:
+    setup, real = case.setup, case.left(case.last_loss)
+    overshoots = case.broke or case.run.peak > 2 * case.first_loss or _moved(case) > 1
+    if not case.poor or not overshoots or not setup.rate:
+        return
+    powers = range(1, 7)
+    if _was_set(case) and setup.rate > 2 * setup.curve[0] > 0:  # begin with the rate as written
+        setup, powers = setup.at(np.minimum(setup.curve, setup.curve[0])), range(4)
+    if best := _best(case, (setup.faster(0.1**n) for n in powers), falling=True):
+        calmed = real > 10 and best.left < max(1.5, case.left(case.first_loss))
+        if calmed or _beats_the_run(case, best.left):
+            found = _rate_finding(case, best)
+            yield from [found] if found.try_fix().helped else []
+
+
+def _collapsed(setup: Setup) -> bool:
+    """Whether the rate spent most of the run far below its peak."""
+    after_peak = setup.curve[setup.curve.argmax() :]
+    return bool(np.sum(after_peak < setup.rate / 20) > 0.6 * len(setup.curve))
+
+
+def rate_decayed(case: Case) -> Iterator[Finding]:
+    setup = case.setup
+    if case.broke or not _collapsed(setup):
+        return
+    pace = _pace(case, setup.at(np.maximum.accumulate(setup.curve)))
+    if not _beats_the_run(case, pace.left):
+        return
+    peak = int(setup.curve.argmax())
+    place = peak + int(np.argmax(setup.curve[peak:] < setup.rate / 20))
+    step, lines = place * max(case.steps, replica.STEPS) // replica.STEPS + 1, case.rate_lines()
+    for schedule in (each.learning_rate for each in case.run.optimizers if not _was_set(case)):
+        if hasattr(schedule, "decay_steps"):
+            lines[:0] = origins.setting(
+                schedule._mslab_made_at, schedule.cls_name, "decay_steps", 2
+            )
+    yield finding(
+        "rate_decayed",
+        "The learning rate is gone too early",
+        f"It fell from {setup.rate:.3g} to {setup.curve[place]:.2g} by step {step} of "
+        f"{case.steps}, and ended at {setup.curve[-1]:.2g}. {case.course}",
+        f"Keep the rate near {setup.rate:.2g} for longer: it was lowered while training ran."
+        if _was_set(case)
+        else "Let the rate fall more slowly. A schedule counts batches, not epochs, in decay_steps "
+        "too: multiply a number of epochs by dataset.get_dataset_size().",
+        lines,
+        trial=case.trial(f"Kept the rate at {setup.rate:.2g}", pace.setup, pace.outcome),
+        rate=setup.rate,
+        last_rate=setup.curve[-1],
+        step=step,
+    )
+
+
+def rate_too_low(case: Case) -> Iterator[Finding]:
+    setup = case.setup
+    if not case.poor or case.broke or not setup.rates or _collapsed(setup):
+        return
+    began = case.left(replica.score(case.program, case.run.start, case.batches).loss)
+    real = case.left(case.loss_at_end)
+    # A rate beyond these would only make up for some other fault.
+    most = 1.01 if all(isinstance(x, nn.SGD | nn.Momentum) for x in case.run.optimizers) else 0.101
+    setup = setup if setup.rate else setup.at(1e-4)
+    faster = (setup.faster(10**n) for n in range(1, 8) if setup.rate * 10**n < most)
+    if real < 0.7 * began or not (best := _best(case, faster, falling=False)):
+        return
+    found = _rate_finding(case, best)
+    if far_better(best.left, real) and found.try_fix().helped:
+        worse_than_guessing = real > 1 and case.steps >= replica.STEPS
+        from_scratch = began > 0.75  # a trained network is often given a low rate on purpose
+        if worse_than_guessing or (from_scratch and began - real < 0.1 * (began - best.left)):
+            yield found
+        else:
+            case.slow = True
+            case.notes.append(f"It learns, but could do so faster. {found.try_fix().verdict}")
+
+
+def rate_of_zero(case: Case) -> Iterator[Finding]:
+    """A fact, even if no other rate is found to work."""
+    if case.run.rates and not case.setup.rate and case.steps >= ENOUGH_STEPS // 4:
+        yield next(rate_too_low(case), None) or finding(
+            "rate_too_low",
+            "The learning rate is 0",
+            f"It was 0 in all {case.steps} steps, so no weight has moved.",
+            "Give the optimizer a learning rate above 0.",
+            case.rate_lines(),
+            rate=0,
+        )
+
+
+def unlike_its_copy(case: Case) -> str | None:
+    """If a copy learns where the real run did not, copies can say nothing about more training."""
+    rose = case.last_loss > 1.5 * max(case.first_loss, case.chance)
+    if case.broke or not (rose or (case.steps < replica.STEPS and case.left(case.last_loss) > 0.9)):
+        return None
+    copied = case.score(case.as_written, case.setup, early=True).loss
+    if not copied < (case.first_loss if rose else 0.6 * min(case.last_loss, case.chance)):
+        return None
+    return (
+        f"{case.course} A copy that only followed the gradient got to {copied:.3g}, so look at "
+        "what else your step does: the sign of the update, changes to the gradients, and "
+        "whatever sets the weights or the rate."
+    )
+
+
+def short_run(case: Case) -> str | None:
+    """Some optimizers need dozens of steps to get going, and a short run ends before that."""
+    if case.broke or case.steps >= replica.STEPS or case.left(case.last_loss) < 0.7:
+        return None
+    later = case.score(case.as_written, case.setup).loss
+    if not later < 0.7 * min(case.last_loss, case.chance):
+        return None
+    return (
+        f"{case.course} The run was only short: with nothing changed, a copy got to {later:.3g} in "
+        f"{len(case.as_written.losses)} steps. Train on."
+    )
