@@ -4,6 +4,7 @@
     python benchmarks/doctor.py tuning.jsonl --tuning     # the set for changing thresholds
 
 Each result is appended to the file at once, and a second call goes on where the first stopped.
+A first finding of another kind than the planted fault is wrong advice, and no finding is a miss.
 Every run counts, also one in which the planted fault happened to do no harm.
 """
 
@@ -19,9 +20,10 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from doctor_families import FAMILIES, is_at_fault
 
 import mslab as ms
 from mslab import Tensor, nn, ops
@@ -233,9 +235,7 @@ def _prepare(r: Recipe, random: np.random.Generator) -> tuple[Data, Data]:
 
 
 def train(r: Recipe, seed: int) -> None:
-    """The seed also chooses the mode, and whether Model, a step cell or a function trains."""
-    ms.set_seed(seed)
-    ms.set_context(mode=ms.GRAPH_MODE if seed % 2 else ms.PYNATIVE_MODE)
+    """The seed also chooses whether Model, a step cell or a function trains."""
     (x, y), held_out = _prepare(r, np.random.default_rng(seed))
     data = NumpySlicesDataset((x, y), shuffle=r.quirk != "sorted").batch(32)
     epochs = max(1, round(r.steps / len(data)))
@@ -278,37 +278,67 @@ def train(r: Recipe, seed: int) -> None:
         other(Tensor(held_out[0]))
 
 
-def runs(which: str, seeds: Iterable[int]) -> Iterator[tuple[str, str, int, Recipe]]:
+class Run(NamedTuple):
+    case: str
+    recipe: str
+    seed: int
+    wanted: str | None  # the right first finding
+    train: Callable[[], None]
+
+
+def runs(which: str, seeds: Iterable[int]) -> Iterator[Run]:
     recipes = TUNING if which == "tuning" else PUBLISHED
-    for seed, (name, recipe) in itertools.product(seeds, recipes.items()):
-        for fault, plant in FAULTS.items():
-            if ways := plant(recipe):
-                way = ways[(seed + seed // 2) % len(ways)]
-                yield fault, name, seed, replace(recipe, **way)
-        for variant, change in HEALTHY.items():
-            yield variant, name, seed, replace(recipe, **change(recipe))
+    for seed in seeds:
+        for name, recipe in recipes.items():
+            planted = {fault: ways for fault, plant in FAULTS.items() if (ways := plant(recipe))}
+            changes = {x: ways[(seed + seed // 2) % len(ways)] for x, ways in planted.items()}
+            changes |= {variant: change(recipe) for variant, change in HEALTHY.items()}
+            for case, change in changes.items():
+                program = functools.partial(train, replace(recipe, **change), seed)
+                yield Run(case, name, seed, case if case in FAULTS else None, program)
+        for family, kinds in FAMILIES.items():
+            for way, kind in kinds.items():
+                program = functools.partial(family, way, np.random.default_rng(seed))
+                yield Run(f"{family.__name__}: {way}", "family", seed, kind, program)
 
 
-def examine(recipe: Recipe, seed: int) -> Doctor:
+def examine(run: Run) -> dict[str, Any]:
+    ms.set_seed(run.seed)
+    ms.set_context(mode=ms.GRAPH_MODE if run.seed % 2 else ms.PYNATIVE_MODE)
     with Doctor(verbose=False) as doctor:
-        train(recipe, seed)
-    return doctor
+        run.train()
+    began, first = time.process_time(), next(iter(doctor.findings), None)
+    if first and first.can_try:
+        first.try_fix()
+    said = first.kind if first and not first.withdrawn else None
+    if said and run.wanted and run.recipe == "family":  # these also mark their line
+        marked = first and first.line and is_at_fault(run.case.partition(": ")[2], first.line.text)
+        said = said if marked else f"{said} at another line"
+    seconds = round(time.process_time() - began, 2)
+    result = {"first": said, "state": doctor.report.state, "seconds": seconds}
+    return dict(zip(Run._fields[:4], run, strict=False)) | result | {"report": str(doctor.report)}
+
+
+def _row(name: str, results: list[dict[str, Any]]) -> str:
+    wrong = Counter(x["first"] for x in results if x["first"] not in (x["wanted"], None))
+    missed = sum(bool(x["wanted"]) and not x["first"] for x in results)
+    right = len(results) - missed - wrong.total()
+    said = ", ".join(f"{kind} ({times})" for kind, times in wrong.most_common())
+    return f"| {name} | {len(results)} | {right} | {missed} | {wrong.total()} | {said} |"
 
 
 def table(results: list[dict[str, Any]]) -> str:
-    rows = []
-    for title, cases in (("planted fault", FAULTS), ("healthy run", HEALTHY)):
-        wanted = "right first finding" if cases is FAULTS else "no finding"
-        rows += ["", f"| {title} | runs | {wanted} | said instead |", "|---|--:|--:|---|"]
-        total = right = 0
-        for case in cases:
-            said = Counter(each["first"] for each in results if each["case"] == case)
-            count, hits = said.total(), said.pop(case if cases is FAULTS else "nothing", 0)
-            wrong = ", ".join(f"{kind} ({times})" for kind, times in said.most_common())
-            rows.append(f"| {case} | {count} | {hits} | {wrong} |")
-            total, right = total + count, right + hits
-        rows.append(f"| **all** | **{total}** | **{right} ({right / max(total, 1):.1%})** | |")
-    return "\n".join(rows[1:])
+    """The cases that were not always right, and the totals."""
+    rows = ["| case | runs | right | missed | wrong advice | said instead |", "|---" * 6 + "|"]
+    for case in dict.fromkeys(x["case"] for x in results if x["first"] != x["wanted"]):
+        rows.append(_row(case, [each for each in results if each["case"] == case]))
+    for family, faulty in itertools.product((False, True), (True, False)):
+        name = f"**{('healthy', 'faulty')[faulty]} {('recipes', 'families')[family]}**"
+        chosen = [x for x in results if (x["recipe"] == "family") == family]
+        rows.append(_row(name, [each for each in chosen if bool(each["wanted"]) == faulty]))
+    seconds = [each["seconds"] for each in results]
+    cost = f"median {np.median(seconds):.2f}, most {max(seconds):.1f}, in all {sum(seconds):.0f}"
+    return "\n".join([*rows, "", f"Processor seconds for an examination: {cost}."])
 
 
 def main() -> None:
@@ -316,6 +346,9 @@ def main() -> None:
     parser.add_argument("results", type=Path, help="a file of JSON lines, which is added to")
     parser.add_argument("--tuning", action="store_true", help="other networks and other seeds")
     parser.add_argument("--seeds", type=int, nargs="+", help="these seeds, not the usual ones")
+    parser.add_argument(
+        "--only", default="", help='the recipes with this in their name, or "family"'
+    )
     parser.add_argument("--seconds", type=float, default=np.inf, help="stop after this long")
     options = parser.parse_args()
     options.results.touch()
@@ -323,14 +356,12 @@ def main() -> None:
     done = {(each["case"], each["recipe"], each["seed"]) for each in results}
     which = "tuning" if options.tuning else "published"
     todo = [run for run in runs(which, options.seeds or SEEDS[which]) if run[:3] not in done]
+    todo = [run for run in todo if options.only in run.recipe]
     deadline = time.monotonic() + options.seconds
     while todo and time.monotonic() < deadline:
-        case, name, seed, recipe = todo.pop(0)
-        report = examine(recipe, seed).report
-        first = report.findings[0].kind if report.findings else "nothing"
-        results.append({"case": case, "recipe": name, "seed": seed, "first": first})
+        results.append(examine(todo.pop(0)))
         with options.results.open("a") as file:
-            print(json.dumps(results[-1] | {"report": str(report)}), file=file)
+            print(json.dumps(results[-1]), file=file)
     print(f"{len(todo)} runs are left: call it again." if todo else table(results))
 
 

@@ -112,7 +112,7 @@ def sentences(way: str, random: Random) -> None:
 
 class Thinning(nn.Cell):
     def construct(self, x: Tensor) -> Tensor:
-        return x * (ops.rand(x.shape) < 0.2) if self.training else x
+        return x * (ops.rand(x.shape) < 0.5) if self.training else x
 
 
 def scoring(way: str, random: Random) -> None:
@@ -121,16 +121,16 @@ def scoring(way: str, random: Random) -> None:
     slow = 0.999 if way == "stale averages" else 0.9
     middle: nn.Cell = nn.BatchNorm1d(16, momentum=slow)  # stale averages
     middle = Thinning() if way == "dropout without scaling" else middle  # dropout without scaling
-    net = nn.SequentialCell(nn.Dense(8, 16), nn.ReLU(), middle, nn.Dense(16, 1))
+    net = nn.SequentialCell(nn.Dense(8, 16), middle, nn.ReLU(), nn.Dense(16, 1))
     model = ms.Model(net, nn.MSELoss(), nn.Adam(net.trainable_params(), 0.05), {"mae"})
     model.train(4, NumpySlicesDataset(((x[:800] - 3), y[:800])).batch(32))
     rows = slice(600 if way == "overlapping split" else 800, None)
-    inputs = x[rows] if "not centred" in way else x[rows] - 3
+    inputs = x[rows] if "not centred" in way else x[rows] - 3  # not centred, no labels
     test = NumpySlicesDataset((inputs, y[rows])).batch(50)  # not centred; overlapping split
     if way == "training set scored too":
         model.eval(NumpySlicesDataset((x[:800] - 3, y[:800])).batch(50))
     if "no labels" in way:
-        net.set_train(False)(Tensor(inputs))  # not centred, no labels
+        net.set_train(False)(Tensor(inputs))
     else:
         model.eval(test)
 
@@ -139,18 +139,15 @@ def fine_tuning(way: str, random: Random) -> None:
     x = random.normal(size=(1200, 8)).astype(np.float32)
     old, new = (x[:, :3].argmax(1).astype(np.int32), x[:, :3].argmin(1).astype(np.int32))
     net = nn.SequentialCell(nn.Dense(8, 16), nn.ReLU(), nn.Dense(16, 3))
-
-    def model(weights: list, rate: float) -> ms.Model:
-        return ms.Model(net, nn.CrossEntropyLoss(), nn.Adam(weights, rate), {"accuracy"})
-
-    first = model(net.trainable_params(), 0.02)
+    loss = nn.CrossEntropyLoss()
+    first = ms.Model(net, loss, nn.Adam(net.trainable_params(), 0.02), {"accuracy"})
     first.train(3, NumpySlicesDataset((x[:600], old[:600])).batch(32))
     test = NumpySlicesDataset((x[1000:], new[1000:])).batch(50)
     first.eval(test)
     for weight in net[0].get_parameters() if way == "frozen body" else ():
         weight.requires_grad = False
     rate = 30.0 if way == "rate wrecks it" else 0.05  # rate wrecks it
-    second = model(net.trainable_params(), rate)
+    second = ms.Model(net, loss, nn.Adam(net.trainable_params(), rate), {"accuracy"})
     second.train(5, NumpySlicesDataset((x[600:1000], new[600:1000])).batch(32))
     second.eval(test)
 

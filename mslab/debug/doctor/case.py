@@ -248,7 +248,7 @@ class Case:
 
     @cached_property
     def as_written(self) -> Outcome:
-        return replica.train(self.run, self.setup, seconds=self.clock.allow())
+        return replica.train(self.run, self.setup, replica.STEPS, self.clock.allow())
 
     def score(self, outcome: Outcome, setup: Setup, early: bool = False) -> Score:
         weights = (outcome.early if early else None) or outcome.weights

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mslab.debug.doctor import replica, samples
+from mslab.debug.doctor import pace, replica, samples
 from mslab.debug.doctor.case import Case, finding, layer_around, lines_of, plain_op, rms
 from mslab.debug.doctor.findings import Finding
 from mslab.debug.doctor.program import StepProgram
@@ -53,7 +53,7 @@ def _mends(case: Case, program: StepProgram, node: Node, causal: bool) -> Iterat
     """What might keep a change from spreading at this node."""
     call, shape = layer_around(node), node.outputs[0].shape
     inner = [cell for _, cell in call.cell.cells_and_names()] if call else []
-    for old in {cell.batch_first for cell in inner if hasattr(cell, "batch_first")}:
+    for old in {cell.batch_first for cell in inner if hasattr(cell, "batch_first") and not causal}:
         assert call
         fix = (
             "Make the layer with batch_first=False: its input has time on the first axis."
@@ -106,7 +106,7 @@ def _mended(case: Case, probe: Probe, node: Node, causal: bool = False) -> Mend 
     return None
 
 
-def _spread_finding(
+def _with_mend(
     case: Case, kind: str, title: str, evidence: str, mend: Mend, decisive: bool = False
 ) -> Finding:
     # The probes ran with BatchNorm as in evaluation, and so it cannot be trained.
@@ -139,10 +139,13 @@ def samples_mixed(case: Case) -> Iterator[Finding]:
     )
     title = "The samples of a batch influence each other"
     if mend := _mended(case, probe, node):
-        found = _spread_finding(case, "samples_mixed", title, evidence, mend, axis is None)
+        found = _with_mend(case, "samples_mixed", title, evidence, mend, axis is None)
         # If nothing tells which axis holds the samples, only a trial can.
         if axis is not None or (found.can_try and case.cures(found)):
             yield found
+            for second in sees_the_future(case.about(mend.program)):
+                found._attempt = None  # the copy would do well by copying
+                yield second
     elif axis is not None and hasattr(getattr(layer_around(node), "cell", None), "batch_first"):
         fix = "Does a reshape before this layer stand where the axes should be swapped?"
         yield finding("samples_mixed", title, evidence, fix, lines_of(node, setting=False))
@@ -190,7 +193,7 @@ def sees_the_future(case: Case) -> Iterator[Finding]:
         "which it cannot do when it writes."
     )
     if mend := _mended(case, probe, node, causal=True):
-        yield _spread_finding(case, "sees_the_future", title, evidence, mend)
+        yield _with_mend(case, "sees_the_future", title, evidence, mend)
         return
     fix = "Can this step be made to read only earlier positions?"
     if getattr(getattr(layer_around(node), "cell", None), "bidirectional", False):
@@ -217,31 +220,31 @@ def padding(case: Case) -> Iterator[Finding]:
         yield from _padding_in_loss(case, pad)
     elif case.poor and (share := _heard(case, pad, answer)) > 0.05:
         evidence = (
-            f"{pad.share:.0%} of the input is padding. Noise that is added there moves the answer "
-            f"{share:.3g} times as far as the same noise on the rest."
+            f"{pad.share:.0%} of the input is padding. When noise is added to the input, "
+            f"{share:.0%} of the change in the answer comes from there."
         )
         layers = [n for n in program.layers.values() if hasattr(n.cell, "hidden_size")]
-        if layers and not pad.in_front and pad.slot in program.inputs:
-            setup = case.setup.changing(pad.slot, lambda x: pad.moved(x, in_front=True))
-            later = [n for n in program.useful if n.outputs[0] in program.after(layers[-1].outputs)]
-            found = finding(
+        movable = layers and not pad.in_front and pad.slot in program.inputs
+        setup = movable and case.setup.changing(pad.slot, lambda x: pad.moved(x, in_front=True))
+        if setup and (outcome := pace.outpaces(case, setup)):
+            states = program.after(layers[-1].outputs)
+            later = (n for n in program.useful if n.outputs[0] in states)
+            yield finding(
                 "listens_to_padding",
                 "The network listens to the padding",
-                f"{evidence} {case.course}",
+                f"{evidence} {case.course} With the padding in front, a copy learnt far faster.",
                 "Use the state at each sample's last real step: pass the lengths as seq_length and "
                 "take the final state. Or put the padding in front.",
                 [next(n.line for n in later if n.cell is not layers[-1].cell), layers[-1].line],
-                attempt=lambda: case.trial("Put the padding in front", setup),
+                trial=case.trial("Put the padding in front", setup, outcome, decisive=False),
                 padding=pad.share,
             )
-            if case.proved(found):
-                yield found
-                return
-        case.notes.append(f"{evidence} Is a mask or seq_length missing?")
+        elif case.left(case.last_loss) > 0.5:
+            case.notes.append(f"{evidence} Is a mask or seq_length missing?")
 
 
 def _heard(case: Case, pad: samples.Padding, answer: Value) -> float:
-    """How much the answer depends on the padding, for 1 on the real elements."""
+    """The share that the padding has in what the answer depends on."""
     plain, random = case.at_end[0], np.random.default_rng(0)
     lookups = [n for n in case.program.layers.values() if n.op.kind == "lookup"]
     slot = next((n.outputs[0] for n in lookups if n.inputs[1] is pad.slot), pad.slot)
@@ -249,7 +252,7 @@ def _heard(case: Case, pad: samples.Padding, answer: Value) -> float:
     noise = random.normal(0, rms(plain[slot]) / 10, plain[slot].shape).astype(slot.dtype)
     noisy = (case.end | {slot: plain[slot] + noise * where} for where in (~real, real))
     there, here = (rms(case.values(x, case.batches[0])[answer] - plain[answer]) for x in noisy)
-    return min(there / (here or 1e-30), 1e6)
+    return there / (there + here or 1)
 
 
 def _padding_in_loss(case: Case, pad: samples.Padding) -> Iterator[Finding]:

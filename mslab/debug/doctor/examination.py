@@ -32,13 +32,14 @@ _WIRING = (
     wiring.softmax_twice,
     wiring.sorted_batches,
 )
-_PROBES = (dependence.samples_mixed, dependence.sees_the_future, targets.output_range)
+_WIRING_OF_A_PLAYER = (wiring.made_anew, wiring.not_optimized, wiring.softmax_twice)
+_PROBES = (dependence.samples_mixed, dependence.sees_the_future, dependence.padding)
 _SUSPICIONS = (
+    targets.output_range,
     objective.outputs_summed,
     objective.wrong_sign,
     objective.term_drowned,
     targets.labels_misaligned,
-    dependence.padding,
     learning.symmetric_start,
     learning.unscaled_inputs,
     targets.unscaled_targets,
@@ -52,7 +53,6 @@ _UNITS = ("saturated_units", "dead_units", "constant_output")
 _CAUSED_BY = {
     "no_gradient": {"parameters_made_anew", "parameters_not_optimized"},
     "softmax_axis": {"softmax_twice"},
-    "sees_the_future": {"softmax_twice", "softmax_axis", "samples_mixed"},
     "nan": {
         "outputs_summed", "loss_has_wrong_sign", "symmetric_start", "unscaled_inputs",
         "unscaled_targets", "exploding_gradients", "loss_not_averaged", "rate_too_high",
@@ -90,9 +90,13 @@ def examine(watcher: Watcher, experiments: bool) -> Report:
         found += _run(usage.training_mode_on, watcher, report.notes)
     clock.stop()
     # A network that is trained twice has its faults twice.
-    report.findings = list({(f.kind, f.line): f for f in found}.values())
+    found = list({(f.kind, f.line): f for f in found}.values())
+    # A fault in either player of a game may be why the other wins.
+    report.findings = [each for each in found if each.kind != "player_wins"] or found
     report.findings.sort(key=lambda each: (each.withdrawn, _RANK(each.kind)))
     report.state = max(states, key=list(VERDICTS).index, default="unseen")
+    if report.state == "early":  # a short first stage is no matter if the last one has learnt
+        report.state = states[-1]
     report.notes += [f"The doctor lost track of a step ({why})." for why in watcher.failures]
     if watcher.forgotten:
         report.notes.append(f"Only the last {len(watcher.runs)} trainings were examined.")
@@ -119,9 +123,8 @@ def _each(case: Case, *checks: Check) -> list[Finding]:
 
 
 def _diagnose(case: Case, experiments: bool) -> list[Finding]:
-    causes, nans, cut_off = (
-        _each(case, *x) for x in (_WIRING, [values.first_nan], [wiring.no_gradient])
-    )
+    causes = _each(case, *(_WIRING_OF_A_PLAYER if case.opponents else _WIRING))
+    nans, cut_off = _each(case, values.first_nan), _each(case, wiring.no_gradient)
     others = cut_off + _each(case, usage.training_mode_off, usage.optimizer_made_anew)
     if not experiments:
         return causes + nans + others
@@ -130,7 +133,8 @@ def _diagnose(case: Case, experiments: bool) -> list[Finding]:
     symptoms = nans + _each(case, *_SYMPTOMS)
     if any(each.kind == "constant_inputs" for each in causes):  # no trial could succeed
         return causes + symptoms + others
-    causes += _each(case, *_PROBES, *_SUSPICIONS)
+    causes += next(filter(None, (_each(case, probe) for probe in _PROBES)), [])
+    causes += _each(case, *_SUSPICIONS)
     if not causes and (note := objective.no_floor(case)):
         case.notes.append(note)
 
@@ -147,7 +151,8 @@ def _diagnose(case: Case, experiments: bool) -> list[Finding]:
 
 def _diagnose_a_player(case: Case, causes: list[Finding]) -> list[Finding]:
     """A copy would play against an opponent that stands still, so nothing is tried."""
-    for each in (found := causes + _each(case, targets.output_range)):
+    found = causes + _each(case, targets.output_range)
+    for each in found:
         each._attempt = None
     case.notes.append(
         "These networks train against each other, so their losses do not show how well they "

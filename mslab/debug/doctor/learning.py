@@ -47,7 +47,9 @@ def symmetric_start(case: Case) -> Iterator[Finding]:
         f"{evidence} {case.course}",
         f"Start the weights at random values: weight_init={case.good_initializer}.",
         [line for each in (slot, *alike) for line in case.start_lines(each)],
-        attempt=case.attempt("Drew random weights", False, not still, start=case.fresh_start(redrawn)),
+        attempt=case.attempt(
+            "Drew random weights", False, not still, start=case.fresh_start(redrawn)
+        ),
         units=units,
     )
     if (still and case.steps > 1) or (case.poor and case.cures(found)):

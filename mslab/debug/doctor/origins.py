@@ -33,6 +33,13 @@ def data(line: Line | None, callee: str, position: int, column: int | None = Non
     return _trail(line, callee, "data", position, column, True)
 
 
+def scored(line: Line) -> list[Line]:
+    """For a line that scores a network: the longest trail to a data set or an array on it."""
+    calls = [x for x in reading.module(line.file).walk(ast.Call) if x.node.lineno == line.number]
+    trails = [data(line, name, 0) for name in map(called_name, calls) if name and name != "fit"]
+    return max([setting(line, "fit", "valid_dataset", 2), *trails], key=len)
+
+
 def derivative(line: Line | None) -> list[Line]:
     """For a line that calls a gradient function: the line that made that, and then itself."""
     if line is None:

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mslab import nn
 from mslab.debug.doctor import origins, replica
 from mslab.debug.doctor.case import ENOUGH_STEPS, Case, far_better, finding
 from mslab.debug.doctor.findings import Finding
@@ -35,15 +34,31 @@ def _best(case: Case, setups: Iterable[Setup], falling: bool) -> Pace | None:
         if best and (best.left < 0.9 if falling else pace.left > 1.5) and not pace.left < best.left:
             break
         best = pace if best is None or pace.left < best.left else best
-        if best.left < 0.1:
+        if best.left < 0.1 or (falling and case.learnt and best.left > _as_written(case)):
             break
     return best
 
 
+def _as_written(case: Case) -> float:
+    return case.left(case.score(case.as_written, case.setup, early=True).loss)
+
+
 def _beats_the_run(case: Case, left: float) -> bool:
     """Both the real run, and the copy that repeats it."""
-    plain = case.left(case.score(case.as_written, case.setup, early=True).loss)
-    return far_better(left, case.left(case.last_loss)) and far_better(left, plain)
+    return far_better(left, case.left(case.last_loss)) and far_better(left, _as_written(case))
+
+
+def outpaces(case: Case, setup: Setup) -> Outcome | None:
+    """A copy's training, if it gets far further than the run did in as many steps."""
+    pace = _pace(case, setup)
+    return pace.outcome if _beats_the_run(case, pace.left) else None
+
+
+def _highest_rate(case: Case) -> float:
+    """One beyond this is never advised: it could only make up for some other fault."""
+    return (
+        0.101 if any(x.cls_name.startswith(("Adam", "RMS")) for x in case.run.optimizers) else 1.01
+    )
 
 
 def _moved(case: Case) -> float:
@@ -88,9 +103,10 @@ def _rate_finding(case: Case, pace: Pace) -> Finding:
 def rate_too_high(case: Case) -> Iterator[Finding]:
     setup, real = case.setup, case.left(case.last_loss)
     overshoots = case.broke or case.run.peak > 2 * case.first_loss or _moved(case) > 1
-    if not case.poor or not overshoots or not setup.rate:
+    if not case.poor or not overshoots or not 0 < setup.rate < math.inf:
         return
-    powers = range(1, 7)
+    skipped = max(math.ceil(math.log10(setup.rate / _highest_rate(case))), 1)
+    powers = range(skipped, skipped + 6)
     if _was_set(case) and setup.rate > 2 * setup.curve[0] > 0:  # begin with the rate as written
         setup, powers = setup.at(np.minimum(setup.curve, setup.curve[0])), range(4)
     if best := _best(case, (setup.faster(0.1**n) for n in powers), falling=True):
@@ -110,8 +126,8 @@ def rate_decayed(case: Case) -> Iterator[Finding]:
     setup = case.setup
     if case.broke or not _collapsed(setup):
         return
-    pace = _pace(case, setup.at(np.maximum.accumulate(setup.curve)))
-    if not _beats_the_run(case, pace.left):
+    kept = setup.at(np.maximum.accumulate(setup.curve))
+    if not (outcome := outpaces(case, kept)):
         return
     peak = int(setup.curve.argmax())
     place = peak + int(np.argmax(setup.curve[peak:] < setup.rate / 20))
@@ -131,7 +147,7 @@ def rate_decayed(case: Case) -> Iterator[Finding]:
         else "Let the rate fall more slowly. A schedule counts batches, not epochs, in decay_steps "
         "too: multiply a number of epochs by dataset.get_dataset_size().",
         lines,
-        trial=case.trial(f"Kept the rate at {setup.rate:.2g}", pace.setup, pace.outcome),
+        trial=case.trial(f"Kept the rate at {setup.rate:.2g}", kept, outcome),
         rate=setup.rate,
         last_rate=setup.curve[-1],
         step=step,
@@ -144,8 +160,7 @@ def rate_too_low(case: Case) -> Iterator[Finding]:
         return
     began = case.left(replica.score(case.program, case.run.start, case.batches).loss)
     real = case.left(case.loss_at_end)
-    # A rate beyond these would only make up for some other fault.
-    most = 1.01 if all(isinstance(x, nn.SGD | nn.Momentum) for x in case.run.optimizers) else 0.101
+    most = _highest_rate(case)
     setup = setup if setup.rate else setup.at(1e-4)
     faster = (setup.faster(10**n) for n in range(1, 8) if setup.rate * 10**n < most)
     if real < 0.7 * began or not (best := _best(case, faster, falling=False)):

@@ -61,6 +61,8 @@ class StepTracer(Tracer):
 
 @dataclass(eq=False)
 class StepProgram:
+    _mslab_parts = ("constants",)  # all that Graph mode need know of it, since it never changes
+
     nodes: list[Node]
     loss: Value
     extras: dict[Value, float] = field(default_factory=dict)  # outputs added to it, with a factor

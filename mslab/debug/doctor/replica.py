@@ -155,7 +155,7 @@ def counted(program: StepProgram, values: dict[Value, Any], count: int) -> np.nd
 def train(
     run: WatchedRun,
     setup: Setup,
-    steps: int = STEPS,
+    steps: int,
     seconds: float = math.inf,
     goal: float = -math.inf,
 ) -> Outcome:
@@ -191,13 +191,14 @@ class Replica:
     """Weights and optimizers of its own, and a training step that becomes a graph if it can."""
 
     def __init__(self, run: WatchedRun, setup: Setup) -> None:
-        self.run, self.setup = run, setup
+        self.setup = setup
         self.weights: dict[Value, Any] = {
             slot: Parameter(setup.start[slot], f"w{number}.{weight.name}")
             for number, (slot, weight) in enumerate(setup.program.weights.items())
         }
         self.groups = _optimizers(run, setup, self.weights)
-        self.sens, self.limit = _handling_of_gradients(run)
+        handling = _handling_of_gradients(run)
+        self.update = _training_step(setup.program, self.weights, self.groups, *handling)
         self.graph: Version | None = None
         self.rates = [_own_rates(twin) for twin, _, _ in self.groups]
 
@@ -215,27 +216,32 @@ class Replica:
                 rate._data[...] = value
         if self.graph:
             loss, total = self.graph.run(dict(enumerate(batch)))
-        elif number == 1:  # `state` shows the tracer which tensors stay
-            state = self.weights, [x[0] for x in self.groups], self.rates, program.constants
-            (loss, total), traced = capture(
-                lambda *x: (state, self._compute(x))[1], tuple(map(wrap, batch)), {}
-            )
+        elif number == 1:
+            (loss, total), traced = capture(self.update, tuple(map(wrap, batch)), {})
             self.graph = None if traced.obstacle else Version((), traced)
         else:
-            loss, total = self._compute(tuple(map(wrap, batch)))
+            loss, total = self.update(*map(wrap, batch))
         return loss.item(), math.isfinite(loss.item() + total.item())
 
-    def _compute(self, batch: tuple[Tensor, ...]) -> tuple[Tensor, Tensor]:
-        program, by = self.setup.program, [slot for _, slots, _ in self.groups for slot in slots]
-        values, grads = gradients(program, self.weights, [x._data for x in batch], by, self.sens)
+
+def _training_step(
+    program: StepProgram, weights: dict[Value, Any], groups: list, sens: float, limit: float
+) -> Callable[..., tuple[Tensor, Tensor]]:
+    optimizers = [(optimizer, slots) for optimizer, slots, _ in groups]
+    by = [slot for _, slots in optimizers for slot in slots]
+
+    def update(*batch: Tensor) -> tuple[Tensor, Tensor]:
+        values, grads = gradients(program, weights, [x._data for x in batch], by, sens)
         loss = values[program.loss].mean()
         total = grads[0].sum() if grads else loss
-        if self.limit < math.inf:
-            grads = list(ops.clip_by_global_norm(grads, self.limit))
-        for optimizer, slots, _ in self.groups:
+        if limit < math.inf:
+            grads = list(ops.clip_by_global_norm(grads, limit))
+        for optimizer, slots in optimizers:
             optimizer.construct(tuple(grads[: len(slots)]))
             grads = grads[len(slots) :]
         return loss, total
+
+    return update
 
 
 def _own_rates(optimizer: Any) -> list[Tensor]:

@@ -31,7 +31,7 @@ def _figure(result: Score) -> str:
 
 
 def modes_disagree(case: Case) -> Iterator[Finding]:
-    if not case.modal_calls or case.steps < ENOUGH_STEPS or not case.learnt:
+    if not case.modal_calls or case.steps < ENOUGH_STEPS or case.broke:
         return
     trained, evaluated = (score(x, case.end, case.batches) for x in (case.program, case.evaluated))
     if not _far_worse(case, evaluated, trained) or case.left(evaluated.loss - trained.loss) < 0.2:
@@ -69,7 +69,9 @@ class Exam:
         )
         slots = [*map(program.source, given), program.label]
         self.columns: samples.Values = {}
-        for slot, parts in zip(slots, zip(*((*x, y) for x, y in scored.calls), strict=False), strict=False):
+        for slot, parts in zip(
+            slots, zip(*((*x, y) for x, y in scored.calls), strict=False), strict=False
+        ):
             size = slot and slot in program.inputs and int(np.prod(slot.shape[1:]))
             if slot and all(x is not None and x.ndim and x.size == len(x) * size for x in parts):
                 self.columns[slot] = np.concatenate([x.reshape(-1, *slot.shape[1:]) for x in parts])
@@ -95,9 +97,7 @@ class Exam:
         shared = {stage._mslab_made_at for stage in self.case.stages()}
         stages = self.scored.dataset._mslab_stages() if self.scored.dataset else ()
         own = [x._mslab_made_at for x in stages if hasattr(x, "operations")]
-        trails = [origins.data(line, "", 0) for line in self.scored.lines]
-        trails[:0] = [origins.setting(x, "fit", "valid_dataset", 2) for x in self.scored.lines[:1]]
-        found = [*own, *max(trails, key=len, default=[]), *self.scored.lines]
+        found = [*own, *(x for line in self.scored.lines[:1] for x in origins.scored(line))]
         return [line for line in found if line not in shared]
 
 

@@ -15,7 +15,7 @@ from mslab import Tensor, nn, ops
 from mslab._base.source import Line
 from mslab.dataset import NumpySlicesDataset
 from mslab.debug import Doctor, TrainingRecorder, record, unwatched
-from mslab.debug.doctor import origins, watcher, wiring
+from mslab.debug.doctor import origins, replica, samples, watcher, wiring
 from mslab.debug.doctor.findings import TOPICS
 from mslab.dispatch import Op
 from mslab.graph.plan import Plan
@@ -64,7 +64,8 @@ def test_training_gives_the_same_bits_with_it_and_without(mode, rate):
 
 
 @MODES
-def test_the_copy_without_the_fix_repeats_the_real_run(mode):
+def test_the_copy_without_the_fix_repeats_the_real_run(mode, monkeypatch):
+    monkeypatch.setattr(samples, "split", lambda program, batches, by_row: (batches, []))
     ms.set_context(mode=mode)
     model, doctor, losses = model_of(weight_init=0.1, bias_init="zeros"), Doctor(False), []
     note = LambdaCallback(
@@ -81,12 +82,39 @@ def test_the_copy_without_the_fix_repeats_the_real_run(mode):
 
 
 def test_a_fix_that_does_not_help_is_withdrawn(capsys):
-    net = nn.SequentialCell(nn.Dense(8, 3), nn.Softmax())
-    labels = np.roll(Y, 1)  # nothing can learn these, with the fix or without
-    model = ms.Model(net, nn.CrossEntropyLoss(), nn.SGD(net.trainable_params()))
-    model.train(2, NumpySlicesDataset((X, labels)).batch(32), doctor := Doctor())
-    assert doctor.findings[0].kind == "softmax_twice" and doctor.findings[0].withdrawn
+    net, targets = nn.Dense(8, 1), np.roll(X[:, 0], 1)  # nothing can learn these, in any shape
+    model = ms.Model(net, nn.MSELoss(), nn.SGD(net.trainable_params(), 0.01))
+    model.train(2, NumpySlicesDataset((X, targets)).batch(32), doctor := Doctor())
+    assert doctor.findings[0].kind == "loss_broadcasts" and doctor.findings[0].withdrawn
     assert "did not help, so it is withdrawn" in " ".join(capsys.readouterr().out.split())
+    assert "still open" in doctor.report.verdict
+
+
+def test_a_trial_promises_no_more_than_the_fix_gives():
+    """The run breaks at once, and a copy could learn its first few batches by heart."""
+    noisy = np.where(np.arange(len(Y)) % 2, Y, np.roll(Y, 1))
+    model_of(rate=1e6).train(1, NumpySlicesDataset((X, noisy)).batch(32), doctor := Doctor(False))
+    trial = doctor.try_fix()
+    assert trial.unseen and trial.helped and 0.5 < trial.accuracy_after < 0.75
+
+
+def test_a_rate_that_was_typed_in_is_not_blamed_on_the_source():
+    recorder = TrainingRecorder(doctor=True)
+    type_in = recorder.set_rate  # as the page calls it, from no line of the learner's
+    steer = LambdaCallback(on_train_epoch_end=lambda _: type_in(50))
+    model_of().train(3, data(), [recorder, steer])
+    found = recorder.history.report.findings[0]
+    assert found.kind == "rate_too_high" and found.line is None
+    assert found.numbers["rate"] == 50 and found.numbers["better_rate"] == pytest.approx(0.05)
+
+
+def test_copies_train_as_graphs_and_only_once(monkeypatch):
+    copies, make = [], replica.Replica
+    monkeypatch.setattr(replica, "Replica", lambda *x: copies.append(make(*x)) or copies[-1])
+    model_of(rate=1e-6).train(1, data(), doctor := Doctor(False))
+    assert doctor.examine().findings and all(each.graph for each in copies)
+    copies.clear()
+    assert doctor.examine().findings and not copies
 
 
 def test_untrained_parameters_stay_a_finding_if_the_copy_does_no_better():

@@ -79,9 +79,9 @@ def a_list_of_rates():
 @causes("rate_too_high")
 def a_rate_raised_on_the_way():
     net = mlp()
-    optimizer = nn.Momentum(net.trainable_params(), 0.05, 0.9)  # cause
+    optimizer = nn.Momentum(net.trainable_params(), 0.05, 0.9)
     fit(net, optimizer, epochs=1)
-    optimizer.learning_rate.set_data(20.0)
+    optimizer.learning_rate.set_data(20.0)  # cause
     fit(net, optimizer)
 
 
@@ -116,12 +116,6 @@ def a_rate_passed_to_a_function():
 def a_stack_of_sigmoids():
     layers = [each for _ in range(6) for each in (nn.Dense(24, 24), nn.Sigmoid())]  # cause
     fit(mlp(*layers))
-
-
-@causes("vanishing_gradients")
-def a_stack_of_sigmoids_at_a_rate_that_hides_the_cure():
-    net = mlp(*[each for _ in range(8) for each in (nn.Dense(24, 24), nn.Sigmoid())])  # cause
-    fit(net, nn.Momentum(net.trainable_params(), 1e-5, 0.9))
 
 
 @causes("vanishing_gradients")
@@ -510,12 +504,6 @@ def a_schedule_and_loss_scaling():
 
 
 @healthy
-def labels_that_are_pure_noise():
-    x, y = classes()
-    fit(mlp(), data=NumpySlicesDataset((x, np.roll(y, 1))).batch(32))
-
-
-@healthy
 def an_autoencoder():
     net, (x, _) = nn.SequentialCell(nn.Dense(8, 4), nn.Tanh(), nn.Dense(4, 8)), classes()
     loop(lambda x, _: ops.mse_loss(net(x), x), nn.Adam(net.trainable_params(), 0.01), x, x)
@@ -603,8 +591,7 @@ def test_a_run_whose_loss_rose_is_not_told_to_train_on():
         for _ in range(30):
             optimizer(tuple(-g for g in gradient(Tensor(x), Tensor(y))))
     assert not doctor.findings, doctor.report
-    (note,) = doctor.report.notes
-    assert "the sign of the update" in note
+    assert "the sign of the update" in doctor.report.notes[0] and doctor.report.state == "open"
 
 
 def test_a_loss_without_a_floor_gets_a_note():
@@ -623,3 +610,39 @@ def test_trials_go_on_where_the_list_of_rates_ran_out(grouped):
         fit(net, optimizer)
     assert doctor.try_fix().helped and doctor.findings[0].kind == "rate_too_high"
     assert not doctor.report.notes
+
+
+def test_a_run_that_did_not_learn_is_never_called_well():
+    x, y = classes()
+    with Doctor(False) as doctor:
+        fit(mlp(), data=NumpySlicesDataset((x, np.roll(y, 1))).batch(32))
+    assert not doctor.findings and "still open" in doctor.report.verdict
+    assert "do the labels belong to their inputs" in doctor.report.notes[-1]
+
+
+@pytest.mark.parametrize(
+    ("depth", "start", "rate", "kinds"),
+    [
+        (8, None, 1e-5, ["vanishing_gradients", "rate_too_low"]),
+        (0, "zeros", 50.0, ["symmetric_start", "rate_too_high"]),
+    ],
+)
+def test_two_faults_that_hide_each_other_are_both_named(depth, start, rate, kinds):
+    layers = [each for _ in range(depth) for each in (nn.Dense(24, 24), nn.Sigmoid())]
+    net = mlp(*layers, weight_init=start, bias_init=start)
+    with Doctor(False) as doctor:
+        fit(net, nn.Momentum(net.trainable_params(), rate, 0.9))
+    assert [each.kind for each in doctor.findings] == kinds, doctor.report
+    assert doctor.try_fix().helped and "Set the rate to" in doctor.try_fix().change
+
+
+def test_a_mask_is_not_the_source_of_a_nan():
+    hidden = Tensor(np.arange(24) > 20)
+
+    def attend(x):
+        scores = x.masked_fill(hidden, float("-inf"))
+        return ops.softmax(scores, 1) * scores  # 0 times infinity
+
+    with Doctor(False) as doctor:
+        fit(Net(attend), epochs=1)
+    assert doctor.findings[0].title.endswith("comes from Mul"), doctor.report

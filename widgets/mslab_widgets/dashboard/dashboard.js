@@ -107,7 +107,7 @@ class DashboardPage {
     this.verdict.hidden = !findings || this.tab === "doctor" || (run.state === "training" && !paused);
     this.verdict.classList.toggle("mslab-wrong", Boolean(findings?.length));
     const more = findings?.length > 1 ? `, and ${findings.length - 1} more` : "";
-    const clean = `Doctor: no problems found${run.report?.notes.length ? ". See its note →" : ""}`;
+    const clean = `${run.report?.verdict ?? "Doctor: no problems found"}${run.report?.notes.length ? ". See its note →" : ""}`;
     this.verdict.textContent = findings?.length ? `Doctor: ${findings[0].title}${more}. See why →` : clean;
 
     const now = { runs, run, number: runs.indexOf(run), step: this.step };

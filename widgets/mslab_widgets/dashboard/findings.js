@@ -59,7 +59,7 @@ export function doctorPanel(act) {
       const waits = `The doctor is watching, and reports when training ends.${mayAct ? "" : " Pause to ask it now."}`;
       parts.push(html("p", {}, run.state === "training" ? waits : "The doctor has not examined this run."));
     } else if (!findings.length) {
-      parts.push(html("p", {}, "Doctor: no problems found"));
+      parts.push(html("p", {}, run.report.verdict ?? "Doctor: no problems found"));
     }
     parts.push(...notes.map((note) => html("p", { class: "mslab-faint" }, note)));
     if (mayAct && latest && run.step && (run.state === "training" || !run.report)) parts.push(action("Examine now", { do: "examine" }));
