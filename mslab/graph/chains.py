@@ -102,5 +102,5 @@ def _joined(chain: Chain, inputs: list[Value], outputs: list[Value]) -> Node:
         expression.plan(program, [terms[x] for x in outputs], outs)
         return tuple(outs)
 
-    op = Op("+".join(node.op.name for node in chain), compute, recipe=recipe)
+    op = Op("+".join(node.op.name for node in chain), compute, kind="elementwise", recipe=recipe)
     return replace(chain[-1], op=op, inputs=tuple(inputs), attrs={}, outputs=tuple(outputs))

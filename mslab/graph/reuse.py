@@ -18,11 +18,27 @@ def reuse_buffers(graph: Graph) -> Graph:
     free: list[int] = []
     for now, memories in enumerate(moments):
         own = [memory for memory in dict.fromkeys(memories) if memory.array is None]
+        done = [memory for memory in own if last_needed[memory] == now]
+        for old, new in (
+            _in_place(graph, graph.nodes[now - 1]) if 0 < now <= len(graph.nodes) else ()
+        ):
+            if old in done and new not in buffers:
+                buffers[new] = buffers[old]
+                done.remove(old)
         for memory in own:
             if memory not in buffers:
                 buffers[memory] = _take(free, sizes, memory.size)
-        free += [buffers[memory] for memory in own if last_needed[memory] == now]
+        free += map(buffers.__getitem__, done)
     return replace(graph, buffers=buffers)
+
+
+def _in_place(graph: Graph, node: Node) -> list[tuple[Memory, Memory]]:
+    """An elementwise result may overwrite an input that lies just as it does."""
+    if node.op.kind != "elementwise" or len(node.outputs) != 1 or not graph.jobs.get(node):
+        return []
+    out, inputs = graph.blocks[node.outputs[0]], [graph.blocks[x] for x in node.values]
+    unlike = {x.memory for x in inputs if replace(x, memory=out.memory) != out}
+    return [(x.memory, out.memory) for x in inputs if x.memory not in unlike]
 
 
 def _touched(graph: Graph, node: Node) -> list[Memory]:

@@ -75,7 +75,7 @@ def product(
     program: Program, a: Block, x: Block, bias: Block | None = None, relu: bool = False
 ) -> Block:
     """Matrices or stacks of them, to give a row-major result. Vectors run along the rows of x."""
-    x = x if x.strides[-1] == 1 else program.row_major(x)
+    x = x if 1 in x.strides[-2:] else program.row_major(x)
     if a.ndim == 2 and a.strides[0] == 1 and a.strides[1] >= 128 and x.shape[-1] >= 512:
         a = program.row_major(a)  # it is read so often that a copy pays
     stack = result_like(a[..., 0, 0], x[..., 0, 0]).shape
@@ -84,7 +84,8 @@ def product(
         program, out, a, x, products.ONE_TAP,
         groups=merged_axes(a[..., 0, 0].broadcast(stack), x[..., 0, 0].broadcast(stack)),
         rows=a.shape[-2], channels=a.shape[-1], batch=x.shape[-1],
-        a_steps=(*a.strides[-2:], 0), x_channel=x.strides[-2], bias=bias, relu=relu,
+        a_steps=(*a.strides[-2:], 0), x_channel=x.strides[-2], x_sample=x.strides[-1],
+        bias=bias, relu=relu,
     )  # fmt: skip
     return out
 

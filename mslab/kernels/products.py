@@ -26,12 +26,14 @@ def checked_bias(program: Program, bias: Block | None, rows: int) -> Block | Non
 def multiply(
     program: Program, out: Block, a: Block, x: Block, source: np.ndarray, *,
     groups: list[tuple[int, ...]], rows: int, channels: int, batch: int, a_steps: Shape,
-    x_channel: int, bias: Block | None = None, relu: bool = False,
+    x_channel: int, x_sample: int = 1, bias: Block | None = None, relu: bool = False,
 ) -> None:  # fmt: skip
     """Groups lie along axes, each with a size, a step in a and a step in x.
 
     `rows` and `channels` count those of one group, and `a_steps` go by row, channel and tap.
     """
+    if np.array_equal(source.T, [np.arange(len(source))]):  # a 1x1 convolution is a matrix product
+        source, batch = ONE_TAP, batch * len(source)
     (pixels, taps), starts = source.shape, offsets(groups, 2)
     count = len(starts)
     # With a stride, few taps reach each pixel on the way back. Just those are packed.
@@ -42,7 +44,7 @@ def multiply(
     both = {"a": a, "x": x, "source": source, "out": out, "bias": bias or out, "taps": taps}
     both |= {"pixels": pixels, "batch": batch, "x_channel": x_channel}
     both |= {"biased": int(bool(bias)), "relu": int(relu)}
-    if rows == channels == 1 and groups == [(count, taps, x_channel)]:  # a filter each
+    if rows == channels == x_sample == 1 and groups == [(count, taps, x_channel)]:  # a filter each
         program.add("depthwise", min(tasks, count), **both, groups=count, tasks=min(tasks, count))
         return
     # A task's rows of `a` should stay in the cache while its columns pass by.
@@ -52,9 +54,11 @@ def multiply(
         row_parts = max(row_parts, min(-(-tasks // (count * tiles)), sixes))
         row_parts = min(row_parts + row_parts % 2, sixes) if tasks > 1 else row_parts
     column_parts = min(-(-tasks // (count * row_parts)), tiles)
+    if pixels == 1 and row_parts * tiles >= 32:  # it packs four tiles at once
+        column_parts = min(column_parts, -(-tiles // 4))
     program.add(
         "multiply", count * row_parts * column_parts, **both, rows=rows, channels=channels,
-        starts=starts, a_row=a_steps[0], a_channel=a_steps[1], a_tap=a_steps[2],
+        starts=starts, a_row=a_steps[0], a_channel=a_steps[1], a_tap=a_steps[2], x_sample=x_sample,
         depth=-(-channels // rounds), row_parts=row_parts, column_parts=column_parts,
     )  # fmt: skip
 

@@ -2,7 +2,7 @@
 
 from enum import IntEnum
 
-MOST_ARGUMENTS = 20  # of one kernel
+MOST_ARGUMENTS = 21  # of one kernel
 ROW = 2 * (2 + MOST_ARGUMENTS)  # a job's row: (slot, value) for kernel, tasks and each argument
 
 PANEL_DEPTH = 320  # vectors in a panel, which should fit the fastest cache
@@ -15,7 +15,7 @@ MOST_OPERANDS, MOST_REGISTERS = 14, 64  # of such an expression
 
 # Each thread has a desk: a job's arguments, then room for the kernels to work in.
 DESK_HEADER = 256
-DESK_BYTES = DESK_HEADER + 4 * 32 * 37 * MOST_WINOGRAD_CHANNELS  # the hungriest kernel's need
+DESK_BYTES = DESK_HEADER + 4 * 32 * 38 * MOST_WINOGRAD_CHANNELS  # the hungriest kernel's need
 
 # The words that threads share, each on a cache line of its own.
 APART = 16

@@ -27,8 +27,9 @@ def _patches(x: Block, out: Block, padding: tuple[int, ...]) -> dict:
     odd_rows, odd_columns = (size % 2 for size in out.shape[2:])
     inputs = Window((4, 4), (2, 2), (top, bottom + odd_rows, left, right + odd_columns))
     target = sources(Window((2, 2), (2, 2), (0, odd_rows, 0, odd_columns)), out.shape[2:])
+    source, target = sources(inputs, x.shape[2:]) * x.shape[0], target * x.shape[0]
     return {
-        "x": x, "source": sources(inputs, x.shape[2:]), "target": target, "patches": len(target),
+        "x": x, "source": source, "target": target, "patches": len(target),
         "rows": out.shape[1], "channels": x.shape[1], "batch": x.shape[0],
         "x_channel": x.strides[1],
     }  # fmt: skip

@@ -20,12 +20,14 @@ from mslab.kernels.native.vector import (
     filled,
     lanes,
     registers,
+    transpose_8_by_8,
     where,
 )
 from mslab.kernels.sizes import MOST_ROWS, PANEL_DEPTH
 
 TILE = 2 * WIDTH  # columns of the output that are computed together
 _WIDE = 4 * WIDTH
+_TOGETHER = 4  # tiles of a matrix that are packed at once, as memory likes long runs
 _Tiles = Pointer(float32, TILE)
 
 
@@ -120,37 +122,69 @@ def _pack(panel: Floats, order: Ints, x: tuple, first: int, width: int) -> None:
             done, sample, at = done + count, 0, at + taps
 
 
+@helper
+def _pack_matrix(panels: Floats, x: Floats, steps: tuple, depth: int, width: int) -> None:
+    """The same for several tiles of a matrix at once, which may also lie transposed."""
+    (down, across), room, done, edge = steps, depth * TILE, 0, 0
+    if across == 1:
+        done, edge = depth, width - width % WIDTH
+        for k in range(depth):
+            for i in range(0, edge, WIDTH):
+                lanes(panels, WIDTH)[_at(i, room) + k * TILE] = lanes(x, WIDTH)[k * down + i]
+    elif down == 1:
+        done, edge = depth - depth % 8, width - width % 8
+        for i in range(0, edge, 8):
+            for k in range(0, done, 8):
+                transpose_8_by_8(
+                    x + (k + i * across), across, panels + (_at(i, room) + k * TILE), TILE
+                )
+    for i in range(0 if done < depth else edge, width):
+        for k in range(done if i < edge else 0, depth):
+            panels[_at(i, room) + k * TILE] = x[k * down + i * across]
+
+
+@helper
+def _at(column: int, room: int) -> int:
+    return column // TILE * room + column % TILE
+
+
 @kernel
 def multiply(
     task: int, scratch: Floats, a: Floats, x: Floats, source: Ints, bias: Floats, out: Floats,
     rows: int, channels: int, taps: int, pixels: int, batch: int,
-    starts: Words, a_row: int, a_channel: int, a_tap: int, x_channel: int, depth: int,
-    row_parts: int, column_parts: int, biased: int, relu: int,
+    starts: Words, a_row: int, a_channel: int, a_tap: int, x_channel: int, x_sample: int,
+    depth: int, row_parts: int, column_parts: int, biased: int, relu: int,
 ) -> None:  # fmt: skip
     """`starts` says where each group begins in a and in x. A panel holds `depth` channels."""
-    columns = pixels * batch
+    columns, is_matrix = pixels * batch, taps == pixels == 1 and source[0] == 0
     group, part = divmod(task // column_parts, row_parts)
     top, bottom = share((rows + 5) // 6, part, row_parts)
     top, height = 6 * top, min(6 * bottom, rows) - 6 * top
     left, right = share((columns + TILE - 1) // TILE, task % column_parts, column_parts)
     a, x = a + (starts[2 * group] + top * a_row), x + starts[2 * group + 1]
     out, bias = out + (group * rows + top) * columns, bias + (group * rows + top)
-    panel, spare = scratch, scratch + PANEL_DEPTH * TILE
+    panel, spare = scratch, scratch + _TOGETHER * PANEL_DEPTH * TILE
     order = as_ints(spare + MOST_ROWS * TILE)
     for number in range((channels + depth - 1) // depth):  # a part of `a` serves all columns
         start, count = number * depth, min(depth, channels - number * depth)
         ends, weights = start + count == channels, (a + start * a_channel, a_row, a_channel, a_tap)
         finish = (start == 0, bias, ends and biased != 0, ends and relu != 0)
-        pixel, first = divmod(left * TILE, batch)
+        (pixel, first), base, packed = divmod(left * TILE, batch), 0, 0
         for column in range(left * TILE, right * TILE, TILE):
             width = min(TILE, columns - column)
             result, out_row = (out + column, columns) if width == TILE else (spare, TILE)
             seen = (x + start * x_channel, x_channel, source + pixel * taps, batch, taps, count)
-            if height > 18 or first + TILE > batch:
+            if height <= 18 and first + TILE <= batch and x_sample == 1:
+                inputs = (lanes(seen[0] + first, TILE), x_channel, seen[2], batch, taps, count)
+            elif is_matrix:
+                if column >= packed:
+                    base, packed = column, min(column + _TOGETHER * TILE, right * TILE, columns)
+                    corner, steps = seen[0] + column * x_sample, (x_channel, x_sample)
+                    _pack_matrix(panel, corner, steps, count, packed - base)
+                inputs = (lanes(panel + (column - base) * count, TILE), TILE, source, 0, 1, count)
+            else:
                 _pack(panel, order, seen, first, width)
                 inputs = (lanes(panel, TILE), TILE, order, TILE, taps, count)
-            else:
-                inputs = (lanes(seen[0] + first, TILE), x_channel, seen[2], batch, taps, count)
             tile_column(height, weights, inputs, (lanes(result, TILE), out_row, *finish))
             for row in range(height if ends and width < TILE else 0):
                 for i in range(width):

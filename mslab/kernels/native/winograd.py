@@ -20,6 +20,7 @@ from mslab.kernels.native.vector import (
     where,
 )
 
+_PLACES = 17  # room for a patch's 16 numbers. An odd step suits the cache.
 _SAMPLES = 32  # at a time, in the weight gradient
 
 
@@ -54,7 +55,7 @@ def _output_rule_backwards(d: Floats, i: int, step: int) -> None:
 
 
 @helper
-def _transform_patch(x: tuple, count: int, out: Floats, out_channel: int, out_place: int) -> None:
+def _transform_patch(x: tuple, count: int, out: Floats, out_place: int) -> None:
     values, x_channel, channels, source, batch = x
     d = registers(16, WIDTH)
     for channel in range(channels):
@@ -63,15 +64,15 @@ def _transform_patch(x: tuple, count: int, out: Floats, out_channel: int, out_pl
             for i in range(16):
                 d[i] = 0
                 if source[i] >= 0:
-                    d[i] = plane[source[i] * batch]
+                    d[i] = plane[source[i]]
                     if i % 4 >= 2:  # the next patch has two new columns
-                        prefetch(plane + (source[i] + 2) * batch)
+                        prefetch(plane + 2 * batch + source[i])
             for i in range(4):
                 _input_rule(d, i, 4)
             for i in range(4):
                 _input_rule(d, 4 * i, 1)
             for i in range(16):
-                lanes(out, WIDTH)[i * out_place + channel * out_channel + n] = d[i]
+                lanes(out, WIDTH)[(_PLACES * channel + i) * out_place + n] = d[i]
 
 
 @kernel
@@ -99,27 +100,27 @@ def winograd(
     bias: Floats, out: Floats, rows: int, channels: int, patches: int, batch: int,
     x_channel: int, out_row: int, relu: int, tasks: int,
 ) -> None:  # fmt: skip
-    """`source` has the 16 input pixels of each patch, and `target` its 4 output pixels."""
-    x_place, sum_place = (channels + 1) * TILE, (rows + 1) * TILE  # odd steps suit the cache
+    """`source` has the offsets of each patch's 16 inputs, and `target` of its 4 outputs."""
+    step = _PLACES * TILE
     one_tap, inputs = as_ints(scratch), scratch + TILE
-    sums, d = inputs + 16 * x_place, registers(16, WIDTH)
+    sums, d = inputs + channels * step, registers(16, WIDTH)
     one_tap[0] = 0
     first, last = share(patches, task, tasks)
     for patch in range(first, last):
         for start in range(0, batch, TILE):
             n = min(start, batch - TILE)  # the last samples overlap those before
             seen = (x + n, x_channel, channels, source + 16 * patch, batch)
-            _transform_patch(seen, TILE, inputs, TILE, x_place)
+            _transform_patch(seen, TILE, inputs, TILE)
             for i in range(16):
                 a = (filters + i * (rows * channels + 16), channels, 1, 0)
-                b = (lanes(inputs + i * x_place, TILE), TILE, one_tap, 0, 1, channels)
+                b = (lanes(inputs + i * TILE, TILE), step, one_tap, 0, 1, channels)
                 tile_column(
-                    rows, a, b, (lanes(sums + i * sum_place, TILE), TILE, True, bias, False, False)
+                    rows, a, b, (lanes(sums + i * TILE, TILE), step, True, bias, False, False)
                 )
             for row in range(rows):
                 for half in range(0, TILE, WIDTH):
                     for i in range(16):
-                        d[i] = lanes(sums, WIDTH)[i * sum_place + row * TILE + half]
+                        d[i] = lanes(sums, WIDTH)[row * step + i * TILE + half]
                     for i in range(4):
                         _output_rule(d, i, 4)
                     for i in range(2):
@@ -127,7 +128,7 @@ def winograd(
                     for i in range(4):
                         pixel, v = target[4 * patch + i], d[i // 2 * 4 + i % 2] + bias[row]
                         if pixel >= 0:
-                            at = row * out_row + pixel * batch + n + half
+                            at = row * out_row + pixel + n + half
                             prefetch(out + (at + 2 * batch))
                             lanes(out, WIDTH)[at] = where(v > 0, v, 0) if relu else v
 
@@ -135,15 +136,13 @@ def winograd(
 @helper
 def _transform_gradient(g: tuple, count: int, turned: Floats, out: Floats, out_place: int) -> None:
     """The output's transform, backwards. From here on, vectors run along the rows."""
-    values, g_row, rows, target, batch = g
+    values, g_row, rows, target = g
     for i in range(4):
         for row in range(0, rows if target[i] >= 0 else 0, 8):
             for ahead in range(16):
-                prefetch(
-                    values + ((row + 8 + ahead // 2) * g_row + target[i] * batch + ahead % 2 * 16)
-                )
+                prefetch(values + ((row + 8 + ahead // 2) * g_row + target[i] + ahead % 2 * 16))
             for n in range(0, count, 8):
-                square = values + (row * g_row + target[i] * batch + n)
+                square = values + (row * g_row + target[i] + n)
                 transpose_8_by_8(square, g_row, turned + ((i * _SAMPLES + n) * rows + row), rows)
     d = registers(16, WIDTH)
     for at in range(0, count * rows, WIDTH):
@@ -165,9 +164,9 @@ def winograd_gradient(
     rows: int, channels: int, patches: int, batch: int, x_channel: int, g_row: int, tasks: int,
 ) -> None:  # fmt: skip
     """Each task's part of the gradient of the transformed filters, as [place, channel, row]."""
-    x_place, g_place = channels * _SAMPLES + TILE, rows * _SAMPLES + TILE
+    step, g_place = _PLACES * _SAMPLES, rows * _SAMPLES + TILE
     one_tap, inputs = as_ints(scratch), scratch + TILE
-    grads = inputs + 16 * x_place
+    grads = inputs + channels * step
     turned, out = grads + 16 * g_place, out + task * 16 * channels * rows
     one_tap[0] = 0
     first, last = share(patches, task, tasks)
@@ -175,8 +174,8 @@ def winograd_gradient(
         for n in range(0, batch, _SAMPLES):
             count, begins = min(_SAMPLES, batch - n), patch == first and n == 0
             seen = (x + n, x_channel, channels, source + 16 * patch, batch)
-            _transform_patch(seen, count, inputs, _SAMPLES, x_place)
-            arrived = (g + n, g_row, rows, target + 4 * patch, batch)
+            _transform_patch(seen, count, inputs, _SAMPLES)
+            arrived = (g + n, g_row, rows, target + 4 * patch)
             _transform_gradient(arrived, count, turned, grads, g_place)
             for i in range(16):
                 for row in range(0, rows, TILE):
@@ -189,7 +188,7 @@ def winograd_gradient(
                         False,
                         False,
                     )
-                    tile_column(channels, (inputs + i * x_place, _SAMPLES, 1, 0), b, sums)
+                    tile_column(channels, (inputs + i * _SAMPLES, step, 1, 0), b, sums)
 
 
 @kernel
