@@ -9,7 +9,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from mslab.compat import paths, tables
+from mslab.compat import old_numpy, paths, tables
 
 # A process that multiprocessing starts inherits only `sys.path`, and finds the alias in here.
 # `import moxing` is found there too.
@@ -66,6 +66,7 @@ def install() -> None:
     vars(root).update(vars(import_module("mslab")), __version__=tables.API_VERSION)
     root.__name__, root.__spec__ = "mindspore", ModuleSpec("mindspore", None, is_package=True)
     sys.meta_path.insert(0, _finder)
+    old_numpy.install()
     if _FOR_CHILDREN not in sys.path:
         sys.path.insert(1, _FOR_CHILDREN)
 
@@ -74,6 +75,7 @@ def uninstall() -> None:
     """Undo `install`."""
     if _finder in sys.meta_path:
         sys.meta_path.remove(_finder)
+        old_numpy.uninstall()
         sys.path[:] = [folder for folder in sys.path if folder != _FOR_CHILDREN]
         for name in [name for name in sys.modules if name.partition(".")[0] == "mindspore"]:
             del sys.modules[name]
