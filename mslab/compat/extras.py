@@ -26,8 +26,18 @@ from_numpy = Tensor.from_numpy
 class JitConfig:
     """Options for MindSpore's compiler, for `Cell.set_jit_config`. None changes a result."""
 
-    def __init__(self, jit_level: str = "", **kwargs: Any) -> None:
-        self.jit_config_dict = {"jit_level": jit_level, **kwargs}
+    def __init__(
+        self,
+        jit_level: str = "",
+        exc_mode: str = "auto",
+        jit_syntax_level: str = "",
+        debug_level: str = "RELEASE",
+        infer_boost: str = "off",
+        **kwargs: Any,
+    ) -> None:
+        levels = {"jit_syntax_level": jit_syntax_level, "debug_level": debug_level}
+        self.jit_config_dict = {"jit_level": jit_level, "exc_mode": exc_mode, **levels}
+        self.jit_config_dict |= {"infer_boost": infer_boost, **kwargs}
 
 
 class RowTensor:

@@ -27,7 +27,7 @@ def nearest(name: str, candidates: Iterable[str], cutoff: float) -> str | None:
         return text.lower().replace("_", "")
 
     # Of `ReLU` and `relu`, prefer the one that begins as `name` does.
-    ordered = sorted(candidates, key=lambda each: each[:1].isupper() == name[:1].isupper())
+    ordered = sorted(sorted(candidates), key=lambda each: each[:1].isupper() == name[:1].isupper())
     by_plain = {plain(each): each for each in ordered}
     matches = difflib.get_close_matches(plain(name), by_plain, n=1, cutoff=cutoff)
     return by_plain[matches[0]] if matches else None
@@ -50,19 +50,29 @@ def explain(
         return ".".join(filter(None, parts))
 
     homes = {path, source, *(real for real, own in tables.SHARED.items() if own == source)}
-    is_real = any(name in real_names().get(home or "", ()) for home in homes if home is not None)
-    for message, pattern in tables.LEFT_OUT.items():
-        if is_real and re.search(pattern, name):
-            return message.format(name=dotted(root, path, name))
-
-    near = nearest(name, ours, cutoff=0 if is_real else 0.6)
-    home = next((module for module, names in elsewhere.items() if name in names), None)
-    suggestion = tables.INSTEAD.get(dotted(source, name))
-    if suggestion is None and home is not None and (near or "").lower() != name.lower():
-        suggestion = dotted(home, name)
-    suggestion = suggestion or (near and dotted(path, near))
-    if is_real:
+    if path and not homes & real_names().keys():  # a file of a package, such as `management`
+        homes.add(path.partition(".")[0])
+    real = {each for home in homes if home is not None for each in _real_in(home)}
+    instead = tables.INSTEAD.get(dotted(source, name))
+    if name in real:
+        for message, pattern in tables.LEFT_OUT.items():
+            if re.search(pattern, name):
+                return message.format(name=dotted(root, path, name))
+        # A name that merely looks alike does something else: `uniform` is no `unfold`.
+        same = nearest(name, ours, cutoff=1)
+        instead = instead or (same and dotted(path, same))
         fact = f"{dotted('mindspore', path, name)} exists in MindSpore, but mslab does not have it."
-        return f"{fact} The nearest that it has is {dotted(root, suggestion)}." if near else fact
+        return f"{fact} See whether {dotted(root, instead)} serves." if instead else fact
+
+    near = nearest(name, real.union(ours), cutoff=0.75)
+    home = next((module for module, names in elsewhere.items() if name in names), None)
+    if instead is None and home is not None and (near or "").lower() != name.lower():
+        instead = dotted(home, name)
+    instead = instead or (dotted(path, near) if near in ours else None)
     fact = f"{dotted(root, path)} has no {name!r}."
-    return f"{fact} Did you mean {dotted(root, suggestion)}?" if suggestion else fact
+    return f"{fact} Did you mean {dotted(root, instead)}?" if instead else fact
+
+
+def _real_in(path: str) -> set[str]:
+    """A module's names in MindSpore, with its submodules."""
+    return real_names().get(path, set()) | real_names().get(f"{path}.*", set())

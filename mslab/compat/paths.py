@@ -11,7 +11,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-from mslab.compat import keywords, methods, missing, tables
+from mslab.compat import keywords, methods, missing, overloads, tables
 
 # For each path, the path of the module whose names it shows.
 SOURCES = {
@@ -29,6 +29,7 @@ def install() -> None:
     """Make each of MindSpore's paths importable below `mslab`, and add its other spellings."""
     methods.install()
     keywords.install()
+    overloads.install()
     for path, source in tables.SHARED.items():
         _register(path, import_module(full_name(source)))
     for path in SOURCES:
@@ -74,6 +75,7 @@ def public_names(path: str) -> list[str]:
 def _offered(path: str) -> list[str]:
     """What `dir` and Tab show: no helper that the module merely imports."""
     own = ["__version__", "debug", "graph"] if path == "" else []
+    own += {"": ["Generator", "experimental", "mint"], "ops": ["Custom", *tables.RARE]}.get(path, [])
     return sorted({*public_names(path), *own})
 
 
@@ -114,7 +116,7 @@ def _old_transforms(path: str) -> dict[str, Any]:
 def _explain(path: str, name: str) -> str:
     everywhere = {each: public_names(each) for each in tables.SEARCHED}
     below = [each.rpartition(".")[2] for each in SOURCES if each.rpartition(".")[0] == path]
-    ours = [*public_names(SOURCES[path]), *filter(None, below)]
+    ours = [*_offered(SOURCES[path]), *filter(None, below)]
     shown = next((real for real, own in tables.SHARED.items() if own == path), path)
     return missing.explain(shown, SOURCES[path], name, ours, everywhere)
 

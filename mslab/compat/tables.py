@@ -77,6 +77,15 @@ VIEWS = {
     "compat.one_device": """communication communication.management parallel parallel._utils
         nn.wrap.grad_reducer parallel._auto_parallel_context train.parallel_utils""",
     "compat.log": "log",
+    "compat.mint.functions": "mint",
+    "compat.mint.layers": "mint.nn",
+    "compat.mint.functional": "mint.nn.functional",
+    "compat.mint.linalg": "mint.linalg",
+    "compat.mint.special": "mint.special",
+    "compat.mint.optim": "mint.optim",
+    "compat.experimental": "experimental",
+    "compat.experimental.optim": "experimental.optim experimental.optim.optimizer",
+    "compat.experimental.lr_scheduler": "experimental.optim.lr_scheduler",
 }
 
 # The transforms of 1.x: a dict in `dataset.legacy` has those that differ, a module has the rest.
@@ -99,6 +108,10 @@ _ONE_DEVICE = {
     )
 }
 
+# Functions of `ops` that are loaded only when they are asked for.
+RARE = """addbmm addmv erfinv float_power fold gcd grid_sample logaddexp2 max_unpool2d sinc unfold
+    unique_consecutive""".split()  # noqa: SIM905
+
 # Further spellings of one thing: for each module, the name and what it stands for.
 SPELLINGS = {
     "": {
@@ -106,9 +119,11 @@ SPELLINGS = {
         "ms_class": "jit_class",
         "RowTensor": "compat.extras.RowTensor",
         "debug": "debug",
+        "Generator": "compat.rare.Generator",
         "Profiler": "debug.profiler.Profiler",  # `debug` is loaded only when it is asked for
         **_ONE_DEVICE,
     },
+    "compat.mint.functions": {"functional": "mint.nn.functional"},
     "context": _ONE_DEVICE,
     "dataset": {"get_seed": "dataset.config.get_seed", "set_seed": "dataset.config.set_seed"},
     "nn": {
@@ -117,6 +132,7 @@ SPELLINGS = {
         "DistributedGradReducer": "compat.one_device.DistributedGradReducer",
     },
     "ops": {
+        "Custom": "compat.custom.Custom",
         "FastGelu": "ops.FastGeLU",
         "Gelu": "ops.GeLU",
         "Pack": "ops.Stack",
@@ -124,6 +140,7 @@ SPELLINGS = {
         "Tensor": "Tensor",
         "Unpack": "ops.Unstack",
         "neg_tensor": "ops.neg",
+        **{name: f"compat.rare.{name}" for name in RARE},
     },
     "train": {"_InternalCallbackParam": "train.callback.RunArgs", **_ONE_DEVICE},
 }
@@ -135,26 +152,29 @@ LEFT_OUT = {
     "MindRecord files are left out of mslab, so it has no {name}.": r"^mindrecord$|MindDataset$",
     "Loss landscapes are left out of mslab, so it has no {name}.": r"^SummaryLandscape$",
     "Training on several devices is left out of mslab, so it has no {name}.": r"(?i)parallel"
-    r"|^All(Gather|Reduce|toAll)|^ReduceScatter|^Distributed|^SyncBatchNorm$|^shard$|^PipelineCell$",
+    r"|^All(Gather|Reduce|toAll)|^ReduceScatter|^Distributed|^SyncBatchNorm$|^shard$|^PipelineCell$"
+    r"|^batch_norm_(elemt|gather|stats)",
 }
 
-# Where the most useful suggestion is not the name that looks most alike. Many are PyTorch's.
+# What serves in place of a name that mslab lacks. Many are PyTorch's.
 INSTEAD = {
-    "mint": "ops",
-    "optim": "nn",
+    "optim": "mint.optim",
     "cuda": "set_device",
     "save": "save_checkpoint",
     "manual_seed": "set_seed",
     "no_grad": "ops.stop_gradient",
-    "nn.probability": "ops.multinomial",
+    "Model.evaluate": "Model.eval",
+    "load_checkpoint_async": "load_checkpoint",
+    "train.load_checkpoint_async": "train.load_checkpoint",
+    "ops.Im2Col": "ops.unfold",
+    "ops.Col2Im": "ops.fold",
+    "ops.GridSampler2D": "ops.grid_sample",
     "Tensor.register_hook": "ops.HookBackward",
     "dataset.text": "dataset.TextFileDataset",
-    "Generator": "set_seed",
     "nn.Module": "nn.Cell",
     "nn.Sequential": "nn.SequentialCell",
     "nn.ModuleList": "nn.CellList",
-    "nn.Linear": "nn.Dense",
-    "nn.functional": "ops",
+    "nn.functional": "mint.nn.functional",
     "dataset.DataLoader": "dataset.GeneratorDataset",
 }
 

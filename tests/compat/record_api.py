@@ -15,24 +15,36 @@ HERE = Path(__file__).parent
 MODULES = [
     *("", "amp", "context", "common.dtype", "common.initializer", "nn", "ops", "numpy", "train"),
     *("dataset", "dataset.config", "dataset.transforms", "dataset.vision"),
+    *("dataset.text", "mint", "mint.linalg", "mint.special", "mint.nn", "mint.nn.functional"),
+    *("mint.optim", "experimental", "experimental.optim", "experimental.optim.lr_scheduler"),
 ]
 CLASSES = ["Tensor", "Parameter", "Model", "nn.Cell", "dataset.Dataset"]
+NAMES_ONLY = ["common", "communication", "log", "parallel", "profiler", "train.summary"]
 
 
 def find(framework, path):
     return pkgutil.resolve_name(f"{framework}:{path}")
 
 
-def public_names(thing, with_submodules):
+def public_names(thing, path):
     names = set(getattr(thing, "__all__", ()))
+    if path.startswith(("mint", "experimental.optim")):  # `dir` adds helpers that were imported
+        return sorted(name for name in names if hasattr(thing, name))
     for name in dir(thing):
         value = getattr(thing, name, None)
         own = str(getattr(value, "__module__", "")).startswith("mindspore")
         if isinstance(thing, type) or (own and not isinstance(value, ModuleType)):
             names.add(name)
-    if with_submodules:
-        names |= {module.name for module in pkgutil.iter_modules(thing.__path__)}
     return sorted(name for name in names if name.isidentifier() and not name.startswith("_"))
+
+
+def submodules(thing):
+    found = [module.name for module in pkgutil.iter_modules(getattr(thing, "__path__", []))]
+    return sorted(name for name in found if not name.startswith("_"))
+
+
+def section(title, names):
+    return f"[{title}]\n{textwrap.fill(' '.join(names), 100, break_long_words=False)}\n"
 
 
 def signature(function, is_method):
@@ -60,15 +72,15 @@ def spelling(default):
 
 def main():
     version = importlib.import_module("mindspore").__version__
-    for path in ("amp", "communication", "dataset", "numpy"):
+    for path in ("amp", "communication", "dataset", "experimental.optim", "mint", "numpy"):
         importlib.import_module(f"mindspore.{path}")
     names = f"The public names of MindSpore {version}, from tests/compat/record_api.py\n"
     signatures = ""
-    for path in [*MODULES, *CLASSES, "communication"]:
+    for path in [*MODULES, *CLASSES, *NAMES_ONLY]:
         thing = find("mindspore", path)
-        public = public_names(thing, path in ("", "dataset", "nn"))
-        names += f"[{path}]\n{textwrap.fill(' '.join(public), 100, break_long_words=False)}\n"
-        for name in public:
+        public, below = public_names(thing, path), submodules(thing)
+        names += section(path, public) + (section(f"{path}.*", below) if below else "")
+        for name in public * (path not in NAMES_ONLY):
             words = signature(getattr(thing, name, None), path in CLASSES)
             if words and words[0] != "*":
                 signatures += " ".join([f"{path}.{name}".lstrip("."), *words]) + "\n"

@@ -1,6 +1,7 @@
 """Programs that were written for the NumPy 1.26 that MindSpore comes with."""
 
 import math
+import os
 
 import numpy as np
 import pytest
@@ -9,6 +10,10 @@ from mslab import Tensor
 from mslab.compat import alias
 
 
+@pytest.mark.skipif(
+    np.lib.NumpyVersion(np.__version__) >= "2.4.0" and "CI" not in os.environ,
+    reason="this NumPy is newer than pyproject.toml asks for, or Python is too new for an older one",
+)
 @pytest.mark.filterwarnings("ignore:Conversion of an array")  # as NumPy 1.26 warns too
 def test_an_array_of_one_element_serves_as_a_number():
     array, losses = Tensor([4]).asnumpy(), np.zeros(2)

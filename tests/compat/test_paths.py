@@ -45,7 +45,7 @@ def test_the_alias_survives_a_reload(mindspore):
     assert importlib.reload(mindspore).nn is importlib.import_module("mindspore.nn") is mslab.nn
 
 
-LACKS = "exists in MindSpore, but mslab does not have it. The nearest that it has is mindspore"
+LACKS = "exists in MindSpore, but mslab does not have it."
 
 
 @pytest.mark.parametrize(
@@ -61,9 +61,15 @@ LACKS = "exists in MindSpore, but mslab does not have it. The nearest that it ha
         (".common.initializer", "Xavieruniform", r"common.initializer.XavierUniform\?"),
         (".nn", "HeNormal", r"mindspore.common.initializer.HeNormal\?"),
         (".dataset.vision.c_transforms", "Resise", r"c_transforms.Resize\?"),
-        (".dataset", "QMnistDataset", f"{LACKS}.dataset.K?MnistDataset"),
-        (".train", "load_checkpoint_async", f"{LACKS}.train.load_checkpoint"),
-        ("", "mint", f"{LACKS}.ops"),
+        (".dataset", "QMnistDataset", f"{LACKS}$"),
+        (".ops", "lu_solve", f"{LACKS}$"),
+        (".ops", "lu_solv", "has no 'lu_solv'.$"),
+        (".ops", "auto_generate", f"{LACKS}$"),
+        (".ops", "Sinc", f"{LACKS} See whether mindspore.ops.sinc serves"),
+        (".train", "load_checkpoint_async", "See whether mindspore.train.load_checkpoint serves"),
+        (".communication.management", "create_group", LACKS),
+        (".mint", "distributed", "several devices is left out"),
+        (".mint.nn", "Lineer", r"Did you mean mindspore.mint.nn.Linear\?"),
         ("", "CSRTensor", "Sparse tensors are left out"),
         (".dataset", "MindDataset", "MindRecord files are left out"),
         (".ops", "AllReduce", "several devices is left out"),

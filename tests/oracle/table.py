@@ -58,7 +58,7 @@ def with_gradients(function, *arrays, weights=None):
     def weighted_sum(*inputs):
         output = function(*inputs)
         outputs = output if isinstance(output, tuple | list) else [output]
-        floats = [x for x in outputs if "Float" in str(x.dtype)]
+        floats = [x for x in outputs if "float" in str(x.dtype).lower()]
         terms = [(x * ms.Tensor(sample(*x.shape, seed=99), x.dtype)).sum() for x in floats]
         return sum(terms[1:], terms[0]), output
 
@@ -69,7 +69,8 @@ def with_gradients(function, *arrays, weights=None):
 def plain(value):
     """A result as JSON data."""
     if isinstance(value, ms.Tensor):
-        return {"tensor": str(value.dtype), **_numbers(value.asnumpy())}
+        kind = str(value.dtype).removeprefix("torch.")
+        return {"tensor": kind[0].upper() + kind[1:], **_numbers(value.asnumpy())}
     if isinstance(value, np.ndarray | np.generic):
         return {"array": value.dtype.name, **_numbers(np.asarray(value))}
     if isinstance(value, dict):

@@ -13,7 +13,9 @@ CASES = [(family, name) for family in table.FAMILIES for name in table.load(fami
 
 @functools.cache
 def recorded(family):
-    return json.loads((table.HERE / "recorded" / f"{family}.json").read_text(encoding="utf-8"))
+    """MindSpore's results and, where it has no CPU kernel, PyTorch's."""
+    texts = [p.read_text(encoding="utf-8") for p in table.HERE.glob(f"recorded/{family}.*json")]
+    return {name: result for text in texts for name, result in json.loads(text).items()}
 
 
 def assert_agree(ours, theirs, tolerance, where):

@@ -161,6 +161,12 @@ def count_nonzero(x: Tensor, axis: Any = None, keepdims: bool = False) -> Tensor
     return ops.count_nonzero(x, axis, keepdims, int32)
 
 
+def bincount(x: Any, weights: Any = None, minlength: int = 0, length: int | None = None) -> Tensor:
+    """How often each of 0, 1, 2... occurs, up to `length`. Negative numbers count as 0."""
+    weights = None if weights is None else asarray(weights)
+    return ops.bincount(asarray(x).clamp(0), weights, length or minlength)[:length]
+
+
 def nansum(a: Tensor, axis: Any = None, dtype: Any = None, keepdims: bool = False) -> Tensor:
     """The sum over `axis` of all that is not NaN."""
     return asarray(ops.nansum(a, axis, keepdims), dtype)

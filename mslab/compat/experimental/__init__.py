@@ -1,0 +1,1 @@
+"""`mindspore.experimental.optim`: optimizers with `param_groups`, and their schedulers."""
