@@ -81,7 +81,8 @@ WORDS = {
 # fmt: off
 SECOND: dict[str, tuple[str, Any, Callable[..., Any]]] = {
     "broadcast_to": ("", lambda x, *sizes: len(sizes) > 1, lambda x, *sizes: x.expand(sizes)),
-    "copy_": ("non_blocking", lambda *args: len(args) > 2, lambda x, src, non_blocking: x.copy_(src)),
+    "copy_": ("non_blocking", lambda *args: len(args) > 2, lambda x, src, non_blocking: (
+        x.copy_(src))),
     "count_nonzero": ("dim", None, _mint("count_nonzero")),
     "diag": ("diagonal", _first(int), _mint("diag")),
     "dot": ("", lambda x, *rest: x.ndim == 1, _mint("dot")),
@@ -103,7 +104,8 @@ SECOND: dict[str, tuple[str, Any, Callable[..., Any]]] = {
 
 # The commonest take both signatures at once, which costs no further call.
 BOTH: dict[str, Callable[..., Any]] = {
-    "permute": lambda x, *order, dims=None, axis=None: ops.transpose(x, order or dims or axis or ()),
+    "permute": lambda x, *order, dims=None, axis=None: (
+        ops.transpose(x, order or dims or axis or ())),
     "split": lambda x, split_size=None, axis=0, *, dim=0, split_size_or_sections=None: ops.split(
         x, split_size_or_sections if split_size is None else split_size, axis or dim),
     "squeeze": lambda x, *axes, axis=None, dim=None: ops.squeeze(

@@ -75,7 +75,9 @@ def public_names(path: str) -> list[str]:
 def _offered(path: str) -> list[str]:
     """What `dir` and Tab show: no helper that the module merely imports."""
     own = ["__version__", "debug", "graph"] if path == "" else []
-    own += {"": ["Generator", "experimental", "mint"], "ops": ["Custom", *tables.RARE]}.get(path, [])
+    own += {"": ["Generator", "experimental", "mint"], "ops": ["Custom", *tables.RARE]}.get(
+        path, []
+    )
     return sorted({*public_names(path), *own})
 
 

@@ -101,7 +101,7 @@ def max_unpool2d(
     return flat.reshape(*x.shape[:-2], *size)
 
 
-def _pixel_position(at: Tensor, size: int, padding_mode: str, align_corners: bool) -> Tensor:
+def _pixel_position(at: Tensor, size: int, padding_mode: str, align_corners: Any) -> Tensor:
     """From -1 and 1, the image's edges or its outer pixels' centres, to a position in pixels."""
     if padding_mode == "reflection":
         at = abs((at - 1) % 4 - 2) - 1
@@ -114,7 +114,7 @@ def grid_sample(
     grid: Tensor,
     mode: str = "bilinear",
     padding_mode: str = "zeros",
-    align_corners: bool = False,
+    align_corners: bool | None = None,
 ) -> Tensor:
     """Read images at the points (x, y) of `grid`, (N, H, W, 2). Each runs from -1 to 1."""
     expect.layout("grid_sample", as_tensor(input, "grid_sample"), expect.IMAGES)

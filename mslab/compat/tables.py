@@ -123,7 +123,6 @@ SPELLINGS = {
         "Profiler": "debug.profiler.Profiler",  # `debug` is loaded only when it is asked for
         **_ONE_DEVICE,
     },
-    "compat.mint.functions": {"functional": "mint.nn.functional"},
     "context": _ONE_DEVICE,
     "dataset": {"get_seed": "dataset.config.get_seed", "set_seed": "dataset.config.set_seed"},
     "nn": {

@@ -15,11 +15,19 @@ HERE = Path(__file__).parent
 MODULES = [
     *("", "amp", "context", "common.dtype", "common.initializer", "nn", "ops", "numpy", "train"),
     *("dataset", "dataset.config", "dataset.transforms", "dataset.vision"),
-    *("dataset.text", "mint", "mint.linalg", "mint.special", "mint.nn", "mint.nn.functional"),
+    *("mint", "mint.linalg", "mint.special", "mint.nn", "mint.nn.functional"),
     *("mint.optim", "experimental", "experimental.optim", "experimental.optim.lr_scheduler"),
 ]
 CLASSES = ["Tensor", "Parameter", "Model", "nn.Cell", "dataset.Dataset"]
-NAMES_ONLY = ["common", "communication", "log", "parallel", "profiler", "train.summary"]
+NAMES_ONLY = [
+    "common",
+    "communication",
+    "dataset.text",
+    "log",
+    "parallel",
+    "profiler",
+    "train.summary",
+]
 
 
 def find(framework, path):

@@ -12,7 +12,7 @@ from mslab.compat import alias
 
 @pytest.mark.skipif(
     np.lib.NumpyVersion(np.__version__) >= "2.4.0" and "CI" not in os.environ,
-    reason="this NumPy is newer than pyproject.toml asks for, or Python is too new for an older one",
+    reason="needs a NumPy below 2.4, as pyproject.toml asks for up to Python 3.14",
 )
 @pytest.mark.filterwarnings("ignore:Conversion of an array")  # as NumPy 1.26 warns too
 def test_an_array_of_one_element_serves_as_a_number():
@@ -22,6 +22,7 @@ def test_an_array_of_one_element_serves_as_a_number():
     assert "%d, %.1f" % (array, array) == "4, 4.0"  # noqa: UP031
 
 
+@pytest.mark.filterwarnings("ignore:the matrix subclass")
 def test_dropped_names_are_back_only_under_the_alias(mindspore):
     assert (np.Inf, np.product([2, 3]), np.float_) == (math.inf, 6, np.float64)
     assert np.asfarray([1], int).dtype == np.float64

@@ -122,7 +122,11 @@ class ConstantLR(_Curve):
     """Use `factor` times the rate for the first `total_iters` epochs."""
 
     def __init__(
-        self, optimizer: Optimizer, factor: float = 1 / 3, total_iters: int = 5, last_epoch: int = -1
+        self,
+        optimizer: Optimizer,
+        factor: float = 1 / 3,
+        total_iters: int = 5,
+        last_epoch: int = -1,
     ) -> None:
         self.factor, self.total_iters = checks.number("factor", factor, 0, 1), total_iters
         super().__init__(optimizer, last_epoch, lambda t: factor if t < total_iters else 1)
@@ -167,7 +171,7 @@ class CosineAnnealingLR(_Curve):
 
 
 class CosineAnnealingWarmRestarts(_Curve):
-    """`CosineAnnealingLR` again and again: for `T_0` epochs, then each time `T_mult` times as long."""
+    """`CosineAnnealingLR` repeated: for `T_0` epochs, then each time `T_mult` times as long."""
 
     def __init__(
         self,
@@ -207,7 +211,9 @@ class MultiplicativeLR(LambdaLR):
 
     def get_lr(self) -> list:
         pairs = zip(self._last_lr, self.lr_lambdas, strict=True)
-        return [rate * (factor(self.last_epoch) if self.last_epoch else 1) for rate, factor in pairs]
+        return [
+            rate * (factor(self.last_epoch) if self.last_epoch else 1) for rate, factor in pairs
+        ]
 
 
 class CyclicLR(LRScheduler):
@@ -232,7 +238,9 @@ class CyclicLR(LRScheduler):
             "exp_range": (lambda step: gamma**step, "iterations"),
         }
         own = scale_fn, scale_mode
-        self.scale_fn, self.scale_mode = own if scale_fn else modes[checks.one_of("mode", mode, modes)]
+        self.scale_fn, self.scale_mode = (
+            own if scale_fn else modes[checks.one_of("mode", mode, modes)]
+        )
         self.__up, self.__down = step_size_up, step_size_down or step_size_up
         self.max_lrs = _per_group(optimizer, "max_lr", max_lr)
         self.__lows = _per_group(optimizer, "base_lr", base_lr)

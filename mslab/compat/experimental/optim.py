@@ -1,4 +1,4 @@
-"""`experimental.optim`. Where `nn` has the same rule, it is used. The rest are PyTorch's variants."""
+"""`experimental.optim`. It uses the rules of `nn`, except where PyTorch's differ."""
 
 import functools
 import inspect

@@ -172,4 +172,6 @@ def optimizer(
         "_mslab_counter": counter,
         "__signature__": inspect.signature(signature),
     }
-    return type(name, (_ByRule,), members | {"__doc__": rule.__doc__, "__module__": rule.__module__})
+    return type(
+        name, (_ByRule,), members | {"__doc__": rule.__doc__, "__module__": rule.__module__}
+    )

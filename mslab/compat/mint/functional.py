@@ -9,9 +9,11 @@ from mslab._base import checks
 from mslab.compat import rare
 from mslab.compat.mint.table import cast, each, floats, publish
 from mslab.dtype import float32
+from mslab.ops import expect
 from mslab.ops.arguments import as_tensor
 from mslab.ops.nn.convolution import convolve_transposed
 from mslab.ops.nn.reducing import reduce_loss
+from mslab.ops.nn.resizing import _resize
 from mslab.ops.nn.sliding import as_row, from_row, one_row, sliding
 from mslab.tensor import Tensor
 
@@ -110,12 +112,17 @@ def interpolate(
     old = input.shape[2:]
     factors = scale_factor if isinstance(scale_factor, tuple | list) else [scale_factor] * len(old)
     new = [n * factor for n, factor in zip(old, factors, strict=True)]
-    if any(n % 1 for n in new) and not (recompute_scale_factor or align_corners or mode == "area"):
+    whole = [math.floor(n) for n in new]
+    if whole == new or recompute_scale_factor or align_corners or mode == "area":
+        return ops.interpolate(input, whole, None, mode, align_corners)
+    if input.ndim != 4 or mode not in ("nearest", "bilinear"):
         raise NotImplementedError(
-            f"scale_factor={scale_factor} gives no whole size from {old}. mslab then needs "
-            "recompute_scale_factor=True, or a size."
+            f"scale_factor={scale_factor} gives no whole size from {old}. With mode={mode!r}, "
+            "mslab then needs recompute_scale_factor=True, or a size."
         )
-    return ops.interpolate(input, [math.floor(n) for n in new], None, mode, align_corners)
+    # The pixels lie as in an image of the fractional size, whose last part is cut off.
+    output = _resize(expect.floats("interpolate", input), new, mode, False, mode == "bilinear")
+    return output[..., : whole[0], : whole[1]]
 
 
 def _kl_div(
@@ -200,8 +207,7 @@ publish(globals(), borrowed=_AS_IN_OPS, adapters={
     "interpolate": interpolate,
     "upsample": lambda input, size=None, scale_factor=None, mode="nearest", align_corners=None: (
         interpolate(input, size, scale_factor, mode, align_corners)),
-    "grid_sample": lambda input, grid, mode="bilinear", padding_mode="zeros", align_corners=None: (
-        rare.grid_sample(input, grid, mode, padding_mode, bool(align_corners))),
+    "grid_sample": rare.grid_sample,
     "one_hot": _one_hot,
 
     "binary_cross_entropy": lambda input, target, weight=None, reduction="mean": (

@@ -166,7 +166,7 @@ publish(globals(), borrowed=_AS_IN_OPS, adapters={
         "unique_consecutive")},
     "arcsin": lambda x: ops.asin(floats(x)),
     "fix": ops.trunc,
-    "bitwise_not": lambda input: ~input,
+    "bitwise_not": lambda input: ops.invert(input),
     "isnan": lambda tensor: ops.isnan(tensor),
     "allclose": Tensor.allclose,  # type: ignore[attr-defined]
     "equal": lambda input, other: input.shape == other.shape and bool((input == other).all()),
@@ -179,8 +179,8 @@ publish(globals(), borrowed=_AS_IN_OPS, adapters={
         else ops.where(condition, input, other)),
 
     # Reductions
-    **each("all any argmin", lambda f: lambda input, dim=None, keepdim=False: (
-        f(input, dim, keepdim))),
+    **each("all any", lambda f: lambda input, dim=None, keepdim=False: f(input, dim, keepdim)),
+    "argmin": lambda input, dim=None, keepdim=False: ops.argmin(input, dim, keepdim).long(),
     **each("amax amin", lambda f: lambda input, dim=(), keepdim=False: f(input, dim, keepdim)),
     **each("sum prod nansum", lambda f: lambda input, dim=None, keepdim=False, *, dtype=None: (
         f(x := _wide(input, dtype), dim, keepdim, dtype=x.dtype))),

@@ -20,7 +20,7 @@ def _mint_sgd(w, momentum_buf, g, lr, step, *, momentum, dampening, nesterov):
 
 @in_numpy
 def _mint_adam(w, exp_avg, exp_avg_sq, own_top, g, lr, step, *, betas, eps, amsgrad):
-    """Gives each weight a step size of its own. Unlike `nn.Adam`, it adds `eps` after correcting."""
+    """Gives each weight a step size of its own. Unlike in `nn.Adam`, `eps` is added last."""
     w -= lr * adam_direction(exp_avg, exp_avg_sq, own_top, g, step, betas, eps, amsgrad)
 
 

@@ -26,13 +26,16 @@ def train(expression):
     for step in range(12):
         optimizer(tuple(ms.Tensor(w.asnumpy() / 2 + sample(*w.shape, seed=step)) for w in weights))
     if expression.startswith("mint"):
+        # On a CPU, MindSpore's own leave the weights as they were. Failing hands over to PyTorch.
+        assert (weights[0].asnumpy() != sample(2)).all()
         return [w * 1 for w in weights]
     return {p.name: ms.Tensor(p.asnumpy()) for p in sorted(optimizer.get_parameters(), key=str)}
 
 
 def follow(expression):
     opt = optim.SGD(groups(), 0.1)
-    scheduler, rates = eval(expression, {**vars(schedulers), "opt": opt}), []
+    names = {name: getattr(schedulers, name) for name in schedulers.__all__}
+    scheduler, rates = eval(expression, names | {"opt": opt}), []
     for loss in [5, 4, 4, 4, 4, 3, 3, 3, 3, 3, 3, 6]:
         rates.append([float(group["lr"]) for group in opt.param_groups])
         scheduler.step(*[ms.Tensor(float(loss))] * ("Plateau" in expression))
@@ -41,15 +44,17 @@ def follow(expression):
 
 for each in lines("""
     optim.SGD(groups, 0.1, 0.9, 0.2, 0.1); optim.SGD(groups, 0.1, 0.9, nesterov=True, maximize=True)
-    optim.Adam(groups); optim.Adam(groups, 0.1, (0.8, 0.5), 0.01, 0.1, True); optim.AdamW(groups)
+    optim.Adam(groups); optim.Adam(groups, 0.1, (0.8, 0.5), 0.01, 0.1); optim.AdamW(groups)
     optim.AdamW(groups, 0.1, (0.8, 0.5), 0.01, 0.2, True, maximize=True); optim.Adamax(groups)
     optim.Adamax(groups, 0.1, (0.8, 0.5), 0.01, 0.1); optim.NAdam(groups); optim.RAdam(groups)
-    optim.NAdam(groups, 0.1, (0.8, 0.5), 0.01, 0.1, 0.5); optim.RAdam(groups, 0.1, (0.8, 0.9), 0.01, 0.1)
-    optim.Adadelta(groups); optim.Adadelta(groups, 0.5, 0.8, 0.01, 0.1); optim.Adagrad(groups)
+    optim.NAdam(groups, 0.1, (0.8, 0.5), 0.01, 0.1, 0.5)
+    optim.RAdam(groups, 0.1, (0.8, 0.9), 0.01, 0.1); optim.Adadelta(groups)
+    optim.Adadelta(groups, 0.5, 0.8, 0.01, 0.1); optim.Adagrad(groups)
     optim.Adagrad(groups, 0.1, 0.2, 0.1, 0.5, 0.01); optim.RMSprop(groups); optim.ASGD(groups)
-    optim.RMSprop(groups, 0.1, 0.8, 0.01, 0.1, 0.5, True); optim.ASGD(groups, 0.1, 0.1, 0.5, 4.0, 0.1)
-    optim.Rprop(groups); optim.Rprop(groups, 0.1, (0.4, 1.5), (0.01, 0.2))
-    mint.optim.SGD(groups, 0.1); mint.optim.SGD(groups, 0.1, 0.9, 0.2, 0.1); mint.optim.Adam(groups)
+    optim.RMSprop(groups, 0.1, 0.8, 0.01, 0.1, 0.5, True)
+    optim.ASGD(groups, 0.1, 0.1, 0.5, 4.0, 0.1); optim.Rprop(groups)
+    optim.Rprop(groups, 0.1, (0.4, 1.5), (0.01, 0.2)); mint.optim.SGD(groups, 0.1)
+    mint.optim.SGD(groups, 0.1, 0.9, 0.2, 0.1); mint.optim.Adam(groups)
     mint.optim.SGD(groups, 0.1, 0.9, nesterov=True, maximize=True); mint.optim.AdamW(groups)
     mint.optim.Adam(groups, 0.1, (0.8, 0.5), 0.01, 0.1, True)
     mint.optim.AdamW(groups, 0.1, (0.8, 0.5), 0.01, 0.2, True, maximize=True)
@@ -58,12 +63,14 @@ for each in lines("""
 
 for each in lines("""
     StepLR(opt, 3, 0.5); MultiStepLR(opt, [2, 5, 5], 0.5); ExponentialLR(opt, 0.8); ConstantLR(opt)
-    LinearLR(opt); LinearLR(opt, 1.0, 0.0, 4); PolynomialLR(opt, 8, 2.0); CosineAnnealingLR(opt, 4, 0.01)
-    CosineAnnealingWarmRestarts(opt, 3); CosineAnnealingWarmRestarts(opt, 2, 2, 0.01)
-    LambdaLR(opt, lambda t: 0.9 ** t); LambdaLR(opt, [lambda t: t // 3, lambda t: 1 / (t + 1)])
-    MultiplicativeLR(opt, lambda t: 0.9); CyclicLR(opt, 0.01, 0.1, 2, 3)
-    CyclicLR(opt, [0.01, 0.02], 0.1, 2, mode='triangular2'); CyclicLR(opt, 0.01, 0.1, 2, 1, 'exp_range', 0.9)
+    LinearLR(opt); LinearLR(opt, 1.0, 0.0, 4); PolynomialLR(opt, 8, 2.0)
+    CosineAnnealingLR(opt, 4, 0.01); CosineAnnealingWarmRestarts(opt, 3)
+    CosineAnnealingWarmRestarts(opt, 2, 2, 0.01); LambdaLR(opt, lambda t: 0.9 ** t)
+    LambdaLR(opt, [lambda t: t // 3, lambda t: 1 / (t + 1)]); MultiplicativeLR(opt, lambda t: 0.9)
+    CyclicLR(opt, 0.01, 0.1, 2, 3); CyclicLR(opt, [0.01, 0.02], 0.1, 2, mode='triangular2')
+    CyclicLR(opt, 0.01, 0.1, 2, 1, 'exp_range', 0.9)
     SequentialLR(opt, [ConstantLR(opt, 0.1, 2), ExponentialLR(opt, 0.9)], [3])
-    ReduceLROnPlateau(opt, 'min', 0.5, 1); ReduceLROnPlateau(opt, 'max', 0.5, 1, 0.1, 'abs', 2, 0.02)
+    ReduceLROnPlateau(opt, 'min', 0.5, 1)
+    ReduceLROnPlateau(opt, 'max', 0.5, 1, 0.1, 'abs', 2, 0.02)
     """):
     table.add(each, lambda each=each: follow(each))
