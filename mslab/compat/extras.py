@@ -13,7 +13,9 @@ __all__ = [
     "from_numpy",
     "is_tensor",
     "jit_class",
+    "lazy_inline",
     "mutable",
+    "no_inline",
     "run_check",
 ]
 
@@ -60,6 +62,16 @@ def mutable(input_data: T, dynamic_len: bool = False) -> T:
 def jit_class(cls: T) -> T:
     """The class as it is. MindSpore needs telling which classes a graph may use."""
     return cls
+
+
+def lazy_inline(fn: Any = None, attrs: Any = None, policy: Any = None) -> Any:
+    """The function as it is. In MindSpore, cells that it makes share their compiled code."""
+    return jit_class if fn is None else fn
+
+
+def no_inline(fn: Any = None) -> Any:
+    """The function as it is. MindSpore compiles it once, and not at each place that calls it."""
+    return lazy_inline(fn)
 
 
 def run_check() -> None:

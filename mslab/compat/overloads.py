@@ -19,10 +19,15 @@ from mslab.tensor import Tensor
 _bitcast = Op("Bitcast", lambda x, *, dtype: np.asarray(x, order="C").view(dtype))
 
 
-def _mint(name: str) -> Callable[..., Any]:
-    """The function of `mint`, which is loaded at its first call."""
-    find = functools.cache(lambda: pkgutil.resolve_name(f"mslab.compat.mint.functions:{name}"))
-    return lambda *args, **kwargs: find()(*args, **kwargs)
+def _mint(name: str, home: str = "mint") -> Callable[..., Any]:
+    """A function of `mint`, or a rare one of `ops`. It is loaded at its first call."""
+    find = functools.cache(lambda: pkgutil.resolve_name(f"mslab.{home}:{name}"))
+
+    def method(*args: Any, **kwargs: Any) -> Any:
+        return find()(*args, **kwargs)
+
+    method.__name__, method.__doc__ = name, f"See `{home}.{name}`."
+    return method
 
 
 def _view(self: Tensor, *sizes: Any, shape: Any = None, dtype: Any = None) -> Tensor:
@@ -94,12 +99,10 @@ SECOND: dict[str, tuple[str, Any, Callable[..., Any]]] = {
     "scatter": ("reduce value", lambda *args: len(args) > 4, _scatter),
     "scatter_add": ("indices updates", _first(Tensor), lambda x, indices, updates: (
         ops.tensor_scatter_add(x, indices, updates))),
-    "std": ("dim correction keepdim", None, _mint("std")),
     "take": ("index", None, _mint("take")),
     "to": ("device other non_blocking", lambda x, *args: len(args) > 1 or _first(Tensor)(x, *args),
         _to),
     "unique": ("dim", lambda *args: len(args) > 4, _mint("unique")),
-    "var": ("dim correction keepdim", None, _mint("var")),
 }
 
 # The commonest take both signatures at once, which costs no further call.
@@ -155,5 +158,7 @@ def install() -> None:
         setattr(Tensor, name, method)
     for name in FROM_MINT.split():
         setattr(Tensor, name, _mint(name))
+    for name in ("fold", "unfold", "unique_consecutive"):
+        setattr(Tensor, name, _mint(name, "ops"))
     for name in IN_PLACE.split():
         setattr(Tensor, f"{name}_", _in_place(name))

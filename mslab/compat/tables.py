@@ -119,6 +119,7 @@ SPELLINGS = {
         "ms_class": "jit_class",
         "RowTensor": "compat.extras.RowTensor",
         "debug": "debug",
+        "manual_seed": "set_seed",
         "Generator": "compat.rare.Generator",
         "Profiler": "debug.profiler.Profiler",  # `debug` is loaded only when it is asked for
         **_ONE_DEVICE,
@@ -160,7 +161,6 @@ INSTEAD = {
     "optim": "mint.optim",
     "cuda": "set_device",
     "save": "save_checkpoint",
-    "manual_seed": "set_seed",
     "no_grad": "ops.stop_gradient",
     "Model.evaluate": "Model.eval",
     "load_checkpoint_async": "load_checkpoint",

@@ -109,7 +109,7 @@ def test_a_generator_is_a_stream_of_its_own():
         (lambda w: mint.nn.Conv2d(3, 4, 3, groups=2), "must divide"),
         (lambda w: mint.nn.BatchNorm2d(1)(w), "BatchNorm2d"),
         (lambda w: ops.Custom("op.so:f", (1,), ms.float32, "aot"), "func_type='pyfunc'"),
-        (lambda w: ops.Custom(np.float64, (1,), ms.float32)(w), "gave float64"),
+        (lambda w: ops.Custom(lambda x: x.astype(float), (1,), ms.float32)(w), "gave float64"),
         (lambda w: ms.grad(ops.Custom(np.sin, (1,), ms.float32))(w), "has no gradient"),
     ],
 )

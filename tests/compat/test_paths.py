@@ -154,6 +154,8 @@ def test_hints_for_mindspores_compiler_change_nothing(capsys):
         by = 3
 
     @mslab.ms_function
+    @mslab.lazy_inline(attrs=["by"])
+    @mslab.no_inline
     def total(pair):
         return (pair[0] + pair[1]) * Scale.by
 

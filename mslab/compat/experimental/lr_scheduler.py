@@ -232,7 +232,7 @@ class CyclicLR(LRScheduler):
         scale_mode: str = "cycle",
         last_epoch: int = -1,
     ) -> None:
-        modes = {
+        modes: dict[str, tuple[Any, str]] = {
             "triangular": (lambda cycle: 1, "cycle"),
             "triangular2": (lambda cycle: 0.5 ** (cycle - 1), "cycle"),
             "exp_range": (lambda step: gamma**step, "iterations"),

@@ -121,7 +121,8 @@ def interpolate(
             "mslab then needs recompute_scale_factor=True, or a size."
         )
     # The pixels lie as in an image of the fractional size, whose last part is cut off.
-    output = _resize(expect.floats("interpolate", input), new, mode, False, mode == "bilinear")
+    size = new[0], new[1]
+    output = _resize(expect.floats("interpolate", input), size, mode, False, mode == "bilinear")
     return output[..., : whole[0], : whole[1]]
 
 

@@ -16,11 +16,11 @@ from mslab.ops.array.scattering import _scattered
 from mslab.tensor import Tensor
 
 _AS_IN_OPS = """abs add addmm bitwise_and bitwise_or bitwise_xor broadcast_to clamp clip
-    cross div divide dstack einsum eq exp2 eye flip floor_divide fmod frac full_like ge greater
+    cross div divide dstack einsum eq exp2 eye flip floor_divide fmod full_like ge greater
     greater_equal gt histc hstack imag inverse isclose isfinite isinf isneginf le lerp less
     less_equal logaddexp logical_and logical_not logical_or logical_xor lt masked_select matmul
     maximum minimum mm mul nan_to_num ne neg negative nonzero not_equal ones_like outer pow real
-    reciprocal remainder reshape roll round searchsorted sign sqrt square sub swapaxes t tile
+    reciprocal remainder reshape roll round searchsorted sign square sub swapaxes t tile
     tril triu trunc unbind unsqueeze xlogy zeros_like arange argmax"""
 _OF_FLOATS = """acos acosh arccos arccosh arcsinh arctan arctanh asin asinh atan atanh cos cosh erf
     erfc exp expm1 log log10 log1p log2 rsqrt sigmoid sin sinh tan tanh"""
@@ -165,6 +165,7 @@ publish(globals(), borrowed=_AS_IN_OPS, adapters={
         "addbmm", "addmv", "erfinv", "float_power", "gcd", "logaddexp2", "sinc",
         "unique_consecutive")},
     "arcsin": lambda x: ops.asin(floats(x)),
+    **each("frac sqrt", lambda f: lambda input: f(input)),
     "fix": ops.trunc,
     "bitwise_not": lambda input: ops.invert(input),
     "isnan": lambda tensor: ops.isnan(tensor),

@@ -153,7 +153,9 @@ class LearningRateSchedule(Cell):
 
 _on_curve = Op(
     "ScheduledRate",
-    lambda step, *, curve, settings: np.asarray(curve(np.float64(step), *settings), np.float32),
+    lambda step, *, curve, settings: np.asarray(
+        curve(np.asarray(step, float), *settings), np.float32
+    ),
 )
 
 

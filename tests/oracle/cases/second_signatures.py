@@ -27,7 +27,7 @@ add(
     x.logaddexp2(y); v.addmv(sq, u); (x * 1).sigmoid_(); (sq * 1).index_add_(0, labels, x)
     (sq * 1).scatter_(0, k, x); (sq * 1).scatter_add_(1, k, x); (x * 1).copy_(y, non_blocking=True)
     ops.unfold(images, 2); ops.unfold(image, (2, 1), 2, 1, (1, 2)); ops.grid_sample(images, grid)
-    ops.sinc(x); ops.erfinv(unit)
+    images.unfold(2); ops.sinc(x); ops.erfinv(unit)
     """,
     gradients=True,
 )
