@@ -53,7 +53,7 @@ def explain(
     if path and not homes & real_names().keys():  # a file of a package, such as `management`
         homes.add(path.partition(".")[0])
     real = {each for home in homes if home is not None for each in _real_in(home)}
-    instead = tables.INSTEAD.get(dotted(source, name))
+    instead = tables.INSTEAD.get(dotted(path, name)) or tables.INSTEAD.get(dotted(source, name))
     if name in real:
         for message, pattern in tables.LEFT_OUT.items():
             if re.search(pattern, name):

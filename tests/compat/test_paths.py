@@ -68,6 +68,7 @@ LACKS = "exists in MindSpore, but mslab does not have it."
         (".ops", "Sinc", f"{LACKS} See whether mindspore.ops.sinc serves"),
         (".train", "load_checkpoint_async", "See whether mindspore.train.load_checkpoint serves"),
         (".communication.management", "create_group", LACKS),
+        (".mint.nn", "Module", r"Did you mean mindspore.nn.Cell\?"),
         (".mint", "distributed", "several devices is left out"),
         (".mint.nn", "Lineer", r"Did you mean mindspore.mint.nn.Linear\?"),
         ("", "CSRTensor", "Sparse tensors are left out"),
