@@ -19,6 +19,7 @@ from mslab.kernels.native.vector import (
     as_ints,
     filled,
     lanes,
+    prefetch,
     registers,
     transpose_8_by_8,
     where,
@@ -129,6 +130,8 @@ def _pack_matrix(panels: Floats, x: Floats, steps: tuple, depth: int, width: int
     if across == 1:
         done, edge = depth, width - width % WIDTH
         for k in range(depth):
+            for i in range(0, edge, 16):
+                prefetch(x + ((k + 12) * down + i))
             for i in range(0, edge, WIDTH):
                 lanes(panels, WIDTH)[_at(i, room) + k * TILE] = lanes(x, WIDTH)[k * down + i]
     elif down == 1:
