@@ -26,7 +26,7 @@ def allocate(size: int) -> tuple[np.ndarray, int]:
 
 
 def _is_round(size: int) -> bool:
-    return size >= _HUGE_PAGE // 2 and size % 2**18 == 0
+    return size >= _HUGE_PAGE // 2 and size % 2**18 == 0 and sys.platform == "linux"
 
 
 def _for_a_result(size: int) -> tuple[np.ndarray, int]:
