@@ -156,7 +156,7 @@ _leaky_relu = _activation(
         f"a * (alpha + (1 - alpha) * {_step('b')})",
         lambda g, x, alpha: g * (alpha + (1 - alpha) * _heaviside(x)),
     ),
-    decompose=lambda x, alpha: x.where(x > 0, x * alpha),
+    decompose=lambda x, alpha: x.where(x > 0, x * (alpha if x.is_floating_point() else int(alpha))),
 )
 relu6_op = _activation(
     "ReLU6",

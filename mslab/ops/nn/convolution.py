@@ -16,7 +16,15 @@ from mslab.ops.array.joining import pad
 from mslab.ops.define import primitive
 from mslab.ops.nn import kernel_ops
 from mslab.ops.nn.linear import bias_add
-from mslab.ops.nn.sliding import Sliding, as_row, from_row, one_row, sliding, spatial, split
+from mslab.ops.nn.sliding import (
+    Sliding,
+    as_row,
+    depth_and_plane,
+    from_row,
+    one_row,
+    sliding,
+    spatial,
+)
 from mslab.tensor import Tensor
 
 
@@ -29,7 +37,7 @@ def convolve(x: Tensor, weight: Tensor, bias: Tensor | None, how: Sliding, group
     if x.ndim == 4:
         output = kernel_ops.conv2d(x, weight, window=window, groups=groups)
     else:
-        depth, plane = split(window)
+        depth, plane = depth_and_plane(window)
         seen = sources(depth, (x.shape[2], 1))
         filters = weight.reshape((len(weight), -1, *plane.kernel))
         images = kernel_ops.conv2d(_as_images(x, seen), filters, window=plane, groups=groups)
@@ -66,7 +74,7 @@ def convolve_volumes_transposed(
     for axis, (more, stride) in enumerate(zip(extra, how.window.stride, strict=True)):
         if more >= stride:  # room for further windows, which paint nothing
             x = pad(x, (0, 0) * (2 - axis) + (0, more // stride))
-    depth, plane = split(how.over(size))
+    depth, plane = depth_and_plane(how.over(size))
     painters = destinations(depth, (size[0], 1))
     filters = weight.swapaxes(1, 2).reshape((-1, weight.shape[1], *plane.kernel))
     flat = how._replace(window=plane, pad_mode="pad")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,12 +17,12 @@ from mslab.ops.nn import kernel_ops
 from mslab.ops.nn.sliding import (
     Sliding,
     as_row,
+    depth_and_plane,
     from_row,
     in_two_passes,
     one_row,
     sliding,
     spatial,
-    split,
 )
 from mslab.ops.precision import in_float32
 from mslab.tensor import Tensor
@@ -54,7 +53,7 @@ def _window(x: Tensor, how: Sliding, error: type[Exception] = ValueError) -> Win
 
 def _parts(how: Sliding) -> list[Sliding]:
     """A 3-D pooling as two 2-D ones: a largest value or a sum can be found an axis at a time."""
-    return [how._replace(window=window) for window in split(how.window)]
+    return [how._replace(window=window) for window in depth_and_plane(how.window)]
 
 
 @internal
@@ -62,10 +61,12 @@ def max_pool(x: Tensor, how: Sliding, return_indices: bool = False) -> Any:
     """Each window's largest value, and if asked for, its index in the flattened image."""
     window = _window(x, how)
     if x.ndim == 5:
-        down, across = (
-            partial(max_pool, how=h, return_indices=return_indices) for h in _parts(how)
+        down, across = _parts(how)
+        return in_two_passes(
+            x,
+            lambda planes: max_pool(planes, across, return_indices),
+            lambda columns: max_pool(columns, down, return_indices),
         )
-        return in_two_passes(x, across, down)
     output, argmax = kernel_ops.max_pool(x, window=window)
     if return_indices:
         return output, _positions(argmax, window=window, size=x.shape[2:])
@@ -90,9 +91,11 @@ def avg_pool(x: Tensor, how: Sliding, count_padding: bool = True, divisor: Any =
     if x.ndim == 5:
         if how.pad_mode == "same":
             how = how._replace(window=window, pad_mode="pad")
-        down, across = (partial(avg_pool, how=h, count_padding=count_padding) for h in _parts(how))
+        down, across = _parts(how)
         return in_two_passes(
-            x, partial(across, divisor=divisor), partial(down, divisor=divisor and 1)
+            x,
+            lambda planes: avg_pool(planes, across, count_padding, divisor),
+            lambda columns: avg_pool(columns, down, count_padding, divisor and 1),
         )
     if not divisor and window.kernel == x.shape[2:] and not any(window.padding):
         return tile_means(x, window.kernel)

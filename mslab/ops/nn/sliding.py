@@ -108,10 +108,11 @@ def spatial(setting: Any) -> Any:
     return setting[2:] if whole else setting
 
 
-def split(window: Any) -> tuple[Window, Window]:
+def depth_and_plane(window: Any) -> tuple[Window, Window]:
     """A 3-D window as two that the 2-D kernels know: down a column of depths, and over a plane."""
     kernel, stride, padding, dilation = window
-    depth = Window((kernel[0], 1), (stride[0], 1), (*padding[:2], 0, 0), (dilation[0], 1))
+    front, back = padding[:2]
+    depth = Window((kernel[0], 1), (stride[0], 1), (front, back, 0, 0), (dilation[0], 1))
     return depth, Window(kernel[1:], stride[1:], padding[2:], dilation[1:])
 
 

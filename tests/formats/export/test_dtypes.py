@@ -10,7 +10,8 @@ from mslab import ops
 from mslab.formats.exporting import to_onnx, tracing
 
 UNARY = """abs acos acosh asin asinh atan atanh ceil cos cosh erf exp floor log neg reciprocal relu
-    round sigmoid sign sin sinh sqrt tan tanh isnan logical_not softmax log_softmax gelu silu"""
+    round sigmoid sign sin sinh sqrt tan tanh isnan logical_not softmax log_softmax gelu silu
+    leaky_relu relu6 hardswish hardsigmoid"""
 BINARY = """add sub mul div pow fmod remainder floor_div maximum minimum equal less less_equal
     greater greater_equal logical_and logical_or"""
 REDUCING = "sum mean prod amax amin argmax argmin cumsum"
@@ -39,7 +40,7 @@ DTYPES = "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32
 
 
 def inputs(dtype):
-    x, y = np.array([[[[[-2.5, 0.5, 3], [1, -0.25, 7]]]], [[[[2, 1, 3], [3, 2, 1]]]]])
+    x, y = np.array([[[[[-7.5, 0.5, 3], [1, -0.25, 7]]]], [[[[2, 1, 3], [3, 2, 1]]]]])
     return [ms.Tensor((abs(a) if "u" in dtype else a).astype(dtype)) for a in (x, y)]
 
 
