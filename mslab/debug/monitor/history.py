@@ -9,12 +9,13 @@ import numpy as np
 
 from mslab.debug.doctor import Report
 from mslab.debug.monitor.curve import Curve
-from mslab.debug.monitor.evaluation import Evaluation
+from mslab.debug.monitor.evaluation import Classification, Evaluation
 from mslab.debug.monitor.histogram import Histogram
 
 __all__ = ["History"]
 
 SNAPSHOTS, EVALUATIONS, READINGS, MARKS, RATES = 100, 10, 500, 100, 4000
+SAMPLES, NAMES, LONGEST_TEXT = 20, 8, 2000
 KINDS = ("gradients", "weights", "activations")
 
 
@@ -71,6 +72,9 @@ class Snapshot:
 class History:
     """One run. `snapshots`, `evaluations`, `rates` and each of `metrics` are dicts by step.
 
+    So is each of `samples`, which are texts or `Pictures`. `losses` are the curves of a step that
+    gives several by name, and `loss` is then the first of them.
+
     `state` goes from "training" to "finished", "stopped" (on request), "interrupted" or "failed".
     `chance` is the loss of guessing, `marks` lists each change as `(step, text)`, and `report` is
     the doctor's. `total_steps` is 0 if it is not known.
@@ -78,10 +82,12 @@ class History:
 
     name: str = "run 1"
     loss: Curve = field(default_factory=Curve, repr=False)
+    losses: dict[str, Curve] = field(default_factory=dict, repr=False)
     snapshots: Spread = field(default_factory=lambda: Spread(SNAPSHOTS), repr=False)
     evaluations: Spread = field(default_factory=lambda: Spread(EVALUATIONS), repr=False)
     rates: Rates = field(default_factory=Rates, repr=False)
     metrics: dict[str, Spread] = field(default_factory=dict, repr=False)
+    samples: dict[str, Spread] = field(default_factory=dict, repr=False)
     marks: list[tuple[int, str]] = field(default_factory=list, repr=False)
     report: Report | None = field(default=None, repr=False)
     notes: list[str] = field(default_factory=list, repr=False)  # what could not be recorded
@@ -117,10 +123,34 @@ class History:
     def measure(self, name: str, value: float) -> None:
         self.metrics.setdefault(name, Spread(READINGS)).add(self.loss.steps, value)
 
+    def add_losses(self, losses: dict[str, float]) -> None:
+        """A step has ended. A single loss has the name ""."""
+        if not self.loss.steps and "" not in losses:
+            self.losses = {name: Curve() if n else self.loss for n, name in enumerate(losses)}
+        curves = self.losses or {"": self.loss}
+        if curves.keys() != losses.keys():
+            raise ValueError(
+                "Every step must give the same losses as the first. "
+                "For one that was not computed in this step, give its last value."
+            )
+        for name, value in losses.items():
+            curves[name].append(value)
+
+    def add_sample(self, name: str, sample: Any) -> None:
+        if name not in self.samples and len(self.samples) == NAMES:
+            raise ValueError(
+                f"A run keeps images and texts under at most {NAMES} names, and {name} is one "
+                "more. Use the same name each time: the step is noted with it."
+            )
+        self.samples.setdefault(name, Spread(SAMPLES)).add(self.loss.steps, sample)
+
     def arrays(self) -> dict[str, np.ndarray]:
         """Everything as NumPy arrays, by names such as "loss/smooth" and "gradients/conv1/rms"."""
-        points = self.loss.points()
-        found = {f"loss/{name}": points[name] for name in points.dtype.names or ()}
+        found = {}
+        curves = {"loss": self.loss} | {f"losses/{k}": v for k, v in self.losses.items()}
+        for name, curve in curves.items():
+            points = curve.points()
+            found |= {f"{name}/{part}": points[part] for part in points.dtype.names or ()}
         series: dict[str, dict] = {"rate": self.rates}
         series |= {f"metrics/{name}": each for name, each in self.metrics.items()}
         for name, readings in series.items():
@@ -134,8 +164,13 @@ class History:
                     for part, value in ({"step": step} | parts).items():
                         columns.setdefault(f"{kind}/{layer}/{part}", []).append(value)
         for step, evaluation in self.evaluations.items():
-            columns.setdefault("confusion/step", []).append(step)
-            found[f"confusion/{step}"] = evaluation.confusion.copy()
+            if isinstance(evaluation, Classification):
+                columns.setdefault("confusion/step", []).append(step)
+                found[f"confusion/{step}"] = evaluation.confusion.copy()
+        for name, samples in self.samples.items():
+            columns[f"samples/{name}/step"] = list(samples)
+            for step, sample in samples.items():
+                found[f"samples/{name}/{step}"] = np.array(getattr(sample, "pixels", sample))
         columns |= {"marks/step": [step for step, _ in self.marks]}
         columns |= {"marks/text": [text for _, text in self.marks]}
         found |= {name: np.array(values) for name, values in columns.items()}

@@ -5,12 +5,14 @@ from __future__ import annotations
 import inspect
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from mslab import nn
 from mslab.debug.errors.sandbox import Abandoned, sandbox, swap
+from mslab.debug.monitor.evaluation import class_axis
 from mslab.debug.monitor.histogram import Histogram, root_mean_square
 from mslab.debug.monitor.history import Snapshot
 from mslab.debug.stepper.recorder import record
@@ -20,9 +22,10 @@ from mslab.listeners import Listener
 from mslab.nested import map_leaves, tensors_in
 from mslab.nn.optim.schedule import LearningRateSchedule
 from mslab.tensor import Tensor, wrap
+from mslab.train.callback import loss_of
 from mslab.train.parts import coming_rate, parts_of, rates_of
 
-_CROSS_ENTROPIES = (nn.SoftmaxCrossEntropyWithLogits, nn.CrossEntropyLoss, nn.NLLLoss)
+CROSS_ENTROPIES = (nn.SoftmaxCrossEntropyWithLogits, nn.CrossEntropyLoss, nn.NLLLoss)
 _NO_REHEARSAL = (
     "To look inside, the network would have to run once more. It is left alone, since it does "
     "what cannot be undone, such as using a file or an iterator."
@@ -45,6 +48,7 @@ class Probe:
         for position, weight in enumerate(self.trained):
             self.layers.setdefault(_layer(weight), []).append(position)
         self.chance: float | None = None
+        self._tried_guessing = False
         self.trouble: str | None = None
         # Any step may turn out to be the last, so each leaves what a look at it needs.
         self._before, self._after = self._copies(), self._copies()
@@ -103,6 +107,8 @@ class Probe:
                 output = self.network(*inputs)
             if label is not None and self.chance is None:
                 layers.enter(self.loss_fn, (output, label))
+                if layers.chance is None and not self._tried_guessing:
+                    layers.chance = self._loss_of_equal_scores(output, label)
         except Abandoned:
             self.trouble = _NO_REHEARSAL
             return {}
@@ -111,6 +117,16 @@ class Probe:
             return {}
         self.chance = layers.chance if self.chance is None else self.chance
         return {name: Histogram.of([_unmasked(x)]) for name, x in layers.outputs.items()}
+
+    def _loss_of_equal_scores(self, scores: Any, label: Any) -> float | None:
+        """Guessing, for a loss of the learner's own that takes a softmax, however it reshapes."""
+        self._tried_guessing, kinds = True, _Kinds()
+        if self.loss_fn is None or not isinstance(scores, Tensor):
+            return None
+        with suppress(Exception, Abandoned), sandbox(kinds):
+            loss = float(loss_of(self.loss_fn(wrap(np.zeros_like(scores._data)), label)))
+            return loss if "softmax" in kinds.seen and 0 < loss < math.inf else None
+        return None
 
     def record(self, batch: Sequence[Any]) -> Recording:
         """The forward and backward pass on a batch, for the stepper."""
@@ -188,6 +204,14 @@ def _scaled(schedule: Any, factor: float) -> _Scaled:
     return _Scaled(schedule, factor)
 
 
+class _Kinds(Listener):
+    def __init__(self) -> None:
+        self.seen: set[str] = set()
+
+    def after(self, step: Step) -> None:
+        self.seen.add(step.op.kind)
+
+
 class _LayerOutputs(Listener):
     """Keeps each layer's output, after the activation function if one comes next."""
 
@@ -217,8 +241,8 @@ def _chance(loss: Any, scores: Any, label: Any) -> float | None:
     """The loss of a network that ignores its input."""
     if not isinstance(scores, Tensor) or getattr(loss, "reduction", "mean") == "sum":
         return None
-    if isinstance(loss, _CROSS_ENTROPIES) and scores.ndim > 1:
-        return math.log(scores.shape[1])
+    if isinstance(loss, CROSS_ENTROPIES) and scores.ndim > 1 and isinstance(label, Tensor):
+        return math.log(scores.shape[class_axis(scores._data, label._data)])
     if isinstance(loss, nn.BCELoss | nn.BCEWithLogitsLoss):
         return math.log(2)
     if isinstance(loss, nn.MSELoss) and isinstance(label, Tensor) and label.ndim:

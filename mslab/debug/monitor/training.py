@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from fractions import Fraction
 from itertools import count
@@ -16,9 +16,10 @@ from mslab import nn
 from mslab._base import checks
 from mslab._base.notices import say
 from mslab.debug.doctor import Doctor
-from mslab.debug.monitor.evaluation import Evaluation
-from mslab.debug.monitor.history import History
-from mslab.debug.monitor.probe import Probe
+from mslab.debug.monitor.evaluation import Evaluation, Regression, evaluate
+from mslab.debug.monitor.history import LONGEST_TEXT, NAMES, History
+from mslab.debug.monitor.pictures import pictures
+from mslab.debug.monitor.probe import CROSS_ENTROPIES, Probe
 from mslab.tensor import Tensor
 from mslab.train.callback import Callback, RunContext, loss_of, number_in
 
@@ -113,6 +114,7 @@ class TrainingRecorder(Callback):
     def step(self, loss: Any, *batch: Any, gradients: Sequence[Tensor] | None = None) -> None:
         """Say that a step was made, as in `step(loss, x, y)`. The batch gives the activations.
 
+        Several losses, as in `step({"judge": a, "maker": b})`, are drawn together.
         Without an optimizer, pass the `gradients` of `network.trainable_params()`.
         """
         if not self._running or self._run is not None:
@@ -136,18 +138,41 @@ class TrainingRecorder(Callback):
             self.history.measure(name, number)
         self._evaluated()
 
+    def log_images(self, **batches: Any) -> None:
+        """Keep the first 32 images of a batch at the current step, as in `log_images(made=x)`."""
+        for name, batch in batches.items():
+            if batch is None or (found := pictures(_array(batch))) is None:
+                raise ValueError(
+                    f"{name} must be a batch of images: (images, height, width), with 1 or 3 "
+                    "channels before or after height and width, or a flat square in each row. "
+                    f"Its shape is {np.shape(_array(batch))}. For one image, pass image[None]."
+                )
+            self.history.add_sample(name, found)
+        self._evaluated()
+
+    def log_text(self, **texts: str) -> None:
+        """Keep a text's first 2,000 characters at the current step, as in `log_text(poem=text)`."""
+        for name, text in texts.items():
+            if not isinstance(text, str):
+                raise TypeError(f"{name} must be a string, but got {type(text).__name__}.")
+            self.history.add_sample(name, text[:LONGEST_TEXT] + "…" * (len(text) > LONGEST_TEXT))
+        self._evaluated()
+
     def log_predictions(self, inputs: Any, scores: Any, labels: Any) -> None:
         """Add a batch of an evaluation. Batches at the same step count together."""
-        history = self.history
-        evaluation = history.evaluations.get(history.loss.steps) or Evaluation()
-        if not evaluation.add(_array(inputs), _array(scores), _array(labels)):
+        history, loss = self.history, self._probe.loss_fn if self._count else None
+        batch = _array(inputs), np.asarray(_array(scores)), np.asarray(_array(labels))
+        so_far = history.evaluations.get(history.loss.steps)
+        if not (evaluation := evaluate(so_far, *batch[:2], _unpadded(batch[2], loss))):
             raise ValueError(
-                "scores must have the shape (samples, classes), with at most 1,000 classes, and "
-                f"labels one class for each sample, but got {np.shape(scores)} and "
-                f"{np.shape(labels)}. For other tasks, use log(name=value)."
+                f"Scores of shape {batch[1].shape} and labels of shape {batch[2].shape} cannot be "
+                "shown. Give (samples, classes) with at most 1,000 classes and a class for each "
+                "sample, (samples, time, classes) with int labels (samples, time), or as many "
+                "predicted numbers as true ones, and one kind at a step. "
+                "For other tasks, use log(name=value)."
             )
         history.evaluations.add(history.loss.steps, evaluation)
-        self.log(accuracy=evaluation.accuracy)
+        self.log(**evaluation.metrics)
 
     def __enter__(self) -> Self:
         self._depth += 1
@@ -196,7 +221,8 @@ class TrainingRecorder(Callback):
         self._finish("stopped" if run_context.get_stop_requested() else "finished")
 
     def on_eval_begin(self, run_context: RunContext) -> None:
-        self._evaluation, self._idle_block = Evaluation(), False
+        self._evaluation: Evaluation | None = None
+        self._idle_block = False
         self._consult(True)
 
     def on_eval_step_end(self, run_context: RunContext) -> None:
@@ -205,14 +231,22 @@ class TrainingRecorder(Callback):
         if isinstance(outputs, tuple | list) and len(outputs) in (2, 3):
             given = (args.eval_dataset_element[0], *outputs[-2:])
             if all(isinstance(each, Tensor) for each in given):
-                self._evaluation.add(*(each._data for each in given))
+                loss = getattr(args.eval_network, "_loss_fn", None)
+                inputs, scores, labels = (each._data for each in given)
+                if isinstance(loss, CROSS_ENTROPIES) and scores.ndim == 3:
+                    scores = scores.swapaxes(1, 2)  # these losses take the classes on axis 1
+                found = evaluate(self._evaluation, inputs, scores, _unpadded(labels, loss))
+                # The labels of these losses are probabilities, which the scores need not be near.
+                takes_logits = isinstance(loss, (*CROSS_ENTROPIES, nn.BCEWithLogitsLoss))
+                if found and not (takes_logits and isinstance(found, Regression)):
+                    self._evaluation = found
 
     def on_eval_end(self, run_context: RunContext) -> None:
         args, history = run_context.original_args(), self.history
         for name, value in (args.get("eval_results") or args.metrics).items():
             if (number := number_in(value)) is not None:
                 history.measure(name, number)
-        if self._evaluation.samples:
+        if self._evaluation:
             history.evaluations.add(history.loss.steps, self._evaluation)
         if not self._running:
             self._consult(False)
@@ -274,13 +308,13 @@ class TrainingRecorder(Callback):
             self._read_rate()  # once more, since a later callback may have changed it
 
     def _stepped(self, outputs: Any, batch: Sequence[Any]) -> None:
-        history, now, loss = self.history, perf_counter(), _loss_value(outputs)
-        history.loss.append(loss)
+        history, now, losses = self.history, perf_counter(), _losses(outputs)
+        history.add_losses(losses)
         history.seconds += now - self._clock
         self._clock, self._batch = now, batch
         self._probe.keep_weights()
         self._read_rate()
-        just_broke = not (self._broken or math.isfinite(loss))
+        just_broke = not (self._broken or math.isfinite(sum(losses.values())))
         self._broken |= just_broke
         if history.loss.steps >= self._planned or now >= self._next_look or just_broke:
             self._probe.keep_modes()
@@ -359,6 +393,23 @@ class TrainingRecorder(Callback):
 
 def _array(value: Any) -> Any:
     return None if value is None else np.asarray(getattr(value, "_data", value))
+
+
+def _unpadded(labels: np.ndarray, loss: Any) -> np.ndarray:
+    """Rows of labels, with -1 for those that the loss ignores."""
+    cells = loss.cells_and_names() if isinstance(loss, nn.Cell) else ()
+    ignored = [cell.ignore_index for _, cell in cells if hasattr(cell, "ignore_index")]
+    if ignored and labels.dtype.kind == "i" and labels.ndim == 2 and labels.shape[1] > 1:
+        return np.where(labels == ignored[0], -1, labels)
+    return labels
+
+
+def _losses(outputs: Any) -> dict[str, float]:
+    if type(outputs) is float or not isinstance(outputs, Mapping):
+        return {"": _loss_value(outputs)}
+    if not 0 < len(outputs) <= NAMES or "" in outputs:
+        raise ValueError(f"A step gives 1 to {NAMES} losses, each with a name: {list(outputs)}.")
+    return {str(name): _loss_value(each) for name, each in outputs.items()}
 
 
 def _loss_value(outputs: Any) -> float:

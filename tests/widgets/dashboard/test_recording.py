@@ -11,13 +11,14 @@ import mslab as ms
 from mslab import nn
 from mslab.dataset import NumpySlicesDataset
 from mslab.debug import History, TrainingRecorder
-from mslab.debug.monitor.evaluation import Evaluation
+from mslab.debug.monitor.evaluation import Classification, Regression
 from mslab.debug.monitor.histogram import Histogram
 from mslab.debug.monitor.history import Spread
 from mslab.train import LambdaCallback, Model
 from mslab_widgets import Dashboard
 from mslab_widgets.dashboard import saved_picture
-from mslab_widgets.dashboard.frame import dumps, frame, layers, predictions
+from mslab_widgets.dashboard.frame import dumps, frame, layers
+from mslab_widgets.dashboard.predictions import predictions
 
 X = np.random.default_rng(0).normal(size=(40, 3)).astype(np.float32)
 Y = X[:, :1] * 2
@@ -132,7 +133,7 @@ def test_it_records_the_true_numbers(mode):
     assert arrays["metrics/loss/step"].tolist() == [5, 10]
     assert arrays["metrics/loss/value"][-1] == pytest.approx(model.eval(data())["loss"])
     assert history.chance == pytest.approx(Y[:8].var())
-    assert history.evaluation is None and optimizer._mslab_observers == ()
+    assert isinstance(history.evaluation, Regression) and optimizer._mslab_observers == ()
 
 
 class Clipping(nn.TrainOneStepCell):
@@ -270,7 +271,7 @@ def test_a_loop_without_an_optimizer_can_log_and_be_stopped():
 
 def test_evaluation_counts_every_sample_and_keeps_the_worst():
     rng = np.random.default_rng(0)
-    scores, labels, evaluation = rng.normal(size=(90, 4)), rng.integers(0, 4, 90), Evaluation()
+    scores, labels, evaluation = rng.normal(size=(90, 4)), rng.integers(0, 4, 90), Classification()
     chances = np.exp(scores) / np.exp(scores).sum(1, keepdims=True)
     images = np.arange(90.0).reshape(90, 1, 1, 1) * np.ones((1, 3, 200, 8))
     evaluation.add(images[:30], scores[:30], labels[:30])
@@ -282,7 +283,7 @@ def test_evaluation_counts_every_sample_and_keeps_the_worst():
     assert [each.input[0, 0, 0] for each in evaluation.mistakes] == worst.tolist()
     assert evaluation.mistakes[0].confidence == pytest.approx(chances[worst[0]].max())
     assert predictions(evaluation, list("abcd"))["samples"][0]["shape"] == (50, 8, 3)
-    assert not Evaluation().add(X, Y, Y)  # a regression
+    assert not Classification().add(X, Y, Y)  # a regression
 
 
 def test_a_later_evaluation_joins_the_run_and_names_replace_runs():
@@ -335,7 +336,7 @@ def test_misuse_is_told_the_way_out(capsys, tmp_path):
         (RuntimeError, "with Dashboard", lambda: Dashboard().step(1.0)),
         (RuntimeError, "Train", lambda: Dashboard().save(tmp_path / "a.png")),
         (TypeError, "one number", lambda: Dashboard().log(accuracy=X)),
-        (ValueError, "classes", lambda: Dashboard().log_predictions(X, Y, Y)),
+        (ValueError, "classes", lambda: Dashboard().log_predictions(X, X, Y)),
     ]:
         with pytest.raises(error, match=words):
             attempt()

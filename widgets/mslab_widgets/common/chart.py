@@ -43,6 +43,10 @@ class Axis:
         return cls(first, last, {at: f"{at:,.0f}" for at in _round(first, last, 1)}, "step")
 
     @classmethod
+    def between(cls, low: float, high: float, name: str = "") -> "Axis":
+        return cls(low, high, {at: f"{at:.6g}" for at in _round(low, high)}, name)
+
+    @classmethod
     def around(cls, values: np.ndarray, log: bool = False) -> "Axis":
         """An axis with room for all finite `values` and, unless it is logarithmic, for 0."""
         values = values[np.isfinite(values)]

@@ -29,7 +29,7 @@ function valueAxis(values, { log, tight }, bottom, top) {
 }
 
 /** What a line says about the point that holds `step`. */
-export function readingAt(line, step) {
+export function readingAt(line, step, unit = "step") {
   const next = line.step.findIndex((end) => end >= step);
   if (line.stairs) {
     if (next < 1) return "";
@@ -39,7 +39,7 @@ export function readingAt(line, step) {
   if (!line.low) {
     const distances = line.step.map((at) => Math.abs(at - step));
     const i = distances.indexOf(Math.min(...distances));
-    return i < 0 ? "" : `${line.smooth[i] === null ? "NaN" : short(line.smooth[i])} at step ${line.step[i].toLocaleString("en")}`;
+    return i < 0 ? "" : `${line.smooth[i] === null ? "NaN" : short(line.smooth[i])} at ${unit} ${line.step[i].toLocaleString("en")}`;
   }
   if (next < 0) return "";
   const [low, high, smooth] = [line.low[next], line.high[next], line.smooth[next]];
@@ -64,19 +64,19 @@ export function stepAcross({ start = 0, steps }, width, across) {
  * In `stairs`, a level stretch that ends at a step gives that step's value.
  * Optional: a `raw` name for the pale line, `log`, the `chance` level, a `cursor` at
  * some step, `marks` as [step, text], what to say if it is `empty`, the step at which to `start`,
- * and `tight` for a vertical axis that need not reach zero.
+ * `tight` for a vertical axis that need not reach zero, another `unit` than the step, and a `summary`.
  */
 function paintCurve(data, width) {
   const height = 250;
   const [left, right, top, bottom] = [CURVE_LEFT, width - CURVE_MARGIN, 22, height - 36];
-  const lines = data.lines ?? [data];
+  const { lines = [data], unit = "step" } = data;
   if (!lines.length) return nothingYet(data, width);
   const values = lines.flatMap((line) => (line.low ? line.low.concat(line.high) : line.smooth));
   const [y, levels] = valueAxis([...values, data.chance ?? null], data, bottom, top);
   const first = data.start ?? 0;
   const x = scale(first, data.steps, left, right);
 
-  const shapes = [label((left + right) / 2, height - 4, "middle", "step")];
+  const shapes = [label((left + right) / 2, height - 4, "middle", unit)];
   for (const [value, text] of levels) {
     shapes.push(gridLine(left, y(value), right, y(value)), label(left - 6, y(value) + 4, "end", text));
   }
@@ -127,6 +127,8 @@ function paintCurve(data, width) {
   if (data.cursor) shapes.push(upright(data.cursor, "mslab-cursor"));
   if (data.warning) {
     shapes.push(label(right, 12, "end", data.warning, lines.length > 1 ? "mslab-name" : "mslab-warning")); // orange may be a run's colour
+  } else if (data.summary) {
+    shapes.push(label(right, 12, "end", data.summary));
   } else if (lines.length === 1 && lines[0].low) {
     shapes.push(
       svg("path", { d: `M${right - 180},8h16`, class: "mslab-raw" }),
@@ -137,10 +139,10 @@ function paintCurve(data, width) {
   }
   function tip(across) {
     const step = Math.max(stepAcross(data, width, across), 1);
-    const readings = lines.map((line) => [line.name, readingAt(line, step)]).filter(([, text]) => text);
+    const readings = lines.map((line) => [line.name, readingAt(line, step, unit)]).filter(([, text]) => text);
     const near = marks.filter(([at]) => Math.abs(x(at) - across) < 4).map(([, text]) => text);
     const rows = readings.map(([name, text]) => (name ? `${clipped(name, 30)}: ${text}` : text));
-    return rows.length ? [`step ${step.toLocaleString("en")}`, ...rows, ...near].join("\n") : "";
+    return rows.length ? [`${unit} ${step.toLocaleString("en")}`, ...rows, ...near].join("\n") : "";
   }
   return { height, shapes, tip };
 }

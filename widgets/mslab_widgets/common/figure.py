@@ -1,21 +1,36 @@
-"""Lines, areas and words on a page, written as SVG, PNG or PDF."""
+"""Lines, areas, images and words on a page, written as SVG, PNG or PDF."""
 
 import html
 import io
 import os
+import unicodedata
 import warnings
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from mslab._base.files import atomic_write
-from mslab_widgets.common.raster import CHINESE, NOT_XML, to_png
+from mslab._base.notices import say
+from mslab_widgets.common.raster import CHINESE, NOT_XML, address, lacks_font, to_png
 
 GREY, ORANGE = "#555555", "#cf6a00"  # on white paper, whatever the theme
 COLOURS = ("#2185c5", ORANGE, "#009e73", "#c4619a")
 DASHES = ("", "", "", "", "6 3", "6 3", "6 3", "6 3")
 _MARGIN = 8
+
+
+def width_of(text: str) -> int:
+    """About so many pixels. A Chinese character is as wide as it is high."""
+    return sum(12 if unicodedata.east_asian_width(each) in "WF" else 7 for each in text)
+
+
+def fitted(text: str, room: float) -> str:
+    """The start of a text, as far as it fits."""
+    return next(
+        (text[:n] for n in range(2, len(text) + 1)[::-1] if width_of(text[:n]) <= room), text[:1]
+    )
 
 
 class Drawing:
@@ -24,6 +39,7 @@ class Drawing:
     def __init__(self, width: int, ink: str = GREY) -> None:
         self.width, self.height, self.ink = width, 0.0, ink
         self._shapes: list[tuple[np.ndarray, str, float, float, str]] = []
+        self._images: list[tuple[np.ndarray, float, float, float, float]] = []
         self._words: list[tuple[float, float, str, str, str, bool]] = []
 
     def line(
@@ -38,6 +54,9 @@ class Drawing:
 
     def box(self, x: float, y: float, to_x: float, to_y: float, colour: str, alpha: float) -> None:
         self.line([x, to_x, to_x, x], [y, y, to_y, to_y], colour, 0, alpha)
+
+    def image(self, pixels: np.ndarray, x: float, y: float, zoom: float) -> None:
+        self._images.append((pixels, x, y, zoom * pixels.shape[1], zoom * pixels.shape[0]))
 
     def text(
         self,
@@ -58,7 +77,11 @@ class Drawing:
 
     def elements(self) -> str:
         """The inside of an SVG picture."""
-        parts = []
+        parts = [
+            f'<image href="{address(pixels)}" x="{x}" y="{y}" width="{width}" height="{height}" '
+            'image-rendering="optimizeSpeed"/>'
+            for pixels, x, y, width, height in self._images
+        ]
         for points, colour, width, alpha, dash in self._shapes:
             path = ("%.1f,%.1f " * len(points)) % tuple(points.ravel().tolist())
             pen = f'fill="none" stroke="{colour}" stroke-width="{width}" stroke-linejoin="round"'
@@ -90,19 +113,26 @@ class Drawing:
         content = self._pdf() if kind == "pdf" else to_png(svg) if kind == "png" else svg.encode()
         with atomic_write(path) as file:
             file.write(content)
+        if kind != "svg" and lacks_font(svg):
+            say(
+                f"{path.name} has boxes for Chinese characters, as this computer has no font for "
+                "them. Save it as .svg, which keeps the text, or install one such as Noto Sans CJK."
+            )
 
     def _pdf(self) -> bytes:
-        from matplotlib import font_manager, rcParams, style
+        from matplotlib import rcParams, style
         from matplotlib.figure import Figure
 
         file = io.BytesIO()
         with style.context("default"), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing")
-            installed = {font.name for font in font_manager.fontManager.ttflist}
-            rcParams["font.family"] = ["DejaVu Sans", *(f for f in CHINESE if f in installed)]
+            rcParams["font.family"] = _families("".join(each[2] for each in self._words))
             figure = Figure(figsize=(self.width / 72, self.height / 72))
             axes = figure.add_axes((0, 0, 1, 1), xlim=(0, self.width), ylim=(self.height, 0))
             axes.set_axis_off()
+            for pixels, x, y, wide, high in self._images:
+                place = x, x + wide, y + high, y
+                axes.imshow(pixels, extent=place, aspect="auto", interpolation="none")
             for points, colour, width, alpha, dash in self._shapes:
                 if not width:
                     axes.fill(*points.T, color=colour, alpha=alpha, linewidth=0)
@@ -116,3 +146,28 @@ class Drawing:
                 axes.text(x, y, words, ha=sides[anchor], parse_math=False, **font)
             figure.savefig(file, format="pdf")
         return file.getvalue()
+
+
+def _families(text: str) -> list[str]:
+    """Matplotlib's own font, and any installed ones that have the characters which it lacks."""
+    from matplotlib import font_manager, ft2font
+
+    def without(letters: set[str], path: str) -> set[str]:
+        font = ft2font.FT2Font(path)
+        return {each for each in letters if not font.get_char_index(ord(each))}
+
+    families, fonts = ["DejaVu Sans"], font_manager.fontManager
+    if not (missing := without(set(text), fonts.findfont(families[0]))):
+        return families
+    for path in set(font_manager.findSystemFonts()) - {font.fname for font in fonts.ttflist}:
+        with suppress(Exception):  # installed since matplotlib made its list; it may be unreadable
+            fonts.addfont(path)
+    for font in sorted(fonts.ttflist, key=lambda f: (f.name not in CHINESE, "Sans" not in f.name)):
+        with suppress(OSError, RuntimeError):
+            if (
+                missing
+                and "Last" not in font.name
+                and (rest := without(missing, font.fname)) < missing
+            ):
+                families, missing = [*families, font.name], rest
+    return families

@@ -4,6 +4,7 @@ import base64
 import importlib.util
 import io
 import re
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,7 @@ COLOURS = {
 }
 _LATIN = ("Arial", "Helvetica", "Liberation Sans", "DejaVu Sans")
 CHINESE = ("Microsoft YaHei", "SimHei", "PingFang SC", "Noto Sans CJK SC", "WenQuanYi Micro Hei")
+HAN = re.compile("[\u3000-\u9fff]")
 NOT_XML = re.compile("[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -36,20 +38,35 @@ def to_png(svg: str) -> bytes:
     """`svg` has a width and a height. It may use the theme's colours, and `color-mix`."""
     svg = with_plain_colours(NOT_XML.sub(" ", svg))
     width, height = (float(re.findall(rf'\s{s}="([\d.]+)', svg)[0]) for s in ("width", "height"))
-    fonts = CHINESE + _LATIN if re.search("[\u3000-\u9fff]", svg) else _LATIN
-    drawn = resvg_py.svg_to_bytes(
+    drawn = _render(svg, min(ZOOM, (_MOST_PIXELS / (width * height)) ** 0.5))
+    file = io.BytesIO()  # 256 colours take a third of the room in the notebook
+    image = Image.open(io.BytesIO(drawn)).convert("RGB")
+    image.quantize(method=Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(file, "png")
+    return file.getvalue()
+
+
+def _render(svg: str, zoom: float = 1) -> bytes:
+    fonts = CHINESE + _LATIN if HAN.search(svg) else _LATIN
+    return resvg_py.svg_to_bytes(
         svg_string=svg,
         background="white",
-        zoom=min(ZOOM, (_MOST_PIXELS / (width * height)) ** 0.5),
+        zoom=zoom,
         dpi=96,
         style_sheet=f"svg {{ font-family: {', '.join(map(repr, fonts))} }}",
         font_dirs=[_bundled_fonts()],
         serif_family="DejaVu Sans",  # the last resort, without which words would be left out
     )
-    file = io.BytesIO()  # 256 colours take a third of the room in the notebook
-    image = Image.open(io.BytesIO(drawn)).convert("RGB")
-    image.quantize(method=Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(file, "png")
-    return file.getvalue()
+
+
+@cache
+def has_chinese_font() -> bool:
+    """Without one, two different characters come out as the same box."""
+    page = '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 -15 20 20"><text>{}</text></svg>'
+    return _render(page.format("猫")) != _render(page.format("鸟"))
+
+
+def lacks_font(text: str) -> bool:
+    return bool(HAN.search(text)) and not has_chinese_font()
 
 
 def address(pixels: np.ndarray) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, ClassVar
 
 from mslab.debug import History, TrainingRecorder, Trial
@@ -26,8 +27,8 @@ class Dashboard(TrainingRecorder):
     Args:
         name: the name of the first run; `named` gives the next one its name.
         view: the tab that opens first and is kept as a picture: "overview", "layers", "gradients",
-            "weights", "activations", "metrics", "predictions" or "doctor".
-        classes: a name for each class.
+            "weights", "activations", "metrics", "predictions", "samples" or "doctor".
+        classes: a name for each class, or for each token of a sequence.
         paused: wait after the first step.
         every: look at the layers every so many steps, not as often as is cheap.
         doctor: False leaves the doctor out.
@@ -74,7 +75,8 @@ class Dashboard(TrainingRecorder):
         if not self.runs:
             raise RuntimeError("There is no run to draw. Train with this dashboard first.")
         view = saved_picture.check_view(view or self._tab)
-        saved_picture.drawing(self, view, self._classes).save(path)
+        page = saved_picture.drawing(self, view, self._classes, Path(path).suffix.lower() == ".svg")
+        page.save(path)
 
     def try_fix(self) -> Trial:
         """Train copies with and without the fix of the doctor's first finding."""
@@ -120,7 +122,11 @@ class Dashboard(TrainingRecorder):
 
     def show_evaluation(self) -> None:
         if in_notebook():
-            self._open("predictions" if self.history.evaluation else "metrics").settle()
+            history = self.history
+            tab = (
+                "predictions" if history.evaluation else "samples" if history.samples else "metrics"
+            )
+            self._open(tab).settle()
 
 
 class _TerminalView:

@@ -6,23 +6,22 @@ The live view and the saved picture both draw a frame, so they always say the sa
 import base64
 import json
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from mslab.debug import History, TrainingRecorder
-from mslab.debug.monitor.evaluation import Evaluation, Prediction
+from mslab.debug.monitor.curve import Curve
 from mslab.debug.monitor.histogram import Histogram
 from mslab.debug.monitor.history import KINDS, Snapshot
 from mslab_widgets.common.frontend import Json
 
 POINTS = 500  # a chart is about this many pixels wide
-LARGEST_MATRIX = 20
 
 # For each chart: its title, and what healthy looks like, in words that pass no verdict on the run.
 WORDS = {
     "loss": ("Loss", "The thick line should fall, then level off."),
+    "losses": ("Losses", "Rivals, as in a GAN, or the parts of one loss need not all fall."),
     "gradients": ("Gradients, layer by layer", "Every layer should have some near the middle."),
     "weights": ("Weights, layer by layer", "Each should be a broad hill, not one spike."),
     "activations": (
@@ -34,16 +33,17 @@ WORDS = {
     "metrics": ("Validation", "Accuracy should rise and loss fall, and neither turn back."),
     "rate": ("Learning rate", "It should be steady, or fall towards the end."),
     "confusion": ("Confusion matrix", "Nearly everything should lie on the diagonal."),
+    "positions": ("Share right, by position", "Early positions have the least to go on."),
+    "scatter": ("Predicted against true", "The dots should lie along the diagonal."),
+    "samples": ("Samples", ""),
 }
 BANDS = {"sizes": (1e-5, 1.0), "updates": (1e-4, 1e-2)}
 
 
 def frame(history: History, points: int = POINTS) -> Json:
-    """A run without its snapshots and evaluations, of which it lists the steps."""
-    curve = history.loss.points(points)
-    kinds = {"NaN": curve["nan"].sum(), "infinite": curve["inf"].sum()}
-    seen = " or ".join(kind for kind, count in kinds.items() if count)
-    loss = {name: curve[name] for name in ("step", "low", "high", "smooth", "nan", "inf")}
+    """A run without its snapshots, evaluations and samples, of which it lists the steps."""
+    loss = _curve(history.loss, points)
+    kept = {"snapshots": list(history.snapshots), "evaluations": list(history.evaluations)}
     return {
         "name": history.name,
         "state": history.state,
@@ -51,16 +51,28 @@ def frame(history: History, points: int = POINTS) -> Json:
         # The axis leaves room for the planned steps only while they may still come.
         "total": history.total_steps if history.state == "training" else history.loss.steps,
         "status": status(history),
-        "loss": loss | {"warning": seen and f"shaded: the loss was {seen}"},
-        "soars": soars(curve["low"], curve["high"]),
+        "loss": loss,
+        "losses": [
+            _curve(each, points) | {"name": name, "run": number}
+            for number, (name, each) in enumerate(history.losses.items())
+        ],
+        "soars": soars(loss["low"], loss["high"]),
         "chance": history.chance,
         "marks": history.marks,
         "rate": _stairs(history, points // 2),
         "metrics": [[name, _readings(each)] for name, each in history.metrics.items()],
-        "kept": {"snapshots": list(history.snapshots), "evaluations": list(history.evaluations)},
+        "kept": kept | {"samples": sorted(set().union(*history.samples.values()))},
         "report": history.report and history.report.to_dict(),
         "notes": history.notes,
     }
+
+
+def _curve(curve: Curve, most: int) -> Json:
+    points = curve.points(most)
+    kinds = {"NaN": points["nan"].sum(), "infinite": points["inf"].sum()}
+    seen = " or ".join(kind for kind, count in kinds.items() if count)
+    columns = {name: points[name] for name in ("step", "low", "high", "smooth", "nan", "inf")}
+    return columns | {"warning": seen and f"shaded: the loss was {seen}"}
 
 
 def soars(low: np.ndarray, high: np.ndarray) -> bool:
@@ -115,10 +127,12 @@ def more_runs(recorder: TrainingRecorder) -> str:
 
 
 def loss_text(history: History) -> str:
-    loss = history.loss
-    if math.isfinite(loss.last):
-        return f"smoothed loss {loss.smooth:.3g}"
-    return "loss NaN" if math.isnan(loss.last) else "loss infinite"
+    def text(name: str, loss: Curve) -> str:
+        if math.isfinite(loss.last):
+            return f"smoothed {name} {loss.smooth:.3g}"
+        return f"{name} NaN" if math.isnan(loss.last) else f"{name} infinite"
+
+    return " · ".join(text(*each) for each in (history.losses or {"loss": history.loss}).items())
 
 
 def _duration(seconds: float) -> str:
@@ -156,47 +170,6 @@ def _row(name: str, now: Histogram) -> Json:
         "note": f"{percent}% {kind}" if count else "",
         "warning": kind != "zero" or percent == 100,
     }
-
-
-def predictions(evaluation: Evaluation, classes: Sequence[str]) -> Json:
-    def name(number: int) -> str:
-        return classes[number] if number < len(classes) else str(number)
-
-    def card(each: Prediction) -> Json:
-        sure = f"{each.confidence:.0%}" if math.isfinite(each.confidence) else "NaN"
-        right = each.label == each.predicted
-        words = {"label": name(each.label), "predicted": name(each.predicted), "sure": sure}
-        return words | {"right": right} | _sample(each.input)
-
-    counts = evaluation.confusion
-    errors = counts.sum(0) + counts.sum(1) - 2 * counts.diagonal()
-    shown = np.sort(np.argsort(-errors, kind="stable")[:LARGEST_MATRIX])
-    return {
-        "summary": f"{counts.trace():,} of {counts.sum():,} right"
-        + (f"; the {len(shown)} most confused classes" if len(shown) < len(counts) else ""),
-        "classes": [name(number) for number in shown],
-        "confusion": counts[np.ix_(shown, shown)].tolist(),
-        "samples": [card(each) for each in evaluation.samples],
-        "mistakes": [card(each) for each in evaluation.mistakes],
-    }
-
-
-def _sample(values: np.ndarray | None) -> Json:
-    """An image as rows of RGB bytes; anything else as its first numbers."""
-    if values is None or values.dtype.kind not in "fiub" or not values.size:
-        return {"text": ""}
-    side = math.isqrt(values.size)
-    if values.shape == (side**2,) and side >= 8:
-        values = values.reshape(side, side)
-    if values.ndim == 2 and min(values.shape) >= 4:
-        values = values[None]
-    if values.ndim != 3 or not {1, 3} & {values.shape[0], values.shape[2]}:
-        numbers = [f"{each:.2g}" for each in values.ravel()[:3].astype(float)]
-        return {"text": " ".join(numbers) + " …" * (values.size > 3)}
-    pixels = np.moveaxis(values, 0, 2) if values.shape[0] in (1, 3) else values
-    pixels = np.nan_to_num(pixels.astype(float), posinf=0, neginf=0)
-    pixels = (pixels - pixels.min()) / (np.ptp(pixels) or 1) * 255
-    return {"shape": pixels.shape, "pixels": pixels.astype("u1")}
 
 
 def dumps(data: Any) -> str:

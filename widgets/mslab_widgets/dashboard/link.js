@@ -29,12 +29,12 @@ export class KernelLink {
     this.#serial = news.serial;
     const known = new Map(this.runs.map((run) => [run.id, run]));
     for (const run of news.runs) {
-      for (const kind of ["snapshots", "evaluations"]) {
+      for (const kind of Object.keys(run.kept)) {
         const all = { ...known.get(run.id)?.[kind], ...run[kind] };
         run[kind] = Object.fromEntries(run.kept[kind].filter((step) => step in all).map((step) => [step, all[step]]));
         if (Object.keys(run[kind]).length < run.kept[kind].length) this.#remind("catch_up");
       }
-      run.loss.broken = run.loss.nan.map((count, i) => count + run.loss.inf[i] > 0);
+      for (const loss of [run.loss, ...run.losses]) loss.broken = loss.nan.map((count, i) => count + loss.inf[i] > 0);
       known.set(run.id, run);
     }
     this.runs = news.order.map((id) => known.get(id)).filter(Boolean);

@@ -18,6 +18,7 @@ from mslab_widgets.common import control_channel
 from mslab_widgets.common.frontend import Json
 from mslab_widgets.common.view import View
 from mslab_widgets.dashboard import frame, saved_picture
+from mslab_widgets.dashboard.predictions import predictions, samples_at
 from mslab_widgets.dashboard.steering import Steering
 
 _MOST_VIEWS = 16
@@ -71,7 +72,8 @@ class LiveView(View):
         controls = {"paused": steering.paused, "waiting": steering.waiting, "delay": steering.delay}
         news = self._run(history, self._sent)
         self._sent = {kind: max(steps, default=-1) for kind, steps in news["kept"].items()}
-        self._sent["evaluations"] -= history.loss.steps in history.evaluations  # it may yet grow
+        for kind in ("evaluations", "samples"):  # those of this step may yet grow
+            self._sent[kind] -= self._sent[kind] == history.loss.steps
         order = [self._id(each) for each in self.runs.values()]
         whole = {"serial": self._serial, "order": order, "runs": [news], "controls": controls}
         self.shown = frame.dumps(whole | {"more": frame.more_runs(self.dashboard)})
@@ -127,12 +129,14 @@ class LiveView(View):
         return self._ids.setdefault(history, max(self._ids.values(), default=0) + 1)
 
     def _run(self, history: History, sent: dict[str, int], points: int = 500) -> Json:
-        snapshots = [(k, v) for k, v in history.snapshots.items() if k > sent.get("snapshots", -1)]
-        scored = [(k, v) for k, v in history.evaluations.items() if k > sent.get("evaluations", -1)]
-        return frame.frame(history, points) | {
+        run = frame.frame(history, points)
+        new = {kind: [k for k in at if k > sent.get(kind, -1)] for kind, at in run["kept"].items()}
+        scored = history.evaluations
+        return run | {
             "id": self._id(history),
-            "snapshots": {step: frame.layers(each) for step, each in snapshots},
-            "evaluations": {k: frame.predictions(v, self.classes) for k, v in scored},
+            "snapshots": {k: frame.layers(history.snapshots[k]) for k in new["snapshots"]},
+            "evaluations": {k: predictions(scored[k], self.classes) for k in new["evaluations"]},
+            "samples": {k: samples_at(history, k) for k in new["samples"]},
         }
 
     def _send_archive(self) -> None:

@@ -1,20 +1,33 @@
-// What an evaluation showed: the confusion matrix, some samples and the worst mistakes.
-import { html, svg } from "../common/dom.js";
-import { chart, clipped, label, nothingYet } from "../common/axes.js";
+// What an evaluation showed: a chart of all of it, some samples and the worst mistakes.
+import { html, refill, svg } from "../common/dom.js";
+import { chart, clipped, gridLine, label, nothingYet, scale, short, ticks } from "../common/axes.js";
+
+const pixelsOf = (text) => [...text].reduce((sum, letter) => sum + (letter >= "\u2e80" ? 12 : 7), 0); // Chinese is wider
+
+/** The start of a name, as far as it fits. */
+function fitted(name, room) {
+  const letters = [...name];
+  while (letters.length > 1 && pixelsOf(letters.join("")) > Math.max(room, 14)) letters.pop();
+  return letters.join("");
+}
+
+function sideLabel(y, text) {
+  const side = label(0, 0, "middle", text);
+  side.setAttribute("transform", `translate(10 ${y}) rotate(-90)`);
+  return side;
+}
 
 function paintConfusion(data, width) {
   if (!data.confusion) return nothingYet(data, width);
   const { classes, confusion } = data;
-  const left = Math.max(...classes.map((name) => clipped(name, 10).length)) * 7 + 28;
+  const left = Math.max(...classes.map((name) => pixelsOf(clipped(name, 10)))) + 28;
   const [top, wide, high] = [22, Math.min((width - left) / classes.length, 90), Math.max(192 / classes.length, 15)];
   const [right, bottom] = [left + wide * classes.length, top + high * classes.length];
-  const side = label(0, 0, "middle", "true class");
-  side.setAttribute("transform", `translate(10 ${(top + bottom) / 2}) rotate(-90)`);
-  const shapes = [side, label((left + right) / 2, bottom + 32, "middle", "predicted class"), label(right, 12, "end", data.summary)];
+  const shapes = [sideLabel((top + bottom) / 2, "true class"), label((left + right) / 2, bottom + 32, "middle", "predicted class"), label(right, 12, "end", data.summary)];
   confusion.forEach((row, i) => {
     shapes.push(
       label(left - 6, top + (i + 0.5) * high + 4, "end", clipped(classes[i], 10)),
-      label(left + (i + 0.5) * wide, bottom + 16, "middle", classes[i].slice(0, Math.max(wide / 7, 2))),
+      label(left + (i + 0.5) * wide, bottom + 16, "middle", fitted(classes[i], wide)),
     );
     const total = row.reduce((sum, count) => sum + count);
     row.forEach((count, j) => {
@@ -32,9 +45,21 @@ function paintConfusion(data, width) {
   return { height: bottom + 36, shapes, tip };
 }
 
-export function confusionChart(title, caption) {
-  return chart(title, caption, paintConfusion);
+function paintScatter(data, width) {
+  if (!data.range) return nothingYet(data, width);
+  const [left, right, top, bottom] = [64, width - 16, 22, 214];
+  const [x, y] = [scale(...data.range, left, right), scale(...data.range, bottom, top)];
+  const shapes = [sideLabel((top + bottom) / 2, "predicted"), label((left + right) / 2, bottom + 32, "middle", "true"), label(right, 12, "end", data.summary)];
+  for (const at of ticks(...data.range, 6)) {
+    shapes.push(gridLine(left, y(at), right, y(at)), label(left - 6, y(at) + 4, "end", short(at)), label(x(at), bottom + 16, "middle", short(at)));
+  }
+  shapes.push(svg("line", { x1: left, y1: bottom, x2: right, y2: top, class: "mslab-mark" }));
+  shapes.push(data.true.map((value, i) => svg("circle", { cx: x(value), cy: y(data.predicted[i]), r: 2.5, opacity: 0.55, class: "mslab-dot" })));
+  return { height: 250, shapes };
 }
+
+export const confusionChart = (title, caption) => chart(title, caption, paintConfusion);
+export const scatterChart = (title, caption) => chart(title, caption, paintScatter);
 
 function samplePicture({ shape: [height, width, channels], pixels }) {
   const image = new ImageData(width, height);
@@ -44,30 +69,44 @@ function samplePicture({ shape: [height, width, channels], pixels }) {
   return canvas;
 }
 
-function sampleCard(sample) {
+/** A class is `right` or not, and so `sure`. A number is neither. */
+function sampleCard({ predicted, label, sure, right, ...input }) {
   return html(
     "div",
-    { class: "mslab-sample", title: `predicted ${sample.predicted} (${sample.sure} sure), true ${sample.label}` },
-    sample.pixels ? samplePicture(sample) : html("small", { class: "mslab-features" }, sample.text),
-    html("div", { class: sample.right ? "" : "mslab-wrong" }, `${sample.right ? "✓" : "✗"} ${sample.predicted}`),
-    html("small", {}, sample.sure),
-    html("small", {}, sample.right ? "" : `is ${sample.label}`),
+    { class: "mslab-sample", title: `predicted ${predicted}${sure ? ` (${sure} sure)` : ""}, true ${label}` },
+    input.pixels ? samplePicture(input) : html("small", { class: "mslab-features" }, input.text),
+    html("div", { class: right === false ? "mslab-wrong" : "" }, sure && (right ? "✓ " : "✗ "), predicted),
+    html("small", {}, sure),
+    html("small", {}, !right && `is ${label}`),
   );
 }
+
+function sequenceCard({ rows, wrong }) {
+  const cell = (name) => (token, i) => html("td", { class: name === "predicted" && wrong[i] ? "mslab-wrong" : "" }, token);
+  const lines = Object.entries(rows).map(([name, tokens]) => html("tr", {}, html("th", {}, name), tokens.map(cell(name))));
+  return html("div", { class: "mslab-sequence" }, html("table", {}, lines));
+}
+
+// For each kind of chart: the title of the first shelf, and the caption.
+const GALLERY_WORDS = {
+  confusion: ["Some predictions, and how sure", "With a good model, the worst mistakes are hard for you too."],
+  positions: ["Some predictions", "Wrong tokens are underlined. Padding is left out."],
+  scatter: ["Some predictions", "Under each input are the prediction and the true value."],
+};
 
 export function sampleGallery() {
   const node = html("div", { class: "mslab-chart" });
   let shown;
-  const shelf = (title, samples) => [
-    html("div", { class: "mslab-chart-head" }, html("strong", {}, title)),
-    html("div", { class: "mslab-samples" }, ...(samples.length ? samples.map(sampleCard) : ["None."])),
-  ];
+  function shelf(title, samples) {
+    const cards = samples[0]?.rows ? samples.map(sequenceCard) : html("div", { class: "mslab-samples" }, samples.length ? samples.map(sampleCard) : "None.");
+    return [html("div", { class: "mslab-chart-head" }, html("strong", {}, title)), cards];
+  }
   function draw(data) {
     if (data === shown) return;
     shown = data;
-    if (!data.samples) return node.replaceChildren();
-    const caption = html("figcaption", {}, "With a good model, the worst mistakes are hard for you too.");
-    node.replaceChildren(...shelf("Some predictions, and how sure", data.samples), ...shelf("The worst mistakes", data.mistakes), caption);
+    if (!data.samples?.length) return node.replaceChildren();
+    const [title, caption] = GALLERY_WORDS[data.chart];
+    refill(node, shelf(title, data.samples), shelf("The worst mistakes", data.mistakes), html("figcaption", {}, caption));
   }
   return { node, draw };
 }

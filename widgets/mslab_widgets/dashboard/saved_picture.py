@@ -10,8 +10,10 @@ from mslab.debug.monitor.histogram import LOWEST
 from mslab.debug.monitor.history import Snapshot
 from mslab_widgets.common import raster
 from mslab_widgets.common.chart import Axis, Chart, LayerChart, curve_chart, cut
-from mslab_widgets.common.figure import COLOURS, DASHES, GREY, ORANGE, Drawing
+from mslab_widgets.common.figure import COLOURS, DASHES, GREY, ORANGE, Drawing, fitted, width_of
+from mslab_widgets.common.frontend import Json
 from mslab_widgets.dashboard import frame
+from mslab_widgets.dashboard.predictions import predictions, scale, sheet
 
 WIDTH, PLOT = 920, 192
 VIEWS = {
@@ -22,8 +24,10 @@ VIEWS = {
     "activations": ("loss", "activations"),
     "metrics": ("metrics", "rate"),
     "predictions": ("loss", "confusion"),
+    "samples": ("loss", "samples"),
     "doctor": ("loss", "sizes"),
 }
+_NUMBERED = "Classes are shown by number, since this computer has no Chinese font."
 
 
 def check_view(view: str) -> str:
@@ -50,34 +54,43 @@ def outputs(dashboard: TrainingRecorder, view: str, classes: Sequence[str]) -> l
     return [picture, {"text/plain": str(dashboard.history.report or "")}]
 
 
-def drawing(dashboard: TrainingRecorder, view: str, classes: Sequence[str] = ()) -> Drawing:
-    page, runs, top = Drawing(WIDTH), list(dashboard.recent_runs.values()), 14
-    for number, run in enumerate(runs):
-        words = f"{cut(run.name, 40)}: " * (len(runs) > 1 or run.name != "run 1") + frame.status(
-            run
-        )
+def drawing(
+    dashboard: TrainingRecorder, view: str, classes: Sequence[str] = (), as_text: bool = False
+) -> Drawing:
+    """A picture that keeps its words `as_text` gets its fonts where it is looked at."""
+    page, runs, history = Drawing(WIDTH), list(dashboard.recent_runs.values()), dashboard.history
+    numbered = view == "predictions" and not as_text and raster.lacks_font("".join(classes))
+    lines = [f"{cut(run.name, 40)}: {frame.status(run)}" for run in runs]
+    top = 14
+    for number, words in enumerate(lines):
         if len(runs) > 1:
             page.key(2, top, words, COLOURS[number % 4], DASHES[number])
         else:
-            page.text(0, top, words)
+            page.text(0, top, words.removeprefix("run 1: "))
         top += 17
-    if more := frame.more_runs(dashboard):
-        page.text(0, top, more)
+    for note in filter(None, [frame.more_runs(dashboard), _NUMBERED * numbered]):
+        page.text(0, top, note)
         top += 17
     for side, chart in enumerate(VIEWS[view]):
-        panel = _Panel(page, side * WIDTH / 2, top + 30, runs, dashboard.history)
-        page.text(panel.left, top + 12, frame.WORDS[chart][0], bold=True)
-        if chart == "confusion":
-            panel.confusion(classes)
+        panel = _Panel(page, side * WIDTH / 2, top + 30, runs, history)
+        if chart == "confusion" and history.evaluation:
+            data = predictions(history.evaluation, () if numbered else classes)
+            getattr(panel, chart := data["chart"])(data)
+        elif chart == "confusion":
+            page.text(panel.left, panel.top + 12, "Nothing was evaluated.")
+        elif chart == "samples":
+            panel.samples()
         elif chart in frame.BANDS:
             panel.dots(chart)
         elif chart == "loss":
-            panel.loss()
+            chart = "losses" if len(runs) == 1 and len(history.losses) > 1 else chart
+            panel.loss(together=chart == "losses")
         elif chart in ("metrics", "rate"):
             panel.readings(chart)
         else:
             panel.histograms(chart)
-        page.text(side * WIDTH / 2, panel.bottom + 52, frame.WORDS[chart][1])
+        page.text(panel.left, top + 12, frame.WORDS[chart][0], bold=True)
+        page.text(panel.left, panel.bottom + 52, frame.WORDS[chart][1])
     return page
 
 
@@ -100,19 +113,26 @@ class _Panel:
             self.page.text(plot.x(step), self.top + 28 + row % 6 * 13, f" {text} ", side)
         return plot
 
-    def loss(self) -> None:
-        page, chance = self.page, self.current.chance
+    def loss(self, together: bool) -> None:
+        """Each run's loss, or the several losses of the only run `together`."""
+        page, chance = self.page, None if together else self.current.chance
         lines = [run["loss"] | {"run": number} for number, run in enumerate(self.frames)]
+        lines = self.frames[0]["losses"] if together else lines
         plot = self._plot(lines, any(run["soars"] for run in self.frames), chance or 0)
         if chance:
             plot.line([0, plot.across.high], [chance] * 2, GREY, dash="2 4")
             page.text(self.right, plot.y(chance) + 13, "guessing", "end")
-        if (loss := lines[self.number])["warning"]:
+        for n, line in enumerate(lines * together):
+            x, y = self.left + 56 + n % 3 * 130, self.bottom + 54 + n // 3 * 17
+            page.key(x, y, fitted(line["name"], 98), COLOURS[n % 4], DASHES[n])
+        loss = max(lines, key=lambda line: line["warning"]) if together else lines[self.number]
+        if loss["warning"]:
             edges = plot.x(np.append(0, loss["step"]))
             broken = np.concatenate([[0], loss["nan"] + loss["inf"] > 0, [0]])
             for start, end in edges[np.flatnonzero(np.diff(broken))].reshape(-1, 2):
                 page.box(start, self.top, max(end, start + 2), self.bottom, ORANGE, 0.25)
             page.text(self.right, self.top - 8, loss["warning"], "end", ORANGE, True)
+        self.bottom += together * (math.ceil(len(lines) / 3) * 17 + 4)
 
     def readings(self, chart: str) -> None:
         lines = [
@@ -157,16 +177,16 @@ class _Panel:
                 plot.line([power], [middles[name]], COLOURS[number % 4], 8)
         plot.notes([f"{float(row['value']):.2g}".replace("nan", "NaN") for row in plot.rows])
 
-    def confusion(self, classes: Sequence[str]) -> None:
-        if self.current.evaluation is None:
-            return self.page.text(self.left, self.top + 12, "No classifier was evaluated.")
-        page, data = self.page, frame.predictions(self.current.evaluation, classes)
-        count, left = len(data["classes"]), self.left + 80
+    def confusion(self, data: Json) -> None:
+        page, names = self.page, [cut(name, 10) for name in data["classes"]]
+        count, left = len(names), self.left + max(80, *(width_of(name) + 8 for name in names))
         wide, high = min((self.right - left) / count, 60), max(PLOT / count, 16)
         self.bottom = self.top + high * count
         for i, (name, row) in enumerate(zip(data["classes"], data["confusion"], strict=True)):
             page.text(left - 6, self.top + (i + 0.5) * high + 4, cut(name, 10), "end")
-            page.text(left + (i + 0.5) * wide, self.bottom + 16, name[: int(wide / 7)], "middle")
+            page.text(
+                left + (i + 0.5) * wide, self.bottom + 16, fitted(name, max(wide, 14)), "middle"
+            )
             for j, number in enumerate(row):
                 if number:
                     x, y, shade = left + j * wide, self.top + i * high, math.sqrt(number / sum(row))
@@ -174,3 +194,60 @@ class _Panel:
                     page.text(x + wide / 2, y + high / 2 + 4, str(number), "middle")
         page.text(left, self.bottom + 32, "rows: true class · columns: predicted class")
         page.text(self.right, self.top - 8, data["summary"], "end")
+
+    def scatter(self, data: Json) -> None:
+        box, ends = (self.left + 56, self.top, self.right, self.bottom), data["range"]
+        plot = Chart(self.page, box, Axis.between(*ends, "true"), Axis.between(*ends))
+        plot.line(ends, ends, GREY, dash="4 3")
+        for x, y in zip(plot.x(data["true"]), plot.y(data["predicted"]), strict=True):
+            self.page.line([x], [y], COLOURS[0], 5, 0.55)
+        self.page.text(self.right, self.top - 4, data["summary"], "end")
+
+    def positions(self, data: Json) -> None:
+        page, line = self.page, data["line"]
+        across = Axis.of_steps(1, len(line["step"]))
+        across.name, self.bottom = "position", self.top + PLOT / 2
+        curve_chart(
+            page, (self.left + 56, self.top, self.right, self.bottom), [line], across, False, 1
+        )
+        page.text(self.right, self.top - 8, data["summary"], "end")
+        for card in data["samples"]:
+            x, ys = self.left + 64, self.bottom + 52 + 15 * np.arange(len(card["rows"]))
+            for name, y in zip(card["rows"], ys, strict=True):
+                page.text(x - 8, y, name, "end")
+            for wrong, *tokens in zip(card["wrong"], *card["rows"].values(), strict=True):
+                if (x := x + (wide := max(map(width_of, tokens)) + 6)) > self.right:
+                    break
+                for token, y in zip(tokens, ys, strict=True):
+                    bad = bool(wrong and y == ys[-1])
+                    page.text(x - wide / 2, y, token, "middle", ORANGE * bad, bad)
+            self.bottom = ys[-1] - 28
+
+    def samples(self) -> None:
+        """The latest under each name."""
+        page, room, y = self.page, self.right - self.left, self.top
+        if not self.current.samples:
+            page.text(self.left, y + 12, "No images or texts were logged.")
+        for name, logged in self.current.samples.items():
+            step, sample = next(reversed(logged.items()))
+            page.text(self.left, y, f"{cut(name, 30)}, at step {step:,}")
+            if isinstance(sample, str):
+                lines = _wrapped(sample, room)
+            else:
+                pixels, lines = sheet(sample), [scale(sample)]
+                zoom = min(room / pixels.shape[1], PLOT / len(pixels))
+                page.image(pixels, self.left, y + 6, zoom)
+                y += zoom * len(pixels) + 6
+            for line in lines:
+                page.text(self.left, y := y + 16, line, colour=raster.COLOURS["mslab-text"])
+            y += 26
+        self.bottom = y - 70
+
+
+def _wrapped(text: str, room: float, most: int = 8) -> list[str]:
+    lines = []
+    for rest in text.splitlines()[: most + 1]:
+        while rest and len(lines) <= most:
+            lines.append(line := fitted(rest[:100], room))
+            rest = rest[len(line) :]
+    return lines if len(lines) <= most else [*lines[:most], "…"]

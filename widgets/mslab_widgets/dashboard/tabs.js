@@ -5,7 +5,8 @@ import { fillSelect, html } from "../common/dom.js";
 import { curveChart } from "../common/curve.js";
 import { doctorPanel } from "./findings.js";
 import { dotChart, histogramChart, ridgeChart } from "../common/histogram.js";
-import { confusionChart, sampleGallery } from "./predictions.js";
+import { confusionChart, sampleGallery, scatterChart } from "./predictions.js";
+import { loggedSamples } from "./samples.js";
 
 const MOST_RIDGES = 20;
 const NOT_SEEN = {
@@ -45,7 +46,7 @@ function addChoice(chart, control, redraw, text = "") {
 }
 
 function overviewTab({ words, redraw }) {
-  const [loss, gradients] = [curveChart(...words.loss), histogramChart(...words.gradients)];
+  const [loss, losses, gradients] = [curveChart(...words.loss), curveChart(...words.losses), histogramChart(...words.gradients)];
   const log = addChoice(loss, html("input", { type: "checkbox" }), redraw, "logarithmic");
   let chosen = false;
   log.oninput = () => (chosen = true);
@@ -55,10 +56,17 @@ function overviewTab({ words, redraw }) {
     const lines = now.runs.map((run, number) => ({ ...run.loss, name: named(run), run: number }));
     const broken = now.runs.find((run) => run.loss.warning);
     const warning = broken && (now.runs.length > 1 ? `${broken.name.slice(0, 20)}, ` : "") + broken.loss.warning;
-    loss.draw({ ...timeAxis(now), lines, log: log.checked, chance: now.run.chance, warning });
+    const own = now.run.losses;
+    losses.node.hidden = own.length < 2;
+    loss.node.hidden = !losses.node.hidden && now.runs.length === 1; // it compares the runs' first losses
+    const heading = (loss.node.hidden ? losses : loss).heading;
+    if (!heading.contains(log)) heading.append(log.parentNode);
+    const common = { ...timeAxis(now), log: log.checked };
+    loss.draw({ ...common, lines, chance: now.run.chance, warning });
+    losses.draw({ ...common, lines: own, key: own, warning: own.find((each) => each.warning)?.warning });
     gradients.draw({ ...layerData(now, "gradients"), axis: "size of the gradient" });
   }
-  return { charts: [loss, gradients], draw };
+  return { charts: [loss, losses, gradients], draw };
 }
 
 function layersTab({ words, bands }) {
@@ -118,14 +126,24 @@ function metricsTab({ words, redraw }) {
 }
 
 function predictionsTab({ words }) {
-  const charts = [confusionChart(...words.confusion), sampleGallery()];
-  const none = { empty: "This follows a classifier's evaluation by model.fit or model.eval." };
+  const kinds = { confusion: confusionChart(...words.confusion), positions: curveChart(...words.positions), scatter: scatterChart(...words.scatter) };
+  const gallery = sampleGallery();
+  const none = { empty: "This follows an evaluation by model.fit or model.eval." };
   const notYet = { empty: "No evaluation yet at this step. Move the Look back slider to the right." };
   function draw({ run, step }) {
     const shown = latestUpTo(run.evaluations, step)[1] ?? (Object.keys(run.evaluations).length ? notYet : none);
-    charts.forEach((chart) => chart.draw(shown));
+    const chart = kinds[Object.values(run.evaluations).concat(shown).findLast((each) => each.chart)?.chart ?? "confusion"];
+    for (const each of Object.values(kinds)) each.node.hidden = each !== chart;
+    const lines = shown.line ? [{ ...shown.line, dotted: true }] : [];
+    chart.draw({ ...shown, lines, start: 1, steps: shown.line?.step.length, unit: "position" });
+    gallery.draw(shown);
   }
-  return { charts, draw };
+  return { charts: [...Object.values(kinds), gallery], draw };
+}
+
+function samplesTab() {
+  const panel = loggedSamples();
+  return { charts: [panel], draw: panel.draw };
 }
 
 function doctorTab({ act }) {
@@ -141,5 +159,6 @@ export const DASHBOARD_TABS = {
   activations: (page) => valuesTab("activations", page),
   metrics: metricsTab,
   predictions: predictionsTab,
+  samples: samplesTab,
   doctor: doctorTab,
 };
