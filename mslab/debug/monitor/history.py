@@ -146,7 +146,7 @@ class History:
 
     def arrays(self) -> dict[str, np.ndarray]:
         """Everything as NumPy arrays, by names such as "loss/smooth" and "gradients/conv1/rms"."""
-        found = {}
+        found: dict[str, np.ndarray] = {}
         curves = {"loss": self.loss} | {f"losses/{k}": v for k, v in self.losses.items()}
         for name, curve in curves.items():
             points = curve.points()

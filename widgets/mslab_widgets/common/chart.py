@@ -43,7 +43,8 @@ class Axis:
         return cls(first, last, {at: f"{at:,.0f}" for at in _round(first, last, 1)}, "step")
 
     @classmethod
-    def between(cls, low: float, high: float, name: str = "") -> "Axis":
+    def between(cls, ends: list[float], name: str = "") -> "Axis":
+        low, high = ends
         return cls(low, high, {at: f"{at:.6g}" for at in _round(low, high)}, name)
 
     @classmethod
@@ -126,7 +127,7 @@ def curve_chart(
     room: float = 0,
 ) -> Chart:
     """`lines` as curve.js takes them, on an axis that also has `room` for that value."""
-    pale = [np.column_stack([e["high"], e["low"]]).ravel() if "low" in e else [] for e in lines]
+    pale = [np.column_stack([e.get("high", ()), e.get("low", ())]).ravel() for e in lines]
     values = np.concatenate([[room], *pale, *(each["smooth"] for each in lines)])
     chart = Chart(page, box, steps, Axis.around(values, log))
     for line, raw in zip(lines, pale, strict=True):
@@ -160,11 +161,14 @@ class LayerChart(Chart):
         """The rows filled, and those of the `first` step in outline."""
         then = {row["name"]: row for row in first}
         for i, row in enumerate(self.rows):
-            for each, pen in [(row, (colour, 0, 0.75)), (then.get(row["name"], row), ())]:
+            for each, ink, width, alpha in [
+                (row, colour, 0, 0.75),
+                (then.get(row["name"], row), "", 1, 1),
+            ]:
                 counts = each["counts"]
                 edges = np.linspace(self.left, self.right, len(counts) + 1).repeat(2)
                 bars = np.pad(counts.repeat(2), 1) / max(counts.max(), 1)
-                self.page.line(edges, self.y(i + 1 - 0.85 * bars), *pen)
+                self.page.line(edges, self.y(i + 1 - 0.85 * bars), ink, width, alpha)
 
     def notes(self, texts: list[str]) -> None:
         for i, (row, text) in enumerate(zip(self.rows, texts, strict=True)):

@@ -197,7 +197,7 @@ class _Panel:
 
     def scatter(self, data: Json) -> None:
         box, ends = (self.left + 56, self.top, self.right, self.bottom), data["range"]
-        plot = Chart(self.page, box, Axis.between(*ends, "true"), Axis.between(*ends))
+        plot = Chart(self.page, box, Axis.between(ends, "true"), Axis.between(ends))
         plot.line(ends, ends, GREY, dash="4 3")
         for x, y in zip(plot.x(data["true"]), plot.y(data["predicted"]), strict=True):
             self.page.line([x], [y], COLOURS[0], 5, 0.55)
@@ -245,7 +245,7 @@ class _Panel:
 
 
 def _wrapped(text: str, room: float, most: int = 8) -> list[str]:
-    lines = []
+    lines: list[str] = []
     for rest in text.splitlines()[: most + 1]:
         while rest and len(lines) <= most:
             lines.append(line := fitted(rest[:100], room))

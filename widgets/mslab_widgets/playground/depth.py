@@ -1,6 +1,6 @@
 """A playground about initializers: what becomes of a signal in a deep, untrained network."""
 
-from functools import cache, partial
+from functools import cache
 
 import numpy as np
 
@@ -73,8 +73,12 @@ def _typical(x: Tensor) -> float:
 
 def draw_depth(init: str, activation: str, depth: int) -> list[Markup]:
     outputs, gradients, of_weights = measure(init, activation, depth)
-    axes: dict = {"x_name": "layer", "x_ticks": [1, 5, 10, 15, _DEEPEST], "y_ticks": _POWERS}
-    chart = partial(line_chart, **axes, size=(380, 250), log=True)
+
+    def chart(lines: dict[str, list[float]]) -> Markup:
+        return line_chart(
+            lines, "layer", [1, 5, 10, 15, _DEEPEST], _POWERS, size=(380, 250), log=True
+        )
+
     backwards = {"of the activations": gradients, "of the weights": of_weights}
     parts = [
         row(
