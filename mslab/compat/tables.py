@@ -33,7 +33,10 @@ VIEWS = {
     "dataset": """dataset.core dataset.engine dataset.engine.datasets
         dataset.engine.datasets_user_defined dataset.engine.datasets_vision
         dataset.engine.iterators dataset.engine.samplers""",
+    "dataset.audio.filters": "dataset.audio dataset.audio.transforms",
     "dataset.config": "dataset.core.config",
+    "dataset.text.transforms": "dataset.text dataset.text.utils",
+    "formats.mindrecord": "mindrecord mindrecord.filereader mindrecord.filewriter",
     "dataset.transforms": "dataset.transforms.transforms",
     "dataset.vision": "dataset.vision.transforms dataset.vision.utils dataset.transforms.vision",
     "nn": """nn.cell nn.dynamic_lr nn.learning_rate_schedule nn.layer nn.layer.activation
@@ -149,7 +152,6 @@ SPELLINGS = {
 LEFT_OUT = {
     "Sparse tensors are left out of mslab, so it has no {name}.": r"^(COO|CSR|Row|Sparse)Tensor"
     r"|^(coo|csr|sparse)(_|$)|to_(coo|csr)$|^(Sparse|CSR)(?!Softmax)|^MapParameter$",
-    "MindRecord files are left out of mslab, so it has no {name}.": r"^mindrecord$|MindDataset$",
     "Loss landscapes are left out of mslab, so it has no {name}.": r"^SummaryLandscape$",
     "Training on several devices is left out of mslab, so it has no {name}.": r"(?i)parallel"
     r"|^All(Gather|Reduce|toAll)|^ReduceScatter|^Distributed|^SyncBatchNorm$|^shard$|^PipelineCell$"
@@ -169,7 +171,6 @@ INSTEAD = {
     "ops.Col2Im": "ops.fold",
     "ops.GridSampler2D": "ops.grid_sample",
     "Tensor.register_hook": "ops.HookBackward",
-    "dataset.text": "dataset.TextFileDataset",
     "mint.nn.Module": "nn.Cell",
     "mint.nn.Sequential": "nn.SequentialCell",
     "mint.optim.lr_scheduler": "experimental.optim.lr_scheduler",

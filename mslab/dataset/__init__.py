@@ -9,7 +9,7 @@ So what is mslab's own is called `__name` within one class, and `_mslab_name` el
 from typing import TYPE_CHECKING
 
 from mslab._base.exports import gather_names
-from mslab.dataset import config, transforms, vision
+from mslab.dataset import audio, config, text, transforms, vision
 from mslab.dataset.pipeline.batching import BatchInfo
 from mslab.dataset.pipeline.dataset import (
     BatchDataset,
@@ -22,11 +22,17 @@ from mslab.dataset.pipeline.dataset import (
 )
 from mslab.dataset.pipeline.iterators import DictIterator, TupleIterator
 from mslab.dataset.sources import samplers
-from mslab.dataset.sources.arrays import GeneratorDataset, NumpySlicesDataset, SourceDataset
+from mslab.dataset.sources.arrays import (
+    GeneratorDataset,
+    NumpySlicesDataset,
+    PaddedDataset,
+    SourceDataset,
+)
 
 if TYPE_CHECKING:
     from mslab.dataset.sources.folders import *
     from mslab.dataset.sources.lines import *
+    from mslab.dataset.sources.records import *
     from mslab.dataset.sources.samplers import *
 
 gather_names(__name__)

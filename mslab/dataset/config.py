@@ -6,6 +6,7 @@ import numpy as np
 
 from mslab._base import checks
 from mslab._base import seed as _framework
+from mslab._base.notices import say_once
 
 __all__ = ["get_seed", "set_seed"]
 
@@ -44,14 +45,14 @@ def get_seed() -> int:
     return 5489 if seed is None else seed
 
 
-def _add_setting(name: str, value: int) -> None:
+def _add_setting(name: str, value: int, least: int = 1) -> None:
     """A setting for MindSpore's worker processes. It is remembered, and has nothing to tune."""
 
     def setter(*args: int, **kwargs: int) -> None:
         nonlocal value
         (new,) = (*args, *kwargs.values())
         is_switch = isinstance(value, bool)
-        value = checks.flag(name, new) if is_switch else checks.integer(name, new)
+        value = checks.flag(name, new) if is_switch else checks.integer(name, new, least)
 
     setter.__doc__ = _add_setting.__doc__
     globals().update({f"set_{name}": setter, f"get_{name}": lambda: value})
@@ -63,9 +64,19 @@ _add_setting("prefetch_size", 16)
 _add_setting("monitor_sampling_interval", 1000)
 _add_setting("multiprocessing_timeout_interval", 300)
 _add_setting("callback_timeout", 60)
+_add_setting("autotune_interval", 0, least=0)
 _add_setting("auto_num_workers", False)
 _add_setting("auto_offload", False)
 _add_setting("enable_autotune", False)
 _add_setting("enable_shared_mem", True)
 _add_setting("enable_watchdog", True)
+_add_setting("fast_recovery", True)
 _add_setting("numa_enable", False)
+_remember_autotune = globals()["set_enable_autotune"]
+
+
+def set_enable_autotune(enable: bool, filepath_prefix: str | None = None) -> None:
+    """MindSpore's tuning of its worker processes. It is remembered, and has nothing to tune."""
+    _remember_autotune(enable)
+    if enable and filepath_prefix is not None:
+        say_once("This pipeline has no workers to tune, so no file of tuned settings is written.")

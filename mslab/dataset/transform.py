@@ -16,12 +16,14 @@ class Transform:
     """A built-in transform. Give it to `map`, or call it on one value to see what it does."""
 
     _mslab_joint = False  # takes or gives several columns, through `_mslab_row`
+    _mslab_in_place = False  # called directly, it changes the very array that it is given
     _mslab_slow = False  # worth running ahead of the training step
     _mslab_takes_path = False  # its input names a file, which errors should name too
     _mslab_in_python = False  # only in Python in MindSpore, which changes what `Compose` returns
 
     def __call__(self, *values: Any) -> Any:
-        values = tuple(value if is_pil(value) else as_array(value) for value in values)
+        if not self._mslab_in_place:
+            values = tuple(value if is_pil(value) else as_array(value) for value in values)
         results = tuple(map(in_c_order, self._mslab_row(values, config.seeding().stream)))
         return results[0] if len(results) == 1 and not self._mslab_keeps_tuple(values) else results
 

@@ -1,7 +1,7 @@
 """Columns: their names, and the values in them."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,28 @@ def in_c_order(value: Any) -> Any:
 def runs_once(iterable: Any) -> bool:
     """Whether this is a generator, `zip` or `map` object or the like, which cannot start again."""
     return isinstance(iterable, Iterator) and type(iterable).__module__ in ("builtins", "itertools")
+
+
+def is_iterable(value: Any) -> bool:
+    """Python's `for` also goes through an object that has only `__getitem__`."""
+    return isinstance(value, Iterable) or hasattr(value, "__getitem__")
+
+
+def as_values(given: Any) -> tuple[Any, ...]:
+    """The values in a row: anything iterable holds them, unless it is a value itself."""
+    is_value = isinstance(given, np.ndarray | np.generic | Tensor | str | bytes | dict)
+    return (given,) if is_value or not is_iterable(given) else tuple(given)
+
+
+def within(value: Any, convert: Callable[[np.ndarray], Any]) -> Any:
+    """Convert the numbers, texts and arrays in a dict column, at any depth, and keep the rest."""
+    if isinstance(value, dict):
+        return {key: within(item, convert) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        items = [within(item, convert) for item in value]
+        return items if isinstance(value, list) else tuple(items)
+    is_array = isinstance(value, int | float | str | np.ndarray | np.generic)
+    return convert(as_array(value)) if is_array else value
 
 
 def is_pil(value: Any) -> bool:

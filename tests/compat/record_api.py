@@ -15,6 +15,7 @@ HERE = Path(__file__).parent
 MODULES = [
     *("", "amp", "context", "common.dtype", "common.initializer", "nn", "ops", "numpy", "train"),
     *("dataset", "dataset.config", "dataset.transforms", "dataset.vision"),
+    *("dataset.audio", "dataset.text", "mindrecord"),
     *("mint", "mint.linalg", "mint.special", "mint.nn", "mint.nn.functional"),
     *("mint.optim", "experimental", "experimental.optim", "experimental.optim.lr_scheduler"),
 ]
@@ -22,7 +23,6 @@ CLASSES = ["Tensor", "Parameter", "Model", "nn.Cell", "dataset.Dataset"]
 NAMES_ONLY = [
     "common",
     "communication",
-    "dataset.text",
     "log",
     "parallel",
     "profiler",
@@ -80,7 +80,15 @@ def spelling(default):
 
 def main():
     version = importlib.import_module("mindspore").__version__
-    for path in ("amp", "communication", "dataset", "experimental.optim", "mint", "numpy"):
+    for path in (
+        "amp",
+        "communication",
+        "dataset.audio",
+        "experimental.optim",
+        "mint",
+        "numpy",
+        "mindrecord",
+    ):
         importlib.import_module(f"mindspore.{path}")
     names = f"The public names of MindSpore {version}, from tests/compat/record_api.py\n"
     signatures = ""

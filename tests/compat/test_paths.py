@@ -72,7 +72,7 @@ LACKS = "exists in MindSpore, but mslab does not have it."
         (".mint", "distributed", "several devices is left out"),
         (".mint.nn", "Lineer", r"Did you mean mindspore.mint.nn.Linear\?"),
         ("", "CSRTensor", "Sparse tensors are left out"),
-        (".dataset", "MindDataset", "MindRecord files are left out"),
+        (".dataset.text", "CharNGram", "exists in MindSpore"),
         (".ops", "AllReduce", "several devices is left out"),
         (".nn", "PipelineCell", "several devices is left out"),
     ],
@@ -90,7 +90,6 @@ def test_a_missing_name_is_explained_however_it_is_asked_for(module, name, messa
 @pytest.mark.parametrize(
     ("statement", "message"),
     [
-        ("from mindspore.mindrecord import FileWriter", "MindRecord files are left out"),
         ("import mindspore.datasets", r"Did you mean mindspore.dataset\?"),
         ("import mindspore.numpy.arrange", r"Did you mean mindspore.numpy.arange\?"),
         ("import mindspore.train.callbacks", r"Did you mean mindspore.train.callback\?"),
@@ -113,7 +112,7 @@ def test_a_missing_method_is_explained():
         (tensor, "to_csr", "Sparse tensors are left out"),
         (tensor, "igammac", "Tensor.igammac exists in MindSpore"),
         (tensor, "asnumpi", "Did you mean 'asnumpy'"),
-        (rows, "sync_wait", "Dataset.sync_wait exists in MindSpore"),
+        (rows, "device_que", "Dataset.device_que exists in MindSpore"),
         (rows, "shufle", r"Did you mean mslab.dataset.Dataset.shuffle\?"),
         (mslab.Model(mslab.nn.ReLU()), "evaluate", r"Did you mean mslab.Model.eval\?"),
         (mslab.nn.ReLU(), "shard", "several devices is left out"),

@@ -79,3 +79,20 @@ def test_mixed_labels_match_the_mixed_images(mix):
     mixed, shares = next(data.create_tuple_iterator(output_numpy=True))
     assert shares.max(axis=1).min() < 1
     np.testing.assert_allclose(mixed.mean(axis=(1, 2, 3)), shares @ labels, atol=1e-5)
+
+
+def test_erasing_in_place_changes_the_array_given_but_never_a_source():
+    image = np.ones((3, 8, 8), np.float32)
+    assert vision.RandomErasing(1)(image).min() == 0 and image.min() == 1
+    list(NumpySlicesDataset(image[None]).map(vision.RandomErasing(1, inplace=True)))
+    list(NumpySlicesDataset(image[None]).map(vision.RandomErasing(1, inplace=True)).batch(1))
+    assert image.min() == 1
+    vision.RandomErasing(1, inplace=True)(image)
+    assert image.min() == 0
+
+
+def test_a_subpolicy_is_chosen_and_then_each_step_has_its_probability():
+    policy = [[(lambda x: x + 1, 0.5), (lambda x: x * 10, 1.0)], [(lambda x: -x, 1.0)]]
+    chosen = vision.RandomSelectSubpolicy(policy)
+    expected = {10: 0.25, 20: 0.25, -1: 0.5}
+    assert shares(lambda: chosen(np.array(1)).item()) == pytest.approx(expected, abs=0.05)

@@ -93,6 +93,24 @@ class Dataset(Stage):
         """Batch rows of different sizes. `pad_info` is {column: (shape, value)}, or {} for all."""
         return self.batch(batch_size, drop_remainder, pad_info=pad_info)
 
+    def bucket_batch_by_length(
+        self,
+        column_names: Names,
+        bucket_boundaries: list[int],
+        bucket_batch_sizes: list[int],
+        element_length_function: Callable[..., int] | None = None,
+        pad_info: dict[str, Any] | None = None,
+        pad_to_bucket_boundary: bool = False,
+        drop_remainder: bool = False,
+    ) -> Dataset:
+        """`padded_batch` for rows of similar length, so that little padding is needed.
+
+        The boundaries [10, 20] make three buckets: below 10, below 20, and the rest.
+        """
+        buckets = (column_names, bucket_boundaries, bucket_batch_sizes, element_length_function)
+        ending = (pad_info, pad_to_bucket_boundary, drop_remainder)
+        return _link(BucketBatchByLengthDataset(self, *buckets, *ending))
+
     def shuffle(self, buffer_size: int) -> Dataset:
         """Draw each row at random from a buffer of the next `buffer_size` rows.
 
@@ -193,6 +211,26 @@ class Dataset(Stage):
         parts, order = stages.split(self, self.get_dataset_size(), sizes, randomize)
         return tuple(PartDataset(copy.deepcopy(self), places, order) for places in parts)
 
+    def sync_wait(
+        self, condition_name: str, num_batch: int = 1, callback: Callable[[Any], Any] | None = None
+    ) -> Dataset:
+        """Let `sync_update` call `callback` between batches, to adjust the stages that follow.
+
+        `num_batch` is how far the pipeline may run ahead of the loop. Here it never does.
+        """
+        checks.integer("num_batch", num_batch)
+        return _link(SyncWaitDataset(self, condition_name, callback))
+
+    def sync_update(
+        self, condition_name: str, num_batch: int | None = None, data: Any = None
+    ) -> None:
+        """Give `data` to the callback of the `sync_wait` with this name."""
+        waiting = stages.conditions(self).get(condition_name)
+        if waiting is None:
+            raise RuntimeError(f"This pipeline has no `sync_wait` called {condition_name!r}.")
+        if waiting.callback is not None:
+            waiting.callback(data)
+
     # Reading
 
     def create_tuple_iterator(
@@ -270,9 +308,12 @@ class Dataset(Stage):
     def reset(self) -> None:
         """There is nothing to reset: every new iterator starts at the beginning."""
 
-    def save(self, *args: Any, **kwargs: Any) -> None:
-        """Not available: it writes MindRecord files."""
-        raise NotImplementedError("MindRecord files are left out of mslab. Use `np.savez`.")
+    def save(self, file_name: Any, num_files: int = 1, file_type: str = "mindrecord") -> None:
+        """Write one epoch's rows as MindRecord files, which `MindDataset` reads."""
+        from mslab.dataset.pipeline.saving import save
+
+        checks.one_of("file_type", file_type, ["mindrecord"])
+        save(self.create_dict_iterator(1, output_numpy=True), file_name, num_files)
 
     def __peek(self, count: int) -> list[Row]:
         """The first rows. Looking at them does not change the order of later epochs."""
@@ -288,6 +329,14 @@ class MapDataset(mapping.Mapping, Dataset):
 
 class BatchDataset(batching.Batching, Dataset):
     """What `batch` returns."""
+
+
+class BucketBatchByLengthDataset(batching.Bucketing, Dataset):
+    """What `bucket_batch_by_length` returns."""
+
+
+class SyncWaitDataset(stages.Waiting, Dataset):
+    """What `sync_wait` returns."""
 
 
 class ShuffleDataset(stages.Shuffling, Dataset):

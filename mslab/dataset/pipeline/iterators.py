@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any, Self
 
+import numpy as np
+
 from mslab._base import checks
 from mslab.dataset.pipeline.recipe import Row
 from mslab.dataset.pipeline.stage import Stage
-from mslab.dataset.values import as_array, in_c_order
+from mslab.dataset.values import in_c_order, within
 from mslab.listeners import active
 from mslab.tensor import wrap
 
@@ -50,7 +52,7 @@ class TupleIterator:
             self._rows = None
             self._epochs_done += isinstance(end, StopIteration)
             raise
-        return list(map(in_c_order if self._output_numpy else _as_tensor, row))
+        return list(map(_as_array if self._output_numpy else _as_tensor, row))
 
     def get_next(self) -> Any:
         """The next row, as in MindSpore 1.0. It is empty at the end of an epoch."""
@@ -92,8 +94,22 @@ class DictIterator(TupleIterator):
 def _as_tensor(value: Any) -> Any:
     """Every array in a pipeline is a fresh one, so its Tensor needs no copy."""
     if isinstance(value, dict):
-        return {key: _as_tensor(as_array(item)) for key, item in value.items()}
-    return wrap(value)
+        return within(value, _as_tensor)
+    return value.view(_Text) if value.dtype.kind in "SU" else wrap(value)
+
+
+class _Text(np.ndarray):
+    """Text stays an array, as in MindSpore 2.10. Earlier programs expect a Tensor's `asnumpy`."""
+
+    def asnumpy(self) -> np.ndarray:
+        return np.asarray(self)
+
+    def __repr__(self) -> str:
+        return repr(self.asnumpy())
+
+
+def _as_array(value: Any) -> Any:
+    return within(value, in_c_order) if isinstance(value, dict) else in_c_order(value)
 
 
 def _one_ahead(rows: Iterator[Row]) -> Iterator[Row]:

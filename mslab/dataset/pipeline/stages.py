@@ -102,6 +102,22 @@ class Filtering(Stage):
         return self._mslab_count_by_reading()
 
 
+class Waiting(Stage):
+    """A row is read only when it is asked for, so after each update. Nothing needs to block."""
+
+    _mslab_runs_learners_code = True  # which keeps the iterator from reading ahead
+
+    def __init__(self, parent: Stage, name: str, callback: Callable[[Any], Any] | None) -> None:
+        super().__init__(parent)
+        if name in conditions(parent):
+            raise RuntimeError(f"This pipeline already waits for {name!r}. Choose another name.")
+        self.condition_name, self.callback = name, callback
+
+
+def conditions(dataset: Stage) -> dict[str, Waiting]:
+    return {s.condition_name: s for s in dataset._mslab_stages() if isinstance(s, Waiting)}
+
+
 class Concatenating(Stage):
     def __init__(self, *parents: Stage) -> None:
         super().__init__(*parents)

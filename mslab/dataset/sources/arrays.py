@@ -9,7 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from mslab._base import checks
 from mslab._base.notices import say_once
+from mslab.dataset import config
 from mslab.dataset.pipeline.batching import stack
 from mslab.dataset.pipeline.dataset import Dataset, Names
 from mslab.dataset.pipeline.epoch import Epoch
@@ -19,8 +21,9 @@ from mslab.dataset.sources.samplers import (
     Sampler,
     SubsetRandomSampler,
     choose_sampler,
+    numbers_in,
 )
-from mslab.dataset.values import as_array, name_list, runs_once
+from mslab.dataset.values import as_array, as_values, is_iterable, name_list, runs_once
 from mslab.dtype import as_numpy
 
 
@@ -34,15 +37,27 @@ class SourceDataset(Dataset):
 
     def _mslab_use(self, sampler: Sampler) -> None:
         self._mslab_sampler, self._mslab_size = sampler, None
+        self.__order: list[int] | None = None
         self._mslab_shuffles = isinstance(sampler, RandomSampler | SubsetRandomSampler)
         self._mslab_runs_learners_code |= type(sampler)._mslab_draw is Sampler._mslab_draw
 
     def _mslab_items(self, epoch: Epoch) -> Iterator[Any]:
-        sampler, label = self._mslab_sampler, self._mslab_recipe.columns.get("label")
-        labels = label.origin if label and isinstance(label.origin, np.ndarray) else None
-        random = epoch.stream(self, self._mslab_depth)
-        chosen = sampler._mslab_choose(self.__rows_stored, labels, random, epoch)
+        sampler, random = self._mslab_sampler, epoch.stream(self, self._mslab_depth)
+        chosen = sampler._mslab_choose(self.__rows_stored, self._mslab_column, random, epoch)
         return iter(chosen.data)  # plain ints, without a list of them all
+
+    def _mslab_column(self, name: str) -> np.ndarray:
+        """Every row's value in one column, for a sampler that chooses by class."""
+        column = self._mslab_recipe.columns.get(name)
+        if column is None or not isinstance(column.origin, np.ndarray):
+            raise RuntimeError(f"PKSampler needs a source in memory or in files, with a {name!r}.")
+        return column.origin
+
+    def _mslab_item_at(self, index: int) -> Any:
+        """The row number that comes at this place in the first epoch."""
+        if self.__order is None:
+            self.__order = list(self._mslab_items(Epoch(config.seeding().seed)))
+        return self.__order[checks.integer("index", index, 0)]
 
     def _mslab_count(self) -> int:
         return self._mslab_count_by_reading()
@@ -112,8 +127,9 @@ class NumpySlicesDataset(MappableDataset):
         else:
             columns = list(data) if isinstance(data, tuple) else [data]
             names = [f"column_{place}" for place in range(len(columns))]
-        for column in columns:
-            listed = isinstance(data, dict) and hasattr(column, "__len__")  # a pandas Series, say
+        for place, column in enumerate(columns):
+            # Such as a pandas Series. MindSpore is strict only about a tuple's first column.
+            listed = (place > 0 or isinstance(data, dict)) and hasattr(column, "__len__")
             if not listed and not isinstance(column, list | np.ndarray):
                 raise TypeError(
                     f"Each column must be a NumPy array or a list, not a {type(column).__name__}. "
@@ -133,6 +149,11 @@ class NumpySlicesDataset(MappableDataset):
         chooser = choose_sampler(num_samples, shuffle, sampler, num_shards, shard_id)
         arrays = dict(zip(names, map(_regular, columns), strict=True))
         super().__init__(*in_memory(arrays), chooser)
+
+    def __getitem__(self, index: int) -> Row:
+        """The row at this place."""
+        row = self._mslab_item_at(index)
+        return tuple(column.origin[row] for column in self._mslab_recipe.columns.values())
 
 
 def _regular(column: Any) -> Any:
@@ -163,8 +184,8 @@ def _holds_text(values: Any) -> bool:
 class GeneratorDataset(MappableDataset):
     """Rows from your own code: a generator function, an iterable, or anything indexable.
 
-    Each row is a tuple with one value for each name. A source with `__getitem__` and `__len__`
-    is shuffled unless `shuffle=False`; the others keep their order.
+    Each row is a tuple, or another iterable, with one value for each name. A source with
+    `__getitem__` and `__len__` is shuffled unless `shuffle=False`; the others keep their order.
     """
 
     _mslab_runs_learners_code = True
@@ -190,11 +211,13 @@ class GeneratorDataset(MappableDataset):
             raise ValueError("Name the columns in `column_names`. mslab reads no `schema`.")
         if isinstance(source, type) and hasattr(source, "__getitem__"):
             raise TypeError(f"`source` is a class. Make an object of it: {source.__name__}(...).")
+        if isinstance(source, zip):  # as in MindSpore, where it is therefore shuffled
+            source = list(source)
         self.source, self.column_names = source, name_list("column_names", column_names)
         self.__types = column_types and [as_numpy(kind) for kind in column_types]
         self.__batch_sampler, self.__collate = batch_sampler, collate_fn
         self.__indexable = hasattr(source, "__getitem__") and hasattr(source, "__len__")
-        if not (callable(source) or isinstance(source, Iterable) or hasattr(source, "__getitem__")):
+        if not (callable(source) or is_iterable(source)):
             raise TypeError(f"`source` must be callable, iterable or indexable: {source!r:.60}.")
         if not self.__indexable and any(
             x is not None for x in (sampler, num_shards, batch_sampler)
@@ -232,9 +255,17 @@ class GeneratorDataset(MappableDataset):
             epoch.choices[key] = _Replay(self.__own_order())
         return map(copy.deepcopy, epoch.choices[key])
 
+    def __getitem__(self, index: int) -> Any:
+        """What the source gives for the row at this place."""
+        if not self.__indexable or self.__batch_sampler is not None:
+            raise RuntimeError(
+                "Indexing needs a source with `__getitem__`, and no `batch_sampler`."
+            )
+        return self.source[self._mslab_item_at(index)]
+
     def __own_order(self) -> Iterator[Any]:
         if self.__batch_sampler is not None:
-            return iter(self.__batch_sampler)
+            return numbers_in(self.__batch_sampler)
         rows = self.source
         if callable(rows) and not isinstance(rows, Iterable):
             rows = rows()
@@ -255,8 +286,7 @@ class GeneratorDataset(MappableDataset):
         return tuple(map(stack, self.column_names, columns))
 
     def __as_row(self, given: Any) -> Row:
-        values = given if isinstance(given, tuple | list) else (given,)
-        row = tuple([as_array(value) for value in values])
+        row = tuple([as_array(value) for value in as_values(given)])
         if len(row) != len(self.column_names):
             error = RuntimeError(
                 f"The source gave {len(row)} value(s) for the columns {self.column_names}. "
@@ -269,6 +299,16 @@ class GeneratorDataset(MappableDataset):
             return row
         self._mslab_blame(error)
         raise error
+
+
+class PaddedDataset(GeneratorDataset):
+    """Rows given as dicts, for adding to another dataset until its size suits."""
+
+    def __init__(self, padded_samples: list[dict[str, Any]]) -> None:
+        if not checks.sequence("padded_samples", padded_samples):
+            raise ValueError("`padded_samples` needs at least one row.")
+        names = list(checks.of_type("padded_samples[0]", padded_samples[0], dict))
+        super().__init__([[row[n] for n in names] for row in padded_samples], names, shuffle=False)
 
 
 class _Replay:

@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 
 from mslab._base import checks
+from mslab._base.exports import internal
 from mslab._base.files import encoding_of
 from mslab._base.notices import say_once
 from mslab.dataset.sources.arrays import SourceDataset, in_memory
@@ -88,7 +89,7 @@ class TextFileDataset(SourceDataset):
     ) -> None:
         lines: list[str] = []
         for path in _files(dataset_files):
-            with _opened(path, newline=None) as file:
+            with open_text(path, newline=None) as file:
                 lines += (line.removesuffix("\n") for line in file if line != "\n")
         if not lines:
             raise ValueError(f"There is no text in {dataset_files}.")
@@ -110,7 +111,10 @@ def _files(patterns: Any) -> list[str]:
     return sorted(found)
 
 
-def _opened(path: str, newline: str | None) -> io.TextIOWrapper:
+@internal
+def open_text(path: str, newline: str | None) -> io.TextIOWrapper:
+    if not os.path.isfile(path):
+        raise ValueError(f"There is no file '{path}', seen from {os.getcwd()}.")
     if os.path.getsize(path) > LARGEST:
         raise ValueError(f"{path} is over {LARGEST >> 20} MB. Read it with a GeneratorDataset.")
     raw = Path(path).read_bytes()
@@ -137,7 +141,7 @@ def _opened(path: str, newline: str | None) -> io.TextIOWrapper:
 @contextmanager
 def _records(path: str, separator: str) -> Iterator[_Records]:
     """The lines that are not blank. One such as `,,` is a row, of empty fields."""
-    with _opened(path, newline="") as file:
+    with open_text(path, newline="") as file:
         reader = csv.reader(file, delimiter=separator, strict=True)
         usual = csv.field_size_limit(LARGEST)
         try:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from enum import Enum
 from itertools import islice
 from typing import Any
@@ -13,7 +13,7 @@ from numpy.random import Generator
 from mslab._base import checks
 from mslab._base.exports import internal
 from mslab.dataset.pipeline.epoch import Epoch
-from mslab.dataset.values import runs_once
+from mslab.dataset.values import is_iterable, runs_once
 
 
 class Shuffle(Enum):
@@ -37,7 +37,7 @@ class Sampler:
     num_samples: int | None = None
     dataset_size = 0
     child_sampler: Sampler | None = None
-    _mslab_labels: np.ndarray | None = None
+    _mslab_column: Callable[[str], np.ndarray]  # the values of the rows on offer
 
     def __init__(self, num_samples: int | None = None) -> None:
         if num_samples is not None:
@@ -61,17 +61,18 @@ class Sampler:
 
     def _mslab_draw(self, size: int, random: Generator) -> np.ndarray:
         self.dataset_size = size
-        return np.fromiter(islice(self, self.num_samples or None), np.int64)
+        given = islice(numbers_in(self), self.num_samples or None)
+        return np.fromiter((row for each in given for row in _listed(each)), np.int64)
 
     def _mslab_choose(
-        self, size: int, labels: np.ndarray | None, random: Generator, epoch: Epoch
+        self, size: int, column: Callable[[str], np.ndarray], random: Generator, epoch: Epoch
     ) -> np.ndarray:
         """The row numbers for one pass over a source with `size` rows."""
         among = None
         if self.child_sampler is not None:
-            among = self.child_sampler._mslab_choose(size, labels, random, epoch)
-            size, labels = len(among), None if labels is None else labels[among]
-        self._mslab_labels = labels
+            among = self.child_sampler._mslab_choose(size, column, random, epoch)
+            size = len(among)
+        self._mslab_column = column if among is None else lambda name: column(name)[among]
         if type(self)._mslab_draw is Sampler._mslab_draw:
             chosen = _ask(self, size, random, epoch)
         else:
@@ -80,6 +81,19 @@ class Sampler:
             wrong = chosen[(chosen < 0) | (chosen >= size)][0]
             raise RuntimeError(f"The sampler asks for row {wrong}, but rows are 0 to {size - 1}.")
         return chosen if among is None else among[chosen]
+
+
+@internal
+def numbers_in(sampler: Any) -> Iterator[Any]:
+    """With a `__len__`, the learner's sampler need not say where it ends."""
+    counted = hasattr(sampler, "__len__") and not (
+        isinstance(sampler, Sampler) and sampler.num_samples
+    )
+    return islice(sampler, len(sampler) if counted else None)
+
+
+def _listed(numbers: Any) -> Any:
+    return [numbers] if isinstance(numbers, int) or np.ndim(numbers) == 0 else numbers
 
 
 def _ask(sampler: Sampler, size: int, random: Generator, epoch: Epoch) -> np.ndarray:
@@ -129,7 +143,7 @@ class SubsetSampler(Sampler):
 
     def __init__(self, indices: Iterable[int], num_samples: int | None = None) -> None:
         super().__init__(num_samples)
-        numbers = indices if isinstance(indices, Iterable) else [indices]
+        numbers = islice(indices, num_samples or None) if is_iterable(indices) else [indices]
         self.indices = [checks.integer("indices", index, -np.inf) for index in numbers]
 
     def _mslab_draw(self, size: int, random: Generator) -> np.ndarray:
@@ -175,17 +189,15 @@ class PKSampler(Sampler):
         num_samples: int | None = None,
     ) -> None:
         super().__init__(num_samples)
-        if num_class is not None or class_column != "label":
-            raise NotImplementedError("PKSampler takes neither `num_class` nor `class_column`.")
+        if num_class is not None:
+            raise NotImplementedError("PKSampler takes no `num_class`, in MindSpore either.")
+        self.class_column = checks.of_type("class_column", class_column, str)
         self.num_val = checks.integer("num_val", num_val)
         self.shuffle = checks.flag("shuffle", shuffle)
 
     def _mslab_draw(self, size: int, random: Generator) -> np.ndarray:
-        if self._mslab_labels is None:
-            raise RuntimeError("PKSampler needs a source in memory or in files, with a 'label'.")
-        classes = [
-            np.flatnonzero(self._mslab_labels == label) for label in np.unique(self._mslab_labels)
-        ]
+        labels = self._mslab_column(self.class_column)
+        classes = [np.flatnonzero(labels == label) for label in np.unique(labels)]
         if self.shuffle:
             random.shuffle(classes)
         chosen = [np.resize(random.permutation(rows), self.num_val) for rows in classes]
@@ -223,10 +235,10 @@ class _Listed(Sampler):
 
     def __init__(self, numbers: Iterable[int], num_samples: int | None) -> None:
         super().__init__(num_samples)
-        self.numbers = list(numbers) if runs_once(numbers) else numbers
+        self.numbers = list(islice(numbers, num_samples or None)) if runs_once(numbers) else numbers
 
     def __iter__(self) -> Iterator[int]:
-        return iter(self.numbers)
+        return numbers_in(self.numbers)
 
 
 @internal
@@ -243,7 +255,7 @@ def choose_sampler(
             )
         if isinstance(sampler, Sampler):
             return sampler
-        return _Listed(sampler if isinstance(sampler, Iterable) else [sampler], num_samples)
+        return _Listed(sampler if is_iterable(sampler) else [sampler], num_samples)
     shuffle = shuffle is None or _shuffles(shuffle)
     if (num_shards is None) != (shard_id is None):
         raise RuntimeError("Give both `num_shards` and `shard_id`, or neither.")

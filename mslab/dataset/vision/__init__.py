@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from mslab.dataset.vision.crop import *
     from mslab.dataset.vision.levels import *
     from mslab.dataset.vision.mix import *
+    from mslab.dataset.vision.policies import *
     from mslab.dataset.vision.resize import *
     from mslab.dataset.vision.warp import *
 

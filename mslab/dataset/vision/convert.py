@@ -231,7 +231,8 @@ def _open_picture(data: np.ndarray) -> Any:
     """Pillow's Image for the bytes of a file. Only its header has been read so far."""
     from PIL import Image
 
-    content = data.tobytes()
+    # `Dataset.save` widens a file's uint8 bytes to int32.
+    content = (data.astype(np.uint8) if data.dtype == np.int32 else data).tobytes()
     try:
         return Image.open(io.BytesIO(content), formats=_FORMATS)
     except Image.DecompressionBombError as error:

@@ -77,6 +77,7 @@ class RandomErasing(Transform):
         self.ratio = checks.interval("ratio", ratio, 1e-9)
         if isinstance(value, str) and value != "random":
             raise ValueError(f"`value` must be a number, three numbers or 'random', not {value!r}.")
+        self._mslab_in_place = checks.flag("inplace", inplace)
         self.value, self.max_attempts = value, checks.integer("max_attempts", max_attempts)
 
     def _mslab_one(self, value: Any, random: Generator) -> np.ndarray:
@@ -86,7 +87,7 @@ class RandomErasing(Transform):
         box = random_box(height, width, self.scale, self.ratio, self.max_attempts, random)
         if box is None or random.random() >= self.prob:
             return value
-        image = value.copy()
+        image = value if self._mslab_in_place else value.copy()
         patch = image[:, box[0] : box[0] + box[2], box[1] : box[1] + box[3]]
         noise = isinstance(self.value, str)
         patch[...] = (

@@ -78,7 +78,69 @@ def renamed(count):
     return rows(count).rename(["x", "y"], ["a", "b"])
 
 
+class Numbers:
+    """Iterable only through `__getitem__`."""
+
+    def __init__(self, *numbers):
+        self.numbers = numbers
+
+    def __getitem__(self, index):
+        return self.numbers[index]
+
+    def __len__(self):
+        return len(self.numbers)
+
+
+class Lazy(Indexable):
+    def __getitem__(self, index):
+        return (column[index] for column in (np.eye(3), [7, 8, 9]))
+
+
+def of_lengths(*lengths):
+    return ordered(Generated, [(np.arange(size), size) for size in lengths], ["a", "b"])
+
+
+def buckets(**options):
+    return of_lengths(1, 4, 2, 3, 5, 1).bucket_batch_by_length(["a"], [3, 6], [2, 2, 1], **options)
+
+
+def dicts():
+    return ordered(Generated, [{"n": i, "x": np.ones(2)} for i in range(2)], "a")
+
+
 PIPELINES = {
+    "row_generator": lambda: ordered(Generated, Lazy(), ["a", "b"]).batch(2),
+    "row_dict_values": lambda: Generated([{"p": 1, "q": 2.0}.values()], ["a", "b"]),
+    "row_range": lambda: Generated([range(2)], ["a", "b"]),
+    "row_indexable": lambda: Generated([Numbers(1, [2, 3])], ["a", "b"]),
+    "row_map": lambda: Generated(lambda: iter([map(float, "12")]), ["a", "b"]),
+    "row_dict": dicts,
+    "row_dict_batched": lambda: dicts().batch(2),
+    "row_dict_mapped": lambda: dicts().map(lambda row: {"in": row}),
+    "source_range": lambda: ordered(Generated, range(3), "a"),
+    "source_zip": lambda: ordered(Generated, zip([1, 2], [3, 4], strict=True), ["a", "b"]),
+    "source_set": lambda: Generated({1}, "a"),
+    "source_dict_by_number": lambda: ordered(Generated, {0: (1, 2), 1: (3, 4)}, ["a", "b"]),
+    "source_dataset": lambda: Generated(rows(2).batch(1), ["a", "b"]),
+    "sampler_indexable": lambda: rows(sampler=Numbers(3, 0, 3)),
+    "sampler_indexable_cut": lambda: rows(sampler=Numbers(3, 0, 3), num_samples=2),
+    "sampler_indexable_generated": lambda: Generated(Lazy(), ["a", "b"], sampler=Numbers(2, 0)),
+    "sampler_range": lambda: rows(sampler=range(1, 3)),
+    "sampler_array": lambda: rows(sampler=np.array([4, 1])),
+    "sampler_subset_indexable": lambda: rows(sampler=ds.SubsetSampler(Numbers(4, 1))),
+    "per_batch_map_array": lambda: rows(4).batch(
+        2, per_batch_map=lambda y, info: np.array(y) * 2, input_columns=["y"]
+    ),
+    "per_batch_map_dict": lambda: rows(2).batch(
+        2, per_batch_map=lambda y, info: {"all": y}, input_columns=["y"]
+    ),
+    "buckets": buckets,
+    "buckets_dropped": lambda: buckets(drop_remainder=True),
+    "buckets_by_function": lambda: buckets(element_length_function=lambda a: 6 - len(a)),
+    "buckets_to_boundary": lambda: buckets(
+        pad_info={"a": ([None], -1)}, pad_to_bucket_boundary=True
+    ),
+    "padded_dataset": lambda: rows(1) + ds.PaddedDataset([{"x": np.ones(2), "y": np.array(7)}]),
     "slices_of_a_list": lambda: ordered(Slices, [[1, 2], [3, 4]]),
     "slices_of_a_tuple": lambda: ordered(Slices, ([1.5, 2.0], np.eye(2, dtype=np.float32))),
     "slices_of_a_dict": lambda: ordered(Slices, {"a": [1, 2], "b": [True, False]}),
@@ -195,6 +257,27 @@ def descriptions():
     data = rows(7).batch(2).repeat(3)
     sizes = len(data), data.get_batch_size(), data.get_repeat_count(), len(rows().repeat())
     return sizes, data.output_shapes(), data.output_types(), data.num_classes()
+
+
+@table.case
+def a_source_can_be_indexed():
+    return rows()[3], ordered(Generated, Indexable(), ["a", "b"])[1]
+
+
+@table.case
+def dicts_hold_tensors():
+    return list(dicts())
+
+
+@table.case
+def updates_reach_the_next_row():
+    added, seen = [0], []
+    data = ordered(Slices, [1, 2, 3]).sync_wait("step", callback=lambda to: added.append(to["n"]))
+    data = data.map(lambda x: x + added[-1])
+    for (x,) in data.create_tuple_iterator(num_epochs=1):
+        seen.append(x)
+        data.sync_update("step", data={"n": 10 * len(seen)})
+    return seen
 
 
 @table.case

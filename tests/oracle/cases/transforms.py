@@ -219,3 +219,16 @@ def the_usual_pipeline():
         V.HWC2CHW(),
     ]
     return list(ds.NumpySlicesDataset(digits, shuffle=False).map(steps).batch(2))
+
+
+def outcomes(policy):
+    """The spreads of all that a policy can make of an image, but for its shifts."""
+    image = sample(20, 24, 3, low=30, high=200, dtype=np.uint8)
+    rows = ds.NumpySlicesDataset(image[None].repeat(400, 0)).map(policy, num_parallel_workers=1)
+    found = {x.tobytes(): x for (x,) in rows.create_tuple_iterator(None, 1, True)}
+    whole = [x for x in found.values() if x.any((0, 2)).all() and x.any((1, 2)).all()]
+    return sorted(float(x.std()) for x in whole)
+
+
+table.add("RandAugment", lambda: outcomes(V.RandAugment(1, 20)), 2e-3)
+table.add("TrivialAugmentWide", lambda: outcomes(V.TrivialAugmentWide(2)), 1e-2)
