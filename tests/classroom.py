@@ -19,6 +19,13 @@ from mslab_course.masters import learner_copy
 RIGHT = "def relu(x):\n    return x * (x > 0)"
 ABSOLUTE = "def relu(x):\n    return x.abs()"
 CAPPED = "def relu(x):\n    return ms.ops.clip(x, 0, 6)"
+# Lets a kernel serve the next chapter: to start one, with its imports, costs more than most do.
+AS_IF_RESTARTED = """
+import mslab, mslab_course.quiz
+get_ipython().extension_manager.unload_extension("mslab")
+mslab.set_context(mode=mslab.PYNATIVE_MODE)
+mslab_course.quiz._asked.clear()
+get_ipython().reset()"""
 
 
 def contained():

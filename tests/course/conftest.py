@@ -3,6 +3,7 @@ import os
 import pytest
 from jupyter_client import KernelManager
 
+from classroom import AS_IF_RESTARTED
 from mslab_course.lab import OwnKernel
 from mslab_course.results import MIME_TYPE
 
@@ -32,11 +33,19 @@ class Kernel:
         self.manager.shutdown_kernel(now=True)
 
 
-@pytest.fixture
-def kernel(tmp_path):
-    kernel = Kernel(tmp_path)
+@pytest.fixture(scope="module")
+def _shared_kernel(tmp_path_factory):
+    kernel = Kernel(tmp_path_factory.mktemp("kernel"))
     yield kernel
     kernel.stop()
+
+
+@pytest.fixture
+def kernel(_shared_kernel, tmp_path):
+    """It knows no name and has no history, and works in an empty folder."""
+    error, _ = _shared_kernel.run(f"import os; os.chdir({str(tmp_path)!r}){AS_IF_RESTARTED}")
+    assert not error
+    return _shared_kernel
 
 
 @pytest.fixture(scope="module")

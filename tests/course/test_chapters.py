@@ -18,6 +18,7 @@ CHAPTERS = {Path(name).stem: master for name, master in masters().items()}
 # The fewest questions and exercises, where a lesson is no ordinary chapter.
 FEWEST = {"21-final-quiz": (20, 0)}
 NONSENSE = ["None", "'text'", "[1, [2]]", "ms.ops.ones((2, 3)), {}"]
+UNDRAWN = {"plt.show()": "plt.close()"}  # nbval draws the same figures in the master
 every_chapter = pytest.mark.parametrize("name", CHAPTERS)
 
 
@@ -217,7 +218,7 @@ def test_the_learners_copy_runs_and_judges_attempts(name, kernel):
     for cell in cells:
         if cell.cell_type != "code" or cell.id in listed.get("SKIP", []):
             continue
-        for slow, quick in listed.get("QUICKER", {}).items():
+        for slow, quick in (UNDRAWN | listed.get("QUICKER", {})).items():
             cell.source = cell.source.replace(slow, quick)
         error, records = kernel.run(cell.source)
         assert bool(error) == tagged(cell, "raises-exception"), f"cell {cell.id}: {error}"

@@ -4,13 +4,26 @@ import os
 import socket
 import sys
 import uuid
+from contextlib import nullcontext
+from threading import Event
 
 import psutil
 import pytest
 
-from classroom import chapter, code, contained, doubling, handed_in, read, record, write
-from mslab_course.grading import chapters, sandbox
-from mslab_course.grading.job import MB, GradingJob, Limits
+from classroom import (
+    AS_IF_RESTARTED,
+    chapter,
+    code,
+    contained,
+    doubling,
+    handed_in,
+    read,
+    record,
+    write,
+)
+from mslab_course.grading import chapters, sandbox, session
+from mslab_course.grading.job import MB, GradingJob, Instruction, Limits
+from mslab_course.grading.kernel import started
 from mslab_course.grading.plan import plan
 from mslab_course.grading.session import examine
 
@@ -143,13 +156,23 @@ def test_chance_comes_out_the_same_each_time():
     assert "should give" in first["f"].message and first == second
 
 
+@pytest.fixture(scope="module")
+def one_sandbox():
+    steps = (Instruction((), "import matplotlib"),)  # so that it gets the list of fonts
+    with started(GradingJob(steps, Limits(seconds=600), contain=contained()), Event()) as kernel:
+        yield kernel
+
+
 @pytest.mark.parametrize("name", chapters.course())
-def test_a_chapters_solutions_earn_full_marks(name):
+def test_a_chapters_solutions_earn_full_marks(name, one_sandbox, monkeypatch):
+    new_folder = "import os, tempfile; os.chdir(tempfile.mkdtemp())"
+    assert not one_sandbox.run(new_folder + AS_IF_RESTARTED)
+    monkeypatch.setattr(session, "started", lambda *_: nullcontext(one_sandbox))
     course = chapters.load(chapters.find(name))
     # Any answer makes the grader ask the question; the right ones are the chapters' own tests' job.
     asked = {task.key: {"answers": ["1"]} for task in course.tasks if task.kind == "question"}
     planned = plan(course, type(course.solved)(course.solved.cells, asked))
-    result = examine(GradingJob(planned.steps, Limits(seconds=600), contain=contained()))
+    result = examine(GradingJob(planned.steps))
     for task in course.tasks:
         mark = result.marks[task.key]
         assert mark.status == "right" or task.kind == "question", (task.name, mark.message)
