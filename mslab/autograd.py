@@ -61,6 +61,9 @@ class Gradients:
             self._sums.pop(each, None)
 
 
+_accumulate = Gradients.add  # the name under which the released chapter 12 prints it
+
+
 class Tape(Listener):
     """The ops that ran, in order."""
 
