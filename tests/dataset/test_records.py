@@ -46,6 +46,20 @@ def test_rows_over_many_pages_and_shards_come_back(tmp_path):
     np.testing.assert_equal(list(FileReader(tmp_path / "中文 name2").get_next()), rows)
 
 
+def test_a_file_of_arrays_alone_has_no_index_fields(tmp_path):
+    path = tmp_path / "arrays"
+    writer = FileWriter(path)
+    writer.add_schema({"x": {"type": "float32", "shape": [2]}})
+    writer.write_raw_data([{"x": np.float32([1, 2])}])
+    writer.commit()
+    data = path.read_bytes()
+    end = 8 + int.from_bytes(data[:8], "little")
+    header = data[8:end].replace(b'"index_fields":[]', b'"index_fields":null')  # as MindSpore does
+    assert b'"index_fields":null' in header
+    path.write_bytes(len(header).to_bytes(8, "little") + header + data[8 + len(header) :])
+    assert column(path, "x") == [[1, 2]]
+
+
 def edit(change, ending=""):
     def damage(path):
         file = Path(f"{path}{ending}")

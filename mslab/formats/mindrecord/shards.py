@@ -46,7 +46,7 @@ class Shard:
             self.schema = Schema(described["schema"], described["desc"], described["blob_fields"])
             self.names = [os.path.basename(name) for name in header["shard_addresses"]]
             self.name, pages = self.names[header["shard_id"]], header["page"]
-            self.indexed = [field["index_field"] for field in header["index_fields"]]
+            self.indexed = [field["index_field"] for field in header["index_fields"] or ()]
             count = max((page["end_row_id"] for page in pages), default=0)
             size = max((self._start(p["page_id"]) + p["page_size"] for p in pages), default=0)
         except (LookupError, TypeError, ValueError) as error:
@@ -204,7 +204,7 @@ def write_shard(
     if 8 + len(text) > header["header_size"]:
         raise RuntimeError(f"The header needs {8 + len(text)} bytes. Leave `set_header_size` out.")
     file.write(len(text).to_bytes(8, "little") + text)
-    indexed, entries = [field["index_field"] for field in header["index_fields"]], []
+    indexed, entries = [field["index_field"] for field in header["index_fields"] or ()], []
     for place, pieces in zip(places, rows, strict=True):
         for piece, page, offset in zip(pieces, place[2::3], place[3::3], strict=True):
             file.seek(header["header_size"] + header["page_size"] * page + offset)
