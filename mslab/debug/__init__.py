@@ -7,8 +7,12 @@ from mslab.debug.errors import *
 from mslab.debug.monitor.history import *
 from mslab.debug.monitor.training import *
 from mslab.debug.profiler import Profiler as Profiler
+from mslab.debug.stepper.attention import *
+from mslab.debug.stepper.predictions import *
 from mslab.debug.stepper.recorder import *
 from mslab.debug.stepper.recording import *
+from mslab.debug.stepper.recurrence import *
+from mslab.debug.stepper.tokens import *
 from mslab.debug.stepper.trail import *
 
 _notices.let_any_text_print()  # reports hold signs that some code pages lack

@@ -15,6 +15,7 @@ CELLS = [
     "step_through(lambda x: (x.abs() - 1).log() * 2, x)",
     "step_through(nn.SequentialCell(nn.Tanh(), nn.ReLU(), nn.Tanh()), x,\n"
     "             reference=nn.SequentialCell(nn.Tanh(), nn.Sigmoid(), nn.Tanh()))",
+    "step_through(Writer(), IDS, loss=nn.CrossEntropyLoss(), label=IDS, vocab=WORDS)",
 ]
 PAINTED = "c => c.getContext('2d').getImageData(0, 0, c.width, c.height).data.some(v => v > 200)"
 
@@ -24,8 +25,8 @@ def test_stepping_forwards_and_backwards(lab):
     page = lab.page
     lab.new_notebook(*CELLS)
     lab.menu("Run", "Run All Cells")
-    expect(page.locator(".mslab-stepper")).to_have_count(4)
-    stepper, failed, nan, beside = page.locator(".mslab-stepper").all()
+    expect(page.locator(".mslab-stepper")).to_have_count(5)
+    stepper, failed, nan, beside, writer = page.locator(".mslab-stepper").all()
     title, mark = stepper.locator(".mslab-title > b"), stepper.locator("mark")
 
     def press(key, name):
@@ -73,6 +74,16 @@ def test_stepping_forwards_and_backwards(lab):
     expect(nan.locator(".mslab-facts").last).to_contain_text("NaN")
     expect(beside.locator("mark")).to_have_text("nn.ReLU()")
     expect(beside.locator(".mslab-card-title").nth(2)).to_have_text("Reference")
+
+    expect(writer.locator(".mslab-guesses tr").nth(3)).to_contain_text("垫子 →")
+    _, attention, recurrence = writer.locator(".mslab-panel").all()
+    attention.locator("[data-choice=head]").select_option("1")
+    expect(attention.locator(".mslab-card-title").first).to_have_text("Head 1")
+    attention.locator("tr").nth(4).locator("td").nth(1).click()
+    expect(writer.locator(".mslab-working")).to_contain_text(re.compile("Query 3: 垫子.*Key 1: 坐"))
+    for step in range(2):
+        recurrence.get_by_role("button", name="Next step").click()
+        expect(writer.locator(".mslab-working")).to_contain_text(f"h[{step}, 0, 0]")
 
     assert "170 parameters" in lab.save("scratch.ipynb").cells[1].outputs[1].data["text/plain"]
     assert not lab.outside_requests

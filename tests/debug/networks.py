@@ -23,6 +23,28 @@ class Small(nn.Cell):
         return self.fc(x)
 
 
+class Writer(nn.Cell):
+    """A tiny language model: an LSTM, then attention with two heads, written out."""
+
+    def __init__(self, words=8):
+        super().__init__()
+        self.embed = nn.Embedding(words, 8)
+        self.lstm = nn.LSTM(8, 8, batch_first=True)
+        self.qkv, self.head = nn.Dense(8, 24), nn.Dense(8, words)
+
+    def construct(self, ids):
+        batch, time = ids.shape
+        x, _ = self.lstm(self.embed(ids))
+        q, k, v = self.qkv(x).view(batch, time, 3, 2, 4).transpose(2, 0, 3, 1, 4)
+        later = ops.ones((time, time)).triu(1) > 0
+        weights = (q @ k.swapaxes(2, 3) / 2).masked_fill(later, -np.inf).softmax(-1)
+        return self.head((weights @ v).swapaxes(1, 2).reshape(batch, time, 8)).swapaxes(1, 2)
+
+
+WORDS = ["<b>", "小猫", "坐", "在", "垫子", "上", " ", "。"]
+IDS = Tensor([[1, 2, 3, 4, 5], [0, 6, 7, 1, 2]], ms.int32)
+
+
 class Cube(nn.Cell):
     def construct(self, x):
         return x**3

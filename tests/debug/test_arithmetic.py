@@ -3,6 +3,7 @@
 # ruff: noqa: RUF001 (real signs for times and minus)
 
 import math
+from functools import partial
 
 import numpy as np
 import pytest
@@ -22,7 +23,8 @@ paddings = st.tuples(*[st.integers(0, 2)] * 4)
 def evaluate(text):
     for sign, python in {"×": "*", "−": "-", "²": "**2", "^": "**"}.items():
         text = text.replace(sign, python)
-    return eval(text, vars(math) | {"max": lambda *xs: max(xs), "min": lambda *xs: min(xs)})
+    more = {"max": lambda *xs: max(xs), "min": lambda *xs: min(xs)}
+    return eval(text, vars(math) | more | {"sigmoid": lambda x: 1 / (1 + math.exp(-x))})
 
 
 def check(cell, *shapes, seed=0, lights=True):
@@ -98,6 +100,26 @@ def test_matmul(seed, outer, inner, flip_a, flip_b):
     shapes = a[::-1] if flip_a else a, b[::-1] if flip_b else b
     assert check(ops.MatMul(flip_a, flip_b), *shapes, seed=seed).lines
     assert check(ops.matmul, (2, 1, *a), (3, *b), seed=seed).lines
+
+
+@pytest.mark.parametrize("equation", ["bqd,bkd->bqk", "bij,bij->b", "bqd,bkd->kb"])
+def test_einsum(equation):
+    assert check(lambda a, b: ops.einsum(equation, a, b), (2, 3, 4), (2, 3, 4)).lines
+
+
+@pytest.mark.parametrize("make", [nn.RNN, nn.GRU, nn.LSTM, partial(nn.RNN, nonlinearity="relu")])
+def test_a_recurrent_step_is_written_out_gate_by_gate(make):
+    layer = make(3, 2, bidirectional=True)
+    for seed in range(4):
+        lines = check(lambda x: layer(x)[0], (4, 2, 3), seed=seed, lights=False).lines
+        assert len(lines) == {nn.GRU: 4, nn.LSTM: 6}.get(make, 1)
+
+
+def test_an_embedding_names_the_row_that_it_picks():
+    recording = record(nn.Embedding(9, 4), Tensor([[1, 7], [0, 3]]))
+    found = arithmetic(recording.forward[0], (0, 1, 2))
+    assert [line.text for line in found.lines] == ["table[7, 2]"]
+    assert [each.tolist() for each in found.sources.values()] == [[1], [7 * 4 + 2]]
 
 
 ACTIVATIONS = [

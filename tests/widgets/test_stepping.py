@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import mslab as ms
-from debug.networks import Cube, Small, Winding, normal
+from debug.networks import IDS, WORDS, Cube, Small, Winding, Writer, normal
 from mslab import Tensor, nn
 from mslab.debug import RecordedTensor, compare, record
 from mslab_widgets import step_through
@@ -83,6 +83,28 @@ def test_picking_an_output_lights_its_window():
     np.testing.assert_array_equal(where[lit], np.arange(256).reshape(4, 8, 8)[3, 2:5, 4:7].ravel())
 
 
+def test_sequences_are_shown_by_token_head_and_step():
+    recording = record(Writer(), IDS, loss=nn.CrossEntropyLoss(), label=IDS)
+    stepping, first = Stepping(recording, vocab=WORDS), ["小猫", "坐", "在", "垫子", "上"]
+    reply, buffers = stepping.answer({"at": 0, "head": 1})
+    guesses, attention, recurrence = reply["panels"]
+    assert [row["head"] for row in guesses["table"]] == first
+    assert attention["cards"][0]["picture"]["rows"] == first
+    weights = stepping.attention[0].weights.array
+    np.testing.assert_array_equal(numbers(attention["cards"][0], buffers)[0], weights[0, 1])
+
+    cell = int(np.ravel_multi_index((1, 0, 3, 2), weights.shape))
+    working = stepping.answer({"at": 0, "sample": 1, "pick": ["attention", cell]})[0]["working"]
+    assert [card["title"] for card in working["cards"][:2]] == ["Query 3: 小猫", "Key 2: 。"]
+    working = stepping.answer({"at": 0, "pick": recurrence["moves"][1]["pick"]})[0]["working"]
+    assert (working["element"], working["lines"][1]["name"]) == ("h[0, 0, 0]", "forget gate")
+
+    at = stepping.stops.numbers[recording.calls[1]]
+    reply, _ = stepping.answer({"at": at, "pick": [0, 3 * 8]})
+    assert cards(reply)[-1]["picture"]["rows"] == first
+    assert "垫子" in reply["working"]["note"]
+
+
 def odd_tensors(x):
     empty, whole, wide = x[:0] + 1, x.argmax(1), x.astype(ms.float16).reshape(1, 1, 2, 1, 3)
     both = (x > 0, x.sum())
@@ -105,6 +127,9 @@ def odd_tensors(x):
         lambda: record(nn.BatchNorm2d(3).set_train(), normal(2, 3, 4, 4)),
         lambda: record(nn.LSTM(3, 2), normal(2, 2, 3)),
         lambda: record(nn.Embedding(9, 4), LABELS),
+        lambda: record(Writer(), IDS, loss=nn.CrossEntropyLoss(), label=IDS),
+        lambda: record(Writer(), IDS[:1, :1], memory_limit=0),
+        lambda: record(nn.TransformerEncoderLayer(4, 2, 4), normal(3, 2, 4)),
         lambda: record(eval("lambda x: x + 1"), normal(3)),
         lambda: record(lambda: None),
     ],
@@ -123,7 +148,7 @@ def test_every_stop_can_be_shown_and_every_output_picked(recorded):
         reply, buffers = stepping.answer(request)
         assert reply["title"]
         json.dumps(reply, allow_nan=False)
-        for card in cards(reply):
+        for card in cards(reply) + [x for each in reply["panels"] for x in each.get("cards", ())]:
             if "output" in card:
                 flat = int(numbers(card, buffers, "where").max())
                 picked, _ = stepping.answer(request | {"pick": [card["output"], flat]})

@@ -6,6 +6,7 @@ from __future__ import annotations
 
 import math
 import re
+import string
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -14,7 +15,9 @@ import numpy as np
 
 from mslab.debug.stepper.recording import Event, RecordedTensor
 from mslab.dispatch import Op
+from mslab.ops.math import einstein
 from mslab.ops.nn import kernel_ops
+from mslab.ops.nn.linear import embedding_op
 
 _MOST_TERMS = 5000  # that `Working.full` spells out
 _SHORT_TERMS = 6
@@ -27,6 +30,27 @@ _PRODUCTS = {  # by which of the two matrices are transposed
     (True, False): "column {} of {} times column {} of {}, pair by pair, added up",
     (True, True): "column {} of {} times row {} of {}, pair by pair, added up",
 }
+STATES = ("hidden state", "cell state")
+# One step of each recurrent layer. Wx and Uh are weighted sums of the input and the hidden state.
+_STEPS = {
+    "tanh": [(STATES[0], "h", "tanh(Wx + Uh)")],
+    "relu": [(STATES[0], "h", "max(Wx + Uh, 0)")],
+    "gru": [
+        ("reset gate", "r", "sigmoid(Wx + Uh)"),
+        ("update gate", "z", "sigmoid(Wx + Uh)"),
+        ("candidate", "n", "tanh(Wx + r × (Uh))"),
+        (STATES[0], "h", "(1 − z) × n + z × h_old"),
+    ],
+    "lstm": [
+        ("input gate", "i", "sigmoid(Wx + Uh)"),
+        ("forget gate", "f", "sigmoid(Wx + Uh)"),
+        ("cell gate", "g", "tanh(Wx + Uh)"),
+        ("output gate", "o", "sigmoid(Wx + Uh)"),
+        (STATES[1], "c", "f × c_old + i × g"),
+        (STATES[0], "h", "o × tanh(c)"),
+    ],
+}
+GATES = {kind: [x[0] for x in lines if x[0] not in STATES] for kind, lines in _STEPS.items()}
 
 
 class Working(NamedTuple):
@@ -46,6 +70,7 @@ class Derivation:
     lines: list[Working]
     operands: list[tuple[RecordedTensor, np.ndarray]]
     windows: list[dict[str, Any]] = field(default_factory=list)
+    factors: list[np.ndarray] = field(default_factory=list)
 
 
 class Element:
@@ -66,7 +91,7 @@ class Element:
     def formula(self, **numbers: str) -> str:
         """The op's formula, with these numbers in the place of their names."""
         text = re.sub(r" \*\* 2\b|\*\*?|-", lambda sign: _TYPESET[sign[0]], self.record.formula)
-        return re.sub(r"\w+", lambda word: numbers.get(word[0], word[0]), text)
+        return _filled(text, numbers)
 
     def line(
         self, words: str, text: str | list[str], name: str = "", result: Any = None
@@ -122,19 +147,85 @@ def _elementwise(at: Element) -> Derivation:
     return Derivation([at.line(at.formula(), at.formula(**given))], operands)
 
 
-def _matmul(at: Element) -> Derivation:
-    *batch, row, column = at.index
-    flip_a, flip_b = (at.settings.get(f"transpose_{which}", False) for which in "ab")
-    inner = np.arange(at.arrays[0].shape[-2 if flip_a else -1])
+def contraction(op: Event) -> tuple[Sequence[str], str] | None:
+    """A product as `einsum` would write it: the letters of each input, and of the result."""
+    if op.op is einstein._einsum:
+        return op.settings["terms"], op.settings["result"]
+    if op.op is None or op.op.kind != "product":
+        return None
+    ranks = [len(each.shape) - 2 for each in op.tensors]
+    batch = string.ascii_uppercase[: max(ranks)]
+    flips = (-1 if op.settings.get(f"transpose_{which}") else 1 for which in "ab")
+    matrices = (letters[::flip] for letters, flip in zip(("ik", "kj"), flips, strict=True))
+    terms = [batch[len(batch) - rank :] + x for rank, x in zip(ranks, matrices, strict=True)]
+    return terms, batch + "ij"
 
-    def lead(array: np.ndarray) -> Any:
-        return np.minimum(batch[len(batch) + 2 - array.ndim :], np.subtract(array.shape[:-2], 1))
 
-    a, first = at.take(0, *lead(at.arrays[0]), *((inner, row) if flip_a else (row, inner)))
-    b, second = at.take(1, *lead(at.arrays[1]), *((column, inner) if flip_b else (inner, column)))
-    names = ("the input", "the weight") if second[0].name else ("the first", "the second")
-    words = _PRODUCTS[bool(flip_a), bool(flip_b)].format(row, names[0], column, names[1])
-    return Derivation([at.line(words, at.terms("{} × {}", a, b))], [first, second])
+def _product(at: Element) -> Derivation:
+    terms, result = contraction(at.op) or ((), "")
+    sizes = dict(sorted(zip("".join(terms), [n for x in at.arrays for n in x.shape], strict=True)))
+    inner = [letter for letter in sizes if letter not in result]
+    places: dict[str, Any] = dict(zip(result, at.index, strict=True))
+    places |= zip(inner, np.indices([sizes[letter] for letter in inner]), strict=True)
+    taken = [
+        at.take(i, *(np.minimum(places[x], n - 1) for x, n in zip(term, array.shape, strict=True)))
+        for i, (term, array) in enumerate(zip(terms, at.arrays, strict=True))
+    ]
+    factors = [np.ravel(each) for each in np.broadcast_arrays(*(numbers for numbers, _ in taken))]
+    words = "the products over the letters that the result lacks, added up"
+    if at.record.kind == "product":
+        names = ("the input", "the weight") if at.op.inputs[1].name else ("the first", "the second")
+        flips = terms[0][-1] != "k", terms[1][-1] == "k"
+        words = _PRODUCTS[flips].format(at.index[-2], names[0], at.index[-1], names[1])
+    line = at.line(words, at.terms(" × ".join(["{}"] * len(terms)), *factors))
+    return Derivation([line], [operand for _, operand in taken], factors=factors)
+
+
+def _embedding(at: Element) -> Derivation:
+    *place, column = at.index
+    row, ids = at.take(1, *place)
+    words = f"the id {row} picks row {row} of the table, and this is its column {column}"
+    return Derivation(
+        [at.line(words, f"table[{row}, {column}]")], [ids, at.take(0, row, column)[1]]
+    )
+
+
+def _recurrent(at: Element) -> Derivation:
+    """One unit at one step: each gate, and then the states. The earlier state is taken as given."""
+    (part, after, sample, unit), reverse = at.index, at.settings["reverse"]
+    step, before = (after, after + 1) if reverse else (after - 1, after - 1)
+    states, gates = (np.asarray(each.array) for each in at.op.outputs)
+    if not 0 <= step < len(gates):
+        return Derivation([], [at.take(2, part, sample, unit)[1]])
+    old, new, size = states[:, before, sample], states[:, after, sample, unit], states.shape[3]
+    if not at.arrays[1][step, sample]:
+        words = "the sequence has ended, so the state stays as it is"
+        return Derivation([at.line(words, at.number(at.result), STATES[part])], [])
+    x, given = at.take(0, step, sample, np.arange(at.arrays[0].shape[2]))
+    rows, operands = np.arange(unit, len(at.arrays[3]), size), [given]
+    sums: list[list[list[str]]] = []  # for each gate: Wx and Uh, each short and in full
+    for row in rows:
+        sums.append([])
+        for vector, weight, bias in ((x, 3, 5), (old[0], 4, 6)):
+            w, first = at.take(weight, row, np.arange(len(vector)))
+            b, second = at.take(bias, row)
+            sums[-1].append(at.terms("{} × {}", vector, w, around=f"{{}} + {at.number(b)}"))
+            operands += [first, second]
+    opened = gates[step, sample, unit::size]
+    steps = _STEPS[at.settings["kind"]]
+    numbers = {letter: value for (_, letter, _), value in zip(steps, opened, strict=False)}
+    numbers |= {"h_old": old[0, unit], "c_old": old[-1, unit], "c": new[-1], "h": new[0]}
+    written = {name: at.number(value) for name, value in numbers.items()}
+    lines = []
+    for gate, (name, letter, formula) in enumerate(steps):
+        pairs = zip(*sums[gate], strict=True) if gate < len(sums) else [("", "")] * 2
+        texts = [_filled(formula, written | {"Wx": a, "Uh": b}) for a, b in pairs]
+        lines.append(at.line(f"{letter} = {formula}", texts, name, numbers[letter]))
+    return Derivation(lines[:-1] if part else lines, operands)
+
+
+def _filled(formula: str, numbers: dict[str, str]) -> str:
+    return re.sub(r"\w+", lambda word: numbers.get(word[0], word[0]), formula)
 
 
 def _bias_add(at: Element) -> Derivation:
@@ -294,9 +385,10 @@ def _weighed(at: Element) -> Derivation:
     return Derivation([at.line("each sample's loss times its share", text)], [first, second])
 
 
+_BY_OP = {einstein._einsum: _product, embedding_op: _embedding}
 _BY_KIND = {
-    "product": _matmul, "convolution": _convolution, "pooling": _pooling, "bias": _bias_add,
-    "normalization": _normalization, "weighting": _weighed,
+    "product": _product, "convolution": _convolution, "pooling": _pooling, "bias": _bias_add,
+    "normalization": _normalization, "weighting": _weighed, "recurrent": _recurrent,
 }  # fmt: skip
 _BY_FORMULA = {
     **dict.fromkeys(ELEMENTWISE, _elementwise),
@@ -307,4 +399,5 @@ _BY_FORMULA = {
 
 def derivation_for(op: Op) -> Callable[[Element], Derivation] | None:
     """How to write out an element of this op's output, if that is known."""
-    return _BY_KIND.get(op.kind) or (_BY_FORMULA.get(op.kind) if op.formula else None)
+    known = _BY_OP.get(op) or _BY_KIND.get(op.kind)
+    return known or (_BY_FORMULA.get(op.kind) if op.formula else None)

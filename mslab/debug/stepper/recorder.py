@@ -6,7 +6,7 @@ import dataclasses
 import sys
 import weakref
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -101,20 +101,43 @@ class _Recorder(Tracer):
         self.current: Event | None = None  # the forward event whose gradient is being computed
         self.keywords: dict[str, Any] = {}  # of the cell that is about to be entered
         self.going_back = False
+        self.borrowed: list[RecordedTensor] = []  # still on the memory of the real weights
         self._watched: list[weakref.ref] = []
 
     def add(self, kind: str, array: np.ndarray, name: str = "") -> RecordedTensor:
+        return self.know(array, self.copy_of(array, kind))
+
+    def know(self, array: np.ndarray, value: RecordedTensor) -> RecordedTensor:
         """To stay within the memory limit, hold no array, and forget its id when it dies."""
         values, key = self.values, id(array)
         self._watched.append(weakref.ref(array, lambda _: values.pop(key, None)))
-        value = values[key] = self.copy_of(array, kind)
+        values[key] = value
         return value
 
-    def copy_of(self, array: np.ndarray, kind: str = "result") -> RecordedTensor:
-        keep = array.nbytes <= max(self.memory_limit - self.recording.nbytes, _SMALL)
+    def has_room(self, array: np.ndarray, spare: float = 0) -> bool:
+        """Whether the array can be kept, with `spare` bytes left over. If so, it is counted."""
+        keep = array.nbytes <= max(self.memory_limit - self.recording.nbytes - spare, _SMALL)
         self.recording.nbytes += array.nbytes * keep
         self.summarised += not keep
-        return RecordedTensor(array, keep, kind)
+        return keep
+
+    def copy_of(self, array: np.ndarray, kind: str = "result", spare: float = 0) -> RecordedTensor:
+        return RecordedTensor(array, self.has_room(array, spare), kind)
+
+    def borrow(self, weight: np.ndarray) -> RecordedTensor:
+        """A weight is copied last, when the memory of the backward pass is free again."""
+        if known := self.values.get(id(weight)):
+            return cast(RecordedTensor, known)
+        if not self.has_room(weight):
+            return self.know(weight, RecordedTensor(weight, False, "state"))
+        self.borrowed.append(RecordedTensor.on(weight, "state"))
+        return self.know(weight, self.borrowed[-1])
+
+    def give_back(self) -> None:
+        for value in self.borrowed:  # a view comes after what it is a view of
+            op = value.made_by
+            value.array = op.moving([op.inputs[0].array], 0) if op else np.array(value.array)
+        self.borrowed = []
 
     def kept(self, nest: Any) -> list[Any]:
         return list(self.values_in(nest))
@@ -142,6 +165,7 @@ class _Recorder(Tracer):
         if back and not recording.error:
             self.go_back(inputs, tensors_in(output), sens)
         self.follower.running = []
+        self.give_back()
 
     def follow(self, function: Any, args: tuple, path: str) -> Any:
         place = self.heading(function)
@@ -177,7 +201,7 @@ class _Recorder(Tracer):
         for path, weight in cell.parameters_and_names(prefix):
             if weight not in self.weights:
                 self.weights[weight] = path
-                value = self.recording.parameters[path] = self.kept(weight)[0]
+                value = self.recording.parameters[path] = self.borrow(weight._data)
                 value.name = path
                 self.recording.trainable += [path] * weight.requires_grad
 
@@ -233,6 +257,8 @@ class _Recorder(Tracer):
     def before(self, step: Step) -> None:
         frame = sys._getframe(1)
         self.follower.computing = True
+        if step.op.writes:
+            self.give_back()
         if self.going_back and not self.follower.within_learners_code(frame):
             return  # of the backward pass, only the ops in the learner's `bprop` are events
         node = self.node_of(step)  # as yet without outputs, which is how it stays if it fails
@@ -247,7 +273,9 @@ class _Recorder(Tracer):
         if event is None:
             return
         written = [step.inputs[position] for position in step.op.writes]
-        event.outputs = [self.add("result", array) for array in written or step.outputs]
+        event.outputs = self.view_of_weights(event, step) or [
+            self.add("result", array) for array in written or step.outputs
+        ]
         event.node = dataclasses.replace(event.node, outputs=tuple(event.outputs))
         event.failed = False
         for position, value in zip(step.op.writes, event.outputs, strict=False):
@@ -256,6 +284,16 @@ class _Recorder(Tracer):
             value.made_by = event
         if self.tape not in active.get():  # the step would keep its arrays alive
             del self.events[step]
+
+    def view_of_weights(self, event: Event, step: Step) -> list[RecordedTensor]:
+        """A view such as `table.T` needs no memory: it is a view of the numbers that were kept."""
+        given = event.tensors[0] if len(event.tensors) == 1 else None
+        if step.op.kind != "view" or given is None or given.array is None or not given.is_weight:
+            return []
+        if not np.may_share_memory(step.outputs[0], step.inputs[0]):
+            return []
+        self.borrowed.append(RecordedTensor.on(event.moving([given.array], 0)))
+        return [self.know(step.outputs[0], self.borrowed[-1])]
 
     def replacing(self, parameter: Any, array: np.ndarray) -> None:
         self.value_of(array).name = self.value_of(parameter._data).name
@@ -307,7 +345,8 @@ class _Recorder(Tracer):
         value.grad = part if total is share else self.gradient_value(total, value)
 
     def gradient_value(self, array: np.ndarray, of: RecordedTensor) -> RecordedTensor:
-        value = self.copy_of(array)
+        # The gradients of a large network's weights must leave room for those of its activations.
+        value = self.copy_of(array, spare=self.memory_limit / 8 if of.is_weight else 0)
         value.gradient_of = of
         return value
 

@@ -63,6 +63,20 @@ class RecordedTensor(Value):
         self.grad: RecordedTensor | None = None
         self.gradient_of: RecordedTensor | None = None
 
+    @classmethod
+    def on(cls, array: np.ndarray, kind: str = "result") -> RecordedTensor:
+        """Without a copy, for an array that will not change."""
+        value = cls(np.empty(0, array.dtype), kind=kind)
+        value.shape, value.array = array.shape, array
+        return value
+
+    @property
+    def is_weight(self) -> bool:
+        """Whether it is a parameter, or a view of one such as `table.T`."""
+        op = self.made_by
+        is_view = op and op.op and op.op.kind == "view" and len(op.tensors) == 1
+        return bool(self.name or (op and is_view and op.tensors[0].is_weight))
+
     @property
     def size(self) -> int:
         return math.prod(self.shape)
@@ -149,6 +163,15 @@ class Event:
     def tensors(self) -> list[RecordedTensor]:
         """The inputs that are no plain numbers."""
         return [each for each in self.inputs if isinstance(each, RecordedTensor)]
+
+    def moving(self, stand_ins: list[np.ndarray], padding: int) -> np.ndarray:
+        """What an op that only moves numbers makes of these, in place of its first inputs."""
+        assert self.op
+        if self.op.kind == "copy":
+            return stand_ins[0].reshape(self.outputs[0].shape)
+        rest = [getattr(x, "array", x) for x in self.inputs[len(stand_ins) :]]
+        settings = self.settings | ({"value": padding} if "value" in self.settings else {})
+        return np.asarray(self.op.compute(*stand_ins, *rest, **settings))
 
     def __repr__(self) -> str:
         where = f" at {self.place}" if self.place else ""

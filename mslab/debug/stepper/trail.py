@@ -9,6 +9,7 @@ import numpy as np
 
 from mslab.debug.stepper.formulas import ELEMENTWISE, Element, Working, derivation_for
 from mslab.debug.stepper.recording import Event, RecordedTensor
+from mslab.ops.nn.linear import embedding_op
 
 __all__ = ["Arithmetic", "arithmetic"]
 
@@ -23,12 +24,14 @@ class Arithmetic:
         lines: the arithmetic, in order. It is empty if the element was only moved or copied.
         sources: for each input and parameter that contributed, the flat indices that did.
         windows: for convolution and pooling, each channel's numbers under the window.
+        factors: for the last product of matrices, the row and the column that were multiplied.
         unexplained: the ops at which the trail was not followed further.
     """
 
     lines: list[Working] = field(default_factory=list)
     sources: dict[RecordedTensor, np.ndarray] = field(default_factory=dict)
     windows: list[dict[str, Any]] = field(default_factory=list)
+    factors: list[np.ndarray] = field(default_factory=list)
     unexplained: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:
@@ -71,7 +74,12 @@ class _Trail:
             self.give_up(op)
         elif op.op.kind in ("identity", "copy"):
             self.follow(op.inputs[op.outputs.index(value)], indices)
-        elif op.op.kind in ("view", "lookup", "join"):
+        elif op.op is embedding_op and len(indices) > 1:  # the table may be too large to number
+            table, ids = op.tensors
+            rows, columns = np.divmod(indices, table.shape[1])
+            self.follow(ids, rows)
+            self.follow(table, np.ravel(op.inputs[1].array)[rows] * table.shape[1] + columns)
+        elif op.op.kind in ("view", "lookup", "join") and op.op is not embedding_op:
             self.follow_move(op, indices)
         elif len(indices) > 1 and op.op.kind in ELEMENTWISE:  # too many: they only light up
             for each in op.tensors:
@@ -92,6 +100,7 @@ class _Trail:
         with np.errstate(all="ignore"):
             derivation = derive(Element(op, index, self.digits))
         self.found.windows = self.found.windows or derivation.windows
+        self.found.factors = self.found.factors or derivation.factors
         for operand in derivation.operands:
             self.follow(*operand)
         self.found.lines += derivation.lines
@@ -102,11 +111,10 @@ class _Trail:
         moved = op.tensors if op.op.kind == "join" else op.tensors[:1]
         starts = np.cumsum([1, *(each.size for each in moved)])
         numbered = [
-            np.arange(a, a + x.size).reshape(x.shape) for a, x in zip(starts, moved, strict=False)
+            np.arange(start, start + x.size, dtype=np.int32).reshape(x.shape)
+            for start, x in zip(starts, moved, strict=False)
         ]
-        rest = [x.array if isinstance(x, RecordedTensor) else x for x in op.inputs[len(moved) :]]
-        settings = op.settings | ({"value": 0} if "value" in op.settings else {})
-        landed = np.asarray(op.op.compute(*numbered, *rest, **settings)).flat[indices]
+        landed = op.moving(numbered, padding=0).flat[indices]
         for start, each in zip(starts, moved, strict=False):
             self.follow(each, landed[(landed >= start) & (landed < start + each.size)] - start)
 

@@ -5,7 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from mslab.debug import Comparison, Event, RecordedTensor, Recording
+from mslab.debug import (
+    Comparison,
+    Event,
+    RecordedTensor,
+    Recording,
+    Tokens,
+    attention_in,
+    recurrences_in,
+)
+from mslab.debug.stepper.predictions import class_axis
 from mslab_widgets.common.frontend import Json
 from mslab_widgets.stepping import captions, counterparts
 from mslab_widgets.stepping.pictures import is_weight
@@ -15,10 +24,12 @@ from mslab_widgets.stepping.stops import Stops
 class AnnotatedRecording:
     """A recording, or a comparison of two, ready to be looked through.
 
-    `classes` gives a name to each of the network's outputs.
+    `classes` gives a name to each of the network's outputs, and `vocab` to each token id.
     """
 
-    def __init__(self, run: Recording | Comparison, classes: Sequence[Any] | None = None) -> None:
+    def __init__(
+        self, run: Recording | Comparison, classes: Sequence[Any] | None = None, vocab: Any = None
+    ) -> None:
         self.comparison = run if isinstance(run, Comparison) else None
         self.recording = run.recording if isinstance(run, Comparison) else run
         self.counterparts = (
@@ -26,6 +37,10 @@ class AnnotatedRecording:
         )
         self.stops = Stops(self.recording)
         self.classes = None if classes is None else [str(name) for name in classes]
+        self.tokens = Tokens(self.recording, vocab)
+        self.attention = attention_in(self.recording)
+        self.recurrences = recurrences_in(self.recording)
+        self.predicts = self._scores_tokens()
         self.scores = self._find_scores()
         self.error = captions.error(self.recording)  # now, before the network changes
         self.flags = list(self._find_flags())
@@ -57,6 +72,14 @@ class AnnotatedRecording:
         in_a_sample = len(index) > 1 and not all(map(is_weight, values))
         return {"at": at} | ({"sample": int(index[0])} if in_a_sample else {})
 
+    def _scores_tokens(self) -> bool:
+        """Whether the output scores the vocabulary, or else the classes at each position."""
+        for output in self.recording.outputs[:1]:
+            if self.classes is None or self.tokens.time_axes(output):
+                count = None if self.classes is None else len(self.classes)
+                return class_axis(self.tokens, output, count) is not None
+        return False
+
     def _find_scores(self) -> set[RecordedTensor]:
         """The network's output, if it has one score for each class, and what led up to it."""
         label, outputs = self.recording.label, self.recording.outputs
@@ -66,9 +89,15 @@ class AnnotatedRecording:
             for value in outputs
             if len(value.shape) == 2 and value.shape[1] > 1 and value.dtype.kind == "f"
             if self.classes or numbered or 6 < value.shape[1] <= 1000
+            if not self.tokens.time_axes(value)
         }
         widths = {value.shape[1] for value in found}
-        if self.classes is not None and outputs and len(self.classes) not in widths:
+        if (
+            self.classes is not None
+            and outputs
+            and len(self.classes) not in widths
+            and not self.predicts
+        ):
             raise ValueError(
                 f"classes has {len(self.classes)} names, but the output has shape "
                 f"{outputs[0].shape}. Give one name for each column of (batch, classes)."

@@ -8,8 +8,11 @@ from typing import Any
 from mslab import nn
 from mslab.debug import Arithmetic, Event, RecordedTensor, Recording, explain
 from mslab.ops.nn import kernel_ops
+from mslab.ops.nn.recurrence import recurrent
+from mslab_widgets.common.frontend import Json
 
 MINUS = "\N{MINUS SIGN}"
+_MOST_WINDOWS = 6
 
 # What each common layer does, for someone who meets it for the first time. An op says so itself.
 _DOES = {
@@ -22,6 +25,11 @@ _DOES = {
     (nn.BatchNorm1d, nn.BatchNorm2d): kernel_ops.batch_norm.doc,
     (nn.LayerNorm, nn.GroupNorm): "Each sample is shifted and scaled by its own mean and variance.",
     (nn.CrossEntropyLoss, nn.SoftmaxCrossEntropyWithLogits): kernel_ops.sparse_cross_entropy.doc,
+    (nn.Embedding,): "Each id picks one row of the table.",
+    (nn.RNN, nn.GRU, nn.LSTM): recurrent.doc,
+    (
+        nn.MultiheadAttention,
+    ): "Each query gets a mix of the values, by how well their keys match it.",
     (nn.MSELoss,): "The loss is the squared distance between the output and the label.",
 }
 
@@ -158,3 +166,29 @@ def trail_note(found: Arithmetic, event: Event) -> str:
     if not found.lines:
         return "No arithmetic: this number was only moved." if found.sources else "This is padding."
     return ""
+
+
+def percent(share: float) -> str:
+    return f"{share:.0%}" if share >= 0.095 else f"{number(100 * share, 2)}%"
+
+
+def working(found: Arithmetic, element: str, result: Any) -> Json:
+    """One element's arithmetic, as the page lays it out."""
+    lines = [line._asdict() | {"result": number(line.result)} for line in found.lines]
+    result = "" if result is None else number(result)
+    return {"element": element, "result": result, "lines": lines} | _windows(found)
+
+
+def _windows(found: Arithmetic) -> Json:
+    """The numbers under a window as small tables of text, in which padding is None."""
+
+    def table(array: Any) -> list[list[str | None]]:
+        return [[None if x is None else number(x, 2) for x in row] for row in array.tolist()]
+
+    small = [window for window in found.windows if max(window["input"].shape) <= 7]
+    windows = []
+    for each in small[:_MOST_WINDOWS]:
+        windows.append({"channel": each["channel"], "input": table(each["input"])})
+        if "weight" in each:
+            windows[-1] |= {"weight": table(each["weight"]), "sum": number(each["sum"])}
+    return {"windows": windows, "more": len(small) - len(windows)}

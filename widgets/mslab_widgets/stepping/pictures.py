@@ -21,6 +21,7 @@ class Picture:
     tiles: list[int] = field(default_factory=list)  # the number written by each tile
     across: int | None = None
     row: int | None = None  # the chosen sample's
+    rows: list[str] | None = None  # their labels, where the tensor's own tokens will not do
 
     def values(self, array: np.ndarray) -> np.ndarray:
         found = array.flat[self.where.clip(0).ravel()].reshape(self.where.shape)
@@ -28,7 +29,7 @@ class Picture:
 
 
 def is_weight(value: RecordedTensor) -> bool:
-    return bool((value.gradient_of or value).name)
+    return (value.gradient_of or value).is_weight
 
 
 def picture(
@@ -54,7 +55,7 @@ def picture(
     if bars:
         return _bars(value.array[sample], sample, focus)
     if len(shape) == 2:
-        found = _tiles("heat", np.zeros(1, int), shape, focus)
+        found = matrices("heat", np.zeros(1, int), shape, focus)
         if not is_weight(value) and shape[0] > 1:
             rows = found.where[0, :, 0] // shape[1]
             found.row = int(np.argmax(rows == sample)) if sample in rows else None
@@ -62,7 +63,7 @@ def picture(
         return found
     whose = f"{'filter' if is_weight(value) else 'sample'} {sample}"
     if len(shape) == 3:
-        found = _tiles("heat", np.array([sample]), shape[1:], focus)
+        found = matrices("heat", np.array([sample]), shape[1:], focus)
         found.caption = _joined(whose, found.caption)
         return found
     if is_weight(value) and focus is None:
@@ -75,7 +76,7 @@ def picture(
     else:
         first = int(lit[0]) // area % channels if lit is not None and focus else 0
         shown, which = _page(channels, first, "channel")
-    found = _tiles("maps", sample * channels + shown, shape[-2:], focus)
+    found = matrices("maps", sample * channels + shown, shape[-2:], focus)
     found.tiles = shown.tolist() if channels > 1 else []
     found.caption = _joined(whose, which * (channels > 1), found.caption)
     return found
@@ -97,18 +98,18 @@ def _filters(shape: tuple[int, ...], channel: int | None) -> Picture:
     filters, channels = shape[0], math.prod(shape[1:-2])
     if channels > 1 and filters <= 16 and channels <= 8:
         tiles = np.arange(filters * channels).reshape(filters, channels).T.ravel()
-        found = _tiles("maps", tiles, shape[-2:], None)
+        found = matrices("maps", tiles, shape[-2:], None)
         found.across, found.caption = filters, f"{filters} filters across, {channels} channels down"
         return found
     channel = min(channel or 0, channels - 1)
     shown, which = _page(filters, 0, "filter")
-    found = _tiles("maps", shown * channels + channel, shape[-2:], None)
+    found = matrices("maps", shown * channels + channel, shape[-2:], None)
     found.tiles = shown.tolist() if filters > 1 else []
     found.caption = _joined(which, f"input channel {channel}" * (channels > 1))
     return found
 
 
-def _tiles(kind: str, tiles: np.ndarray, size: tuple[int, ...], focus: tuple | None) -> Picture:
+def matrices(kind: str, tiles: np.ndarray, size: tuple[int, ...], focus: tuple | None) -> Picture:
     """The numbered matrices of a tensor, thinned out if they are too large."""
     height, width = size
     side = max(8, math.isqrt(_MOST_PIXELS // len(tiles)))
@@ -123,6 +124,15 @@ def _tiles(kind: str, tiles: np.ndarray, size: tuple[int, ...], focus: tuple | N
         f"1 {what} in {n}" for what, n in zip(("row", "column"), steps, strict=True) if n > 1
     ]
     return Picture("numbers" if few else kind, where, _joined(*thinned))
+
+
+def rows_of(starts: np.ndarray, width: int, lit: np.ndarray | None = None) -> Picture:
+    """Some rows of a tensor, by the flat index at which each starts."""
+    hits = [] if lit is None else lit[np.isin(lit - lit % width, starts)][:1]
+    focus = next(((int(np.argmax(starts == i - i % width)), i % width) for i in hits), None)
+    found = matrices("heat", np.zeros(1, int), (len(starts), width), focus)
+    found.where = starts[found.where // width] + found.where % width
+    return found
 
 
 def _vector(size: int, focus: int) -> Picture:

@@ -6,13 +6,14 @@ from mslab_widgets.stepping.stop_view import StopView
 
 
 class Stepping(AnnotatedRecording):
-    """`Stepping(recording, classes)` answers the requests of one page."""
+    """`Stepping(recording, classes, vocab)` answers the requests of one page."""
 
     def answer(self, request: Json) -> tuple[Json, list[bytes]]:
         """The reply to one request, and the buffers to which the reply refers by number.
 
         A request without `at` gets the outline of the run, with the stop at which to open.
-        Otherwise `sample`, `channel`, `variable` and `pick` (output, flat index) may come along.
+        Otherwise `sample`, `channel`, `variable` and `pick` (output, flat index) may come along,
+        and the choices of a panel.
         """
         if "at" not in request:
             urgent = (flag for flag in self.flags if flag["kind"] in ("parting", "error"))
@@ -24,4 +25,4 @@ class Stepping(AnnotatedRecording):
         if not 0 <= at < len(self.stops.events):
             raise IndexError(f"There is no stop {at}.")
         view = StopView(self, self.stops.events[at], request)
-        return {"at": at} | view.describe(), view.buffers
+        return {"at": at} | view.describe(), view.cards.buffers

@@ -19,6 +19,7 @@ def step_through(
     loss: Callable[..., Any] | None = None,
     label: Any = None,
     classes: Sequence[Any] | None = None,
+    vocab: Any = None,
     reference: Callable[..., Any] | None = None,
     memory_limit: int = MEMORY_LIMIT,
 ) -> None:
@@ -29,6 +30,8 @@ def step_through(
     Args:
         loss: called as `loss(output, label)`. Without it, gradients are those of the outputs' sum.
         classes: a name for each of the network's outputs, to write beside its bar.
+        vocab: a name for each token id, to write along the axes: a list, a string of characters, a
+            dict, a `Vocab` or a function. For inputs in two languages, a tuple of those.
         reference: a trusted Cell or NumPy function, to show side by side.
         memory_limit: the bytes of tensors to keep. Of later ones only a summary stays.
     """
@@ -44,7 +47,7 @@ def step_through(
             "With a reference, leave out loss, label and memory_limit. The comparison sends the "
             "same random gradient back through both, which tests more than a loss would."
         )
-    stepping = Stepping(run, classes)
+    stepping = Stepping(run, classes, vocab)
     if in_notebook():
         show(stepping)
     else:

@@ -1,6 +1,7 @@
 // The stepper's page. It knows nothing of widgets: `ask(request)` promises `{reply, buffers}`.
 import { fillSelect, html, keepKeys, prose, pushButton, refill } from "../common/dom.js";
 import { drawListing } from "./listing.js";
+import { sequencePanel } from "./panels.js";
 import { paletteOf, tensorCard } from "./tensor.js";
 import { workingPanel } from "./working.js";
 
@@ -135,6 +136,8 @@ class StepperPage {
   drawStop(answer = this.shown) {
     const { reply } = (this.shown = answer);
     const hadFocus = this.node.contains(document.activeElement);
+    const choice = document.activeElement?.dataset.choice;
+    const pickedFrom = [...this.stage.querySelectorAll(".mslab-pickable")].indexOf(document.activeElement);
     const crumbs = reply.trail.map(({ text, at }) => [pushButton(text, () => this.go(at), { class: "mslab-link" }), " › "]);
     const pass = html("span", { class: "mslab-pass" }, reply.at < this.forward ? "forward" : "backward");
     refill(this.title, pass, crumbs, html("b", {}, reply.title), html("small", {}, reply.detail));
@@ -145,11 +148,15 @@ class StepperPage {
     this.variables.replaceChildren(...reply.variables.map((each) => this.variableRow(each)));
     this.drawChoices(this.sample, reply.samples, [], this.want.sample ?? 0);
     this.drawChoices(this.channel, reply.channels, ["all"], this.want.channel ?? "all");
-    const working = reply.working && workingPanel(reply.working, () => this.request({ pick: null }));
-    refill(this.stage, reply.error && html("div", { class: "mslab-error" }, reply.error), this.columns(answer), working);
+    const drawCard = this.cardDrawer(answer.buffers);
+    const working = reply.working && workingPanel(reply.working, () => this.request({ pick: null }), drawCard);
+    const panels = reply.panels.map((panel) => sequencePanel(panel, this.room, drawCard, (changes) => this.request(changes)));
+    const below = reply.working?.below ? [panels, working] : [working, panels];
+    refill(this.stage, reply.error && html("div", { class: "mslab-error" }, reply.error), this.columns(reply, drawCard), below);
     if (hadFocus && !this.node.contains(document.activeElement)) {
-      const picture = this.byKeyboard && reply.working && this.stage.querySelector(".mslab-pickable");
-      (picture || this.node).focus({ preventScroll: true });
+      const picture = this.byKeyboard && reply.working && this.stage.querySelectorAll(".mslab-pickable")[pickedFrom];
+      const again = [...this.stage.querySelectorAll("[data-choice]")].find((each) => each.dataset.choice === choice);
+      (again || picture || this.node).focus({ preventScroll: true });
     }
     if (reply.working) this.stage.querySelector(".mslab-lines").scrollIntoView({ block: "nearest" });
     this.node.dataset.at = reply.at;
@@ -168,19 +175,26 @@ class StepperPage {
     return pushButton(words, () => this.request({ variable: open ? "" : name }), { title: "Show this tensor", "aria-pressed": open });
   }
 
-  columns({ reply, buffers }) {
-    const room = (this.node.clientWidth || 860) - 36;
-    const width = Math.max(150, Math.min(340, room / reply.columns.length - 22));
+  get room() {
+    return (this.node.clientWidth || 860) - 36;
+  }
+
+  cardDrawer(buffers) {
     const colours = paletteOf(this.node);
+    return (card, width, height) => {
+      const pick = (flat, byKeyboard) => {
+        this.byKeyboard = byKeyboard;
+        this.request({ pick: [card.output, flat] });
+      };
+      return tensorCard(card, buffers, { width, height, colours, pick });
+    };
+  }
+
+  columns(reply, drawCard) {
+    const width = Math.max(150, Math.min(340, this.room / reply.columns.length - 22));
     const nodes = reply.columns.flatMap(({ cards, arrow, aside, more }) => {
       const height = cards.length > 1 ? 110 : 210;
-      const drawn = cards.map((card) => {
-        const pick = (flat, byKeyboard) => {
-          this.byKeyboard = byKeyboard;
-          this.request({ pick: [card.output, flat] });
-        };
-        return tensorCard(card, buffers, { width, height, colours, pick });
-      });
+      const drawn = cards.map((card) => drawCard(card, width, height));
       if (more) drawn.push(html("small", {}, `and ${more} more`));
       const column = html("div", { class: aside ? "mslab-aside" : "", style: `max-width: ${width + 4}px` }, ...drawn);
       return arrow ? [html("span", { class: "mslab-arrow" }, "→"), column] : [column];

@@ -1,7 +1,6 @@
 """One stop of the stepper, as the page shows it: words, variables and a card for each tensor."""
 
 import re
-from typing import Any
 
 import numpy as np
 
@@ -10,19 +9,23 @@ from mslab.dtype import as_dtype
 from mslab_widgets.common.frontend import Json
 from mslab_widgets.stepping import captions, counterparts
 from mslab_widgets.stepping.annotated import AnnotatedRecording
-from mslab_widgets.stepping.pictures import is_weight, picture
+from mslab_widgets.stepping.cards import Cards
+from mslab_widgets.stepping.pictures import is_weight
+from mslab_widgets.stepping.sequences import Panels
 
-_MOST_CARDS, _MOST_WINDOWS = 4, 6
-_WITH_BY_PRODUCTS = ("pooling", "normalization", "softmax")  # only the first output matters
+_MOST_CARDS = 4
+_WITH_BY_PRODUCTS = (
+    "pooling",
+    "normalization",
+    "softmax",
+    "recurrent",
+)  # only the first output matters
 
 
 class StopView:
     def __init__(self, run: AnnotatedRecording, event: Event, request: Json) -> None:
         self.run, self.event, self.request = run, event, request
-        self.sample, self.channel = max(0, request.get("sample", 0)), request.get("channel")
-        self.buffers: list[bytes] = []
-        self.shown: list[RecordedTensor] = []
-        self.lit: dict[RecordedTensor, np.ndarray] = {}
+        self.cards = Cards(run, request)
         self.names = {
             v: name for name, v in event.variables.items() if isinstance(v, RecordedTensor)
         }
@@ -34,7 +37,8 @@ class StopView:
         chosen = event.variables.get(self.request.get("variable", ""))
         if isinstance(chosen, RecordedTensor):
             columns.append({"cards": [self.card(chosen, self.request["variable"])], "aside": True})
-        data = [value for value in self.shown if not is_weight(value)]
+        panels = Panels(self.cards, event, self.request)
+        below = panels.describe()
         numbers = self.run.stops.numbers
         around = [each for each in event.ancestors() if each.kind != "line"]
         failure = recording.failure
@@ -47,9 +51,10 @@ class StopView:
             "error": self.run.error if at_error else None,
             "variables": [self.variable(*pair) for pair in event.variables.items()],
             "columns": columns,
-            "working": working,
-            "samples": max((value.shape[0] for value in data if len(value.shape) > 1), default=1),
-            "channels": max((value.shape[1] for value in data if len(value.shape) == 4), default=1),
+            "panels": below,
+            "working": working or panels.working,
+            "samples": max(self.cards.samples, panels.samples),
+            "channels": self.cards.channels,
         }
 
     def next_line(self) -> int | None:
@@ -118,9 +123,9 @@ class StopView:
         )
         theirs = others[mine]
         gap = counterparts.difference(mine, theirs)
-        bars = self.is_scores(mine) and gap is not None
-        if gap and mine in self.lit:
-            self.lit |= dict.fromkeys([theirs, gap], self.lit[mine])
+        bars = self.cards.is_scores(mine) and gap is not None
+        if gap and mine in self.cards.lit:
+            self.cards.lit |= dict.fromkeys([theirs, gap], self.cards.lit[mine])
         both = [self.card(mine, title), self.card(theirs, "Reference", bars)]
         scale = max(card.get("picture", {}).get("scale", 0) for card in both)
         for card in both:  # on one scale, or a constant factor would not show
@@ -145,54 +150,11 @@ class StopView:
             return f"Gradient that leaves, for `{self.names[value]}`"
         return "Gradient that leaves"
 
-    def is_scores(self, value: RecordedTensor) -> bool:
-        return (value.gradient_of or value) in self.run.scores
-
     def card(self, value: RecordedTensor, title: str, bars: bool | None = None) -> Json:
-        self.shown.append(value)
-        card: Json = {"title": title, "shape": value.shape, "dtype": str(as_dtype(value.dtype))}
-        card |= captions.summary(value, value in self.run.recording.masked)
-        lit, bars = self.lit.get(value), self.is_scores(value) if bars is None else bars
-        focus = lit
-        if lit is None and value.array is not None and len(value.shape) > 1 and not value.finite:
-            # Of a picture that shows only a part, choose the part with this sample's first NaN.
-            sample = min(self.sample, value.shape[0] - 1)
-            broken = np.flatnonzero(~np.isfinite(value.array[sample]))[:1]
-            focus = broken + sample * value.array[0].size if self.channel is None else None
-        found = picture(value, self.sample, self.channel, focus, bars)
-        if found is None or value.array is None:
-            return card
-        numbers = found.values(value.array).astype(np.float64)
-        drawn = {key: getattr(found, key) for key in ("kind", "caption", "tiles", "across", "row")}
-        drawn |= {
-            "size": found.where.shape,
-            "scale": float(np.abs(numbers[np.isfinite(numbers)]).max(initial=0)),
-            "gradient": value.gradient_of is not None,
-            "whole": value.dtype.kind in "biu",
-            "values": self.send(numbers),
-            "where": self.send(found.where.astype(np.int32)),
-            "lit": None if lit is None else self.send(np.isin(found.where, lit)),
-        }
-        if found.kind == "bars":
-            drawn |= self.labels(found.where.ravel() % value.shape[1], found.row or 0)
-        if self.explains() and value in _outputs(self.event):
+        card = self.cards.card(value, title, bars)
+        if "picture" in card and self.explains() and value in _outputs(self.event):
             card["output"] = self.event.outputs.index(value)
-        return card | {"picture": drawn}
-
-    def labels(self, classes: np.ndarray, sample: int) -> Json:
-        names, label = self.run.classes, self.run.recording.label
-        right = None
-        if label and label.array is not None and label.shape[:1] > (sample,):
-            row = label.array[sample]
-            right = int(row.item() if row.size == 1 else row.argmax()) if label.finite else None
-        return {
-            "labels": [names[i] if names else str(i) for i in classes],
-            "right": next((n for n, i in enumerate(classes) if i == right), None),
-        }
-
-    def send(self, array: np.ndarray) -> int:
-        self.buffers.append(array.astype(array.dtype.newbyteorder("<")).tobytes())
-        return len(self.buffers) - 1
+        return card
 
     # The arithmetic of one element
 
@@ -200,40 +162,28 @@ class StopView:
         return not self.event.mirrors and self.event.kind != "parameter"
 
     def working(self) -> Json | None:
-        if self.request.get("pick") is None or not self.explains():
+        output, flat = self.request.get("pick") or (None, 0)
+        if not isinstance(output, int) or not self.explains():  # a panel's pick has a name
             return None
-        output, flat = self.request["pick"]
         value = self.event.outputs[output]
         index = tuple(map(int, np.unravel_index(flat, value.shape)))
         found = arithmetic(self.event, index, output=output)
-        self.lit = found.sources | {value: np.array([flat])}
-        return {
-            "element": f"output[{', '.join(map(str, index))}]" if index else "output",
-            "result": captions.number(value.array[index]) if value.array is not None else "",
-            "lines": [
-                line._asdict() | {"result": captions.number(line.result)} for line in found.lines
-            ],
-            "note": captions.trail_note(found, self.event),
-        } | _windows(found)
+        self.cards.lit = found.sources | {value: np.array([flat])}
+        element = f"output{list(index)}" if index else "output"
+        result = None if value.array is None else value.array[index]
+        note = captions.trail_note(found, self.event) or self.token_note(found)
+        return captions.working(found, element, result) | {"note": note}
+
+    def token_note(self, found: Arithmetic) -> str:
+        tokens = self.run.tokens
+        for source, ids in enumerate(tokens.inputs):
+            if ids.array is not None and len(used := found.sources.get(ids, ())) == 1:
+                number = int(ids.array.flat[used[0]])
+                if (name := tokens.name(number, source)) != str(number):
+                    return f"The id {number} is the token “{name}”."
+        return ""
 
 
 def _outputs(event: Event) -> list[RecordedTensor]:
     by_products = event.op and event.op.kind in _WITH_BY_PRODUCTS and not event.mirrors
     return event.outputs[:1] if by_products else event.outputs
-
-
-def _windows(found: Arithmetic) -> Json:
-    """The numbers under a window as small tables of text, in which padding is None."""
-
-    def table(array: Any) -> list[list[str | None]]:
-        return [
-            [None if x is None else captions.number(x, 2) for x in row] for row in array.tolist()
-        ]
-
-    small = [window for window in found.windows if max(window["input"].shape) <= 7]
-    windows = []
-    for each in small[:_MOST_WINDOWS]:
-        windows.append({"channel": each["channel"], "input": table(each["input"])})
-        if "weight" in each:
-            windows[-1] |= {"weight": table(each["weight"]), "sum": captions.number(each["sum"])}
-    return {"windows": windows, "more": len(small) - len(windows)}

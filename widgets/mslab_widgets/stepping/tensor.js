@@ -31,6 +31,36 @@ function strengthOf(x, scale) {
   return Number.isFinite(x) ? (Math.abs(x) / (scale || 1)) ** 0.8 : 1;
 }
 
+const LABEL = 12; // the pixels that a token needs across its line
+const MOST_LABELS = 48; // with more tokens than this, only the pointer names them
+const FONT = "11px sans-serif";
+
+/** The tokens that fit beside a picture's rows and above its columns, and the room that they take. */
+function margins(picture, width) {
+  const pen = new OffscreenCanvas(1, 1).getContext("2d");
+  pen.font = FONT;
+  const fitting = (names, most) => (picture.size[0] === 1 && names?.length <= most ? names : []);
+  const longest = (names) => Math.min(64, Math.max(-4, ...names.map((name) => pen.measureText(name).width))) + 4;
+  const rowNames = fitting(picture.rows, MOST_LABELS);
+  const left = longest(rowNames);
+  const columnNames = fitting(picture.columns, (width - left - 8) / LABEL);
+  const upright = longest(columnNames) <= LABEL + 4; // single characters, such as Chinese ones
+  return { rowNames, columnNames, left, upright, top: upright && columnNames.length ? LABEL + 3 : longest(columnNames) };
+}
+
+function writeTokens(pen, { rowNames, columnNames, upright }, [x, y, w, h]) {
+  pen.save();
+  Object.assign(pen, { font: FONT, textBaseline: "middle", textAlign: "right" });
+  rowNames.forEach((name, i) => pen.fillText(name, x - 3, y + (i + 0.5) * h, 64));
+  pen.textAlign = upright ? "center" : "left";
+  if (!upright) pen.rotate(-Math.PI / 2);
+  columnNames.forEach((name, i) => {
+    const middle = x + (i + 0.5) * w;
+    pen.fillText(name, ...(upright ? [middle, y - 7] : [3 - y, middle]), 64);
+  });
+  pen.restore();
+}
+
 function litClass(picture, i) {
   if (!picture.lit || (picture.lit.length > 1 && !picture.lit.includes(0))) return "";
   return picture.lit[i] ? "mslab-lit" : "mslab-unlit";
@@ -40,13 +70,14 @@ function numberTables(picture) {
   const [tiles, rows, columns] = picture.size;
   function cell(i) {
     const x = picture.values[i];
-    const tint = `color-mix(in srgb, var(--mslab-${toneOf(x)}) ${Math.round(30 * strengthOf(x, picture.scale))}%, transparent)`;
+    const tint = `color-mix(in srgb, var(--mslab-${picture.hidden?.[i] ? "faint" : toneOf(x)}) ${Math.round(30 * strengthOf(x, picture.scale))}%, transparent)`;
     const text = picture.whole ? String(x) : figure(x, picture.values.length === 1 ? 5 : columns > 4 ? 2 : 3);
     return picture.where[i] >= 0 && html("td", { "data-i": i, class: litClass(picture, i), style: `background: ${tint}` }, text);
   }
   const nth = (n, count, make) => Array.from({ length: count }, (_, i) => make(n * count + i)); // the parts of whole n
-  const row = (n) => html("tr", {}, nth(n, columns, cell));
-  const table = (n) => html("table", { class: "mslab-numbers" }, nth(n, rows, row));
+  const row = (n) => html("tr", {}, picture.rows && html("th", {}, picture.rows[n % rows]), nth(n, columns, cell));
+  const heads = () => html("tr", {}, picture.rows && html("th"), picture.columns.map((name) => html("th", {}, name)));
+  const table = (n) => html("table", { class: "mslab-numbers" }, picture.columns && heads(), nth(n, rows, row));
   return html("div", { class: picture.values.length === 1 ? "mslab-scalar" : "" }, nth(0, tiles, table));
 }
 
@@ -73,10 +104,13 @@ function scoreBars(picture) {
 /** The largest cells with which all tiles fit into `width` by `height`. */
 function tiling(picture, width, height) {
   const [tiles, rows, columns] = picture.size;
-  if (picture.kind === "heat") {
-    const w = Math.min(20, (width - 8) / columns);
-    const h = Math.min(20, Math.max(w, 5), height / rows);
-    return { across: 1, w, h, left: picture.row === null ? 0 : 8, gap: 0, label: 0 };
+  if (picture.kind === "heat" || (tiles === 1 && (picture.rows || picture.columns))) {
+    const tokens = margins(picture, width);
+    const left = Math.max(tokens.left, picture.row === null ? 0 : 8);
+    const w = Math.min(20, (width - Math.max(left, 8)) / columns);
+    const least = tokens.rowNames.length || rows === 1 ? LABEL : 0;
+    const h = Math.max(least, Math.min(20, Math.max(w, 5), height / rows));
+    return { across: 1, w, h, left, gap: 0, label: tokens.top, tokens };
   }
   const gap = tiles > 20 ? 2 : 5;
   const label = picture.tiles.length && tiles <= 20 ? 13 : 0;
@@ -92,7 +126,7 @@ function tiling(picture, width, height) {
 
 function heatCanvas(picture, width, height, colours) {
   const [tiles, rows, columns] = picture.size;
-  const { across, w, h, left, gap, label } = tiling(picture, width, height);
+  const { across, w, h, left, gap, label, tokens } = tiling(picture, width, height);
   const [stepX, stepY] = [columns * w + gap, rows * h + gap + label];
   const corner = (t) => [1 + left + (t % across) * stepX, 1 + label + Math.floor(t / across) * stepY];
   const size = [left + across * stepX - gap + 2, Math.ceil(tiles / across) * stepY - gap + 2];
@@ -110,9 +144,10 @@ function heatCanvas(picture, width, height, colours) {
     for (let i = 0; i < rows * columns; i++) {
       const value = picture.values[first + i];
       const fade = picture.lit && !picture.lit[first + i] ? 0.55 : 1;
-      const colour = colours[toneOf(value)];
+      const hidden = picture.hidden?.[first + i];
+      const colour = hidden ? [128, 128, 128] : colours[toneOf(value)];
       for (let part = 0; part < 3; part++) bytes[4 * i + part] = colour[part];
-      bytes[4 * i + 3] = 255 * fade * strengthOf(value, picture.scale);
+      bytes[4 * i + 3] = 255 * fade * (hidden ? 0.45 : strengthOf(value, picture.scale));
     }
     sheet.getContext("2d").putImageData(pixels, 0, 0);
     pen.fillStyle = "rgba(128, 128, 128, 0.1)";
@@ -121,7 +156,8 @@ function heatCanvas(picture, width, height, colours) {
     pen.drawImage(sheet, x, y, columns * w, rows * h);
     pen.fillStyle = colours.faint;
     pen.font = "10px sans-serif";
-    if (label) pen.fillText(picture.tiles[tile], x, y - 3);
+    if (tokens) writeTokens(pen, tokens, [x, y, w, h]);
+    else if (label) pen.fillText(picture.tiles[tile], x, y - 3);
     if (picture.row !== null) pen.fillText("▸", 0, y + (picture.row + 0.5) * h + 3.5);
     if (picture.lit) outlineLit(pen, picture.lit.subarray(first), [rows, columns], [x, y, w, h]);
   }
@@ -205,9 +241,9 @@ export function tensorCard(card, buffers, { width, height, colours, pick }) {
   const node = html(
     "figure",
     { class: "mslab-card" },
-    html("div", { class: "mslab-card-title" }, ...prose(card.title)),
-    html("div", { class: "mslab-shape" }, html("b", {}, shape), ` ${card.dtype}`),
-    html("div", { class: "mslab-facts" }, card.facts, html("b", {}, card.faults)),
+    html("div", { class: "mslab-card-title" }, card.plain ? card.title : prose(card.title)),
+    card.dtype && html("div", { class: "mslab-shape" }, html("b", {}, shape), ` ${card.dtype}`),
+    card.dtype && html("div", { class: "mslab-facts" }, card.facts, html("b", {}, card.faults)),
   );
   if (!card.picture) {
     node.append(html("figcaption", {}, card.missing));
@@ -218,6 +254,7 @@ export function tensorCard(card, buffers, { width, height, colours, pick }) {
     values: typed(Float64Array, buffers[card.picture.values]),
     where: typed(Int32Array, buffers[card.picture.where]),
     lit: card.picture.lit === null ? null : typed(Uint8Array, buffers[card.picture.lit]),
+    hidden: card.picture.hidden === null ? null : typed(Uint8Array, buffers[card.picture.hidden]),
   };
   const draw = { numbers: numberTables, bars: scoreBars }[picture.kind] ?? heatCanvas;
   const body = draw(picture, width, height, colours);
@@ -226,7 +263,9 @@ export function tensorCard(card, buffers, { width, height, colours, pick }) {
   body.setAttribute("aria-label", `${card.title}, ${picture.caption}`);
   const caption = html("figcaption", {}, picture.caption);
   const describe = (i) => {
-    const element = () => `${subscript(picture.where[i], card.shape)} = ${figure(picture.values[i], 5)}`;
+    const [, rows, columns] = picture.size;
+    const tokens = [picture.rows?.[Math.floor(i / columns) % rows], picture.columns?.[i % columns]].filter(Boolean);
+    const element = () => `${tokens.join(" → ")} ${subscript(picture.where[i], card.shape)} = ${figure(picture.values[i], 5)}`.trim();
     caption.textContent = i === undefined ? picture.caption : element();
   };
   pointable(body, picture, describe, card.output === undefined ? null : pick);

@@ -23,15 +23,16 @@ function workingLine({ name, words, text, full, result }) {
   return [html("b", {}, name), html("div", {}, html("div", { class: "mslab-words" }, words), sum, all)];
 }
 
-export function workingPanel({ element, result, lines, windows, more, note }, close) {
+export function workingPanel({ element, result, lines, windows, more, note, cards = [] }, close, drawCard) {
   const heading = html("div", {}, "Where ", html("code", {}, `${element} = ${result}`), " came from");
   const rest = more > 0 && html("small", {}, `and ${more} more channels`);
   return html(
     "section",
     { class: "mslab-working" },
     html("header", {}, heading, pushButton("close", close, { class: "mslab-link", title: "Close (Esc)" })),
+    html("div", { class: "mslab-wrapped" }, cards.map((card) => drawCard(card, 270, 40))),
     html("div", { class: "mslab-lines" }, lines.map(workingLine)),
     windows.length > 0 && html("div", { class: "mslab-windows" }, windows.map(windowRow), rest),
-    note && html("p", {}, note),
+    Boolean(note) && html("p", {}, note),
   );
 }
