@@ -140,6 +140,8 @@ def test_the_gradient_through_time_is_that_of_the_steps_one_by_one():
     (found,) = recurrences_in(record(lambda x: layer(x)[0][-1].sum(), x))
     expected = ms.grad(stepwise)(ops.zeros((6, 2, 2))).asnumpy()
     np.testing.assert_allclose(found.gradients["hidden state"], expected, atol=1e-6)
+    (loop,) = recurrences_in(record(stepwise, ops.zeros((6, 2, 2))))
+    np.testing.assert_allclose(loop.gradients["hidden state"], expected, atol=1e-6)
     i, f, g, _ = found.gates.values()
     c = found.states["cell state"]
     np.testing.assert_allclose(c[1:], f[1:] * c[:-1] + i[1:] * g[1:], atol=1e-6)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import mslab as ms
 from debug.networks import IDS, WORDS, Cube, Small, Winding, Writer, normal
-from mslab import Tensor, nn
+from mslab import Tensor, nn, ops
 from mslab.debug import RecordedTensor, compare, record
 from mslab_widgets import step_through
 from mslab_widgets.common import view
@@ -105,6 +105,19 @@ def test_sequences_are_shown_by_token_head_and_step():
     assert "垫子" in reply["working"]["note"]
 
 
+def looped(ids):
+    x, step, h = nn.Embedding(8, 2)(ids), nn.GRUCell(2, 2), ops.zeros((2, 2))
+    for t in range(ids.shape[1]):
+        h = step(x[:, t], h)
+    return h
+
+
+def test_a_loop_over_a_cell_is_shown_through_time():
+    stepping = Stepping(record(looped, IDS), vocab=WORDS)
+    (panel,) = stepping.answer({"at": stepping.stops.forward_count})[0]["panels"]
+    assert panel["cards"][1]["picture"]["labels"] == WORDS[1:6]
+
+
 def odd_tensors(x):
     empty, whole, wide = x[:0] + 1, x.argmax(1), x.astype(ms.float16).reshape(1, 1, 2, 1, 3)
     both = (x > 0, x.sum())
@@ -128,6 +141,7 @@ def odd_tensors(x):
         lambda: record(nn.LSTM(3, 2), normal(2, 2, 3)),
         lambda: record(nn.Embedding(9, 4), LABELS),
         lambda: record(Writer(), IDS, loss=nn.CrossEntropyLoss(), label=IDS),
+        lambda: record(looped, IDS[:, :3]),
         lambda: record(Writer(), IDS[:1, :1], memory_limit=0),
         lambda: record(nn.TransformerEncoderLayer(4, 2, 4), normal(3, 2, 4)),
         lambda: record(eval("lambda x: x + 1"), normal(3)),

@@ -169,7 +169,7 @@ def trail_note(found: Arithmetic, event: Event) -> str:
 
 
 def percent(share: float) -> str:
-    return f"{share:.0%}" if share >= 0.095 else f"{number(100 * share, 2)}%"
+    return "<0.01%" if share < 1e-4 else f"{number(100 * share, 3 if share > 0.99 else 2)}%"
 
 
 def working(found: Arithmetic, element: str, result: Any) -> Json:

@@ -25,7 +25,7 @@ class Cards:
 
     def card(self, value: RecordedTensor, title: str, bars: bool | None = None) -> Json:
         if len(value.shape) > 1 and not is_weight(value):
-            samples = self.run.tokens.samples if self.run.tokens.reaches(value) else value.shape[0]
+            samples = self.run.tokens.samples or value.shape[0]
             self.samples = max(self.samples, samples)
             self.channels = max(self.channels, value.shape[1] if len(value.shape) == 4 else 1)
         masked = value in self.run.recording.masked
@@ -41,7 +41,9 @@ class Cards:
             broken = np.flatnonzero(~np.isfinite(value.array[sample]))[:1]
             focus = broken + sample * value.array[0].size if self.channel is None else None
         found = None if bars else self.by_token(value, focus)
-        found = found or picture(value, self.sample, self.channel, focus, bars)
+        found = found or picture(
+            value, self.sample, self.channel, focus, bars, self.run.tokens.samples
+        )
         if found is None:
             return card
         card |= self.drawn(value, found, lit, np.isinf(value.array) if masked else None)
@@ -53,7 +55,9 @@ class Cards:
         """One row for each token of a sample, be it (batch, time), (time, batch) or both in one."""
         tokens, rank = self.run.tokens, len(value.shape)
         time = tokens.time_axes(value)
-        if rank not in (2, 3) or len(time) != 1 or time == [rank - 1] or not value.size:
+        in_rows = len(time) == 1 and time != [rank - 1]
+        last_states = rank == 3 and not time and tokens.reaches(value)  # (layers, batch, units)
+        if rank not in (2, 3) or not (in_rows or last_states) or not value.size:
             return None
         starts = np.arange(0, value.size, value.shape[-1])
         owners = tokens.samples_at(value, starts)

@@ -21,13 +21,13 @@ function guessTable(rows) {
 /** `drawCard(card, width, height)` gives a card's node, and `request(changes)` asks for another view. */
 export function sequencePanel({ title, sentence, choices = [], moves = [], cards = [], table }, room, drawCard, request) {
   const move = ({ text, pick }) => pushButton(text, () => pick && request({ pick }), { "data-choice": text, "aria-disabled": !pick });
-  const width = Math.max(190, Math.min(470, room / Math.min(cards.length, cards.length === 4 ? 4 : 3) - 22));
+  const width = Math.max(130, Math.min(470, room / cards.length - 20));
   return html(
     "section",
     { class: "mslab-panel" },
     html("header", {}, html("b", {}, title), choices.map((each) => panelChoice(each, request)), moves.map(move)),
     html("p", {}, sentence),
     table && guessTable(table),
-    html("div", { class: "mslab-wrapped" }, cards.map((card) => drawCard(card, width, 300))),
+    html("div", { class: "mslab-wrapped" }, cards.map((card) => drawCard(card, width, cards.length > 2 ? 200 : 300))),
   );
 }

@@ -38,8 +38,12 @@ def picture(
     channel: int | None = None,
     lit: np.ndarray | None = None,
     bars: bool = False,
+    samples: int = 0,
 ) -> Picture | None:
-    """`lit` holds flat indices. If it is given, at least one of them comes into view."""
+    """`lit` holds flat indices. If it is given, at least one of them comes into view.
+
+    Where the number of `samples` is known, a matrix with other rows, such as a mask, has none.
+    """
     shape = value.shape
     if value.array is None or not value.size or value.dtype.kind not in "biufc":
         return None
@@ -56,7 +60,7 @@ def picture(
         return _bars(value.array[sample], sample, focus)
     if len(shape) == 2:
         found = matrices("heat", np.zeros(1, int), shape, focus)
-        if not is_weight(value) and shape[0] > 1:
+        if not is_weight(value) and shape[0] > 1 and samples in (0, shape[0]):
             rows = found.where[0, :, 0] // shape[1]
             found.row = int(np.argmax(rows == sample)) if sample in rows else None
             found.caption = _joined("one row for each sample", found.caption)

@@ -139,15 +139,16 @@ class Panels:
         self.explain(found, f"weights{list(index)}", np.asarray(weights.array)[index], cards)
 
     def explain(self, found: Arithmetic, element: str, result: Any, cards: list[Json]) -> None:
-        self.working = captions.working(found, element, result) | {"cards": cards, "below": True}
+        place = {"cards": cards, "after": self.request["pick"][0]}  # the panel that it follows
+        self.working = captions.working(found, element, result) | place
 
     # Recurrent layers
 
     def recurrence(self) -> Json | None:
-        passes = [each for each in self.run.recurrences if each.op in self.inside]
+        passes = [each for each in self.run.recurrences if self.inside.issuperset(each.events)]
         if not passes:
             return None
-        names = _numbered([each.op for each in passes])
+        names = _numbered([each.events[0] for each in passes])
         names = [f"{x} (backwards)" if y.reverse else x for x, y in zip(names, passes, strict=True)]
         which = self.choice(RECURRENCE, "layer", names)
         found = passes[which["chosen"]]
@@ -156,25 +157,39 @@ class Panels:
             return None
         steps, self.samples, units = shape = next(iter(parts.values())).shape
         sample, index = min(self.cards.sample, self.samples - 1), self.picked(RECURRENCE, shape)
-        x, starts = found.op.tensors[0], np.arange(steps) * self.samples + sample
-        tokens = self.run.tokens.along(x, starts * x.shape[2]) or [str(t) for t in range(steps)]
+        starts = np.arange(steps) * self.samples + sample
+        tokens = [name or str(t) for t, name in enumerate(found.read(self.run.tokens, sample))]
         lit = None if index is None else np.ravel_multi_index(index, shape)[None]
         picture = rows_of(starts * units, units, lit)
         picture.rows = [tokens[n] for n in picture.where[0, :, 0] // (units * self.samples)]
         cards = [
             {"title": (_GRADIENTS if self.backward else _TITLES)[name], "shape": shape}
             | self.cards.drawn(RecordedTensor.on(array), picture, lit)
-            | ({} if self.backward else {"output": RECURRENCE})
+            | (
+                {"output": RECURRENCE}
+                if isinstance(found, Recurrence) and not self.backward
+                else {}
+            )
             for name, array in parts.items()
         ]
-        panel: Json = {"title": "Through time", "choices": [which], "cards": cards}
+        panel: Json = {
+            "name": RECURRENCE,
+            "title": "Through time",
+            "choices": [which],
+            "cards": cards,
+        }
         if self.backward:
-            cards += [self.fading(name, g[:, sample], tokens) for name, g in parts.items()]
+            sizes = (self.fading(each[:, sample], tokens) for each in parts.values())
+            panel["cards"] = [card for pair in zip(cards, sizes, strict=True) for card in pair]
             sentence = (
                 "Each row is one step. Where the gradient has faded, what the layer read at that "
                 "step hardly changes what it learns."
             )
             return panel | {"sentence": sentence}
+        if not isinstance(found, Recurrence):
+            return panel | {
+                "sentence": "Each row is one turn of your loop, and each column one unit."
+            }
         if index is not None:
             hidden = next(iter(found.states.values()))[index]
             self.explain(found.arithmetic(*index), f"h{list(index)}", hidden, [])
@@ -184,22 +199,26 @@ class Panels:
         )
         return panel | {"sentence": sentence, "moves": _moves(found, shape, index, sample)}
 
-    def fading(self, name: str, gradient: np.ndarray, tokens: list[str]) -> Json:
+    def fading(self, gradient: np.ndarray, tokens: list[str]) -> Json:
         """The length of a state's gradient at each step, as bars."""
         sizes = RecordedTensor.on(np.linalg.norm(gradient.astype(np.float64), axis=1))
         steps = np.unique(np.linspace(0, len(tokens) - 1, _MOST_BARS).round().astype(int))
         card = self.cards.drawn(sizes, Picture("bars", steps.reshape(1, -1, 1)))
         card["picture"] |= {"labels": [tokens[t] for t in steps], "gradient": True}
-        return {"title": _SIZES[name], "shape": sizes.shape} | card
+        return {"title": "Its size at each step", "shape": sizes.shape} | card
 
 
 _TITLES = {
     "input gate": "Input gate", "forget gate": "Forget gate", "cell gate": "Cell gate",
     "output gate": "Output gate", "reset gate": "Reset gate", "update gate": "Update gate",
     "candidate": "Candidate", "hidden state": "Hidden state", "cell state": "Cell state",
+    "output": "Output",
 }  # fmt: skip
-_GRADIENTS = {"hidden state": "Hidden state's gradient", "cell state": "Cell state's gradient"}
-_SIZES = {"hidden state": "Its size, hidden state", "cell state": "Its size, cell state"}
+_GRADIENTS = {
+    "hidden state": "Hidden state's gradient",
+    "cell state": "Cell state's gradient",
+    "output": "Output's gradient",
+}
 
 
 def _moves(found: Recurrence, shape: tuple[int, ...], index: Any, sample: int) -> list[Json]:

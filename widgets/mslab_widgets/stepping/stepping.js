@@ -151,8 +151,9 @@ class StepperPage {
     const drawCard = this.cardDrawer(answer.buffers);
     const working = reply.working && workingPanel(reply.working, () => this.request({ pick: null }), drawCard);
     const panels = reply.panels.map((panel) => sequencePanel(panel, this.room, drawCard, (changes) => this.request(changes)));
-    const below = reply.working?.below ? [panels, working] : [working, panels];
-    refill(this.stage, reply.error && html("div", { class: "mslab-error" }, reply.error), this.columns(reply, drawCard), below);
+    const after = reply.working?.after;
+    panels.splice(reply.panels.findIndex(({ name }) => after && name === after) + 1, 0, working);
+    refill(this.stage, reply.error && html("div", { class: "mslab-error" }, reply.error), this.columns(reply, drawCard), panels);
     if (hadFocus && !this.node.contains(document.activeElement)) {
       const picture = this.byKeyboard && reply.working && this.stage.querySelectorAll(".mslab-pickable")[pickedFrom];
       const again = [...this.stage.querySelectorAll("[data-choice]")].find((each) => each.dataset.choice === choice);
