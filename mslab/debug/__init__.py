@@ -15,4 +15,6 @@ from mslab.debug.stepper.recurrence import *
 from mslab.debug.stepper.tokens import *
 from mslab.debug.stepper.trail import *
 
+Value = RecordedTensor  # the name in the released manual
+
 _notices.let_any_text_print()  # reports hold signs that some code pages lack

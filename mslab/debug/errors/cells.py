@@ -182,15 +182,15 @@ def nothing_to_train(failure: Failure) -> Cause | None:
     for cell in _cells_named(failure) if failure.inside(groups.as_list).get("listed") == [] else ():
         if cause := _init_renamed(_methods(cell)):
             return cause
-        weights = list(cell.get_parameters())
+        lines = {x.name: x._frozen_at for x in cell.get_parameters() if x._frozen_at}
         # Statistics are frozen from the start, by the line that made their layer.
-        frozen = [x for x in weights if x._frozen_at and "requires_grad" in x._frozen_at.text]
+        frozen = [name for name, line in lines.items() if "requires_grad" in line.text]
         if frozen and not cell.trainable_params():
             fix = (
-                f"This froze {frozen[-1].name}, and no parameter is left to train. Leave out the "
+                f"This froze {frozen[-1]}, and no parameter is left to train. Leave out the "
                 "layers that should learn, or set requires_grad = True on theirs afterwards."
             )
-            return Cause(Place.of(frozen[-1]._frozen_at), fix)
+            return Cause(Place.of(lines[frozen[-1]]), fix)
     return None
 
 

@@ -203,13 +203,14 @@ def _recurrent(at: Element) -> Derivation:
         return Derivation([at.line(words, at.number(at.result), STATES[part])], [])
     x, given = at.take(0, step, sample, np.arange(at.arrays[0].shape[2]))
     rows, operands = np.arange(unit, len(at.arrays[3]), size), [given]
-    sums: list[list[list[str]]] = []  # for each gate: Wx and Uh, each short and in full
+    sums: list[list[list[str]]] = []  # for each gate: Wx and Uh, each as one number and in full
     for row in rows:
         sums.append([])
         for vector, weight, bias in ((x, 3, 5), (old[0], 4, 6)):
             w, first = at.take(weight, row, np.arange(len(vector)))
             b, second = at.take(bias, row)
-            sums[-1].append(at.terms("{} × {}", vector, w, around=f"{{}} + {at.number(b)}"))
+            _, full = at.terms("{} × {}", vector, w, around=f"{{}} + {at.number(b)}")
+            sums[-1].append([at.number(vector @ w + b), full])
             operands += [first, second]
     opened = gates[step, sample, unit::size]
     steps = _STEPS[at.settings["kind"]]
@@ -370,7 +371,7 @@ def _batch_norm(at: Element) -> Derivation:
         axes = [axis for axis in range(len(at.index)) if axis != 1]
         over = f"of channel {channel}, over the whole batch"
         lines, both, operands[0] = _statistics(at, axes, over)
-        numbers += both
+        numbers = [*numbers, *map(np.asarray, both)]
     template = "({0} − {3}) / sqrt({4} + {5}) × {1} + {2}"
     moving = "" if lines else "moving_"
     words = template.format("x", "gamma", "beta", f"{moving}mean", f"{moving}variance", "eps")

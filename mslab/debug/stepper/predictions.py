@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -34,10 +34,10 @@ def likeliest(
 ) -> list[Prediction]:
     """For each position of one sample, the `count` best scores of the recording's first output."""
     output = next(iter(tokens.recording.outputs), None)
-    axis = output and class_axis(tokens, output, classes)
+    axis = class_axis(tokens, output, classes) if output else None
     if not output or axis is None or output.array is None:
         return []
-    starts = np.arange(output.size, dtype=np.int32).reshape(output.shape).take(0, axis)
+    starts: Any = np.arange(output.size, dtype=np.int32).reshape(output.shape).take(0, axis)
     rows, labels = np.moveaxis(output.array, axis, -1), _labels(tokens, starts)
     steps, found = tokens.steps_at(output, starts), []
     for index in map(tuple, np.argwhere(tokens.samples_at(output, starts) == sample)):

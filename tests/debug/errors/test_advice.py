@@ -126,6 +126,18 @@ def test_the_cause_is_found_whatever_the_error_says(mistake, cause, monkeypatch)
     assert (place.text[place.start : place.end] or place.text.strip()) == cause
 
 
+@pytest.mark.parametrize(
+    ("fact", "advice"),
+    [
+        ("There is no file 'a. B' in nn.Dense (0.5, ...).", " x.shape[1] gives it. Try that."),
+        ("形状不对。", "请改一改。"),
+        ("Nothing is advised", ""),
+    ],
+)
+def test_a_message_parts_after_its_first_sentence_in_any_script(fact, advice):
+    assert failure.fact_and_advice(fact + advice) == (fact, advice.strip())
+
+
 def test_facts_survive_the_way_from_another_process():
     error = facts.wrong_type("No.", ms.float64, type("Local", (), {}))
     facts.StageNote.add(error, Line("train.py", 3), "Here.")

@@ -8,6 +8,10 @@ function panelChoice({ key, label, options, chosen }, request) {
   return options.length > 1 && html("label", {}, `${label} `, select);
 }
 
+export function moveButtons(moves, request) {
+  return moves.map(({ text, pick }) => pushButton(text, () => pick && request({ pick }), { "data-choice": text, "aria-disabled": !pick }));
+}
+
 function guessTable(rows) {
   const cell = ({ text, note, share }, kind = "") => {
     const tint = `linear-gradient(to right, color-mix(in srgb, var(--mslab-blue) 35%, transparent) ${100 * share}%, transparent 0)`;
@@ -20,12 +24,11 @@ function guessTable(rows) {
 
 /** `drawCard(card, width, height)` gives a card's node, and `request(changes)` asks for another view. */
 export function sequencePanel({ title, sentence, choices = [], moves = [], cards = [], table }, room, drawCard, request) {
-  const move = ({ text, pick }) => pushButton(text, () => pick && request({ pick }), { "data-choice": text, "aria-disabled": !pick });
   const width = Math.max(130, Math.min(470, room / cards.length - 20));
   return html(
     "section",
     { class: "mslab-panel" },
-    html("header", {}, html("b", {}, title), choices.map((each) => panelChoice(each, request)), moves.map(move)),
+    html("header", {}, html("b", {}, title), choices.map((each) => panelChoice(each, request)), moveButtons(moves, request)),
     html("p", {}, sentence),
     table && guessTable(table),
     html("div", { class: "mslab-wrapped" }, cards.map((card) => drawCard(card, width, cards.length > 2 ? 200 : 300))),

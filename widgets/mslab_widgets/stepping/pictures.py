@@ -132,7 +132,7 @@ def matrices(kind: str, tiles: np.ndarray, size: tuple[int, ...], focus: tuple |
 
 def rows_of(starts: np.ndarray, width: int, lit: np.ndarray | None = None) -> Picture:
     """Some rows of a tensor, by the flat index at which each starts."""
-    hits = [] if lit is None else lit[np.isin(lit - lit % width, starts)][:1]
+    hits = np.empty(0, int) if lit is None else lit[np.isin(lit - lit % width, starts)][:1]
     focus = next(((int(np.argmax(starts == i - i % width)), i % width) for i in hits), None)
     found = matrices("heat", np.zeros(1, int), (len(starts), width), focus)
     found.where = starts[found.where // width] + found.where % width

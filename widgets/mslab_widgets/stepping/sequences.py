@@ -75,7 +75,7 @@ class Panels:
         if shown is None or shown.array is None:
             return None
         heads, index = self.heads(weights), self.picked(ATTENTION, weights.shape)
-        lit = None if index is None else np.ravel_multi_index(index, weights.shape)[None]
+        lit = None if index is None else np.ravel(np.ravel_multi_index(index, weights.shape))
         pointed = None if lit is None else int(np.argmax(heads == lit[0] // (queries * keys)))
         head = self.choice("head", "head", [str(n) for n in range(len(heads))], pointed)
         one = matrices("heat", heads[head["chosen"]][None], (queries, keys), index)
@@ -102,6 +102,7 @@ class Panels:
         if self.backward:
             sentence = "These are the gradients of the attention weights. Grey cells are masked."
         return {
+            "name": ATTENTION,
             "title": "Attention",
             "sentence": sentence,
             "choices": [which, head],
@@ -136,11 +137,11 @@ class Panels:
             | self.cards.drawn(RecordedTensor.on(vector), rows_of(np.zeros(1, int), len(vector)))
             for vector, title in zip(vectors, [*titles, "Their products"], strict=False)
         ]
-        self.explain(found, f"weights{list(index)}", np.asarray(weights.array)[index], cards)
+        self.explain(found, f"weights{list(index)}", np.asarray(weights.array)[index], cards=cards)
 
-    def explain(self, found: Arithmetic, element: str, result: Any, cards: list[Json]) -> None:
-        place = {"cards": cards, "after": self.request["pick"][0]}  # the panel that it follows
-        self.working = captions.working(found, element, result) | place
+    def explain(self, found: Arithmetic, element: str, result: Any, **parts: Any) -> None:
+        parts["after"] = self.request["pick"][0]  # the panel that it follows
+        self.working = captions.working(found, element, result) | parts
 
     # Recurrent layers
 
@@ -159,7 +160,7 @@ class Panels:
         sample, index = min(self.cards.sample, self.samples - 1), self.picked(RECURRENCE, shape)
         starts = np.arange(steps) * self.samples + sample
         tokens = [name or str(t) for t, name in enumerate(found.read(self.run.tokens, sample))]
-        lit = None if index is None else np.ravel_multi_index(index, shape)[None]
+        lit = None if index is None else np.ravel(np.ravel_multi_index(index, shape))
         picture = rows_of(starts * units, units, lit)
         picture.rows = [tokens[n] for n in picture.where[0, :, 0] // (units * self.samples)]
         cards = [
@@ -190,14 +191,16 @@ class Panels:
             return panel | {
                 "sentence": "Each row is one turn of your loop, and each column one unit."
             }
+        moves = _moves(found, shape, index, sample)
         if index is not None:
             hidden = next(iter(found.states.values()))[index]
-            self.explain(found.arithmetic(*index), f"h{list(index)}", hidden, [])
+            self.explain(found.arithmetic(*index), f"h{list(index)}", hidden, moves=moves)
         sentence = (
             "Each row is one step, and each column one unit. Click a cell, or press Next step, to "
-            "follow one unit through its gates. The backward pass shows the gradient at each step."
+            "follow one unit through its gates. Wx and Uh are weighted sums of the input and of the "
+            "last hidden state. The backward pass shows the gradient at each step."
         )
-        return panel | {"sentence": sentence, "moves": _moves(found, shape, index, sample)}
+        return panel | {"sentence": sentence, "moves": moves}
 
     def fading(self, gradient: np.ndarray, tokens: list[str]) -> Json:
         """The length of a state's gradient at each step, as bars."""

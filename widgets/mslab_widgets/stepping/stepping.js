@@ -149,8 +149,9 @@ class StepperPage {
     this.drawChoices(this.sample, reply.samples, [], this.want.sample ?? 0);
     this.drawChoices(this.channel, reply.channels, ["all"], this.want.channel ?? "all");
     const drawCard = this.cardDrawer(answer.buffers);
-    const working = reply.working && workingPanel(reply.working, () => this.request({ pick: null }), drawCard);
-    const panels = reply.panels.map((panel) => sequencePanel(panel, this.room, drawCard, (changes) => this.request(changes)));
+    const request = (changes) => this.request(changes);
+    const working = reply.working && workingPanel(reply.working, drawCard, request);
+    const panels = reply.panels.map((panel) => sequencePanel(panel, this.room, drawCard, request));
     const after = reply.working?.after;
     panels.splice(reply.panels.findIndex(({ name }) => after && name === after) + 1, 0, working);
     refill(this.stage, reply.error && html("div", { class: "mslab-error" }, reply.error), this.columns(reply, drawCard), panels);

@@ -177,7 +177,7 @@ class StopView:
     def token_note(self, found: Arithmetic) -> str:
         tokens = self.run.tokens
         for source, ids in enumerate(tokens.inputs):
-            if ids.array is not None and len(used := found.sources.get(ids, ())) == 1:
+            if ids.array is not None and len(used := found.sources.get(ids, np.empty(0))) == 1:
                 number = int(ids.array.flat[used[0]])
                 if (name := tokens.name(number, source)) != str(number):
                     return f"The id {number} is the token “{name}”."

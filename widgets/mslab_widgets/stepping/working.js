@@ -1,5 +1,6 @@
 // The arithmetic behind one element of an output.
 import { html, pushButton } from "../common/dom.js";
+import { moveButtons } from "./panels.js";
 
 function windowTable(rows, name) {
   const cell = (text) => (text === null ? html("td", { class: "mslab-padding" }, "pad") : html("td", {}, text));
@@ -23,13 +24,14 @@ function workingLine({ name, words, text, full, result }) {
   return [html("b", {}, name), html("div", {}, html("div", { class: "mslab-words" }, words), sum, all)];
 }
 
-export function workingPanel({ element, result, lines, windows, more, note, cards = [] }, close, drawCard) {
+export function workingPanel({ element, result, lines, windows, more, note, cards = [], moves = [] }, drawCard, request) {
+  const close = () => request({ pick: null });
   const heading = html("div", {}, "Where ", html("code", {}, `${element} = ${result}`), " came from");
   const rest = more > 0 && html("small", {}, `and ${more} more channels`);
   return html(
     "section",
     { class: "mslab-working" },
-    html("header", {}, heading, pushButton("close", close, { class: "mslab-link", title: "Close (Esc)" })),
+    html("header", {}, heading, html("span", {}, moveButtons(moves, request)), pushButton("close", close, { class: "mslab-link", title: "Close (Esc)" })),
     html("div", { class: "mslab-wrapped" }, cards.map((card) => drawCard(card, 270, 40))),
     html("div", { class: "mslab-lines" }, lines.map(workingLine)),
     windows.length > 0 && html("div", { class: "mslab-windows" }, windows.map(windowRow), rest),
