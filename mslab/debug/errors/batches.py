@@ -10,7 +10,7 @@ import numpy as np
 
 from mslab.debug.errors.failure import Cause, Failure
 from mslab.debug.errors.replay import Provenance, Replay
-from mslab.debug.errors.settings import change_setting, follow
+from mslab.debug.errors.settings import change_setting, follow, place_of
 from mslab.debug.source import reading
 from mslab.debug.source.reading import Code
 from mslab.nested import map_leaves, tensors_in
@@ -57,17 +57,17 @@ def with_batch_size(failure: Failure, size: int) -> Replay | None:
     return Replay(failure.function, map_leaves(resized, failure.inputs))
 
 
-def _batch_sizes(failure: Failure) -> Iterator[Code]:
-    """The sizes, written on the way to the failure, that stand where a batch size might."""
-    steps: list[tuple[Code | None, Provenance | None]] = [
-        (reading.code_at(each.call), each.parent)
-        for origin in failure.origins
-        for each in origin.ancestors()
-        if each.op
-    ]
+def _steps(failure: Failure) -> Iterator[tuple[Code | None, Provenance | None]]:
+    """The calls of ops on the way to the failure, each with the tensor that it was given."""
+    for origin in failure.origins:
+        yield from ((reading.code_at(x.call), x.parent) for x in origin.ancestors() if x.op)
     if failure.inside(_reshaped) and not failure.layer and failure.origins:
-        steps.append((failure.here.call, failure.origins[0]))
-    for call, given in steps:
+        yield failure.here.call, failure.origins[0]
+
+
+def _batch_sizes(failure: Failure) -> Iterator[Code]:
+    """The sizes in those that stand where a batch size might."""
+    for call, given in _steps(failure):
         sizes = sizes_in(call) if call else []
         if call and reading.called_name(call) in ("reshape", "view"):
             time_first = given and len(sizes) > 2 and given.shape[1:2] == (batch_size(failure),)
@@ -133,6 +133,11 @@ def _size_of_input(failure: Failure, at: Code, count: int) -> str | None:
             value = args[position]
         if isinstance(value, Tensor) and count in value.shape[:2]:
             return f"{name}.shape[{value.shape.index(count)}]"
+    for call, given in _steps(failure):  # or else the tensor whose method this is: `x.view(4, -1)`
+        if call and given and given.shape[:1] == (count,) and at.node in ast.walk(call.node):
+            owner = getattr(call.node.func, "value", None)
+            if isinstance(owner, ast.Name) and reading.stores(scope, owner.id):
+                return f"{owner.id}.shape[0]"
     return None
 
 
@@ -146,14 +151,17 @@ def wrong_state(failure: Failure) -> Cause | None:
     wrong = [
         i for i in range(-len(given), 0) if len(given) == len(wanted) and given[i] != wanted[i]
     ]
-    if wrong == [-2] and x.ndim == 3 and given[1] == len(x) and not layer.batch_first:
-        fix = "{who} takes the state's {count} samples for steps, so {setting} must be {new}."
-        return change_setting(layer, "batch_first", True, fix, who=who, count=len(x))
+    mixed_up = wrong == [-2] and x.ndim == 3 and given[1] == len(x) == batch_size(failure)
+    if mixed_up and not layer.batch_first:
+        return _batch_first(failure)
     source = _making_of_state(failure, check)
     sizes = sizes_in(source) if source else []
     if source is None or len(wrong) != 1 or len(sizes) != len(given):
         fix = f"{who} needs a state of shape {wanted} for this batch, but this one has {given}."
-        fix += " Make it for each batch, from the size of the input."
+        if wrong == [-2]:
+            fix += " Make it for each batch, from the size of the input."
+        elif len(wanted) == 3:
+            fix += " Its axes are (layers * directions, batch, hidden_size), even with batch_first."
         return Cause(source.place if source else failure.here.place, fix)
     axis = wrong[0]
     if axis != -2:
@@ -164,8 +172,22 @@ def wrong_state(failure: Failure) -> Cause | None:
     parts = [each[axis] for each in alike if each[1:] and each[axis].text == sizes[axis].text]
     cause = _following_the_input(failure, parts, wanted[axis], given[axis])
     if cause.mended is None:
-        cause.fix += " For that, make the state anew for each batch."
+        cause.fix += " The state for each batch needs the number of samples in that batch."
     return cause
+
+
+def _batch_first(failure: Failure) -> Cause | None:
+    """The state has as many samples as the input has steps. Labels tell which is right."""
+    layer, given = failure.layer, tensors_in(failure.inputs)
+    who, count = failure.name(layer), batch_size(failure)
+    if given[1:] and failure.function is not layer and all(x.shape[:1] == (count,) for x in given):
+        fix = "{who} takes the state's {count} samples for steps, so {setting} must be {new}."
+        return change_setting(layer, "batch_first", True, fix, who=who, count=count)
+    fix = (
+        f"{who} reads its input as (steps, batch, features). Is yours (batch, steps, features)? "
+        "Then give the layer batch_first=True. If not, size the state by the input's second axis."
+    )
+    return (place := place_of(layer)) and Cause(place, fix)
 
 
 def _making_of_state(failure: Failure, check: dict[str, Any]) -> Code | None:
@@ -181,7 +203,8 @@ def _making_of_state(failure: Failure, check: dict[str, Any]) -> Code | None:
     if parts := getattr(source.node, "elts", None):
         index = [each is check["part"] for each in check["state"]].index(True)
         source = follow(source.part(parts[index]), callers, shared=True)[0]
-    return source
+    target = isinstance(source.node, ast.Name | ast.Attribute) and reading.binding(source)
+    return reading.source_of(target) if target else source  # h, c = first_state(32)
 
 
 def unlike_before(failure: Failure) -> Cause | None:

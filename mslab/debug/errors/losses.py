@@ -68,7 +68,7 @@ def class_axis(failure: Failure) -> Cause | None:
     if len(steps) > 1 and labels.shape == steps and not check.get("flat"):
         fix = f"The scores {scores} have their classes last, but the loss reads them from axis 1."
         move = "{0}.swapaxes(1, 2)" if len(steps) == 2 else "{0}.movedim(-1, 1)"
-        return _mended(failure, f"{fix} Move them there.", move)
+        return _mended(failure, f"{fix} Move them there with {move[4:]}.", move)
     if len(steps) == 2 and labels.shape == steps[::-1] and not check.get("flat"):
         fix = f"The scores {scores} are (time, batch, classes), but the labels are (batch, time)."
         fix += " Put the scores in the order (batch, classes, time)."

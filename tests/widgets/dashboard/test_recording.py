@@ -68,6 +68,18 @@ def test_a_million_steps_stay_small_and_keep_a_spike_and_a_nan():
     assert (loss["nan"].sum(), loss["inf"].sum(), loss["step"][-1]) == (1, 1, 10**6)
 
 
+def test_the_infinities_of_a_mask_are_no_broken_activations():
+    class Masked(nn.Dense):
+        def construct(self, x):
+            return super().construct(x).masked_fill(ms.Tensor([False] * 3 + [True]), -math.inf)
+
+    net, dashboard = Masked(3, 4), Dashboard(doctor=False)
+    model = Model(net, nn.CrossEntropyLoss(), nn.SGD(net.trainable_params()))
+    model.train(1, data(CLASS), callbacks=dashboard)
+    (found,) = [*dashboard.history.snapshots.values()][-1].activations.values()
+    assert (found.inf, found.total) == (0, 8 * 3)
+
+
 def test_histograms_agree_with_numpy_and_count_the_rest_apart():
     rng = np.random.default_rng(0)
     values = (rng.normal(size=(30, 20)) * 10.0 ** rng.integers(-6, 3, (30, 20))).astype(np.float32)

@@ -197,8 +197,8 @@ class Panels:
             self.explain(found.arithmetic(*index), f"h{list(index)}", hidden, moves=moves)
         sentence = (
             "Each row is one step, and each column one unit. Click a cell, or press Next step, to "
-            "follow one unit through its gates. Wx and Uh are weighted sums of the input and of the "
-            "last hidden state. The backward pass shows the gradient at each step."
+            "follow one unit through its gates. Wx and Uh are weighted sums of the input and of "
+            "the last hidden state. The backward pass shows the gradient at each step."
         )
         return panel | {"sentence": sentence, "moves": moves}
 
