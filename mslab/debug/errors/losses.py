@@ -11,6 +11,7 @@ from mslab.debug.errors.settings import change_setting, place_of
 from mslab.debug.source import reading
 from mslab.debug.source.reading import Code
 from mslab.ops.nn import entropy
+from mslab.tensor import Tensor
 
 
 def _in_a_loss(failure: Failure) -> bool:
@@ -56,7 +57,8 @@ def class_axis(failure: Failure) -> Cause | None:
     """Scores for each step of a sequence have their classes last, where the loss does not look."""
     check = failure.inside(entropy.check_class_indices) or failure.inside(entropy.check_logits)
     check = check or failure.inside(nn.CrossEntropyLoss.construct)
-    if not check or not isinstance(failure.error, ValueError | TypeError):
+    given = all(isinstance(check.get(name), Tensor) for name in ("logits", "labels"))
+    if not given or not isinstance(failure.error, ValueError | TypeError):
         return None
     scores, labels = check["logits"].shape, check["labels"]._data
     numbered = labels.dtype.kind in "iu" and check["logits"]._data.dtype.kind == "f"
