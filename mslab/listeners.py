@@ -54,6 +54,10 @@ class Listener:
     def differentiating(self, function: Any) -> Listener | None:
         """A function is about to run on a tape. A listener that you return hears just that pass."""
 
+    def writes_in_place(self, array: np.ndarray) -> bool:
+        """Whether `x[key] = value` must change this very array, and not go to a copy of it."""
+        return False
+
     def backward(self, step: Step | None) -> None:
         """The ops that follow compute the gradient of this earlier step. None ends that."""
 

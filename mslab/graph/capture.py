@@ -33,7 +33,7 @@ class GraphTracer(Tracer):
         self._fixed: set[Value] = set()  # constants, and what comes from nothing else
         self._views: dict[Value, Value] = {}  # of state: a graph copies where NumPy only looks
         self._stale: set[Value] = set()
-        self._results: list[weakref.ref] = []
+        self._results: dict[Value, weakref.ref] = {}
         self.replaced: dict[Tensor, None] = {}  # the parameters that `set_data` gave new memory
 
     def add(self, kind: str, array: np.ndarray, name: str = "") -> Value:
@@ -42,7 +42,7 @@ class GraphTracer(Tracer):
         value = super().add(kind, array, name)
         if kind == "result":  # the graph needs none of its numbers, so its memory may serve again
             del self.arrays[value]
-            self._results.append(weakref.ref(array, partial(self.values.pop, id(array))))
+            self._results[value] = weakref.ref(array, partial(self.values.pop, id(array)))
         return value
 
     def found(self, array: np.ndarray) -> Value:
@@ -68,6 +68,12 @@ class GraphTracer(Tracer):
 
     def replacing(self, parameter: Tensor, array: np.ndarray) -> None:
         self.replaced[parameter] = None
+
+    def writes_in_place(self, array: np.ndarray) -> bool:
+        """A graph writes to a copy, which a view would not see. So then there is no graph."""
+        alive = [*self.values.values()]
+        others = [self._results[x]() if x in self._results else self.arrays[x] for x in alive]
+        return any(x is not array and np.may_share_memory(x, array) for x in others)
 
     def before(self, step: Step) -> None:
         if tensors_in(step.attrs):

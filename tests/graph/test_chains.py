@@ -114,3 +114,24 @@ def test_a_growing_text_is_not_traced_at_each_length_but_a_window_that_stays_is(
         assert traced(ops.ones(length)) == length
     shapes = [version.trace.graph.inputs[0].shape for version in traced._mslab_compiled.versions]
     assert shapes == [(40,), (2,), (1,)]
+
+
+@pytest.mark.parametrize("size", [4, 40_000])
+def test_a_tiny_epsilon_counts(size):
+    function = ms.jit(lambda x: ops.log(x * x + 1e-40))
+    for _ in range(2):
+        assert function(ops.zeros(size))[0].item() == pytest.approx(-92.1, abs=0.01)
+
+
+@pytest.mark.parametrize("view", [lambda a: a[0], lambda a: a.T, lambda a: a.reshape(-1)])
+@pytest.mark.parametrize("through_the_view", [False, True])
+def test_a_write_reaches_a_tensor_and_its_view(view, through_the_view):
+    def function(x):
+        whole = x * 2
+        part = view(whole)
+        (part if through_the_view else whole)[0] = 5
+        return ops.cat([whole.flatten(), part.flatten()])
+
+    graph = ms.jit(function)
+    for _ in range(3):
+        assert graph(ops.ones((2, 2))).tolist() == function(ops.ones((2, 2))).tolist()

@@ -60,8 +60,8 @@ def relax(typing: Any) -> Any:
 
 
 @intrinsic
-def flush_tiny_numbers(typing: Any) -> Any:
-    """Count numbers below 1e-38 as 0 in this thread, and give the mode as it was.
+def flush_tiny_numbers(typing: Any, wanted: Any) -> Any:
+    """Count numbers below 1e-38 as 0 in this thread, or do not. Gives the mode as it was.
 
     The state of an idle weight decays to such numbers, on which x86 is up to 100 times slower.
     """
@@ -70,14 +70,12 @@ def flush_tiny_numbers(typing: Any) -> Any:
         place = cgutils.alloca_once_value(builder, ir.IntType(32)(0))
         _x86(builder, "sse.stmxcsr", place)
         mode = builder.load(place)
-        _x86(
-            builder,
-            "sse.ldmxcsr",
-            cgutils.alloca_once_value(builder, builder.or_(mode, mode.type(0x8040))),
-        )
+        on, off = builder.or_(mode, mode.type(0x8040)), builder.and_(mode, mode.type(~0x8040))
+        builder.store(builder.select(args[0], on, off), place)
+        _x86(builder, "sse.ldmxcsr", place)
         return mode
 
-    return types.int32(), emit
+    return types.int32(types.boolean), emit
 
 
 @intrinsic

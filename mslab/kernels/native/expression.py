@@ -4,6 +4,7 @@ Each instruction works on a register of some hundred numbers, which pays for rea
 registers stay in the fastest cache, so however long the expression, memory is passed over once.
 """
 
+from mslab.kernels.native.atomic import flush_tiny_numbers, restore
 from mslab.kernels.native.functions import erf, exp, expm1, log, sigmoid, softplus, tanh
 from mslab.kernels.native.kernel import helper, kernel, share
 from mslab.kernels.native.vector import (
@@ -99,6 +100,7 @@ def evaluate(
     `plan` has eight sizes, then each operand's item size and steps, then the instructions.
     The registers are the operands', then the constants', then the others.
     """
+    mode = flush_tiny_numbers(False)  # as in NumPy, so that log(p + 1e-40) is finite
     inputs, used, fixed, length = plan[0], plan[1], plan[2], plan[3]
     planes, rows, columns, tall = plan[4], plan[5], plan[6], plan[7]
     forms, program = plan + 8, plan + (8 + 3 * used)
@@ -154,3 +156,4 @@ def evaluate(
             left, top = 0, top + tall
         if top >= rows:
             top, plane = 0, plane + 1
+    restore(mode)

@@ -68,7 +68,7 @@ def run_jobs(
     table: Words, count: int, arrays: Words, data_field: int, team: Words, desk: int
 ) -> None:
     """Each argument in `table` is a number, plus perhaps the address of one of `arrays`."""
-    job, mode = words_at(desk), flush_tiny_numbers()
+    job, mode = words_at(desk), flush_tiny_numbers(True)
     together = read(team + SIZE) > 1 and swap(team + BUSY, 0, 1)  # else another thread has the team
     for index in range(count):
         row = table + index * ROW
@@ -91,7 +91,7 @@ def run_jobs(
 @kernel
 def work(team: Words, member: int, desk: int) -> None:
     """Do tasks until none has come for a while."""
-    flush_tiny_numbers()
+    flush_tiny_numbers(True)
     looks = 0
     while looks < _PATIENCE:
         looks = 0 if _take_tasks(team, member, desk) else looks + 1

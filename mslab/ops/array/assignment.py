@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from mslab._base.facts import wrong_type
+from mslab.autograd import is_recording
 from mslab.dispatch import Op
-from mslab.listeners import ops_are_needed
+from mslab.listeners import active, ops_are_needed
 from mslab.ops.arguments import as_tensor
 from mslab.ops.array.keys import join_key, split_key
 from mslab.ops.define import method, primitive
@@ -91,10 +92,17 @@ def assign_sub(variable: Tensor, value: Any) -> Tensor:
     return assign(variable, variable - value)
 
 
+def _may_overwrite(x: Tensor) -> bool:
+    if not ops_are_needed():
+        return True
+    asked = () if is_recording() or x._window else active.get()
+    return any(listener.writes_in_place(x._data) for listener in asked)
+
+
 @method("__setitem__")
 def _setitem(x: Tensor, key: Any, value: Any) -> None:
     parts, indices = split_key(key)
-    if type(x) is not Tensor or (not ops_are_needed() and x._data.flags.writeable):
+    if type(x) is not Tensor or (x._data.flags.writeable and _may_overwrite(x)):
         _assign(x, _operand(value), *indices, key=parts)
         return
     # A tape may still need the old values, so the tensor moves on to a changed copy. A Parameter
