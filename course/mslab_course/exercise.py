@@ -276,6 +276,8 @@ def _explained(
         return Result("error", _quoted(where + text + _fix(error, test)))
     if _refuses_its_arguments(error, test):
         meaning = "Your code does not take the arguments that the exercise gave it. Put them back."
+    if name := _uncallable(error, test):
+        meaning = f"`{name}` holds a value, but the exercise asks for something to call."
     if meaning:
         return Result("wrong", meaning + _quoted(text), meaning)
     said = "The error arose in the check and not in your code, which has not been judged."
@@ -302,6 +304,14 @@ def _refuses_its_arguments(error: BaseException, test: Test) -> bool:
     code = getattr(function, "__code__", None)
     at_home = getattr(function, "__module__", "") == test.__globals__.get("__name__")
     return at_home and (code is None or code.co_filename != test.__code__.co_filename)
+
+
+def _uncallable(error: BaseException, test: Test) -> str | None:
+    """The name that the check called in vain, as after `f = result` in the place of `def f`."""
+    names = test.__globals__
+    kinds = {n: type(names[n]).__name__ for n in history.called_by(test.__code__) & names.keys()}
+    said = str(error) if type(error) is TypeError else ""
+    return next((n for n in kinds if said.endswith(f"{kinds[n]}' object is not callable")), None)
 
 
 def _fix(error: BaseException, test: Test) -> str:

@@ -170,6 +170,12 @@ def read_by(code: CodeType) -> frozenset[str]:
     return names.union(*(read_by(each) for each in code.co_consts if isinstance(each, CodeType)))
 
 
+def called_by(code: CodeType) -> frozenset[str]:
+    """The global names that a function calls. Python marks those in the argument's lowest bit."""
+    loads = (step for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL")
+    return frozenset(step.argval for step in loads if (step.arg or 0) & 1)
+
+
 def _reached(code: CodeType, names: dict[str, Any]) -> frozenset[str]:
     """The names that some code reads, itself or through the notebook's functions and classes."""
     found: set[str] = set()

@@ -60,6 +60,7 @@ def test_the_learner_gets_the_broken_code_alone():
         (["def double(x): return 1"], "wrong", "too small"),
         (["def double(x): x + x"], "wrong", "with `return`"),
         (["def double(): return 2"], "wrong", "does not take the arguments"),
+        (["double = 4"], "wrong", "`double` holds a value"),
         (["def double(x): raise SystemExit"], "error", "In double"),
         (["def double(x): return dubble"], "error", "'dubble' is not defined"),
         (["def double(x): return __import__('abc').nothing"], "error", "In double"),
