@@ -32,6 +32,38 @@ _DOES = {
     ): "Each query gets a mix of the values, by how well their keys match it.",
     (nn.MSELoss,): "The loss is the squared distance between the output and the label.",
 }
+_GOALS = (
+    (
+        "The backward pass starts from the loss.",
+        "A gradient says how much the loss grows when that number grows a little.",
+    ),
+    (
+        "The backward pass starts from the sum of the outputs.",
+        "A gradient says how much the sum of the outputs grows when that number grows a little.",
+    ),
+    (
+        "The backward pass starts from a weighted sum of the outputs.",
+        "A gradient says how much that weighted sum grows when that number grows a little.",
+    ),
+)
+_PLACES = {  # by whether it is in the backward pass, and whether the line is known
+    (False, False): "That is in `{}`.",
+    (False, True): "That is in `{}`, on line {}.",
+    (True, False): "That is in the gradient of `{}`.",
+    (True, True): "That is in the gradient of `{}`, on line {}.",
+}
+_BROKEN = {  # by whether it is NaN
+    True: (
+        "A NaN appears for the first time.",
+        "`{}` already holds NaN when it is first used.",
+        "An input already holds NaN when it is first used.",
+    ),
+    False: (
+        "An infinity appears for the first time.",
+        "`{}` already holds infinity when it is first used.",
+        "An input already holds infinity when it is first used.",
+    ),
+}
 
 
 def number(value: Any, digits: int = 4) -> str:
@@ -110,31 +142,27 @@ def sentence(event: Event, recording: Recording, next_line: int | None) -> str:
 
 
 def _backward_sentence(event: Event, recording: Recording) -> str:
-    what = f"{'a weighted' if recording.weighted else 'the'} sum of the outputs"
-    what = "the loss" if recording.loss else what
+    start, meaning = _GOALS[0 if recording.loss else 1 + recording.weighted]
     if event is recording.backward[0] and not hasattr(event.cell, "bprop"):
-        return f"The backward pass starts from {what}, and visits the same lines in reverse."
+        return f"{start} It visits the same lines in reverse."
     if event.kind == "cell" and hasattr(event.cell, "bprop"):
         return "Your own `bprop` turns the gradient that arrives into the one that leaves."
-    return f"A gradient says how much {what} grows when that number grows a little."
+    return meaning
 
 
 def _place(event: Event) -> str:
-    what = f"`{name(event)}`" if event.kind != "line" else ""
-    what = f"the gradient of {what}" if event.mirrors else what
-    line = f"on line {event.place.span[0]}" if event.place else ""
-    return f"in {what}, {line}" if what and line else f"in {what}" if what else line
+    """Where something happened, as a sentence."""
+    line = event.place.span[0] if event.place else None
+    if event.kind == "line":
+        return f"That is on line {line}." if line else ""
+    return _PLACES[event.mirrors is not None, line is not None].format(name(event), line)
 
 
 def failure(recording: Recording) -> str:
     assert recording.failure
     inner = [each for each in recording.failure.ancestors() if each.kind == "cell"][-1:]
     event = inner[0] if inner and not inner[0].learners else recording.failure
-    return f"The run stopped with {_a(type(recording.error).__name__)} {_place(event)}."
-
-
-def _a(noun: str) -> str:
-    return f"{'an' if noun[0] in 'AEIO' else 'a'} {noun}"
+    return f"{type(recording.error).__name__} stopped the run. {_place(event)}".strip()
 
 
 def error(recording: Recording) -> str:
@@ -148,11 +176,9 @@ def error(recording: Recording) -> str:
 def nonfinite(recording: Recording, op: Event, stop: Event) -> str:
     given = recording.broken(op.tensors)
     value = (given or recording.broken(op.outputs))[0]
-    what = "NaN" if value.summary.nan else "infinity"
-    if given:
-        holder = f"`{value.name}`" if value.name else "An input"
-        return f"{holder} already holds {what} when it is first used, {_place(stop)}."
-    return f"The first {what} appears {_place(stop)}."
+    made, weight, other = _BROKEN[value.summary.nan > 0]
+    text = made if not given else weight.format(value.name) if value.name else other
+    return f"{text} {_place(stop)}".strip()
 
 
 def trail_note(found: Arithmetic, event: Event) -> str:
