@@ -35,11 +35,11 @@ Record = dict[str, Any]
 
 def current_notebook() -> Path | None:
     """The notebook that this kernel runs, where JupyterLab or VS Code names it."""
-    shell = get_ipython()
+    shell: Any = get_ipython()
     name = getattr(shell, "user_ns", {}).get("__vsc_ipynb_file__")
     name = name or os.environ.get("JPY_SESSION_NAME", "")  # as it was when the kernel started
     with suppress(AttributeError, KeyError, OSError):
-        connection = Path(shell.kernel.parent.connection_file)  # type: ignore[union-attr]
+        connection = Path(shell.kernel.parent.connection_file)
         name = Path(os.environ[WHEREABOUTS], connection.name).read_text(encoding="utf-8")
     path = Path(name)
     return path if path.is_absolute() and path.suffix == ".ipynb" else None

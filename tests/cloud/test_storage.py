@@ -208,6 +208,14 @@ def test_with_keys_botocore_searches_for_nothing(bucket, monkeypatch):
     assert not storage.exists(f"{bucket}/nothing")
 
 
+def test_a_forgotten_endpoint_is_named(monkeypatch):
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", "some-key")
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "some-secret")
+    explained = s3.explained("s3://a/b", "a", keys.settings("s3"))  # with no request in it
+    with pytest.raises(ConnectionError, match="No AWS_ENDPOINT_URL is set"), explained:
+        raise TimeoutError
+
+
 def test_obs_gets_the_settings_that_it_needs(monkeypatch):
     monkeypatch.setenv("AWS_ACCESS_KEY_ID", "some-key")
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "some-secret")
