@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,38 +31,16 @@ class SliceGradient(NamedTuple):
     join: Callable[[np.ndarray, list[SliceGradient]], Tensor]
 
 
-class Gradients:
-    """The gradient that has arrived so far at each array."""
+class Gradients(dict[int, Tensor]):
+    """The gradient that has arrived so far at each array, by the array's id."""
 
     def __init__(self) -> None:
-        self._sums: dict[int, Tensor] = {}
-        self._slices: dict[int, list[SliceGradient]] = {}
+        self.slices: dict[int, list[SliceGradient]] = defaultdict(list)  # not yet added
 
-    def add(self, value: np.ndarray, g: Tensor) -> Tensor:
-        """A value that was used twice gets the sum of both gradients. Gives the share it added."""
-        if g._data.shape != value.shape:
-            g = _unbroadcast(g, value.shape)
-        if g._data.dtype != value.dtype:
-            g = g.astype(value.dtype)
-        so_far = self._sums.get(id(value))
-        self._sums[id(value)] = g if so_far is None else so_far + g
-        return g
-
-    def add_later(self, value: np.ndarray, g: SliceGradient) -> None:
-        self._slices.setdefault(id(value), []).append(g)
-
-    def of(self, value: np.ndarray) -> Any:
-        """A tensor, or None if nothing has arrived."""
-        if slices := self._slices.pop(id(value), None):
-            self.add(value, slices[0].join(value, slices))
-        return self._sums.get(id(value))
-
-    def forget(self, values: Iterable[int]) -> None:
-        for each in values:
-            self._sums.pop(each, None)
-
-
-_accumulate = Gradients.add  # the name under which the released chapter 12 prints it
+    def of(self, value: np.ndarray) -> Tensor | None:
+        if slices := self.slices.pop(id(value), None):
+            _accumulate(self, value, slices[0].join(value, slices))
+        return self.get(id(value))
 
 
 class Tape(Listener):
@@ -98,7 +77,7 @@ class Tape(Listener):
         watchers = listening_for("gradient")
         old_values: dict[int, Tensor] = {}
         for output, seed in zip(outputs, seeds, strict=True):
-            grads.add(output._data, seed)
+            _accumulate(grads, output._data, seed)
         for step in reversed(self.steps):
             arriving = [grads.of(output) for output in step.outputs]
             if any(g is not None for g in arriving):
@@ -109,12 +88,13 @@ class Tape(Listener):
                     if g is None or id(value) not in wanted:
                         continue
                     if isinstance(g, SliceGradient) and not watchers:
-                        grads.add_later(value, g)
+                        grads.slices[id(value)].append(g)
                         continue
-                    share = grads.add(value, g if isinstance(g, Tensor) else g.join(value, [g]))
+                    share = _accumulate(grads, value, g)
                     for listener in watchers:
-                        listener.gradient(value, share._data, grads.of(value)._data)
-                grads.forget({*map(id, step.outputs)} - kept)  # their memory can serve again
+                        listener.gradient(value, share._data, grads[id(value)]._data)
+                for done in {*map(id, step.outputs)} - kept:  # its memory can serve again
+                    grads.pop(done, None)
             old_values.update(self.overwritten.get(step, ()))
         found = [grads.of(source._data) for source in sources]
         for listener in listeners:
@@ -153,6 +133,18 @@ def _chain_rule(
         rule(g, out, *inputs, **step.attrs) if rule and id(value) in wanted else None
         for rule, value in zip(step.op.rules, step.inputs, strict=False)
     ]
+
+
+def _accumulate(grads: Gradients, value: np.ndarray, g: Tensor | SliceGradient) -> Tensor:
+    """A value that was used twice gets the sum of both gradients. Gives the share it added."""
+    if isinstance(g, SliceGradient):
+        g = g.join(value, [g])
+    if g._data.shape != value.shape:
+        g = _unbroadcast(g, value.shape)
+    if g._data.dtype != value.dtype:
+        g = g.astype(value.dtype)
+    grads[id(value)] = grads[id(value)] + g if id(value) in grads else g
+    return g
 
 
 def _unbroadcast(g: Tensor, shape: tuple[int, ...]) -> Tensor:
