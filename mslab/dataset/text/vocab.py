@@ -77,6 +77,8 @@ class Vocab:
             words = [end.split(line, 1)[0] for line in islice(file, count)]
         while words and not words[-1]:  # a blank line before a word takes an id, as in MindSpore
             words.pop()
+        if not words:
+            raise ValueError(f"{file_path} holds no words. Copy or write it again.")
         if words.count("") > 1:
             raise ValueError(f"{file_path} has blank lines between its words. Delete them.")
         return cls.from_list(words, special_tokens, special_first)
