@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 from mslab._base.exports import gather_names
 
 if TYPE_CHECKING:
-    from mslab.dataset.text.libraries import *
+    from mslab.dataset.text.chinese import *
+    from mslab.dataset.text.pieces import *
     from mslab.dataset.text.sequences import *
     from mslab.dataset.text.strings import *
     from mslab.dataset.text.tokenizers import *

@@ -125,6 +125,13 @@ def _looked_up(keys: Any, kind: type, table: dict[Any, Any], unknown: Any) -> An
 
 
 @internal
+def lines_in(path: str) -> list[str]:
+    """Each line of a file that is not blank."""
+    with open_text(path, newline=None) as file:
+        return [line.strip() for line in file if not line.isspace()]
+
+
+@internal
 def texts_in(dataset: Dataset, columns: Names | None) -> Iterator[str]:
     """Each text or token in some columns."""
     rows = checks.of_type("dataset", dataset, Dataset).create_tuple_iterator(

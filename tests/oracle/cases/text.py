@@ -182,7 +182,7 @@ DICTIONARY = "南京 50 n\n南京市 30 n\n市长 40 n\n长江 60 n\n大桥 50 n
 
 @table.case
 def chinese_words():
-    found, lines = [], ["我去南京市长江大桥", "小明去了杭研\uff0cabc12 3.5"]
+    found, lines = [], ["我去南京市长江大桥", "小明去了杭研\uff0cabc12 3.5", "小明\uff1a杭研我"]
     with saved("hmm.utf8", MARKOV) as model, saved("dict.utf8", DICTIONARY) as words:
         for mode in (text.JiebaMode.MP, text.JiebaMode.HMM, text.JiebaMode.MIX):
             found += through(
