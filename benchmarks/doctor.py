@@ -2,6 +2,7 @@
 
     python benchmarks/doctor.py results.jsonl             # the published table
     python benchmarks/doctor.py tuning.jsonl --tuning     # the set for changing thresholds
+    python benchmarks/doctor.py                           # what the doctor costs
 
 Each result is appended to the file at once, and a second call goes on where the first stopped.
 A first finding of another kind than the planted fault is wrong advice, and no finding is a miss.
@@ -11,6 +12,7 @@ Every run counts, also one in which the planted fault happened to do no harm.
 from __future__ import annotations
 
 import argparse
+import contextlib
 import functools
 import itertools
 import json
@@ -23,7 +25,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from doctor_families import FAMILIES, is_at_fault
+from doctor_families import FAMILIES, gan, is_at_fault, next_word
 
 import mslab as ms
 from mslab import Tensor, nn, ops
@@ -341,9 +343,50 @@ def table(results: list[dict[str, Any]]) -> str:
     return "\n".join([*rows, "", f"Processor seconds for an examination: {cost}."])
 
 
+class RowReader(nn.Cell):
+    def __init__(self) -> None:
+        super().__init__()
+        self.lstm, self.head = nn.LSTM(14, 64, batch_first=True), nn.Dense(64, 10)
+
+    def construct(self, images: Tensor) -> Tensor:
+        return self.head(self.lstm(images[:, 0])[0][:, -1])
+
+
+def cost() -> Iterator[str]:
+    """Processor time: the least of three trainings without the doctor and with it, in turns."""
+    x, y = digits(np.random.default_rng(0))
+
+    def lstm(labels: np.ndarray, epochs: int) -> None:
+        data = NumpySlicesDataset((x.astype(np.float32), labels.astype(np.int32))).batch(64)
+        optimizer = nn.Adam((net := RowReader()).trainable_params(), 0.01)
+        ms.Model(net, nn.CrossEntropyLoss(), optimizer).train(epochs, data)
+
+    programs = {
+        "LSTM that learns": lambda: lstm(y, 5),
+        "LSTM with shuffled labels": lambda: lstm(np.roll(y, 1), 5),
+        "Transformer without a mask": lambda: next_word("no mask", np.random.default_rng(0)),
+        "GAN": lambda: gan("as it is", np.random.default_rng(0)),
+    }
+    yield "| run | alone | watched | examination and trials |\n|---|--:|--:|--:|"
+    for name, program in programs.items():
+        seconds: list[float] = []
+        for watched in (False, True) * 3:
+            ms.set_seed(0)
+            began, doctor = time.process_time(), Doctor(verbose=False)
+            with doctor if watched else contextlib.nullcontext():
+                program()
+            seconds.append(time.process_time() - began)
+        began = time.process_time()
+        [each.try_fix() for each in doctor.findings if each.can_try]
+        figures = min(seconds[::2]), min(seconds[1::2]), time.process_time() - began
+        yield f"| {name} | {' | '.join(f'{each:.2f}' for each in figures)} |"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("results", type=Path, help="a file of JSON lines, which is added to")
+    parser.add_argument(
+        "results", type=Path, nargs="?", help="a file of JSON lines, which is added to"
+    )
     parser.add_argument("--tuning", action="store_true", help="other networks and other seeds")
     parser.add_argument("--seeds", type=int, nargs="+", help="these seeds, not the usual ones")
     parser.add_argument(
@@ -351,6 +394,8 @@ def main() -> None:
     )
     parser.add_argument("--seconds", type=float, default=np.inf, help="stop after this long")
     options = parser.parse_args()
+    if options.results is None:
+        return print(*cost(), sep="\n")
     options.results.touch()
     results = [json.loads(line) for line in options.results.read_text().splitlines()]
     done = {(each["case"], each["recipe"], each["seed"]) for each in results}

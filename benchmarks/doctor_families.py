@@ -173,19 +173,20 @@ def regression(way: str, random: Random) -> None:
     y = x[:, :1] + np.abs(x[:, 1:2]) - 1
     y = 1 / (1 + np.exp(-2 * y)) if way == "shares through Sigmoid" else y
     wanted = 4000 + 800 * y if "grams" in way else y  # grams; grams, with SGD
+    table = 100 + 40 * x if "own units" in way else x  # grams, from a table in its own units
     ends = {"ReLU at the end": nn.ReLU, "shares through Sigmoid": nn.Sigmoid}
     end = ends.get(way, nn.Identity)()  # ReLU at the end
     start: Any = "zeros" if "zeros" in way else None  # zeros and a high rate
     net = nn.SequentialCell(nn.Dense(4, 16, start, start), nn.ReLU(), nn.Dense(16, 1, start), end)
     rate: Any = {"rate of 0": 0.0, "zeros and a high rate": 50.0}.get(way, 0.01)  # rate of 0
-    if way == "grams, with SGD":
+    if way.startswith("grams, "):
         optimizer: Any = nn.SGD(net.trainable_params(), 0.05)
     elif "decay" in way:
         every = 1 if way == "decay at each step" else 40  # decay at each step
         optimizer = nn.Adam(net.trainable_params(), nn.ExponentialDecayLR(0.01, 0.5, every))
     else:
         optimizer = nn.Adam(net.trainable_params(), rate)
-    ms.Model(net, nn.MSELoss(), optimizer).train(6, NumpySlicesDataset((x, wanted)).batch(32))
+    ms.Model(net, nn.MSELoss(), optimizer).train(6, NumpySlicesDataset((table, wanted)).batch(32))
 
 
 def autoencoder(way: str, random: Random) -> None:
@@ -256,6 +257,7 @@ FAMILIES: dict[Callable[[str, Random], None], dict[str, str | None]] = {
     regression: {
         "grams": "unscaled_targets",
         "grams, with SGD": "unscaled_targets",
+        "grams, from a table in its own units": "unscaled_inputs",
         "ReLU at the end": "output_range",
         "decay at each step": "rate_decayed",
         "rate of 0": "rate_too_low",

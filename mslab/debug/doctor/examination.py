@@ -139,10 +139,11 @@ def _diagnose(case: Case, experiments: bool) -> list[Finding]:
         case.notes.append(note)
 
     def other_causes(case: Case) -> list[Finding]:
-        return _explain(case, causes, symptoms)
+        return _both_scales(case, causes) or _explain(case, causes, symptoms)
 
     if case.poor and not any(each.numbers["cut"] for each in cut_off):
-        causes += _each(case, other_causes)
+        more = _each(case, other_causes)
+        causes = [each for each in causes if each.kind not in [x.kind for x in more]] + more
     # Healthy networks have idle units too. New first weights are advised only if they cure.
     if not causes:
         symptoms = [each for each in symptoms if not each.can_try]
@@ -159,6 +160,15 @@ def _diagnose_a_player(case: Case, causes: list[Finding]) -> list[Finding]:
         "learn, and no fix is tried on a copy. Look at what they make."
     )
     return found + _each(case, objective.player_wins)
+
+
+def _both_scales(case: Case, causes: list[Finding]) -> list[Finding]:
+    """A table in its own units needs its inputs and its targets scaled, not a tiny rate."""
+    inputs = [each for each in case.doubts if each.kind == "unscaled_inputs"]
+    if inputs and any(each.kind == "unscaled_targets" for each in causes + case.doubts):
+        second = _second_fault(case, inputs[0])
+        return second and [inputs[0], *second]
+    return []
 
 
 def _explain(case: Case, causes: list[Finding], symptoms: list[Finding]) -> list[Finding]:
@@ -231,9 +241,11 @@ def _is_noted(case: Case, note: str | None, slow: bool = False) -> bool:
 
 def _state(case: Case, findings: list[Finding]) -> str:
     """What to say of a run in which nothing was found."""
+    if case.slow and case.left(case.last_loss) > 0.7:
+        return "early"
     if case.learnt or (case.opponents and not case.broke):
         return "well"
-    if case.slow or (case.steps < ENOUGH_STEPS and not case.poor):
+    if case.steps < ENOUGH_STEPS and not case.poor:
         return "early"
     if all(each.withdrawn for each in findings):
         moves = targets.random_moves(case)

@@ -100,7 +100,7 @@ def unscaled_inputs(case: Case) -> Iterator[Finding]:
         yield found
     elif trial.helped:
         case.notes.append(f"The inputs reach {high:.3g}, which costs a little. {trial.verdict}")
-    else:
+    elif case.learnt:
         case.notes.append(f"The inputs reach {high:.3g}, which was suspect. {trial.verdict}")
 
 
