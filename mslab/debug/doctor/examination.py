@@ -146,6 +146,8 @@ def _diagnose(case: Case, experiments: bool) -> list[Finding]:
         causes = [each for each in causes if each.kind not in [x.kind for x in more]] + more
     # Healthy networks have idle units too. New first weights are advised only if they cure.
     if not causes:
+        idle = [each for each in symptoms if each.can_try and not (case.learnt or case.slow)]
+        case.notes += [f"{x.title}, but no trial shows that to be the cause." for x in idle]
         symptoms = [each for each in symptoms if not each.can_try]
     return causes + [each for each in symptoms if each not in causes] + others
 
@@ -229,7 +231,7 @@ def _experiment(case: Case, symptoms: list[Finding]) -> list[Finding]:
         return _each(case, objective.not_averaged) or found
     if _is_noted(case, pace.unlike_its_copy(case)) or _is_noted(case, pace.short_run(case), True):
         return []
-    return (_each(case, pace.rate_too_low) or [each for each in units if case.cures(each)])[:1]
+    return (_each(case, pace.rate_too_low) or [each for each in units if case.proved(each)])[:1]
 
 
 def _is_noted(case: Case, note: str | None, slow: bool = False) -> bool:

@@ -71,7 +71,7 @@ def unscaled_inputs(case: Case) -> Iterator[Finding]:
     if not (size > 10 or (0 < size < 0.01 and case.poor)) or not math.isfinite(size):
         return
     low, high = inputs.min(), inputs.max()
-    if low >= 0 and 127 < high <= 255 and inputs[0].size >= 64:
+    if 0 <= low < 30 and 127 < high <= 255 and inputs[0].size >= 64:
         change, centre, scale = "Divided the inputs by 255", np.array(0), np.array(255)
         fix = "Bring the pixels to between 0 and 1: vision.Rescale(1 / 255, 0), or x / 255."
     else:

@@ -179,6 +179,7 @@ class Scoring:
     line: Line | None = None
     calls_in_training_mode: int = 0
     switched_on_at: Line | None = None
+    within: tuple[Any, Any, int] = None, None, 0  # a run, its network, and how many inputs that has
     # Calls in training mode that may yet turn out to be a look at the coming training batch.
     doubtful: list[float] = field(default_factory=list)
 
@@ -294,9 +295,15 @@ class Watcher:
     ) -> None:
         """The scores are those of the training that last changed the network."""
         run = next((r for r in self.runs[::-1] if not scoring.weights.isdisjoint(r.site.key)), None)
-        if run is None or (network := run.trains(cell, scoring.weights)) is None:
+        if run is None:
             return
-        count = next(len(x.inputs) for c, x in run.program.passages.items() if c.cell is network)
+        if scoring.within[0] is not run:
+            network = run.trains(cell, scoring.weights)
+            counts = [len(x.inputs) for c, x in run.program.passages.items() if c.cell is network]
+            scoring.within = run, network, max(counts, default=0)
+        _, network, count = scoring.within
+        if network is None:
+            return
         if network is not cell and len(arrays) == count + 1:  # a WithEvalCell
             labels = [arrays.pop()]
         lines = tuple(Line(*span[:2]) for span in learners_calls())
