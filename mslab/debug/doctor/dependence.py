@@ -110,8 +110,11 @@ def _with_mend(
     case: Case, kind: str, title: str, evidence: str, mend: Mend, decisive: bool = False
 ) -> Finding:
     # The probes ran with BatchNorm as in evaluation, and so it cannot be trained.
-    attempt = case.attempt(mend.change, True, decisive, program=mend.program)
-    attempt = None if case.modal_calls else attempt
+    attempt = (
+        None
+        if case.modal_calls
+        else case.attempt(mend.change, True, decisive, program=mend.program)
+    )
     return finding(mend.kind or kind, title, evidence, mend.fix, mend.lines, attempt=attempt)
 
 

@@ -71,7 +71,7 @@ class Diagnosis(NamedTuple):
 def examine(watcher: Watcher, experiments: bool) -> Report:
     runs = [run for run in watcher.runs if run in watcher.touched and run.steps]
     report, clock = Report(), Clock(max((run.seconds for run in runs), default=0))
-    states = []
+    states: list[str] = []
     with replica.apart():
         found = _run(usage.checkpoints, watcher, report.notes)
         for run in (each for each in runs if each.batches):

@@ -333,7 +333,8 @@ class StepProgram:
 
 def calls_around(node: Node) -> list[CellCall]:
     """The calls of cells during which a node ran, the outermost first."""
-    calls, call = [], node.call
+    calls: list[CellCall] = []
+    call = node.call
     while call:
         calls.insert(0, call)
         call = call.caller

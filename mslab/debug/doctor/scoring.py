@@ -72,7 +72,7 @@ class Exam:
         for slot, parts in zip(
             slots, zip(*((*x, y) for x, y in scored.calls), strict=False), strict=False
         ):
-            size = slot and slot in program.inputs and int(np.prod(slot.shape[1:]))
+            size = int(np.prod(slot.shape[1:])) if slot and slot in program.inputs else -1
             if slot and all(x is not None and x.ndim and x.size == len(x) * size for x in parts):
                 self.columns[slot] = np.concatenate([x.reshape(-1, *slot.shape[1:]) for x in parts])
         self.inputs: Any = self.columns.get(program.features[0])
@@ -142,7 +142,7 @@ def _leaked(exam: Exam) -> Iterator[Finding]:
 
 def _preparations(ours: np.ndarray, theirs: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
     """The scored inputs, had they been prepared like `ours`, in each way that may be missing."""
-    axes = {2: 0, 4: (0, 2, 3)}.get(ours.ndim) if ours.shape[1] < 64 else None
+    axes: Any = {2: 0, 4: (0, 2, 3)}.get(ours.ndim) if ours.shape[1] < 64 else None
     mean, spread_, their_mean, their_spread = (
         f(x, axes, keepdims=True) for x in (ours, theirs) for f in (np.mean, np.std)
     )

@@ -323,7 +323,7 @@ class Watcher:
 
 def fingerprints(rows: np.ndarray) -> list[int]:
     """A number for each row, the same for equal rows."""
-    return list(map(zlib.crc32, np.ascontiguousarray(rows).reshape(len(rows), -1)))
+    return [zlib.crc32(row.data) for row in np.ascontiguousarray(rows).reshape(len(rows), -1)]
 
 
 def _mark(batch: np.ndarray) -> float:
