@@ -124,7 +124,10 @@ class Case:
         in_order = any(getattr(cell, "batch_first", True) is False for cell in program.cells)
         if self.sequence and self.sequence.shift and self.sequence.slot in program.features:
             return 1 - self.sequence.time
-        if len(shape) < 2 or self.run.site.columns[program.inputs.index(program.features[0])] == 0:
+        if len(shape) < 2:
+            return 0
+        as_fetched = self.run.site.columns[program.inputs.index(program.features[0])] is not None
+        if as_fetched and any(type(each).__name__ == "BatchDataset" for each in self.stages()):
             return 0
         wanted = program.label.shape if program.label else shape
         if shape[0] != shape[1] and wanted[0] in shape[:2] and {*wanted[:2]} != {*shape[:2]}:

@@ -113,7 +113,7 @@ def _with_mend(
     attempt = (
         None
         if case.modal_calls
-        else case.attempt(mend.change, True, decisive, program=mend.program)
+        else case.attempt(mend.change, not decisive, decisive, program=mend.program)
     )
     return finding(mend.kind or kind, title, evidence, mend.fix, mend.lines, attempt=attempt)
 
@@ -142,9 +142,12 @@ def samples_mixed(case: Case) -> Iterator[Finding]:
     )
     title = "The samples of a batch influence each other"
     if mend := _mended(case, probe, node):
-        found = _with_mend(case, "samples_mixed", title, evidence, mend, axis is None)
-        # If nothing tells which axis holds the samples, only a trial can.
-        if axis is not None or (found.can_try and case.cures(found)):
+        # If nothing tells that these are samples, and not the steps of one series, a trial must.
+        call = layer_around(node)
+        given = case.program.passages[call].inputs[0].shape[:2] if call else ()
+        unclear = axis is None or 1 in given
+        found = _with_mend(case, "samples_mixed", title, evidence, mend, unclear)
+        if not unclear or (found.can_try and case.cures(found)):
             yield found
             for second in sees_the_future(case.about(mend.program)):
                 found._attempt = None  # the copy would do well by copying

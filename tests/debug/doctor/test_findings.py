@@ -525,6 +525,33 @@ def a_recurrent_network_over_tokens():
     fit(net, nn.Adam(net.trainable_params(), 0.03), data)
 
 
+def tag_time_first(shape, from_dataset):
+    """The first axis is time here, so it is right that its places influence each other."""
+    rnn, head, random = nn.GRU(1, 8), nn.Dense(8, 1), np.random.default_rng(0)
+    net = nn.CellList([rnn, head])
+    xs = random.normal(size=(60, *shape, 1)).astype(np.float32)
+    ys = xs + np.roll(xs, 1, 1) / 2 + random.normal(size=xs.shape).astype(np.float32)
+    optimizer = nn.Adam(net.trainable_params(), 0.03)
+
+    def forward(x, y):
+        return ops.mse_loss(head(rnn(x.reshape(len(x), -1, 1))[0]).reshape(y.shape), y)
+
+    gradient = ms.grad(forward, None, optimizer.parameters)
+    pairs = zip(map(Tensor, xs), map(Tensor, ys), strict=True)
+    for x, y in NumpySlicesDataset((xs, ys)) if from_dataset else pairs:
+        optimizer(gradient(x, y))
+
+
+@healthy
+def ready_made_batches_with_time_first():
+    tag_time_first((6, 10), True)
+
+
+@healthy
+def one_long_series_for_each_step():
+    tag_time_first((40,), False)
+
+
 @healthy
 def a_gan():
     maker, critic = mlp(nn.BatchNorm1d(24)).set_train(), nn.Dense(3, 1)
