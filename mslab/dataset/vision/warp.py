@@ -252,7 +252,8 @@ def _range(name: str, value: Any) -> tuple[float, float]:
 
 
 def _linear(degrees: float, scale: float, shear_x: float, shear_y: float) -> np.ndarray:
-    angle, slant_x, slant_y = math.radians(degrees), *np.tan(np.radians([shear_x, shear_y]))
+    angle = math.radians(degrees)
+    slant_x, slant_y = np.tan(np.radians([shear_x, shear_y])).tolist()
     turn = np.array([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]])
     return scale * turn @ [[1, 0], [-slant_y, 1]] @ [[1, -slant_x], [0, 1]]
 

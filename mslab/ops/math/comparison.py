@@ -107,7 +107,8 @@ def _choose(condition: Any, a: Any, b: Any) -> np.ndarray:
     if np.result_type(condition) != np.bool_:
         raise TypeError("The condition must be a Bool tensor. Make one by comparing: x > 0.")
     try:
-        return np.where(condition, *promote(a, b))
+        a, b = promote(a, b)
+        return np.where(condition, a, b)
     except ValueError:
         broadcast_shape(np.shape(condition), np.shape(a), np.shape(b))
         raise
