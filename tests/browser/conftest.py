@@ -1,4 +1,8 @@
-"""Fixtures for testing widgets in real JupyterLab and a real Chromium."""
+"""Fixtures for testing widgets in real JupyterLab and a real Chromium.
+
+Starting a server and loading JupyterLab cost more than most tests, so the tests share one of each.
+Each test gets a folder as it is handed out, and kernels of its own.
+"""
 
 import os
 import re
@@ -7,6 +11,7 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import ExitStack
 from pathlib import Path
 
 import nbformat
@@ -14,9 +19,10 @@ import psutil
 import pytest
 from playwright.sync_api import Error, expect, sync_playwright
 
-PATIENCE = int(
-    os.environ.get("MSLAB_PATIENCE", 180)
-)  # seconds; only a failing test waits this long
+from mslab_course.folder import hand_out
+from mslab_course.masters import lessons
+
+PATIENCE = int(os.environ.get("MSLAB_PATIENCE", 180))  # seconds; only a failing test waits so long
 FLAGS = [
     "--disable-gpu",
     "--disable-quic",
@@ -24,8 +30,17 @@ FLAGS = [
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-sync",
+    "--no-proxy-server",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",  # nothing leaves this machine
 ]
 NAMES = ["chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome"]
+VIEWPORT = {"width": 1280, "height": 800}
+CLOSE_ALL = """async () => {
+    const { commands, serviceManager, shell } = jupyterapp;
+    for (const tab of [...shell.widgets("main")]) if (tab.context) tab.dispose();
+    await serviceManager.sessions.shutdownAll();
+    await commands.execute("filebrowser:go-to-path", { path: "/", dontShowBrowser: true });
+}"""
 
 
 def launch(chromium):
@@ -43,89 +58,165 @@ def launch(chromium):
     return chromium.launch(args=FLAGS)
 
 
-@pytest.fixture(scope="module")
-def browser():
+class Chromium(ExitStack):
+    """The browser and its JupyterLab, for as long as one browser test follows another.
+
+    It cannot stay for the session, since Playwright's event loop allows no other beside it.
+    """
+
+    browser = lab = None
+
+    def open(self):
+        if self.browser is None:
+            self.callback(vars(self).update, browser=None, lab=None)
+            playwright = self.enter_context(sync_playwright())
+            self.browser = self.enter_context(launch(playwright.chromium))
+        return self.browser
+
+
+@pytest.fixture(scope="session")
+def chromium():
     expect.set_options(timeout=PATIENCE * 1000)
-    with sync_playwright() as playwright:
-        try:
-            browser = launch(playwright.chromium)
-        except (Error, subprocess.SubprocessError) as error:
-            reason = (
-                "No Chromium could be started or downloaded. Install Chromium or Chrome, or set "
-                f"MSLAB_CHROMIUM to its path. ({str(error).splitlines()[0]})"
+    with Chromium() as chromium:
+        yield chromium
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_teardown(item, nextitem):
+    chromium = (item.funcargs or {}).get("chromium")
+    try:
+        return (yield)
+    finally:
+        if chromium and not (nextitem and "chromium" in nextitem.fixturenames):
+            chromium.close()
+
+
+@pytest.fixture
+def browser(chromium):
+    try:
+        return chromium.open()
+    except (Error, subprocess.SubprocessError) as error:
+        chromium.close()
+        reason = (
+            "No Chromium could be started or downloaded. Install Chromium or Chrome, or set "
+            f"MSLAB_CHROMIUM to its path. ({str(error).splitlines()[0]})"
+        )
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+class Server:
+    """A command that serves until the `with` block ends. It is ready once it prints `ready`."""
+
+    def __init__(self, command, scratch, ready, **settings):
+        self.log, self.ready = scratch / f"server-{time.time_ns()}.log", ready
+        environment = os.environ | settings
+        environment.pop("PYTHONDONTWRITEBYTECODE", None)  # or each kernel compiles mslab anew
+        with self.log.open("wb") as file:
+            self.process = subprocess.Popen(
+                command, cwd=scratch, env=environment, stdout=file, stderr=file
             )
-            (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
-        yield browser
-        browser.close()
+
+    def wait(self):
+        deadline = time.monotonic() + PATIENCE
+        while True:
+            text = self.log.read_text(encoding="utf-8", errors="replace")
+            assert self.process.poll() is None and time.monotonic() < deadline, text
+            if found := re.search(self.ready, text):
+                return found[0]
+            time.sleep(0.1)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        if self.process.poll() is not None:
+            return
+        children = psutil.Process(self.process.pid).children(recursive=True)
+        self.process.terminate()
+        try:
+            self.process.wait(20)
+        finally:
+            self.process.kill()
+            for child in psutil.wait_procs(children, timeout=2)[1]:
+                child.kill()
+
+
+def free_ports(count):
+    with ExitStack() as stack:
+        probes = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
+        return [probe.getsockname()[1] for probe in probes]
+
+
+def jupyter(command, home, folder):
+    """A Jupyter server that keeps all of its own in `home`, and lets a test reach `jupyterapp`."""
+    (home / "config").mkdir(parents=True)
+    config = '{"LabApp": {"expose_app_in_browser": true}}'
+    (home / "config" / "jupyter_server_config.json").write_text(config)
+    (home / "config" / "jupyter_lab_config.json").write_text(config)
+    return Server(
+        [*command, folder, "--no-browser", "--port", str(*free_ports(1))],
+        home,
+        r"http://127\.0\.0\.1:\d+/\S+token=\w+(?=\s)",
+        IPYTHONDIR=str(home / "ipython"),
+        JUPYTER_CONFIG_DIR=str(home / "config"),
+        JUPYTER_DATA_DIR=str(home / "data"),
+        JUPYTER_PATH=str(home / "data"),
+        MSLAB_JOBS_DIR=str(home / "jobs"),
+        PYTHONUTF8="1",
+    )
+
+
+@pytest.fixture(scope="session")
+def course(tmp_path_factory):
+    """`mslab lab`: its home, its folder and its address."""
+    home = tmp_path_factory.mktemp("lab")
+    # Another Python's kernel of the same name, which the course must not pick.
+    other = home / "data" / "kernels" / "python3"
+    other.mkdir(parents=True)
+    (other / "kernel.json").write_text('{"argv": ["another-python"], "display_name": "Other"}')
+    mslab, folder = (
+        shutil.which("mslab", path=Path(sys.executable).parent),
+        home / "my lessons 课程",
+    )
+    with jupyter([mslab, "lab"], home, folder) as server:
+        url = server.wait()
+        assert {path.name for path in folder.glob("*.ipynb")} == lessons().keys()
+        yield home, folder, url
 
 
 class Lab:
-    """`mslab lab` in a scratch folder, and a page that shows it."""
+    """A page that shows the JupyterLab at `url`, which serves `folder`."""
 
-    def __init__(self, scratch, page):
-        self.scratch, self.page = scratch, page
-        self.folder = scratch / "my lessons 课程"
-        self.process = None
-        self.outside_requests = []
-        page.set_default_timeout(PATIENCE * 1000)
-        page.route(re.compile(r"^https?://(?!127\.0\.0\.1:)"), self._refuse)
+    def __init__(self, context, home, folder, url):
+        self.home, self.folder, self.url, self.scratch = home, folder, url, home
+        self.outside_requests, self.errors = [], []
+        context.set_default_timeout(PATIENCE * 1000)
+        self.page = context.new_page()
+        self.page.on("request", self._asked)
+        self.page.on("pageerror", lambda e: "blob:" in e.stack and self.errors.append(e.stack))
 
-    def _refuse(self, route):
-        self.outside_requests.append(route.request.url)
-        route.abort()
+    def _asked(self, request):
+        origin = re.match(r"https?://[^/]+/", request.url)
+        if origin and not self.url.startswith(origin[0]):
+            self.outside_requests.append(request.url)
 
-    def start(self, kernel_startup="", plain=False):
-        """Start the server, whose kernels first run `kernel_startup`, and open what it prints.
+    def start(self):
+        """Arrive at the address that the server prints."""
+        self.page.goto(self.url.replace("?", "?reset&"))
+        expect(self.page.locator(".mslab-contents")).to_be_visible()
 
-        A `plain` one is the JupyterLab of somebody who knows nothing of the course.
-        """
-        startup = self.scratch / "ipython" / "profile_default" / "startup"
-        startup.mkdir(parents=True, exist_ok=True)
-        (startup / "test.py").write_text(kernel_startup, encoding="utf-8")
-        # Another Python's kernel of the same name, which the course must not pick.
-        other = self.scratch / "data" / "kernels" / "python3"
-        other.mkdir(parents=True, exist_ok=True)
-        (other / "kernel.json").write_text('{"argv": ["another-python"], "display_name": "Other"}')
-        settings = {
-            "IPYTHONDIR": str(self.scratch / "ipython"),
-            "JUPYTER_CONFIG_DIR": str(self.scratch / "config"),
-            "JUPYTER_DATA_DIR": str(self.scratch / "data"),
-            "JUPYTER_PATH": str(self.scratch / "data"),
-            "PYTHONUTF8": "1",
-        }
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            port = probe.getsockname()[1]
-        mslab = shutil.which("mslab", path=Path(sys.executable).parent)
-        command = [mslab, "lab"]
-        if plain:
-            shutil.rmtree(other)
-            command = [sys.executable, "-m", "jupyterlab", "--ip=127.0.0.1", "--allow-root"]
-            command += ["--LabApp.news_url=None", "--LabApp.extension_manager=readonly"]
-            command += ["--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"]
-        log = self.scratch / "server.log"
-        with log.open("wb") as file:
-            self.process = subprocess.Popen(
-                [*command, self.folder, "--no-browser", "--port", str(port)],
-                env=os.environ | settings,
-                stdout=file,
-                stderr=file,
-            )
-
-        def address():
-            text = log.read_text(encoding="utf-8", errors="replace")
-            assert self.process.poll() is None, text
-            return re.search(r"http://127\.0\.0\.1:\d+/\S+token=\w+(?=\s)", text)
-
-        self.url = self.wait_for(address)[0]
-        self.page.goto(self.url)
-        expect(
-            self.page.locator("#jp-main-statusbar" if plain else ".mslab-contents")
-        ).to_be_visible()
-
-    def open(self, name="00-first-network.ipynb"):
-        """Show the notebook `name`, and wait for its kernel."""
+    def load(self, name):
+        """Load the page anew, with the notebook `name`, and wait for its kernel."""
         self.page.goto(self.url.replace("?", f"/tree/{name}?reset&"))
         self.wait_until_idle()
+
+    def open(self, name, kernel=True):
+        """Show the notebook `name` in place of any other. A kernel is new, and waited for."""
+        self.page.evaluate(CLOSE_ALL)
+        choice = {} if kernel else {"kernelPreference": {"shouldStart": False}}
+        self.command("docmanager:open", path=name, **choice)
+        if kernel:
+            self.wait_until_idle()
 
     def new_notebook(self, *sources):
         cells = [nbformat.v4.new_code_cell(source) for source in sources]
@@ -133,6 +224,14 @@ class Lab:
         notebook = nbformat.v4.new_notebook(cells=cells, metadata={"kernelspec": kernel})
         nbformat.write(notebook, self.folder / "scratch.ipynb")
         self.open("scratch.ipynb")
+
+    def command(self, name, **arguments):
+        run = "async ([name, given]) => void (await jupyterapp.commands.execute(name, given))"
+        self.page.evaluate(run, [name, arguments])
+
+    def theme(self, name):
+        self.command("apputils:change-theme", theme=f"JupyterLab {name}")
+        expect(self.page.locator("body")).to_have_attribute("data-jp-theme-name", re.compile(name))
 
     def wait_until_idle(self):
         expect(self.page.locator("#jp-main-statusbar")).to_contain_text("| Idle")
@@ -144,17 +243,8 @@ class Lab:
 
     def save(self, name):
         """Save the open notebook and read it back from the disk."""
-        path = self.folder / name
-        before = path.read_bytes()
-        self.menu("File", "Save Notebook")
-
-        def saved():
-            try:
-                return path.read_bytes() != before and nbformat.read(path, 4)
-            except (OSError, ValueError):  # still being written
-                return None
-
-        return self.wait_for(saved)
+        self.command("docmanager:save")
+        return nbformat.read(self.folder / name, 4)
 
     def restart_kernel(self):
         self.menu("Kernel", "Restart Kernel…")
@@ -167,7 +257,6 @@ class Lab:
             self.page.locator(".jp-Dialog .jp-mod-accept").click()
         download.value.save_as(path := self.scratch / "exported.html")
         page = self.page.context.new_page()
-        page.route(re.compile("^https?:"), lambda route: route.abort())
         page.goto(path.as_uri())
         return page
 
@@ -178,26 +267,33 @@ class Lab:
             self.page.wait_for_timeout(100)
         return result
 
-    def stop(self):
-        if self.process is None or self.process.poll() is not None:
-            return
-        children = psutil.Process(self.process.pid).children(recursive=True)
-        self.process.terminate()
-        try:
-            self.process.wait(20)
-        finally:
-            self.process.kill()
-            for child in psutil.wait_procs(children, timeout=2)[1]:
-                child.kill()
+    def hand_out(self, earlier=None):
+        """Empty the folder, let `earlier(folder)` fill it, and do what `mslab lab` does first."""
+        for path in self.folder.iterdir():
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+        if earlier:
+            earlier(self.folder)
+        hand_out(lessons(), self.folder)
 
 
 @pytest.fixture
-def lab(browser, tmp_path):
-    context = browser.new_context(viewport={"width": 1280, "height": 800})
-    lab = Lab(tmp_path, context.new_page())
+def lab(chromium, browser, course, tmp_path, request):
+    """The course at its contents page. A test fails if it asks another server, or a view throws."""
+    lab, chromium.lab, failures = chromium.lab, None, request.session.testsfailed
+    if lab is None:
+        lab = Lab(browser.new_context(viewport=VIEWPORT), *course)
+        lab.start()
+        lab.page.evaluate(CLOSE_ALL)  # the kernels of a page that has gone
+    lab.scratch = tmp_path
+    lab.hand_out()
     yield lab
-    try:
-        lab.page.screenshot(path=tmp_path / "last.png")  # to look at after a failure
-        context.close()
-    finally:
-        lab.stop()
+    with ExitStack() as spoilt:
+        spoilt.callback(lab.page.context.close)
+        assert (lab.outside_requests, lab.errors) == ([], [])
+        if request.session.testsfailed > failures:
+            lab.page.screenshot(path=tmp_path / "last.png")
+            return
+        lab.page.evaluate(CLOSE_ALL)
+        lab.page.set_viewport_size(VIEWPORT)
+        chromium.lab = lab
+        spoilt.pop_all()

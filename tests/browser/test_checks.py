@@ -10,7 +10,6 @@ RIGHT = "def centre_rows(x):\n    return x - ops.mean(x, 1, keep_dims=True)"
 
 
 def test_a_check_judges_only_the_code_that_the_learner_sees(lab):
-    lab.start()
     page, path = lab.page, lab.folder / LESSON
     lesson = nbformat.read(path, 4)
     kept = ("load-extension", "imports", "centre-solution", "centre-check")
@@ -44,7 +43,6 @@ def test_a_check_judges_only_the_code_that_the_learner_sees(lab):
     answer(RIGHT.replace(":", "  # SyntaxError"))
     expect(reply).to_contain_text("Not checked, because of an error in your cell")
     expect(reply).to_contain_text("SyntaxError: expected ':' (line 1)")
-    page.screenshot(path=lab.scratch / "error.png")
     answer(RIGHT.replace("centre", "center"))
     expect(reply).to_contain_text("no longer makes centre_rows")
     answer("df (x):  # SyntaxError, and nothing in it says whose cell this is")
@@ -59,7 +57,6 @@ def test_a_check_judges_only_the_code_that_the_learner_sees(lab):
     answer(RIGHT)  # but not the imports above it
     expect(reply).to_contain_text("Not checked. There is no ops yet")
     assert stored() == "right"
-    page.screenshot(path=lab.scratch / "restarted.png")
 
     lab.menu("Run", "Run All Above Selected Cell")
     run(check)

@@ -38,7 +38,8 @@ def type_in(question, text):
 
 
 def contents(lab):
-    lab.page.get_by_role("tab", name="Contents", exact=True).click()
+    lab.page.locator(".lm-TabBar-tab.mslab-contents-tab").click()
+    lab.page.locator("#mslab-contents").hover()  # which looks again, if the tab was in front
     return lab.page.locator(".mslab-contents tr", has_text="Your first network")
 
 
@@ -53,15 +54,13 @@ def name_in_dialog(lab, name):
 
 
 def test_questions_outlive_the_kernel_and_a_fresh_copy_loses_nothing(lab):
-    lab.start()
     page = lab.page
     # The first lesson, cut down to a prediction, an ordering and an exercise.
     notebook = nbformat.reads(lessons()[LESSON].decode(), 4)
     kept = ("question-last-batch", "question-step", "prepare-solution", "prepare-check")
     notebook.cells = [new_code_cell(DATA), *(c for c in notebook.cells if c.id in kept)]
     nbformat.write(notebook, lab.folder / LESSON)
-    page.get_by_role("link", name="Start ▸").click()
-    lab.wait_until_idle()
+    lab.open(LESSON)
 
     guess = run_only(lab, "Question 1")
     type_in(guess, "100")
@@ -106,7 +105,7 @@ def test_questions_outlive_the_kernel_and_a_fresh_copy_loses_nothing(lab):
     mine = nbformat.read(lab.folder / LESSON, 4)
     mine.metadata["from"] = "another computer"  # which makes it untrusted
     nbformat.write(mine, lab.folder / "handed in.ipynb")
-    lab.open("handed in.ipynb")
+    lab.open("handed in.ipynb", kernel=False)
     shows_the_verdicts(page)
     (lab.folder / "handed in.ipynb").unlink()
 
@@ -143,9 +142,9 @@ def test_questions_outlive_the_kernel_and_a_fresh_copy_loses_nothing(lab):
 
 
 def test_a_lesson_of_the_first_release_keeps_its_progress_under_any_name(lab):
-    released_folder(lab.folder)
+    lab.hand_out(released_folder)
     (lab.folder / "第一周").mkdir()
-    lab.start()
+    lab.command("filebrowser:refresh")
     page = lab.page
 
     def goes_on_in(name, count):

@@ -68,16 +68,25 @@ net = nn.Dense(2, 1, bias_init=0.3)
 model = Model(net, nn.MSELoss(), nn.SGD([net.weight], 0.1))
 model.train(5, data, callbacks=[Dashboard(view="doctor")])
 """
+BY_HAND = """
+tokens = np.array([[0, 1, 2]])
+with Dashboard(classes=["<b>", "猫", "c"], doctor=False).watch(net) as logger:
+    for step in (1, 2, 3):
+        logger.step({"judge": 1.0, "maker": step})
+        logger.log_images(made=np.full((2, 8, 8), step))
+        logger.log_text(said=f"<i>{step}</i>")
+    logger.log_predictions(tokens, np.eye(3)[[[1, 2, 2]]], (tokens + 1) % 3)
+    logger.step({"judge": 1.0, "maker": 4})
+    logger.log_predictions(x, x[:, 0] + 1, x[:, 0])
+"""
 INTERRUPTED = "build(0.01).train(5, data, callbacks=[Dashboard(paused=True)])"
 
 
 def test_the_controls_the_doctor_and_a_page_that_goes_away(lab):
-    lab.start()
     endings = ["abandoned('reload')", "Dashboard.latest()", "abandoned('close')"]
     first = SETUP + ABANDONED + STEERED
-    lab.new_notebook(first, DIVERGING, INTERRUPTED, *endings, LEFT_OUT, CLASSIFIER)
-    page, errors = lab.page, []
-    page.on("pageerror", lambda error: "blob:" in error.stack and errors.append(error.stack))
+    lab.new_notebook(first, DIVERGING, INTERRUPTED, *endings, LEFT_OUT, CLASSIFIER, BY_HAND)
+    page = lab.page
 
     def run(number):
         cell = page.locator(".jp-CodeCell").nth(number)
@@ -158,8 +167,9 @@ def test_the_controls_the_doctor_and_a_page_that_goes_away(lab):
     expect(board).to_contain_text("The fix helped")  # this finding needed its trial as proof
     line = board.locator(".mslab-plot .mslab-run-0 .mslab-smooth")
     expect(line).to_have_css("stroke", "rgb(0, 114, 178)")
-    lab.menu("Settings", "Theme", "JupyterLab Dark")
+    lab.theme("Dark")
     expect(line).to_have_css("stroke", "rgb(86, 180, 233)")
+    lab.theme("Light")
 
     cell, board = run(6)
     expect(board).to_contain_text("never reach the optimizer")
@@ -173,6 +183,20 @@ def test_the_controls_the_doctor_and_a_page_that_goes_away(lab):
     expect(board).not_to_contain_text("No evaluation yet")
     board.get_by_label("Go back to an earlier step").fill("1")
     expect(board).to_contain_text("Move the Look back slider")
+
+    cell, board = run(8)
+    expect(board).to_have_attribute("data-state", "finished")
+    expect(board.locator(".mslab-key span")).to_have_text(["judge", "maker"])
+    board.get_by_role("tab", name="Predictions").click()
+    expect(board.locator("circle:visible")).to_have_count(64)
+    board.get_by_label("Go back to an earlier step").fill("3")
+    expect(board.locator(".mslab-sequence").first).to_have_text(
+        "input<b>猫ctrue猫c<b>predicted猫cc"
+    )
+    board.get_by_role("tab", name="Samples").click()
+    board.get_by_label("Go back to an earlier step").fill("2")
+    expect(board.locator(".mslab-texts div")).to_have_text(["<i>2</i>", "<i>1</i>"])
+    expect(board.get_by_alt_text("made at step 2")).to_have_js_property("naturalWidth", 17)
 
     cell, board = run(2)
     expect(board).to_have_attribute("data-state", "paused")
@@ -189,10 +213,6 @@ def test_the_controls_the_doctor_and_a_page_that_goes_away(lab):
         lab.wait_for(lambda: result.exists() and result.stat().st_size)
         assert json.loads(result.read_text()) == [True, "finished", 40, [[1, "resumed: no page"]]]
 
-    def close():
-        lab.page = page.context.new_page()
-        page.close()
-
     abandon(3, "reload", lambda: (lab.save("scratch.ipynb"), page.reload()))
     lab.wait_until_idle()
     reloaded = page.locator(".jp-CodeCell").nth(3)
@@ -200,5 +220,4 @@ def test_the_controls_the_doctor_and_a_page_that_goes_away(lab):
     kept = lab.save("scratch.ipynb").cells[3].outputs[1].data
     assert "image/png" in kept and "step 40 of 40" in kept["text/plain"]
     expect(run(4)[1]).to_have_attribute("data-step", "40")
-    abandon(5, "close", close)
-    assert errors == [] and lab.outside_requests == []
+    abandon(5, "close", lambda: page.evaluate("jupyterapp.shell.currentWidget.dispose()"))

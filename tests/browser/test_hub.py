@@ -7,8 +7,6 @@ the tester, each with a home of its own.
 import os
 import re
 import shutil
-import socket
-import subprocess
 import sys
 from contextlib import ExitStack
 from pathlib import Path
@@ -18,7 +16,7 @@ import pytest
 from playwright.sync_api import expect
 from traitlets.config import Config
 
-from browser.conftest import Lab
+from browser.conftest import Lab, Server, free_ports
 from mslab.kernels import library
 from mslab_course.hub import configure
 
@@ -57,12 +55,6 @@ print("native kernels:", library() is not None)
 """
 
 
-def free_ports(count):
-    with ExitStack() as stack:
-        probes = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [probe.getsockname()[1] for probe in probes]
-
-
 @pytest.fixture
 def kernels(tmp_path):
     """A folder that holds this machine's kernels already, since compiling is slow."""
@@ -78,7 +70,7 @@ def log_in(browser, tmp_path, kernels):
     if not shutil.which("configurable-http-proxy"):
         reason = "JupyterHub needs configurable-http-proxy on PATH: see docs/teach/hub.md."
         (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
-    ports, log = free_ports(3), tmp_path / "hub.log"
+    ports = free_ports(3)
     manual = (ROOT / "docs/teach/hub.md").read_text(encoding="utf-8")
     config = re.search(r"```python\n(.*?)```", manual, re.S)[1]
     config = config.replace("configure(c)", f"configure(c, group={GROUP!r}, kernels='kernels')")
@@ -87,19 +79,13 @@ def log_in(browser, tmp_path, kernels):
     address = f"http://127.0.0.1:{ports[0]}/class/"
 
     with ExitStack() as stack:
-        hub = Lab(tmp_path, stack.enter_context(browser.new_context()).new_page())
-        command, file = [sys.executable, "-m", "jupyterhub"], stack.enter_context(log.open("wb"))
-        hub.process = subprocess.Popen(command, cwd=tmp_path, stdout=file, stderr=file)
-        stack.callback(hub.stop)
-
-        def is_up():
-            assert hub.process.poll() is None, log.read_text()
-            return "JupyterHub is now running at http://127.0.0.1" in log.read_text()
+        command, ready = [sys.executable, "-m", "jupyterhub"], "is now running at http://127.0.0.1"
+        stack.enter_context(Server(command, tmp_path, ready)).wait()
 
         def log_in(name):
             context = browser.new_context(viewport={"width": 1280, "height": 1000})
-            lab = Lab(tmp_path, stack.enter_context(context).new_page())
-            lab.folder, lab.url = tmp_path / name / "mslab-course", f"{address}user/{name}/lab?"
+            folder, url = tmp_path / name / "mslab-course", f"{address}user/{name}/lab?"
+            lab = Lab(stack.enter_context(context), tmp_path, folder, url)
             lab.page.goto(address)
             lab.page.get_by_label("Username").fill(name)
             lab.page.get_by_label("Password").fill(PASSWORD)
@@ -108,7 +94,6 @@ def log_in(browser, tmp_path, kernels):
             assert lab.page.url.startswith(lab.url.rstrip("?"))
             return lab
 
-        hub.wait_for(is_up)
         yield log_in
 
 
@@ -157,7 +142,6 @@ def test_two_learners_have_their_own_lessons_progress_and_dashboards(log_in, tmp
     page.get_by_role("tab", name="Scalars").click()
     expect(page.locator(".mslab-chart-head strong", has_text="learning_rate")).to_be_visible()
 
-    page.screenshot(path=tmp_path / "viewer.png")  # to look at after a failure
     page.locator(".mslab-question").get_by_role("button", name="Check").click()
     expect(page.locator(".mslab-question")).to_contain_text("Not quite")
     for lab, link in ((first, "Continue ▸"), (second, "Start ▸")):

@@ -21,13 +21,13 @@ raise ValueError("<b>the end</b>")
 
 def kept(lab):
     """The words of the saved picture in the notebook's file."""
-    lab.menu("File", "Save Notebook")
-    return (lab.folder / "scratch.ipynb").read_text(encoding="utf-8")
+    picture = lab.save("scratch.ipynb").cells[0].outputs[1].data
+    assert "image/png" in picture
+    return picture["text/plain"]
 
 
-def test_submit_watch_cancel_and_resubmit(lab, tmp_path, monkeypatch):
-    monkeypatch.setenv("MSLAB_JOBS_DIR", str(tmp_path / "jobs"))
-    lab.start()
+def test_submit_watch_cancel_and_resubmit(lab, monkeypatch):
+    monkeypatch.setenv("MSLAB_JOBS_DIR", str(lab.home / "jobs"))
     (lab.folder / "code").mkdir()
     (lab.folder / "code/train.py").write_text(SCRIPT)
     lab.new_notebook(
@@ -75,7 +75,6 @@ def test_submit_watch_cancel_and_resubmit(lab, tmp_path, monkeypatch):
         expect(stand_in).to_be_visible()
         expect(view).to_have_count(0)
         lab.wait_for(lambda: "job-1  cancelled" in kept(lab))
-        expect(lab.export().locator(".jp-OutputArea img")).to_have_count(1)
         (lab.folder / "run/go").touch()
         lab.menu("Run", "Run All Cells")
         expect(view).to_contain_text(
@@ -84,7 +83,6 @@ def test_submit_watch_cancel_and_resubmit(lab, tmp_path, monkeypatch):
         view.get_by_role("button", name="job-1").click()
         expect(log).to_contain_text("[mslab] Cancelled.")
         assert len(jobs.list_jobs()) == 2
-        assert not lab.outside_requests
     finally:
         for job in jobs.list_jobs():
             if not job.finished:

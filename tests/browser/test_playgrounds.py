@@ -65,7 +65,6 @@ def check_drawing(sketch):
 
 
 def test_each_answers_to_its_controls(lab):
-    lab.start()
     page = lab.page
     lab.new_notebook(*CELLS)
     lab.menu("Run", "Run All Cells")
@@ -119,5 +118,4 @@ def test_each_answers_to_its_controls(lab):
     check_drawing(sketch)
 
     assert not page.locator(".jp-RenderedImage:visible").count()
-    assert lab.export().locator(".jp-RenderedImage img").count() == len(CELLS)
-    assert not lab.outside_requests
+    assert all("image/png" in cell.outputs[1].data for cell in lab.save("scratch.ipynb").cells)

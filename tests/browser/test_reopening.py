@@ -1,10 +1,13 @@
 """What is left of the widgets after a reload, a restart, an export, and on another's computer."""
 
 import re
+import sys
 from pathlib import Path
 
 import nbformat.sign
 from playwright.sync_api import expect
+
+from browser.conftest import Lab, jupyter
 
 SETUP = """
 import numpy as np
@@ -29,6 +32,11 @@ CELLS = [
 ]
 VIEWS = 5
 RELEASED = Path(__file__).with_name("saved-by-0.1.json")  # a notebook with four views
+# The JupyterLab of somebody who knows nothing of the course.
+PLAIN = [sys.executable, "-m", "jupyterlab", "--ip=127.0.0.1", "--allow-root"]
+PLAIN += ["--LabApp.news_url=None", "--LabApp.extension_manager=readonly"]
+PLAIN += ["--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"]
+PLAIN += ["--LanguageServerManager.autodetect=False"]
 PICTURE = ".jp-RenderedImage img:visible"
 
 
@@ -57,7 +65,6 @@ def slice_anew(lab, index, shape):
 def test_every_view_leaves_its_last_picture_and_a_line(lab):
     page = lab.page
     page.set_viewport_size({"width": 1280, "height": 3600})  # JupyterLab draws what is in sight
-    lab.start()
     lab.new_notebook(*CELLS)
     lab.menu("Run", "Run All Cells")
     expect(page.locator(".mslab-live")).to_have_count(VIEWS)
@@ -76,35 +83,39 @@ def test_every_view_leaves_its_last_picture_and_a_line(lab):
 
     exported = lab.export()
     looks_whole(exported, lines=0)
-    exported.screenshot(path=lab.scratch / "exported.png", full_page=True)
     exported.close()
 
     lab.restart_kernel()
     looks_whole(page)
     expect(page.locator(".mslab-live")).to_have_count(0)
-    page.screenshot(path=lab.scratch / "restarted.png")
 
     old = nbformat.read(RELEASED, 4)
-    nbformat.sign.NotebookNotary(data_dir=str(lab.scratch / "data")).sign(old)
+    nbformat.sign.NotebookNotary(data_dir=str(lab.home / "data")).sign(old)
     nbformat.write(old, lab.folder / "old.ipynb")
-    lab.open("old.ipynb")
+    lab.open("old.ipynb", kernel=False)
     expect(page.locator(PICTURE)).to_have_count(4)
     expect(page.get_by_text("This is a saved picture")).to_have_count(4)
     expect(page.locator(".jupyter-widgets")).to_have_count(0)
     assert lab.export().locator(PICTURE).count() == 4
 
-    lab.stop()
-    lab.start(plain=True)
-    lab.open("scratch.ipynb")
-    lost = page.locator(".jp-OutputArea-output.jupyter-widgets")  # ipywidgets has given up
-    expect(lost).to_have_count(VIEWS)
-    looks_whole(page)
+    mine = nbformat.read(lab.folder / "scratch.ipynb", 4)
+    home = lab.scratch / "plain"
+    (home / "data").mkdir(parents=True)
+    nbformat.sign.NotebookNotary(data_dir=str(home / "data")).sign(mine)
+    mine.cells[0].source += "# changed elsewhere, so that it is not trusted"
+    nbformat.write(mine, lab.folder / "handed-in.ipynb")
+    with (
+        jupyter(PLAIN, home, lab.folder) as server,
+        page.context.browser.new_context(viewport=page.viewport_size) as context,
+    ):
+        plain = Lab(context, home, lab.folder, server.wait())
+        plain.load("scratch.ipynb")
+        page = plain.page
+        lost = page.locator(".jp-OutputArea-output.jupyter-widgets")  # ipywidgets has given up
+        expect(lost).to_have_count(VIEWS)
+        looks_whole(page)
 
-    handed_in = nbformat.read(lab.folder / "scratch.ipynb", 4)
-    handed_in.cells[0].source += "# changed elsewhere, so that it is not trusted"
-    nbformat.write(handed_in, lab.folder / "handed-in.ipynb")
-    lab.open("handed-in.ipynb")
-    lab.menu("Settings", "Theme", "JupyterLab Dark")
-    expect(page.locator("body")).to_have_attribute("data-jp-theme-light", "false")
-    looks_whole(page)
-    expect(page.locator(".mslab-line")).to_have_count(0)  # no script has run
+        plain.open("handed-in.ipynb", kernel=False)
+        expect(page.get_by_text("changed elsewhere")).to_be_attached()
+        looks_whole(page)
+        expect(page.locator(".mslab-line")).to_have_count(0)  # no script has run

@@ -21,7 +21,6 @@ PAINTED = "c => c.getContext('2d').getImageData(0, 0, c.width, c.height).data.so
 
 
 def test_stepping_forwards_and_backwards(lab):
-    lab.start()
     page = lab.page
     lab.new_notebook(*CELLS)
     lab.menu("Run", "Run All Cells")
@@ -86,4 +85,3 @@ def test_stepping_forwards_and_backwards(lab):
         expect(writer.locator(".mslab-working")).to_contain_text(f"h[{step}, 0, 0]")
 
     assert "170 parameters" in lab.save("scratch.ipynb").cells[1].outputs[1].data["text/plain"]
-    assert not lab.outside_requests
