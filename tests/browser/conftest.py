@@ -17,7 +17,8 @@ from pathlib import Path
 import nbformat
 import psutil
 import pytest
-from playwright.sync_api import Error, expect, sync_playwright
+from playwright import sync_api
+from playwright.sync_api import Error, sync_playwright
 
 from mslab_course.folder import hand_out
 from mslab_course.masters import lessons
@@ -36,12 +37,33 @@ FLAGS = [
 ]
 NAMES = ["chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome"]
 VIEWPORT = {"width": 1280, "height": 800}
+# Without a graphics card, a blinking cursor or a spinner keeps a core busy. And anywidget gives
+# up on a widget that is not ready after 2 s, which a loaded machine overruns.
+CALM = """{
+    const timeout = AbortSignal.timeout;
+    AbortSignal.timeout = (milliseconds) => timeout.call(AbortSignal, 100 * milliseconds);
+    const sheet = new CSSStyleSheet();
+    sheet.replaceSync("* { animation: none !important; transition: none !important }");
+    document.adoptedStyleSheets = [sheet];
+}"""
 CLOSE_ALL = """async () => {
     const { commands, serviceManager, shell } = jupyterapp;
     for (const tab of [...shell.widgets("main")]) if (tab.context) tab.dispose();
     await serviceManager.sessions.shutdownAll();
     await commands.execute("filebrowser:go-to-path", { path: "/", dontShowBrowser: true });
 }"""
+
+
+class expect:
+    """Playwright's, after a cheaper wait: it describes the whole page whenever it finds nothing."""
+
+    def __init__(self, locator):
+        self.locator = locator
+
+    def __getattr__(self, name):
+        if name not in ("to_have_count", "to_be_hidden"):
+            self.locator.first.wait_for(state="attached", timeout=PATIENCE * 1000)
+        return getattr(sync_api.expect(self.locator), name)
 
 
 def launch(chromium):
@@ -77,7 +99,7 @@ class Chromium(ExitStack):
 
 @pytest.fixture(scope="session")
 def chromium():
-    expect.set_options(timeout=PATIENCE * 1000)
+    sync_api.expect.set_options(timeout=PATIENCE * 1000)
     with Chromium() as chromium:
         yield chromium
 
@@ -192,6 +214,7 @@ class Lab:
         self.home, self.folder, self.url, self.scratch = home, folder, url, home
         self.outside_requests, self.errors = [], []
         context.set_default_timeout(PATIENCE * 1000)
+        context.add_init_script(CALM)
         self.page = context.new_page()
         self.page.on("request", self._asked)
         self.page.on("pageerror", lambda e: "blob:" in e.stack and self.errors.append(e.stack))
@@ -230,6 +253,10 @@ class Lab:
         run = "async ([name, given]) => void (await jupyterapp.commands.execute(name, given))"
         self.page.evaluate(run, [name, arguments])
 
+    def run(self, what="all-cells"):
+        """Begin what the Run menu offers, as in "cell" or "all-above"."""
+        self.page.evaluate(f"void jupyterapp.commands.execute('notebook:run-{what}')")
+
     def theme(self, name):
         self.command("apputils:change-theme", theme=f"JupyterLab {name}")
         expect(self.page.locator("body")).to_have_attribute("data-jp-theme-name", re.compile(name))
@@ -248,8 +275,7 @@ class Lab:
         return nbformat.read(self.folder / name, 4)
 
     def restart_kernel(self):
-        self.menu("Kernel", "Restart Kernel…")
-        self.page.locator(".jp-Dialog .jp-mod-accept").click()
+        self.page.evaluate("jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
 
     def export(self):
         """Export to HTML with the dialog's defaults, and give a page that shows the file."""
@@ -275,6 +301,8 @@ class Lab:
         if earlier:
             earlier(self.folder)
         hand_out(lessons(), self.folder)
+        with self.page.expect_response("**/mslab/contents*"):
+            self.page.dispatch_event("#mslab-contents", "pointerenter")  # so that it looks again
 
 
 @pytest.fixture

@@ -1,8 +1,8 @@
 """An exercise through a learner's day: solve it, mistype it, rename it, restart, check alone."""
 
 import nbformat
-from playwright.sync_api import expect
 
+from browser.conftest import expect
 from mslab_course import progress
 
 LESSON = "01-tensor.ipynb"
@@ -35,7 +35,7 @@ def test_a_check_judges_only_the_code_that_the_learner_sees(lab):
     def stored():
         return progress.records(path)["exercise", "centre-rows"]["status"]
 
-    lab.menu("Run", "Run All Cells")
+    lab.run()
     expect(reply).to_contain_text("Not attempted yet")
     answer(RIGHT)
     expect(reply).to_contain_text("✓ Right")
@@ -49,8 +49,7 @@ def test_a_check_judges_only_the_code_that_the_learner_sees(lab):
     expect(reply).to_contain_text("SyntaxError: invalid syntax")
     assert stored() == "right"
 
-    with page.expect_response(lambda response: "/restart" in response.url):
-        lab.restart_kernel()
+    lab.restart_kernel()
     lab.wait_until_idle()
     run(check)
     expect(reply).to_contain_text("Not checked. There is no centre_rows yet")
@@ -58,6 +57,6 @@ def test_a_check_judges_only_the_code_that_the_learner_sees(lab):
     expect(reply).to_contain_text("Not checked. There is no ops yet")
     assert stored() == "right"
 
-    lab.menu("Run", "Run All Above Selected Cell")
+    lab.run("all-above")
     run(check)
     expect(reply).to_contain_text("✓ Right")

@@ -4,9 +4,9 @@ import re
 
 import nbformat
 from nbformat.v4 import new_code_cell
-from playwright.sync_api import expect
 
 from asking import released_folder
+from browser.conftest import expect
 from mslab_course.masters import lessons
 
 LESSON = "00-first-network.ipynb"
@@ -39,7 +39,6 @@ def type_in(question, text):
 
 def contents(lab):
     lab.page.locator(".lm-TabBar-tab.mslab-contents-tab").click()
-    lab.page.locator("#mslab-contents").hover()  # which looks again, if the tab was in front
     return lab.page.locator(".mslab-contents tr", has_text="Your first network")
 
 
@@ -65,13 +64,13 @@ def test_questions_outlive_the_kernel_and_a_fresh_copy_loses_nothing(lab):
     guess = run_only(lab, "Question 1")
     type_in(guess, "100")
     expect(guess).to_contain_text("Your guess has not been used yet")
-    lab.menu("Run", "Run All Above Selected Cell")
+    lab.run("all-above")
     expect(shown(lab, ".jp-InputPrompt").first).to_have_text("[2]:")
     guess.get_by_label("Your answer").click(click_count=3)
     page.keyboard.type("300\n")
     expect(guess).to_contain_text("Not quiteThe code gave:100Batches are full")
     expect(guess.get_by_label("Your answer")).to_be_disabled()
-    lab.menu("Run", "Run All Cells")
+    lab.run()
     order = page.locator(".mslab-question", has_text="Compute the loss")
     expect(page.get_by_text("Hint 1 of 2")).to_be_visible()
     steps = ["Take the next batch", "the scores", "the loss", "the gradients", "Move the param"]
@@ -111,8 +110,8 @@ def test_questions_outlive_the_kernel_and_a_fresh_copy_loses_nothing(lab):
 
     lab.open(LESSON)
     shows_the_verdicts(page)
-    lab.menu("Edit", "Clear Outputs of All Cells")
-    lab.menu("Run", "Run All Cells")
+    lab.command("notebook:clear-all-cell-outputs")
+    lab.run()
     expect(order).to_contain_text("RightEach part needs")
     expect(page.get_by_label("Your answer")).to_have_value("300")
 

@@ -4,7 +4,7 @@ import json
 import re
 from itertools import pairwise
 
-from playwright.sync_api import expect
+from browser.conftest import expect
 
 SETUP = """
 import json, os, threading, time
@@ -91,7 +91,7 @@ def test_the_controls_the_doctor_and_a_page_that_goes_away(lab):
     def run(number):
         cell = page.locator(".jp-CodeCell").nth(number)
         cell.locator(".jp-InputPrompt").click()
-        lab.menu("Run", "Run Selected Cell and Do not Advance")
+        lab.run("cell")
         return cell, cell.locator(".mslab-dashboard")
 
     def press(name):
@@ -200,7 +200,7 @@ def test_the_controls_the_doctor_and_a_page_that_goes_away(lab):
 
     cell, board = run(2)
     expect(board).to_have_attribute("data-state", "paused")
-    lab.menu("Kernel", "Interrupt Kernel")
+    lab.command("notebook:interrupt-kernel")
     expect(board).to_contain_text("Interrupted after")
     expect(cell).to_contain_text("KeyboardInterrupt")
 

@@ -3,8 +3,7 @@
 import base64
 import re
 
-from playwright.sync_api import expect
-
+from browser.conftest import expect
 from mslab_course.results import MIME_TYPE
 
 LESSON = "00-first-network.ipynb"
@@ -37,7 +36,6 @@ def test_run_all_trains_live_and_keeps_the_picture_and_the_answers(lab, request)
     startup.parent.mkdir(parents=True, exist_ok=True)
     startup.write_text(GATES, encoding="utf-8")
     request.addfinalizer(startup.unlink)
-    page.locator("#mslab-contents").hover()  # which brings it up to date
     page.get_by_role("link", name="Start ▸ Your first network").click()
     lab.wait_until_idle()
     lab.menu("Run", "Run All Cells")

@@ -13,10 +13,9 @@ from pathlib import Path
 
 import nbformat
 import pytest
-from playwright.sync_api import expect
 from traitlets.config import Config
 
-from browser.conftest import Lab, Server, free_ports
+from browser.conftest import Lab, Server, expect, free_ports
 from mslab.kernels import library
 from mslab_course.hub import configure
 

@@ -6,8 +6,8 @@ import shutil
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect
 
+from browser.conftest import expect
 from widgets.insight.samples import (
     MARKUP,
     RECORDED,
@@ -191,7 +191,7 @@ def test_the_views_inside_a_notebook(lab, recorded):
         f"show_runs({str(recorded)!r})\n"
         "show_graph(nn.SequentialCell(nn.Dense(2, 3), nn.Tanh()), ops.ones((4, 2)))"
     )
-    lab.menu("Run", "Run All Cells")
+    lab.run()
     expect(page.locator(".mslab-insight")).to_have_count(2)
     runs, graph = page.locator(".mslab-insight").all()
     expect(runs.locator("tbody th")).to_have_count(3)

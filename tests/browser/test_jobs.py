@@ -1,8 +1,8 @@
 """The jobs widget under a learner's hand, in real JupyterLab."""
 
 import psutil
-from playwright.sync_api import expect
 
+from browser.conftest import expect
 from mslab.cloud import jobs
 
 SCRIPT = """
@@ -37,7 +37,7 @@ def test_submit_watch_cancel_and_resubmit(lab, monkeypatch):
         "while not jobs.list_jobs():\n    time.sleep(0.1)\n"
         "print('it was', jobs.wait('job-1').state)",
     )
-    lab.menu("Run", "Run All Cells")
+    lab.run()
     view = lab.page.locator(".mslab-jobs")
     submit, log = view.get_by_role("button", name="Submit", exact=True), view.get_by_label("Log")
     try:
@@ -76,7 +76,7 @@ def test_submit_watch_cancel_and_resubmit(lab, monkeypatch):
         expect(view).to_have_count(0)
         lab.wait_for(lambda: "job-1  cancelled" in kept(lab))
         (lab.folder / "run/go").touch()
-        lab.menu("Run", "Run All Cells")
+        lab.run()
         expect(view).to_contain_text(
             "job-2 failed. The script ended with status 1. ValueError: <b>"
         )

@@ -2,7 +2,7 @@
 
 import math
 
-from playwright.sync_api import expect
+from browser.conftest import expect
 
 # Answers with the label of the most similar real digit.
 NEAREST = """
@@ -67,7 +67,7 @@ def check_drawing(sketch):
 def test_each_answers_to_its_controls(lab):
     page = lab.page
     lab.new_notebook(*CELLS)
-    lab.menu("Run", "Run All Cells")
+    lab.run()
     live = page.locator(".mslab-playground")
     expect(live).to_have_count(len(CELLS))
     shapes, slices, convolution, depth, film, race, boundary, pipeline, sketch = live.all()

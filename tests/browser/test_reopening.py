@@ -5,9 +5,8 @@ import sys
 from pathlib import Path
 
 import nbformat.sign
-from playwright.sync_api import expect
 
-from browser.conftest import Lab, jupyter
+from browser.conftest import Lab, expect, jupyter
 
 SETUP = """
 import numpy as np
@@ -66,7 +65,7 @@ def test_every_view_leaves_its_last_picture_and_a_line(lab):
     page = lab.page
     page.set_viewport_size({"width": 1280, "height": 3600})  # JupyterLab draws what is in sight
     lab.new_notebook(*CELLS)
-    lab.menu("Run", "Run All Cells")
+    lab.run()
     expect(page.locator(".mslab-live")).to_have_count(VIEWS)
     expect(page.locator(f"{PICTURE}, .mslab-line:visible")).to_have_count(0)
     slice_anew(lab, "x[1]", "(3, 4)")

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from playwright.sync_api import expect
+from browser.conftest import expect
 
 NETWORKS = (Path(__file__).parents[1] / "debug" / "networks.py").read_text(encoding="utf-8")
 CELLS = [
@@ -23,7 +23,7 @@ PAINTED = "c => c.getContext('2d').getImageData(0, 0, c.width, c.height).data.so
 def test_stepping_forwards_and_backwards(lab):
     page = lab.page
     lab.new_notebook(*CELLS)
-    lab.menu("Run", "Run All Cells")
+    lab.run()
     expect(page.locator(".mslab-stepper")).to_have_count(5)
     stepper, failed, nan, beside, writer = page.locator(".mslab-stepper").all()
     title, mark = stepper.locator(".mslab-title > b"), stepper.locator("mark")
