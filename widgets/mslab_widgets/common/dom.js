@@ -75,16 +75,17 @@ export function prose(text) {
 
 /**
  * Scroll `node` into view, and hold it there while the outputs above it arrive and push it about.
+ * That takes 2 s, or up to 30 while it is `busy()`: JupyterLab may yet scroll back to the last cell.
  * The user's first touch ends this. Returns how to stop.
  */
-export function reveal(node) {
+export function reveal(node, busy) {
   const stopped = new AbortController();
   const stop = () => stopped.abort();
-  let turns = 20;
+  let turns = 0;
   const timer = setInterval(() => {
     if (!node.isConnected) return;
     node.scrollIntoView({ block: "nearest" });
-    if (--turns === 0) stop();
+    if (++turns >= (busy() ? 300 : 20)) stop();
   }, 100);
   stopped.signal.addEventListener("abort", () => clearInterval(timer));
   for (const touch of ["wheel", "pointerdown", "keydown"]) {

@@ -127,7 +127,8 @@ function render(line) {
   const page = new DashboardPage(line);
   line.el.append(page.node);
   // Run All scrolls to the end of the notebook, where the training would go by unseen.
-  const release = page.link.runs.at(-1)?.state === "training" ? reveal(page.node) : () => {};
+  const training = () => page.link.runs.at(-1)?.state === "training";
+  const release = training() ? reveal(page.node, training) : () => {};
   return () => {
     release();
     cancelAnimationFrame(page.pending);
