@@ -9,7 +9,7 @@ import numpy as np
 class Course:
     def __init__(self) -> None:
         self.steps = self.peak_step = self.lost_step = 0  # lost: first NaN or infinite
-        self.first, self.peak = math.nan, -math.inf
+        self.first, self.peak, self.lowest = math.nan, -math.inf, math.inf
         self.latest: deque[float] = deque(maxlen=100)
 
     def add(self, loss: float) -> None:
@@ -17,6 +17,7 @@ class Course:
         self.latest.append(loss)
         if self.steps == 1:
             self.first = loss
+        self.lowest = min(self.lowest, loss)
         if not math.isfinite(loss):
             self.lost_step = self.lost_step or self.steps
         elif loss > self.peak:
@@ -26,6 +27,11 @@ class Course:
     def recent(self) -> float:
         """The median of the last fifth of the steps, since one batch may be an unlucky one."""
         return float(np.median([*self.latest][-max(self.steps // 5, 1) :]))
+
+    @property
+    def plunged(self) -> bool:
+        """Whether it fell so far below 0 that it may have no floor."""
+        return self.lowest < -30 * max(abs(self.first), 1)
 
     def __str__(self) -> str:
         if self.lost_step == 1 and not math.isfinite(self.latest[-1]):

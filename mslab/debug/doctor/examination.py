@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from mslab.debug.doctor import (
     dependence,
     learning,
+    masks,
     objective,
     pace,
     replica,
@@ -33,12 +34,12 @@ _WIRING = (
     wiring.sorted_batches,
 )
 _WIRING_OF_A_PLAYER = (wiring.made_anew, wiring.not_optimized, wiring.softmax_twice)
-_PROBES = (dependence.samples_mixed, dependence.sees_the_future, dependence.padding)
+_PROBES = (masks.inverted, dependence.samples_mixed, dependence.sees_the_future, dependence.padding)
 _SUSPICIONS = (
     targets.output_range,
     objective.outputs_summed,
     objective.wrong_sign,
-    objective.term_drowned,
+    objective.terms_at_odds,
     targets.labels_misaligned,
     learning.symmetric_start,
     learning.unscaled_inputs,
@@ -56,6 +57,7 @@ _CAUSED_BY = {
     "nan": {
         "outputs_summed", "loss_has_wrong_sign", "symmetric_start", "unscaled_inputs",
         "unscaled_targets", "exploding_gradients", "loss_not_averaged", "rate_too_high",
+        "mask_inverted",
     },
 }  # fmt: skip
 _RANK = list(TOPICS).index

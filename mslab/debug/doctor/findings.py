@@ -27,6 +27,7 @@ TOPICS = {
     "loss_broadcasts": "tensors",
     "softmax_twice": "losses_and_optimizers",
     "softmax_axis": "tensors",
+    "mask_inverted": "tensors",
     "samples_mixed": "tensors",
     "sees_the_future": "tensors",
     "targets_not_shifted": "data",

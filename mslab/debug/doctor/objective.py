@@ -97,6 +97,43 @@ def wrong_sign(case: Case) -> Iterator[Finding]:
         )
 
 
+def terms_at_odds(case: Case) -> list[Finding]:
+    """Less weight also tames a term of the wrong sign, so the sign is asked about first."""
+    return [*_wrong_sign_of_a_term(case)] or [*term_drowned(case)]
+
+
+def _wrong_sign_of_a_term(case: Case) -> Iterator[Finding]:
+    """A term runs away below 0. With its other sign it does not, and the answers get better."""
+    program = case.program
+    terms = [*_terms(program, program.loss)]
+    fits = [term for _, term in terms if replace(program, loss=term).target]
+    for node, term in [each for each in terms if fits and each[1] not in fits]:
+        sign = -1 if node.op.name == "Sub" and node.inputs[1] is term else 1
+        began, ended = (sign * float(x[term].mean()) for x in (case.at_start, case.at_end[-1]))
+        fit = case.about(replace(program, loss=fits[0]))
+        ran_away = ended < -10 * abs(began) and not fit.loss_at_end < 0.8 * fit.chance
+        if not (ran_away or case.run.course.plunged):
+            continue
+        mended = program.inserting(_times(-1), node, node.inputs.index(term))
+        setup = replace(case.setup, program=mended, judge=fit.program)
+        outcome = case.train(setup)
+        trial = case.trial("Changed the sign of this term", setup, outcome, one_judge=True)
+        if trial.helped and trial.loss_after < fit.first_loss and min(outcome.losses) >= 0:
+            yield finding(
+                "loss_has_wrong_sign",
+                "One term of the loss has the wrong sign",
+                "Training drives this term far below 0, at the cost of the answers. With the other "
+                "sign, the loss stays above 0. The trial's figures are of the term that compares "
+                "answers and targets.",
+                "Change the sign of this term, so that it is smallest where you want it to be.",
+                [program.maker[term].line, node.line],
+                trial=trial,
+                first_loss=case.first_loss,
+                last_loss=case.run.course.lowest,
+            )
+            return
+
+
 def no_floor(case: Case) -> str | None:
     """Some losses do fall far below 0, so this is only worth a note."""
     last = case.run.course.latest[-1]

@@ -53,9 +53,17 @@ def first_nan(case: Case) -> Iterator[Finding]:
     culprit = _culprit(case, onset) if onset and whole and finite(onset.weights) else None
     if culprit is None and case.as_written.broke:  # it began earlier, or Dropout had a part
         onset = replica.just_before(case.run, case.setup, len(case.as_written.losses))
-        culprit, step = _culprit(case, onset), onset.step
+        if finite(onset.weights):  # or else the update broke them, and no op is at fault
+            culprit, step = _culprit(case, onset), onset.step
+    if case.run.course.plunged:  # whichever op overflowed first is not the cause
+        course = case.run.course
+        evidence = f"Before that, the loss fell from {course.first:.3g} to {course.lowest:.3g}."
+        fix = "Is the loss meant to go below 0? Does each of its terms have the right sign?"
+        lines = [program.maker[program.loss].line]
+        yield finding("nan", "The numbers overflowed", evidence, fix, lines, step=step)
+        return
     if culprit is None:
-        evidence = f"{case.course} It did not happen again on a copy, so its op is not known."
+        evidence = f"{case.course} A copy did not show which op it came from."
         fix = "Is the learning rate too high? Is each log, sqrt and division guarded against 0?"
         lines = case.rate_lines()
         yield finding("nan", "Weights became NaN or infinite", evidence, fix, lines, step=step)
@@ -76,11 +84,24 @@ def first_nan(case: Case) -> Iterator[Finding]:
         "nan",
         title,
         evidence,
-        node.op.remedy or "Keep its inputs within the range that it is defined for.",
+        _remedy(node, arrays),
         [node.line],
         step=step,
         largest_input=max((np.abs(each).max() for each in arrays), default=0),
     )
+
+
+def _remedy(node: Node, arrays: list[np.ndarray]) -> str:
+    """The usual 1e-7 guards against 0 and against rounding, but not against negative numbers."""
+    name = node.op.name
+    root = name == "Pow" and arrays[0].max() < 1e6 and bool(np.any(arrays[-1] % 1))
+    if (root or name in ("Log", "Sqrt", "Rsqrt")) and arrays[0].min() < -1e-3:
+        return (
+            "Its input is negative, so adding a tiny number will not help. Is that value a "
+            "logarithm or a raw score already? If it should be positive, as a variance is, make "
+            "it so with ops.softplus or ops.exp."
+        )
+    return node.op.remedy or "Keep its inputs within the range that it is defined for."
 
 
 def _bad(value: Any) -> int:

@@ -103,6 +103,12 @@ def not_optimized(case: Case) -> Iterator[Finding]:
         fix = "Nothing uses the gradients. Call optimizer(grads) in each step."
     elif all(_was_loaded(program, slot) for slot in slots):  # fine-tuning
         return
+    elif held - computed - {id(w) for cell in program.cells for w in cell.get_parameters()}:
+        evidence += " The optimizer holds others that are not in this network."
+        fix = (
+            "Was a layer replaced after this line? An optimizer keeps the parameters that it was "
+            "given, so make it, and the gradient function, after the last change to the network."
+        )
     else:
         fix = (
             "Give the optimizer net.trainable_params() of the network that you train. To keep "

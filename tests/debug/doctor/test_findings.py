@@ -3,6 +3,8 @@
 A comment marks the line, for the test alone: the doctor reads no comments.
 """
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 
@@ -148,6 +150,72 @@ def constants_set_afterwards():
     for weight in net.get_parameters():
         weight.set_data(initializer(0.1, weight.shape))  # cause
     fit(net, nn.Adam(net.trainable_params(), 0.01))
+
+
+@causes("loss_has_wrong_sign")
+def a_penalty_with_the_wrong_sign():
+    encoder, spread, decoder = nn.Dense(8, 8), nn.Dense(8, 8), nn.Dense(8, 8)
+    net = nn.CellList([encoder, spread, decoder])
+
+    def forward(x, _):
+        mean, log_variance = encoder(x), spread(x)
+        code = mean + ops.exp(log_variance / 2) * ops.randn_like(mean)
+        divergence = 0.05 * ops.mean(1 + log_variance - mean**2 - ops.exp(log_variance))  # cause
+        return ops.mse_loss(decoder(code), x) + divergence
+
+    loop(forward, nn.Adam(net.trainable_params(), 0.1), *classes(), steps=120)
+
+
+def attend_with(hide, shift=False):
+    """Each place is to name the first token, or with `shift` the next, which is 1 or 2 higher."""
+    random = np.random.default_rng(0)
+    text = random.integers(0, 6, (960, 7))
+    if shift:
+        text = (text[:, :1] + random.integers(1, 3, text.shape).cumsum(1)) % 6
+    x = text[:, :-1].astype(np.int32)
+    y = text[:, 1:] if shift else np.repeat(text[:, :1], 6, 1)
+    words, places, query, out = nn.Embedding(6, 12), nn.Embedding(6, 12), *dense(12, 12, 6)
+    net = nn.CellList([words, places, query, out])
+
+    def forward(x, y):
+        states = words(x) + places(ops.arange(6))
+        weights = ops.softmax(hide(query(states) @ states.swapaxes(1, 2)), -1)
+        return ops.cross_entropy(out(weights @ states).reshape(-1, 6), y.reshape(-1))
+
+    loop(forward, nn.Adam(net.trainable_params(), 0.03), x, y.astype(np.int32), steps=90)
+
+
+def dense(*sizes):
+    return [nn.Dense(*pair) for pair in pairwise(sizes)]
+
+
+PAST = np.tri(6, dtype=bool)
+
+
+@causes("mask_inverted")
+def a_mask_that_marks_what_to_keep():
+    attend_with(lambda scores: scores.masked_fill(Tensor(PAST), -1e9))  # cause
+
+
+@causes("mask_inverted")
+def a_language_model_that_sees_only_the_future():
+    attend_with(lambda scores: scores.masked_fill(Tensor(PAST), -np.inf), shift=True)  # cause
+
+
+@healthy
+def a_language_model_with_a_causal_mask():
+    attend_with(lambda scores: scores.masked_fill(Tensor(~PAST), -1e9), shift=True)
+
+
+@healthy
+def a_reward_for_entropy():
+    net = mlp()
+
+    def forward(x, y):
+        logs = ops.log_softmax(net(x))
+        return ops.nll_loss(logs, y) + 0.7 * (logs.exp() * logs).sum(1).mean()
+
+    loop(forward, nn.Adam(net.trainable_params(), 0.02), *classes())
 
 
 @causes("nan")
@@ -673,3 +741,26 @@ def test_a_mask_is_not_the_source_of_a_nan():
     with Doctor(False) as doctor:
         fit(Net(attend), epochs=1)
     assert doctor.findings[0].title.endswith("comes from Mul"), doctor.report
+
+
+@pytest.mark.parametrize("function", [ops.log, ops.sqrt, lambda x: x**0.5])
+def test_no_tiny_number_is_advised_against_negative_inputs(function):
+    with Doctor(False) as doctor:
+        fit(Net(lambda x: function(x - 0.5)), epochs=1)
+    assert "is negative" in doctor.findings[0].fix, doctor.report
+
+
+def test_no_op_is_blamed_for_the_overflow_of_a_loss_without_a_floor():
+    net = mlp()
+    with Doctor(False) as doctor:
+        loop(lambda x, _: -ops.exp(net(x)).mean(), nn.SGD(net.trainable_params(), 0.3), *classes())
+    assert "right sign?" in doctor.findings[0].fix, doctor.report
+
+
+def test_a_head_that_was_replaced_after_the_optimizer_was_made():
+    net = mlp()
+    optimizer = nn.Adam(net.trainable_params(), 0.01)
+    net[2] = nn.Dense(24, 3)
+    with Doctor(False) as doctor:
+        loop(lambda x, y: ops.cross_entropy(net(x), y), optimizer, *classes())
+    assert "after the last change" in doctor.findings[0].fix, doctor.report
