@@ -59,8 +59,8 @@ def first_nan(case: Case) -> Iterator[Finding]:
         course = case.run.course
         evidence = f"Before that, the loss fell from {course.first:.3g} to {course.lowest:.3g}."
         fix = "Is the loss meant to go below 0? Does each of its terms have the right sign?"
-        lines = [program.maker[program.loss].line]
-        yield finding("nan", "The numbers overflowed", evidence, fix, lines, step=step)
+        line = program.maker[program.loss].line
+        yield finding("nan", "The numbers overflowed", evidence, fix, [line], step=step)
         return
     if culprit is None:
         evidence = f"{case.course} A copy did not show which op it came from."

@@ -202,6 +202,7 @@ def _cause_of(failure: Failure) -> Cause | None:
     resizing = (
         arguments.own_weight, shapes.wrong_reshape, shapes.missing_flatten,
         losses.wrong_for_the_loss, shapes.wrong_size, shapes.parted_branches,
+        shapes.missing_transpose,
     )  # fmt: skip
     return _first_cause(
         failure, batches.wrong_state, losses.class_axis, *(replayed if failure.replay else ()),

@@ -240,6 +240,23 @@ def _other_way(origin: Provenance, expected: int) -> str:
     return ""
 
 
+def missing_transpose(failure: Failure) -> Cause | None:
+    """Queries times keys: both end in the same features, which a product needs on other axes."""
+    multiplied = failure.frames[-1].frame.f_globals is vars(matrix)
+    if failure.layer or not multiplied or isinstance(failure.error, TypeError):
+        return None
+    shapes = [each.shape for each in failure.operands]
+    if len(shapes) != 2 or min(map(len, shapes)) < 2:
+        return None
+    if not shapes[0][-1] == shapes[1][-1] != shapes[1][-2]:
+        return None
+    fix = (
+        f"Both have rows of {shapes[0][-1]} values. Is each row of the first to meet each row of "
+        "the second, as queries meet keys? Then transpose the second, with swapaxes(-1, -2)."
+    )
+    return Cause(failure.here.place, fix)
+
+
 def parted_branches(failure: Failure) -> Cause | None:
     """Two tensors that are added or joined: find the layer at which their shapes parted."""
     if failure.layer or len(failure.origins) < 2 or isinstance(failure.error, TypeError):

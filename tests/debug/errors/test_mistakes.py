@@ -37,7 +37,7 @@ ADVICE_ONLY = {
     "batch_size_fixed_and_the_layer_wrong_too", "state_made_once", "state_carried_between_batches",
     "state_without_an_axis_for_layers", "one_label_for_all_steps", "everything_frozen",
     "frozen_in_a_helper", "steps_for_a_loss_of_rows", "layer_used_twice",
-    "state_or_batch_first", "states_from_a_function",
+    "state_or_batch_first", "states_from_a_function", "keys_not_transposed",
 }  # fmt: skip
 
 
