@@ -30,6 +30,7 @@ from mslab.dataset.sources.arrays import (
 )
 
 if TYPE_CHECKING:
+    from mslab.dataset.sources.faces import *
     from mslab.dataset.sources.folders import *
     from mslab.dataset.sources.lines import *
     from mslab.dataset.sources.records import *

@@ -107,3 +107,17 @@ def test_mix_up_blends_images_and_labels_alike(is_single):
     assert 0 < shares[0, 0] < 1
     assert shares[0, 2 if is_single else 1] == 0
     np.testing.assert_allclose(images.reshape(3, 4), shares @ X, atol=1e-6)
+
+
+@pytest.mark.parametrize(("padding", "size"), [("valid", (2, 2)), ("same", (3, 6))])
+def test_unfold_gives_what_a_convolution_would_weigh(padding, size):
+    """MindSpore cannot run it on a CPU. Its channels go by row, column and then input channel."""
+    random = np.random.default_rng(0)
+    x, weight = (ms.Tensor(random.random(s), ms.float32) for s in [(2, 3, 5, 6), (1, 3, 2, 3)])
+    patches = ms.nn.Unfold([1, 2, 3, 1], [1, 2, 1, 1], [1, 1, 2, 1], padding)(x)
+    assert patches.shape == (2, 18, *size)
+    weighed = (patches * weight.permute(0, 2, 3, 1).reshape(18, 1, 1)).sum(1, keepdims=True)
+    expected = ms.ops.conv2d(x, weight, stride=(2, 1), pad_mode=padding, dilation=(1, 2))
+    np.testing.assert_allclose(weighed.asnumpy(), expected.asnumpy(), rtol=1e-5)
+    with pytest.raises(ValueError, match=r"ksizes must be \(1, rows, columns, 1\)"):
+        ms.nn.Unfold(3, 1, 1)(x)

@@ -240,3 +240,26 @@ def test_transparency_and_rotation_as_in_mindspore():
     turned[274] = 3
     assert decoded([0, 9], "uint8", "PNG", exif=turned) == [0, 9]
     assert decoded([0, 9], "uint8", "TIFF", exif=turned) == [9, 0]
+
+
+@pytest.mark.parametrize(
+    ("listed", "cause"),
+    [
+        ("", "must begin with the number"),
+        ("image_id,Bald\na.png,1\n", "must begin with the number"),
+        ("1\nBald Young\n", "lists no pictures"),
+        ("1\nBald Young\n\na.png 1", "Line 4 .* each of the 2 attributes"),
+        ("1\nBald\na.png yes", "Line 3"),
+        ("1\nBald\na.png 1", "lacks 1 of the listed pictures, such as a.png"),
+    ],
+)
+def test_a_faulty_list_of_faces_is_explained(tmp_path, listed, cause):
+    (tmp_path / "list_attr_celeba.txt").write_text(listed, encoding="utf-8-sig")
+    with pytest.raises(RuntimeError, match=cause):
+        ds.CelebADataset(tmp_path)
+
+
+def test_read_image_names_the_file_that_is_no_picture(tmp_path):
+    (tmp_path / "cat.jpg").write_bytes(b"")
+    with pytest.raises(RuntimeError, match=r"cat\.jpg.*cannot be decoded"):
+        ds.vision.read_image(str(tmp_path / "cat.jpg"))

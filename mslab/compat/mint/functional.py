@@ -98,6 +98,15 @@ def batch_norm(
     return ops.batch_norm(input, mean, var, weight, bias, training, momentum, eps)
 
 
+def _to_size(x: Tensor, size: Any, scale_factor: Any, mode: str, corners: bool | None) -> Tensor:
+    if mode != "bicubic" or size is None or scale_factor is not None:
+        return ops.interpolate(x, size, scale_factor, mode, corners)
+    # Here `ops` has another curve than PyTorch.
+    expect.layout("interpolate", expect.floats("interpolate", x), expect.IMAGES)
+    size = checks.plain_ints("interpolate.size", size)
+    return _resize(x, size, "cubic", bool(corners), not corners)
+
+
 def interpolate(
     input: Tensor,
     size: Any = None,
@@ -108,13 +117,13 @@ def interpolate(
 ) -> Tensor:
     """Resize to `size`, or by `scale_factor`. See `ops.interpolate`."""
     if scale_factor is None or size is not None:
-        return ops.interpolate(input, size, scale_factor, mode, align_corners)
+        return _to_size(input, size, scale_factor, mode, align_corners)
     old = input.shape[2:]
     factors = scale_factor if isinstance(scale_factor, tuple | list) else [scale_factor] * len(old)
     new = [n * factor for n, factor in zip(old, factors, strict=True)]
     whole = [math.floor(n) for n in new]
     if whole == new or recompute_scale_factor or align_corners or mode == "area":
-        return ops.interpolate(input, whole, None, mode, align_corners)
+        return _to_size(input, whole, None, mode, align_corners)
     if input.ndim != 4 or mode not in ("nearest", "bilinear"):
         raise NotImplementedError(
             f"scale_factor={scale_factor} gives no whole size from {old}. With mode={mode!r}, "

@@ -225,16 +225,22 @@ class ImageFolderDataset(MappableDataset):
             *in_memory({"image": list(paths), "label": np.array(labels, np.int32)}),
             choose_sampler(num_samples, shuffle, sampler, num_shards, shard_id),
         )
-        readers = [_ReadFile(decrypt), Decode()][: 1 + checks.flag("decode", decode)]
-        steps = [MapStep(reader, self) for reader in readers]
-        self._mslab_recipe = self._mslab_recipe.then("image", steps)
-        self._mslab_runs_learners_code |= decrypt is not None
+        read_pictures(self, decode, decrypt)
 
     def num_classes(self) -> int:
         return len(self.__classes)
 
     def get_class_indexing(self) -> dict[str, int]:
         return dict(self.__classes)
+
+
+@internal
+def read_pictures(source: MappableDataset, decode: bool, decrypt: Any) -> None:
+    """Have the paths in a source's `image` column read when their rows are wanted."""
+    readers = [_ReadFile(decrypt), Decode()][: 1 + checks.flag("decode", decode)]
+    steps = [MapStep(reader, source) for reader in readers]
+    source._mslab_recipe = source._mslab_recipe.then("image", steps)
+    source._mslab_runs_learners_code |= decrypt is not None
 
 
 class _ReadFile(Transform):

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from mslab._base.exports import gather_names
-from mslab.dataset.vision.picture import Border, Inter
+from mslab.dataset.vision.picture import Border, ImageReadMode, Inter
 
 if TYPE_CHECKING:
     from mslab.dataset.vision.colour import *

@@ -17,7 +17,7 @@ from mslab.dataset.sources.idx import what_else
 from mslab.dataset.transform import Pointwise, Transform
 from mslab.dataset.transforms import TypeCast
 from mslab.dataset.values import is_pil
-from mslab.dataset.vision.picture import require_image, to_pil
+from mslab.dataset.vision.picture import ImageReadMode, require_image, to_pil
 from mslab.dtype import as_numpy
 
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
@@ -201,6 +201,28 @@ class ToNumpy(Transform):
 
     def _mslab_one(self, value: Any, random: Generator) -> np.ndarray:
         return np.array(value)
+
+
+def read_file(filename: str) -> np.ndarray:
+    """The bytes of a file, as uint8."""
+    path = Path(checks.of_type("filename", filename, str))
+    if not path.is_file():
+        raise RuntimeError(f"There is no file '{path}', seen from {Path.cwd()}.")
+    return np.fromfile(path, np.uint8)
+
+
+def read_image(filename: str, mode: ImageReadMode = ImageReadMode.UNCHANGED) -> np.ndarray:
+    """The uint8 pixels of a picture file: (H, W, 3) for colours, or (H, W, 1) for grey."""
+    checks.of_type("mode", mode, ImageReadMode)
+    data = read_file(filename)
+    try:
+        pixels = Decode()(data)
+    except RuntimeError as error:
+        raise RuntimeError(f"'{filename}': {error}") from None
+    is_grey = _open_picture(data).mode in ("1", "L", "I", "I;16", "I;16B")
+    if mode == ImageReadMode.GRAYSCALE or (mode == ImageReadMode.UNCHANGED and is_grey):
+        return np.array(to_pil(pixels).convert("L"))[..., None]
+    return pixels
 
 
 def _in_rgb(picture: Any, as_pillow_would: bool) -> Any:

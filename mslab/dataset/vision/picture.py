@@ -33,6 +33,14 @@ class Border(Enum):
     SYMMETRIC = "symmetric"
 
 
+class ImageReadMode(IntEnum):
+    """Which channels `read_image` gives: as many as the file needs, one, or three."""
+
+    UNCHANGED = 0
+    GRAYSCALE = 1
+    COLOR = 2
+
+
 class OnPixels(Transform):
     """A transform that is written for (H, W, C) arrays, and also takes (H, W) and Images."""
 

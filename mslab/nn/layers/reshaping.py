@@ -9,7 +9,9 @@ from mslab._base import checks
 from mslab.dtype import Type, float32
 from mslab.nn.cell import Cell
 from mslab.nn.layers.define import layer
+from mslab.ops import expect
 from mslab.ops.arguments import as_axis, as_tensor
+from mslab.ops.nn.sliding import sliding
 from mslab.tensor import Tensor
 
 
@@ -54,6 +56,41 @@ def _one_hot(
     return ops.one_hot(indices, depth, Tensor(on_value, dtype), Tensor(off_value, dtype), axis)
 
 
+def _central_crop(image: Tensor, central_fraction: float) -> Tensor:
+    """Keep the middle of (C, H, W) or (N, C, H, W): at least this fraction of either side."""
+    checks.plain_float("CentralCrop.central_fraction", central_fraction, "(0, 1]")
+    if as_tensor(image, "CentralCrop").ndim != 3:
+        expect.layout("CentralCrop", image, expect.IMAGES)
+    height, width = image.shape[-2:]
+    top, left = (int((side - side * central_fraction) / 2) for side in (height, width))
+    return image[..., top : height - top, left : width - left]
+
+
+def _unfold(x: Tensor, ksizes: Any, strides: Any, rates: Any, padding: str = "valid") -> Tensor:
+    """Lay each window out along the channels, pixel after pixel.
+
+    `ksizes`, `strides` and `rates` (the dilation) are each (1, rows, columns, 1).
+    """
+    for name, value in {"ksizes": ksizes, "strides": strides, "rates": rates}.items():
+        if not isinstance(value, tuple | list) or len(value) != 4 or tuple(value[::3]) != (1, 1):
+            raise ValueError(f"Unfold.{name} must be (1, rows, columns, 1), but got {value!r}.")
+    mode = checks.choice("Unfold.padding", padding, ("valid", "same"))
+    expect.layout("Unfold", as_tensor(x, "Unfold"), expect.IMAGES)
+    window = sliding("Unfold", ksizes[1:3], strides[1:3], mode, 0, rates[1:3]).over(x.shape[2:])
+    rows, columns = (
+        [slice(i * gap, i * gap + count * step, step) for i in range(k)]
+        for k, gap, count, step in zip(
+            window.kernel,
+            window.dilation,
+            window.output_size(x.shape[2:]),
+            window.stride,
+            strict=True,
+        )
+    )
+    padded = ops.pad(x, (*window.padding[2:], *window.padding[:2]))
+    return ops.concat([padded[..., row, column] for row in rows for column in columns], 1)
+
+
 Pad = layer("Pad", _pad)
 ZeroPad2d = _padding_layer("ZeroPad2d", 2, "constant", "zeros")
 ConstantPad1d = _padding_layer("ConstantPad1d", 1, "constant", "`value`")
@@ -66,6 +103,8 @@ ReplicationPad1d = _padding_layer("ReplicationPad1d", 1, "replicate", "copies of
 ReplicationPad2d = _padding_layer("ReplicationPad2d", 2, "replicate", "copies of the edge")
 ReplicationPad3d = _padding_layer("ReplicationPad3d", 3, "replicate", "copies of the edge")
 Unflatten = layer("Unflatten", _unflatten)
+CentralCrop = layer("CentralCrop", _central_crop)
+Unfold = layer("Unfold", _unfold)
 OneHot = layer("OneHot", _one_hot)
 Upsample = layer("Upsample", ops.interpolate)
 PixelShuffle = layer("PixelShuffle", ops.pixel_shuffle)

@@ -38,7 +38,8 @@ def _weighted_sums(x: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.n
     # 0 * NaN and 0 * inf are NaN, which would spread over the whole image. They are added apart.
     result = rows @ np.where(np.isfinite(x), x, 0) @ columns.T
     for value, found in ((np.nan, np.isnan(x)), (np.inf, x == np.inf), (-np.inf, x == -np.inf)):
-        result[rows @ found @ columns.T > 0] += value
+        reach = rows @ found @ columns.T
+        result[reach != 0] += value * reach[reach != 0]  # cubic weights can be negative
     return result
 
 
@@ -73,7 +74,20 @@ def _weights(old: int, new: int, mode: str, align_corners: bool, half_pixel: boo
         place = (index + half_pixel / 2) * old / new - half_pixel / 2
     if mode == "nearest":
         return there == np.floor(place + 0.5 * (align_corners or half_pixel)).clip(0, old - 1)
+    if mode == "bicubic":  # MindSpore's own, which looks the curve up in a table
+        place = np.round(place * 1024) / 1024
+        if half_pixel:  # a gentler curve, and what lies outside does not count
+            weights = _cubic(abs(there - place), -0.5)
+            return weights / weights.sum(1, keepdims=True)
+    if mode.endswith("cubic"):  # the edge is repeated, as in PyTorch
+        around = np.arange(-2, old + 2)
+        return _cubic(abs(around - place), -0.75) @ (around.clip(0, old - 1)[:, None] == there)
     return np.maximum(1 - abs(there - place.clip(0, old - 1)), 0)
+
+
+def _cubic(d: np.ndarray, a: float) -> np.ndarray:
+    """The weight at distance `d`: 1 at 0, 0 at 1 with a slope of `a`, and nothing from 2 on."""
+    return (d - 1) * np.where(d < 1, (a + 2) * d**2 - d - 1, a * np.minimum(d - 2, 0) ** 2)
 
 
 @in_float32
@@ -186,20 +200,21 @@ def interpolate(
 
     Args:
         scale_factor: a float in place of `size`. It needs `recompute_scale_factor=True`.
-        mode: 'nearest', 'nearest-exact', 'area', or by the axes 'linear', 'bilinear', 'trilinear'.
-        align_corners: for the linear modes, line up the centres of the corner pixels.
+        mode: 'nearest', 'nearest-exact', 'area', 'bicubic', or by the axes 'linear', 'bilinear',
+            'trilinear'.
+        align_corners: for the linear and cubic modes, line up the centres of the corner pixels.
     """
     who = "interpolate"
-    linear = {"linear": 1, "bilinear": 2, "trilinear": 3}
-    mode = checks.choice(f"{who}.mode", mode, ("nearest", "nearest-exact", "area", *linear))
-    axes = linear.get(mode, as_tensor(input, who).ndim - 2)
+    smooth = {"linear": 1, "bilinear": 2, "bicubic": 2, "trilinear": 3}
+    mode = checks.choice(f"{who}.mode", mode, ("nearest", "nearest-exact", "area", *smooth))
+    axes = smooth.get(mode, as_tensor(input, who).ndim - 2)
     signals = axes == 1
     images = as_row(who, input) if signals else input
     expect.layout(who, images, expect.VOLUMES if axes == 3 else expect.IMAGES)
     if not (mode.startswith("nearest") and images._data.dtype == np.uint8):
         expect.floats(who, images)
-    if align_corners is not None and mode not in linear:
-        raise ValueError(f"align_corners is for the linear modes, not for mode={mode!r}.")
+    if align_corners is not None and mode not in smooth:
+        raise ValueError(f"align_corners is for the linear and cubic modes, not for mode={mode!r}.")
     if (size is None) == (scale_factor is None) or (recompute_scale_factor and size is not None):
         raise ValueError("Give either size, or scale_factor and recompute_scale_factor=True.")
     if size is None:

@@ -70,7 +70,7 @@ add(
     + each("F.{}(x, labels)", "cross_entropy nll_loss")
     + each("F.{}(x, labels, Tensor([1.0, 2.0, 0.5]), ignore_index=0)", "cross_entropy nll_loss")
     + each("F.pad(image, (1, 2, 1, 0), '{}')", "constant reflect replicate circular")
-    + each("F.interpolate(image, (4, 5), mode='{}')", "nearest bilinear")
+    + each("F.interpolate(image, (4, 5), mode='{}')", "nearest bilinear bicubic")
     + each("F.grid_sample(images, grid, 'bilinear', '{}', False)", "zeros border reflection")
     + each("F.grid_sample(images, grid, 'nearest', '{}', True)", "zeros reflection")
     + """
