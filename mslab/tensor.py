@@ -278,6 +278,8 @@ def tensor(
 def _advice(missing: str) -> str:
     if missing in _PYTORCH_HABITS:
         return f" That is PyTorch's way. {_PYTORCH_HABITS[missing]}"
+    if missing == "set_data":  # older MindSpore allowed `weight.data.set_data(x)`
+        return " Only a Parameter has it: write weight.set_data(x), without .data."
     close = [] if missing.startswith("_") else difflib.get_close_matches(missing, dir(Tensor), 1)
     return f" Did you mean {close[0]!r}?" if close else ""
 

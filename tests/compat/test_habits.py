@@ -121,3 +121,8 @@ def test_unfold_gives_what_a_convolution_would_weigh(padding, size):
     np.testing.assert_allclose(weighed.asnumpy(), expected.asnumpy(), rtol=1e-5)
     with pytest.raises(ValueError, match=r"ksizes must be \(1, rows, columns, 1\)"):
         ms.nn.Unfold(3, 1, 1)(x)
+
+
+def test_set_data_on_a_parameters_data_names_the_way_out():
+    with pytest.raises(AttributeError, match=r"write weight\.set_data"):
+        nn.Dense(1, 1).weight.data.set_data(Tensor([[1.0]]))
