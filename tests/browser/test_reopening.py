@@ -68,6 +68,8 @@ def test_every_view_leaves_its_last_picture_and_a_line(lab):
     lab.run()
     expect(page.locator(".mslab-live")).to_have_count(VIEWS)
     expect(page.locator(f"{PICTURE}, .mslab-line:visible")).to_have_count(0)
+    for kind, width in {"dashboard": 1000, "playground": 960, "stepper": 1100}.items():
+        expect(page.locator(f".mslab-{kind}").first).to_have_css("max-width", f"{width}px")
     slice_anew(lab, "x[1]", "(3, 4)")
 
     assert (

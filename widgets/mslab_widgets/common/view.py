@@ -38,7 +38,8 @@ class View(anywidget.AnyWidget):
     ) -> None:
         self._esm, self._css = script(*scripts), styles(*sheets)
         self._kind, self._answer = scripts[0], answer
-        super().__init__(**traits)
+        # The page keeps one style sheet for each id, which would otherwise be the class's name.
+        super().__init__(_anywidget_id=f"mslab:{sheets[-1]}", **traits)
         self.on_msg(lambda _view, request, _buffers: self.receive(request))
 
     def receive(self, request: Json) -> None:
