@@ -296,6 +296,8 @@ class Lab:
 
     def hand_out(self, earlier=None):
         """Empty the folder, let `earlier(folder)` fill it, and do what `mslab lab` does first."""
+        # The contents page hands lessons out too, so any request of its must be over first.
+        self.page.evaluate("async () => void (await fetch('/mslab/contents'))")
         for path in self.folder.iterdir():
             shutil.rmtree(path) if path.is_dir() else path.unlink()
         if earlier:

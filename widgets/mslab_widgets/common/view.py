@@ -39,7 +39,7 @@ class View(anywidget.AnyWidget):
         self._esm, self._css = script(*scripts), styles(*sheets)
         self._kind, self._answer = scripts[0], answer
         # The page keeps one style sheet for each id, which would otherwise be the class's name.
-        super().__init__(_anywidget_id=f"mslab:{sheets[-1]}", **traits)
+        super().__init__(_anywidget_id="+".join(sheets), **traits)
         self.on_msg(lambda _view, request, _buffers: self.receive(request))
 
     def receive(self, request: Json) -> None:
