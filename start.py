@@ -157,6 +157,7 @@ def main(arguments: list[str]) -> int:
     except KeyboardInterrupt:
         sys.exit("\nThe set-up was interrupted. Run the same command again to finish it.")
     if testing:
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # the tests start hundreds of Pythons
         run("-m", "mslab.kernels")  # once, before each of the test processes would do it
         return run("-m", "pytest", "-n", "auto", "--maxprocesses", "4", *arguments[1:], cwd=ROOT)
     return run("-m", "mslab_course.lab", *arguments)

@@ -93,8 +93,9 @@ class Tape(Listener):
                     share = _accumulate(grads, value, g)
                     for listener in watchers:
                         listener.gradient(value, share._data, grads[id(value)]._data)
-                for done in {*map(id, step.outputs)} - kept:  # its memory can serve again
-                    grads.pop(done, None)
+                for done in map(id, step.outputs):
+                    if done not in kept:  # its memory can serve again
+                        grads.pop(done, None)
             old_values.update(self.overwritten.get(step, ()))
         found = [grads.of(source._data) for source in sources]
         for listener in listeners:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -17,6 +18,8 @@ from mslab.kernels.program import Program, Unsuited, require
 from mslab.kernels.sizes import MOST_OPERANDS
 
 Chain = list[Node]
+
+_FEW = 64  # numbers: joining saves trips to memory, and so few make none
 
 
 def join_chains(graph: Graph) -> Graph:
@@ -79,7 +82,8 @@ def _edges(chain: Chain, users: dict[Value, list]) -> tuple[list[Value], list[Va
 
 
 def _fits(chain: Chain, users: dict[Value, list]) -> bool:
-    return len(chain) <= 24 and sum(map(len, _edges(chain, users))) <= MOST_OPERANDS
+    pays = len(chain) <= 24 and math.prod(chain[0].outputs[0].shape) > _FEW
+    return pays and sum(map(len, _edges(chain, users))) <= MOST_OPERANDS
 
 
 def _joined(chain: Chain, inputs: list[Value], outputs: list[Value]) -> Node:

@@ -33,7 +33,7 @@ class Pointwise(Kernel):
     def __call__(self, *inputs: Any, **attrs: Any) -> Any:
         for x in inputs:
             if type(x) is np.ndarray and x.size >= self._least and x.dtype == _SINGLE:
-                arrays = [np.array(x, _SINGLE) if _is_plain(x) else x for x in inputs]
+                arrays = [x if type(x) is np.ndarray else _as_array(x) for x in inputs]
                 if run := self.runner(arrays, attrs):
                     return run(arrays)
                 break
@@ -57,8 +57,8 @@ class Pointwise(Kernel):
         return compute(program, self.formula, *inputs, out=out, **attrs)
 
 
-def _is_plain(x: Any) -> bool:
-    return type(x) in (float, int) and abs(x) < 2**127
+def _as_array(x: Any) -> Any:
+    return np.array(x, _SINGLE) if type(x) in (float, int) and abs(x) < 2**127 else x
 
 
 relu = Pointwise("max(0, x)", lambda x: np.where(x > 0, x, 0))  # NaN gives 0, as in MindSpore

@@ -81,14 +81,16 @@ def sum_of_slices(*parts: np.ndarray, keys: tuple, shape: Shape, order: Shape) -
 def _sum_of_slices(
     program: Program, *parts: Block, keys: tuple, shape: Shape, order: Shape
 ) -> Block:
-    out = Block.new(shape, order)
-    require(
-        all(x.dtype == out.dtype for x in parts)
-        and (len(parts) <= 8 or out.size >= LARGE * len(parts))
-    )
-    compute(program, "0", out=out)
+    out, covered = Block.new(shape, order), np.zeros(shape, bool)
+    require(all(x.dtype == out.dtype for x in parts))
+    require(len(parts) <= 8 or out.size >= LARGE * len(parts))  # or NumPy is quicker
+    for key in keys:
+        covered[as_slices(key)] = True
+    is_split = sum(part.size for part in parts) == out.size and covered.all()
+    if not is_split:
+        compute(program, "0", out=out)
     for part, key in zip(parts, keys, strict=True):
         place = out[as_slices(key)]
         require(part.shape == place.shape)
-        compute(program, "a + b", place, part, out=place)
+        compute(program, "a + b", 0 if is_split else place, part, out=place)
     return out

@@ -67,7 +67,7 @@ def test_random_programs_give_the_same_bits_in_both_modes_and_agree_with_float64
 
 def test_a_chain_over_views_is_one_job():
     function = ms.jit(lambda x: ops.sigmoid(x[:, :4] * 2 + x[:, 4:]) - x.T[0, :, None])
-    function(ops.ones((3, 8)))
+    function(ops.ones((30, 8)))
     jobs = ms.graph.stages(function)["layout"].jobs.values()
     assert [job.kernel for each in jobs for job in each] == ["evaluate"] * machine.NATIVE
 

@@ -225,6 +225,7 @@ def test_an_embeddings_gradient(ids_shape, shape, id_type, seed):
 def test_slices_that_overlap_add_up(shape, seed):
     rng = np.random.default_rng(seed)
     keys = (0,), ((None, None, -2),), ((None, None, None), (1, None, None)), (..., -1)
+    keys = keys if seed % 3 else (((None, 1, None),), ((1, None, None),))  # or that make a whole
     parts = [scattered(rng, *np.empty(shape)[views.as_slices(key)].shape) for key in keys]
     order = (0, 1) if seed % 2 else (1, 0)
     assert_like_twin(views.sum_of_slices, *parts, keys=keys, shape=shape, order=order)
