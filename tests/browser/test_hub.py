@@ -107,6 +107,7 @@ def open_lesson(lab, *cells):
     lab.menu("Run", "Run All Cells")
 
 
+@pytest.mark.slow
 def test_two_learners_have_their_own_lessons_progress_and_dashboards(log_in, tmp_path, kernels):
     (compiled,) = kernels.iterdir()
     compiled_at = compiled.stat().st_mtime_ns

@@ -100,6 +100,7 @@ with pytest.raises(IndexError):
 
 
 @pytest.mark.once
+@pytest.mark.slow
 def test_two_processes_fill_one_cache_and_then_no_kernel_leaves_its_bounds(tmp_path):
     settings = {
         "NUMBA_CACHE_DIR": str(tmp_path),
