@@ -56,21 +56,18 @@ def _distinct(chains: list[Chain]) -> list[Chain]:
     return list({id(chain): chain for chain in chains}.values())
 
 
-def _block(x: Any) -> Any:
-    return Block.new(x.shape, x.order, x.dtype) if isinstance(x, Value) else x
-
-
 def _is_pointwise(node: Node) -> bool:
     try:
         require(isinstance(node.op.compute, Pointwise))
-        node.op.compute.result_dtype(list(map(_block, node.inputs)), node.attrs)
+        inputs = [x.as_traced() if isinstance(x, Value) else x for x in node.inputs]
+        node.op.compute.result_dtype(inputs, node.attrs)
     except Unsuited:
         return False
     return True
 
 
 def _form(node: Node) -> tuple:
-    out = _block(node.outputs[0])
+    out = node.outputs[0].as_traced()
     return out.shape, out.long_axes
 
 

@@ -33,6 +33,12 @@ class Value:
         kept = array if kind in ("state", "constant") else None
         return cls(kind, array.shape, array.dtype, order, kept, name)
 
+    def as_traced(self) -> Block:
+        """Its own array if it has one, or else new memory in the layout that it had."""
+        if self.array is not None:
+            return Block.of(self.array)
+        return Block.new(self.shape, self.order, self.dtype)
+
 
 @dataclass(frozen=True, eq=False)
 class CellCall:

@@ -15,31 +15,25 @@ from mslab.kernels.twins import Kernel
 
 
 def choose_layouts(graph: Graph) -> Graph:
-    blocks = {value: _as_traced(value) for value in graph.inputs}
+    blocks = {value: value.as_traced() for value in graph.inputs}
     jobs = {}
     for node in graph.nodes:
-        blocks.update({v: _as_traced(v) for v in node.values if v not in blocks})
+        blocks.update({v: v.as_traced() for v in node.values if v not in blocks})
         program = Program()
         try:
             results = _natively(program, node, [blocks.get(x, x) for x in node.inputs])
             jobs[node] = program.jobs
         except Unsuited:
-            results = tuple(map(_as_traced, node.outputs))
+            results = tuple(map(Value.as_traced, node.outputs))
         blocks.update(zip(node.outputs, results, strict=True))
-    blocks.update({v: _as_traced(v) for v in graph.outputs if v not in blocks})
+    blocks.update({v: v.as_traced() for v in graph.outputs if v not in blocks})
     return replace(graph, blocks=blocks, jobs=jobs)
-
-
-def _as_traced(value: Value) -> Block:
-    if value.array is not None:
-        return Block.of(value.array)
-    return Block.new(value.shape, value.order, value.dtype)
 
 
 def _natively(program: Program, node: Node, inputs: list[Any]) -> tuple[Block, ...]:
     require(all(isinstance(x, Block) and x.size for x in inputs))
     if node.op.recipe:
-        outs = list(map(_as_traced, node.outputs))
+        outs = list(map(Value.as_traced, node.outputs))
         require(all(out.size for out in outs))
         result = node.op.recipe(program, outs, *inputs, **node.attrs)
     else:

@@ -12,6 +12,7 @@ from mslab.kernels.block import Memory
 def reuse_buffers(graph: Graph) -> Graph:
     start, end = ([graph.blocks[v].memory for v in each] for each in (graph.inputs, graph.outputs))
     moments = [start, *(_touched(graph, node) for node in graph.nodes), end]
+    overwrites = [[], *(_in_place(graph, node) for node in graph.nodes), []]
     last_needed = {memory: now for now, memories in enumerate(moments) for memory in memories}
     buffers: dict[Memory, int] = {}
     sizes: list[int] = []
@@ -19,9 +20,7 @@ def reuse_buffers(graph: Graph) -> Graph:
     for now, memories in enumerate(moments):
         own = [memory for memory in dict.fromkeys(memories) if memory.array is None]
         done = [memory for memory in own if last_needed[memory] == now]
-        for old, new in (
-            _in_place(graph, graph.nodes[now - 1]) if 0 < now <= len(graph.nodes) else ()
-        ):
+        for old, new in overwrites[now]:
             if old in done and new not in buffers:
                 buffers[new] = buffers[old]
                 done.remove(old)

@@ -24,6 +24,11 @@ class Processor(NamedTuple):
     features: str
     width: int  # float32 numbers in a vector
 
+    @property
+    def tile(self) -> int:
+        """The columns of a product that are computed together."""
+        return 2 * self.width
+
 
 @functools.cache
 def processor() -> Processor:

@@ -14,10 +14,6 @@ ONE_TAP = np.zeros((1, 1), np.int32)
 CACHED = 2**16  # numbers that surely stay in a core's own cache
 
 
-def _tile_width() -> int:
-    return 2 * machine.processor().width
-
-
 def checked_bias(program: Program, bias: Block | None, rows: int) -> Block | None:
     require(not bias or (bias.shape == (rows,) and bias.dtype == np.float32))
     return bias and program.row_major(bias)
@@ -35,11 +31,11 @@ def multiply(
     if np.array_equal(source.T, [np.arange(len(source))]):  # a 1x1 convolution is a matrix product
         source, batch = ONE_TAP, batch * len(source)
     (pixels, taps), starts = source.shape, offsets(groups, 2)
-    count = len(starts)
+    count, tile = len(starts), machine.processor().tile
     # With a stride, few taps reach each pixel on the way back. Just those are packed.
-    busy = max(1, int((source >= 0).sum(1).max())) if batch % _tile_width() == 0 else taps
+    busy = max(1, int((source >= 0).sum(1).max())) if batch % tile == 0 else taps
     require(taps <= PANEL_DEPTH)
-    tiles, sixes = -(-pixels * batch // _tile_width()), -(-rows // 6)
+    tiles, sixes = -(-pixels * batch // tile), -(-rows // 6)
     tasks = task_count(count * rows * channels * busy * tiles)
     both = {"a": a, "x": x, "source": source, "out": out, "bias": bias or out, "taps": taps}
     both |= {"pixels": pixels, "batch": batch, "x_channel": x_channel}

@@ -101,7 +101,7 @@ def recur_grad(g: np.ndarray, *arrays: np.ndarray, kind: str, reverse: bool) -> 
 
 def _panels(program: Program, matrix: Block) -> tuple[Block, int]:
     """Cut into strips as wide as the kernel's tile. Also gives the width of them all."""
-    (depth, columns), tile = matrix.shape, 2 * machine.processor().width
+    (depth, columns), tile = matrix.shape, machine.processor().tile
     whole, rest = divmod(columns, tile)
     panels = Block.new((whole + bool(rest), depth, tile))
     if whole:

@@ -117,7 +117,7 @@ def _adam_of_product(
     require_floats(a, b)
     require(a.ndim == b.ndim == 2 and a.shape[0] == b.shape[0])
     (batch, rows), columns = a.shape, b.shape[1]
-    has_a_tile = columns >= 2 * machine.processor().width
+    has_a_tile = columns >= machine.processor().tile
     # Fusing must change no bit: whether it happens depends on who else looks at the gradient.
     if b.size > products.CACHED or not has_a_tile or matrix.takes_dot_products(rows, b):
         g = matrix.matmul.plan(program, [a, b], {"transpose_a": True, "transpose_b": False})

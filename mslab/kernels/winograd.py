@@ -13,12 +13,12 @@ def pays(x: Block, out: Block, window: Window, groups: int) -> bool:
     """With few channels the additions outweigh the saving, and with few samples the filters' do."""
     plain = groups == 1 and window == Window((3, 3), padding=window.padding)
     wide = all(16 <= each.shape[1] <= MOST_WINOGRAD_CHANNELS for each in (x, out))
-    large = x.shape[0] >= 2 * machine.processor().width and min(out.shape[2:]) >= 4
+    large = x.shape[0] >= machine.processor().tile and min(out.shape[2:]) >= 4
     return plain and wide and large and max(window.padding) <= 2
 
 
 def pays_for_weights(x: Block, g: Block, window: Window, groups: int) -> bool:
-    whole_vectors = x.shape[0] % 16 == 0 and g.shape[1] % max(8, 2 * machine.processor().width) == 0
+    whole_vectors = x.shape[0] % 16 == 0 and g.shape[1] % max(8, machine.processor().tile) == 0
     return whole_vectors and pays(x, g, window, groups)
 
 
