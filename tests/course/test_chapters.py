@@ -16,7 +16,7 @@ from mslab_course.on_mindspore import plain_cells
 
 CHAPTERS = {Path(name).stem: master for name, master in masters().items()}
 # The fewest questions and exercises, where a lesson is no ordinary chapter.
-FEWEST = {"21-final-quiz": (20, 0)}
+FEWEST = {"21-final-quiz": (20, 0), "41-second-quiz": (20, 0)}
 NONSENSE = ["None", "'text'", "[1, [2]]", "ms.ops.ones((2, 3)), {}"]
 UNDRAWN = {"plt.show()": "plt.close()"}  # nbval draws the same figures in the master
 every_chapter = pytest.mark.parametrize("name", CHAPTERS)
