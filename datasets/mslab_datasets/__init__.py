@@ -1,6 +1,5 @@
-"""Data for the course: a sample of MNIST that is always there, and the full set on request."""
+"""Data for the course: samples that are always there, and all of MNIST on request."""
 
 from mslab_datasets.digits import mnist
+from mslab_datasets.real import FASHION_NAMES, fashion_mnist, penguins, poems, shakespeare, weather
 from mslab_datasets.road import SIGN_NAMES, signs
-
-__all__ = ["SIGN_NAMES", "mnist", "signs"]

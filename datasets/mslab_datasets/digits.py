@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from mslab._base.files import atomic_write
 from mslab.dataset.sources import idx
+from mslab_datasets.folder import Folder
 
 SAMPLE = Path(__file__).parent / "sample"
 MIRRORS = [
@@ -39,13 +40,6 @@ FILES = [
          "27ae3e4e09519cfbb04c329615203637", "ec29112dd5afa0611ce80d1b7f02629c"),
 ]  # fmt: skip
 _LARGEST = 50_000_000  # bytes: more than any of them
-
-
-class Folder(str):
-    """A path as text, which also joins with `/` as a `Path` does."""
-
-    def __truediv__(self, name: str) -> Folder:
-        return Folder(os.path.join(self, name))
 
 
 def mnist(full: bool = False) -> Folder:

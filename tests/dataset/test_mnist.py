@@ -44,9 +44,9 @@ def test_the_folder_joins_in_every_way():
 
 
 def test_the_script_that_makes_the_sample(tmp_path, monkeypatch):
-    monkeypatch.setattr(sys, "argv", [str(SCRIPT), mnist(), "--out", str(tmp_path)])
+    monkeypatch.setattr(sys, "argv", [str(SCRIPT), "mnist", mnist(), "--out", str(tmp_path)])
     runpy.run_path(str(SCRIPT), run_name="__main__")
-    made, given = (everything(Path(folder, "test")) for folder in (tmp_path, mnist()))
+    made, given = (everything(Path(folder, "test")) for folder in (tmp_path / "sample", mnist()))
     pairs = [{(x.tobytes(), y) for x, y in zip(*part, strict=True)} for part in (made, given)]
     assert pairs[0] == pairs[1]
 
