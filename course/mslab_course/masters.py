@@ -10,7 +10,7 @@ from pathlib import Path
 import nbformat
 from nbformat import NotebookNode
 
-from mslab_course import regions, sealing
+from mslab_course import figures, regions, sealing
 
 _HERE = Path(__file__).resolve().parent
 # A wheel carries the masters inside the package; in a checkout they lie beside it.
@@ -80,16 +80,21 @@ def calls(source: str) -> Iterator[tuple[str, str, str, ast.Call]]:
                 yield "exercise", name, "check", node
 
 
-def learner_copy(master: NotebookNode, *, solutions: bool = True) -> NotebookNode:
+def learner_copy(
+    master: NotebookNode, *, solutions: bool = True, folder: Path = MASTERS
+) -> NotebookNode:
     """The notebook without outputs, solutions and hidden tests, and with its answers sealed.
 
     With `solutions`, each check holds its solution under the seal, to show after the last hint.
+    Pictures are taken from the master's `folder`.
     """
     notebook = copy.deepcopy(master)
     found = list(tasks(master))
     cells = []
     for cell, original in zip(notebook.cells, master.cells, strict=True):
-        if cell.cell_type == "code":
+        if cell.cell_type == "markdown":
+            cell.source = figures.embedded(cell.source, folder)
+        elif cell.cell_type == "code":
             cell.outputs, cell.execution_count = [], None
             cell.source = regions.unsolved(original.source)
             if original.source.strip() and not cell.source:

@@ -20,6 +20,8 @@ import mslab_datasets
 from mslab_course import regions
 from mslab_course.masters import MASTERS, tagged, tasks
 
+PICTURES = ("mnist", "fashion_mnist")
+
 
 def plain_cells(master: NotebookNode) -> list[dict]:
     """The solved cells without hidden tests and magics, and the code of each prediction."""
@@ -37,6 +39,11 @@ def plain_cells(master: NotebookNode) -> list[dict]:
             raises = tagged(cell, "raises-exception")
             cells.append({"id": cell.id, "code": code, "raises": raises, "aside": False})
     return [cell for cell in cells if cell["code"].strip()]
+
+
+def shortened(cell: dict) -> dict:
+    """A hand-written training loop takes its length from a constant such as `STEPS = 600`."""
+    return cell | {"code": re.sub(r"(?m)^(\w*(?:STEPS|EPOCHS) = )[\d_]+", r"\g<1>2", cell["code"])}
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -61,9 +68,11 @@ def main(argv: list[str] | None = None) -> int:
     failed = []
     for path in paths:
         print(path.name, flush=True)
+        cells = plain_cells(nbformat.read(path, 4))
         job = {
-            "cells": plain_cells(nbformat.read(path, 4)),
-            "mnist": mslab_datasets.mnist(),
+            "cells": cells if options.full else list(map(shortened, cells)),
+            "pictures": {name: getattr(mslab_datasets, name)() for name in PICTURES},
+            "most": sys.maxsize if options.full else 256,
             "full": options.full,
             "show": options.show,
         }

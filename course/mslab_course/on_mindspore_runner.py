@@ -9,6 +9,7 @@ import json
 import os
 import re
 import sys
+import tempfile
 import time
 import traceback
 import types
@@ -16,12 +17,7 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-IMAGES, EPOCHS = 256, 2  # the most that shortened training takes
-
-
-class Folder(str):
-    def __truediv__(self, name: str) -> "Folder":
-        return Folder(os.path.join(self, name))
+EPOCHS = 2  # the most that shortened training takes
 
 
 def module(name: str, **members: Any) -> types.ModuleType:
@@ -30,7 +26,7 @@ def module(name: str, **members: Any) -> types.ModuleType:
     return made
 
 
-def stand_in(mnist: str) -> None:
+def stand_in(pictures: dict[str, str], most: int) -> None:
     """Let plain cells have the course's data, and a Dashboard that draws nothing."""
     from mindspore.train import Callback
 
@@ -46,7 +42,9 @@ def stand_in(mnist: str) -> None:
 
     module("mslab_widgets", Dashboard=Dashboard)
     place = [str(Path("data_sets").absolute())]
-    module("mslab_datasets", __path__=place, __getattr__=generated, mnist=lambda: mnist)
+    data = module("mslab_datasets", __path__=place, __getattr__=generated)
+    for name, source in pictures.items():
+        setattr(data, name, functools.partial(unpacked, source, most))
 
 
 def shorten_training() -> None:
@@ -64,16 +62,20 @@ def shorten_training() -> None:
     Model.train, Model.fit = brief(Model.train), brief(Model.fit)
 
 
-def unpacked(mnist: str, most: int) -> Folder:
-    """The first digits of each part, as the uncompressed files that MindSpore wants."""
-    for path in Path(mnist).glob("*/*-ubyte.gz"):
+@functools.cache
+def unpacked(source: str, most: int) -> str:
+    """The first pictures of each part, as the uncompressed files that MindSpore wants."""
+    from mslab_datasets.folder import Folder
+
+    target = Path(tempfile.mkdtemp(dir="."))
+    for path in Path(source).glob("*/*-ubyte.gz"):
         data = gzip.decompress(path.read_bytes())
         count = min(most, int.from_bytes(data[4:8], "big"))
         header, size = (16, 28 * 28) if "images" in path.name else (8, 1)
-        copy = Path("digits", path.parent.name, path.stem)
+        copy = target / path.parent.name / path.stem
         copy.parent.mkdir(parents=True, exist_ok=True)
         copy.write_bytes(data[:4] + count.to_bytes(4, "big") + data[8 : header + count * size])
-    return Folder(Path("digits").absolute())
+    return Folder(target.absolute())
 
 
 def run(cell: dict, notebook: types.ModuleType, show: bool) -> str | None:
@@ -104,7 +106,7 @@ def main() -> int:
         sys.exit(f"  {sys.executable} has no {error.name}. Install it there.")
     if "mslab" in sys.modules:
         sys.exit("  This is mslab standing in for MindSpore. Name a Python with the real one.")
-    stand_in(unpacked(job["mnist"], sys.maxsize if job["full"] else IMAGES))
+    stand_in(job["pictures"], job["most"])
     if not job["full"]:
         shorten_training()
     notebook, failures, start = module("notebook"), 0, time.monotonic()

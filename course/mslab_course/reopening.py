@@ -1,5 +1,6 @@
 """Making a saved notebook fit to be read without a kernel."""
 
+import re
 from typing import Any
 
 import nh3
@@ -10,7 +11,8 @@ from mslab_course.results import MIME_TYPE
 from mslab_widgets.question import LINE, stand_in
 
 _WIDGET = "application/vnd.jupyter.widget-view+json"
-_TAGS = nh3.ALLOWED_TAGS - {"img", "map", "area"}  # a picture from elsewhere tells who reads it
+_TAGS = nh3.ALLOWED_TAGS - {"map", "area"}
+_SCHEMES = nh3.ALLOWED_URL_SCHEMES | {"data"}
 _ATTRIBUTES = {**nh3.ALLOWED_ATTRIBUTES, "*": {"class", "id"}}
 
 
@@ -56,4 +58,14 @@ def for_export(notebook: Any, resources: Any) -> tuple[Any, Any]:
 def clean_html(markup: str | bytes) -> str:
     """nbconvert's own sanitizer would print the tags of paragraphs, headings and hints as text."""
     text = markup.decode() if isinstance(markup, bytes) else str(markup)
-    return nh3.clean(text, tags=_TAGS, attributes=_ATTRIBUTES)
+    return nh3.clean(
+        text, tags=_TAGS, attributes=_ATTRIBUTES, url_schemes=_SCHEMES, attribute_filter=_allowed
+    )
+
+
+def _allowed(tag: str, attribute: str, value: str) -> str | None:
+    """A picture must be embedded, since one from elsewhere tells who reads it. No link may be."""
+    if attribute == "src":
+        return value if value.startswith("data:image/") else None
+    is_data = "data:" in re.sub(r"\s", "", value).lower()
+    return None if attribute in ("href", "cite") and is_data else value

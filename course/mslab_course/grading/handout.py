@@ -76,7 +76,13 @@ def _check_target(target: Path) -> None:
 
 def _copy(path: Path, name: str) -> bytes:
     master = nbformat.reads(json.dumps(json.loads(path.read_bytes())), 4)
-    copy = learner_copy(master, solutions=False)
+    try:
+        copy = learner_copy(master, solutions=False, folder=path.parent)
+    except OSError as error:
+        raise Refusal(
+            f"The picture {error.filename} cannot be read. Put it there, or mend its link in "
+            f"{path.name}."
+        ) from error
     fingerprint = saved.parse(nbformat.writes(copy).encode()).fingerprint
     copy.metadata["mslab"] = {"version": 1, "assignment": name, "fingerprint": fingerprint}
     return (nbformat.writes(copy) + "\n").encode()
