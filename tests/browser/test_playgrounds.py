@@ -13,6 +13,13 @@ images, labels = next(data.create_tuple_iterator(output_numpy=True))
 def nearest(image):
     return np.eye(10)[labels[((images - image.astype(int)) ** 2).sum(axis=(1, 2, 3)).argmin()]]
 """
+POINT = """
+from mslab_widgets.playground import Point
+spot = Point("spot", (1, 0), reach=2)
+def draw(at):
+    return [spot.plane(at, "A plane"), say(f"Python got {at[0]:.1f} and {at[1]:.1f}.")]
+play(draw, {"Corner": {"at": [-2, -2]}}, at=spot)
+"""
 CELLS = [
     "import numpy as np\nfrom mslab_widgets import *\nplay_broadcasting()",
     "play_slicing()",
@@ -24,6 +31,7 @@ CELLS = [
     "play_boundary()",
     "play_pipeline()",
     NEAREST + "play_drawing(nearest)",
+    POINT,
 ]
 
 
@@ -64,13 +72,38 @@ def check_drawing(sketch):
     expect(sketch).to_contain_text("It reads 1")
 
 
+def check_dragging(playground):
+    mouse, keyboard = playground.page.mouse, playground.page.keyboard
+    playground.scroll_into_view_if_needed()
+    box = playground.get_by_role("img").bounding_box()
+
+    def go(across, down, words):
+        mouse.move(box["x"] + across * box["width"], box["y"] + down * box["height"])
+        expect(playground).to_contain_text(words)
+
+    go(0.75, 0.5, "got 1.0 and 0.0")
+    mouse.down()
+    go(0.25, 0.125, "got -1.0 and 1.5")
+    go(1.2, 0.75, "got 2.0 and -1.0")  # the drag outlives its first picture, and stops at the edge
+    mouse.up()
+    go(0.5, 0.5, "got 2.0 and -1.0")  # a hand that has let go moves nothing
+    for key in ["ArrowLeft", "ArrowLeft", "ArrowUp"]:
+        keyboard.press(key)
+    expect(playground).to_contain_text("got 1.8 and -0.9")
+
+    playground.get_by_role("button", name="Corner").click()
+    expect(playground).to_contain_text("got -2.0 and -2.0")
+    expect(playground.locator(".mslab-handle")).to_have_attribute("cy", "320")
+    expect(playground.locator(".mslab-point")).to_have_text("(-2.00, -2.00)")
+
+
 def test_each_answers_to_its_controls(lab):
     page = lab.page
     lab.new_notebook(*CELLS)
     lab.run()
     live = page.locator(".mslab-playground")
     expect(live).to_have_count(len(CELLS))
-    shapes, slices, convolution, depth, film, race, boundary, pipeline, sketch = live.all()
+    shapes, slices, convolution, depth, film, race, boundary, pipeline, sketch, point = live.all()
 
     shapes.get_by_role("button", name="one number for each row?").click()
     expect(shapes.locator(".mslab-alarm")).to_contain_text("4 meets 3")
@@ -116,6 +149,7 @@ def test_each_answers_to_its_controls(lab):
     expect(pipeline.locator(".mslab-batch")).to_have_count(6)
 
     check_drawing(sketch)
+    check_dragging(point)
 
     assert not page.locator(".jp-RenderedImage:visible").count()
     assert all("image/png" in cell.outputs[1].data for cell in lab.save("scratch.ipynb").cells)

@@ -6,6 +6,7 @@ const FRAME = 60; // milliseconds for each picture of a film
 const REST = 400; // milliseconds without a change, after which the saved picture is drawn anew
 
 // Each kind gives its nodes, and `show(value)`. It calls `change(value)` when it is touched.
+// A third argument is the element that holds the picture.
 export const KINDS = {
   Text({ width }, change) {
     const input = html("input", { type: "text", size: width, maxlength: 200, spellcheck: false });
@@ -105,11 +106,12 @@ function render({ model, el, setup: { controls, examples }, send, follow }) {
 
   for (const control of controls) {
     const { name, kind, label, options, playable } = control;
-    views[name] = KINDS[kind](control, (value) => {
+    const change = (value) => {
       values[name] = value;
       if (playable) run(null);
       ask();
-    });
+    };
+    views[name] = KINDS[kind](control, change, stage);
     views[name].show(values[name]);
     bar.append(html("label", { "data-name": name }, html("span", {}, label), ...views[name].nodes));
     if (!playable) continue;
