@@ -50,7 +50,7 @@ def read(source: str | os.PathLike[str], mirror: str | None = None) -> Published
             "not read: save them again with safetensors.torch.save_file."
         )
     config = find("config.json")
-    model = Published({}, {}, _json(config) if config else {})
+    model = Published({}, {}, read_json(config) if config else {})
     for each in files:
         try:
             with each.open("rb") as file:
@@ -60,6 +60,15 @@ def read(source: str | os.PathLike[str], mirror: str | None = None) -> Published
         model.arrays.update(arrays)
         model.notes.update(notes)
     return model
+
+
+def file_of(source: str | os.PathLike[str], name: str, mirror: str | None = None) -> Path:
+    """One more file of a model, such as its vocabulary."""
+    folder = Path(source).expanduser()
+    is_remote = not folder.is_dir() and isinstance(source, str) and _is_hub_name(source)
+    if found := _on_hub(str(source), mirror, name) if is_remote else _in_folder(folder, name):
+        return found
+    raise FileNotFoundError(f"{source} is no folder or model that has the file {name}.")
 
 
 def _is_hub_name(text: str) -> bool:
@@ -72,7 +81,7 @@ def _weight_files(source: Any, find: Callable[[str], Path | None]) -> list[Path]
     if whole := find(_WEIGHTS):
         return [whole]
     index, files = find(_INDEX), []
-    places = _json(index).get("weight_map") if index else {}
+    places = read_json(index).get("weight_map") if index else {}
     if not isinstance(places, dict):
         raise ValueError(f"{index} is damaged: it has no weight_map. Download it again.")
     for name in sorted(set(map(str, places.values()))):
@@ -83,7 +92,7 @@ def _weight_files(source: Any, find: Callable[[str], Path | None]) -> list[Path]
     return files
 
 
-def _json(path: Path) -> dict[str, Any]:
+def read_json(path: Path) -> dict[str, Any]:
     with suppress(ValueError):
         if isinstance(found := json.loads(path.read_bytes()), dict):
             return found
@@ -123,5 +132,5 @@ def _on_hub(model: str, mirror: str | None, name: str) -> Path | None:
             f"{model} is not on this computer yet, and downloading it from {server} failed "
             f"({type(error).__name__}: {error!s:.200}). Check the connection, or name a mirror "
             "with mirror='https://...'. Offline, copy the model's config.json and "
-            f"{_WEIGHTS} into a folder, and give that folder instead."
+            f"{name} into a folder, and give that folder instead."
         ) from None

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from mslab.train.pretrained import *
     from mslab.train.serialization import *
     from mslab.train.steering import *
+    from mslab.train.tokenizer import *
 
 gather_names(__name__)
 # `mslab` offers all these names too, but not the modules. Type checkers go by the lines above.
