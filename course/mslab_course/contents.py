@@ -12,7 +12,12 @@ from mslab_course.folder import Folder, answered, changed
 from mslab_course.progress import Record
 from mslab_course.saved import Key
 
-_CLOSING = 20  # lessons from this number on close the course, and are no numbered chapters
+# Each part by the number of its first lesson, and the lessons that close a part and are no chapters.
+PARTS = {
+    0: "Part one: building, training and debugging",
+    22: "Part two: from tables to a GPT",
+}
+_CLOSING = (20, 21, 40, 41)
 
 
 class Score:
@@ -70,7 +75,6 @@ You need Python and a little NumPy.</p>
 <p>{_next_step(standings)}</p>
 <p role="alert"></p>
 <table>
-<tr><th></th><th>Lesson</th><th>Questions</th><th>Exercises</th><th></th></tr>
 {"".join(map(_row, standings))}
 </table>
 <p class="mslab-notes">A question counts once you have answered it rightly, and trying other
@@ -96,7 +100,7 @@ def _next_step(standings: list[Standing]) -> str:
 def _row(standing: Standing) -> str:
     lesson, score = standing.lesson, standing.score
     number = int(lesson.name[:2])
-    mark = "✓" if standing.finished else number if number < _CLOSING else "★"
+    mark = "✓" if standing.finished else "★" if number in _CLOSING else number
     text = _link(standing.opens, lesson.title)
     if len(standing.copies) > 1:
         text += "".join(_copy(lesson, *each) for each in reversed(standing.copies.items()))
@@ -115,7 +119,14 @@ def _row(standing: Standing) -> str:
     if score.missed:
         questions += f"<small>Predictions missed: {len(score.missed)}</small>"
     cells = [mark, text, questions, exercises, fresh]
-    return f"<tr>{''.join(f'<td>{cell}</td>' for cell in cells)}</tr>\n"
+    return f"{_heading(number)}<tr>{''.join(f'<td>{cell}</td>' for cell in cells)}</tr>\n"
+
+
+def _heading(number: int) -> str:
+    if number not in PARTS:
+        return ""
+    title = f'<th colspan="2"><h2>{PARTS[number]}</h2></th>'
+    return f"<tr>{title}<th>Questions</th><th>Exercises</th><th></th></tr>\n"
 
 
 def _copy(lesson: Lesson, name: str, score: Score) -> str:

@@ -10,6 +10,12 @@ CHAPTERS = {
     "checkpoints": (8, "Saving and inference"),
     "gradients": (10, "Looking at gradients"),
     "operators": (11, "Finding a broken operator"),
+    "regression": (22, "Tables and regression"),
+    "generalisation": (23, "Generalisation"),
+    "language_models": (27, "Embeddings and language models"),
+    "sequences": (28, "Recurrent networks"),
+    "attention": (29, "Attention"),
+    "generative_models": (31, "Autoencoders and GANs"),
 }
 
 

@@ -6,6 +6,7 @@ import re
 import runpy
 import textwrap
 from pathlib import Path
+from xml.etree import ElementTree
 
 import nbformat
 import pytest
@@ -74,6 +75,24 @@ def test_its_links_resolve(name):
         assert target.startswith("https://") or (MASTERS / target).exists(), target
     if name != list(CHAPTERS)[-1]:
         assert any(target.endswith(".ipynb") and target > f"{name}.ipynb" for target in targets)
+
+
+@every_chapter
+def test_its_pictures_are_described_and_travel_with_it(name):
+    descriptions = re.findall(r"!\[([^\]]*)\]\(", prose(CHAPTERS[name]))
+    assert all(len(each.split()) >= 8 for each in descriptions)
+    copy = prose(learner_copy(CHAPTERS[name]))
+    assert "figures/" not in copy and copy.count("]: data:image/svg+xml;") == len(descriptions)
+    if name > "22" and name not in FEWEST:
+        assert descriptions and "$" in copy, "it needs a diagram and a formula"
+
+
+def test_the_diagrams_are_used_and_share_one_style():
+    used = set(re.findall(r"\(figures/(.*?)\)", "".join(map(prose, CHAPTERS.values()))))
+    drawings = {path.name: ElementTree.parse(path) for path in MASTERS.glob("figures/*.svg")}
+    assert used == drawings.keys()
+    (style,) = {each.findtext("{*}style") for each in drawings.values()}
+    assert "prefers-color-scheme: dark" in style
 
 
 @every_chapter
@@ -204,7 +223,9 @@ def faults_of_prediction(kernel, task):
         yield f"{task.name} should come out as {expected!r}: {error}"
 
 
-@every_chapter
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.slow] * (name > "22")) for name in CHAPTERS]
+)
 def test_the_learners_copy_runs_and_judges_attempts(name, kernel):
     master = CHAPTERS[name]
     path = Path(__file__).with_name("attempts") / f"{name}.py"
