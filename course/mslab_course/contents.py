@@ -12,7 +12,7 @@ from mslab_course.folder import Folder, answered, changed
 from mslab_course.progress import Record
 from mslab_course.saved import Key
 
-# Each part by the number of its first lesson, and the lessons that close a part and are no chapters.
+# Each part by its first lesson, and the lessons that close a part and are no chapters.
 PARTS = {
     0: "Part one: building, training and debugging",
     22: "Part two: from tables to a GPT",
