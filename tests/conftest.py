@@ -1,8 +1,11 @@
+import os
+
 import pytest
 from hypothesis import settings
 
 import mslab as ms
 
+os.environ["MSLAB_LANGUAGE"] = "en"  # whatever the computer is set to
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
 

@@ -71,7 +71,7 @@ def test_half_a_file_is_discarded(tmp_path):
 @pytest.mark.parametrize(
     ("command", "encoding", "expected"),
     [
-        ([], "gbk", "MatMul: 3 × (-2) = -6\n学生 \\u2713"),  # noqa: RUF001
+        ([], "gbk", "MatMul: 3 × (-2) = -6\n学生 \\u2713"),
         (["-m", "mslab", "run"], "cp437", "MatMul: 3 * (-2) = -6\n\\u5b66\\u751f \\u2713"),
     ],
 )

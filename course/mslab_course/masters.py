@@ -10,7 +10,9 @@ from pathlib import Path
 import nbformat
 from nbformat import NotebookNode
 
+from mslab._base.translation import language
 from mslab_course import figures, regions, sealing
+from mslab_course.translating.lessons import in_language
 
 _HERE = Path(__file__).resolve().parent
 # A wheel carries the masters inside the package; in a checkout they lie beside it.
@@ -35,8 +37,9 @@ class Task:
 
 
 def masters() -> dict[str, NotebookNode]:
-    """The master of every lesson, by file name, in the order of the course."""
-    return {path.name: nbformat.read(path, 4) for path in sorted(MASTERS.glob("*.ipynb"))}
+    """The master of every lesson in the user's language, by file name, in the course's order."""
+    paths = sorted(MASTERS.glob("*.ipynb"))
+    return {path.name: in_language(nbformat.read(path, 4), path, language()) for path in paths}
 
 
 def lessons() -> dict[str, bytes]:

@@ -1,7 +1,5 @@
 """The written-out arithmetic is evaluated as Python, and must give what the op really gave."""
 
-# ruff: noqa: RUF001 (real signs for times and minus)
-
 import math
 from functools import partial
 

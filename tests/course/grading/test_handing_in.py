@@ -282,9 +282,9 @@ ROSTERS = [
     ("cp1252", "sep=;\nName;Vorname;Matrikelnummer\nMüller;Jörg;7\n", "Jörg Müller", "7"),
     ("cp1252", "Nom;Prénom\nLefèvre;Zoé\n", "Zoé Lefèvre", ""),
     ("cp1250", "Imię;Nazwisko\nŁukasz;Wiśniewski\n", "Łukasz Wiśniewski", ""),
-    ("cp1251", "Фамилия;Имя\nИванов;Пётр\n", "Пётр Иванов", ""),  # noqa: RUF001
+    ("cp1251", "Фамилия;Имя\nИванов;Пётр\n", "Пётр Иванов", ""),
     ("gbk", "序号,学号,姓名\n1,2024001,张伟\n", "张伟", "2024001"),
-    ("cp1254", "Name,ID\nAyşe Yılmaz Doğan,7\n", "Ayşe Yılmaz Doğan", "7"),  # noqa: RUF001
+    ("cp1254", "Name,ID\nAyşe Yılmaz Doğan,7\n", "Ayşe Yılmaz Doğan", "7"),
     ("cp932", "学籍番号,氏名\n7,山田太郎\n", "山田太郎", "7"),
     ("cp949", "학번,이름\n7,김민준\n", "김민준", "7"),
     ("cp950", "學號,姓名\n7,陳怡君\n", "陳怡君", "7"),

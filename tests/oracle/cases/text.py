@@ -15,7 +15,7 @@ ds, text, audio = (
 Form, Vocab = text.NormalizeForm, text.Vocab
 table = Table()
 
-SENTENCES = ["Welcome to  北京\uff0cfriend!", " Café\tＡＢ don't ß 1.5\u200b", "", "   "]  # noqa: RUF001
+SENTENCES = ["Welcome to  北京\uff0cfriend!", " Café\tＡＢ don't ß 1.5\u200b", "", "   "]
 WORDS = ["wel", "##come", "to", "北", "京", "!", "cafe", "friend", "[CLS]", "[UNK]", "a", "##b"]
 
 

@@ -1,0 +1,1 @@
+"""Lessons in other languages, and the upkeep of all catalogues."""

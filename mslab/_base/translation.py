@@ -1,0 +1,97 @@
+"""Text for users in their language, from gettext catalogues. English needs none, and loads none."""
+
+import locale
+import os
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+ENGLISH, VARIABLE = "en", "MSLAB_LANGUAGE"
+_PACKAGE = Path(__file__).resolve().parents[1]
+# A wheel carries the catalogues inside the package; in a checkout they lie beside it.
+CATALOGUES = (
+    _PACKAGE if (_PACKAGE / "translations").is_dir() else _PACKAGE.parent
+) / "translations"
+
+_spoken: ContextVar[str] = ContextVar("language", default="")
+
+
+def tr(text: str, /, **values: Any) -> str:
+    """`text` in the user's language, with `values` in its `{placeholders}`."""
+    text = messages(language()).get(text, text)
+    return text.format(**values) if values else text
+
+
+def tr_count(one: str, many: str, count: float, /, **values: Any) -> str:
+    """Likewise, in the form that suits `count`, which fills the placeholder `{count}`."""
+    forms = messages(language()).get((one, many))
+    text = forms[_plural(language())(int(count))] if forms else one if count == 1 else many
+    return text.format(count=count, **values)
+
+
+def tr_later(text: str, /) -> str:
+    """Marks a constant for the catalogues. Whoever shows it calls `tr`."""
+    return text
+
+
+def language() -> str:
+    """The language that is asked for, or else the computer's. English, if we have neither."""
+    return _spoken.get() or _closest(os.environ.get(VARIABLE, ""))
+
+
+@contextmanager
+def speaking(code: str) -> Iterator[None]:
+    """Within the block, text is in this language."""
+    token = _spoken.set(_closest(code))
+    try:
+        yield
+    finally:
+        _spoken.reset(token)
+
+
+def languages() -> list[str]:
+    return [ENGLISH, *sorted(path.name for path in CATALOGUES.iterdir() if path.is_dir())]
+
+
+@cache
+def messages(code: str) -> dict[Any, Any]:
+    paths = sorted((CATALOGUES / code).glob("*.po"))
+    return {text: translated for path in paths for text, translated in read(path).items()}
+
+
+@cache
+def read(path: Path) -> dict[Any, Any]:
+    """A catalogue's finished entries. A message with a plural is a tuple, and so are its forms."""
+    from babel.messages.pofile import read_po
+
+    with path.open("rb") as file:
+        entries = [each for each in read_po(file) if each.id and not each.fuzzy]
+    return {each.id: each.string for each in entries if each.string and all(each.string)}
+
+
+@cache
+def _closest(name: str) -> str:
+    """`zh` for `zh_CN.UTF-8`."""
+    name = (name or _system_language()).lower().replace("-", "_")
+    return next((code for code in languages() if name.startswith(code)), ENGLISH)
+
+
+def _system_language() -> str:
+    with warnings.catch_warnings(action="ignore"):  # nothing else gives `zh_CN` on Windows too
+        try:
+            return locale.getdefaultlocale()[0] or ENGLISH
+        except ValueError:
+            return ENGLISH
+
+
+@cache
+def _plural(code: str) -> Callable[[int], int]:
+    from gettext import c2py
+
+    from babel.messages.plurals import get_plural
+
+    return c2py(get_plural(code).plural_expr)
