@@ -3,10 +3,10 @@
 import locale
 import os
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, reduce
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +36,21 @@ def tr_count(one: str, many: str, count: float, /, **values: Any) -> str:
 def tr_later(text: str, /) -> str:
     """Marks a constant for the catalogues. Whoever shows it calls `tr`."""
     return text
+
+
+def listed(items: Iterable[str], joint: str = "and") -> str:
+    """`a, b and c`, or `a, b or c`."""
+    *first, last = [*items] or [""]
+    if not first:
+        return last
+    ends = {"first": reduce(lambda a, b: tr("{item}, {next}", item=a, next=b), first), "last": last}
+    return tr("{first} or {last}", **ends) if joint == "or" else tr("{first} and {last}", **ends)
+
+
+def sentences(*parts: str) -> str:
+    """Those that are not empty, one after the other. Not every language puts a space between."""
+    said = [part for part in parts if part] or [""]
+    return reduce(lambda a, b: tr("{sentence} {next}", sentence=a, next=b), said)
 
 
 def language() -> str:
