@@ -98,7 +98,7 @@ def _closest(name: str) -> str:
 def _system_language() -> str:
     with warnings.catch_warnings(action="ignore"):  # nothing else gives `zh_CN` on Windows too
         try:
-            return locale.getdefaultlocale()[0] or ENGLISH
+            return locale.getdefaultlocale(("LC_ALL", "LC_MESSAGES", "LANG"))[0] or ENGLISH
         except ValueError:
             return ENGLISH
 
