@@ -109,6 +109,8 @@ class Listener:
 
 # A context variable gives each thread its own listeners, so two threads can train at once.
 active: ContextVar[tuple[Listener, ...]] = ContextVar("listeners", default=())
+# Whether a tool is running the network on trial, which other processes must not notice.
+trying: ContextVar[bool] = ContextVar("trying", default=False)
 
 
 @contextmanager
@@ -119,6 +121,16 @@ def only(listeners: tuple[Listener, ...]) -> Iterator[None]:
         yield
     finally:
         active.reset(token)
+
+
+@contextmanager
+def keeping_to_itself() -> Iterator[None]:
+    """Run a block in which collectives exchange nothing with other processes."""
+    token = trying.set(True)
+    try:
+        yield
+    finally:
+        trying.reset(token)
 
 
 def listening(listener: Listener) -> Any:

@@ -18,3 +18,5 @@ def _fresh_settings():
     yield
     ms.context.settings.clear()
     ms.context.settings.update(before)
+    ms.reset_auto_parallel_context()
+    ms.communication.release()

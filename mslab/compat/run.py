@@ -16,15 +16,18 @@ from importlib.machinery import SourceFileLoader
 from types import ModuleType, TracebackType
 
 from mslab.compat import alias
-
-_INTERRUPTED = 130  # what a shell reports for Ctrl-C
+from mslab.parallel import ending
+from mslab.parallel.launch import MOST_PROCESSES, launch
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="mslab run",
-        usage="mslab run [-u] [--doctor] (SCRIPT | -m MODULE | -c CODE) [ARGS ...]",
+        usage="mslab run [-n N] [-u] [--doctor] (SCRIPT | -m MODULE | -c CODE) [ARGS ...]",
         description="Run a MindSpore program unchanged. To debug: mslab run -m pdb SCRIPT",
+    )
+    parser.add_argument(
+        "-n", type=int, default=1, metavar="N", help="run it in N processes, which share the cores"
     )
     parser.add_argument("-u", action="store_true", help="write each line of output at once")
     parser.add_argument(
@@ -40,14 +43,19 @@ def main(argv: list[str]) -> int:
     """Run a MindSpore program unchanged."""
     parser = _parser()
     # Our own options end at the first word that is not one. The rest belongs to the program.
-    split = next((i for i, word in enumerate(argv) if not word.startswith("-")), len(argv))
+    words = enumerate(zip(["", *argv], argv, strict=False))
+    split = next((i for i, (last, word) in words if word[:1] != "-" and last != "-n"), len(argv))
     options = parser.parse_args(argv[:split])
     if split == len(argv):
         parser.error("name the script to run")
     target, *arguments = argv[split:]
     if options.u and isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(line_buffering=True)
-    run = partial(_run, doctor=options.doctor)
+    if not 1 <= options.n <= MOST_PROCESSES:
+        parser.error(f"-n takes a number of processes from 1 to {MOST_PROCESSES}")
+    run: Callable[..., int] = partial(_run, doctor=options.doctor)
+    if options.n > 1:
+        run = lambda *_: _run_several(options, argv[split:])  # noqa: E731
     if options.m:
         program = partial(runpy.run_module, target, run_name="__main__", alter_sys=True)
         return run(program, ["-m", *arguments], os.getcwd())
@@ -67,6 +75,16 @@ def main(argv: list[str]) -> int:
     return run(partial(_execute, source, path), argv[split:], folder)
 
 
+def _run_several(options: argparse.Namespace, program: list[str]) -> int:
+    flags = [flag for flag in ("--doctor", "-m", "-c") if getattr(options, flag.lstrip("-"))]
+    python = [sys.executable, *["-P"] * sys.flags.safe_path]
+    try:
+        return launch(options.n, [*python, "-m", "mslab", "run", *flags, *program])
+    except ImportError as error:
+        print(f"mslab run: {error}", file=sys.stderr)
+        return 2
+
+
 def _execute(source: str | bytes, path: str) -> None:
     """Run source as `__main__`, which it stays until Python exits."""
     module = sys.modules["__main__"] = ModuleType("__main__")
@@ -82,16 +100,19 @@ def _run(program: Callable[[], object], argv: list[str], folder: str, doctor: bo
         sys.path[0] = folder
     alias.install()
     try:
+        ending.take_part()  # before the script, which may read RANK_ID or end without an `init`
         with _doctor() if doctor else nullcontext():
             program()
-    except SystemExit:
+    except SystemExit as leaving:
+        if leaving.code and ending.is_rank():
+            ending.exit_with(leaving.code)
         raise
     except BaseException as error:
         failure = error.with_traceback(_without_runner(error.__traceback__))
     else:
         return 0
     sys.excepthook(type(failure), failure, failure.__traceback__)
-    return _INTERRUPTED if isinstance(failure, KeyboardInterrupt) else 1
+    return ending.INTERRUPTED if isinstance(failure, KeyboardInterrupt) else 1
 
 
 def _doctor() -> AbstractContextManager:

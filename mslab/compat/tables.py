@@ -46,7 +46,7 @@ VIEWS = {
         nn.optim.optimizer nn.optim.rmsprop nn.optim.sgd nn.wrap nn.wrap.cell_wrapper
         nn.wrap.loss_scale nn.layer.channel_shuffle nn.layer.dense nn.layer.math nn.layer.rnn_cells
         nn.layer.transformer nn.optim.asgd nn.optim.ftrl nn.optim.lamb nn.optim.proximal_ada_grad
-        nn.optim.rprop""",
+        nn.optim.rprop nn.wrap.grad_reducer""",
     "nn.metrics": "train.metrics "
     + " ".join(
         f"{parent}.metrics.{name}"
@@ -68,7 +68,7 @@ VIEWS = {
         ops.operations ops.operations.array_ops ops.operations.math_ops ops.operations.nn_ops
         ops.primitive ops.function.array_func ops.function.clip_func ops.function.math_func
         ops.function.nn_func ops.function.random_func ops.operations.debug_ops
-        ops.operations.other_ops ops.operations.random_ops""",
+        ops.operations.other_ops ops.operations.random_ops ops.operations.comm_ops""",
     "train": """train.callback train.callback._callback train.dataset_helper
         train.loss_scale_manager train.model train.serialization train.callback._checkpoint
         train.callback._loss_monitor train.callback._time_monitor
@@ -77,8 +77,9 @@ VIEWS = {
     "debug.profiler": """profiler profiler.profiler profiler.profiling profiler.common
         profiler.common.constant profiler.experimental_config""",
     "compat.boost": "boost boost.grad_accumulation",
-    "compat.one_device": """communication communication.management parallel parallel._utils
-        nn.wrap.grad_reducer parallel._auto_parallel_context train.parallel_utils""",
+    "parallel.communication": "communication communication.management",
+    "compat.parallel_utils": """parallel parallel._utils parallel._auto_parallel_context
+        train.parallel_utils""",
     "compat.log": "log",
     "compat.mint.functions": "mint",
     "compat.mint.layers": "mint.nn",
@@ -101,8 +102,8 @@ OLD_TRANSFORMS = {
     "dataset.transforms.vision.py_transforms": ("PY_VISION", "dataset.vision"),
 }
 
-_ONE_DEVICE = {
-    name: f"compat.one_device.{name}"
+_PARALLEL = {
+    name: f"parallel.settings.{name}"
     for name in (
         "ParallelMode",
         "get_auto_parallel_context",
@@ -125,27 +126,25 @@ SPELLINGS = {
         "manual_seed": "set_seed",
         "Generator": "compat.rare.Generator",
         "Profiler": "debug.profiler.Profiler",  # `debug` is loaded only when it is asked for
-        **_ONE_DEVICE,
+        **_PARALLEL,
     },
-    "context": _ONE_DEVICE,
+    "context": _PARALLEL,
     "dataset": {"get_seed": "dataset.config.get_seed", "set_seed": "dataset.config.set_seed"},
     "nn": {
         "_Loss": "nn.LossBase",
         "opt_init_args_register": "compat.extras.jit_class",  # a decorator that changes nothing
-        "DistributedGradReducer": "compat.one_device.DistributedGradReducer",
     },
     "ops": {
         "Custom": "compat.custom.Custom",
         "FastGelu": "ops.FastGeLU",
         "Gelu": "ops.GeLU",
         "Pack": "ops.Stack",
-        "ReduceOp": "compat.one_device.ReduceOp",
         "Tensor": "Tensor",
         "Unpack": "ops.Unstack",
         "neg_tensor": "ops.neg",
         **{name: f"compat.rare.{name}" for name in RARE},
     },
-    "train": {"_InternalCallbackParam": "train.callback.RunArgs", **_ONE_DEVICE},
+    "train": {"_InternalCallbackParam": "train.callback.RunArgs", **_PARALLEL},
 }
 
 # Whole subjects that mslab leaves out, each with a pattern that finds its names.
@@ -153,8 +152,9 @@ LEFT_OUT = {
     "Sparse tensors are left out of mslab, so it has no {name}.": r"^(COO|CSR|Row|Sparse)Tensor"
     r"|^(coo|csr|sparse)(_|$)|to_(coo|csr)$|^(Sparse|CSR)(?!Softmax)|^MapParameter$",
     "Loss landscapes are left out of mslab, so it has no {name}.": r"^SummaryLandscape$",
-    "Training on several devices is left out of mslab, so it has no {name}.": r"(?i)parallel"
-    r"|^All(Gather|Reduce|toAll)|^ReduceScatter|^Distributed|^SyncBatchNorm$|^shard$|^PipelineCell$"
+    "Of the ways to train on several devices, mslab has only plain data parallelism, so it has no "
+    "{name}.": r"(?i)parallel|^All(Gather|toAll)|^ReduceScatter|^Distributed|^SyncBatchNorm$"
+    r"|^shard$|^PipelineCell$|^(create|destroy)_group$"
     r"|^batch_norm_(elemt|gather|stats)",
 }
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from mslab._base import seed
 from mslab.dispatch import Step
-from mslab.listeners import Listener, only
+from mslab.listeners import Listener, keeping_to_itself, only
 from mslab.nested import tensors_in
 from mslab.ops.array.sampling import _seeded
 
@@ -38,6 +38,7 @@ class Undo(Listener, ExitStack):
         self.callback(np.random.set_state, np.random.get_state())
         self.callback(random.setstate, random.getstate())
         self.save(seed.generator())
+        self.enter_context(keeping_to_itself())
 
     def keep(self, owner: Any, name: str) -> None:
         """Put this attribute back at the end."""

@@ -56,8 +56,13 @@ def thread_count() -> int:
         if not asked.isdecimal() or not 1 <= int(asked) <= 64:
             raise ValueError(f"MSLAB_THREADS must be a number from 1 to 64, but it is {asked!r}.")
         return int(asked)
+    return share_of_cores(1)
+
+
+def share_of_cores(processes: int) -> int:
+    """The threads for each of so many processes that work side by side."""
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return max(1, int(min(allowed or 1, cpu_quota(), MOST_THREADS)))
+    return max(1, int(min(min(allowed or 1, cpu_quota()) / processes, MOST_THREADS)))
 
 
 def cpu_quota(root: Path = Path("/")) -> float:

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from mslab.nn.optim.basic import *
     from mslab.nn.optim.optimizer import *
     from mslab.nn.optim.schedule import *
+    from mslab.nn.reducer import *
     from mslab.nn.wrap import *
 
 gather_names(__name__)

@@ -10,6 +10,7 @@ from mslab.dtype import float32, int32
 from mslab.nested import tensors_in
 from mslab.nn.cell import Cell
 from mslab.nn.wrap import TrainOneStepCell
+from mslab.ops.collective import AllReduce
 from mslab.ops.control import HyperMap
 from mslab.ops.gradient import Forward
 from mslab.ops.nn.update import in_place
@@ -113,8 +114,9 @@ class TrainOneStepWithLossScaleCell(TrainOneStepCell):
         return Tensor([0] * 8, int32), compute_input
 
     def get_overflow_status(self, status: Any, compute_output: Any) -> Tensor:
-        """Whether any tensor in `compute_output` holds inf or NaN."""
-        return _overflowed(*tensors_in(compute_output))
+        """Whether any tensor in `compute_output` holds inf or NaN, in any process."""
+        overflow = _overflowed(*tensors_in(compute_output))
+        return AllReduce("max")(overflow) if self.reducer_flag else overflow
 
     def process_loss_scale(self, overflow: Tensor) -> Tensor:
         """Let the update cell adjust the scale. Gives whether to skip this step."""

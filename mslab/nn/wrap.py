@@ -10,8 +10,10 @@ from mslab.dtype import float32
 from mslab.nested import tensors_in
 from mslab.nn.cell import Cell
 from mslab.nn.layers.basic import Identity
+from mslab.nn.reducer import DistributedGradReducer, start_alike
 from mslab.ops.array.assignment import assign
 from mslab.ops.gradient import Forward, GradOperation
+from mslab.parallel import settings
 from mslab.parameter import Parameter, ParameterTuple
 from mslab.tensor import Tensor
 
@@ -153,8 +155,15 @@ class TrainOneStepCell(Cell):
         self.sens, self.return_grad = 1.0 if sens is None else sens, return_grad
         self.grad = GradOperation(get_by_list=True, sens_param=True)
         self.grad_no_sens = GradOperation(get_by_list=True)
-        # With several devices, this would average their gradients.
-        self.grad_reducer, self.reducer_flag = Identity(), False
+        self.parallel_mode = settings.get_auto_parallel_context("parallel_mode")
+        self.reducer_flag = settings.is_data_parallel()
+        # With several processes, this adds up or averages their gradients.
+        self.grad_reducer: Any = Identity()
+        if self.reducer_flag:
+            self.grad_reducer = DistributedGradReducer(self.weights)
+            self.mean, self.degree = self.grad_reducer.mean, self.grad_reducer.degree
+            trained = set(self.weights)  # which the reducer has seen to
+            start_alike(each for each in network.get_parameters() if each not in trained)
 
     def construct(self, *inputs: Any) -> Any:
         forward = Forward.run(self.network, inputs, {})

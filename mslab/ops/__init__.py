@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from mslab.ops.array.sampling import *
     from mslab.ops.array.scattering import *
     from mslab.ops.array.shape import *
+    from mslab.ops.collective import *
     from mslab.ops.control import *
     from mslab.ops.jacobian import *
     from mslab.ops.math.clipping import *

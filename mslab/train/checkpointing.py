@@ -14,6 +14,7 @@ from mslab import nn
 from mslab._base import checks
 from mslab.formats.arguments import check_path, checkpoint_format, refuse_unsupported
 from mslab.formats.checkpoint_contents import arrays_of, check_appended
+from mslab.parallel import claims
 from mslab.train.callback import Callback, RunContext
 from mslab.train.run_files import RunFiles
 
@@ -186,6 +187,7 @@ class ModelCheckpoint(Callback):
         else:
             step_in_epoch = (args.cur_step_num - 1) % args.batch_num + 1
             ending = f"-{args.cur_epoch_num}_{step_in_epoch}{ending}"
+        prefix = claims.own_name(folder, prefix)
         appended = dict(config.append_dict or {})
         for key in appended.keys() & {"epoch_num", "step_num"}:
             appended[key] += args[f"cur_{key}"]

@@ -11,8 +11,9 @@ from mslab._base import checks
 from mslab._base.facts import wrong_type
 from mslab.nn.calling import compiled
 from mslab.nn.metrics import Loss, get_metrics
+from mslab.parallel import settings
 from mslab.tensor import Tensor
-from mslab.train import amp
+from mslab.train import amp, together
 from mslab.train.callback import MOMENTS, Callback, Hooks, RunArgs, RunContext, as_list
 from mslab.train.dataset_helper import DatasetHelper
 from mslab.train.monitors import TimeMonitor
@@ -61,9 +62,11 @@ class Model:
         # For subclasses whose `_build_train_network` began as a copy of MindSpore's.
         self._loss_scale_manager = kwargs.get("loss_scale_manager")
         self._loss_scale_manager_set = "loss_scale_manager" in kwargs
-        self._keep_bn_fp32, self._parallel_mode = kwargs.get("keep_batchnorm_fp32"), "stand_alone"
+        self._keep_bn_fp32 = kwargs.get("keep_batchnorm_fp32")
+        self._parallel_mode = settings.get_auto_parallel_context("parallel_mode")
         self._backbone_is_train, self.__trained_steps = False, 0
-        self._train_network = self._build_train_network()
+        with together.no_broadcast_yet():
+            self._train_network = self._build_train_network()
         self._build_eval_network(metrics, eval_network, eval_indexes)
 
     def _build_train_network(self) -> Any:
@@ -197,6 +200,7 @@ class Model:
             args.update(valid_dataset=valid._mslab_dataset)
         self.__trained_steps = max(self.__trained_steps, (epochs.start - 1) * args.batch_num)
         run = RunContext(args)
+        together.begin(args)
         with _entered(callbacks) as callbacks:
             hooks = Hooks(callbacks, "train", run)
             self.__set_mode(self._train_network, True)
@@ -209,7 +213,7 @@ class Model:
                 hooks.call("epoch_end")
                 args.pop("metrics", None)
                 args.pop("eval_results", None)
-                if run.get_stop_requested():
+                if together.stops(run):
                     break
             hooks.call("end")
 
@@ -217,6 +221,7 @@ class Model:
         network, run = self._train_network, hooks.context
         args, before, after = run.original_args(), hooks.at["step_begin"], hooks.at["step_end"]
         step = network if before or after or not batches._mslab_can_sink() else _sunk(network)
+        is_shared = args.device_number > 1
         for batch in batches:
             if len(batch) != 2 and self._loss_fn is not None:
                 raise _not_data_and_label(batch)
@@ -230,7 +235,7 @@ class Model:
             self.__trained_steps += 1
             for hook in after:
                 hook(run)
-            if run._stop_requested:
+            if together.stops(run) if is_shared else run._stop_requested:
                 break
 
     def __validate(self, batches: DatasetHelper, callbacks: list[Callback], args: RunArgs) -> None:
@@ -341,7 +346,7 @@ class Model:
             list_callback=callbacks,
             dataset_sink_mode=False,  # as on any CPU: the hooks fire at every step
             parallel_mode=self._parallel_mode,
-            device_number=1,
+            device_number=together.count(self._parallel_mode),
         )
 
     def __check_metrics(self) -> None:

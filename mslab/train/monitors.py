@@ -9,6 +9,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from mslab._base import checks
+from mslab.parallel.world import here
 from mslab.tensor import Tensor
 from mslab.train.callback import Callback, RunContext, loss_of
 
@@ -79,8 +80,9 @@ class LossMonitor(Callback):
         first = args["net_outputs"]
         if isinstance(first, tuple | list) and isinstance(first[0], Tensor):
             loss = first[0]  # one of several outputs prints as the tensor that it is
-        note = _job_steps.note(args) if _job_steps else ""
-        print(f"{place}, loss is {loss!s}\n{note}", end="", flush=True)
+        note = _job_steps.note(args) if _job_steps and not here.rank else ""
+        whose = f" (rank {here.rank})" * (here.size > 1)
+        print(f"{place}, loss is {loss!s}{whose}\n{note}", end="", flush=True)
 
     def on_train_epoch_end(self, run_context: RunContext) -> None:
         args = run_context.original_args()

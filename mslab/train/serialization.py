@@ -16,6 +16,7 @@ from mslab._base.source import Line, learners_line
 from mslab.formats import checkpoint
 from mslab.formats.arguments import check_path, checkpoint_format, refuse_unsupported
 from mslab.formats.checkpoint_contents import arrays_of, numbered
+from mslab.parallel import claims
 from mslab.parameter import Parameter
 from mslab.tensor import Tensor
 
@@ -72,7 +73,8 @@ def save_checkpoint(
     if not path.parent.is_dir():
         raise FileNotFoundError(f"There is no folder {path.parent}. Make it with os.makedirs.")
     arrays = arrays_of(save_obj, {} if append_dict is None else append_dict, choice_func)
-    with atomic_write(path if path.name.endswith(format) else f"{path}.{format}") as file:
+    path = path if path.name.endswith(format) else Path(f"{path}.{format}")
+    with atomic_write(claims.to_write(path)) as file:
         write(file, arrays, crc_check)
 
 
@@ -103,7 +105,7 @@ def load_checkpoint(
     {'weight': (3, 4), 'bias': (3,)}
     """
     refuse_unsupported(dec_key=dec_key, remove_redundancy=remove_redundancy)
-    read, path = checkpoint_format(format).read, _path(ckpt_file_name)
+    read, path = checkpoint_format(format).read, claims.to_read(_path(ckpt_file_name))
     if not path.is_file() or not path.name.endswith(format):
         raise ValueError(_no_such_checkpoint(path, format))
     try:

@@ -11,6 +11,7 @@ import numpy as np
 from mslab._base import checks
 from mslab._base.notices import say_once
 from mslab.ops import assign
+from mslab.parallel import settings, world
 from mslab.parameter import Parameter
 from mslab.tensor import Tensor
 from mslab.train.callback import Callback, RunContext, loss_of
@@ -52,6 +53,8 @@ class _Watcher(Callback):
             )
         if isinstance(value, np.ndarray) and value.ndim:
             raise ValueError(f"{self.monitor!r} has several values. Watch a single number.")
+        if value is not None and settings.is_data_parallel():  # all processes must decide alike
+            return float(np.mean(world.meet(f"{type(self).__name__}'s mean", float(value))))
         return value
 
 

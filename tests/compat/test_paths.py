@@ -67,14 +67,14 @@ LACKS = "exists in MindSpore, but mslab does not have it."
         (".ops", "auto_generate", f"{LACKS}$"),
         (".ops", "Sinc", f"{LACKS} See whether mindspore.ops.sinc serves"),
         (".train", "load_checkpoint_async", "See whether mindspore.train.load_checkpoint serves"),
-        (".communication.management", "create_group", LACKS),
+        (".communication.management", "get_comm_name", LACKS),
         (".mint.nn", "Module", r"Did you mean mindspore.nn.Cell\?"),
-        (".mint", "distributed", "several devices is left out"),
+        (".mint", "distributed", "only plain data parallelism"),
         (".mint.nn", "Lineer", r"Did you mean mindspore.mint.nn.Linear\?"),
         ("", "CSRTensor", "Sparse tensors are left out"),
         (".dataset.text", "CharNGram", "exists in MindSpore"),
-        (".ops", "AllReduce", "several devices is left out"),
-        (".nn", "PipelineCell", "several devices is left out"),
+        (".ops", "AlltoAll", "only plain data parallelism"),
+        (".nn", "PipelineCell", "only plain data parallelism"),
     ],
 )
 def test_a_missing_name_is_explained_however_it_is_asked_for(module, name, message, mindspore):
@@ -115,23 +115,10 @@ def test_a_missing_method_is_explained():
         (rows, "device_que", "Dataset.device_que exists in MindSpore"),
         (rows, "shufle", r"Did you mean mslab.dataset.Dataset.shuffle\?"),
         (mslab.Model(mslab.nn.ReLU()), "evaluate", r"Did you mean mslab.Model.eval\?"),
-        (mslab.nn.ReLU(), "shard", "several devices is left out"),
+        (mslab.nn.ReLU(), "shard", "only plain data parallelism"),
     ]:
         with pytest.raises(AttributeError, match=message):
             getattr(thing, name)
-
-
-def test_a_program_may_import_the_cluster_tools_but_not_use_them(mindspore):
-    from mindspore.communication.management import init
-    from mindspore.context import ParallelMode
-
-    mindspore.context.reset_auto_parallel_context()
-    mindspore.set_auto_parallel_context(parallel_mode=ParallelMode.STAND_ALONE)
-    assert mindspore.get_auto_parallel_context("device_num") == 1
-    with pytest.raises(RuntimeError, match="left out"):
-        init()
-    with pytest.raises(RuntimeError, match="left out"):
-        mindspore.set_auto_parallel_context(parallel_mode=ParallelMode.DATA_PARALLEL)
 
 
 def test_another_device_runs_on_the_cpu_and_says_so_once(capsys, monkeypatch):

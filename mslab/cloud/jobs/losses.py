@@ -8,7 +8,7 @@ import numpy as np
 
 _LINE = re.compile(
     r"epoch: (?P<epoch>\d{1,9}) step: (?P<step>\d{1,9}), "
-    r"loss is (?P<loss>-?(?:nan|inf|\d+\.?\d*(?:e[-+]\d+)?))"
+    r"loss is (?P<loss>-?(?:nan|inf|\d+\.?\d*(?:e[-+]\d+)?))(?P<other> \(rank [1-9])?"
     r"|\[mslab\] total_step: (?P<total>\d{1,18}), steps_per_epoch: (?P<length>\d{1,9})"
     r"(?:, network: (?P<network>\d{1,9}))?"
     r"|\[mslab\] mode: (?P<eval>eval)"
@@ -36,6 +36,8 @@ class Losses:
         self._rest = rest[-200:]
         for found in _LINE.finditer(whole):
             rows = self._stretches[-1].rows
+            if found["other"]:  # of several processes, the chart follows the first
+                continue
             if found["loss"]:
                 row = array("d", map(float, found.group("epoch", "step", "loss")))
                 if rows and row[:2] <= rows[-3:-1]:

@@ -20,6 +20,7 @@ from mslab.dispatch import Op
 from mslab.graph.ir import CellCall, Node, Value
 from mslab.graph.trace import Tracer
 from mslab.graph.trial import on_trial
+from mslab.listeners import keeping_to_itself
 from mslab.nested import map_leaves, tensors_in
 from mslab.ops.nn.regularization import dropout_mask
 from mslab.parameter import Parameter
@@ -130,6 +131,7 @@ class StepProgram:
 
     # Running
 
+    @keeping_to_itself()
     def run(
         self, given: dict[Value, Tensor], batch: Sequence[np.ndarray], calm: bool = False
     ) -> dict[Value, Any]:
