@@ -5,6 +5,7 @@ The folder holds the whole data set, at any depth. The README beside each sample
 
 import argparse
 import gzip
+import io
 import json
 import lzma
 import re
@@ -14,9 +15,12 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from fontTools.ttLib import TTFont
 
+import mslab_datasets
 from mslab._base.files import write_whole
 from mslab.dataset.sources import idx
+from mslab_datasets import font
 
 Files = Iterator[tuple[str, bytes]]
 
@@ -82,6 +86,24 @@ def shakespeare(folder: Path) -> Files:
     yield "embedded/shakespeare.txt.xz", mixed(passages)
 
 
+def han(folder: Path) -> Files:
+    """The characters of everyday Chinese, those of the poems, and all wide punctuation."""
+    everyday = (
+        bytes([a, b]).decode("gb2312", "ignore") for a in range(161, 248) for b in range(161, 255)
+    )
+    signs = map(chr, [*range(0x3000, 0x3040), *range(0xFF00, 0xFFF0)])
+    letters = {*"".join([*everyday, *signs, *mslab_datasets.poems()])}
+    wanted = "".join(each for each in letters if each >= font.FIRST)
+    part = TTFont(
+        io.BytesIO(font.subset(found(folder, "wqy-microhei.ttc")[0], wanted)), recalcTimestamp=False
+    )
+    for record in part["name"].names:
+        names = {1: font.FAMILY, 4: font.FAMILY, 6: font.FAMILY.replace(" ", "-")}
+        record.string = names.get(record.nameID, record.string)
+    part.save(file := io.BytesIO())
+    yield "embedded/han.ttf", file.getvalue()
+
+
 def mixed(passages: Iterable[str]) -> bytes:
     return lzma.compress("\n\n".join(np.random.RandomState(0).permutation([*passages])).encode())
 
@@ -93,6 +115,7 @@ MAKERS = {
     "weather": partial(table, name="seattle-weather.csv"),
     "poems": poems,
     "shakespeare": shakespeare,
+    "font": han,
 }
 
 

@@ -24,6 +24,10 @@ def load_ipython_extension(ipython: object) -> None:
     """`%load_ext mslab`: from now on, `import mindspore` in this notebook gives mslab."""
     _alias.install()
     _tracebacks.install()
+    from importlib.metadata import entry_points
+
+    for helper in entry_points(group="mslab.notebook"):
+        helper.load()(ipython)
 
 
 def unload_ipython_extension(ipython: object) -> None:

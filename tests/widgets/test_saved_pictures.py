@@ -2,17 +2,14 @@
 
 import base64
 import io
+from functools import partial
 
 import numpy as np
-import pytest
-from matplotlib import font_manager
+import resvg_py
 from PIL import Image
 
-from mslab_widgets.common import raster
 from mslab_widgets.drawing import Markup, heat_map, line_chart, row, say, table, tag, tint, titled
 from mslab_widgets.playground.controls import Playground
-
-JAPANESE = "Noto Sans CJK JP"  # the first font in Noto's file, and all that older matplotlibs see
 
 
 def saved_picture(*parts):
@@ -50,9 +47,9 @@ def test_a_font_that_is_not_installed_loses_no_words():
     assert pixels(tag("svg", words, width=60, height=30)).min() < 120
 
 
-def test_chinese_is_not_boxes():
-    if not {font.name for font in font_manager.fontManager.ttflist} & {*raster.CHINESE, JAPANESE}:
-        pytest.skip("no Chinese font is installed")
+def test_chinese_is_not_boxes_on_a_computer_without_fonts(monkeypatch):
+    bare = partial(resvg_py.svg_to_bytes, skip_system_fonts=True)
+    monkeypatch.setattr(resvg_py, "svg_to_bytes", bare)
     assert pixels(say("一")).sum() > pixels(say("鼎")).sum() + 10_000  # much less ink
 
 

@@ -10,6 +10,7 @@ from mslab._base import translation
 from mslab_course import figures, regions
 from mslab_course.translating import cells
 from mslab_course.translating.cells import Translate
+from mslab_datasets import font
 
 _PARAGRAPH = re.compile(r"(?ms)^```.*?^```$|^[^\n]+(?:\n(?!```)[^\n]+)*")
 _NO_PROSE = re.compile(r"(?s)```.*?```|`[^`]*`|\$\$.*?\$\$|\$[^$]*\$|<[^<>]*>")
@@ -58,4 +59,9 @@ def _has_prose(markdown: str) -> bool:
 
 
 def _relabelled(svg: str, translate: Translate) -> str:
-    return _LABEL.sub(lambda m: m[1] + (translate(m[2]) if _has_prose(m[2]) else m[2]), svg)
+    """A picture cannot use the page's fonts, so it brings the characters that it needs."""
+    svg = _LABEL.sub(lambda m: m[1] + (translate(m[2]) if _has_prose(m[2]) else m[2]), svg)
+    if face := font.embedded_face(svg):
+        svg = re.sub("(?=</style>)", face, svg, count=1)
+        svg = re.sub(r"(?<=serif)(?=[; ])", f", {font.FALLBACKS}", svg)
+    return svg

@@ -2,13 +2,10 @@
 
 import json
 import math
-import os
-from functools import partial
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-import resvg_py
 
 import mslab as ms
 from mslab import nn, ops
@@ -17,7 +14,6 @@ from mslab.debug import TrainingRecorder
 from mslab.debug.monitor.evaluation import Classification, evaluate
 from mslab.train import Model
 from mslab_widgets import Dashboard
-from mslab_widgets.common import figure, raster
 from mslab_widgets.dashboard import saved_picture
 from mslab_widgets.dashboard.frame import dumps, frame
 from mslab_widgets.dashboard.predictions import predictions, samples_at, sheet
@@ -146,27 +142,10 @@ def test_a_gan_logs_its_losses_images_and_texts(tmp_path):
 def animals():
     dashboard = Dashboard(classes=["猫", "鸟"], view="predictions")
     dashboard.log_predictions(None, np.eye(2), np.arange(2))
-    yield dashboard
-    raster.has_chinese_font.cache_clear()
+    return dashboard
 
 
-def test_a_pdf_takes_an_installed_chinese_font(animals, tmp_path):
-    if not raster.has_chinese_font():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("No Chinese font is installed.")
+def test_a_pdf_has_its_chinese_characters(animals, tmp_path):
     animals.save(tmp_path / "run.pdf")
-    _, family = figure._families("猫鸟")
     content = (tmp_path / "run.pdf").read_bytes()
-    assert family[:4].encode() in content and b"LastResort" not in content
-
-
-def test_without_a_chinese_font_classes_are_numbers(animals, monkeypatch, tmp_path, capsys):
-    bare = partial(resvg_py.svg_to_bytes, skip_system_fonts=True)
-    monkeypatch.setattr(resvg_py, "svg_to_bytes", bare)
-    raster.has_chinese_font.cache_clear()
-    words = words_in(animals, "predictions", ["猫", "鸟"])
-    assert "猫" not in words and any("no Chinese font" in each for each in words)
-    animals.save(tmp_path / "run.svg")
-    assert ">猫<" in (tmp_path / "run.svg").read_text(encoding="utf-8")
-    animals.log_text(poem="床前明月光")
-    animals.save(tmp_path / "run.png", "samples")
-    assert "Save it as .svg" in capsys.readouterr().err
+    assert b"mslab-Han" in content and b"LastResort" not in content

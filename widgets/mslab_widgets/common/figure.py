@@ -4,16 +4,14 @@ import html
 import io
 import os
 import unicodedata
-import warnings
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from mslab._base.files import atomic_write
-from mslab._base.notices import say
-from mslab_widgets.common.raster import CHINESE, NOT_XML, address, lacks_font, to_png
+from mslab_datasets.font import lend_to_matplotlib
+from mslab_widgets.common.raster import NOT_XML, address, to_png
 
 GREY, ORANGE = "#555555", "#cf6a00"  # on white paper, whatever the theme
 COLOURS = ("#2185c5", ORANGE, "#009e73", "#c4619a")
@@ -113,20 +111,14 @@ class Drawing:
         content = self._pdf() if kind == "pdf" else to_png(svg) if kind == "png" else svg.encode()
         with atomic_write(path) as file:
             file.write(content)
-        if kind != "svg" and lacks_font(svg):
-            say(
-                f"{path.name} has boxes for Chinese characters, as this computer has no font for "
-                "them. Save it as .svg, which keeps the text, or install one such as Noto Sans CJK."
-            )
 
     def _pdf(self) -> bytes:
-        from matplotlib import rcParams, style
+        from matplotlib import style
         from matplotlib.figure import Figure
 
         file = io.BytesIO()
-        with style.context("default"), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph .* missing")
-            rcParams["font.family"] = _families("".join(each[2] for each in self._words))
+        with style.context("default"):
+            lend_to_matplotlib()
             figure = Figure(figsize=(self.width / 72, self.height / 72))
             axes = figure.add_axes((0, 0, 1, 1), xlim=(0, self.width), ylim=(self.height, 0))
             axes.set_axis_off()
@@ -146,28 +138,3 @@ class Drawing:
                 axes.text(x, y, words, ha=sides[anchor], parse_math=False, **font)
             figure.savefig(file, format="pdf")
         return file.getvalue()
-
-
-def _families(text: str) -> list[str]:
-    """Matplotlib's own font, and any installed ones that have the characters which it lacks."""
-    from matplotlib import font_manager, ft2font
-
-    def without(letters: set[str], path: str) -> set[str]:
-        font = ft2font.FT2Font(path)
-        return {each for each in letters if not font.get_char_index(ord(each))}
-
-    families, fonts = ["DejaVu Sans"], font_manager.fontManager
-    if not (missing := without(set(text), fonts.findfont(families[0]))):
-        return families
-    for path in set(font_manager.findSystemFonts()) - {font.fname for font in fonts.ttflist}:
-        with suppress(Exception):  # installed since matplotlib made its list; it may be unreadable
-            fonts.addfont(path)
-    for font in sorted(fonts.ttflist, key=lambda f: (f.name not in CHINESE, "Sans" not in f.name)):
-        with suppress(OSError, RuntimeError):
-            if (
-                missing
-                and "Last" not in font.name
-                and (rest := without(missing, font.fname)) < missing
-            ):
-                families, missing = [*families, font.name], rest
-    return families

@@ -4,13 +4,14 @@ import base64
 import importlib.util
 import io
 import re
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import resvg_py
 from PIL import Image
+
+from mslab_datasets import font
 
 ZOOM, _MOST_PIXELS = 2, 16_000_000
 # A picture outlives the theme it was made in, so it brings its own white paper.
@@ -24,7 +25,7 @@ COLOURS = {
     "jp-layout-color0": "#ffffff",
 }
 _LATIN = ("Arial", "Helvetica", "Liberation Sans", "DejaVu Sans")
-CHINESE = ("Microsoft YaHei", "SimHei", "PingFang SC", "Noto Sans CJK SC", "WenQuanYi Micro Hei")
+CHINESE = ("Microsoft YaHei", "SimHei", "PingFang SC", "Noto Sans CJK SC", font.FAMILY)
 HAN = re.compile("[\u3000-\u9fff]")
 NOT_XML = re.compile("[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]")
 
@@ -53,20 +54,10 @@ def _render(svg: str, zoom: float = 1) -> bytes:
         zoom=zoom,
         dpi=96,
         style_sheet=f"svg {{ font-family: {', '.join(map(repr, fonts))} }}",
+        font_files=[str(font.FILE)],
         font_dirs=[_bundled_fonts()],
         serif_family="DejaVu Sans",  # the last resort, without which words would be left out
     )
-
-
-@cache
-def has_chinese_font() -> bool:
-    """Without one, two different characters come out as the same box."""
-    page = '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 -15 20 20"><text>{}</text></svg>'
-    return _render(page.format("猫")) != _render(page.format("鸟"))
-
-
-def lacks_font(text: str) -> bool:
-    return bool(HAN.search(text)) and not has_chinese_font()
 
 
 def address(pixels: np.ndarray) -> str:

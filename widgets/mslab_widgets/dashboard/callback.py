@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, ClassVar
 
 from mslab.debug import History, TrainingRecorder, Trial
@@ -75,8 +74,7 @@ class Dashboard(TrainingRecorder):
         if not self.runs:
             raise RuntimeError("There is no run to draw. Train with this dashboard first.")
         view = saved_picture.check_view(view or self._tab)
-        page = saved_picture.drawing(self, view, self._classes, Path(path).suffix.lower() == ".svg")
-        page.save(path)
+        saved_picture.drawing(self, view, self._classes).save(path)
 
     def try_fix(self) -> Trial:
         """Train copies with and without the fix of the doctor's first finding."""

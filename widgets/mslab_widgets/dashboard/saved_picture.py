@@ -27,7 +27,6 @@ VIEWS = {
     "samples": ("loss", "samples"),
     "doctor": ("loss", "sizes"),
 }
-_NUMBERED = "Classes are shown by number, since this computer has no Chinese font."
 
 
 def check_view(view: str) -> str:
@@ -54,12 +53,8 @@ def outputs(dashboard: TrainingRecorder, view: str, classes: Sequence[str]) -> l
     return [picture, {"text/plain": str(dashboard.history.report or "")}]
 
 
-def drawing(
-    dashboard: TrainingRecorder, view: str, classes: Sequence[str] = (), as_text: bool = False
-) -> Drawing:
-    """A picture that keeps its words `as_text` gets its fonts where it is looked at."""
+def drawing(dashboard: TrainingRecorder, view: str, classes: Sequence[str] = ()) -> Drawing:
     page, runs, history = Drawing(WIDTH), list(dashboard.recent_runs.values()), dashboard.history
-    numbered = view == "predictions" and not as_text and raster.lacks_font("".join(classes))
     lines = [f"{cut(run.name, 40)}: {frame.status(run)}" for run in runs]
     top = 14
     for number, words in enumerate(lines):
@@ -68,13 +63,13 @@ def drawing(
         else:
             page.text(0, top, words.removeprefix("run 1: "))
         top += 17
-    for note in filter(None, [frame.more_runs(dashboard), _NUMBERED * numbered]):
+    if note := frame.more_runs(dashboard):
         page.text(0, top, note)
         top += 17
     for side, chart in enumerate(VIEWS[view]):
         panel = _Panel(page, side * WIDTH / 2, top + 30, runs, history)
         if chart == "confusion" and history.evaluation:
-            data = predictions(history.evaluation, () if numbered else classes)
+            data = predictions(history.evaluation, classes)
             getattr(panel, chart := data["chart"])(data)
         elif chart == "confusion":
             page.text(panel.left, panel.top + 12, "Nothing was evaluated.")
