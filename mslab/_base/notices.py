@@ -4,12 +4,14 @@ import codecs
 import io
 import sys
 
+from mslab._base.retelling import retold
+
 _said: set[str] = set()
 _LOOK_ALIKES = {"−": "-", "×": "*", "·": "*", "÷": "/", "±": "+/-", "→": "->", "▸": ">", "²": "^2"}  # noqa: RUF001
 
 
 def say(message: str) -> None:
-    print(f"mslab: {message}", file=sys.stderr, flush=True)
+    print(f"mslab: {retold(message)}", file=sys.stderr, flush=True)
 
 
 def say_once(message: str) -> None:

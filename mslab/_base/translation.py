@@ -74,7 +74,8 @@ def languages() -> list[str]:
 
 @cache
 def messages(code: str) -> dict[Any, Any]:
-    paths = sorted((CATALOGUES / code).glob("*.po"))
+    """Those of errors are left to `retelling`, which reads them when something has gone wrong."""
+    paths = sorted(path for path in (CATALOGUES / code).glob("*.po") if path.stem != "messages")
     return {text: translated for path in paths for text, translated in read(path).items()}
 
 

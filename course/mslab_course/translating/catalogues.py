@@ -12,7 +12,7 @@ from babel.messages import Catalog, extract, pofile
 from mslab._base import translation
 from mslab._base.files import atomic_write
 from mslab_course.masters import MASTERS
-from mslab_course.translating import lessons
+from mslab_course.translating import lessons, messages
 
 Message = str | tuple[str, str]  # the second has a plural
 
@@ -43,6 +43,7 @@ _VERBATIM = re.compile(r"(?s)`[^`\n]+`|\$\$.*?\$\$|\$[^$\n]+\$|\]\([^)\s]+\)|</?
 def sources(language: str) -> dict[Path, partial[list[Message]]]:
     """Each catalogue of a language, and a function that finds its messages."""
     code = {translation.CATALOGUES / language / f"{a}.po": partial(_in_area, a) for a in AREAS}
+    code[translation.CATALOGUES / language / "messages.po"] = partial(_in_errors)
     masters = sorted(MASTERS.glob("*.ipynb"))
     return code | {lessons.catalogue_of(m, language): partial(_in_lesson, m) for m in masters}
 
@@ -51,7 +52,7 @@ def sources(language: str) -> dict[Path, partial[list[Message]]]:
 def _in_area(area: str) -> list[Message]:
     found: list[Any] = []
     for folder in ("mslab", "datasets", "widgets", "course/mslab_course"):
-        for path in sorted((ROOT / folder).rglob("*")):
+        for path in _files(folder):
             name = path.relative_to(ROOT).as_posix()
             own = next((a for a, pattern in AREAS.items() if re.fullmatch(pattern, name)), None)
             if (
@@ -65,6 +66,18 @@ def _in_area(area: str) -> list[Message]:
                 )
                 found += [message for _, message, *_ in entries]
     return list(dict.fromkeys(found))
+
+
+@cache
+def _in_errors() -> list[Message]:
+    paths = [path for top in ("mslab", "datasets", "widgets") for path in _files(top)]
+    code = (path.read_text(encoding="utf-8") for path in paths if path.suffix == ".py")
+    return list(dict.fromkeys(each for text in code for each in messages.sentences_in(text)))
+
+
+def _files(folder: str) -> list[Path]:
+    """Without the script that makes the embedded data, which no learner runs."""
+    return sorted(path for path in (ROOT / folder).rglob("*") if path.parent.name != "datasets")
 
 
 @cache

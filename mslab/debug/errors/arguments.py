@@ -11,6 +11,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from mslab._base import facts
+from mslab._base.translation import tr
 from mslab.debug.errors.failure import Cause, Failure
 from mslab.debug.errors.settings import follow
 from mslab.debug.source import reading
@@ -45,9 +46,16 @@ def unknown_keyword(failure: Failure) -> Cause | None:
     same = [name for name in same if name in free]
     written = call.part(keyword)
     for name in same or difflib.get_close_matches(keyword.arg, free, 1):
-        fix = f"In MindSpore this argument is called {name}." if same else f"Did you mean {name}?"
+        fix = (
+            tr("In MindSpore this argument is called {name}.", name=name)
+            if same
+            else tr("Did you mean {name}?", name=name)
+        )
         return Cause.rewriting(written, written.text.replace(keyword.arg, name, 1), fix)
-    return Cause(written.place, f"Use one of the arguments that there are: {', '.join(names)}.")
+    return Cause(
+        written.place,
+        tr("Use one of the arguments that there are: {names}.", names=", ".join(names)),
+    )
 
 
 def _arguments(failure: Failure) -> Iterator[tuple[str, object, Code]]:
@@ -101,10 +109,12 @@ def array_argument(failure: Failure) -> Cause | None:
     for given in (each for each in frame.call.args if isinstance(frame.value(each), np.ndarray)):
         made = reading.assigned(given)
         if made and "asnumpy" in made.text and frame not in failure.outside:
-            fix = "This leaves tensors for NumPy, where no gradient can follow. Use ops instead."
+            fix = tr(
+                "This leaves tensors for NumPy, where no gradient can follow. Use ops instead."
+            )
             return Cause(made.place, fix)
         new = failure.spelled(f"Tensor({given.text})", keep=given.text)
-        return Cause.rewriting(given, new, "This is a NumPy array. Wrap it.")
+        return Cause.rewriting(given, new, tr("This is a NumPy array. Wrap it."))
     return None
 
 
@@ -119,6 +129,11 @@ def own_weight(failure: Failure) -> Cause | None:
     whole = reading.code_at(failure.here.span, ast.Call | ast.BinOp)
     for use in whole.find(ast.Name | ast.Attribute) if whole else ():
         if failure.here.value(use) is weights[0] and (made := reading.assigned(use)):
-            fix = f"{use.text} has shape {ours}, but meets {theirs}. Make the two fit."
+            fix = tr(
+                "{use} has shape {ours}, but meets {theirs}. Make the two fit.",
+                use=use.text,
+                ours=ours,
+                theirs=theirs,
+            )
             return Cause(made.place, fix)
     return None

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from mslab._base.translation import sentences, tr, tr_later
 from mslab.debug.errors.failure import Cause, Failure
 from mslab.debug.errors.replay import Provenance, Replay
 from mslab.debug.errors.settings import change_setting, follow, place_of
@@ -21,8 +22,10 @@ from mslab.tensor import Tensor, wrap
 _MOST_TRIES, _MOST_NUMBERS = 4, 2**24  # of other batch sizes, and in a batch that is tried
 _SPREADING = ("tile", "broadcast_to", "repeat", "repeat_interleave", "expand")
 _STATE_SIZES = {  # by the axis, counted from the end
-    -3: "{who} needs one state for each layer and direction, so this size must be {size}.",
-    -1: "{who} has hidden_size={size}, so this size must be {size}.",
+    -3: tr_later(
+        "{who} needs one state for each layer and direction, so this size must be {size}."
+    ),
+    -1: tr_later("{who} has hidden_size={size}, so this size must be {size}."),
 }
 
 
@@ -103,12 +106,12 @@ def _number(failure: Failure, code: Code) -> int | None:
 def _following_the_input(failure: Failure, parts: list[Code], count: int, number: int) -> Cause:
     """Each of `parts` gives `number` where the `count` of samples belongs."""
     first, *others = sorted(parts, key=lambda each: each.place[:2])
-    fix = f"This batch has {count} samples, not {number}."
+    fix = tr("This batch has {count} samples, not {number}.", count=count, number=number)
     if count == 1:
-        fix = f"This batch has 1 sample, not {number}."
-    fix += " Let the size follow the input."
+        fix = tr("This batch has 1 sample, not {number}.", number=number)
+    fix = sentences(fix, tr("Let the size follow the input."))
     for line in sorted({each.place.line for each in others} - {first.place.line}):
-        fix += f" Line {line} has the same number."
+        fix = sentences(fix, tr("Line {line} has the same number.", line=line))
     new = _size_of_input(failure, first, count)
     if new is None or not first.place.end:
         return Cause(first.place, fix)
@@ -157,22 +160,34 @@ def wrong_state(failure: Failure) -> Cause | None:
     source = _making_of_state(failure, check)
     sizes = sizes_in(source) if source else []
     if source is None or len(wrong) != 1 or len(sizes) != len(given):
-        fix = f"{who} needs a state of shape {wanted} for this batch, but this one has {given}."
+        fix = tr(
+            "{who} needs a state of shape {wanted} for this batch, but this one has {given}.",
+            who=who,
+            wanted=wanted,
+            given=given,
+        )
         if wrong == [-2]:
-            fix += " Make it for each batch, from the size of the input."
+            fix = sentences(fix, tr("Make it for each batch, from the size of the input."))
         elif len(wanted) == 3:
-            fix += " Its axes are (layers * directions, batch, hidden_size), even with batch_first."
+            fix = sentences(
+                fix,
+                tr(
+                    "Its axes are (layers * directions, batch, hidden_size), even with batch_first."
+                ),
+            )
         return Cause(source.place if source else failure.here.place, fix)
     axis = wrong[0]
     if axis != -2:
-        fix = _STATE_SIZES[axis].format(who=who, size=wanted[axis])
+        fix = tr(_STATE_SIZES[axis], who=who, size=wanted[axis])
         return Cause.rewriting(sizes[axis], str(wanted[axis]), fix)
     states = [_making_of_state(failure, check | {"part": each}) for each in check["state"]]
     alike = [sizes_in(each) for each in dict.fromkeys(states) if each]
     parts = [each[axis] for each in alike if each[1:] and each[axis].text == sizes[axis].text]
     cause = _following_the_input(failure, parts, wanted[axis], given[axis])
     if cause.mended is None:
-        cause.fix += " The state for each batch needs the number of samples in that batch."
+        cause.fix = sentences(
+            cause.fix, tr("The state for each batch needs the number of samples in that batch.")
+        )
     return cause
 
 
@@ -181,11 +196,13 @@ def _batch_first(failure: Failure) -> Cause | None:
     layer, given = failure.layer, tensors_in(failure.inputs)
     who, count = failure.name(layer), batch_size(failure)
     if given[1:] and failure.function is not layer and all(x.shape[:1] == (count,) for x in given):
-        fix = "{who} takes the state's {count} samples for steps, so {setting} must be {new}."
+        fix = tr("{who} takes the state's {count} samples for steps, so {setting} must be {new}.")
         return change_setting(layer, "batch_first", True, fix, who=who, count=count)
-    fix = (
-        f"{who} reads its input as (steps, batch, features). Is yours (batch, steps, features)? "
-        "Then give the layer batch_first=True. If not, size the state by the input's second axis."
+    fix = tr(
+        "{who} reads its input as (steps, batch, features). Is yours (batch, steps, "
+        "features)? Then give the layer batch_first=True. If not, size the state by the "
+        "input's second axis.",
+        who=who,
     )
     return (place := place_of(layer)) and Cause(place, fix)
 
@@ -212,8 +229,9 @@ def unlike_before(failure: Failure) -> Cause | None:
     cell = failure.proven
     if cell is None or not failure.origins:
         return None
-    fix = (
-        f"{failure.name(cell)} has worked before, so other sizes in it would break those calls. "
-        "Find out why this input differs from the earlier ones, and prepare it as they were."
+    fix = tr(
+        "{name} has worked before, so other sizes in it would break those calls. Find "
+        "out why this input differs from the earlier ones, and prepare it as they were.",
+        name=failure.name(cell),
     )
     return Cause(failure.here.place, fix)

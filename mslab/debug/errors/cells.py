@@ -11,6 +11,7 @@ from itertools import islice
 from typing import Any
 
 from mslab._base.facts import StageNote
+from mslab._base.translation import sentences, tr
 from mslab.debug.errors.failure import Cause, Failure
 from mslab.debug.errors.settings import change_setting, place_of
 from mslab.debug.source import reading
@@ -55,7 +56,7 @@ def _renamed(method: Code, name: str, fix: str) -> Cause:
 
 def _init_renamed(methods: dict[str, Code]) -> Cause | None:
     if "__init__" not in methods and (near := difflib.get_close_matches("__init__", methods, 1)):
-        fix = "Rename {old} to __init__: as it is, it never runs."
+        fix = tr("Rename {old} to __init__: as it is, it never runs.")
         return _renamed(methods[near[0]], "__init__", fix)
     return None
 
@@ -72,9 +73,11 @@ def not_set_up(failure: Failure) -> Cause | None:
         return None
     late = [each for each in init.find(ast.Call) if reading.called_name(each) == "__init__"]
     place, indent = _header(init), " " * init.node.body[0].col_offset
-    fix = "Make super().__init__() the first statement of __init__."
+    fix = tr("Make super().__init__() the first statement of __init__.")
     if late:
-        return Cause(place, f"{fix} Move it up from line {late[0].node.lineno}.")
+        return Cause(
+            place, tr("{fix} Move it up from line {lineno}.", fix=fix, lineno=late[0].node.lineno)
+        )
     whole = place.text.split("#")[0].rstrip().endswith(":")
     return Cause(place, fix, f"{place.text}\n{indent}super().__init__()" if whole else None)
 
@@ -84,17 +87,19 @@ def no_construct(failure: Failure) -> Cause | None:
     near = [name for name in ("forward", "call") if name in methods]
     near += difflib.get_close_matches("construct", methods, 1)
     if near:
-        fix = "Rename {old} to construct: that is the method that a Cell runs."
+        fix = tr("Rename {old} to construct: that is the method that a Cell runs.")
         return _renamed(methods[near[0]], "construct", fix)
     for method in methods.values():
         for each in method.parent.parent.find(ast.FunctionDef):
             start = method.node.parent.end_lineno
             inner = each.node.parent is method.node
             if each.node.name == "construct" and (inner or 0 < each.node.lineno - start < 4):
-                return Cause(_header(each), "Indent construct as far as __init__, no more or less.")
+                return Cause(
+                    _header(each), tr("Indent construct as far as __init__, no more or less.")
+                )
     for method in methods.values():
         place = _header(method.parent)
-        return Cause(place, "Add a method to this class: def construct(self, x).")
+        return Cause(place, tr("Add a method to this class: def construct(self, x)."))
     return None
 
 
@@ -106,7 +111,7 @@ def missing_attribute(failure: Failure) -> Cause | None:
     if cause := _init_renamed(methods):
         return cause
     for each in reading.stores(methods["__init__"], name) if "__init__" in methods else ():
-        fix = f"Write self.{name}: a plain variable is gone when __init__ ends."
+        fix = tr("Write self.{name}: a plain variable is gone when __init__ ends.", name=name)
         return Cause.rewriting(each, f"self.{name}", fix)
     use = reading.code_at(failure.here.span, ast.Attribute)
     known = [each for each in dir(cell) if not each.startswith("_")]
@@ -116,10 +121,21 @@ def missing_attribute(failure: Failure) -> Cause | None:
         made = [*cell._cells, *cell._params]
         if not difflib.get_close_matches(name.rstrip("0123456789"), made, 1, cutoff=0.8):
             listed = ", ".join(made[:12])
-            so_far = f"So far there are: {listed}." if made else "So far there are no layers."
-            return Cause(_header(methods["__init__"]), f"Make self.{name} here. {so_far}")
+            so_far = (
+                tr("So far there are: {listed}.", listed=listed)
+                if made
+                else tr("So far there are no layers.")
+            )
+            return Cause(
+                _header(methods["__init__"]),
+                sentences(tr("Make self.{name} here.", name=name), so_far),
+            )
     for near_name in difflib.get_close_matches(name, known, 1):
-        fix = f"Did you mean {near_name}? If not, make self.{name} in __init__."
+        fix = tr(
+            "Did you mean {near_name}? If not, make self.{name} in __init__.",
+            near_name=near_name,
+            name=name,
+        )
         return Cause.rewriting(use, use.text.removesuffix(name) + near_name, fix)
     return None
 
@@ -133,7 +149,7 @@ def class_for_instance(failure: Failure) -> Cause | None:
             continue
         made = reading.assigned(call.callee)
         if made and made.text.endswith(kind.__name__):
-            fix = f"{kind.__name__} is the class. Add brackets to make a layer of it."
+            fix = tr("{name} is the class. Add brackets to make a layer of it.", name=kind.__name__)
             return Cause.rewriting(made, f"{made.text}()", fix)
     return None
 
@@ -147,9 +163,11 @@ def self_left_out(failure: Failure) -> Cause | None:
     place = _header(construct)
     if [each.arg for each in construct.node.args.args[:1]] != ["self"]:
         mended = place.text.replace("construct(", "construct(self, ").replace(", )", ")")
-        return Cause(place, "A method's first parameter is self.", mended)
+        return Cause(place, tr("A method's first parameter is self."), mended)
     count = len(frame.variables["args"]) + len(frame.variables["kwargs"])
-    return Cause(place, f"The number of inputs in the call is {count}. Make the two agree.")
+    return Cause(
+        place, tr("The number of inputs in the call is {count}. Make the two agree.", count=count)
+    )
 
 
 def faulty_bprop(failure: Failure) -> Cause | None:
@@ -158,7 +176,7 @@ def faulty_bprop(failure: Failure) -> Cause | None:
     if not bprop:
         return None
     returns = [*bprop.find(ast.Return)]
-    fix = "Return a tuple with one gradient for each input, each in the shape of its input."
+    fix = tr("Return a tuple with one gradient for each input, each in the shape of its input.")
     return Cause(returns[-1].place if returns else _header(bprop), fix)
 
 
@@ -173,7 +191,7 @@ def bprop_parameters(failure: Failure) -> Cause | None:
     names = ", ".join(["self", *reading.parameters_of(methods["construct"]), "out", "dout"])
     place = _header(methods["bprop"])
     mended = re.sub(r"bprop\(.*?\)", f"bprop({names})", place.text, count=1)
-    fix = "bprop is given construct's inputs, then its output, then the gradient that arrives."
+    fix = tr("bprop is given construct's inputs, then its output, then the gradient that arrives.")
     return Cause(place, fix, mended if mended != place.text else None)
 
 
@@ -186,9 +204,10 @@ def nothing_to_train(failure: Failure) -> Cause | None:
         # Statistics are frozen from the start, by the line that made their layer.
         frozen = [name for name, line in lines.items() if "requires_grad" in line.text]
         if frozen and not cell.trainable_params():
-            fix = (
-                f"This froze {frozen[-1]}, and no parameter is left to train. Leave out the "
-                "layers that should learn, or set requires_grad = True on theirs afterwards."
+            fix = tr(
+                "This froze {frozen}, and no parameter is left to train. Leave out the layers "
+                "that should learn, or set requires_grad = True on theirs afterwards.",
+                frozen=frozen[-1],
             )
             return Cause(Place.of(lines[frozen[-1]]), fix)
     return None
@@ -222,10 +241,12 @@ def checkpoint_misfit(failure: Failure) -> Cause | None:
         layer = net.get_sub_cell(owner)
         if not (setting := _setting_behind(layer, role, axis)):
             return (place := place_of(layer)) and Cause(place)
-        fix = "The checkpoint's {path} has shape {shape}, so {setting} must be {new}."
+        fix = tr("The checkpoint's {path} has shape {shape}, so {setting} must be {new}.")
         if misfits.keys() - layer.get_parameters():
-            fix += " Other layers differ too, and must follow."
-        fix += " To train this layer afresh instead, leave it out of what you load."
+            fix = sentences(fix, tr("Other layers differ too, and must follow."))
+        fix = sentences(
+            fix, tr("To train this layer afresh instead, leave it out of what you load.")
+        )
         size = shape[axis] * (getattr(layer, "group", 1) if axis == 1 else 1)
         return change_setting(layer, setting, size, fix, True, path=path, shape=shape)
     return None

@@ -7,14 +7,16 @@ import re
 import sys
 import textwrap
 import traceback
-import unicodedata
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import groupby
 from typing import NamedTuple
 
+from mslab._base import columns
 from mslab._base.facts import GraphNote, StageNote
+from mslab._base.retelling import retold
+from mslab._base.translation import sentences, tr, tr_later
 from mslab.debug.errors import arguments, batches, cells, inputs, losses, punctuation, shapes
 from mslab.debug.errors.failure import Cause, Failure, fact_and_advice
 from mslab.debug.errors.replay import Provenance
@@ -24,16 +26,21 @@ from mslab.dtype import as_dtype
 _LINES, _WIDTH = 25, 100
 _MOST_FRAMES = 3
 _RED, _BOLD = "\x1b[31m{}\x1b[0m", "\x1b[1m{}\x1b[0m"
-_WRAPPER = textwrap.TextWrapper(
-    _WIDTH, subsequent_indent=" " * 5, break_long_words=False, break_on_hyphens=False
-)
 _STUMBLES: tuple[type[Exception], ...] = (Exception,)
 _SLIPS = (cells.class_for_instance, arguments.unknown_keyword, *punctuation.FINDERS)
 _VALUES = re.compile(r", value=\s*\[[^()]*\](?=\))")  # the numbers of a tensor that is quoted
-_HEADING = "Traceback (mslab's own frames are folded: see mslab.debug.show_frames):"
+_HEADING = tr_later("Traceback (mslab's own frames are folded: see mslab.debug.show_frames):")
 _TITLES = (
-    ("How the shape arose:", "How the first shape arose:", "How the second shape arose:"),
-    ("How the tensor arose:", "How the first tensor arose:", "How the second tensor arose:"),
+    (
+        tr_later("How the shape arose:"),
+        tr_later("How the first shape arose:"),
+        tr_later("How the second shape arose:"),
+    ),
+    (
+        tr_later("How the tensor arose:"),
+        tr_later("How the first tensor arose:"),
+        tr_later("How the second tensor arose:"),
+    ),
 )
 
 
@@ -75,7 +82,9 @@ class Explanation:
         """All of it. `colours` are those of a terminal, which a notebook shows too."""
         message, ending = self._message(), self._ending()
         frames = self._frames(marks=not self.fix)
-        used = sum(math.ceil(len(_plain(line)) / _WIDTH) or 1 for line in (*message, *ending))
+        used = sum(
+            math.ceil(columns.width(_plain(line)) / _WIDTH) or 1 for line in (*message, *ending)
+        )
         history = self._history(_LINES - used - len(frames))
         lines = [*frames, *message, *history, *ending]
         return "\n".join(lines if colours else map(_plain, lines))
@@ -83,14 +92,16 @@ class Explanation:
     __repr__ = __str__
 
     def _frames(self, marks: bool) -> list[str]:
-        lines, frames = [_HEADING], self.frames
+        lines, frames = [tr(_HEADING)], self.frames
         # Where an explanation follows, the calls in the middle make room for it.
         skipped = len(frames) - _MOST_FRAMES if self.fix or self.history else len(frames) - 10
         for index, place in enumerate(frames):
             if skipped > 0 and 0 < index <= skipped:
-                lines += [f"  ... {skipped} more of your calls"] * (index == 1)
+                lines += [tr("  ... {skipped} more of your calls", skipped=skipped)] * (index == 1)
             else:
-                lines.append(f"  {place}, in {place.function}")
+                lines.append(
+                    "  " + tr("{place}, in {function}", place=place, function=place.function)
+                )
                 lines += _quoted(place, marks=marks and index == len(frames) - 1)
         return lines
 
@@ -101,7 +112,12 @@ class Explanation:
         if self.fix:  # the first sentence says what happened, and the others guess at the fix
             text = _VALUES.sub("", fact_and_advice(text)[0])
         name = type(self.error).__name__
-        return [*text.replace(name, _RED.format(name), 1).splitlines(), *self.notes]
+        # The message stays English, to be searched for. Its meaning follows.
+        said = text.partition(": ")[2]
+        meaning = retold(said).splitlines() if retold(said) != said else []
+        meaning = [each for line in meaning for each in columns.wrapped(line, _WIDTH)]
+        notes = map(retold, self.notes)
+        return [*text.replace(name, _RED.format(name), 1).splitlines(), *meaning, *notes]
 
     def _history(self, room: int) -> list[str]:
         lines: list[str] = []
@@ -114,8 +130,8 @@ class Explanation:
             ]
             most = (room - len(lines)) // (len(self.history) - index) - 1
             if len(rows) > most >= 3:
-                rows[1 : 2 - most] = [f"    ... {len(rows) - most + 1} more steps"]
-            title = _TITLES[with_dtype][index + (len(self.history) > 1)]
+                rows[1 : 2 - most] = [tr("    ... {count} more steps", count=len(rows) - most + 1)]
+            title = tr(_TITLES[with_dtype][index + (len(self.history) > 1)])
             lines += [_BOLD.format(title), *rows[-most:]] if most > 0 else []
         return lines
 
@@ -127,12 +143,16 @@ class Explanation:
         lines, cause = [], self.cause
         for place in self.through:
             if place[:2] not in [each[:2] for each in (self.cause, *self.frames)]:
-                lines += [f"Used in {place}:", *_quoted(place, marks=False)]
-        title = f"The cause is in {cause}:" if self.fix else f"This was set up in {cause}:"
+                lines += [tr("Used in {place}:", place=place), *_quoted(place, marks=False)]
+        title = (
+            tr("The cause is in {cause}:", cause=cause)
+            if self.fix
+            else tr("This was set up in {cause}:", cause=cause)
+        )
         lines += [_BOLD.format(title), *_quoted(cause)]
         if self.fix:
-            label = "Fix:"
-            first, *rest = _WRAPPER.wrap(f"{label} {self.fix}")
+            label = tr("Fix:")
+            first, *rest = columns.wrapped(sentences(label, self.fix), _WIDTH, rest=" " * 5)
             lines += [_BOLD.format(label) + first.removeprefix(label), *rest]
         if self.mended:
             lines += textwrap.indent(textwrap.dedent(self.mended), "    ").splitlines()
@@ -144,16 +164,12 @@ def _quoted(place: Place, marks: bool = True) -> list[str]:
     before, part = place.text[: place.start].lstrip(), place.text[place.start : place.end]
     lines = [f"    {text}"] if text else []
     if marks and part and part != text.partition("  #")[0]:
-        lines.append(_RED.format(f"    {' ' * _columns(before)}{'^' * _columns(part)}"))
+        lines.append(_RED.format(f"    {' ' * columns.width(before)}{'^' * columns.width(part)}"))
     return lines
 
 
 def _plain(line: str) -> str:
     return re.sub(r"\x1b\[\d+m", "", line)
-
-
-def _columns(text: str) -> int:
-    return sum(2 if unicodedata.east_asian_width(each) in "WF" else 1 for each in text)
 
 
 def explain(error: BaseException | None = None) -> Explanation:
@@ -237,7 +253,7 @@ def _stage(failure: Failure, origin: Provenance) -> TensorStage:
     if layer is None:
         place = Place.of(origin.call) if origin.op and origin.call else None
         written = place and place.text[place.start : place.end]
-        return TensorStage(*facts, textwrap.shorten(written or origin.op or "the input", 60))
+        return TensorStage(*facts, textwrap.shorten(written or origin.op or tr("the input"), 60))
     settings = [
         str(getattr(layer, n)) for n in ("in_channels", "out_channels") if hasattr(layer, n)
     ]

@@ -13,7 +13,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mslab._base import facts
+from mslab._base.retelling import retold
 from mslab._base.source import Span, is_framework, is_own, span_at
+from mslab._base.translation import tr
 from mslab.debug.errors.replay import WRAPPERS, Provenance, Replay, is_layer
 from mslab.debug.source.places import Place
 from mslab.debug.source.reading import Code, code_at, definition, value_in
@@ -142,7 +144,7 @@ class Failure:
 
     @property
     def advice(self) -> str:
-        return fact_and_advice(str(self.error))[1]
+        return retold(fact_and_advice(str(self.error))[1])
 
     @property
     def learners(self) -> list[Frame]:
@@ -215,7 +217,9 @@ class Failure:
     def name(self, cell: Any) -> str:
         """`fc1`, `features.0`, or the class where the cell has no name of its own."""
         path = self._names.get(cell, "")
-        return f"{cell.cls_name} at index {path}" if path.isdigit() else path or cell.cls_name
+        if path.isdigit():
+            return tr("{kind} at index {index}", kind=cell.cls_name, index=path)
+        return path or cell.cls_name
 
     def spelled(self, text: str, keep: str = "") -> str:
         """Code with our names as the learner's imports need them: `ms.int32`, `vision.HWC2CHW`.

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from typing import Any, cast
 
+from mslab._base.translation import sentences, tr
 from mslab.dataset.pipeline.dataset import Dataset
 from mslab.dataset.pipeline.iterators import TupleIterator
 from mslab.debug.errors import pipelines
@@ -36,14 +37,20 @@ def faulty_input(failure: Failure) -> Cause | None:
         cause = _in_code(failure, trail, repairs)
         looped = isinstance(trail[-1].node, ast.Name) and reading.binding(trail[-1])
         if looped and (transform := repair.transform):  # its dataset is gone
-            cause.fix += f" If a dataset gives it, add {failure.spelled(transform)} to its map."
-            cause.fix += " Or else change it here."
+            cause.fix = sentences(
+                cause.fix,
+                tr(
+                    "If a dataset gives it, add {spelled} to its map.",
+                    spelled=failure.spelled(transform),
+                ),
+            )
+            cause.fix = sentences(cause.fix, tr("Or else change it here."))
     else:
         return None
     if cause:
         cause.outside = key != 0 or not any(each.parent for each in failure.origins)
     if cause and repair is WRAP and len(repairs) < len(changes):
-        cause.fix += " Do the same for the other inputs."
+        cause.fix = sentences(cause.fix, tr("Do the same for the other inputs."))
     return cause
 
 
@@ -53,10 +60,13 @@ def _swapped(failure: Failure) -> Cause | None:
     trail, source = _trace(failure, 0)
     if trail and isinstance((call := trail[0].parent).node, ast.Call) and len(call.args) == 2:
         new = f"{call.callee.text}({call.args[1].text}, {call.args[0].text})"
-        return Cause.rewriting(call, new, "The two arguments are in the wrong order.")
+        return Cause.rewriting(call, new, tr("The two arguments are in the wrong order."))
     if source and (line := [*source[0]._mslab_stages()][-1]._mslab_made_at):
         names = source[0].get_col_names()[::-1]
-        return Cause(Place.of(line), f"The data must be the first column: add .project({names}).")
+        return Cause(
+            Place.of(line),
+            tr("The data must be the first column: add .project({names}).", names=names),
+        )
     return None
 
 
@@ -141,7 +151,7 @@ def _dataset_in(frame: Frame, code: Code, steps: int = 2) -> Dataset | None:
 
 def _in_code(failure: Failure, trail: list[Code], repairs: list[Repair]) -> Cause:
     """Mend the expression where the value is made, if a variable has only carried it since."""
-    names, whys = {each.name for each in repairs}, " ".join(each.why for each in repairs)
+    names, whys = {each.name for each in repairs}, sentences(*(tr(each.why) for each in repairs))
     dtype = next((name for name in ("int32", "float32") if name in names), None)
     wrapper = next(filter(_is_wrapper, trail), None)
     at = trail[-1]
@@ -166,7 +176,7 @@ def _in_code(failure: Failure, trail: list[Code], repairs: list[Repair]) -> Caus
     text = failure.spelled(written(repairs, text), keep=at.text)
     through = (trail[0].place,) if trail[0].place[:2] != at.place[:2] else ()
     mended = at.replaced(text)
-    fix = whys if mended else f"{whys} Write {text}."
+    fix = whys if mended else sentences(whys, tr("Write {code}.", code=text))
     return Cause(at.place, fix, mended, through)
 
 

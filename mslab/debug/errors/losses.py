@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 
 from mslab import nn
+from mslab._base.translation import sentences, tr
 from mslab.debug.errors.failure import Cause, Failure
 from mslab.debug.errors.replay import Provenance
 from mslab.debug.errors.settings import change_setting, place_of
@@ -27,7 +28,7 @@ def wrong_for_the_loss(failure: Failure) -> Cause | None:
     scores, labels = tensors[0]._data, tensors[1]._data
     numbers = labels.dtype.kind in "iu" and labels.shape == scores.shape[:1]
     if isinstance(layer, nn.SoftmaxCrossEntropyWithLogits) and numbers and not layer.sparse:
-        fix = "The loss is given class numbers, not one-hot rows, so {setting} must be {new}."
+        fix = tr("The loss is given class numbers, not one-hot rows, so {setting} must be {new}.")
         return change_setting(layer, "sparse", True, fix)
     sized = [
         each.layer for each in failure.origins[0].path() if hasattr(each.layer, "out_channels")
@@ -36,18 +37,18 @@ def wrong_for_the_loss(failure: Failure) -> Cause | None:
         return None
     name = failure.name(sized[-1])
     if numbers and labels.size and labels.max() >= scores.shape[1]:
-        fix = (
-            "This batch has labels up to {top}, and {who} must score each class, so {setting} must "
-            "be {new}. Or more: use the number of classes."
+        fix = tr(
+            "This batch has labels up to {top}, and {who} must score each class, so "
+            "{setting} must be {new}. Or more: use the number of classes."
         )
         if labels.min() > 0 and labels.max() == scores.shape[1]:
-            fix += " If your labels count from 1, subtract 1 from them instead."
+            fix = sentences(fix, tr("If your labels count from 1, subtract 1 from them instead."))
         top = labels.max()
         return change_setting(sized[-1], "out_channels", top + 1, fix, who=name, top=top)
     if labels.ndim == 2 and len(labels) == len(scores) and 1 < labels.shape[1] != scores.shape[1]:
-        fix = (
-            "Each sample has {new} targets, and {who} must give one for each, so {setting} must be "
-            "{new}."
+        fix = tr(
+            "Each sample has {new} targets, and {who} must give one for each, so {setting} "
+            "must be {new}."
         )
         return change_setting(sized[-1], "out_channels", labels.shape[1], fix, who=name)
     return None
@@ -68,25 +69,36 @@ def class_axis(failure: Failure) -> Cause | None:
         return None  # the shapes fit, so something else was refused
     rows, steps = "{0}.reshape(-1, {0}.shape[-1])", scores[:-1]
     if len(steps) > 1 and labels.shape == steps and not check.get("flat"):
-        fix = f"The scores {scores} have their classes last, but the loss reads them from axis 1."
+        fix = tr(
+            "The scores {scores} have their classes last, but the loss reads them from axis 1.",
+            scores=scores,
+        )
         move = "{0}.swapaxes(1, 2)" if len(steps) == 2 else "{0}.movedim(-1, 1)"
-        return _mended(failure, f"{fix} Move them there with {move[4:]}.", move)
+        return _mended(
+            failure, tr("{fix} Move them there with {move}.", fix=fix, move=move[4:]), move
+        )
     if len(steps) == 2 and labels.shape == steps[::-1] and not check.get("flat"):
-        fix = f"The scores {scores} are (time, batch, classes), but the labels are (batch, time)."
-        fix += " Put the scores in the order (batch, classes, time)."
+        fix = tr(
+            "The scores {scores} are (time, batch, classes), but the labels are (batch, time).",
+            scores=scores,
+        )
+        fix = sentences(fix, tr("Put the scores in the order (batch, classes, time)."))
         return _mended(failure, fix, "{0}.transpose(1, 2, 0)")
-    one_row = "The loss takes one row of scores and one label for each step of each sample."
+    one_row = tr("The loss takes one row of scores and one label for each step of each sample.")
     if len(steps) > 1 and labels.shape == steps:
-        return _mended(failure, f"{one_row} Flatten both.", rows, "{0}.reshape(-1)")
+        return _mended(failure, sentences(one_row, tr("Flatten both.")), rows, "{0}.reshape(-1)")
     if len(steps) > 1 and labels.shape == (check["logits"].size // scores[-1],):
-        return _mended(failure, f"{one_row} Flatten the scores as the labels are.", rows)
+        return _mended(
+            failure, tr("{one_row} Flatten the scores as the labels are.", one_row=one_row), rows
+        )
     if len(steps) == 1 and labels.ndim == 2 and labels.size == steps[0] > len(labels):
-        fix = f"{one_row} Flatten the labels as the scores are."
+        fix = tr("{one_row} Flatten the labels as the scores are.", one_row=one_row)
         return _mended(failure, fix, "{0}", "{0}.reshape(-1)")
     if len(steps) == 2 and labels.shape == steps[:1] and steps[1] > 1:
-        fix = (
-            f"The scores {scores} have a row for each step, but there is one label for each "
-            "sample. Should only the last step count, as in [:, -1], or their mean?"
+        fix = tr(
+            "The scores {scores} have a row for each step, but there is one label for each "
+            "sample. Should only the last step count, as in [:, -1], or their mean?",
+            scores=scores,
         )
         layers = [each.layer for origin in failure.origins[:1] for each in origin.path()]
         reads_steps = any(hasattr(x, "batch_first") or type(x) is nn.Embedding for x in layers)
@@ -106,10 +118,10 @@ def _mended(failure: Failure, fix: str, *changes: str) -> Cause | None:
         return Cause.rewriting(call, f"{call.callee.text}({', '.join(given)})", fix)
     made = failure.origins[0]
     if len(changes) == 2:  # the labels go straight from the dataset to the loss
-        fix = (
-            "The labels have an axis for time. For that, use nn.CrossEntropyLoss, and return "
-            "scores of shape (batch, classes, time): those of shape (batch, time, classes) need "
-            "swapaxes(1, 2)."
+        fix = tr(
+            "The labels have an axis for time. For that, use nn.CrossEntropyLoss, and "
+            "return scores of shape (batch, classes, time): those of shape (batch, time, "
+            "classes) need swapaxes(1, 2)."
         )
     if (code := _in_construct(made)) is None:
         return (place := made.layer and place_of(made.layer)) and Cause(place, fix)

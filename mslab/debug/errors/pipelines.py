@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from mslab._base.source import Line
+from mslab._base.translation import sentences, tr, tr_later
 from mslab.dataset.pipeline.dataset import BatchDataset, Dataset, MapDataset
 from mslab.debug.errors.failure import Cause, Failure
 from mslab.debug.errors.repairs import Repair, written
@@ -18,7 +19,9 @@ from mslab.debug.source.reading import Code
 from mslab.dtype import as_dtype
 
 _RESCALE = "dataset.vision.Rescale(1 / 255, 0)"  # which makes float32 of pixels
-_UNNAMED_COLUMN = "A map that names no column changes the first, {!r}. Name the one you mean."
+_UNNAMED_COLUMN = tr_later(
+    "A map that names no column changes the first, {column!r}. Name the one you mean."
+)
 
 
 def _is_batched(dataset: Dataset) -> bool:
@@ -33,10 +36,13 @@ def faulty_stage(
     for stage in stages:
         if dropped := next(filter(None, map(_dropped, stage._mslab_consumers)), None):
             name = dropped.owner.text
-            fix = f"{reading.called_name(dropped)} gives a new dataset. Keep its result."
+            fix = tr(
+                "{called_name} gives a new dataset. Keep its result.",
+                called_name=reading.called_name(dropped),
+            )
             return Cause.rewriting(dropped, f"{name} = {dropped.text}", fix)
     if any(each.name in ("batch", "one image", "one picture") for each in repairs):
-        fix = "The dataset gives one sample at a time. Add .batch(32) after its last stage."
+        fix = tr("The dataset gives one sample at a time. Add .batch(32) after its last stage.")
         return _after(dataset, ".batch(32)", fix) if not _is_batched(dataset) else None
     if repairs[0].name == "two batches":
         return _batched_twice(dataset)
@@ -46,9 +52,14 @@ def faulty_stage(
     names = ["pixels" if pixels and each.name == "float32" else each.name for each in repairs]
     transforms = [_RESCALE if pixels and x.name == "float32" else x.transform for x in repairs]
     added = failure.spelled(", ".join(transforms))
-    fix = "".join(f"{each.why} " for each in repairs)
+    fix = sentences(*(tr(each.why) for each in repairs))
     if names[0] in ("int32", "float32", "pixels"):
-        fix = f"Column {column!r} is {as_dtype(value.dtype)}. {fix}"
+        fix = tr(
+            "Column {column!r} is {dtype}. {fix}",
+            column=column,
+            dtype=as_dtype(value.dtype),
+            fix=fix,
+        )
     maps = [each for each in stages if isinstance(each, MapDataset)]
     maps = [each for each in maps if column in each.output_columns]
     if "lambda" in added:  # written for one row, so it must come before `batch`
@@ -57,12 +68,12 @@ def faulty_stage(
         return cause
     if not maps:
         new = f".map({f'[{added}]' if len(names) > 1 else added}, {column!r})"
-        return _after(stages[-1], new, f"{fix}Add a map after this stage.")
+        return _after(stages[-1], new, tr("{fix} Add a map after this stage.", fix=fix))
     call = making_of(maps[0])
     given = call and reading.argument_at(call, "operations", 0)
     if not given:
         return (place := place_of(maps[0])) and Cause(
-            place, f"{fix}Add {added} to the end of this map."
+            place, tr("{fix} Add {added} to the end of this map.", fix=fix, added=added)
         )
     return _in_map(failure, given, names, added, fix)
 
@@ -77,7 +88,7 @@ def _cast_of_the_wrong_column(stages: list[Dataset], column: str) -> Cause | Non
             continue
         if re.search(r"TypeCast\([\w.]*int\d+\)\)$", call.text):
             mended = with_keyword(call, "input_columns", repr(others[0]))
-            return Cause(call.place, _UNNAMED_COLUMN.format(column), mended)
+            return Cause(call.place, tr(_UNNAMED_COLUMN, column=column), mended)
     return None
 
 
@@ -90,9 +101,11 @@ def _in_map(failure: Failure, given: Code, names: list[str], added: str, fix: st
     if names in (["int32"], ["float32"]) and reading.called_name(made) == "TypeCast":
         wanted, wrong = failure.spelled(names[0]), [*made.node.args, *made.node.keywords][0]
         at = made.part(getattr(wrong, "value", wrong) if made.node.keywords else wrong)
-        cause = Cause.rewriting(at, wanted, f"{fix}Cast it to {wanted}.")
+        cause = Cause.rewriting(
+            at, wanted, tr("{fix} Cast it to {wanted}.", fix=fix, wanted=wanted)
+        )
     elif names == ["axes mixed"] and reading.called_name(made) == "HWC2CHW":
-        fix = "The channels were first already (ToTensor moves them too). Take this one out."
+        fix = tr("The channels were first already (ToTensor moves them too). Take this one out.")
         text, start, end = last.place[2:5]
         alone = not in_list or len(operations.node.elts) == 1 or not end
         shorter = text[:start].rstrip(", ") + text[end:]
@@ -100,7 +113,7 @@ def _in_map(failure: Failure, given: Code, names: list[str], added: str, fix: st
     else:
         new = f"{last.text}, {added}" if in_list else f"[{last.text}, {added}]"
         unknown = not in_list and not isinstance(made.node, ast.Call | ast.Lambda)
-        fix += f"Add {added} to the end of these transforms."
+        fix = sentences(fix, tr("Add {added} to the end of these transforms.", added=added))
         cause = Cause(last.place, fix, None if unknown else last.replaced(new))
     cause.through = (given.place,) if given.place[:2] != cause.place[:2] else ()
     return cause
@@ -114,7 +127,9 @@ def _after(stage: Dataset, new: str, fix: str) -> Cause | None:
         return Cause(call.place, fix, f"{call.place.text}\n{indent}{name} = {name}{new}")
     if call:
         return Cause.rewriting(call, call.text + new, fix)
-    return (place := place_of(stage)) and Cause(place, f"{fix} Write {new}.")
+    return (place := place_of(stage)) and Cause(
+        place, sentences(fix, tr("Write {code}.", code=new))
+    )
 
 
 def _dropped(line: Line | None) -> Code | None:
@@ -141,10 +156,12 @@ def _in_array(source: Dataset, column: str, repairs: list[Repair], fix: str) -> 
     recast = reading.called_name(made) == "astype" and "astype" in repairs[-1].code
     for_numpy = [x._replace(code=re.sub(r"\w+32", r'"\g<0>"', x.code)) for x in repairs]
     text = written(for_numpy, made.owner.operand if recast else made.operand)
-    return Cause(made.place, fix.strip(), made.replaced(text), (use.place,))
+    return Cause(made.place, fix, made.replaced(text), (use.place,))
 
 
 def _batched_twice(dataset: Dataset) -> Cause | None:
     batches = [each for each in dataset._mslab_stages() if isinstance(each, BatchDataset)]
     place = place_of(batches[0]) if len(batches) > 1 else None
-    return place and Cause(place, "This batches data that is batched already. Keep only one batch.")
+    return place and Cause(
+        place, tr("This batches data that is batched already. Keep only one batch.")
+    )

@@ -9,6 +9,7 @@ import ast
 import inspect
 from typing import Any
 
+from mslab._base.translation import tr, tr_later
 from mslab.debug.errors.failure import Cause, Failure, Frame
 from mslab.debug.source import reading
 from mslab.debug.source.reading import Code
@@ -20,9 +21,9 @@ from mslab.tensor import Tensor
 
 # These need no settings, but have weights or a training mode, which a new layer would lose.
 _STATEFUL = ("Dropout", "PReLU", "RReLU", "Transformer")
-_RESULTS = (
-    "value_and_grad gives a pair: `loss, grads`, or `(loss, logits), grads` if the function "
-    "returns both. grad gives only the gradients."
+_RESULTS = tr_later(
+    "value_and_grad gives a pair: `loss, grads`, or `(loss, logits), grads` if the "
+    "function returns both. grad gives only the gradients."
 )
 
 
@@ -65,11 +66,14 @@ def layer_as_function(failure: Failure) -> Cause | None:
     if not _accepts(kind.construct, kind, *args):
         return None
     name = call.callee
-    fix = f"{name.text}(...) makes a layer from settings. Tensors go to the layer that it made."
+    fix = tr(
+        "{name}(...) makes a layer from settings. Tensors go to the layer that it made.",
+        name=name.text,
+    )
     plain = kind.__module__.startswith("mslab.") and not kind.__name__.startswith(_STATEFUL)
     if plain and _accepts(kind) and not call.node.keywords:
         return Cause(call.place, fix, name.replaced(f"{name.text}()"))
-    return Cause(call.place, f"{fix} Make it in __init__, and call it here.")
+    return Cause(call.place, tr("{fix} Make it in __init__, and call it here.", fix=fix))
 
 
 def method_of_a_class(failure: Failure) -> Cause | None:
@@ -81,7 +85,7 @@ def method_of_a_class(failure: Failure) -> Cause | None:
     if not _is_ours(kind) or not inspect.isfunction(method) or method.__name__ == "__init__":
         return None
     made = reading.assigned(call.owner) or call.owner
-    fix = f"{kind.__name__} is the class. Add brackets to make an object of it."
+    fix = tr("{name} is the class. Add brackets to make an object of it.", name=kind.__name__)
     return Cause.rewriting(made, f"{made.text}()" if _accepts(kind) else None, fix)
 
 
@@ -96,7 +100,7 @@ def stray_comma(failure: Failure) -> Cause | None:
         return None
     if not isinstance(value, tuple) or not _is_ours(type(value[0])):
         return None
-    fix = "The comma at the end makes a tuple of this. Take it out."
+    fix = tr("The comma at the end makes a tuple of this. Take it out.")
     return Cause.rewriting(made, made.part(made.node.elts[0]).text, fix)
 
 
@@ -108,7 +112,9 @@ def property_called(failure: Failure) -> Cause | None:
     if not _is_ours(type(failure.here.value(call.owner))):
         return None
     name, attribute = call.callee.text, call.node.func.attr
-    fix = f"{attribute} is a value, not a method, so it takes no round brackets."
+    fix = tr(
+        "{attribute} is a value, not a method, so it takes no round brackets.", attribute=attribute
+    )
     if not call.args:
         return Cause.rewriting(call, name, fix)
     new = f"{name}[{call.args[0].text}]" if attribute == "shape" else None
@@ -125,7 +131,7 @@ def method_not_called(failure: Failure) -> Cause | None:
             continue
         method, owner = failure.here.value(use), failure.here.value(use.owner)
         if inspect.isfunction(method) and _is_ours(type(owner)) and _accepts(method, owner):
-            fix = f"{use.node.attr} is a method. Add brackets to call it."
+            fix = tr("{attr} is a method. Add brackets to call it.", attr=use.node.attr)
             return Cause.rewriting(use, f"{use.text}()", fix)
     return None
 
@@ -136,7 +142,7 @@ def gradients_unpacked(failure: Failure) -> Cause | None:
     if not target or not isinstance((source := reading.source_of(target)).node, ast.Call):
         return None
     of_gradients = isinstance(failure.here.value(source.callee), Derivative)
-    return Cause(target.place, _RESULTS) if of_gradients else None
+    return Cause(target.place, tr(_RESULTS)) if of_gradients else None
 
 
 def tuple_for_a_tensor(failure: Failure) -> Cause | None:
@@ -147,7 +153,11 @@ def tuple_for_a_tensor(failure: Failure) -> Cause | None:
         return None
     name = use.owner
     shapes = ", ".join(str(each.shape) for each in tensors[:4]) + ", ..." * (len(tensors) > 4)
-    fix = f"{name.text} is a tuple of tensors with the shapes {shapes}. Pick the one you mean."
+    fix = tr(
+        "{name} is a tuple of tensors with the shapes {shapes}. Pick the one you mean.",
+        name=name.text,
+        shapes=shapes,
+    )
     return Cause.rewriting(name, f"{name.operand}[0]", fix)
 
 
@@ -160,7 +170,9 @@ def no_such_column(failure: Failure) -> Cause | None:
     if not all(isinstance(each, Tensor) for each in row.values()):
         return None
     names = ", ".join(map(repr, list(row)[:12])) + ", ..." * (len(row) > 12)
-    return Cause(use.part(use.node.slice).place, f"The tensors in there are called {names}.")
+    return Cause(
+        use.part(use.node.slice).place, tr("The tensors in there are called {names}.", names=names)
+    )
 
 
 def column_names_unpacked(failure: Failure) -> Cause | None:
@@ -176,7 +188,9 @@ def column_names_unpacked(failure: Failure) -> Cause | None:
             rows = loop.part(loop.node.iter)
             for use in (reading.assigned(rows) or rows).find(ast.Attribute):
                 if use.node.attr == "create_dict_iterator":
-                    fix = "Each row is a dict, and unpacking one gives its names. Ask for tuples."
+                    fix = tr(
+                        "Each row is a dict, and unpacking one gives its names. Ask for tuples."
+                    )
                     new = use.text.replace(use.node.attr, "create_tuple_iterator")
                     return Cause.rewriting(use, new, fix)
     return None

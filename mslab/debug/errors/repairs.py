@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mslab import nn
+from mslab._base.translation import tr_later
 from mslab.debug.errors.failure import Failure
 from mslab.debug.errors.replay import Replay
 from mslab.tensor import Tensor, wrap
@@ -38,65 +39,75 @@ def _one_hot(x: np.ndarray) -> Any:
     return x.ndim == 2 and x.shape[1] > 1 and np.isin(x, (0, 1)).all() and (x.sum(1) == 1).all()
 
 
-WRAP = Repair("wrap", np.size, np.array, "Tensor({})", "A Cell takes Tensors, not arrays or lists.")
+WRAP = Repair(
+    "wrap", np.size, np.array, "Tensor({})", tr_later("A Cell takes Tensors, not arrays or lists.")
+)
 BATCH = Repair(
     "batch", lambda x: True, lambda x: x[None], "{}[None]",
-    "This is one sample, but a network takes a batch of them, along a first axis.",
+    tr_later("This is one sample, but a network takes a batch of them, along a first axis."),
 )  # fmt: skip
 REPAIRS = (
     Repair(
         "int32", lambda x: x.dtype != np.int32 and _whole(x), lambda x: x.astype(np.int32),
-        "{}.astype(int32)", "These numbers must be int32.", "dataset.transforms.TypeCast(int32)",
+        "{}.astype(int32)", tr_later("These numbers must be int32."),
+        "dataset.transforms.TypeCast(int32)",
     ),
     Repair(
         "float32", lambda x: x.dtype != np.float32, lambda x: x.astype(np.float32),
-        "{}.astype(float32)", "The network computes in float32.",
+        "{}.astype(float32)", tr_later("The network computes in float32."),
         "dataset.transforms.TypeCast(float32)",
     ),
     Repair(
         "channels first", lambda x: x.ndim == 4 and x.shape[3] <= 4 < x.shape[1],
         lambda x: x.transpose(0, 3, 1, 2), "{}.transpose(0, 3, 1, 2)",
-        "The images have their channels last, but the layers want them first.",
+        tr_later("The images have their channels last, but the layers want them first."),
         "dataset.vision.HWC2CHW()",
     ),
     Repair(
         "axes mixed", lambda x: x.ndim == 4 and x.shape[2] <= 4 < min(x.shape[1], x.shape[3]),
         lambda x: x.transpose(0, 2, 3, 1), "{}.transpose(0, 2, 3, 1)",
-        "The images' channels lie between their width and their height.",
+        tr_later("The images' channels lie between their width and their height."),
         "lambda x: x.transpose(1, 2, 0)",
     ),
     Repair(
         "two batches", lambda x: x.ndim == 5, lambda x: x.reshape(-1, *x.shape[2:]),
-        "{0}.reshape(-1, *{0}.shape[2:])", "These images have two batch axes.",
+        "{0}.reshape(-1, *{0}.shape[2:])", tr_later("These images have two batch axes."),
     ),
     BATCH,
     Repair(
         "channel", lambda x: x.ndim in (1, 2, 3), lambda x: x[:, None], "{}[:, None]",
-        "Each sample needs an axis for its channels or features, even if there is only one.",
+        tr_later(
+            "Each sample needs an axis for its channels or features, even if there is only one."
+        ),
         "lambda x: x[None]",
     ),
     Repair(
         "one image", lambda x: x.ndim == 2, lambda x: x[None, None], "{}[None, None]",
-        "One grey image needs two more axes, for the batch and for the channel.", bold=True,
+        tr_later("One grey image needs two more axes, for the batch and for the channel."),
+        bold=True,
     ),
     Repair(
         "one picture", lambda x: x.ndim == 3 and x.shape[2] <= 4 < x.shape[0],
         lambda x: x.transpose(2, 0, 1)[None], "{}.transpose(2, 0, 1)[None]",
-        "This is one image with its channels last: they go first, and a batch axis before them.",
+        tr_later(
+            "This is one image with its channels last: they go first, and a batch axis before "
+            "them."
+        ),
     ),
     Repair(
         "length last", lambda x: x.ndim == 3 and x.shape[2] < x.shape[1],
         lambda x: x.transpose(0, 2, 1), "{}.transpose(0, 2, 1)",
-        "The last two axes are in the wrong order for the first layer.", "lambda x: x.T", bold=True,
+        tr_later("The last two axes are in the wrong order for the first layer."),
+        "lambda x: x.T", bold=True,
     ),
     Repair(
         "column", lambda x: x.ndim == 2 and x.shape[1] == 1, lambda x: x.reshape(-1),
-        "{}.reshape(-1)", "There must be one number for each sample, not a column.",
+        "{}.reshape(-1)", tr_later("There must be one number for each sample, not a column."),
         "lambda x: x[0]",
     ),
     Repair(
         "one-hot", _one_hot, lambda x: x.argmax(1).astype(np.int32), "{}.argmax(1).astype(int32)",
-        "These are one-hot rows, but the loss takes class numbers.",
+        tr_later("These are one-hot rows, but the loss takes class numbers."),
         "lambda x: x.argmax().astype('int32')",
     ),
 )  # fmt: skip

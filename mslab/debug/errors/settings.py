@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from mslab._base.source import Span
+from mslab._base.translation import sentences, tr
 from mslab.debug.errors.failure import Cause
 from mslab.debug.source import reading
 from mslab.debug.source.places import Place
@@ -84,10 +85,19 @@ def rewrite(
     source, default = follow(written, callers, shared)
     through = (written.place,) if source != written else ()
     if default:
-        fix += f" It gets the default of `{default}`: pass {default}={new}."
+        fix = sentences(
+            fix,
+            tr(
+                "It gets the default of `{default}`: pass {default}={new}.",
+                default=default,
+                new=new,
+            ),
+        )
         return Cause(source.place, fix, with_keyword(source, default, new), through)
     if _varies(source):
-        return Cause(source.place, f"{fix} Change what this loop gives it.", None, through)
+        return Cause(
+            source.place, tr("{fix} Change what this loop gives it.", fix=fix), None, through
+        )
     return Cause(source.place, fix, source.replaced(new), through)
 
 

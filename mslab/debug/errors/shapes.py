@@ -9,6 +9,7 @@ from typing import Any
 
 from mslab import nn
 from mslab._base import facts
+from mslab._base.translation import sentences, tr, tr_later
 from mslab.debug.errors.batches import batch_size, with_batch_size
 from mslab.debug.errors.failure import Cause, Failure
 from mslab.debug.errors.replay import Provenance
@@ -22,18 +23,24 @@ from mslab.ops.array.shape import _reshaped
 from mslab.ops.math import matrix
 
 _GIVEN = {  # by whether the layer reads the last axis, and whether that has one item
-    (True, True): "{who} is given 1 feature, so {setting} must be {new}.",
-    (True, False): "{who} is given {size} features, so {setting} must be {new}.",
-    (False, True): "{who} is given 1 channel, so {setting} must be {new}.",
-    (False, False): "{who} is given {size} channels, so {setting} must be {new}.",
+    (True, True): tr_later("{who} is given 1 feature, so {setting} must be {new}."),
+    (True, False): tr_later("{who} is given {size} features, so {setting} must be {new}."),
+    (False, True): tr_later("{who} is given 1 channel, so {setting} must be {new}."),
+    (False, False): tr_later("{who} is given {size} channels, so {setting} must be {new}."),
 }
 _OTHER_WAYS = {  # by whether convolutions would not pad, and whether poolings would stride
-    (True, False): "Or change the layers before it to give {size}: Conv2d pads unless it is given "
-    "pad_mode='valid'.",
-    (False, True): "Or change the layers before it to give {size}: a pooling moves by 1 unless it "
-    "is given a stride.",
-    (True, True): "Or change the layers before it to give {size}: Conv2d pads and a pooling moves "
-    "by 1, unless given pad_mode and stride.",
+    (True, False): tr_later(
+        "Or change the layers before it to give {size}: Conv2d pads unless it is given "
+        "pad_mode='valid'."
+    ),
+    (False, True): tr_later(
+        "Or change the layers before it to give {size}: a pooling moves by 1 unless it "
+        "is given a stride."
+    ),
+    (True, True): tr_later(
+        "Or change the layers before it to give {size}: Conv2d pads and a pooling moves "
+        "by 1, unless given pad_mode and stride."
+    ),
 }
 
 
@@ -58,18 +65,18 @@ def returns_nothing(failure: Failure) -> Cause | None:
     if not construct or not failure.is_about(NoneType):
         return None
     last = construct.part(construct.node.body[-1])
-    fix = f"{cell.cls_name}.construct ends without returning its result."
+    fix = tr("{cls_name}.construct ends without returning its result.", cls_name=cell.cls_name)
     if isinstance(last.node, ast.Expr):
-        return Cause.rewriting(last, f"return {last.text}", f"{fix} Add return.")
+        return Cause.rewriting(last, f"return {last.text}", sentences(fix, tr("Add return.")))
     if isinstance(last.node, ast.Assign):
         line = f"return {last.part(last.node.targets[0]).text}"
         mended = last.replaced(last.text)
         return Cause(
             last.place._replace(start=0, end=0),
-            f"{fix} Add `{line}` after this line.",
+            tr("{fix} Add `{line}` after this line.", fix=fix, line=line),
             mended and f"{mended}\n{' ' * last.node.col_offset}{line}",
         )
-    return Cause(last.place, f"{fix} Make every way through it end with a return.")
+    return Cause(last.place, tr("{fix} Make every way through it end with a return.", fix=fix))
 
 
 def several_outputs(failure: Failure) -> Cause | None:
@@ -80,7 +87,11 @@ def several_outputs(failure: Failure) -> Cause | None:
     call = reading.code_at(origin.call)
     if origin.layer is None or not call or origin.call == failure.here.span:
         return None
-    fix = f"{failure.name(origin.layer)} returns {len(failure.given[0])} things. Pick the first."
+    fix = tr(
+        "{name} returns {count} things. Pick the first.",
+        name=failure.name(origin.layer),
+        count=len(failure.given[0]),
+    )
     return Cause.rewriting(call, f"{call.text}[0]", fix)
 
 
@@ -105,7 +116,7 @@ def _failed_reshape(call: Code | None, origin: Provenance, shape: tuple[int, ...
         return None
     each = math.prod(origin.shape[1:])
     if len(shape) == 1 and (shape[0] != each or each == 1):
-        fix = "Write -1 as the size, so that it follows the input."
+        fix = tr("Write -1 as the size, so that it follows the input.")
         return next((Cause.rewriting(size, "-1", fix) for size in _sizes(call, 1)), None)
     first_is_batch = shape[0] in (-1, *origin.shape[:1]) and each > 1
     if first_is_batch or len(shape) == 1 or math.prod(shape[1:]) in (each, -1):
@@ -128,24 +139,42 @@ def _reshape_to(call: Code | None, origin: Provenance, shape: tuple[int, ...]) -
     owner = call.owner.text if isinstance(call.node.func, ast.Attribute) else None
     rest_fits = math.prod(shape[1:]) in (each, -1)
     if rest_fits and sizes[1:] and sizes[0].text != "-1" and shape[0] != batch:
-        fix = f"This batch has {batch} samples, not {shape[0]}. Let the size follow the input."
+        fix = tr(
+            "This batch has {batch} samples, not {shape}. Let the size follow the input.",
+            batch=batch,
+            shape=shape[0],
+        )
         if batch == 1:
-            fix = f"This batch has 1 sample, not {shape[0]}. Let the size follow the input."
+            fix = tr(
+                "This batch has 1 sample, not {shape}. Let the size follow the input.",
+                shape=shape[0],
+            )
         new = "-1" if -1 not in shape else None
         if new is None and owner and len(call.node.args) > 1:
             new = f"{owner}.shape[0]"
         return Cause.rewriting(sizes[0], new, fix)
     if each == 1:
         return None
-    fact = f"Each sample in {origin.shape} has {each} values."
+    fact = tr("Each sample in {shape} has {each} values.", shape=origin.shape, each=each)
     if len(shape) == 1 and owner and not call.node.args:
-        fix = f"{fact} This joins the batch axis too. Keep it, as nn.Flatten() does."
+        fix = tr("{fact} This joins the batch axis too. Keep it, as nn.Flatten() does.", fact=fact)
         return Cause.rewriting(call, f"{owner}.flatten(start_dim=1)", fix)
     if len(shape) > 2:
-        return Cause(call.place, f"{fact} The sizes after the first must multiply to that.")
+        return Cause(
+            call.place, tr("{fact} The sizes after the first must multiply to that.", fact=fact)
+        )
     if not sizes[1:]:
-        return Cause(call.place, f"{fact} Keep the batch axis: reshape to (-1, {product}).")
-    fix = f"{fact} So put {product} here, and in a Dense that follows."
+        return Cause(
+            call.place,
+            tr(
+                "{fact} Keep the batch axis: reshape to (-1, {product}).",
+                fact=fact,
+                product=product,
+            ),
+        )
+    fix = tr(
+        "{fact} So put {product} here, and in a Dense that follows.", fact=fact, product=product
+    )
     return rewrite(sizes[1], (), product, fix)
 
 
@@ -156,14 +185,16 @@ def missing_flatten(failure: Failure) -> Cause | None:
     size = math.prod(x.shape[1:])
     if x.ndim < 3 or (x.ndim == 3 and size != layer.in_channels):
         return None
-    fix = f"Dense takes one row for each sample, so flatten the {x.shape} first."
+    fix = tr("Dense takes one row for each sample, so flatten the {shape} first.", shape=x.shape)
     if size != layer.in_channels:
-        fix += f" {failure.name(layer)} then needs in_channels={size}."
+        fix = sentences(
+            fix, tr("{name} then needs in_channels={size}.", name=failure.name(layer), size=size)
+        )
     call, made = failure.here.call, making_of(layer)
     if call and call.args and failure.here.value(call.callee) is layer:
         given = call.args[0]
         return Cause.rewriting(given, f"{given.operand}.flatten(start_dim=1)", fix)
-    fix += " Put nn.Flatten() before this layer."
+    fix = sentences(fix, tr("Put nn.Flatten() before this layer."))
     listed = made and isinstance(made.node.parent, ast.List | ast.Call)
     new = made and listed and made.replaced(f"{failure.spelled('nn.Flatten')}(), {made.text}")
     return (place := place_of(layer)) and Cause(place, fix, new or None)
@@ -180,15 +211,15 @@ def wrong_size(failure: Failure) -> Cause | None:
         return cause
     if isinstance(layer, nn.Embedding) and origin.array.min() >= 0:
         top = int(origin.array.max())
-        fix = "{who} is given ids up to {top}, so {setting} must be at least {new}."
+        fix = tr("{who} is given ids up to {top}, so {setting} must be at least {new}.")
         return change_setting(layer, "vocab_size", top + 1, fix, who=name, top=top)
     if isinstance(layer, nn.LayerNorm) and len(shape) > 1:
         wanted = shape[layer.begin_params_axis :]
-        fix = "{who} is given {shape}, so {setting} must be {new}."
+        fix = tr("{who} is given {shape}, so {setting} must be {new}.")
         return change_setting(layer, "normalized_shape", wanted, fix, who=name, shape=shape)
     made = making_of(layer)
     if isinstance(layer, nn.BatchNorm2d) and len(shape) == 2 and made and "2d" in made.text:
-        fix = "After Flatten or Dense there are no images any more. Use BatchNorm1d."
+        fix = tr("After Flatten or Dense there are no images any more. Use BatchNorm1d.")
         return Cause.rewriting(made, made.text.replace("2d", "1d", 1), fix)
     if len(shape) < 2 or failure.inside(expect.layout):
         return None
@@ -196,10 +227,10 @@ def wrong_size(failure: Failure) -> Cause | None:
         last = isinstance(layer, nn.Dense) or setting == "input_size"
         size = shape[-1 if last else 1]
         if getattr(layer, setting, size) != size:
-            new, fix = _product(origin) if last else size, _GIVEN[last, size == 1]
+            new, fix = _product(origin) if last else size, tr(_GIVEN[last, size == 1])
             cause = change_setting(layer, setting, new, fix, who=name, size=size)
             if cause and isinstance(layer, nn.Dense):
-                cause.fix += _other_way(origin, layer.in_channels)
+                cause.fix = sentences(cause.fix, _other_way(origin, layer.in_channels))
             return cause
     return None
 
@@ -214,9 +245,11 @@ def _mixing_samples(failure: Failure) -> Cause | None:
         return None
     if other.operands[0].shape[-1:] == origin.shape[-1:] or not (place := _place(steps[0])):
         return None
-    fix = (
-        f"This spreads {count} samples over the shape {steps[0].shape}, so the size of a row "
-        "depends on the batch. Keep the batch as the first axis."
+    fix = tr(
+        "This spreads {count} samples over the shape {shape}, so the size of a row "
+        "depends on the batch. Keep the batch as the first axis.",
+        count=count,
+        shape=steps[0].shape,
     )
     return Cause(place, fix)
 
@@ -236,7 +269,7 @@ def _other_way(origin: Provenance, expected: int) -> str:
             fits = how.pad_mode != "valid" or all(map(int.__ge__, size, how.dilated_size))
             size = how.over(size).output_size(size) if fits and min(size) else (0, 0)
         if images[-1].shape[1] * math.prod(size) == expected:
-            return " " + advice.format(size=expected)
+            return tr(advice, size=expected)
     return ""
 
 
@@ -250,9 +283,11 @@ def missing_transpose(failure: Failure) -> Cause | None:
         return None
     if not shapes[0][-1] == shapes[1][-1] != shapes[1][-2]:
         return None
-    fix = (
-        f"Both have rows of {shapes[0][-1]} values. Is each row of the first to meet each row of "
-        "the second, as queries meet keys? Then transpose the second, with swapaxes(-1, -2)."
+    fix = tr(
+        "Both have rows of {shapes} values. Is each row of the first to meet each row "
+        "of the second, as queries meet keys? Then transpose the second, with "
+        "swapaxes(-1, -2).",
+        shapes=shapes[0][-1],
     )
     return Cause(failure.here.place, fix)
 
@@ -288,11 +323,23 @@ def _parted_at(
 ) -> Cause | None:
     layer, before = origin.layer, origin.path()[-2].shape
     who = failure.name(layer) if layer else origin.op
-    fix = f"{who} turns {before} into {origin.shape}, but the other branch is {wanted}."
-    other_way = "Or pass the other branch through a layer that makes the same change."
+    fix = tr(
+        "{who} turns {before} into {shape}, but the other branch is {wanted}.",
+        who=who,
+        before=before,
+        shape=origin.shape,
+        wanted=wanted,
+    )
+    other_way = tr("Or pass the other branch through a layer that makes the same change.")
     if change := _keeping_the_size(layer, axis, before, wanted):
-        return change_setting(layer, *change, f"{fix} So {{setting}} must be {{new}}. {other_way}")
-    return (place := _place(origin)) and Cause(place, f"{fix} Keep the size here. {other_way}")
+        return change_setting(
+            layer,
+            *change,
+            sentences(fix, tr("So {setting} must be {new}."), other_way),
+        )
+    return (place := _place(origin)) and Cause(
+        place, tr("{fix} Keep the size here. {other_way}", fix=fix, other_way=other_way)
+    )
 
 
 def _keeping_the_size(
@@ -321,7 +368,10 @@ def changed_dtype(failure: Failure) -> Cause | None:
         while same := [each for each in origin.parents if each.array.dtype == operand.array.dtype]:
             origin = same[0]
         if (origin.op or origin.layer) and (place := _place(origin)):
-            return Cause(place, f"The values become {dtype} here. {failure.advice}")
+            return Cause(
+                place,
+                tr("The values become {dtype} here. {advice}", dtype=dtype, advice=failure.advice),
+            )
     return None
 
 

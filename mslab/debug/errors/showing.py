@@ -7,6 +7,7 @@ import traceback
 from typing import Any
 
 from mslab._base.source import is_framework
+from mslab._base.translation import tr
 from mslab.debug.errors.explanation import explain, is_slip
 from mslab.debug.errors.failure import Failure
 from mslab.debug.source.places import Place
@@ -39,9 +40,11 @@ def report(error: Any, colours: bool = False) -> str | None:
 
 def _interrupted(place: Place) -> str:
     """Stopping a run is no mistake, and where inside mslab it stopped matters to nobody."""
-    return (
-        f"KeyboardInterrupt: you stopped this at line {place.line}:\n    {place.text.strip()}\n"
-        "Networks keep what they have learnt so far."
+    return tr(
+        "KeyboardInterrupt: you stopped this at line {line}:\n    {code}\nNetworks keep "
+        "what they have learnt so far.",
+        line=place.line,
+        code=place.text.strip(),
     )
 
 
@@ -51,4 +54,4 @@ def _earlier(error: BaseException) -> str:
     if earlier is None or not (error.__cause__ or Failure(earlier).learners):
         return ""
     text = report(earlier) or "".join(traceback.format_exception(earlier)).rstrip()
-    return f"{text}\n\nThat led to another error:\n\n"
+    return "\n\n".join([text, tr("That led to another error:"), ""])

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import executing
 
 from mslab._base.source import Line, Span, cell_name
+from mslab._base.translation import tr
 
 
 class Source(executing.Source):
@@ -117,4 +118,6 @@ class Place(NamedTuple):
 
     def __str__(self) -> str:
         cell = cell_name(self.file)
-        return f"{cell}, line {self.line}" if cell else f'File "{self.file}", line {self.line}'
+        if cell:
+            return tr("{cell}, line {line}", cell=cell, line=self.line)
+        return tr('File "{file}", line {line}', file=self.file, line=self.line)
