@@ -77,7 +77,7 @@ class Chain:
         place = f"{name}[{index}]" if index else name
         # The error of a measurement grows with its terms, even where they cancel.
         agree = abs(measured - computed) <= 0.01 * np.abs(shares).sum() + 1e-3 * np.abs(dout).max()
-        verdict = "They agree." if agree else "They differ: the rule is wrong, or this is a kink."
+        differ = "They differ. Unless the function bends sharply here, the rule is wrong."
         return [
             row(
                 titled(f"{name}: click an element", _numbers(_matrix(x), element)),
@@ -85,14 +85,15 @@ class Chain:
             ),
             row(
                 titled(f"Each output's rate for {place}", _numbers(rates)),
-                "×",
+                "\N{MULTIPLICATION SIGN}",
                 titled("dout", _numbers(dout)),
                 "=",
                 titled("The shares", _numbers(shares)),
             ),
             say(
                 f"The measured shares add up to `{number(round(measured, 3))}`, and the rule gives "
-                f"`{number(round(computed, 3))}` for `{place}`. {verdict}",
+                f"`{number(round(computed, 3))}` for `{place}`. "
+                + ("They agree." if agree else differ),
                 warning=not agree,
             ),
         ]

@@ -140,7 +140,7 @@ def _network(kind: str) -> nn.Cell:
     if kind == "line":
         return nn.Dense(1, 1, "zeros", "zeros")
     rng = np.random.default_rng(0)  # the same start each time, and the learner's seed is left alone
-    weight, bias = (Tensor(rng.normal(size=shape), float32) for shape in [(_UNITS, 1), _UNITS])
+    weight, bias = (Tensor(rng.normal(size=shape), float32) for shape in [[_UNITS, 1], [_UNITS]])
     return nn.SequentialCell(
         nn.Dense(1, _UNITS, weight, bias), nn.ReLU(), nn.Dense(_UNITS, 1, "zeros", "zeros")
     )
