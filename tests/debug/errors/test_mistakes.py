@@ -2,11 +2,14 @@
 
 import linecache
 import math
+import re
 from pathlib import Path
 
 import pytest
 
+import english
 import mslab as ms
+from mslab._base.translation import speaking
 from mslab.debug import explain
 from mslab.debug.errors import explanation
 from mslab.debug.errors.showing import report
@@ -85,3 +88,17 @@ def test_mistake(case, tmp_path, monkeypatch):
     if found.mended:
         lines[at_fault - 1] = found.mended
         assert run(path, lines) is None
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.split()[0])
+def test_in_chinese_all_but_the_code_and_the_exception_is_translated(case, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with speaking("zh"):
+        found = run(Path("program.py"), (PRELUDE + case.partition("\n")[2]).splitlines())
+        lines = str(found).splitlines()
+    name, own = type(found.error).__name__, str(found.error)
+    (first,) = [line for line in lines if re.match(rf"[\w.]*{name}: ", line)]
+    assert not re.search("[\u4e00-\u9fff]", first)
+    prose = [x for x in lines if x != first and x not in own and not re.match(r"    \S|     {4}", x)]
+    assert english.left_in("\n".join(prose)) == [], "\n".join(lines)
