@@ -100,5 +100,7 @@ def test_in_chinese_all_but_the_code_and_the_exception_is_translated(case, tmp_p
     name, own = type(found.error).__name__, str(found.error)
     (first,) = [line for line in lines if re.match(rf"[\w.]*{name}: ", line)]
     assert not re.search("[\u4e00-\u9fff]", first)
-    prose = [x for x in lines if x != first and x not in own and not re.match(r"    \S|     {4}", x)]
+    prose = [
+        x for x in lines if x != first and x not in own and not re.match(r"    \S|     {4}", x)
+    ]
     assert english.left_in("\n".join(prose)) == [], "\n".join(lines)
