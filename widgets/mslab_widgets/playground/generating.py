@@ -12,7 +12,10 @@ from mslab_widgets.playground.controls import Choice, Slider
 from mslab_widgets.playground.point import Point
 from mslab_widgets.playground.show import play
 
-_CLASS_COLOURS = "1f77b4 ff7f0e 2ca02c d62728 9467bd a9746e e377c2 8c8c8c bcbd22 17becf".split()
+_CLASS_COLOURS = (
+    "1f77b4", "ff7f0e", "2ca02c", "d62728", "9467bd",
+    "a9746e", "e377c2", "8c8c8c", "bcbd22", "17becf",
+)  # fmt: skip
 _MOST_DOTS, _TILES = 1000, 13
 Film = Mapping[int, tuple[np.ndarray, np.ndarray]]
 
@@ -95,7 +98,7 @@ class LatentSpace:
         nearest = self.names[self.labels[distances.argmin()]]
         return [
             row(
-                titled(f"The latent space, from −{reach:g} to {reach:g}", plane),
+                titled(f"The latent space, from {-reach:g} to {reach:g}", plane),
                 titled("What the decoder makes of it", picture),
             ),
             say(f"The nearest code of a real picture ({nearest}) is {distances.min():.2f} away."),
