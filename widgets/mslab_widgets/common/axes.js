@@ -32,6 +32,17 @@ export function powerOfTen(power) {
   return `10${[...String(power)].map((sign) => "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"["-0123456789".indexOf(sign)]).join("")}`;
 }
 
+export function pixelsOf(text) {
+  return [...text].reduce((sum, letter) => sum + (letter >= "\u2e80" ? 12 : 7), 0); // Chinese is wider
+}
+
+/** The start of a name, as far as it fits. */
+export function fitted(name, room) {
+  const letters = [...name];
+  while (letters.length > 1 && pixelsOf(letters.join("")) > Math.max(room, 14)) letters.pop();
+  return letters.join("");
+}
+
 /** The end of a name, if it is too long to show. */
 export function clipped(name, most = 18) {
   return name.length > most ? `…${name.slice(1 - most)}` : name;

@@ -1,6 +1,7 @@
 // A value against the step: a pale line through each step's value, and its moving average.
 import { svg } from "./dom.js";
 import { chart, clipped, gridLine, label, nothingYet, powerOfTen, runClass, scale, short, ticks } from "./axes.js";
+import { tr } from "./translation.js";
 
 const [CURVE_LEFT, CURVE_MARGIN] = [48, 16];
 
@@ -28,26 +29,34 @@ function valueAxis(values, { log, tight }, bottom, top) {
   return [(value) => (value > 0 ? y(Math.log10(value)) : null), ticks(low, high, 6, 1).map((at) => [10 ** at, name(at)])];
 }
 
+/** A place on the horizontal axis, whose `unit` is "step" or "position". */
+export function placeName(step, unit = "step") {
+  return unit === "step" ? tr("step {step}", { step }) : tr("position {step}", { step });
+}
+
+const valueAt = (value, step, unit) => tr("{value} at {place}", { value, place: placeName(step, unit) });
+
 /** What a line says about the point that holds `step`. */
 export function readingAt(line, step, unit = "step") {
   const next = line.step.findIndex((end) => end >= step);
   if (line.stairs) {
     if (next < 1) return "";
     const known = line.smooth[next] === line.smooth[next - 1];
-    return short(line.smooth[next]) + (known ? "" : ` at step ${(line.step[next] + 1).toLocaleString("en")}`);
+    return known ? short(line.smooth[next]) : valueAt(short(line.smooth[next]), line.step[next] + 1);
   }
   if (!line.low) {
     const distances = line.step.map((at) => Math.abs(at - step));
     const i = distances.indexOf(Math.min(...distances));
-    return i < 0 ? "" : `${line.smooth[i] === null ? "NaN" : short(line.smooth[i])} at ${unit} ${line.step[i].toLocaleString("en")}`;
+    return i < 0 ? "" : valueAt(line.smooth[i] === null ? "NaN" : short(line.smooth[i]), line.step[i], unit);
   }
   if (next < 0) return "";
   const [low, high, smooth] = [line.low[next], line.high[next], line.smooth[next]];
-  const odd = line.inf?.[next] ? "infinite" : line.broken?.[next] ? "NaN" : "";
+  const odd = line.inf?.[next] ? tr("infinite") : line.broken?.[next] ? "NaN" : "";
   if (low === null) return odd;
-  const range = low === high ? short(low) : `${short(low)} to ${short(high)}`;
-  const when = line.exact && line.step[next] !== step ? ` at step ${line.step[next].toLocaleString("en")}` : "";
-  return range + when + (odd && ` or ${odd}`) + (smooth === null ? "" : ` (smoothed ${short(smooth)})`);
+  const range = low === high ? short(low) : tr("{low} to {high}", { low: short(low), high: short(high) });
+  const when = line.exact && line.step[next] !== step ? valueAt(range, line.step[next]) : range;
+  const value = odd ? tr("{first} or {last}", { first: when, last: odd }) : when;
+  return smooth === null ? value : tr("{value} (smoothed {smooth})", { value, smooth: short(smooth) });
 }
 
 /** The step that lies `across` pixels into a chart of this `width`. */
@@ -76,7 +85,7 @@ function paintCurve(data, width) {
   const first = data.start ?? 0;
   const x = scale(first, data.steps, left, right);
 
-  const shapes = [label((left + right) / 2, height - 4, "middle", unit)];
+  const shapes = [label((left + right) / 2, height - 4, "middle", unit === "step" ? tr("step") : tr("position"))];
   for (const [value, text] of levels) {
     shapes.push(gridLine(left, y(value), right, y(value)), label(left - 6, y(value) + 4, "end", text));
   }
@@ -114,7 +123,7 @@ function paintCurve(data, width) {
     const level = y(data.chance);
     shapes.push(
       svg("line", { x1: left, x2: right, y1: level, y2: level, class: "mslab-chance" }),
-      label(right, level + (level > bottom - 16 ? -5 : 14), "end", "guessing", "mslab-over"),
+      label(right, level + (level > bottom - 16 ? -5 : 14), "end", tr("guessing"), "mslab-over"),
     );
   }
   const marks = data.marks ?? [];
@@ -132,9 +141,9 @@ function paintCurve(data, width) {
   } else if (lines.length === 1 && lines[0].low) {
     shapes.push(
       svg("path", { d: `M${right - 180},8h16`, class: "mslab-raw" }),
-      label(right - 159, 12, "start", data.raw ?? "each step"),
+      label(right - 159, 12, "start", data.raw ?? tr("each step")),
       svg("path", { d: `M${right - 82},8h16`, class: "mslab-smooth" }),
-      label(right - 61, 12, "start", "smoothed"),
+      label(right - 61, 12, "start", tr("smoothed")),
     );
   }
   function tip(across) {
@@ -142,7 +151,7 @@ function paintCurve(data, width) {
     const readings = lines.map((line) => [line.name, readingAt(line, step, unit)]).filter(([, text]) => text);
     const near = marks.filter(([at]) => Math.abs(x(at) - across) < 4).map(([, text]) => text);
     const rows = readings.map(([name, text]) => (name ? `${clipped(name, 30)}: ${text}` : text));
-    return rows.length ? [`${unit} ${step.toLocaleString("en")}`, ...rows, ...near].join("\n") : "";
+    return rows.length ? [placeName(step, unit), ...rows, ...near].join("\n") : "";
   }
   return { height, shapes, tip };
 }

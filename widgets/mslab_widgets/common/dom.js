@@ -51,8 +51,8 @@ export function fillSelect(select, options, value = select.value) {
 }
 
 /** A row of tabs. A click or an arrow key calls `open(name)`, and `select(name)` marks one. */
-export function tabList(names, open) {
-  const tabs = new Map(names.map((name) => [name, pushButton(name[0].toUpperCase() + name.slice(1), () => open(name), { role: "tab" })]));
+export function tabList(names, labels, open) {
+  const tabs = new Map(names.map((name) => [name, pushButton(labels[name], () => open(name), { role: "tab" })]));
   let selected;
   function select(name) {
     selected = name;
@@ -101,4 +101,21 @@ export function keepKeys(node) {
     if (!(event.ctrlKey || event.metaKey || runs || event.key === "Escape")) event.stopPropagation();
   };
   return node;
+}
+
+/** Whether an input method has this key or text. Safari sends the last Enter after `compositionend`, as key 229. */
+export function composing(event) {
+  return event.isComposing || event.keyCode === 229;
+}
+
+/** Like `oninput`, but an input method's unfinished text calls nothing. */
+export function onTyped(node, changed) {
+  node.oninput = (event) => composing(event) || changed();
+  node.addEventListener("compositionend", () => changed());
+}
+
+/** A number that was typed in full-width characters, in plain ones. Any other text stays as it is. */
+export function halfWidth(text) {
+  const plain = text.replace(/[\u3000\uff01-\uff5e]/g, (wide) => wide.normalize("NFKC")).replaceAll("\u3002", ".");
+  return /^[ -~]*$/.test(plain) ? plain : text;
 }

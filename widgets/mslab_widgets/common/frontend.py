@@ -1,9 +1,13 @@
 """What every view needs: its JavaScript, its styles, and whether there is a notebook at all."""
 
+import json
 import re
 import sys
 from pathlib import Path
 from typing import Any
+
+from mslab._base import translation
+from mslab_datasets.font import FALLBACKS
 
 Json = dict[str, Any]
 
@@ -26,13 +30,27 @@ def script(*entries: str) -> str:
 
     for entry in entries:
         add(WIDGETS / entry)
-    return "\n".join(sources.values())
+    return "\n".join(sources.values()).replace("const GIVEN = {}", f"const GIVEN = {_given()}", 1)
+
+
+def _given() -> str:
+    """What translation.js needs to know of the user's language, as a JavaScript object."""
+    language = translation.language()
+    given, path = {"fonts": json.dumps(FALLBACKS)}, translation.CATALOGUES / language / "scripts.po"
+    if path.exists():
+        from babel.messages.plurals import get_plural
+
+        entries = translation.read(path).items()
+        messages = {text if isinstance(text, str) else text[0]: each for text, each in entries}
+        given["language"] = json.dumps(language.replace("_", "-"))
+        given["messages"] = json.dumps(messages, ensure_ascii=False)
+        given["plural"] = f"(n) => {get_plural(language).plural_expr}"  # C, and JavaScript too
+    return "{" + ", ".join(f"{name}: {code}" for name, code in given.items()) + "}"
 
 
 def styles(*names: str) -> str:
-    return "\n".join(
-        (WIDGETS / name).read_text(encoding="utf-8") for name in ("common/base.css", *names)
-    )
+    sheets = ((WIDGETS / name).read_text(encoding="utf-8") for name in ("common/base.css", *names))
+    return "\n".join([f".mslab {{ --mslab-fallbacks: {FALLBACKS}; }}", *sheets])
 
 
 def in_notebook() -> bool:

@@ -3,12 +3,14 @@
 // A row has a `name`, `counts` in bins of a quarter of a decade, `signed` counts in equal bins from
 // minus to plus `reach`, their `total`, a `note` that may be a `warning`, and its typical `value`.
 import { svg } from "./dom.js";
-import { chart, clipped, gridLine, label, nothingYet, powerOfTen, runClass, scale, short, ticks } from "./axes.js";
+import { chart, clipped, gridLine, label, nothingYet, pixelsOf, powerOfTen, runClass, scale, short, ticks } from "./axes.js";
+import { tr } from "./translation.js";
 
 const [LOWEST_POWER, HIGHEST_POWER] = [-10, 4];
+export const SIZE_NAMES = { gradients: tr("size of the gradient"), weights: tr("size of the weight"), activations: tr("size of the activation") };
 
 function roughly(value) {
-  if (typeof value === "string") return { nan: "NaN", inf: "infinite" }[value];
+  if (typeof value === "string") return { nan: "NaN", inf: tr("infinite") }[value];
   return short(Number(value.toPrecision(2)));
 }
 
@@ -29,16 +31,16 @@ function sizeAxis(left, right, top, bottom) {
 function binAt(row, signed, part) {
   const counts = signed ? row.signed : row.counts;
   const bin = Math.floor(part * counts.length);
-  const typical = `typical size ${roughly(row.value)}`;
+  const typical = tr("typical size {size}", { size: roughly(row.value) });
   if (!(bin in counts)) return typical;
   const place = signed ? scale(0, counts.length, -row.reach, row.reach) : scale(0, counts.length, LOWEST_POWER, HIGHEST_POWER);
   const edge = (i) => roughly(signed ? place(i) : 10 ** place(i));
-  return `${roughly((100 * counts[bin]) / row.total)}% from ${edge(bin)} to ${edge(bin + 1)}\n${typical}`;
+  return [tr("{percent}% from {low} to {high}", { percent: roughly((100 * counts[bin]) / row.total), low: edge(bin), high: edge(bin + 1) }), typical].join("\n");
 }
 
 function layOutRows(data, width) {
-  const longest = Math.max(4, ...data.rows.map((row) => clipped(row.name).length));
-  const [left, right, top] = [longest * 7 + 8, width - 72, 22];
+  const longest = Math.max(28, ...data.rows.map((row) => pixelsOf(clipped(row.name))));
+  const [left, right, top] = [longest + 8, width - 72, 22];
   const rowHeight = Math.max(192 / data.rows.length, 18);
   const bottom = top + rowHeight * data.rows.length;
   const middle = (i) => top + (i + 0.5) * rowHeight;
@@ -60,13 +62,13 @@ function paintHistograms(data, width) {
     "g",
     { class: runClass(data.run ?? 0) },
     svg("path", { d: `M${width - 198},8h16`, class: "mslab-first" }),
-    label(width - 177, 12, "start", "first step"),
+    label(width - 177, 12, "start", tr("first step")),
     svg("rect", { x: width - 110, y: 3, width: 16, height: 10, class: "mslab-now" }),
-    label(width - 89, 12, "start", data.when ?? "now"),
+    label(width - 89, 12, "start", data.when ?? tr("now")),
   );
   if (data.signed) {
     shapes.push(gridLine(centre, top, centre, bottom), label(centre, bottom + 16, "middle", "0"));
-    shapes.push(label(left, bottom + 16, "start", "negative"), label(right, bottom + 16, "end", "positive"));
+    shapes.push(label(left, bottom + 16, "start", tr("negative")), label(right, bottom + 16, "end", tr("positive")));
   }
   const reachOf = (row) => Math.max(row.reach, data.first.find((each) => each.name === row.name)?.reach ?? 0) || 1;
   const half = (each, row) => ((right - left) / 2) * (data.signed && each.reach ? each.reach / reachOf(row) : 1);
@@ -114,13 +116,13 @@ function paintRidges(data, width) {
   });
   const shapes = [
     ...(data.signed ? levels.flat() : sizeAxis(left, right, top, bottom)),
-    label(left - 6, top + 16, "end", "step"),
+    label(left - 6, top + 16, "end", tr("step")),
     label((left + right) / 2, bottom + 32, "middle", data.axis),
     group,
   ];
   function tip(across, down) {
     const [step, row] = data.ridges.find((_, i) => y(i) >= down) ?? data.ridges.at(-1);
-    return `step ${step.toLocaleString("en")}\n${binAt(row, data.signed, scale(...span(row), 0, 1)(across))}`;
+    return [tr("step {step}", { step }), binAt(row, data.signed, scale(...span(row), 0, 1)(across))].join("\n");
   }
   return { height: 250, shapes, tip };
 }
@@ -144,7 +146,7 @@ function paintDots(data, width) {
   shapes.push(...data.rows.map((row, i) => label(width, middle(i) + 4, "end", roughly(row.value), typeof row.value === "string" ? "mslab-warning" : "")));
   function tip(_, y) {
     const name = rowAt(y)?.name;
-    const series = data.runs.length > 1 ? data.runs : [...data.runs.map(({ rows }) => ({ name: data.when, rows })), { name: "first step", rows: data.first }];
+    const series = data.runs.length > 1 ? data.runs : [...data.runs.map(({ rows }) => ({ name: data.when, rows })), { name: tr("first step"), rows: data.first }];
     const values = series.flatMap((each) => each.rows.filter((row) => row.name === name).map((row) => `${clipped(each.name, 30)}: ${roughly(row.value)}`));
     return name && [name, ...values].join("\n");
   }

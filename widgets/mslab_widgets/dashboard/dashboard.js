@@ -3,10 +3,12 @@ import { html, keepKeys, pushButton, rebuild, reveal, tabList } from "../common/
 import { controlBar } from "./controls.js";
 import { readingAt } from "../common/curve.js";
 import { runSwatch } from "../common/axes.js";
+import { verdictLine } from "./findings.js";
 import { KernelLink } from "./link.js";
 import { mountStepper } from "../stepping/stepping.js";
-import { DASHBOARD_TABS } from "./tabs.js";
+import { DASHBOARD_LABELS, DASHBOARD_TABS } from "./tabs.js";
 import { lasting } from "../common/view.js";
+import { tr } from "../common/translation.js";
 
 class DashboardPage {
   chosen = null; // the id of the run whose layers are shown; null follows the latest
@@ -17,9 +19,9 @@ class DashboardPage {
     this.link = new KernelLink(line, () => this.redraw());
     this.setup = line.setup;
     const names = Object.keys(DASHBOARD_TABS).filter((name) => name !== "doctor" || this.setup.doctor || name === this.setup.tab);
-    this.tabs = tabList(names, (name) => this.open(name));
+    this.tabs = tabList(names, DASHBOARD_LABELS, (name) => this.open(name));
     this.status = html("div", { class: "mslab-status" });
-    this.bar = html("progress", { "aria-label": "Training progress" });
+    this.bar = html("progress", { "aria-label": tr("Training progress") });
     this.controls = controlBar(this.act, () => this.openStepper());
     this.trouble = html("div", { class: "mslab-wrong", role: "alert" });
     this.legend = html("div", { class: "mslab-runs" });
@@ -33,13 +35,13 @@ class DashboardPage {
   }
 
   makeSlider() {
-    this.slider = html("input", { type: "range", min: 1, "aria-label": "Go back to an earlier step" });
+    this.slider = html("input", { type: "range", min: 1, "aria-label": tr("Go back to an earlier step") });
     this.slider.oninput = () => {
       this.step = this.slider.value === this.slider.max ? null : Number(this.slider.value);
       this.redraw();
     };
     this.moment = html("output");
-    return (this.past = html("div", { class: "mslab-past" }, html("span", {}, "Look back"), this.slider, this.moment));
+    return (this.past = html("div", { class: "mslab-past" }, html("span", {}, tr("Look back")), this.slider, this.moment));
   }
 
   open(name) {
@@ -53,7 +55,7 @@ class DashboardPage {
   /** Ask the kernel, and show what it has against it. A `button` is busy until then. */
   act = async (request, button = html("button")) => {
     const text = button.textContent;
-    Object.assign(button, { disabled: true, textContent: "Working… (this waits for any running cell)" });
+    Object.assign(button, { disabled: true, textContent: tr("Working… (this waits for any running cell)") });
     const answer = await this.link.ask(request);
     Object.assign(button, { disabled: false, textContent: text });
     this.trouble.textContent = answer.reply.trouble ?? "";
@@ -91,7 +93,7 @@ class DashboardPage {
 
     Object.assign(this.node.dataset, { step: latest.step, state: paused ? "paused" : latest.state });
     const name = runs.length === 1 && run.name !== "run 1" ? `${run.name}: ` : "";
-    this.status.textContent = name + (paused && run === latest ? "Paused · " : "") + run.status;
+    this.status.textContent = name + (paused && run === latest ? tr("Paused") + " · " : "") + run.status;
     this.bar.hidden = !controls || !latest.total;
     Object.assign(this.bar, { max: latest.total || 1, value: latest.step });
     this.controls.node.hidden = !controls || !line.steerable;
@@ -101,14 +103,12 @@ class DashboardPage {
     this.past.hidden = this.tab === "doctor" || run.step < 2;
     this.slider.max = run.step;
     this.slider.value = this.step ?? run.step;
-    this.moment.textContent = this.step ? `step ${this.step.toLocaleString("en")}: loss ${readingAt(run.loss, this.step)}` : "latest step";
+    this.moment.textContent = this.step ? tr("step {step}: loss {loss}", { step: this.step, loss: readingAt(run.loss, this.step) }) : tr("latest step");
 
     const findings = run.report?.findings;
     this.verdict.hidden = !findings || this.tab === "doctor" || (run.state === "training" && !paused);
     this.verdict.classList.toggle("mslab-wrong", Boolean(findings?.length));
-    const more = findings?.length > 1 ? `, and ${findings.length - 1} more` : "";
-    const clean = `${run.report?.verdict ?? "Doctor: no problems found"}${run.report?.notes.length ? ". See its note →" : ""}`;
-    this.verdict.textContent = findings?.length ? `Doctor: ${findings[0].title}${more}. See why →` : clean;
+    this.verdict.textContent = run.report ? verdictLine(run.report) : "";
 
     const now = { runs, run, number: runs.indexOf(run), step: this.step };
     this.made.get(this.tab).draw({ ...now, latest: run === latest, mayAct: !controls || paused });
@@ -117,7 +117,7 @@ class DashboardPage {
   drawLegend(runs, chosen) {
     this.legend.hidden = runs.length < 2;
     const choose = (run) => ((this.chosen = run.id), this.redraw());
-    const entry = (run, number) => pushButton([runSwatch(number), run.name], () => choose(run), { title: "Show this run's layers" });
+    const entry = (run, number) => pushButton([runSwatch(number), run.name], () => choose(run), { title: tr("Show this run's layers") });
     rebuild(this.legend, runs.map((run) => run.id), () => [runs.map(entry), this.link.more]);
     runs.forEach((run, i) => this.legend.children[i].setAttribute("aria-pressed", run === chosen));
   }

@@ -4,15 +4,16 @@
 import { fillSelect, html } from "../common/dom.js";
 import { curveChart } from "../common/curve.js";
 import { doctorPanel } from "./findings.js";
-import { dotChart, histogramChart, ridgeChart } from "../common/histogram.js";
+import { SIZE_NAMES, dotChart, histogramChart, ridgeChart } from "../common/histogram.js";
 import { confusionChart, sampleGallery, scatterChart } from "./predictions.js";
 import { loggedSamples } from "./samples.js";
+import { tr } from "../common/translation.js";
 
 const MOST_RIDGES = 20;
 const NOT_SEEN = {
-  gradients: "No gradients have been seen yet.",
-  weights: "No weights have been seen yet.",
-  activations: "No activations yet. In your own loop, call step(loss, x, y).",
+  gradients: tr("No gradients have been seen yet."),
+  weights: tr("No weights have been seen yet."),
+  activations: tr("No activations yet. In your own loop, call step(loss, x, y)."),
 };
 
 /** The last of the things by step that is not after `step`, as [its step, the thing]. */
@@ -25,7 +26,7 @@ function latestUpTo(byStep, step) {
 function layerData({ run, number, step }, kind) {
   const [at, snapshot] = latestUpTo(run.snapshots, step);
   const first = Object.values(run.snapshots)[0];
-  const when = at ? `step ${at.toLocaleString("en")}` : "";
+  const when = at ? tr("step {step}", { step: at }) : "";
   const empty = (kind === "activations" && run.notes[0]) || NOT_SEEN[kind] || NOT_SEEN.gradients;
   return { rows: snapshot?.[kind] ?? [], first: first?.[kind] ?? [], run: number, at, when, empty };
 }
@@ -47,12 +48,12 @@ function addChoice(chart, control, redraw, text = "") {
 
 function overviewTab({ words, redraw }) {
   const [loss, losses, gradients] = [curveChart(...words.loss), curveChart(...words.losses), histogramChart(...words.gradients)];
-  const log = addChoice(loss, html("input", { type: "checkbox" }), redraw, "logarithmic");
+  const log = addChoice(loss, html("input", { type: "checkbox" }), redraw, tr("logarithmic"));
   let chosen = false;
   log.oninput = () => (chosen = true);
   function draw(now) {
     if (!chosen) log.checked = now.runs.some((run) => run.soars);
-    const named = (run) => (now.runs.length > 1 ? run.name : "loss");
+    const named = (run) => (now.runs.length > 1 ? run.name : tr("loss"));
     const lines = now.runs.map((run, number) => ({ ...run.loss, name: named(run), run: number }));
     const broken = now.runs.find((run) => run.loss.warning);
     const warning = broken && (now.runs.length > 1 ? `${broken.name.slice(0, 20)}, ` : "") + broken.loss.warning;
@@ -64,21 +65,21 @@ function overviewTab({ words, redraw }) {
     const common = { ...timeAxis(now), log: log.checked };
     loss.draw({ ...common, lines, chance: now.run.chance, warning });
     losses.draw({ ...common, lines: own, key: own, warning: own.find((each) => each.warning)?.warning });
-    gradients.draw({ ...layerData(now, "gradients"), axis: "size of the gradient" });
+    gradients.draw({ ...layerData(now, "gradients"), axis: tr("size of the gradient") });
   }
   return { charts: [loss, losses, gradients], draw };
 }
 
 function layersTab({ words, bands }) {
   const kinds = {
-    sizes: { axis: "root mean square (rings: the first step)", ends: ["vanishing", "exploding"] },
-    updates: { axis: "how much of a weight one step changes", ends: ["barely moves", "jumps about"] },
+    sizes: { axis: tr("root mean square (rings: the first step)"), shared: tr("root mean square"), ends: [tr("vanishing"), tr("exploding")] },
+    updates: { axis: tr("how much of a weight one step changes"), ends: [tr("barely moves"), tr("jumps about")] },
   };
   const charts = Object.keys(kinds).map((kind) => dotChart(...words[kind]));
   function draw(now) {
     Object.entries(kinds).forEach(([kind, more], i) => {
       const runs = now.runs.map((run, number) => ({ ...layerData({ ...now, run, number }, kind), name: run.name }));
-      const axis = runs.length > 1 ? more.axis.split(" (")[0] : more.axis;
+      const axis = runs.length > 1 ? (more.shared ?? more.axis) : more.axis;
       charts[i].draw({ ...layerData(now, kind), ...more, axis, runs, band: bands[kind] });
     });
   }
@@ -87,9 +88,9 @@ function layersTab({ words, bands }) {
 
 function valuesTab(kind, { words, redraw }) {
   const rows = histogramChart(...words[kind]);
-  const ridges = ridgeChart("One layer over time", "The hill should change gradually, from back to front.");
-  const signed = addChoice(rows, html("input", { type: "checkbox" }), redraw, "with signs");
-  const layer = addChoice(ridges, html("select", { "aria-label": "Layer" }), redraw);
+  const ridges = ridgeChart(tr("One layer over time"), tr("The hill should change gradually, from back to front."));
+  const signed = addChoice(rows, html("input", { type: "checkbox" }), redraw, tr("with signs"));
+  const layer = addChoice(ridges, html("select", { "aria-label": tr("Layer") }), redraw);
   function draw(now) {
     const data = { ...layerData(now, kind), signed: signed.checked };
     const names = data.rows.map((row) => row.name);
@@ -100,16 +101,16 @@ function valuesTab(kind, { words, redraw }) {
       .filter(([, row]) => row);
     const stride = Math.ceil(all.length / MOST_RIDGES);
     const some = all.filter(([step], i) => i % stride === 0 || step === data.at);
-    const size = `size of the ${kind.slice(0, -1)}`;
-    rows.draw({ ...data, axis: data.signed ? "value, each layer on its own scale" : size });
-    ridges.draw({ ...data, empty: "", ridges: some, chosen: data.at, axis: data.signed ? "value" : size });
+    const size = SIZE_NAMES[kind];
+    rows.draw({ ...data, axis: data.signed ? tr("value, each layer on its own scale") : size });
+    ridges.draw({ ...data, empty: "", ridges: some, chosen: data.at, axis: data.signed ? tr("value") : size });
   }
   return { charts: [rows, ridges], draw };
 }
 
 function metricsTab({ words, redraw }) {
   const [metrics, rate] = [curveChart(...words.metrics), curveChart(...words.rate)];
-  const chosen = addChoice(metrics, html("select", { "aria-label": "Metric" }), redraw);
+  const chosen = addChoice(metrics, html("select", { "aria-label": tr("Metric") }), redraw);
   function draw(now) {
     const names = [...new Set(now.runs.flatMap((run) => run.metrics.map(([name]) => name)))];
     fillSelect(chosen, names);
@@ -118,9 +119,9 @@ function metricsTab({ words, redraw }) {
     const lines = now.runs.flatMap((run, number) =>
       run.metrics.filter(([name]) => name === chosen.value).map(([, readings]) => ({ ...line(run, number, readings), dotted: true })),
     );
-    metrics.draw({ ...timeAxis(now), lines, empty: "Use model.fit with a validation set to see this." });
+    metrics.draw({ ...timeAxis(now), lines, empty: tr("Use model.fit with a validation set to see this.") });
     const rates = now.runs.map((run, number) => ({ ...line(run, number, run.rate), stairs: true })).filter((each) => each.step.length);
-    rate.draw({ ...timeAxis(now), lines: rates, empty: now.run.rate.coming === null ? "No optimizer was given." : "" });
+    rate.draw({ ...timeAxis(now), lines: rates, empty: now.run.rate.coming === null ? tr("No optimizer was given.") : "" });
   }
   return { charts: [metrics, rate], draw };
 }
@@ -128,8 +129,8 @@ function metricsTab({ words, redraw }) {
 function predictionsTab({ words }) {
   const kinds = { confusion: confusionChart(...words.confusion), positions: curveChart(...words.positions), scatter: scatterChart(...words.scatter) };
   const gallery = sampleGallery();
-  const none = { empty: "This follows an evaluation by model.fit or model.eval." };
-  const notYet = { empty: "No evaluation yet at this step. Move the Look back slider to the right." };
+  const none = { empty: tr("This follows an evaluation by model.fit or model.eval.") };
+  const notYet = { empty: tr("No evaluation yet at this step. Move the Look back slider to the right.") };
   function draw({ run, step }) {
     const shown = latestUpTo(run.evaluations, step)[1] ?? (Object.keys(run.evaluations).length ? notYet : none);
     const chart = kinds[Object.values(run.evaluations).concat(shown).findLast((each) => each.chart)?.chart ?? "confusion"];
@@ -161,4 +162,16 @@ export const DASHBOARD_TABS = {
   predictions: predictionsTab,
   samples: samplesTab,
   doctor: doctorTab,
+};
+
+export const DASHBOARD_LABELS = {
+  overview: tr("Overview"),
+  layers: tr("Layers"),
+  gradients: tr("Gradients"),
+  weights: tr("Weights"),
+  activations: tr("Activations"),
+  metrics: tr("Metrics"),
+  predictions: tr("Predictions"),
+  samples: tr("Samples"),
+  doctor: tr("Doctor"),
 };

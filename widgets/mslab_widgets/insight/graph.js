@@ -1,6 +1,7 @@
 // A network's graph, to zoom, drag, search and open. picture.py lays it out and draws it.
-import { html, pushButton, rebuild, svg } from "../common/dom.js";
+import { composing, html, onTyped, pushButton, rebuild, svg } from "../common/dom.js";
 import { toolBar } from "./insight_parts.js";
+import { tr } from "../common/translation.js";
 
 const [SMALLEST_ZOOM, READABLE_ZOOM, LARGEST_ZOOM] = [0.02, 0.85, 4];
 
@@ -10,7 +11,7 @@ class Stage {
 
   constructor(clicked) {
     this.scene = svg("g");
-    this.node = html("div", { class: "mslab-graph-stage", tabindex: 0, "aria-label": "The graph" }, svg("svg", {}, this.scene));
+    this.node = html("div", { class: "mslab-graph-stage", tabindex: 0, "aria-label": tr("The graph") }, svg("svg", {}, this.scene));
     this.node.addEventListener("wheel", (event) => this.#wheel(event), { passive: false });
     this.node.onpointerdown = (down) => {
       if (down.button) return;
@@ -71,7 +72,7 @@ class Stage {
 
 function boxDetails({ title, kind, sections }, whole) {
   const lines = sections.flatMap(([heading, rows]) => [html("dt", {}, heading), ...rows.map((row) => html("dd", {}, row))]);
-  const help = "Click a box to see its op, shapes, parameters and source line. + opens a cell. Drag to move, and scroll to zoom.";
+  const help = tr("Click a box to see its op, shapes, parameters and source line. + opens a cell. Drag to move, and scroll to zoom.");
   return [html("strong", {}, title), " ", html("small", {}, kind), ...(whole ? [html("p", {}, help)] : []), html("dl", {}, ...lines)];
 }
 
@@ -86,10 +87,10 @@ export function graphView({ wish, refresh }) {
     if (toggles) toggle(key);
   });
   const details = html("div", { class: "mslab-details", "aria-live": "polite" });
-  const search = html("input", { type: "text", placeholder: "Search cells and ops", "aria-label": "Search cells and ops" });
+  const search = html("input", { type: "text", placeholder: tr("Search cells and ops"), "aria-label": tr("Search cells and ops") });
   const [matches, training] = [html("small"), html("input", { type: "checkbox" })];
   [search.value, training.checked] = [wish.find ?? "", Boolean(wish.training)];
-  const trainingLabel = html("label", {}, training, "gradients and optimizer");
+  const trainingLabel = html("label", {}, training, tr("gradients and optimizer"));
   const boxOf = (key) => stage.scene.querySelector(`[data-key="${key}"]`);
   const change = (changes, then) => (Object.assign(wish, { nth: null, run: shownRun }, changes), (anchor = then), refresh());
 
@@ -107,8 +108,8 @@ export function graphView({ wish, refresh }) {
   }
 
   const find = (nth) => change({ find: search.value, nth, open: wish.nth === null ? data.open : wish.open }, "match");
-  search.oninput = () => find(0);
-  search.onkeydown = (event) => event.key === "Enter" && find(data.nth + (event.shiftKey ? -1 : 1));
+  onTyped(search, () => find(0));
+  search.onkeydown = (event) => event.key === "Enter" && !composing(event) && find(data.nth + (event.shiftKey ? -1 : 1));
   training.onchange = () => ((selected = undefined), change({ training: training.checked, open: null }, "fit"));
   stage.node.onkeydown = (event) => {
     const key = event.target.dataset.key;
@@ -135,7 +136,7 @@ export function graphView({ wish, refresh }) {
     if (wish.run !== shownRun) Object.assign(wish, { open: null, nth: null, run: shownRun });
     stage.node.style.height = `min(${Math.max(data.height + 8, 360)}px, var(--mslab-graph-stage, 680px))`;
     trainingLabel.hidden = !data.has_training;
-    matches.textContent = !wish.find?.trim() ? "" : data.matches ? `${data.nth + 1} of ${data.matches} (Enter: next)` : "nothing found";
+    matches.textContent = !wish.find?.trim() ? "" : data.matches ? tr("{number} of {count} (Enter: next)", { number: data.nth + 1, count: data.matches }) : tr("nothing found");
     if (anchor === "fit" && (redrawn || another)) {
       stage.fit(data, READABLE_ZOOM);
     } else if (anchor === "match" && boxOf(data.match)) {
@@ -157,11 +158,11 @@ export function graphView({ wish, refresh }) {
     matches,
     html("span"),
     trainingLabel,
-    pushButton("Open all", () => change({ open: "all" }, "fit")),
-    pushButton("Close all", () => change({ open: [] }, "fit")),
-    pushButton("−", () => stage.zoomBy(0.8), { "aria-label": "Zoom out" }),
-    pushButton("+", () => stage.zoomBy(1.25), { "aria-label": "Zoom in" }),
-    pushButton("Fit", () => stage.fit(data, 0)),
+    pushButton(tr("Open all"), () => change({ open: "all" }, "fit")),
+    pushButton(tr("Close all"), () => change({ open: [] }, "fit")),
+    pushButton("−", () => stage.zoomBy(0.8), { "aria-label": tr("Zoom out") }),
+    pushButton("+", () => stage.zoomBy(1.25), { "aria-label": tr("Zoom in") }),
+    pushButton(tr("Fit"), () => stage.fit(data, 0)),
   );
   return { node: html("div", {}, bar, html("div", { class: "mslab-graph" }, stage.node, details)), draw };
 }

@@ -8,6 +8,7 @@ import { histogramsView, imagesView } from "./insight_steps.js";
 import { profileView } from "./profile.js";
 import { runsView } from "./runs.js";
 import { scalarsView } from "./scalars.js";
+import { tr, trCount } from "../common/translation.js";
 
 const INSIGHT_VIEWS = {
   runs: runsView,
@@ -17,6 +18,7 @@ const INSIGHT_VIEWS = {
   graph: graphView,
   profile: profileView,
 };
+const INSIGHT_LABELS = { runs: tr("Runs"), scalars: tr("Scalars"), histograms: tr("Histograms"), images: tr("Images"), graph: tr("Graph"), profile: tr("Profile") };
 const FOLLOW_EVERY = 1500; // milliseconds
 
 function howToRecord(folder) {
@@ -27,10 +29,10 @@ function howToRecord(folder) {
     "model.train(epochs, dataset, callbacks=[collector])",
   ];
   return [
-    html("h3", {}, "No runs yet"),
-    html("p", {}, "To record one, give the training a SummaryCollector whose summary_dir is inside this folder:"),
+    html("h3", {}, tr("No runs yet")),
+    html("p", {}, tr("To record one, give the training a SummaryCollector whose summary_dir is inside this folder:")),
     html("pre", {}, code.join("\n")),
-    html("p", {}, "Give each run a folder of its own. It appears here by itself, while it trains."),
+    html("p", {}, tr("Give each run a folder of its own. It appears here by itself, while it trains.")),
   ];
 }
 
@@ -47,10 +49,10 @@ export class Insight {
       this.kept = JSON.parse(sessionStorage.getItem(this.key));
     } catch {} // the browser may allow no storage
     if (this.kept) [this.#state, this.#wishes] = [this.kept.state, this.kept.wishes];
-    this.tabs = tabList(Object.keys(INSIGHT_VIEWS), (name) => this.open(name));
-    this.runChoice = html("select", { "aria-label": "Run" });
+    this.tabs = tabList(Object.keys(INSIGHT_VIEWS), INSIGHT_LABELS, (name) => this.open(name));
+    this.runChoice = html("select", { "aria-label": tr("Run") });
     this.runChoice.onchange = () => ((this.#state.run = this.runChoice.value), this.refresh());
-    this.runLabel = html("label", { hidden: "" }, "Run ", this.runChoice);
+    this.runLabel = html("label", { hidden: "" }, tr("Run"), " ", this.runChoice);
     this.status = html("small", { role: "status" });
     this.head = html("div", { class: "mslab-insight-head" }, this.tabs.node, this.runLabel, this.status);
     this.notes = html("div", { class: "mslab-troubles", role: "alert" });
@@ -105,7 +107,7 @@ export class Insight {
     if (!quietly) {
       this.#keep();
       this.node.setAttribute("aria-busy", true);
-      this.slow ??= setTimeout(() => this.#tell(["Waiting for an answer. In a notebook, it comes when the running cell ends."]), 3000);
+      this.slow ??= setTimeout(() => this.#tell([tr("Waiting for an answer. In a notebook, it comes when the running cell ends.")]), 3000);
     }
     if (this.busy) return void (this.again = true);
     Object.assign(this, { busy: true, again: false });
@@ -127,7 +129,7 @@ export class Insight {
   }
 
   #tell(sentences, asCode = false) {
-    const shown = sentences.length > 5 ? [...sentences.slice(0, 4), `And ${sentences.length - 4} more: see the marks in the table of runs.`] : sentences;
+    const shown = sentences.length > 5 ? [...sentences.slice(0, 4), tr("And {count} more: see the marks in the table of runs.", { count: sentences.length - 4 })] : sentences;
     rebuild(this.notes, shown, () => shown.map((text) => html("p", {}, asCode ? prose(text) : text)));
   }
 
@@ -142,8 +144,8 @@ export class Insight {
 
     this.runLabel.hidden = several || !runs.length;
     fillSelect(this.runChoice, runs.map((run) => [run.name, run.title]), this.again ? this.runChoice.value : reply.run);
-    const count = `${runs.length.toLocaleString("en")} ${runs.length === 1 ? "run" : "runs"} in ${reply.folder}/`;
-    this.status.textContent = reply.waiting ? `${count}, reading ${reply.waiting} more…` : count;
+    const count = trCount("{count} run in {folder}/", "{count} runs in {folder}/", runs.length, { folder: reply.folder });
+    this.status.textContent = reply.waiting ? tr("{runs}, reading {count} more…", { runs: count, count: reply.waiting }) : count;
 
     const noRuns = !runs.length && !reply.alone;
     rebuild(this.nothing, [noRuns, data.empty], () => (noRuns ? howToRecord(reply.path) : data.empty && html("p", {}, prose(data.empty))));

@@ -1,5 +1,6 @@
 // The viewer as a page of its own: requests go to the server, and the address names the tab.
 import { Insight } from "./insight.js";
+import { tr } from "../common/translation.js";
 
 async function askServer(request) {
   const sent = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(request) };
@@ -7,7 +8,7 @@ async function askServer(request) {
     const response = await fetch(`ask${location.search}`, sent); // which holds the token
     return response.ok ? await response.json() : { trouble: await response.text() };
   } catch {
-    return { trouble: "The viewer does not answer. Start it again with `mslab insight start`, and open the address that it prints." };
+    return { trouble: tr("The viewer does not answer. Start it again with `mslab insight start`, and open the address that it prints.") };
   }
 }
 

@@ -1,13 +1,14 @@
 // Controls that the viewer's tabs share.
-import { html } from "../common/dom.js";
+import { html, onTyped } from "../common/dom.js";
+import { tr } from "../common/translation.js";
 
 /** A control that keeps its value in `wish[name]`. */
 export function wishing({ wish, refresh }, name, control) {
   if (control.type === "text") control.value = wish[name] ?? "";
-  control.oninput = () => {
+  onTyped(control, () => {
     wish[name] = control.type === "checkbox" ? control.checked : control.value;
     refresh();
-  };
+  });
   return control;
 }
 
@@ -21,7 +22,7 @@ export function toolBar(...controls) {
 
 /** A slider over the steps that were recorded. At its end it follows the newest. */
 export function stepSlider({ wish, refresh }) {
-  const slider = html("input", { type: "range", min: 0, "aria-label": "Step" });
+  const slider = html("input", { type: "range", min: 0, "aria-label": tr("Step") });
   const moment = html("output");
   let places = [];
   slider.oninput = () => {
@@ -32,9 +33,9 @@ export function stepSlider({ wish, refresh }) {
     places = steps;
     slider.max = steps.length - 1;
     slider.value = steps.findLastIndex((each) => each <= (wish.step ?? Infinity));
-    moment.textContent = `step ${step.toLocaleString("en")} of ${steps.at(-1).toLocaleString("en")}`;
+    moment.textContent = tr("step {step} of {last}", { step, last: steps.at(-1) });
   }
-  return { node: html("div", { class: "mslab-past" }, html("span", {}, "Step"), slider, moment), draw };
+  return { node: html("div", { class: "mslab-past" }, html("span", {}, tr("Step")), slider, moment), draw };
 }
 
 /** Dragging across a chart calls `chosen(from, to)` in pixels, and a double click `reset()`. */

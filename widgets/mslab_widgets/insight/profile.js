@@ -1,10 +1,11 @@
 // Where a run's time went: in all, by op, by layer, by step, and within one step.
 import { html, pushButton, rebuild, svg } from "../common/dom.js";
-import { chart, gridLine, label, scale, short, ticks } from "../common/axes.js";
+import { chart, fitted, gridLine, label, pixelsOf, scale, short, ticks } from "../common/axes.js";
 import { curveChart } from "../common/curve.js";
 import { dragAcross } from "./insight_parts.js";
+import { tr, trCount } from "../common/translation.js";
 
-const PHASES = { data: "waiting for data", forward: "forward", backward: "backward", update: "update", compile: "compiling", other: "other Python" };
+const PHASES = { data: tr("waiting for data"), forward: tr("forward"), backward: tr("backward"), update: tr("update"), compile: tr("compiling"), other: tr("other Python") };
 const TIMELINE_LEFT = 104;
 
 const phaseClass = (phase) => `mslab-phase-${Object.hasOwn(PHASES, phase) ? phase : "other"}`;
@@ -26,7 +27,7 @@ function slowestTable(title, headings, rows, seconds) {
     const times = [milliseconds(1000 * totalOf(phases)), percentOf(totalOf(phases), seconds)].map((text) => cell(text, "mslab-amount"));
     return html("tr", { title: about }, ...cells.map((text) => cell(text)), ...times, cell(phaseBar(phases, totalOf(rows[0][1]))));
   };
-  const head = html("tr", {}, ...headings.map((text) => html("th", {}, text)), ...["time", "share"].map((text) => html("th", { class: "mslab-amount" }, text)), html("th"));
+  const head = html("tr", {}, ...headings.map((text) => html("th", {}, text)), ...[tr("time"), tr("share")].map((text) => html("th", { class: "mslab-amount" }, text)), html("th"));
   const table = html("table", { class: "mslab-table" }, html("thead", {}, head), html("tbody", {}, ...rows.map(line)));
   return html("div", { class: "mslab-slowest" }, html("strong", {}, title), table);
 }
@@ -34,16 +35,16 @@ function slowestTable(title, headings, rows, seconds) {
 function profileSummary({ verdict, phases, seconds, steps, mode }) {
   const present = Object.keys(PHASES).filter((phase) => phases[phase] > 0);
   const key = present.map((phase) => html("span", {}, html("i", { class: phaseClass(phase) }), `${PHASES[phase]} ${percentOf(phases[phase], seconds)}`));
-  const whole = html("span", { class: "mslab-faint" }, `${steps.toLocaleString("en")} ${steps === 1 ? "step" : "steps"} in ${milliseconds(1000 * seconds)}, ${mode} mode`);
+  const whole = html("span", { class: "mslab-faint" }, trCount("{count} step in {time}, {mode} mode", "{count} steps in {time}, {mode} mode", steps, { time: milliseconds(1000 * seconds), mode }));
   return [html("p", { class: "mslab-bottleneck" }, verdict), phaseBar(phases, seconds), html("div", { class: "mslab-key" }, ...key, whole)];
 }
 
 function slowestParts({ ops, layers, seconds }) {
-  const source = ({ file, line }) => (!line ? "" : /^\d+\.py$/.test(file) ? `line ${line} of its cell` : `${file}:${line}`);
-  const opRows = ops.map((op) => [[op.op, op.phase, op.layer, source(op)], { [op.phase]: op.seconds }, [op.text, `${op.calls} calls`, op.kernels?.join(", ")].filter(Boolean).join("\n")]);
+  const source = ({ file, line }) => (!line ? "" : /^\d+\.py$/.test(file) ? tr("line {line} of its cell", { line: String(line) }) : `${file}:${line}`);
+  const opRows = ops.map((op) => [[op.op, PHASES[op.phase], op.layer, source(op)], { [op.phase]: op.seconds }, [op.text, tr("{count} calls", { count: op.calls }), op.kernels?.join(", ")].filter(Boolean).join("\n")]);
   return [
-    slowestTable("The slowest ops", ["op", "pass", "layer", "source"], opRows, seconds),
-    slowestTable("The slowest layers", ["layer"], layers.map(({ layer, phases }) => [[layer], phases]), seconds),
+    slowestTable(tr("The slowest ops"), [tr("op"), tr("pass"), tr("layer"), tr("source")], opRows, seconds),
+    slowestTable(tr("The slowest layers"), [tr("layer")], layers.map(({ layer, phases }) => [[layer], phases]), seconds),
   ];
 }
 
@@ -58,8 +59,8 @@ function paintTimeline({ bars, range: [from, to] }, width) {
   for (const bar of inSight) {
     const [start, end, y] = [x(Math.max(bar.start, from)), x(Math.min(bar.start + bar.length, to)), 7 + rowHeight * phases.indexOf(bar.phase)];
     shapes.push(svg("rect", { x: start, y, width: Math.max(end - start - 1, 0.8), height: rowHeight - 4, rx: 2, class: phaseClass(bar.phase) }));
-    const room = Math.floor((end - start - 6) / 7);
-    if (room > 3) shapes.push(label(start + 4, y + 15, "start", bar.name.length > room ? `${bar.name.slice(0, room - 1)}…` : bar.name, "mslab-name"));
+    const room = end - start - 6;
+    if (room >= 28) shapes.push(label(start + 4, y + 15, "start", pixelsOf(bar.name) > room ? `${fitted(bar.name, room - 7)}…` : bar.name, "mslab-name"));
   }
   function tip(across, down) {
     const phase = phases[Math.floor((down - 6) / rowHeight)];
@@ -71,13 +72,13 @@ function paintTimeline({ bars, range: [from, to] }, width) {
 
 export function profileView({ wish, refresh, download }) {
   const [summary, tables] = [html("div", { class: "mslab-summary" }), html("div", { class: "mslab-charts" })];
-  const timeline = chart("Timeline of one step", "Drag across it to zoom, and double-click to go back.", paintTimeline);
-  const times = curveChart("Milliseconds a step", "");
-  const [slider, moment] = [html("input", { type: "range", min: 1, "aria-label": "Step" }), html("output")];
+  const timeline = chart(tr("Timeline of one step"), tr("Drag across it to zoom, and double-click to go back."), paintTimeline);
+  const times = curveChart(tr("Milliseconds a step"), "");
+  const [slider, moment] = [html("input", { type: "range", min: 1, "aria-label": tr("Step") }), html("output")];
   let shown, range, shownRun;
   const drawTimeline = (part) => timeline.draw({ ...shown, range: (range = part ?? [0, shown.length]) });
   slider.oninput = () => (Object.assign(wish, { step: Number(slider.value), run: shownRun }), refresh());
-  timeline.heading.append(html("label", {}, moment, slider, pushButton("Chrome trace", () => download("trace"), { title: "Download it for Perfetto or chrome://tracing" })));
+  timeline.heading.append(html("label", {}, moment, slider, pushButton(tr("Chrome trace"), () => download("trace"), { title: tr("Download it for Perfetto or chrome://tracing") })));
   dragAcross(timeline, (...pixels) => drawTimeline(pixels.map(scale(TIMELINE_LEFT, timeline.node.clientWidth - 16, ...range))), () => drawTimeline());
 
   function draw(data, reply) {
@@ -87,9 +88,9 @@ export function profileView({ wish, refresh, download }) {
     const same = shown?.step === data.timeline.step && shown.length === data.timeline.length;
     shown = data.timeline;
     Object.assign(slider, { max: shown.steps, value: (wish.run === shownRun && wish.step) || shown.step });
-    moment.textContent = `step ${shown.step}`;
+    moment.textContent = tr("step {step}", { step: shown.step });
     drawTimeline(same ? range : null);
-    const lines = ["the whole step", "waiting for data"].map((name, run) => ({ step: data.step_times[run].step, smooth: data.step_times[run].smooth, name, run }));
+    const lines = [tr("the whole step"), tr("waiting for data")].map((name, run) => ({ step: data.step_times[run].step, smooth: data.step_times[run].smooth, name, run }));
     times.node.hidden = data.steps < 2;
     times.draw({ lines, key: lines, steps: data.steps, cursor: shown.step, log: data.uneven });
   }

@@ -3,6 +3,7 @@ import { fillSelect, html, pushButton, rebuild } from "../common/dom.js";
 import { runSwatch, short } from "../common/axes.js";
 import { wishing } from "./insight_parts.js";
 import { overlayCharts } from "./scalars.js";
+import { LANGUAGE, tr } from "../common/translation.js";
 
 const MOST_COLUMNS = 24; // of each kind
 const MOST_LEADING = 4; // settings before the results, which would else be pushed out of sight
@@ -20,25 +21,25 @@ function breakable(text) {
 
 function clockTime(seconds) {
   const when = { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", hourCycle: "h23" };
-  return seconds ? new Date(seconds * 1000).toLocaleString("en", when) : "";
+  return seconds ? new Date(seconds * 1000).toLocaleString(LANGUAGE, when) : "";
 }
 
 function runColumns(runs) {
   const of = (part) =>
     [...new Set(runs.flatMap((run) => Object.keys(run[part])))].map((name) => {
       const value = (run) => (Object.hasOwn(run[part], name) ? run[part][name] : undefined);
-      const when = (run) => (part === "results" && Object.hasOwn(run.measured, name) ? [html("small", {}, ` at step ${cellText(run.measured[name])}`)] : []);
+      const when = (run) => (part === "results" && Object.hasOwn(run.measured, name) ? [html("small", {}, " ", tr("at step {step}", { step: run.measured[name] }))] : []);
       return { id: `${part} ${name}`, title: name.replaceAll("_", " "), value, when, part, same: new Set(runs.map(value)).size === 1 };
     });
   const settings = of("settings").sort((a, b) => a.same - b.same).slice(0, MOST_COLUMNS);
   const leading = settings.filter((column) => !column.same).slice(0, MOST_LEADING); // they explain the results
   return [
-    { id: "run", title: "run", value: (run) => run.title },
+    { id: "run", title: tr("run"), value: (run) => run.title },
     ...leading,
     ...of("results").slice(0, MOST_COLUMNS),
     ...settings.filter((column) => !column.same && !leading.includes(column)),
-    { id: "step", title: "steps", value: (run) => run.step },
-    { id: "began", title: "began", value: (run) => run.began, text: clockTime },
+    { id: "step", title: tr("steps"), value: (run) => run.step },
+    { id: "began", title: tr("began"), value: (run) => run.began, text: clockTime },
     ...settings.filter((column) => column.same),
   ];
 }
@@ -53,7 +54,7 @@ function sortedRuns(runs, { value }, direction) {
 }
 
 export function runsView(page) {
-  const tag = wishing(page, "tag", html("select", { "aria-label": "Tag" }));
+  const tag = wishing(page, "tag", html("select", { "aria-label": tr("Tag") }));
   const overlay = overlayCharts(page, tag);
   const table = html("table", { class: "mslab-table" });
   let [order, runs, chosen] = [page.wish.order ?? { id: "began", direction: -1 }, [], []];
@@ -77,7 +78,7 @@ export function runsView(page) {
   function heading(column) {
     const direction = column.id === order.id ? order.direction : 0;
     const sort = () => ((order = page.wish.order = { id: column.id, direction: -direction || 1 }), page.keep(), drawTable());
-    const button = pushButton(column.title + ["\u00a0▼", "", "\u00a0▲"][direction + 1], sort, { "aria-label": `Sort by ${column.title}` });
+    const button = pushButton(column.title + ["\u00a0▼", "", "\u00a0▲"][direction + 1], sort, { "aria-label": tr("Sort by {column}", { column: column.title }) });
     return html("th", { "aria-sort": ["descending", "none", "ascending"][direction + 1], class: column.look }, button);
   }
 
@@ -85,7 +86,7 @@ export function runsView(page) {
     const colour = chosen.indexOf(run.name);
     const mark = run.problems.length ? [html("span", { class: "mslab-damaged", title: run.problems.join("\n") }, " ⚠")] : [];
     const cells = columns.map(({ value, text = cellText, look, when }) => html("td", { class: look, title: text === cellText ? (value(run) ?? "") : "" }, ...breakable(text(value(run))), ...(when?.(run) ?? [])));
-    const first = html("td", {}, tickBox([run.name], `Show ${run.title}`), colour < 0 ? "" : runSwatch(colour));
+    const first = html("td", {}, tickBox([run.name], tr("Show {run}", { run: run.title })), colour < 0 ? "" : runSwatch(colour));
     return html("tr", {}, first, html("th", { scope: "row" }, ...breakable(run.title), ...mark), ...cells);
   }
 
@@ -98,7 +99,7 @@ export function runsView(page) {
         column.look = [numbers && "mslab-amount", column.part === "results" && "mslab-result", column.part === "settings" && column.same && "mslab-faint"].filter(Boolean).join(" ");
       }
       const sorted = sortedRuns(runs, columns.find((column) => column.id === order.id) ?? columns[0], order.direction);
-      const all = html("th", {}, tickBox(runs.map((run) => run.name), "Show all runs"));
+      const all = html("th", {}, tickBox(runs.map((run) => run.name), tr("Show all runs")));
       return [html("thead", {}, html("tr", {}, all, ...columns.map(heading))), html("tbody", {}, ...sorted.map((run) => tableRow(run, columns)))];
     });
     if (focused) [...table.querySelectorAll("[aria-label]")].find((each) => each.ariaLabel === focused)?.focus({ preventScroll: true });

@@ -1,18 +1,20 @@
 // Training jobs: a form, their table, and the log and the loss of the chosen one.
-import { arrange, html, keepKeys, pushButton, rebuild } from "../common/dom.js";
+import { arrange, composing, halfWidth, html, keepKeys, pushButton, rebuild } from "../common/dom.js";
 import { curveChart } from "../common/curve.js";
 import { lasting } from "../common/view.js";
+import { tr } from "../common/translation.js";
 
 const JOB_FIELDS = {
-  code_dir: ["Code folder", "a folder, s3://… or obs://…"],
-  boot_file: ["Boot file", "train.py"],
-  time_limit: ["Time limit", "none, or such as 10m"],
-  data_url: ["Data URL", "where the data lies"],
-  train_url: ["Train URL", "where the results go"],
-  scheduler: ["Dask scheduler", "none: this computer"],
-  hyperparameters: ["Hyperparameters", "name=value, one on each line"],
+  code_dir: [tr("Code folder"), tr("a folder, s3://… or obs://…")],
+  boot_file: [tr("Boot file"), "train.py"],
+  time_limit: [tr("Time limit"), tr("none, or such as 10m")],
+  data_url: [tr("Data URL"), tr("where the data lies")],
+  train_url: [tr("Train URL"), tr("where the results go")],
+  scheduler: [tr("Dask scheduler"), tr("none: this computer")],
+  hyperparameters: [tr("Hyperparameters"), tr("name=value, one on each line")],
 };
 const JOB_SIGNS = { queued: "○", running: "▶\ufe0e", succeeded: "✓", failed: "✗", cancelled: "⊘" };
+const JOB_STATES = { queued: tr("queued"), running: tr("running"), succeeded: tr("succeeded"), failed: tr("failed"), cancelled: tr("cancelled") };
 
 /** A line breaks between them, and not at their hyphens. */
 function setWords(node, words) {
@@ -33,17 +35,19 @@ function jobForm(values, ask) {
     box.value = values[name];
     return html("label", {}, title, box);
   });
-  const button = html("button", { class: "mslab-primary" }, "Submit");
+  const button = html("button", { class: "mslab-primary" }, tr("Submit"));
   const form = html("form", {}, ...fields, button);
   form.elements.hyperparameters.onkeydown = (event) => {
-    if (event.key !== "Enter" || event.isComposing) return;
+    if (event.key !== "Enter" || composing(event)) return;
     event.preventDefault(); // JupyterLab lets no text area in a cell break its own lines
     const box = event.target;
     box.setRangeText("\n", box.selectionStart, box.selectionEnd, "end");
   };
   form.onsubmit = (event) => {
     event.preventDefault();
-    ask({ do: "submit", form: Object.fromEntries(new FormData(form)) }, button);
+    const typed = Object.fromEntries(new FormData(form));
+    for (const name of ["time_limit", "hyperparameters"]) typed[name] = typed[name].replace(/.+/g, halfWidth);
+    ask({ do: "submit", form: typed }, button);
   };
   return form;
 }
@@ -54,13 +58,13 @@ function jobForm(values, ask) {
  */
 function jobRow(id, ask) {
   const action = (what, text) => pushButton(text, (event) => (event.stopPropagation(), ask({ do: what, id }, event.target)));
-  const [choose, cancel, resubmit] = [html("button", { class: "mslab-job-id" }, id), action("cancel", "Cancel"), action("resubmit", "Resubmit")];
+  const [choose, cancel, resubmit] = [html("button", { class: "mslab-job-id" }, id), action("cancel", tr("Cancel")), action("resubmit", tr("Resubmit"))];
   const [state, time, script, varied, shared] = [html("td"), html("td"), html("span"), html("strong"), html("span")];
   const command = html("td", { class: "mslab-job-script" }, script, " ", varied, " ", shared);
   const node = html("tr", {}, html("td", {}, choose), state, time, command, html("td", {}, cancel, resubmit));
   node.onclick = () => ask({ do: "choose", id });
   function draw(job, chosen) {
-    rebuild(state, `${JOB_SIGNS[job.state]} ${job.state}`);
+    rebuild(state, `${JOB_SIGNS[job.state]} ${JOB_STATES[job.state]}`);
     rebuild(time, job.time);
     rebuild(script, job.script);
     setWords(varied, job.varied);
@@ -75,11 +79,11 @@ function jobRow(id, ask) {
 
 function jobDetail() {
   const [title, place, reason] = [html("strong"), html("code"), html("p", { class: "mslab-job-problem" })];
-  const log = html("pre", { tabindex: 0, "aria-label": "Log" });
-  const curve = curveChart("Loss", "From LossMonitor. Steps count through all epochs.");
+  const log = html("pre", { tabindex: 0, "aria-label": tr("Log") });
+  const curve = curveChart(tr("Loss"), tr("From LossMonitor. Steps count through all epochs."));
   const heading = html("div", { class: "mslab-chart-head" }, title);
   const charts = html("div", { class: "mslab-charts" }, html("div", { class: "mslab-job-log" }, heading, log), curve.node);
-  const node = html("div", {}, reason, charts, html("p", { class: "mslab-faint" }, "Its results go to ", place));
+  const node = html("div", {}, reason, charts, html("p", { class: "mslab-faint" }, tr("Its results go to"), " ", place));
   let [shown, atEnd] = [null, true];
   const scroll = () => atEnd && (log.scrollTop = log.scrollHeight);
   log.onscroll = () => (atEnd = log.scrollHeight - log.scrollTop - log.clientHeight < 24);
@@ -87,12 +91,12 @@ function jobDetail() {
   function draw(job, detail) {
     node.hidden = !job;
     if (!job) return;
-    rebuild(title, `Log of ${job.id}`);
+    rebuild(title, tr("Log of {job}", { job: job.id }));
     rebuild(place, job.train_url);
-    rebuild(reason, job.reason && `${job.id} failed. ${job.reason}`);
+    rebuild(reason, job.reason && tr("{job} failed. {reason}", { job: job.id, reason: job.reason }));
     if (shown === detail) return;
     atEnd ||= shown?.id !== detail.id;
-    rebuild(log, detail.log || (job.state === "queued" ? "Waiting for its turn." : ""));
+    rebuild(log, detail.log || (job.state === "queued" ? tr("Waiting for its turn.") : ""));
     scroll();
     curve.draw((shown = detail).loss);
   }
@@ -113,9 +117,9 @@ function render({ model, el, setup, follow, ask: askKernel }) {
   }
 
   const [body, detail, rows] = [html("tbody"), jobDetail(), new Map()];
-  const head = html("tr", {}, ...["Job", "State", "Time", "Script", ""].map((text) => html("th", {}, text)));
+  const head = html("tr", {}, ...[tr("Job"), tr("State"), tr("Time"), tr("Script"), ""].map((text) => html("th", {}, text)));
   const table = html("div", { class: "mslab-job-table" }, html("table", {}, html("thead", {}, head), body));
-  const [none, older] = [html("p", { class: "mslab-faint" }, "No job has been submitted yet."), html("caption", { class: "mslab-faint" })];
+  const [none, older] = [html("p", { class: "mslab-faint" }, tr("No job has been submitted yet.")), html("caption", { class: "mslab-faint" })];
   table.firstChild.prepend(older);
   function draw() {
     const [jobs, chosen] = [model.get("rows"), model.get("detail")];
@@ -126,7 +130,7 @@ function render({ model, el, setup, follow, ask: askKernel }) {
     });
     arrange(body, nodes);
     [table.hidden, none.hidden] = [!jobs.length, jobs.length > 0];
-    rebuild(older, model.get("older") ? `Older jobs: ${model.get("older")}. To see them: mslab job list` : "");
+    rebuild(older, model.get("older") ? tr("Older jobs: {count}. To see them: mslab job list", { count: model.get("older") }) : "");
     detail.draw(jobs.find((job) => job.id === chosen.id), chosen);
   }
   node.append(jobForm(setup, ask), problem, none, table, detail.node);

@@ -1,6 +1,7 @@
 // Controls whose values go to Python, and the picture that comes back.
-import { fillSelect, html, keepKeys } from "../common/dom.js";
+import { fillSelect, halfWidth, html, keepKeys, onTyped } from "../common/dom.js";
 import { lasting } from "../common/view.js";
+import { tr } from "../common/translation.js";
 
 const FRAME = 60; // milliseconds for each picture of a film
 const REST = 400; // milliseconds without a change, after which the saved picture is drawn anew
@@ -10,7 +11,7 @@ const REST = 400; // milliseconds without a change, after which the saved pictur
 export const KINDS = {
   Text({ width }, change) {
     const input = html("input", { type: "text", size: width, maxlength: 200, spellcheck: false });
-    input.oninput = () => change(input.value);
+    onTyped(input, () => change(input.value));
     return { nodes: [input], show: (value) => (input.value = value) };
   },
   Choice({ options }, change) {
@@ -42,7 +43,7 @@ export const KINDS = {
     const box = (r, c) => html("input", { type: "text", maxlength: 12, "aria-label": `${label} ${r}, ${c}` });
     const boxes = value.map((line, r) => line.map((_, c) => box(r, c)));
     const grid = html("span", { class: "mslab-boxes", style: `--columns: ${value[0].length}` }, ...boxes.flat());
-    grid.oninput = () => change(boxes.map((line) => line.map((input) => input.value)));
+    onTyped(grid, () => change(boxes.map((line) => line.map((input) => halfWidth(input.value)))));
     grid.addEventListener("focusin", (event) => event.target.select());
     const show = (lines) => boxes.forEach((line, r) => line.forEach((input, c) => (input.value = lines[r][c])));
     return { nodes: [grid], show };
@@ -76,9 +77,9 @@ function render({ model, el, setup: { controls, examples }, send, follow }) {
 
   function run(next) {
     clearTimeout(timer);
-    if (film) film.button.textContent = "Play";
+    if (film) film.button.textContent = tr("Play");
     film = next;
-    if (film) film.button.textContent = "Pause";
+    if (film) film.button.textContent = tr("Pause");
   }
 
   function advance() {
@@ -115,14 +116,14 @@ function render({ model, el, setup: { controls, examples }, send, follow }) {
     views[name].show(values[name]);
     bar.append(html("label", { "data-name": name }, html("span", {}, label), ...views[name].nodes));
     if (!playable) continue;
-    const button = bar.appendChild(html("button", { style: "min-width: 5em" }, "Play"));
+    const button = bar.appendChild(html("button", { style: "min-width: 5em" }, tr("Play")));
     button.onclick = () => {
       run(film?.name === name ? null : { name, options, button });
       if (film) advance();
     };
   }
   const buttons = examples.map(([text, sets]) => html("button", { "data-sets": JSON.stringify(sets) }, text));
-  if (buttons.length) bar.after(html("div", { class: "mslab-examples" }, "Try:", ...buttons));
+  if (buttons.length) bar.after(html("div", { class: "mslab-examples" }, tr("Try:"), ...buttons));
   keepKeys(root);
   root.onclick = (event) => {
     const sets = event.target.closest("[data-sets]")?.dataset.sets;

@@ -2,11 +2,12 @@
 // Each change replaces the picture, so the stage holds the pointer, and a button the focus.
 import { html } from "../common/dom.js";
 import { KINDS } from "../playground/playground.js";
+import { tr } from "../common/translation.js";
 
 const NUDGES = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, 1], ArrowDown: [0, -1] };
 
 KINDS.Point = ({ label, reach, side }, change, stage) => {
-  const help = "Drag it in the picture, or use the arrow keys.";
+  const help = tr("Drag it in the picture, or use the arrow keys.");
   const readout = html("button", { class: "mslab-point", role: "application" });
   const square = () => [...stage.querySelectorAll("[data-point]")].find((each) => each.dataset.point === label);
   const digits = Math.max(0, 2 - Math.floor(Math.log10(reach)));

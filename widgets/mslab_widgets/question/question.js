@@ -1,12 +1,13 @@
 // The answering part of a quiz question. The kernel judges, so the page never holds the answer.
-import { html, prose, refill } from "../common/dom.js";
+import { composing, html, prose, refill } from "../common/dom.js";
 import { lasting } from "../common/view.js";
+import { tr } from "../common/translation.js";
 
 // Each way to answer gives its nodes, and reads and shows an answer.
 
 function typing(placeholder) {
   const input = html("input", {
-    type: "text", maxlength: 200, placeholder, autocomplete: "off", "aria-label": "Your answer",
+    type: "text", maxlength: 200, placeholder, autocomplete: "off", "aria-label": tr("Your answer"),
   });
   return { nodes: [input], read: () => input.value, show: (answer) => (input.value = answer) };
 }
@@ -31,10 +32,10 @@ function ordering(options, changed) {
     changed();
   }
   function row(item, place) {
-    const arrows = [["↑", "up", -1], ["↓", "down", 1]].map(([sign, word, step], side) => {
+    const arrows = [["↑", tr("Move up: {item}", { item }), -1], ["↓", tr("Move down: {item}", { item }), 1]].map(([sign, words, step], side) => {
       const end = order[place + step] === undefined;
       const arrow = html("button", {
-        type: "button", "aria-label": `Move ${word}: ${item}`, "aria-disabled": end,
+        type: "button", "aria-label": words, "aria-disabled": end,
       }, sign);
       arrow.onclick = () => {
         move(item, place + step);
@@ -54,7 +55,7 @@ function ordering(options, changed) {
     list.replaceChildren(...order.map(row));
   }
   show(options);
-  const help = html("p", { class: "mslab-help" }, "Drag the items, or move them with the arrows.");
+  const help = html("p", { class: "mslab-help" }, tr("Drag the items, or move them with the arrows."));
   return { nodes: [list, help], read: () => order, show };
 }
 
@@ -69,7 +70,7 @@ function render({ model, el, send, follow }) {
   const way = model.get("ordering") ? ordering(options, clear)
     : options.length ? choosing(options, model.get("several") ? "checkbox" : "radio")
     : typing(model.get("placeholder"));
-  const button = html("button", { type: "submit" }, predicting ? "Lock in my guess and run" : "Check");
+  const button = html("button", { type: "submit" }, predicting ? tr("Lock in my guess and run") : tr("Check"));
   const fields = html("fieldset", {}, ...way.nodes, button);
   const form = html("form", { class: "mslab mslab-question" }, fields, verdict);
   el.append(form);
@@ -79,7 +80,7 @@ function render({ model, el, send, follow }) {
   form.addEventListener("keydown", (event) => {
     if (event.ctrlKey || event.metaKey) return;
     event.stopPropagation();
-    if (event.key !== "Enter" || event.isComposing) return;
+    if (event.key !== "Enter" || composing(event)) return;
     event.preventDefault();
     if (event.target.type === "button") event.target.click();
     else form.requestSubmit();
@@ -87,7 +88,7 @@ function render({ model, el, send, follow }) {
   form.addEventListener("submit", (event) => {
     event.preventDefault();
     verdict.dataset.status = "waiting";
-    verdict.textContent = "Waiting for Python. It answers once no cell is running.";
+    verdict.textContent = tr("Waiting for Python. It answers once no cell is running.");
     send({ answer: way.read() });
   });
 
@@ -96,7 +97,7 @@ function render({ model, el, send, follow }) {
     way.show(answer);
     fields.disabled = predicting && status !== "unread";
     verdict.dataset.status = status;
-    const gave = output != null && [html("p", {}, "The code gave:"), html("pre", {}, output)];
+    const gave = output != null && [html("p", {}, tr("The code gave:")), html("pre", {}, output)];
     const reasons = explanations.map((text) => html("p", {}, prose(text)));
     refill(verdict, html("strong", {}, heading), gave, reasons, note && html("p", { class: "mslab-help" }, note));
   });

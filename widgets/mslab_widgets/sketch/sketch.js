@@ -1,15 +1,16 @@
 // A playground's pad to draw on. Its value is a list of strokes, each a list of [x, y].
 import { html, svg } from "../common/dom.js";
 import { KINDS } from "../playground/playground.js";
+import { sentences, tr } from "../common/translation.js";
 
 const PAD = 224;
 const ARROWS = { ArrowLeft: [-14, 0], ArrowRight: [14, 0], ArrowUp: [0, -14], ArrowDown: [0, 14] };
 
 KINDS.Sketch = (_control, change) => {
-  const help = "Keys: arrows move, Space lowers or lifts the pen, Delete clears.";
+  const help = tr("Keys: arrows move, Space lowers or lifts the pen, Delete clears.");
   const ink = svg("path", { class: "mslab-ink" });
   const nib = svg("circle", { class: "mslab-nib", r: 9, cx: PAD / 2, cy: PAD / 2 });
-  const pad = svg("svg", { class: "mslab-pad", viewBox: `0 0 ${PAD} ${PAD}`, tabindex: 0, role: "application", "aria-label": `A pad to draw on. ${help}` }, ink, nib);
+  const pad = svg("svg", { class: "mslab-pad", viewBox: `0 0 ${PAD} ${PAD}`, tabindex: 0, role: "application", "aria-label": sentences(tr("A pad to draw on."), help) }, ink, nib);
   let strokes = [];
   let example = false; // the first touch wipes an example away
   let down = false;

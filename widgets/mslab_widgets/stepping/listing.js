@@ -1,5 +1,6 @@
 // The learner's source, with the current line and expression marked.
 import { html } from "../common/dom.js";
+import { tr } from "../common/translation.js";
 
 /** A line's coloured words, with the characters from `start` to `end` inside a mark. */
 function markedWords(words, start, end) {
@@ -19,7 +20,7 @@ function markedWords(words, start, end) {
 
 /** Draw a listing into `box`. Lines in `reachable` call `runTo(line)` when they are clicked. */
 export function drawListing(box, listing, span, reachable, runTo) {
-  if (!listing) return box.replaceChildren(html("p", {}, "Python has no source to show for this step."));
+  if (!listing) return box.replaceChildren(html("p", {}, tr("Python has no source to show for this step.")));
   const [first, start, last, end] = span;
   const rows = listing.lines.map((words, i) => {
     const line = listing.first + i;
@@ -27,7 +28,7 @@ export function drawListing(box, listing, span, reachable, runTo) {
     const indent = words.map((word) => word[1]).join("").search(/\S|$/);
     const range = here ? [line === first ? start : indent, line === last ? end : Infinity] : [0, 0];
     const looks = { class: `mslab-row${here ? " mslab-here" : ""}`, "data-line": line };
-    const link = reachable.has(line) && { class: `${looks.class} mslab-reachable`, title: "Run to this line", onclick: () => runTo(line) };
+    const link = reachable.has(line) && { class: `${looks.class} mslab-reachable`, title: tr("Run to this line"), onclick: () => runTo(line) };
     const gutter = html("span", { class: "mslab-gutter" }, line);
     return html("div", { ...looks, ...link }, gutter, html("span", {}, markedWords(words, ...range)));
   });

@@ -1,11 +1,12 @@
 // A panel below the tensors: attention, a recurrent layer through time, or the likeliest tokens.
 import { html, pushButton } from "../common/dom.js";
+import { tr } from "../common/translation.js";
 
 function panelChoice({ key, label, options, chosen }, request) {
   const onchange = ({ target }) => request({ [key]: target.selectedIndex, pick: null });
   const select = html("select", { "data-choice": key, onchange }, options.map((text) => html("option", {}, text)));
   select.selectedIndex = chosen;
-  return options.length > 1 && html("label", {}, `${label} `, select);
+  return options.length > 1 && html(tr("label"), {}, `${label} `, select);
 }
 
 export function moveButtons(moves, request) {
@@ -18,7 +19,7 @@ function guessTable(rows) {
     return html("td", { class: kind, style: `background: ${tint}` }, html("span", {}, text), html("small", {}, note));
   };
   const row = ({ head, cells, label }) =>
-    html("tr", {}, html("th", {}, head, " →"), cells.map((each) => cell(each)), label && [html("th", {}, "label"), cell(label)]);
+    html("tr", {}, html("th", {}, head, " →"), cells.map((each) => cell(each)), label && [html("th", {}, tr("label")), cell(label)]);
   return html("div", { class: "mslab-guesses" }, html("table", {}, rows.map(row)));
 }
 

@@ -4,13 +4,14 @@ import { drawListing } from "./listing.js";
 import { sequencePanel } from "./panels.js";
 import { paletteOf, tensorCard } from "./tensor.js";
 import { workingPanel } from "./working.js";
+import { tr, trLater } from "../common/translation.js";
 
 const MOVES = [
-  ["back", "◂ Back", "ArrowLeft", "Go one step back (←)"],
-  ["step", "Step ▸", "ArrowRight", "Go to the next thing that your code does (→)"],
-  ["into", "Into", "ArrowDown", "Step into this layer or call, down to single ops (↓)"],
-  ["over", "Over", "n", "Step over this call, skipping what happens inside it (N)"],
-  ["out", "Out", "ArrowUp", "Step out of the call that you are in (↑)"],
+  ["back", tr("◂ Back"), "ArrowLeft", tr("Go one step back (←)")],
+  ["step", tr("Step ▸"), "ArrowRight", tr("Go to the next thing that your code does (→)")],
+  ["into", tr("Into"), "ArrowDown", tr("Step into this layer or call, down to single ops (↓)")],
+  ["over", tr("Over"), "n", tr("Step over this call, skipping what happens inside it (N)")],
+  ["out", tr("Out"), "ArrowUp", tr("Step out of the call that you are in (↑)")],
 ];
 
 class StepperPage {
@@ -26,33 +27,34 @@ class StepperPage {
     this.buttons = MOVES.map(([move, text, , title]) =>
       pushButton(text, () => this.go(this.stop[move]), { title, "data-move": move }),
     );
-    this.slider = html("input", { type: "range", max: this.majors.length - 1, "aria-label": "Step" });
+    this.slider = html("input", { type: "range", max: this.majors.length - 1, "aria-label": tr("Step") });
     this.slider.oninput = () => this.go(this.majors[this.slider.value]);
     const forwards = this.majors.filter((at) => at < this.forward).length;
     const share = (100 * (forwards - 0.5)) / Math.max(1, this.majors.length - 1);
-    const phase = (text, at) => pushButton(text, () => this.go(at), { class: "mslab-link", title: `Go to the start of the ${text} pass` });
-    const phases = html("div", {}, phase("forward", 0), this.forward < this.stops.length && phase("backward", this.forward));
+    const phase = (text, at, title) => pushButton(text, () => this.go(at), { class: "mslab-link", title });
+    const backward = this.forward < this.stops.length && phase(tr("backward"), this.forward, tr("Go to the start of the backward pass"));
+    const phases = html("div", {}, phase(tr("forward"), 0, tr("Go to the start of the forward pass")), backward);
     const timeline = html("div", { class: "mslab-timeline", style: `--forward: ${share}%` }, this.slider, phases);
     const flag = ({ kind, text, button, to }) =>
       html("div", { class: "mslab-flag", "data-kind": kind }, html("span", {}, prose(text)), to && pushButton(button, () => this.go(to.at, to)));
     const pane = (title, body) => html("div", { class: "mslab-pane" }, title, body);
     const source = pane(part("file", "header"), part("listing"));
-    const variables = pane(html("header", {}, "Variables"), part("variables"));
-    const legend = Object.entries({ blue: "positive", orange: "negative", broken: "NaN or infinite" }).flatMap(
+    const variables = pane(html("header", {}, tr("Variables")), part("variables"));
+    const legend = Object.entries({ blue: tr("positive"), orange: tr("negative"), broken: tr("NaN or infinite") }).flatMap(
       ([tone, meaning]) => [html("i", { style: `background: var(--mslab-${tone})` }), meaning],
     );
     // JupyterLab's own keys would otherwise move to another cell.
-    const keys = { tabindex: 0, role: "group", "aria-label": "Stepper" };
+    const keys = { tabindex: 0, role: "group", "aria-label": tr("Stepper") };
     this.node = html(
       "div",
       { class: "mslab mslab-stepper", ...keys },
       html("div", { class: "mslab-toolbar" }, ...this.buttons, timeline, part("count", "span")),
       this.flags.map(flag),
       html("div", { class: "mslab-panes" }, source, variables),
-      html("div", { class: "mslab-heading" }, part("title"), this.chooser("sample"), this.chooser("channel")),
+      html("div", { class: "mslab-heading" }, part("title"), this.chooser("sample", tr("sample")), this.chooser("channel", tr("channel"))),
       part("sentence", "p"),
       part("stage"),
-      html("footer", {}, html("span", {}, ...legend), "Keys: → step · ← back · ↓ into · N over · ↑ out"),
+      html("footer", {}, html("span", {}, ...legend), tr("Keys: → step · ← back · ↓ into · N over · ↑ out")),
     );
     this.title.setAttribute("aria-live", "polite");
     const lines = Math.max(5, ...this.listings.map((listing) => listing.lines.length));
@@ -60,10 +62,10 @@ class StepperPage {
     keepKeys(this.node).addEventListener("keydown", (event) => this.press(event));
   }
 
-  chooser(name) {
+  chooser(name, label) {
     const select = (this[name] = html("select", { "data-choice": name }));
     select.onchange = () => this.request({ [name]: select.value === "all" ? null : Number(select.value), pick: null });
-    return html("label", {}, `${name} `, select);
+    return html("label", {}, `${label} `, select);
   }
 
   get stop() {
@@ -106,14 +108,14 @@ class StepperPage {
     const slow = setTimeout(() => {
       this.node.classList.add("mslab-waiting");
       this.sentence.textContent =
-        "Waiting for the kernel. If a cell is running, this goes on when it ends. After a restart, run this cell again.";
+        tr("Waiting for the kernel. If a cell is running, this goes on when it ends. After a restart, run this cell again.");
     }, 1500);
     for (let asked; asked !== this.want; ) {
       asked = this.want;
       const answer = await this.ask(asked);
       this.node.classList.remove("mslab-waiting");
       clearTimeout(slow);
-      if (answer.reply.trouble) this.sentence.textContent = `This cannot be shown. ${answer.reply.trouble}`;
+      if (answer.reply.trouble) this.sentence.textContent = tr("This cannot be shown. {reason}", { reason: answer.reply.trouble });
       else this.drawStop(answer);
     }
     this.asking = false;
@@ -125,11 +127,11 @@ class StepperPage {
     const step = this.majors.findLastIndex((at) => at <= want.at);
     MOVES.forEach(([move], i) => this.buttons[i].setAttribute("aria-disabled", stop[move] === null));
     this.slider.value = step;
-    this.count.textContent = `${step + 1} of ${this.majors.length}`;
+    this.count.textContent = tr("{number} of {count}", { number: step + 1, count: this.majors.length });
     this.node.dataset.pass = want.at < this.forward ? "forward" : "backward";
     const listing = this.listings[stop.listing];
     const here = this.majors.map((at) => this.stops[at]).filter((each) => listing && each.listing === stop.listing);
-    this.file.replaceChildren(listing?.name ?? "Source", html("span", {}, "click a line to run to it"));
+    this.file.replaceChildren(listing?.name ?? tr("Source"), html("span", {}, tr("click a line to run to it")));
     drawListing(this.listing, listing, stop.span, new Set(here.map((each) => each.span[0])), (line) => this.runTo(line));
   }
 
@@ -139,15 +141,15 @@ class StepperPage {
     const choice = document.activeElement?.dataset.choice;
     const pickedFrom = [...this.stage.querySelectorAll(".mslab-pickable")].indexOf(document.activeElement);
     const crumbs = reply.trail.map(({ text, at }) => [pushButton(text, () => this.go(at), { class: "mslab-link" }), " › "]);
-    const pass = html("span", { class: "mslab-pass" }, reply.at < this.forward ? "forward" : "backward");
+    const pass = html("span", { class: "mslab-pass" }, reply.at < this.forward ? tr("forward") : tr("backward"));
     refill(this.title, pass, crumbs, html("b", {}, reply.title), html("small", {}, reply.detail));
     this.title.title = reply.detail;
     const pickable = reply.columns.some(({ cards }) => cards.some((card) => "output" in card));
-    const hint = pickable && !reply.working && reply.at > 0 ? "Click the output to see where a number came from." : "";
+    const hint = pickable && !reply.working && reply.at > 0 ? tr("Click the output to see where a number came from.") : "";
     this.sentence.replaceChildren(...prose(reply.sentence), " ", html("span", {}, hint));
     this.variables.replaceChildren(...reply.variables.map((each) => this.variableRow(each)));
     this.drawChoices(this.sample, reply.samples, [], this.want.sample ?? 0);
-    this.drawChoices(this.channel, reply.channels, ["all"], this.want.channel ?? "all");
+    this.drawChoices(this.channel, reply.channels, [trLater("all")], this.want.channel ?? "all");
     const drawCard = this.cardDrawer(answer.buffers);
     const request = (changes) => this.request(changes);
     const working = reply.working && workingPanel(reply.working, drawCard, request);
@@ -166,7 +168,7 @@ class StepperPage {
 
   drawChoices(select, count, first, chosen) {
     const options = [...first, ...Array(Math.min(count, 4096)).keys()];
-    fillSelect(select, options, options.includes(chosen) ? chosen : (first[0] ?? count - 1));
+    fillSelect(select, options.map((each) => [each, tr(String(each))]), options.includes(chosen) ? chosen : (first[0] ?? count - 1));
     select.parentNode.hidden = count < 2;
   }
 
@@ -174,7 +176,7 @@ class StepperPage {
     const open = this.want.variable === name;
     const words = [html("b", {}, name), html("span", {}, text)];
     if (!tensor) return html("div", { title: text }, words);
-    return pushButton(words, () => this.request({ variable: open ? "" : name }), { title: "Show this tensor", "aria-pressed": open });
+    return pushButton(words, () => this.request({ variable: open ? "" : name }), { title: tr("Show this tensor"), "aria-pressed": open });
   }
 
   get room() {
@@ -221,8 +223,10 @@ export function mountStepper(parent, opening, ask) {
   const themed = new MutationObserver(redraw);
   resized.observe(page.node);
   themed.observe(document.body, { attributeFilter: ["data-jp-theme-light"] });
+  document.fonts.addEventListener("loadingdone", redraw); // a canvas does not wait for its font
   redraw();
   return () => {
+    document.fonts.removeEventListener("loadingdone", redraw);
     resized.disconnect();
     themed.disconnect();
     page.node.remove();

@@ -1,5 +1,6 @@
 // A tensor as a card: its shape and range, and a picture. Blue is positive, orange negative.
 import { html, prose } from "../common/dom.js";
+import { FALLBACK_FONTS, tr } from "../common/translation.js";
 
 export function figure(x, digits = 3) {
   if (!Number.isFinite(x)) return Number.isNaN(x) ? "NaN" : x > 0 ? "inf" : "−inf";
@@ -33,7 +34,7 @@ function strengthOf(x, scale) {
 
 const LABEL = 12; // the pixels that a token needs across its line
 const MOST_LABELS = 48; // with more tokens than this, only the pointer names them
-const FONT = "11px sans-serif";
+const FONT = `11px sans-serif, ${FALLBACK_FONTS}`;
 
 /** The tokens that fit beside a picture's rows and above its columns, and the room that they take. */
 function margins(picture, width) {
@@ -95,7 +96,7 @@ function scoreBars(picture) {
       html("span", { class: "mslab-class" }, picture.labels[i]),
       html("span", { class: "mslab-track" }, bar),
       html("span", {}, figure(x)),
-      html("span", { class: "mslab-right" }, i === picture.right ? "◂ label" : ""),
+      html("span", { class: "mslab-right" }, i === picture.right ? tr("◂ label") : ""),
     );
   });
   return html("div", { class: "mslab-bars" }, ...rows);
@@ -155,7 +156,7 @@ function heatCanvas(picture, width, height, colours) {
     pen.imageSmoothingEnabled = Math.min(w, h) * density < 1;
     pen.drawImage(sheet, x, y, columns * w, rows * h);
     pen.fillStyle = colours.faint;
-    pen.font = "10px sans-serif";
+    pen.font = `10px sans-serif, ${FALLBACK_FONTS}`;
     if (tokens) writeTokens(pen, tokens, [x, y, w, h]);
     else if (label) pen.fillText(picture.tiles[tile], x, y - 3);
     if (picture.row !== null) pen.fillText("▸", 0, y + (picture.row + 0.5) * h + 3.5);
