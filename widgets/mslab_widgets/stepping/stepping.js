@@ -199,7 +199,7 @@ class StepperPage {
     const nodes = reply.columns.flatMap(({ cards, arrow, aside, more }) => {
       const height = cards.length > 1 ? 110 : 210;
       const drawn = cards.map((card) => drawCard(card, width, height));
-      if (more) drawn.push(html("small", {}, `and ${more} more`));
+      if (more) drawn.push(html("small", {}, tr("and {count} more", { count: more })));
       const column = html("div", { class: aside ? "mslab-aside" : "", style: `max-width: ${width + 4}px` }, ...drawn);
       return arrow ? [html("span", { class: "mslab-arrow" }, "→"), column] : [column];
     });
