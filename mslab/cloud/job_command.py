@@ -58,12 +58,13 @@ def _add_settings(parser: argparse.ArgumentParser) -> None:
         help="reaches the script as --NAME=VALUE; may be repeated",
     )
     add("--time-limit", metavar="TIME", help="such as 90s, 10m or 2h")
+    add("-n", "--processes", type=int, default=1, metavar="N", help="train in N processes")
     add("--scheduler", metavar="ADDRESS", help="run on this Dask cluster, not on this computer")
 
 
 def _submit(options: argparse.Namespace) -> None:
     names = ("code_dir", "boot_file", "data_url", "train_url", "time_limit", "scheduler")
-    settings = {name: getattr(options, name) for name in names}
+    settings = {name: getattr(options, name) for name in (*names, "processes")}
     settings["hyperparameters"] = checks.pairs(options.hyperparameter)
     if "grid" in options:
         grid = {
@@ -111,6 +112,7 @@ def _status(options: argparse.Namespace) -> None:
         "time": records.duration(job),
         "time limit": job.time_limit and f"{job.time_limit:g} s",
         "script": records.command(job),
+        "processes": str(job.processes) if job.processes > 1 else "",
         "code": job.code_dir,
         "data URL": job.data_url,
         "train URL": job.train_url,

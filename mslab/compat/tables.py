@@ -153,7 +153,7 @@ LEFT_OUT = {
     r"|^(coo|csr|sparse)(_|$)|to_(coo|csr)$|^(Sparse|CSR)(?!Softmax)|^MapParameter$",
     "Loss landscapes are left out of mslab, so it has no {name}.": r"^SummaryLandscape$",
     "Of the ways to train on several devices, mslab has only plain data parallelism, so it has no "
-    "{name}.": r"(?i)parallel|^All(Gather|toAll)|^ReduceScatter|^Distributed|^SyncBatchNorm$"
+    "{name}.": r"(?i)parallel|^All(Gather|toAll)|^ReduceScatter|^Distributed"
     r"|^shard$|^PipelineCell$|^(create|destroy)_group$"
     r"|^batch_norm_(elemt|gather|stats)",
 }

@@ -36,7 +36,7 @@ def is_anothers(folder: str | Path, name: str) -> bool:
             _claims[claim] = True
         except FileExistsError:
             _claims[claim] = False
-            if here.rank == 1:
+            if here.rank <= 1:  # not all of 64
                 say_once(f"several ranks save to one path, so rank {here.rank} adds its number.")
     return not _claims[claim]
 
@@ -44,6 +44,11 @@ def is_anothers(folder: str | Path, name: str) -> bool:
 def own_name(folder: str | Path, name: str) -> str:
     """`name`, or `name_rank_1` if another rank has that."""
     return f"{name}_rank_{here.rank}" if is_anothers(folder, name) else name
+
+
+def own_folder(folder: Path) -> Path:
+    """For a run's summaries and profiles: the viewer takes one folder for one run."""
+    return folder / f"rank_{here.rank}" if is_anothers(folder, "/") else folder
 
 
 def to_write(path: Path) -> Path:

@@ -8,6 +8,7 @@ import os
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from types import TracebackType
@@ -72,7 +73,8 @@ def fail(status: int, show: Callable[[], None]) -> NoReturn:
     """Show the cause, unless another rank does, and end all ranks."""
     try:
         claims.release()
-        sys.stdout.flush()
+        with suppress(OSError, ValueError):  # the script may have closed it
+            sys.stdout.flush()
         if not _is_first_to_fail():
             time.sleep(60)  # the first one ends us
         show()

@@ -57,9 +57,11 @@ def launch(count: int, command: list[str]) -> int:
         process = subprocess.Popen(
             starter, env=variables, stdin=subprocess.DEVNULL, start_new_session=True
         )
+        usual = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
         try:
             _wait(process, folder)
         finally:
+            signal.signal(signal.SIGTERM, usual)
             _kill_all(process)
         return _outcome(folder, count, process.returncode)
 

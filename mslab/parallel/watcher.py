@@ -44,9 +44,11 @@ def main(command: list[str], folder: Path, launcher_id: int) -> None:
     note, asked = folder / f"ended-{number}", []
     for name in {"SIGINT", "SIGQUIT", "SIGTERM"} & {*dir(signal)}:  # how mpiexec asks us to end
         signal.signal(getattr(signal, name), lambda *_: asked.append(True))
+    has_interrupted = os.name == "nt"  # there, Ctrl-C reaches all processes of a console
+    if has_interrupted:
+        signal.signal(signal.SIGINT, lambda *_: None)
     variables = os.environ | {"MSLAB_RANK_NOTE": str(note)}
     rank = subprocess.Popen(command, env=variables, close_fds=False)  # MPI has left it a socket
-    has_interrupted = os.name == "nt"  # there, Ctrl-C reaches all processes of a console
     while rank.poll() is None:
         if not _lives(launcher):
             _end(rank)

@@ -170,7 +170,7 @@ def test_submitters_at_one_moment_get_different_ids():
         made = [job.id for job in pool.map(create, range(40))]
     assert sorted(made, key=records.number) == [f"job-{n}" for n in range(1, 41)]
 
-    for damage in ("", "[]", '{"version": 1}', '{"version": 2}'):
+    for damage in ("", "[]", '{"version": 1}', '{"version": 3}'):
         (records.home() / "job-3/job.json").write_text(damage)
         assert "job.json" in jobs.list_jobs()[2].reason
     with pytest.raises(ValueError, match="another version"):
@@ -190,8 +190,9 @@ def test_no_more_run_at_once_than_there_are_cores(monkeypatch):
 
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(3), raising=False)
     monkeypatch.setattr(queueing, "cpu_quota", lambda: 8)
-    ahead = ["job-2", "job-9", "job-10", "job-11"]
-    assert [queueing.may_start(each, ahead) for each in ahead] == [True, True, True, False]
+    ahead = dict.fromkeys(["job-2", "job-9", "job-10", "job-11"], 1)
+    waiting = [jobs.Job(each, "", "", None, "", {}) for each in ahead]
+    assert [queueing.may_start(each, ahead) for each in waiting] == [True, True, True, False]
     monkeypatch.setattr(queueing, "cpu_quota", lambda: 0.5)
     assert queueing.at_once() == 1
 

@@ -266,6 +266,19 @@ def check_batch_norm_keeps_statistics_of_its_own():
     assert len({each.tobytes() for each in gathered(norm.moving_mean.asnumpy())}) == SIZE
 
 
+def check_sync_batch_norm_equals_batch_norm_on_the_whole_batch():
+    expected = alone(network(1, whole := nn.BatchNorm2d(4)))
+    share(gradients_mean=True)
+    for mode in MODES:
+        ms.set_context(mode=mode)
+        model = Model(net := network(1, norm := nn.SyncBatchNorm(4)), LOSS, momentum(net))
+        model.train(2, shard())
+        assert_trained_as(net, expected)
+        for ours, theirs in zip(norm.get_parameters(), whole.get_parameters(), strict=True):
+            assert_allclose(ours.asnumpy(), theirs.asnumpy(), atol=1e-5)
+    assert op_names(model.train_network).count("AllReduce") == 4
+
+
 def check_shuffled_shards_cover_the_data_whatever_the_seeds():
     ms.set_seed(RANK)
     data = ds.NumpySlicesDataset(np.arange(5 * SIZE - 1), num_shards=SIZE, shard_id=RANK)
@@ -335,14 +348,17 @@ def check_ranks_keep_their_files_apart():
     ms.save_checkpoint({"who": Tensor(RANK)}, f"own{RANK}")
     savers = [ModelCheckpoint("net", folder) for folder in ("shared", f"folder{RANK}")]
     collector = SummaryCollector("summary", collect_freq=1)
+    profiler = ms.Profiler(output_path="summary")
     Model(net := network(), LOSS, momentum(net)).train(2, shard(), callbacks=[*savers, collector])
+    profiler.analyse()
     ops.Barrier()()
     kept = [ms.load_checkpoint(str(path.absolute())) for path in Path().glob("same_*.ckpt")]
     assert len(kept) == SIZE - 1 and Path("same.ckpt").exists()
     assert Path(f"own{RANK}.ckpt").exists() and Path(f"folder{RANK}/net-2_4.ckpt").exists()
     assert len([*Path("shared").glob("*.ckpt")]) == 5 * SIZE
     assert len([*Path("shared").glob("net_rank_?-2_4.ckpt")]) == SIZE - 1
-    assert len({path.parent for path in Path("summary").rglob("*_MS")}) == SIZE
+    for pattern in ("*_MS", "profile.*.json"):
+        assert len({path.parent for path in Path("summary").rglob(pattern)}) == SIZE
 
 
 def check_tools_on_one_rank_exchange_nothing():
@@ -366,7 +382,7 @@ def check_tools_on_one_rank_exchange_nothing():
             assert "AllReduce" in names and "AllReduceGradients" in names
             with debug.Doctor(verbose=False) as doctor:
                 model.train(3, shard())
-            str(doctor.report)
+            assert not doctor.report.findings, str(doctor.report)
         else:
             model.train(3, shard())
         assert_trained_as(net, weights(net))

@@ -40,6 +40,7 @@ def submit(
     hyperparameters: Mapping[str, Any] | None = None,
     time_limit: float | str | None = None,
     scheduler: str | None = None,
+    processes: int = 1,
 ) -> str:
     """Take a snapshot of `code_dir`, queue a job that runs `boot_file` in it, and return its id.
 
@@ -49,6 +50,7 @@ def submit(
         hyperparameters: each reaches the script as the argument `--name=value`.
         time_limit: in seconds, or as text such as "10m". The job fails when it has run so long.
         scheduler: the address of a Dask cluster to run on, in place of this computer.
+        processes: how many run the script together, on one computer, as `mslab run -n` does.
 
     >>> from pathlib import Path
     >>> from mslab.cloud import jobs
@@ -61,7 +63,7 @@ def submit(
     True
     """
     job, code = _draft(
-        code_dir, boot_file, data_url, train_url, hyperparameters, time_limit, scheduler
+        code_dir, boot_file, data_url, train_url, hyperparameters, time_limit, scheduler, processes
     )
     return _queue([job], code)[0]
 
@@ -76,6 +78,7 @@ def sweep(
     hyperparameters: Mapping[str, Any] | None = None,
     time_limit: float | str | None = None,
     scheduler: str | None = None,
+    processes: int = 1,
 ) -> list[str]:
     """Submit a job for each combination in a grid such as `{"lr": [0.1, 0.01]}`. Returns the ids.
 
@@ -91,7 +94,7 @@ def sweep(
     """
     combinations = checks.combinations(grid)
     job, code = _draft(
-        code_dir, boot_file, data_url, train_url, hyperparameters, time_limit, scheduler
+        code_dir, boot_file, data_url, train_url, hyperparameters, time_limit, scheduler, processes
     )
     if both := job.hyperparameters.keys() & next(iter(combinations.values())):
         raise ValueError(f"{min(both)} is in the grid and among the fixed hyperparameters too.")
@@ -174,7 +177,9 @@ def _draft(
     hyperparameters: Mapping[str, Any] | None,
     time_limit: float | str | None,
     scheduler: str | None,
+    processes: int,
 ) -> tuple[Job, bytes]:
+    checks.processes(processes, is_here=scheduler is None)
     values, limit = checks.hyperparameters(hyperparameters), checks.seconds(time_limit)
     folder, train = Location.at(code_dir), Location.at(train_url)
     data = None if data_url is None else Location.at(data_url)
@@ -183,7 +188,8 @@ def _draft(
     code, boot = snapshot.take(folder, boot_file, [train, *filter(None, [data])])
     checks.output_folder(train)
     url = data.url if data else None
-    return Job("", folder.url, boot, url, train.url, values, limit, scheduler), code
+    job = Job("", folder.url, boot, url, train.url, values, limit, scheduler, processes=processes)
+    return job, code
 
 
 def _queue(jobs: list[Job], code: bytes) -> list[str]:

@@ -8,8 +8,10 @@ from collections.abc import Iterable, Mapping
 from itertools import product
 from typing import Any
 
+from mslab._base import checks
 from mslab.cloud import keys
 from mslab.cloud.locations import Location
+from mslab.parallel import launch
 
 MOST_IN_A_SWEEP = 1000
 MOST_CHARACTERS = 20_000  # of all hyperparameters; Windows takes 32,767 in a command
@@ -109,6 +111,12 @@ def seconds(limit: float | str | None) -> float | None:
     if not found or not float(found[1]):
         raise ValueError(f"A time limit is above 0, such as 90s, 10m or 2h, but got {limit!r}.")
     return float(found[1]) * _UNITS[found[2]]
+
+
+def processes(count: int, is_here: bool) -> int:
+    if checks.plain_int("processes", count, high=launch.MOST_PROCESSES) > 1 and is_here:
+        launch.mpiexec()  # which says how to install it
+    return count
 
 
 def output_folder(place: Location) -> None:

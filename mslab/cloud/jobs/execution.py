@@ -30,7 +30,7 @@ _SETTINGS = {
     "PYTHONIOENCODING": "utf-8:backslashreplace",
     "NO_COLOR": "1",
     "MPLBACKEND": "agg",  # a job has no screen
-    "RANK_ID": "0",  # scripts for Ascend read these three
+    "RANK_ID": "0",  # scripts for Ascend read these three; several processes get their own
     "RANK_SIZE": "1",
     "DEVICE_ID": "0",
 }
@@ -143,7 +143,8 @@ class _Execution:
 
     def _run_script(self, code: Path, arguments: list[str]) -> int:
         self.log.note(f"Running {shlex.join([self.job.boot_file, *arguments])}")
-        script = [sys.executable, "-m", "mslab", "run", str(code / self.job.boot_file), *arguments]
+        runner = [sys.executable, "-m", "mslab", "run", "-n", str(self.job.processes)]
+        script = [*runner, str(code / self.job.boot_file), *arguments]
         ours = {k: v for k, v in os.environ.items() if k not in ("FORCE_COLOR", "CLICOLOR_FORCE")}
         keeper = subprocess.Popen(
             [sys.executable, "-P", str(Path(__file__).with_name("keeper.py")), *script],

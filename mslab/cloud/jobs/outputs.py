@@ -103,4 +103,4 @@ class Strays:
 
 def _no_output(entry: Entry) -> bool:
     name = entry.name.rpartition("/")[2]
-    return entry.name == ARCHIVE or (name.startswith(".") and name.endswith(".part"))
+    return entry.name == ARCHIVE or (name.startswith(".") and name.endswith((".part", ".claim")))

@@ -6,7 +6,7 @@ import sys
 import threading
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -25,13 +25,16 @@ def at_once() -> int:
     return max(1, int(min(cores or 1, cpu_quota())))
 
 
-def unfinished(ids: list[str]) -> list[str]:
-    """Those that are queued or running on this computer."""
-    return [job.id for job in map(records.read, ids) if not (job.finished or job.scheduler)]
+def unfinished(ids: Iterable[str]) -> dict[str, int]:
+    """Those that are queued or running on this computer, each with its number of processes."""
+    jobs = map(records.read, ids)
+    return {job.id: job.processes for job in jobs if not (job.finished or job.scheduler)}
 
 
-def may_start(job_id: str, ahead: list[str]) -> bool:
-    return sum(records.number(each) < records.number(job_id) for each in ahead) < at_once()
+def may_start(job: records.Job, ahead: dict[str, int]) -> bool:
+    """Each process takes a place. A job with more processes than there are places runs alone."""
+    taken = sum(n for each, n in ahead.items() if records.number(each) < records.number(job.id))
+    return not taken or taken + job.processes <= at_once()
 
 
 @contextmanager

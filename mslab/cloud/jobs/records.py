@@ -28,7 +28,7 @@ from mslab._base.files import atomic_write, patiently
 from mslab.cloud import keys
 from mslab.cloud.locations import Location, is_remote
 
-VERSION = 1
+VERSIONS = (1, 2)  # the second adds `processes`, and is written only for more than one
 RECORD, CODE, LOG, CANCEL, WORK = "job.json", "code.zip", "log.txt", "cancel", "work"
 ARCHIVE = "mslab-jobs"  # the folder under a train URL that gets copies of those files
 _ID = re.compile(r"job-([1-9]\d{0,8})")
@@ -56,6 +56,7 @@ class Job:
     started: float | None = None
     ended: float | None = None
     _runner: tuple[int, str] = (0, "")  # its process id, and a word of its command line
+    processes: int = 1
 
     @property
     def finished(self) -> bool:
@@ -145,7 +146,10 @@ def create(job: Job, code: bytes) -> Job:
 
 
 def encoded(job: Job) -> bytes:
-    return json.dumps({"version": VERSION, **asdict(job)}, indent=2).encode()
+    fields = {"version": 1 if job.processes == 1 else 2, **asdict(job)}
+    if job.processes == 1:
+        del fields["processes"]
+    return json.dumps(fields, indent=2).encode()
 
 
 def save(job: Job) -> Job:
@@ -195,7 +199,7 @@ def _load(job_id: str) -> Job:
     path = home() / job_id / RECORD
     try:
         fields = json.loads(patiently(path.read_bytes))
-        if fields.pop("version") == VERSION:
+        if fields.pop("version") in VERSIONS:
             return Job(**fields | {"id": job_id, "_runner": tuple(fields["_runner"])})
         problem = f"{path} was written by another version of mslab."
     except (FileNotFoundError, ValueError, TypeError, KeyError, AttributeError):

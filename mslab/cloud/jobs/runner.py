@@ -39,13 +39,13 @@ def _run_here(waiting: list[Job]) -> None:
         except Exception as error:  # one job's end must not leave it running for ever
             _give_up(job, error)
 
-    ahead, threads = records.ids(), []
+    ahead, threads = queueing.unfinished(records.ids()), []
     while waiting:
         for job in list(filter(is_cancelled, waiting)):
             waiting.remove(job)
             _give_up(job)
         ahead = queueing.unfinished(ahead)
-        while waiting and queueing.may_start(waiting[0].id, ahead):
+        while waiting and queueing.may_start(waiting[0], ahead):
             job = records.save(replace(waiting.pop(0), state="running", started=time.time()))
             threads.append(threading.Thread(target=run, args=(job,)))
             threads[-1].start()

@@ -14,6 +14,7 @@ from mslab._base.notices import say
 from mslab.debug.profiler import options, report
 from mslab.debug.profiler.stopwatch import Stopwatch
 from mslab.listeners import active, join, quit_listening
+from mslab.parallel import claims
 from mslab.train.summary.record import make_folder
 
 
@@ -166,7 +167,8 @@ class Profiler:
         (self.__on_ready or options.tensorboard_trace_handler())(self)
 
     def _mslab_save(self, run: Any = None, worker: str = "", pretty: bool = False) -> None:
-        folder = make_folder("output_path", Path(run or self.__output, worker, "profiler"))
+        folder = make_folder("output_path", Path(run or self.__output, worker))
+        folder = make_folder("output_path", claims.own_folder(folder) / "profiler")
         if self.__written is None or self.__written.parent != folder:
             seconds = int(time.time())
             while (folder / f"profile.{seconds}.json").exists():

@@ -11,9 +11,12 @@ from mslab.nn.cell import Cell
 from mslab.nn.layers.define import layer
 from mslab.ops import expect
 from mslab.ops.arguments import as_tensor
+from mslab.ops.array.joining import cat
+from mslab.ops.collective import AllReduce
 from mslab.ops.nn import normalization
 from mslab.ops.nn.normalization import batch_norm, group_norm, standardize, update_running_stats
 from mslab.ops.precision import widened
+from mslab.parallel.world import here
 from mslab.parameter import Parameter
 from mslab.tensor import Tensor
 
@@ -89,6 +92,57 @@ class BatchNorm1d(_BatchNorm):
     """`BatchNorm2d` for (batch, channels) or (batch, channels, length)."""
 
     _mslab_layouts = (("batch", "channels"), expect.SIGNALS)
+
+
+class SyncBatchNorm(_BatchNorm):
+    """`BatchNorm1d` or `BatchNorm2d` with the statistics of all processes' batches together.
+
+    That costs two exchanges in the forward pass and two in the backward pass.
+    """
+
+    def __init__(
+        self,
+        num_features: int,
+        eps: float = 1e-5,
+        momentum: float = 0.9,
+        affine: bool = True,
+        gamma_init: Any = "ones",
+        beta_init: Any = "zeros",
+        moving_mean_init: Any = "zeros",
+        moving_var_init: Any = "ones",
+        use_batch_statistics: bool | None = None,
+        process_groups: None = None,
+        dtype: Type = float32,
+    ) -> None:
+        if process_groups is not None:
+            raise ValueError("mslab has only the group of all processes. Leave process_groups out.")
+        starts = gamma_init, beta_init, moving_mean_init, moving_var_init
+        super().__init__(
+            num_features, eps, momentum, affine, *starts, use_batch_statistics, dtype=dtype
+        )
+
+    def _mslab_check(self, x: Tensor) -> None:
+        if not 2 <= as_tensor(x, self.cls_name).ndim <= 4:
+            expect.layout(self.cls_name, x, expect.IMAGES)
+
+    def construct(self, x: Tensor) -> Tensor:
+        training = self.training if self.use_batch_statistics is None else self.use_batch_statistics
+        self._mslab_check(x)
+        if not training or here.size == 1 or x.shape[1] != self.num_features:
+            return super().construct(x)  # which also explains the wrong number of channels
+        wide, axes, total = widened(x), (0, *range(2, x.ndim)), AllReduce()
+        shape = (-1,) + (1,) * (x.ndim - 2)
+        own_count = Tensor([x.size // self.num_features], wide.dtype)
+        sums = total(cat([wide.sum(axes), own_count]))  # the batches may differ in size
+        count = sums[-1]
+        mean = sums[:-1] / count
+        centred = wide - mean.reshape(shape)
+        variance = total((centred * centred).sum(axes)) / count
+        unbiased = variance * count / (count - 1).clamp(min=1)
+        moving = self.moving_mean, self.moving_variance
+        update_running_stats(*moving, mean, unbiased, momentum=self.momentum, bessel=1.0)
+        scale = self.gamma * (variance + self.eps).rsqrt()
+        return (centred * scale.reshape(shape) + self.beta.reshape(shape)).astype(x.dtype)
 
 
 class BatchNorm3d(Cell):

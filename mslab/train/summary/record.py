@@ -16,7 +16,6 @@ from mslab.listeners import join, quit_listening
 from mslab.nn import Cell
 from mslab.ops.summary import KINDS, Inbox, check_value
 from mslab.parallel import claims
-from mslab.parallel.world import here
 
 
 class SummaryRecord:
@@ -55,8 +54,7 @@ class SummaryRecord:
             checks.plain_int("max_file_size", max_file_size, low=0)
         options = (max_file_size, checks.flag("raise_exception", raise_exception))
         exports, folder = wants_npy(export_options), make_folder("log_dir", log_dir)
-        if claims.is_anothers(folder, "summary"):  # the viewer takes a folder for one run
-            folder = make_folder("log_dir", folder / f"rank_{here.rank}")
+        folder = make_folder("log_dir", claims.own_folder(folder))
         self.__writer = Writer(folder, file_prefix, file_suffix, *options, exports)
         self._mslab_pool: dict[tuple[str, str], Any] = {}
         self._mslab_inbox, self.__mode, self.__closed = Inbox(), "train", False
