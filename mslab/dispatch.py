@@ -56,7 +56,7 @@ class Op:
         recipe: plans native code for Graph mode, where `compute` is NumPy's and no kernel. See
             `kernels/views.py`.
         writes: the positions of the inputs that `compute` changes in place.
-        effect: it draws random numbers or prints, so each call counts, in its order.
+        effect: it draws random numbers, prints or communicates, so each call counts, in its order.
         dynamic: the shape of the output depends on the values of the inputs.
     """
 

@@ -1,7 +1,6 @@
 """The collectives, on NumPy arrays.
 
-A tool's trial run happens on one rank only, so it must not communicate. There, each function acts
-as if all ranks held what this one holds.
+In a tool's trial run, each acts as if all ranks held what this one holds.
 """
 
 import zlib
@@ -10,19 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from mslab.listeners import trying
 from mslab.parallel import world
-from mslab.parallel.world import here
+from mslab.parallel.world import here, is_alone
 
 _ROUNDING = 1e-5  # of a weight's largest value: how far one step on unlike processors may part
 
 
-def _is_alone() -> bool:
-    return here.size == 1 or trying.get()
-
-
 def _meet(name: str, arrays: Sequence[np.ndarray], number: float = 0) -> list[float]:
-    shapes = ", ".join(f"{x.dtype.char}{x.shape}" for x in arrays)
+    shapes = ", ".join(f"{x.dtype.str}{x.shape}" for x in arrays)
     if len(arrays) == 1:
         shapes = f"{arrays[0].dtype}{list(arrays[0].shape)}"
     elif arrays:
@@ -45,7 +39,7 @@ def _summable(dtype: np.dtype) -> np.dtype:
 
 def _combine(flat: np.ndarray, op: str) -> None:
     """All-reduce in place."""
-    if _is_alone():
+    if is_alone():
         if op in ("sum", "avg"):
             flat *= here.size
         elif op == "prod":
@@ -59,8 +53,7 @@ def _combine(flat: np.ndarray, op: str) -> None:
 
 
 def all_reduce(x: np.ndarray, *, op: str, name: str = "AllReduce") -> np.ndarray:
-    if not _is_alone():
-        _meet(f"{name}({op})", [x])
+    _meet(f"{name}({op})", [x])
     result = x.astype(_summable(x.dtype), order="C")
     _combine(result.reshape(-1), op)
     return result.astype(x.dtype, copy=False)
@@ -71,7 +64,7 @@ def reduce_scatter(x: np.ndarray, *, op: str) -> np.ndarray:
 
 
 def all_gather(x: np.ndarray) -> np.ndarray:
-    if _is_alone():
+    if is_alone():
         return np.concatenate([x] * here.size)
     _meet("AllGather", [x])
     result = np.empty((here.size * len(x), *x.shape[1:]), x.dtype)
@@ -81,7 +74,7 @@ def all_gather(x: np.ndarray) -> np.ndarray:
 
 def broadcast(*arrays: np.ndarray, root: int, name: str = "Broadcast") -> tuple[np.ndarray, ...]:
     copies = tuple(x.copy() for x in arrays)
-    if not _is_alone():
+    if not is_alone():
         _meet(f"{name} from rank {root}", arrays)
         for each in copies:
             _finish(here.comm.Ibcast(_bytes(each), root))
@@ -89,15 +82,13 @@ def broadcast(*arrays: np.ndarray, root: int, name: str = "Broadcast") -> tuple[
 
 
 def barrier() -> tuple[()]:
-    if not _is_alone():
-        _meet("Barrier", [])
+    _meet("Barrier", [])
     return ()
 
 
 def sum_gradients(*gradients: np.ndarray, factor: float) -> tuple[np.ndarray, ...]:
     """The sums over all ranks, times `factor`. They travel as one message: each has its price."""
-    if not _is_alone():
-        _meet("the sum of gradients" if factor == 1 else f"{factor:g} of the sum", gradients)
+    _meet(f"DistributedGradReducer(sum * {factor:g})", gradients)
     dtype = np.result_type(np.float32, *{g.dtype for g in gradients})
     flat = np.concatenate([g.reshape(-1) for g in gradients], dtype=dtype)
     _combine(flat, "sum")
@@ -112,7 +103,7 @@ def sum_gradients(*gradients: np.ndarray, factor: float) -> tuple[np.ndarray, ..
 
 def keep_alike(*weights: np.ndarray, names: tuple[str, ...]) -> tuple[()]:
     """See that all ranks hold the same bits. Where only rounding differs, rank 0's count."""
-    if _is_alone():
+    if is_alone():
         return ()
     checksum = 0
     for each in weights:

@@ -22,6 +22,7 @@ import numpy as np
 
 from mslab._base.notices import say
 from mslab.kernels import machine
+from mslab.listeners import trying
 
 # What the launchers of MPICH and Intel MPI, and of Open MPI, tell a process.
 _LAUNCHED = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE")
@@ -150,10 +151,15 @@ def show_cards(what: str, number: float = 0) -> np.ndarray:
     return cards
 
 
+def is_alone() -> bool:
+    """A tool's trial run happens on one rank only, so the others must not notice it."""
+    return here.size == 1 or trying.get()
+
+
 def meet(what: str, number: float = 0) -> list[float]:
     """Wait until all ranks have come to `what`, and give the number that each has brought."""
-    if here.size == 1:
-        return [number]
+    if is_alone():
+        return [number] * here.size
     cards = show_cards(what, number)
     here.meetings += 1
     if len(set(cards["digest"].tolist())) > 1:

@@ -217,7 +217,9 @@ class DistributedSampler(Sampler):
     ) -> None:
         super().__init__(num_samples)
         if checks.integer("offset", offset, -1) != -1:
-            raise NotImplementedError("`offset` is for several devices, which mslab leaves out.")
+            raise NotImplementedError(
+                "mslab has no `offset`. All shards get the same number of rows."
+            )
         self.num_shards = checks.integer("num_shards", num_shards)
         self.shard_id = checks.integer("shard_id", shard_id, 0, num_shards - 1)
         self.shuffle = _shuffles(shuffle)

@@ -140,7 +140,7 @@ class SyncBatchNorm(_BatchNorm):
         variance = total((centred * centred).sum(axes)) / count
         unbiased = variance * count / (count - 1).clamp(min=1)
         moving = self.moving_mean, self.moving_variance
-        update_running_stats(*moving, mean, unbiased, momentum=self.momentum, bessel=1.0)
+        update_running_stats(*moving, mean, unbiased, momentum=1 - self.momentum, bessel=1.0)
         scale = self.gamma * (variance + self.eps).rsqrt()
         return (centred * scale.reshape(shape) + self.beta.reshape(shape)).astype(x.dtype)
 
