@@ -13,7 +13,7 @@ from mslab.parallel.world import here
 from mslab.parameter import Parameter
 from mslab.tensor import Tensor, wrap
 
-_sum_gradients = Op(
+_sum_gradients: Op = Op(
     "AllReduceGradients",
     exchange.sum_gradients,
     joint=lambda gs, outs, *xs, factor: _sum_gradients(

@@ -49,7 +49,7 @@ _all_gather = Op(
     effect=True,
     doc="Joins the tensors of all processes along the first axis.",
 )
-_reduce_scatter = Op(
+_reduce_scatter: Op = Op(
     "ReduceScatter",
     exchange.reduce_scatter,
     _scatter_gradient,

@@ -14,12 +14,18 @@ from mslab._base.notices import say_once
 from mslab.parallel.world import here
 
 _claims: dict[Path, bool] = {}  # whether this rank holds it
-_HEAD_START = 1  # seconds that rank 0 is given, for as long as it has claimed all that we asked for
 
 
 def _claim_of(folder: str | Path, name: str) -> Path:
     mark = zlib.crc32(os.fsencode(os.path.normcase(name)))
     return Path(os.path.realpath(folder), f".{here.name}-{mark:08x}.claim")
+
+
+def _let_rank_0_go_first(claim: Path) -> None:
+    """Only briefly, once it has turned out that this rank is given paths of its own."""
+    deadline = time.monotonic() + (0.05 if any(_claims.values()) else 1)
+    while time.monotonic() < deadline and not claim.exists():
+        time.sleep(0.005)
 
 
 def is_anothers(folder: str | Path, name: str) -> bool:
@@ -28,9 +34,8 @@ def is_anothers(folder: str | Path, name: str) -> bool:
         return False
     claim = _claim_of(folder, name)
     if claim not in _claims:
-        deadline = time.monotonic() + _HEAD_START * (here.rank > 0 and not any(_claims.values()))
-        while time.monotonic() < deadline and not claim.exists():
-            time.sleep(0.005)
+        if here.rank:
+            _let_rank_0_go_first(claim)
         try:
             claim.touch(exist_ok=False)
             _claims[claim] = True

@@ -34,7 +34,8 @@ def _bytes(x: np.ndarray) -> np.ndarray:
 
 
 def _summable(dtype: np.dtype) -> np.dtype:
-    return np.dtype({"b": np.int32, "f": np.promote_types(dtype, "f")}.get(dtype.kind, dtype))
+    """MPI adds neither bools nor float16."""
+    return np.promote_types(dtype, {"b": "int32", "f": "float32"}.get(dtype.kind, dtype.name))
 
 
 def _combine(flat: np.ndarray, op: str) -> None:
@@ -107,7 +108,7 @@ def keep_alike(*weights: np.ndarray, names: tuple[str, ...]) -> tuple[()]:
         return ()
     checksum = 0
     for each in weights:
-        checksum = zlib.crc32(np.ascontiguousarray(each), checksum)
+        checksum = zlib.crc32(_bytes(each).data, checksum)
     if len(set(_meet("a training step", weights, checksum))) == 1:
         return ()
     first = broadcast(*weights, root=0)

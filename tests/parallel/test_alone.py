@@ -90,6 +90,7 @@ def test_other_ways_are_refused_by_name(settings, words):
     ("call", "words"),
     [
         (lambda: init("gloo"), "backend_name"),
+        (lambda: nn.SyncBatchNorm(2, process_groups=[[0]]), "only the group of all"),
         (lambda: get_rank("pair"), "only the group of all"),
         (lambda: ops.AllReduce("mean")(ops.ones(1)), "op must be one of"),
         (lambda: ops.AllGather()(Tensor(1.0)), "scalar"),

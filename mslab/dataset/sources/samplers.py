@@ -205,7 +205,7 @@ class PKSampler(Sampler):
 
 
 class DistributedSampler(Sampler):
-    """Every `num_shards`-th row, from row `shard_id` on. All shards get the same number of rows."""
+    """Every `num_shards`-th row, from row `shard_id` on. All shards are of one length."""
 
     def __init__(
         self,
