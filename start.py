@@ -1,27 +1,58 @@
 """Set mslab up in a virtual environment of its own, then open the course or run the tests.
 
-    python start.py [DIR] [--no-browser] [--port N]    open the course
-    python start.py test [PYTEST ARGUMENTS]            run the tests
-
 Only the standard library is used here, since nothing else is installed yet.
 """
 
+import ast
 import hashlib
+import io
+import locale
 import os
 import re
 import subprocess
 import sys
 import sysconfig
+import warnings
 from pathlib import Path
 
-# This comes before the definitions, whose annotations an old Python would stumble over.
+ROOT = Path(__file__).resolve().parent
+
+
+def language() -> str:
+    """That of `--language`, or of MSLAB_LANGUAGE, or else the computer's, as in `zh_CN`."""
+    if asked := re.search(r" --language[ =](\w+)", " ".join(sys.argv)):
+        return asked[1]
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # nothing else gives `zh_CN` on Windows too
+        try:
+            own = locale.getdefaultlocale(("LC_ALL", "LC_MESSAGES", "LANG"))[0]
+        except ValueError:
+            own = None
+    return os.environ.get("MSLAB_LANGUAGE") or own or "en"
+
+
+def tr(text: str, **values: object) -> str:
+    """`text` in that language. Babel is not installed yet, so the catalogue is read here."""
+    for path in ROOT.glob("translations/*/start.po"):
+        if language().lower().startswith(path.parent.name):
+            entry = r'(?<!fuzzy\n)msgid ((?:".*"\n)+)msgstr ((?:".*"\n)+)'
+            entries = re.findall(entry, path.read_text(encoding="utf-8"))
+            text = dict(ast.literal_eval(f"({a}, {b})") for a, b in entries).get(text) or text
+    return text.format(**values)
+
+
+if isinstance(sys.stdout, io.TextIOWrapper) and __name__ == "__main__":
+    sys.stdout.reconfigure(errors="backslashreplace")  # a pipe's code page may lack Chinese
+
+# This comes before the other definitions, whose annotations an old Python would stumble over.
 if sys.version_info < (3, 11):  # noqa: UP036
     sys.exit(
-        f"mslab needs Python 3.11 or later, but this is Python {sys.version.split()[0]}.\n"
-        "Install a newer one from https://www.python.org/downloads/ and run this file with it."
+        tr(
+            "mslab needs Python 3.11 or later, but this is Python {version}.\n"
+            "Install a newer one from https://www.python.org/downloads/ and run this file with it.",
+            version=sys.version.split()[0],
+        )
     )
-
-ROOT = Path(__file__).resolve().parent
 
 # Windows refuses a path of more than 259 characters, unless an administrator has lifted the limit.
 LONGEST_PATH = 259 if os.name == "nt" else 4095
@@ -49,13 +80,20 @@ def works(*arguments: str) -> bool:
 
 
 def make_environment() -> None:
-    print(f"Making a virtual environment in {VENV}", flush=True)
+    print(tr("Making a virtual environment in {folder}", folder=VENV), flush=True)
     if not os.access(ROOT, os.W_OK):
-        sys.exit(f"{ROOT} is read-only. Copy it to a folder of your own and start again there.")
+        sys.exit(
+            tr(
+                "{folder} is read-only. Copy it to a folder of your own and start again there.",
+                folder=ROOT,
+            )
+        )
     if subprocess.call([sys.executable, "-m", "venv", "--clear", VENV]) != 0:
         sys.exit(
-            "\nPython could not make a virtual environment; its reason is above.\n"
-            "On Debian and Ubuntu the venv module comes apart: sudo apt install python3-venv"
+            tr(
+                "\nPython could not make a virtual environment; its reason is above.\n"
+                "On Debian and Ubuntu the venv module comes apart: sudo apt install python3-venv"
+            )
         )
 
 
@@ -90,34 +128,41 @@ def pip_install(extras: str) -> str | None:
 def advice(complaints: str) -> str:
     """The way out of a failed installation, as far as pip's words show the cause."""
     if "[Errno 28]" in complaints or "[WinError 112]" in complaints:
-        return "The disk is full. Free 1 GB, then run the same command again."
+        return tr("The disk is full. Free 1 GB, then run the same command again.")
     # hatchling is fetched first and suits every Python, so only an unreachable index lacks it.
     if re.search(r"(Connection|Timeout|SSL|Proxy|Protocol)Error|found for hatchling", complaints):
-        return (
+        return tr(
             "pip could not download the packages. Check the internet connection, then run the\n"
             "same command again. docs/learn/install.md says how to use a mirror or a local copy."
         )
     if re.search("No matching distribution|ResolutionImpossible", complaints):
         version, system = "{}.{}".format(*sys.version_info), sysconfig.get_platform()
         if sys.version_info >= (3, 14) or system in ("win32", "win-arm64"):
-            return (
-                f"A package is not available for this Python ({version}, {system}). Install\n"
+            return tr(
+                "A package is not available for this Python ({version}, {system}). Install\n"
                 "Python 3.13, and run this file with it. On Windows take the installer marked\n"
-                '"64-bit", on an Arm computer too.'
+                '"64-bit", on an Arm computer too.',
+                version=version,
+                system=system,
             )
-        return (
-            f"pip found no suitable version of a package for this system ({system}). If you use\n"
-            "a mirror or a local copy, it may be out of date: see docs/learn/install.md."
+        return tr(
+            "pip found no suitable version of a package for this system ({system}). If you use\n"
+            "a mirror or a local copy, it may be out of date: see docs/learn/install.md.",
+            system=system,
         )
-    return "Close the course if it is open in another window, then run the same command again."
+    return tr("Close the course if it is open in another window, then run the same command again.")
 
 
 def install(extras: str) -> None:
     """Install mslab, unless this very version of its requirements is there already."""
     if len(str(ROOT)) + DEEPEST_OWN > LONGEST_PATH:
         sys.exit(
-            f"The path of {ROOT} is too long for this system. Move the folder to a place whose\n"
-            f"path has at most {LONGEST_PATH - DEEPEST_OWN} characters, and start again there."
+            tr(
+                "The path of {folder} is too long for this system. Move the folder to a place "
+                "whose\npath has at most {most} characters, and start again there.",
+                folder=ROOT,
+                most=LONGEST_PATH - DEEPEST_OWN,
+            )
         )
     spell_paths_in_ascii()  # an earlier installation may be stuck on this
     recipe = os.fsencode(ROOT) + (ROOT / "pyproject.toml").read_bytes()
@@ -129,10 +174,12 @@ def install(extras: str) -> None:
     unfinished = receipt == "unfinished"
     if unfinished or not works("-c", "import sys, pip; assert sys.version_info >= (3, 11)"):
         make_environment()
-    print("Installing mslab. This needs the internet and takes a few minutes, once.", flush=True)
+    print(
+        tr("Installing mslab. This needs the internet and takes a few minutes, once."), flush=True
+    )
     RECEIPT.write_text("unfinished", "ascii")
     if (complaints := pip_install(extras)) is not None:
-        sys.exit(f"\nThe installation failed; pip's reason is above.\n{advice(complaints)}")
+        sys.exit(tr("\nThe installation failed; pip's reason is above.\n") + advice(complaints))
     spell_paths_in_ascii()
     RECEIPT.write_text(wanted, "ascii")
 
@@ -149,13 +196,20 @@ def run(*arguments: str, cwd: Path | None = None) -> int:
 
 def main(arguments: list[str]) -> int:
     if arguments[:1] in (["-h"], ["--help"]):
-        print(__doc__)
+        print(
+            tr(
+                "Set mslab up in a virtual environment of its own, then open the course or "
+                "run the tests.\n\n"
+                "    python start.py [DIR] [--no-browser] [--port N] [--language zh]  open the course\n"
+                "    python start.py test [PYTEST ARGUMENTS]                          run the tests"
+            )
+        )
         return 0
     testing = arguments[:1] == ["test"]
     try:
         install("[test]" if testing else "")
     except KeyboardInterrupt:
-        sys.exit("\nThe set-up was interrupted. Run the same command again to finish it.")
+        sys.exit(tr("\nThe set-up was interrupted. Run the same command again to finish it."))
     if testing:
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # the tests start hundreds of Pythons
         run("-m", "mslab.kernels")  # once, before each of the test processes would do it

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from mslab._base.translation import tr
+
 _NUMBERS = ("builtins", "fractions", "decimal")  # the modules whose comparisons are trusted
 
 
@@ -38,28 +40,36 @@ def shown(value: Any) -> str:
     value = plain(value)
     text = " ".join((repr(value) if isinstance(value, str) else str(value)).split())
     text = text if len(text) <= 120 else f"{text[:120]}…"
-    shape = f" (shape {value.shape})" if isinstance(value, np.ndarray) and value.ndim else ""
-    return f"`{text.replace('`', '')}`{shape}"
+    text = f"`{text.replace('`', '')}`"
+    has_axes = isinstance(value, np.ndarray) and value.ndim
+    return tr("{value} (shape {shape})", value=text, shape=value.shape) if has_axes else text
 
 
 def difference(got: Any, wanted: Any, rtol: float) -> str:
     """How two unequal values differ: what can be seen, with no guess at the code behind it."""
     ours, theirs, kind = _numbers(wanted), _numbers(got), type(got).__name__
     if callable(got) and not callable(wanted):
-        return "That is a function or a layer, not its result. It takes brackets to call it."
+        return tr("That is a function or a layer, not its result. It takes brackets to call it.")
     if ours is None:
         if type(got) is not type(wanted):
-            return f"The result has the type `{kind}`, and should have `{type(wanted).__name__}`."
-        return "The type is right, but the content differs."
+            return tr(
+                "The result has the type `{kind}`, and should have `{wanted}`.",
+                kind=kind,
+                wanted=type(wanted).__name__,
+            )
+        return tr("The type is right, but the content differs.")
     if theirs is None:
-        return f"The result should be numbers of one shape, and this `{kind}` is something else."
+        return tr(
+            "The result should be numbers of one shape, and this `{kind}` is something else.",
+            kind=kind,
+        )
     if theirs.shape == ours.shape:
         with np.errstate(all="ignore"):
             return next(_in_value(theirs, ours, rtol))
     if isinstance(got, list | tuple) and len(got) == 1 and theirs.shape[1:] == ours.shape:
         if same(theirs[0], ours, rtol):
-            return f"The numbers are right, but they are wrapped in a `{kind}`."
-        return f"The numbers are wrapped in a `{kind}`, and they differ too."
+            return tr("The numbers are right, but they are wrapped in a `{kind}`.", kind=kind)
+        return tr("The numbers are wrapped in a `{kind}`, and they differ too.", kind=kind)
     return _in_shape(theirs, ours, rtol)
 
 
@@ -74,51 +84,56 @@ def _numbers(value: Any) -> np.ndarray | None:
 def _in_shape(got: np.ndarray, wanted: np.ndarray, rtol: float) -> str:
     if same(got, wanted, rtol, squeezed=True):
         if got.ndim > wanted.ndim:
-            return (
+            return tr(
                 "The numbers are right, but there is an axis of length 1 too many. "
                 "`keep_dims=True` or a slice can leave one behind."
             )
-        return "The numbers are right, but an axis of length 1 is missing or in the wrong place."
+        return tr(
+            "The numbers are right, but an axis of length 1 is missing or in the wrong place."
+        )
     if same(got.T, wanted, rtol):
-        return "The numbers are right, but their axes are in reverse order."
+        return tr("The numbers are right, but their axes are in reverse order.")
     if same(got.ravel(), wanted.ravel(), rtol):
-        return "The numbers are right, but their shape is not."
+        return tr("The numbers are right, but their shape is not.")
     if not got.size:
-        return "The result is empty."
+        return tr("The result is empty.")
     if not wanted.ndim:
-        return "The result should be one number, with no axes."
+        return tr("The result should be one number, with no axes.")
     if got.size == 1:
-        return "The result is one number, where there should be several."
+        return tr("The result is one number, where there should be several.")
     if got.size < wanted.size:
-        return "The shape is wrong: the result holds too few numbers."
+        return tr("The shape is wrong: the result holds too few numbers.")
     if got.size > wanted.size:
-        return "The shape is wrong: the result holds too many numbers."
-    return "The result holds as many numbers as it should, but in another shape."
+        return tr("The shape is wrong: the result holds too many numbers.")
+    return tr("The result holds as many numbers as it should, but in another shape.")
 
 
 def _in_value(got: np.ndarray, wanted: np.ndarray, rtol: float) -> Iterator[str]:
     """What is true of two arrays of one shape, the most telling first."""
     if (~np.isfinite(got) & np.isfinite(wanted)).any():
-        yield "The result holds `nan` or `inf`, as a division by 0 or an overflow gives."
+        yield tr("The result holds `nan` or `inf`, as a division by 0 or an overflow gives.")
     if same(-got, wanted, rtol):
-        yield "The size is right, but the sign is not."
+        yield tr("The size is right, but the sign is not.")
     if got.size == 1:
-        yield "The result is too large." if got > wanted else "The result is too small."
+        yield tr("The result is too large.") if got > wanted else tr("The result is too small.")
     if not got.any():
-        yield "All the numbers are 0."
+        yield tr("All the numbers are 0.")
     if same(got, np.floor(wanted), 0) or same(got, np.trunc(wanted), 0):
-        yield "The numbers have lost their fractions, as `//` or a type of whole numbers does."
+        yield tr("The numbers have lost their fractions, as `//` or a type of whole numbers does.")
     if same(np.sort(got, None), np.sort(wanted, None), rtol):
-        yield "These are the right numbers, but in other places."
+        yield tr("These are the right numbers, but in other places.")
     if np.unique(wanted).size > 2:  # with fewer, a pattern may be chance
         factor, shift = (got * wanted).sum() / (wanted * wanted).sum(), (got - wanted).mean()
         if same(got, factor * wanted, rtol):
-            yield f"Each number is {factor:.4g} times what it should be."
+            yield tr("Each number is {factor:.4g} times what it should be.", factor=factor)
         if same(got, wanted + shift, rtol):
-            yield f"Each number is off by the same amount, {shift:+.4g}."
+            yield tr("Each number is off by the same amount, {shift:+.4g}.", shift=shift)
     off = ~np.isclose(got, wanted, rtol=rtol, atol=rtol / 100, equal_nan=True)
     at = np.unravel_index(np.argmax(off if off.any() else got != wanted), got.shape)
-    yield (
-        f"The shape is right, but not all the numbers are. At `{[int(n) for n in at]}` there "
-        f"should be {wanted[at]:.6g}, and there is {got[at]:.6g}."
+    yield tr(
+        "The shape is right, but not all the numbers are. At `{place}` there "
+        "should be {wanted:.6g}, and there is {got:.6g}.",
+        place=[int(n) for n in at],
+        wanted=wanted[at],
+        got=got[at],
     )

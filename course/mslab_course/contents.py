@@ -6,6 +6,9 @@ from html import escape
 from pathlib import Path
 from urllib.parse import quote
 
+from babel import Locale
+
+from mslab._base.translation import ENGLISH, language, languages, speaking, tr, tr_later
 from mslab_course import progress, quiz, sealing
 from mslab_course.copies import Lesson
 from mslab_course.folder import Folder, answered, changed
@@ -14,8 +17,8 @@ from mslab_course.saved import Key
 
 # Each part by its first lesson, and the lessons that close a part and are no chapters.
 PARTS = {
-    0: "Part one: building, training and debugging",
-    22: "Part two: from tables to a GPT",
+    0: tr_later("Part one: building, training and debugging"),
+    22: tr_later("Part two: from tables to a GPT"),
 }
 _CLOSING = (20, 21, 40, 41)
 
@@ -43,7 +46,7 @@ def _is_right(record: Record, cell: str) -> bool:
 @cache
 def question_in(cell: str, name: str) -> quiz.Question | None:
     """A question in a sealed cell of an installed lesson. A learner's file is never run."""
-    with quiz.collecting() as asked, suppress(NameError):
+    with speaking(ENGLISH), quiz.collecting() as asked, suppress(NameError):
         exec(sealing.code_of(cell), {})
     return next((question for question in asked if question.name == name), None)
 
@@ -67,23 +70,59 @@ class Standing:
 def page(folder: Folder) -> str:
     standings = [Standing(lesson, folder) for lesson in folder.lessons.values()]
     style = Path(__file__).with_name("contents.css").read_text(encoding="utf-8")
+    title = tr("Neural networks with MindSpore")
+    opening = tr(
+        "Build, train and debug neural networks, one lesson at a time. "
+        "You need Python and a little NumPy."
+    )
+    notes = [
+        tr(
+            "A question counts once you have answered it rightly, and trying other answers "
+            "afterwards costs nothing. A prediction has one guess, and counts if that is right. "
+            "An exercise counts if its latest check passed. Grading goes by the same rules."
+        ),
+        tr(
+            "Your progress is kept as you go, even if you rename a notebook or move it into a "
+            "subfolder. A fresh copy lets you start a lesson again: it is put beside your own, "
+            "which stays as it is."
+        ),
+        tr(
+            "Changing the language keeps your code and your answers. A question or a result that "
+            "is already shown changes when you run its cell again."
+        ),
+    ]
     return f"""<style>{style}</style>
 <div class="mslab-contents">
-<h1>Neural networks with MindSpore</h1>
-<p>Build, train and debug neural networks, one lesson at a time.
-You need Python and a little NumPy.</p>
+<nav class="mslab-languages">{"".join(map(_switch, languages()))}</nav>
+<h1>{title}</h1>
+<p>{opening}</p>
 <p>{_next_step(standings)}</p>
 <p role="alert"></p>
 <table>
 {"".join(map(_row, standings))}
 </table>
-<p class="mslab-notes">A question counts once you have answered it rightly, and trying other
-answers afterwards costs nothing. A prediction has one guess, and counts if that is right.
-An exercise counts if its latest check passed. Grading goes by the same rules.</p>
-<p class="mslab-notes">Your progress is kept as you go, even if you rename a notebook or move it
-into a subfolder. A fresh copy lets you start a lesson again: it is put beside your own, which
-stays as it is.</p>
+{"".join(f'<p class="mslab-notes">{note}</p>' for note in notes)}
 </div>"""
+
+
+def words() -> dict[str, str]:
+    """What the tab's script says by itself."""
+    return {
+        "tab": tr("Contents"),
+        "stopped": tr("The course has stopped. Start it again."),
+        "sealed": tr(
+            "Press Shift + Enter to run this cell. Its code holds the answers, so it is hidden."
+        ),
+        "busy": tr("A notebook is still running. Let it finish or interrupt it, then try again."),
+        "unsaved": tr("A file could not be saved. Save or close it, then try again."),
+        "switching": tr("Saving your work and changing the language…"),
+    }
+
+
+def _switch(code: str) -> str:
+    """Each language under its own name, for someone who cannot read the rest of the page."""
+    name, pressed = Locale.parse(code).get_display_name(), str(code == language()).lower()
+    return f'<button lang="{code}" data-language="{code}" aria-pressed="{pressed}">{name}</button>'
 
 
 def _next_step(standings: list[Standing]) -> str:
@@ -92,9 +131,9 @@ def _next_step(standings: list[Standing]) -> str:
     _, latest = max(begun, default=(0, 0))
     for each in standings[latest:] + standings[:latest]:
         if not each.finished:
-            label = "Continue ▸ {}" if each.score.begun else "Start ▸ {}"
-            return _link(each.opens, label.format(each.lesson.title), "mslab-next")
-    return "<strong>✓ You have finished the whole course. Well done!</strong>"
+            label = tr("Continue ▸ {title}") if each.score.begun else tr("Start ▸ {title}")
+            return _link(each.opens, label.format(title=each.lesson.title), "mslab-next")
+    return "<strong>✓ " + tr("You have finished the whole course. Well done!") + "</strong>"
 
 
 def _row(standing: Standing) -> str:
@@ -108,16 +147,14 @@ def _row(standing: Standing) -> str:
         if all(kind == "question" for kind, _ in lesson.tasks):
             score = next((s for s in reversed(standing.copies.values()) if s.begun), score)
     elif standing.opens != lesson.name:
-        text += f"<small>{escape(standing.opens)}</small>"
+        text += _small(escape(standing.opens))
     if standing.outdated:
-        text += "<small>There is a new edition. Ask for a fresh copy to get it.</small>"
-    fresh = (
-        f'<button data-fresh="{escape(lesson.name)}" '
-        f'aria-label="Fresh copy of {escape(lesson.title)}">Fresh copy</button>'
-    )
+        text += _small(tr("There is a new edition. Ask for a fresh copy to get it."))
+    label, about = tr("Fresh copy"), escape(tr("Fresh copy of {title}", title=lesson.title))
+    fresh = f'<button data-fresh="{escape(lesson.name)}" aria-label="{about}">{label}</button>'
     questions, exercises = (_bar(lesson, score, kind) for kind in ("question", "exercise"))
     if score.missed:
-        questions += f"<small>Predictions missed: {len(score.missed)}</small>"
+        questions += _small(tr("Predictions missed: {count}", count=len(score.missed)))
     cells = [mark, text, questions, exercises, fresh]
     return f"{_heading(number)}<tr>{''.join(f'<td>{cell}</td>' for cell in cells)}</tr>\n"
 
@@ -125,13 +162,20 @@ def _row(standing: Standing) -> str:
 def _heading(number: int) -> str:
     if number not in PARTS:
         return ""
-    title = f'<th colspan="2"><h2>{PARTS[number]}</h2></th>'
-    return f"<tr>{title}<th>Questions</th><th>Exercises</th><th></th></tr>\n"
+    title = f'<th colspan="2"><h2>{tr(PARTS[number])}</h2></th>'
+    questions, exercises = tr("Questions"), tr("Exercises")
+    return f"<tr>{title}<th>{questions}</th><th>{exercises}</th><th></th></tr>\n"
 
 
 def _copy(lesson: Lesson, name: str, score: Score) -> str:
-    result = f"{len(score.right)} of {len(lesson.tasks)} right" if score.begun else "not begun"
-    return f"<small>{_link(name, name)}: {result}</small>"
+    link, done, total = _link(name, name), len(score.right), len(lesson.tasks)
+    if not score.begun:
+        return _small(tr("{link}: not begun", link=link))
+    return _small(tr("{link}: {done} of {total} right", link=link, done=done, total=total))
+
+
+def _small(html: str) -> str:
+    return f"<small>{html}</small>"
 
 
 def _link(name: str, text: str, style: str = "") -> str:
@@ -142,4 +186,5 @@ def _bar(lesson: Lesson, score: Score, kind: str) -> str:
     done, total = (sum(each == kind for each, _ in keys) for keys in (score.right, lesson.tasks))
     if not total:
         return ""
-    return f'<span class="mslab-bar" style="--done: {done / total:.0%}"></span>{done} of {total}'
+    count = tr("{done} of {total}", done=done, total=total)
+    return f'<span class="mslab-bar" style="--done: {done / total:.0%}"></span>{count}'

@@ -26,12 +26,18 @@ class Lesson:
     def __post_init__(self) -> None:
         self.stem, edition = Path(self.name).stem, saved.edition(self.content)
         self.tasks, self.fingerprint = edition.tasks, edition.fingerprint
-        self.title = re.sub(r"^# *((Chapter )?\d+[.:] )?", "", edition.heading.replace("`", ""))
+        self.title = title_in(edition.heading)
+        self.language = edition.language
 
     def number_of(self, stem: str) -> int:
         """1 for the lesson's own name, 2 for `a (2)` and so on, and 0 for any other name."""
         match = re.fullmatch(rf"{re.escape(self.stem)}(?: \(([2-9]|[1-9]\d+)\))?", stem)
         return int(match[1] or 1) if match else 0
+
+
+def title_in(heading: str) -> str:
+    """A lesson's heading without its number."""
+    return re.sub(r"^# *((Chapter )?\d+[.:] )?", "", heading.replace("`", ""))
 
 
 def find(course: dict[str, bytes], root: Path) -> dict[str, Lesson]:

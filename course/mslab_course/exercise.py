@@ -23,6 +23,7 @@ from IPython.core.error import StdinNotImplementedError
 from IPython.display import display
 
 from mslab._base.source import Line, is_learners
+from mslab._base.translation import sentences, tr, tr_later
 from mslab.debug.errors import explain
 from mslab_course import comparing, history, progress, results
 
@@ -32,42 +33,53 @@ Test = Callable[[np.random.Generator], str | None]  # may return its own praise
 
 _WITNESSES = 5  # failed rounds in which a misconception must show, where there are that many
 _HEADINGS = {
-    "right": "✓ Right.",
-    "wrong": "✗ Not quite.",
-    "error": "✗ Your code raised an error.",
+    "right": tr_later("✓ Right."),
+    "wrong": tr_later("✗ Not quite."),
+    "error": tr_later("✗ Your code raised an error."),
 }
 # Why nothing was judged: the heading, and what to do. A message holds no such advice, since it
 # is also read on a feedback page, where there is no cell to run.
 _REASONS = {
     "blank": (
-        "Not attempted yet.",
-        "Put your code in the place of that line. Run that cell, and then this one.",
+        tr_later("Not attempted yet."),
+        tr_later("Put your code in the place of that line. Run that cell, and then this one."),
     ),
     "unfinished": (
-        "Not finished yet.",
-        "Once your code is there, delete that line. Run that cell, and then this one.",
+        tr_later("Not finished yet."),
+        tr_later("Once your code is there, delete that line. Run that cell, and then this one."),
     ),
-    "unchanged": ("Not attempted yet.", "Change it, run that cell, and then this one."),
+    "unchanged": (
+        tr_later("Not attempted yet."),
+        tr_later("Change it, run that cell, and then this one."),
+    ),
     "missing": (
-        "Not checked.",
-        "A restart makes the kernel forget everything. Click this cell, choose "
-        "**Run ▸ Run All Above Selected Cell**, and then run it again. "
-        "If no cell above makes that name, your code has to. No earlier result is lost.",
+        tr_later("Not checked."),
+        tr_later(
+            "A restart makes the kernel forget everything. Click this cell, choose "
+            "**Run ▸ Run All Above Selected Cell**, and then run it again. "
+            "If no cell above makes that name, your code has to. No earlier result is lost."
+        ),
     ),
     "cell-failed": (
-        "Not checked, because of an error in your cell.",
-        "Mend it, run that cell, and then this one. "
-        "If the error is that a name is not defined, first run the cells above it.",
+        tr_later("Not checked, because of an error in your cell."),
+        tr_later(
+            "Mend it, run that cell, and then this one. "
+            "If the error is that a name is not defined, first run the cells above it."
+        ),
     ),
     "renamed": (
-        "Not checked.",
-        "Keep the name that the exercise gave it. Run the cell that has it, and then this one.",
+        tr_later("Not checked."),
+        tr_later(
+            "Keep the name that the exercise gave it. Run the cell that has it, and then this one."
+        ),
     ),
     "check-failed": (
-        "The check could not finish.",
-        "Run the cells above, and see that your answer keeps the names and gives the kind of "
-        "result that the exercise asks for. If it does, the fault is the check's: go on, and tell "
-        "your teacher.",
+        tr_later("The check could not finish."),
+        tr_later(
+            "Run the cells above, and see that your answer keeps the names and gives the kind of "
+            "result that the exercise asks for. If it does, the fault is the check's: go on, and "
+            "tell your teacher."
+        ),
     ),
 }
 
@@ -116,11 +128,12 @@ def check(
     def run(test: Test) -> Result:
         # The learner's copy adds the exercise's cells as handed out, and its solution.
         handout = test.__globals__.get("__handouts__", {}).get(name, {})
-        work = history.Work(test, handout.get("cells", []), handout.get("solution", ""))
+        work = history.Work(name, test, handout.get("cells", []), handout.get("solution", ""))
         result = _outdated(work) or _judged(test, rounds, praise, work)
         heading, advice = _REASONS.get(result.reason or "") or (_HEADINGS[result.status], "")
-        gap = "\n\n" if result.message.endswith("`") else " "
-        text = f"**{heading}** {result.message}{gap}{advice}".strip()
+        said = result.message, tr(advice)
+        body = "\n\n".join(said) if result.message.endswith("`") else sentences(*said)
+        text = f"**{tr(heading)}** {body}".strip()
         if result.reason != "missing":
             text += _folded(() if result.passed else hints, work.solution)
         record = {"kind": "exercise", "name": name, "points": points, **asdict(result)}
@@ -158,9 +171,14 @@ def expect(
     """
     if comparing.same(got, wanted, rtol):
         return
-    facts = f"`{call}` should give {comparing.shown(wanted)}, but gave {comparing.shown(got)}."
+    facts = tr(
+        "`{call}` should give {wanted}, but gave {got}.",
+        call=call,
+        wanted=comparing.shown(wanted),
+        got=comparing.shown(got),
+    )
     if got is None:
-        fail("Nothing came back. A function hands its result back with `return`.", facts)
+        fail(tr("Nothing came back. A function hands its result back with `return`."), facts)
 
     def suspects(squeezed: bool) -> list[str]:
         known = (mistakes or {}).items()
@@ -196,9 +214,17 @@ def _outdated(work: history.Work) -> Result | None:
         return None
     name, run = found
     if run.error:
-        said = f"The cell `[{run.number}]`, which is to make `{name}`, did not run to its end."
+        said = tr(
+            "The cell `[{number}]`, which is to make `{name}`, did not run to its end.",
+            number=run.number,
+            name=name,
+        )
         return Result("error", said + _quoted(run.error), reason="cell-failed")
-    said = f"The cell `[{run.number}]` no longer makes `{name}`, which the check needs."
+    said = tr(
+        "The cell `[{number}]` no longer makes `{name}`, which the check needs.",
+        number=run.number,
+        name=name,
+    )
     return Result("error", said, reason="renamed")
 
 
@@ -214,7 +240,7 @@ def _judged(test: Test, rounds: int, praise: str, work: history.Work) -> Result:
         return Result("unattempted", result.message, reason="unfinished") if begun else result
     # Broken code fails its check, but that is no mistake of a learner who has not begun.
     if not result.passed and result.reason != "missing" and work.is_unchanged():
-        return Result("unattempted", "The code above is as you got it.", reason="unchanged")
+        return Result("unattempted", tr("The code above is as you got it."), reason="unchanged")
     return result
 
 
@@ -262,25 +288,31 @@ def _explained(
     frames = [each for each in frames if not work or _owner(each[0]) not in work.helpers]
     text = "".join(traceback.format_exception_only(error))
     if isinstance(error, StdinNotImplementedError):
-        return Result("error", "Your code calls `input()`, and nobody is there to answer.")
+        return Result("error", tr("Your code calls `input()`, and nobody is there to answer."))
     if type(error) is NameError and (not frames or (work and work.was_not_run(error.name or ""))):
-        return Result("unattempted", f"There is no `{error.name}` yet.", reason="missing")
+        said = tr("There is no `{name}` yet.", name=error.name)
+        return Result("unattempted", said, reason="missing")
     if frames:
         frame, number = frames[-1]
+        function = frame.f_code.co_name
         *_, (innermost, _) = traceback.walk_tb(error.__traceback__)
         if isinstance(error, NotImplementedError) and frame is innermost:
-            said = f"`{frame.f_code.co_name}` still comes to `raise NotImplementedError()`."
+            said = tr("`{name}` still comes to `raise NotImplementedError()`.", name=function)
             return Result("unattempted", said, reason="blank")
         line = Line(frame.f_code.co_filename, number).text
-        where = f"In {frame.f_code.co_name}:\n    {line}\n"
+        where = tr("In {function}:", function=function) + f"\n    {line}\n"
         return Result("error", _quoted(where + text + _fix(error, test)))
     if _refuses_its_arguments(error, test):
-        meaning = "Your code does not take the arguments that the exercise gave it. Put them back."
+        meaning = tr(
+            "Your code does not take the arguments that the exercise gave it. Put them back."
+        )
     if name := _uncallable(error, test):
-        meaning = f"`{name}` holds a value, but the exercise asks for something to call."
+        meaning = tr(
+            "`{name}` holds a value, but the exercise asks for something to call.", name=name
+        )
     if meaning:
         return Result("wrong", meaning + _quoted(text), meaning)
-    said = "The error arose in the check and not in your code, which has not been judged."
+    said = tr("The error arose in the check and not in your code, which has not been judged.")
     return Result("error", said + _quoted(text), reason="check-failed")
 
 
@@ -318,7 +350,7 @@ def _fix(error: BaseException, test: Test) -> str:
     """What mslab would advise under this error in a cell, if that is about the learner's line."""
     found = explain(error)
     theirs = found.cause and found.cause.file != test.__code__.co_filename
-    return f"Fix: {found.fix}" if found.fix and theirs else ""
+    return tr("Fix: {fix}", fix=found.fix) if found.fix and theirs else ""
 
 
 def _quoted(error: str) -> str:
@@ -328,8 +360,11 @@ def _quoted(error: str) -> str:
 
 def _folded(hints: Sequence[str], solution: str) -> str:
     """Each hint is folded inside the one before, and the solution inside the last."""
-    parts = [(f"Hint {n} of {len(hints)}", hint) for n, hint in enumerate(hints, 1)]
+    parts = [
+        (tr("Hint {number} of {total}", number=n, total=len(hints)), hint)
+        for n, hint in enumerate(hints, 1)
+    ]
     if solution:
-        parts.append(("Show a solution", f"````python\n{solution}\n````"))
+        parts.append((tr("Show a solution"), f"````python\n{solution}\n````"))
     opened = [f"\n\n<details><summary>{title}</summary>\n\n{text}" for title, text in parts]
     return "".join(opened) + "\n\n</details>" * len(parts)

@@ -2,20 +2,25 @@
 
 A manifest in the folder remembers what each lesson looked like when it was handed out. Only a
 lesson that still looks like that is renewed. Without the manifest, every lesson counts as edited.
+It also remembers the language, if the learner has chosen one.
 """
 
 import json
 import os
 from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
 from mslab._base.files import write_whole
-from mslab_course import copies, progress, saved
+from mslab._base.translation import languages, tr
+from mslab_course import copies, progress, saved, switching
 from mslab_course.copies import MANIFEST, Lesson
 
 FORMAT = 1
+
+Editions = Callable[[str, str], bytes]  # gives a lesson by its name and language
 
 
 class Folder:
@@ -23,7 +28,8 @@ class Folder:
 
     def __init__(self, course: dict[str, bytes], root: Path) -> None:
         self.root, self.lessons = root, copies.find(course, root)
-        self.handed = _read_manifest(root / MANIFEST)  # by the path that each copy had then
+        # `handed` goes by the path that each copy had then.
+        self.handed, self.chosen = _read_manifest(root / MANIFEST)
         self._editions = {*self.handed.values(), *(x.fingerprint for x in self.lessons.values())}
 
     def name(self, path: Path) -> str:
@@ -67,6 +73,31 @@ class Folder:
                 lesson.copies.append(self._write(lesson, path))
                 lesson.strays = [each for each in lesson.strays if each != progress.store_of(path)]
 
+    def choose(self, language: str) -> None:
+        self.chosen = language
+        self._save()
+
+    def translate(self, editions: Editions) -> None:
+        """Bring copies of the installed edition in another language over to the lessons' own."""
+        for name, lesson in self.lessons.items():
+            foreign = [p for p in lesson.copies if saved.read(p).language != lesson.language]
+            if not foreign and not self.is_outdated(lesson):
+                continue
+            others = [editions(name, code) for code in languages() if code != lesson.language]
+            marks = {saved.edition(content).fingerprint for content in others}
+            for path in foreign:
+                held = saved.read(path)
+                if held.assignment or path.is_symlink() or not os.access(path, os.W_OK):
+                    continue
+                if held.fingerprint in marks:
+                    _replace(path, lesson.content)
+                elif held.tasks and not self.is_untouched(path):
+                    content = switching.switched(path.read_bytes(), others, lesson.content)
+                    if content:
+                        _replace(path, content)
+            for handed in [each for each, mark in self.handed.items() if mark in marks]:
+                self._note(self.root / handed, lesson.fingerprint)
+
     def renew(self) -> list[str]:
         """Bring untouched copies up to the installed edition. Returns notes for the learner."""
         notes = []
@@ -75,15 +106,18 @@ class Folder:
                 if saved.read(path).fingerprint == lesson.fingerprint:
                     self._note(path, lesson.fingerprint)
                 elif self.is_untouched(path) and not path.is_symlink():
-                    before = path.stat()
-                    self._write(lesson, path)
-                    os.utime(path, (before.st_atime, before.st_mtime))  # this was no work on it
-                    notes.append(f"{self.name(path)} was renewed: there is a new edition.")
+                    _replace(path, lesson.content)
+                    self._note(path, lesson.fingerprint)
+                    notes.append(
+                        tr("{name} was renewed: there is a new edition.", name=self.name(path))
+                    )
             if self.is_outdated(lesson):
                 notes.append(
-                    f"{self.name(self.copies_of(name)[-1])} has a new edition. Your copy has "
-                    "your work in it, so it was kept. "
-                    "To get the new one too, choose Fresh copy on the contents page."
+                    tr(
+                        "{name} has a new edition. Your copy has your work in it, so it was kept. "
+                        "To get the new one too, choose Fresh copy on the contents page.",
+                        name=self.name(self.copies_of(name)[-1]),
+                    )
                 )
         return notes
 
@@ -119,16 +153,33 @@ class Folder:
     def _note(self, path: Path, fingerprint: str) -> None:
         if self.handed.get(self.name(path)) != fingerprint:
             self.handed[self.name(path)] = fingerprint
-            manifest = {"version": FORMAT, "lessons": self.handed}
-            write_whole(self.root / MANIFEST, json.dumps(manifest, indent=1).encode())
+            self._save()
+
+    def _save(self) -> None:
+        manifest = {"version": FORMAT, "lessons": self.handed, "language": self.chosen}
+        write_whole(self.root / MANIFEST, json.dumps(manifest, indent=1).encode())
 
 
-def hand_out(course: dict[str, bytes], root: Path) -> list[str]:
-    """Copy new lessons into `root` and renew untouched ones. Returns notes for the learner."""
+def hand_out(
+    course: dict[str, bytes], root: Path, editions: Editions | None = None, chosen: str = ""
+) -> list[str]:
+    """Copy new lessons into `root` and renew untouched ones. Returns notes for the learner.
+
+    With `editions`, copies in another language follow the course's. `chosen` is remembered.
+    """
     root.mkdir(parents=True, exist_ok=True)
     folder = Folder(course, root)
+    if chosen:
+        folder.choose(chosen)
     folder.complete()
+    if editions:
+        folder.translate(editions)
     return folder.renew()
+
+
+def chosen_language(root: Path) -> str:
+    """Nothing, if none was chosen for this folder."""
+    return _read_manifest(root / MANIFEST)[1]
 
 
 def answered(store: Path) -> float:
@@ -143,10 +194,17 @@ def changed(path: Path) -> float:
         return 0
 
 
-def _read_manifest(path: Path) -> dict[str, str]:
+def _replace(path: Path, content: bytes) -> None:
+    before = path.stat()
+    write_whole(path, content)
+    os.utime(path, (before.st_atime, before.st_mtime))  # this was no work on it
+
+
+def _read_manifest(path: Path) -> tuple[dict[str, str], str]:
     try:
         manifest = json.loads(path.read_bytes())
         handed = dict(manifest["lessons"]) if manifest["version"] == FORMAT else {}
-        return {str(name): str(mark) for name, mark in handed.items() if mark}
+        chosen = manifest["language"] if manifest.get("language") in languages() else ""
+        return {str(name): str(mark) for name, mark in handed.items() if mark}, chosen
     except (OSError, ValueError, LookupError, TypeError):
-        return {}
+        return {}, ""

@@ -22,12 +22,13 @@ from typing import Any
 from IPython import get_ipython
 
 from mslab_course import progress
-from mslab_course.statements import statements
+from mslab_course.statements import Statement, statements
 
 # What a cell that is no valid Python was meant to define, even with `def` misspelt.
 _MEANT = re.compile(r"(?m)^(?: *(?:def|class) +(\w+)|(\w+) +(\w+) *[(:\uff08]|(\w+) *=)")
 _WRAPPED = re.compile(r"get_ipython\(\)\.run_cell_magic\('(?:time|capture)', '.*?', (.+)\)\s*")
 _ANYTHING = re.compile(r"(?m)^from \S+ import \*|run_line_magic\('run'")
+_STRING = re.compile(r"""(?s)f?("{3}|'{3}|"|')(?:\\.|[^\\])*?\1""")
 
 _cell_ids: dict[int, str] = {}  # which cell of the notebook each run came from
 
@@ -45,7 +46,8 @@ class CellRun:
 class Work:
     """An exercise in this kernel: the names that its check needs, and the runs that made them."""
 
-    def __init__(self, test: Callable, cells: list[str], solution: str) -> None:
+    def __init__(self, name: str, test: Callable, cells: list[str], solution: str) -> None:
+        self.name = name
         self.names, self.cells, self.solution = test.__globals__, cells, solution
         self.runs = _runs()
         self.handed = frozenset().union(*map(made_by, cells))
@@ -66,11 +68,16 @@ class Work:
         return None
 
     def is_unchanged(self) -> bool:
-        """Whether the exercise last ran as it was handed out, comments aside."""
+        """Whether the exercise last ran as it was handed out, in any language, comments aside."""
         made = [run for name in self.own & self.needed or self.own if (run := self._maker(name))]
         if not made or any(_ANYTHING.search(run.source) for run in self.runs[made[0].number :]):
             return False
-        return {statements(run.source) for run in made} <= set(map(statements, self.cells))
+        ran = {statements(run.source) for run in made} - set(map(statements, self.cells))
+        if ran and set(map(_wordless, ran)) <= {_wordless(statements(c)) for c in self.cells}:
+            from mslab_course.masters import handed_out  # only now, as it reads the lessons
+
+            ran -= set(map(statements, handed_out(self.name)))
+        return not ran
 
     def was_not_run(self, name: str) -> bool:
         """Whether a cell above makes this undefined name. If none does, it is a slip."""
@@ -99,6 +106,11 @@ class Work:
         except Exception:  # there may be no file, or anything in it
             return []
         return list(takewhile(lambda source: source.strip() != check, sources))
+
+
+def _wordless(cell: tuple[Statement, ...]) -> str:
+    """What all translations of a cell have in common."""
+    return "\n".join(_STRING.sub("", each.code) for each in cell)
 
 
 def _runs() -> list[CellRun]:

@@ -12,11 +12,12 @@ from pathlib import Path
 from typing import Any
 
 import zmq
-from jupyter_client.kernelspec import KernelSpecManager
+from jupyter_client.kernelspec import KernelSpec, KernelSpecManager
 
-from mslab._base.notices import say
-from mslab_course.folder import hand_out
-from mslab_course.masters import lessons
+from mslab._base.notices import let_any_text_print, say
+from mslab._base.translation import VARIABLE, language, languages, sentences, speaking, tr
+from mslab_course.folder import chosen_language, hand_out
+from mslab_course.masters import lesson, lessons
 
 LOOPBACK = "127.0.0.1"
 
@@ -28,15 +29,21 @@ class OwnKernel(KernelSpecManager):
         super().__init__(**kwargs)
         self.kernel_dirs, self.ensure_native_kernel = [], True
 
+    def get_kernel_spec(self, kernel_name: str) -> KernelSpec:
+        spec = super().get_kernel_spec(kernel_name)
+        spec.argv = [*spec.argv, "--ext=mslab_course.following"]
+        return spec
+
 
 def main(argv: list[str] | None = None) -> int:
     """Open the course in JupyterLab."""
     options = _parse(argv)
     folder = Path(options.folder).expanduser().resolve()
+    settle_language(folder, options.language)
     if options.port and (problem := _port_problem(options.port)):
-        say(f"{problem} Choose another, or leave --port out.")
+        say(sentences(problem, tr("Choose another, or leave --port out.")))
         return 1
-    if not prepare(folder, "Name another folder: mslab lab DIR"):
+    if not prepare(folder, tr("Name another folder: mslab lab DIR"), options.language):
         return 1
 
     # The kernels compile while the learner reads the first page.
@@ -54,19 +61,37 @@ def main(argv: list[str] | None = None) -> int:
 
 
 def _parse(argv: list[str] | None) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="mslab lab", description=main.__doc__)
+    """Twice, so that the help and the complaints come in the language that is asked for."""
+    first = argparse.ArgumentParser(prog="mslab lab", add_help=False)
+    first.add_argument("--language", nargs="?")
+    with speaking(first.parse_known_args(argv)[0].language or language()):
+        return _options(argv)
+
+
+def _options(argv: list[str] | None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="mslab lab", description=tr("Open the course in JupyterLab.")
+    )
     parser.add_argument(
         "folder",
         metavar="DIR",
         nargs="?",
         default="~/mslab-course",
-        help="where your copies of the lessons are kept (default: %(default)s)",
+        help=tr("where your copies of the lessons are kept (default: %(default)s)"),
     )
-    parser.add_argument("--no-browser", action="store_true", help="only print the address")
-    parser.add_argument("--port", type=int, metavar="N", help="default: a free one from 8888 on")
+    parser.add_argument("--no-browser", action="store_true", help=tr("only print the address"))
+    parser.add_argument(
+        "--port", type=int, metavar="N", help=tr("default: a free one from 8888 on")
+    )
+    parser.add_argument(
+        "--language",
+        choices=languages(),
+        default="",
+        help=tr("kept for this folder (default: the last one chosen, or else the computer's)"),
+    )
     options = parser.parse_args(argv)
     if options.port is not None and not 1 <= options.port <= 65535:
-        parser.error(f"--port must be from 1 to 65535, but got {options.port}")
+        parser.error(tr("--port must be from 1 to 65535, but got {port}", port=options.port))
     return options
 
 
@@ -75,20 +100,30 @@ def _port_problem(port: int) -> str | None:
         socket.create_server((LOOPBACK, port)).close()
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
-            return f"port {port} is in use."
-        return f"port {port} is not allowed on this system."
+            return tr("port {port} is in use.", port=port)
+        return tr("port {port} is not allowed on this system.", port=port)
     return None
 
 
-def prepare(folder: Path, way_out: str) -> bool:
+def settle_language(folder: Path, chosen: str = "") -> None:
+    """From now on, for this process and all that it starts."""
+    os.environ[VARIABLE] = chosen or chosen_language(folder) or language()
+
+
+def prepare(folder: Path, way_out: str, chosen: str = "") -> bool:
     """Hand out the lessons and set up what kernels inherit. False after saying why it failed."""
     try:
-        notes = hand_out(lessons(), folder)
+        notes = hand_out(lessons(), folder, lesson, chosen)
     except OSError as error:
         if folder.is_file():
-            say(f"cannot keep the lessons in {folder}, since it is a file. {way_out}")
+            said = tr("cannot keep the lessons in {folder}, since it is a file.", folder=folder)
         else:
-            say(f"cannot keep the lessons in {folder} ({error.strerror}). {way_out}")
+            said = tr(
+                "cannot keep the lessons in {folder} ({reason}).",
+                folder=folder,
+                reason=error.strerror,
+            )
+        say(sentences(said, way_out))
         return False
     for note in notes:
         say(note)
@@ -135,15 +170,19 @@ def _serve(folder: Path, options: argparse.Namespace) -> None:
     if options.port:
         settings |= {"ServerApp.port": options.port, "ServerApp.port_retries": 0}
     server = LabApp.initialize_server(arguments(folder, settings))
-    welcome = (
-        f"Your lessons are in {folder}\n"
+    address = f"{server.connection_url}lab?token={token}"
+    welcome = tr(
+        "Your lessons are in {folder}\n"
         "The course is open at this address:\n\n"
-        f"    {server.connection_url}lab?token={token}\n\n"
-        "Leave this window open while you work. To stop, save your notebook and press Ctrl-C here."
+        "    {address}\n\n"
+        "Leave this window open while you work. To stop, save your notebook and press Ctrl-C here.",
+        folder=folder,
+        address=address,
     )
     server.io_loop.add_callback(print, welcome, flush=True)  # once the server is listening
     server.start()
 
 
 if __name__ == "__main__":
+    let_any_text_print()
     sys.exit(main())

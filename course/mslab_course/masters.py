@@ -2,17 +2,18 @@
 
 import ast
 import copy
-import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import nbformat
 from nbformat import NotebookNode
 
-from mslab._base.translation import language
+from mslab._base.columns import wrapped
+from mslab._base.translation import language, languages, speaking
 from mslab_course import figures, regions, sealing
-from mslab_course.translating.lessons import in_language
+from mslab_course.translating.lessons import in_language, language_of
 
 _HERE = Path(__file__).resolve().parent
 # A wheel carries the masters inside the package; in a checkout they lie beside it.
@@ -38,16 +39,34 @@ class Task:
 
 def masters() -> dict[str, NotebookNode]:
     """The master of every lesson in the user's language, by file name, in the course's order."""
-    paths = sorted(MASTERS.glob("*.ipynb"))
-    return {path.name: in_language(nbformat.read(path, 4), path, language()) for path in paths}
+    return {path.name: _master(path, language()) for path in sorted(MASTERS.glob("*.ipynb"))}
 
 
 def lessons() -> dict[str, bytes]:
     """The learner's copy of every lesson, by file name, in the order of the course."""
-    return {
-        name: (nbformat.writes(learner_copy(master)) + "\n").encode()
-        for name, master in masters().items()
-    }
+    return {path.name: lesson(path.name, language()) for path in sorted(MASTERS.glob("*.ipynb"))}
+
+
+@cache
+def lesson(name: str, code: str) -> bytes:
+    """The learner's copy of one, in the language `code` if it has been translated into that."""
+    master = _master(MASTERS / name, code)
+    with speaking(language_of(master)):
+        return (nbformat.writes(learner_copy(master)) + "\n").encode()
+
+
+@cache
+def handed_out(exercise: str) -> list[str]:
+    """The cells of the course's exercises of this name as learners get them, in every language."""
+    paths = [p for p in MASTERS.glob("*.ipynb") if f'\\"{exercise}\\"' in p.read_text("utf-8")]
+    found = (task for path in paths for code in languages() for task in tasks(_master(path, code)))
+    return [
+        regions.unsolved(c.source) for task in found if task.name == exercise for c in task.work
+    ]
+
+
+def _master(path: Path, code: str) -> NotebookNode:
+    return in_language(nbformat.read(path, 4), path, code)
 
 
 def tagged(cell: NotebookNode, tag: str) -> bool:
@@ -120,7 +139,7 @@ def _sealed_cell(source: str, own: list[Task], solutions: bool) -> str:
     for task in own:
         match task.call.args:
             case [_, ast.Constant(str(question))]:
-                lines += [f"# {line}" for line in textwrap.wrap(question, 90)]
+                lines += [f"# {line}" for line in wrapped(question, 90)]
         if task.work:
             solved = [regions.solved(cell.source) for cell in task.work if solutions]
             handouts[task.name] = {

@@ -21,6 +21,7 @@ from IPython import get_ipython
 
 from mslab._base.files import write_whole
 from mslab._base.notices import say_once
+from mslab._base.translation import tr
 from mslab_course import saved
 from mslab_course.results import READABLE
 from mslab_course.saved import Key
@@ -64,7 +65,13 @@ def keep(record: Record) -> None:
     try:
         write_whole(path, json.dumps(record, indent=1).encode())
     except OSError as error:
-        say_once(f"cannot write to {path.parent} ({error.strerror}). Save the notebook instead.")
+        say_once(
+            tr(
+                "cannot write to {folder} ({reason}). Save the notebook instead.",
+                folder=path.parent,
+                reason=error.strerror,
+            )
+        )
 
 
 def records(notebook: Path) -> dict[Key, Record]:

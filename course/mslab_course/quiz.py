@@ -16,21 +16,23 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
+from mslab._base.translation import sentences, tr, tr_later
 from mslab_course import progress, results, running, typed
 
 __all__ = ["Option", "choice", "number", "order", "predict", "shape"]
 
 Shape = tuple[int, ...]
-_OTHERWISE = "Read the question once more and work it out step by step."
-_PLACEHOLDERS = {"number": "a number", "shape": "a shape, such as (2, 3)"}
+_PLACEHOLDERS = {"number": tr_later("a number"), "shape": tr_later("a shape, such as (2, 3)")}
 _MOST_ANSWERS = 100  # kept of one question: the first, the right one, and the latest
-_NOT_READY = (
+_NOT_READY = tr_later(
     "This code needs the cells above it, as the lesson wrote them, and they have not run that way. "
     "Click this cell, choose Run ▸ Run All Above Selected Cell, and lock in your guess again. "
     "If you have changed one of those cells, undo that first."
 )
-_STILL_COUNTS = "You have answered this question rightly before, so it still counts."
-_MISSED = "A prediction has one guess, so this one does not count. You can go on all the same."
+_STILL_COUNTS = tr_later("You have answered this question rightly before, so it still counts.")
+_MISSED = tr_later(
+    "A prediction has one guess, so this one does not count. You can go on all the same."
+)
 
 # The questions that this kernel has asked, so that running a cell again keeps its answers.
 _asked: dict[str, "Question"] = {}
@@ -41,7 +43,7 @@ class NotReady(ValueError):
     """A prediction's code does not give here what it gives in the lesson."""
 
     def __init__(self, output: str) -> None:
-        super().__init__("Your guess has not been used yet.")
+        super().__init__(tr("Your guess has not been used yet."))
         self.output = output
 
 
@@ -73,7 +75,7 @@ class Options:
         """The ids in a stored answer. Raises ValueError if it fits none of these options."""
         ids = [self._id(str(each)) for each in answer] if isinstance(answer, list) else []
         if not ids or not self.texts.keys() >= set(ids):
-            raise ValueError("Choose an option first.")
+            raise ValueError(tr("Choose an option first."))
         return list(dict.fromkeys(ids))
 
     def _id(self, stored: str) -> str:
@@ -111,11 +113,11 @@ def choice(
         if mistaken := [why for option, why in wrong.items() if option in chosen]:
             return Verdict(False, mistaken, mistaken)
         if set(chosen) != set(right):
-            return Verdict(False, ["What you chose is true, but so is something you left out."])
+            return Verdict(False, [tr("What you chose is true, but so is something you left out.")])
         return Verdict(True, list(right.values()))
 
     several = len(right) > 1
-    text = f"{question} Choose all that apply." if several else question
+    text = sentences(question, tr("Choose all that apply.")) if several else question
     Question(name, "choice", text, points, judge, options=options).ask(several=several)
 
 
@@ -125,7 +127,7 @@ def number(
     *,
     right: dict[float, str],
     wrong: dict[float, str],
-    otherwise: str = _OTHERWISE,
+    otherwise: str = "",
     tolerance: float = 0,
     points: float = 1,
 ) -> None:
@@ -135,7 +137,7 @@ def number(
         matches = _matcher("number", text, tolerance)
         return _looked_up(matches, right, _nearest_first(wrong, text), otherwise)
 
-    Question(name, "number", question, points, judge).ask(placeholder=_PLACEHOLDERS["number"])
+    Question(name, "number", question, points, judge).ask(placeholder=tr(_PLACEHOLDERS["number"]))
 
 
 def shape(
@@ -144,7 +146,7 @@ def shape(
     *,
     right: dict[Shape, str],
     wrong: dict[Shape, str],
-    otherwise: str = _OTHERWISE,
+    otherwise: str = "",
     points: float = 1,
 ) -> None:
     """Ask for a shape. `otherwise` replies to one that is not listed."""
@@ -152,7 +154,7 @@ def shape(
     def judge(text: Any) -> Verdict:
         return _looked_up(_matcher("shape", text), right, wrong, otherwise)
 
-    Question(name, "shape", question, points, judge).ask(placeholder=_PLACEHOLDERS["shape"])
+    Question(name, "shape", question, points, judge).ask(placeholder=tr(_PLACEHOLDERS["shape"]))
 
 
 def order(
@@ -161,7 +163,7 @@ def order(
     *,
     right: dict[tuple[str, ...], str],
     wrong: dict[tuple[str, ...], str],
-    otherwise: str = "Ask of each item what must have happened before it.",
+    otherwise: str = "",
     points: float = 1,
 ) -> None:
     """Ask for an order. A key of `right` holds all the items. A key of `wrong` holds two or more,
@@ -179,8 +181,9 @@ def order(
 
     def judge(answer: Any) -> Verdict:
         if len(given := options.picked(answer)) != len(items):
-            raise ValueError("Put all the items in order.")
-        return _looked_up(lambda key: _in_order(key, given), right, wrong, otherwise)
+            raise ValueError(tr("Put all the items in order."))
+        reply = otherwise or tr("Ask of each item what must have happened before it.")
+        return _looked_up(lambda key: _in_order(key, given), right, wrong, reply)
 
     Question(name, "order", question, points, judge, options=options).ask(ordering=True)
 
@@ -228,7 +231,9 @@ def predict(
         is_guess = _matcher(form, guess, tolerance)  # an unreadable guess reveals nothing
         value, shown = run()
         if not is_expected(value):
-            surprise = "The lesson expected another outcome, so it has no explanation for this one."
+            surprise = tr(
+                "The lesson expected another outcome, so it has no explanation for this one."
+            )
             return Verdict(is_guess(value), [surprise], output=shown)
         if is_guess(value):
             return Verdict(True, [why], output=shown)
@@ -236,11 +241,12 @@ def predict(
         mistaken = [text for key, text in listed.items() if is_guess(key)][:1]
         return Verdict(False, [*mistaken, why], mistaken, shown)
 
-    text = f"**Predict, then run.** {question}\n\n```python\n{code}\n```"
+    opening = tr("Predict, then run.")
+    text = f"**{opening}** {question}\n\n```python\n{code}\n```"
     by_key = functools.partial(judge, run=lambda: (expected, str(expected)))
     right_guess = [expected] if form == "choice" else str(expected)
     Question(name, "predict", text, points, judge, by_key, right_guess, standalone, options).ask(
-        placeholder=_PLACEHOLDERS.get(form, ""), predicting=True
+        placeholder=tr(_PLACEHOLDERS.get(form, "")), predicting=True
     )
 
 
@@ -298,6 +304,7 @@ def _looked_up(matches: Callable[[Any], bool], right: dict, wrong: dict, otherwi
     if reasons := [why for key, why in right.items() if matches(key)]:
         return Verdict(True, reasons[:1])
     mistaken = [why for key, why in wrong.items() if matches(key)][:1]
+    otherwise = otherwise or tr("Read the question once more and work it out step by step.")
     return Verdict(False, mistaken or [otherwise], mistaken)
 
 
@@ -379,7 +386,7 @@ class Question:
         try:
             verdict = self.judge(answer)
         except ValueError as error:
-            advice = [_NOT_READY] if isinstance(error, NotReady) else []
+            advice = [tr(_NOT_READY)] if isinstance(error, NotReady) else []
             return {
                 "status": "unread",
                 "heading": str(error),
@@ -401,10 +408,10 @@ class Question:
         note = _MISSED if self.form == "predict" else _STILL_COUNTS if counts else ""
         return {
             "status": "right" if verdict.right else "wrong",
-            "heading": "✓ Right" if verdict.right else "✗ Not quite",
+            "heading": tr("✓ Right") if verdict.right else tr("✗ Not quite"),
             "explanations": verdict.explanations,
             "output": verdict.output,
-            "note": "" if verdict.right else note,
+            "note": "" if verdict.right else tr(note),
             "answer": self.options.shown(answer),
         }
 

@@ -4,6 +4,8 @@ import re
 import textwrap
 from collections.abc import Callable
 
+from mslab._base.translation import tr
+
 SOLUTION, BROKEN, HIDDEN = "SOLUTION", "BROKEN", "HIDDEN TESTS"
 
 
@@ -50,4 +52,4 @@ def _uncommented(code: str, _: bool) -> str:
 
 def _gap(_: str, indented: bool) -> str:
     # Outside a function, a raise would stop Run All.
-    return "# YOUR CODE HERE" + "\nraise NotImplementedError()" * indented
+    return "# " + tr("YOUR CODE HERE") + "\nraise NotImplementedError()" * indented

@@ -1,11 +1,13 @@
 """Making a saved notebook fit to be read without a kernel."""
 
 import re
+from collections.abc import Callable
 from typing import Any
 
 import nh3
 from nbformat.v4 import new_output
 
+from mslab._base.translation import languages, messages, tr
 from mslab_course import contents, progress, saved, sealing
 from mslab_course.results import MIME_TYPE
 from mslab_widgets.question import LINE, stand_in
@@ -16,16 +18,16 @@ _SCHEMES = nh3.ALLOWED_URL_SCHEMES | {"data"}
 _ATTRIBUTES = {**nh3.ALLOWED_ATTRIBUTES, "*": {"class", "id"}}
 
 
-def add_verdicts(notebook: Any, course: dict[str, bytes]) -> None:
+def add_verdicts(notebook: Any, course: Callable[[], dict[str, bytes]]) -> None:
     """mslab 0.1 saved a question as its record and a widget, which is lost with the kernel.
-    Put the answer and the verdict in the place of that widget.
+    Put the answer and the verdict in the place of that widget. `course` gives the English lessons.
     """
     for cell in notebook.cells:
         outputs = cell.get("outputs", [])
         for place in range(1, len(outputs)):
             asked, widget = (each.get("data", {}) for each in outputs[place - 1 : place + 1])
             if MIME_TYPE in asked and _WIDGET in widget and "text/markdown" in widget:
-                text = _verdict_text(asked, widget["text/markdown"], course)
+                text = _verdict_text(asked, widget["text/markdown"], course())
                 outputs[place] = new_output("display_data", {"text/markdown": text})
 
 
@@ -38,20 +40,21 @@ def _verdict_text(asked: dict[str, Any], options: str, course: dict[str, bytes])
         question = next((q for q in known if q and q.text == asked.get("text/markdown")), None)
         reply = question.standing(answers) if question else {}
         if not reply:  # a teacher's own question, or one of another edition
-            heading = "✓ Right" if record["status"] == "right" else "✗ Not quite"
+            heading = tr("✓ Right") if record["status"] == "right" else tr("✗ Not quite")
             answer = answers[-1] if isinstance(answers[-1], list) else str(answers[-1])
             reply = {"answer": answer, "heading": heading, "explanations": []}
-    return f"{stand_in([], reply)['text/markdown'] if reply else options}\n\n*{LINE}*"
+    return f"{stand_in([], reply)['text/markdown'] if reply else options}\n\n*{tr(LINE)}*"
 
 
 def for_export(notebook: Any, resources: Any) -> tuple[Any, Any]:
     """A page that people only read needs no seals, and shows a question's line without a script."""
+    lines = [messages(code).get(LINE, LINE) for code in languages()]
     for cell in notebook.cells:
         if cell.cell_type == "code":
             cell.source = sealing.readable(cell.source)
             for output in cell.outputs:
-                if output.get("data", {}).get("text/plain") == LINE:
-                    output.data = {"text/markdown": f"*{LINE}*"}
+                if (line := output.get("data", {}).get("text/plain")) in lines:
+                    output.data = {"text/markdown": f"*{line}*"}
     return notebook, resources
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from mslab._base.translation import ENGLISH
 from mslab_course import sealing
 from mslab_course.results import MIME_TYPE
 
@@ -23,6 +24,7 @@ class Saved:
     assignment: str = ""  # the name that `mslab assign` gave it
     heading: str = ""  # its first line
     is_as_handed_out: bool = False  # it has the fingerprint that `mslab assign` noted in it
+    language: str = ENGLISH
 
 
 def parse(content: bytes) -> Saved:
@@ -45,6 +47,7 @@ def parse(content: bytes) -> Saved:
             handout.get("assignment", ""),
             work[0][1].partition("\n")[0] if work else "",
             handout.get("fingerprint") == fingerprint,
+            str(notebook.get("metadata", {}).get("mslab_language", ENGLISH)),
         )
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         return Saved(hashlib.sha256(content).hexdigest())  # not a notebook any more

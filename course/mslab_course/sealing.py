@@ -14,10 +14,6 @@ LARGEST = 1 << 20  # bytes of source
 CALL = re.compile(r'run_sealed\(\s*"""([^"]*)"""')
 _LINES = re.compile(rf"(from mslab_course import run_sealed\s+)?{CALL.pattern}(, globals\(\)\))?")
 _TASK = re.compile(r"""\b(quiz\.[a-z]+|exercise\.check)\(\s*["']([^"'\n]+)["']""")
-_NOT_READY = (
-    "**This cell needs `{name}`, which Python does not know yet.** Click the cell, choose "
-    "**Run ▸ Run All Above Selected Cell**, and then run it again. Your results so far are kept."
-)
 
 
 def seal(source: str) -> str:
@@ -26,9 +22,11 @@ def seal(source: str) -> str:
 
 def unseal(sealed: str) -> str:
     """The source code inside a sealed cell."""
+    from mslab._base.translation import tr  # not before: each kernel starts by importing this file
+
     version, _, packed = "".join(sealed.split()).partition(":")
     if version.isdigit() and version != FORMAT:
-        raise ValueError("This cell was made by a newer mslab. Upgrade mslab to run it.")
+        raise ValueError(tr("This cell was made by a newer mslab. Upgrade mslab to run it."))
     try:
         unpacker = zlib.decompressobj()
         source = unpacker.decompress(base64.b64decode(packed), LARGEST)
@@ -37,8 +35,10 @@ def unseal(sealed: str) -> str:
         return source.decode()
     except (ValueError, zlib.error):
         raise ValueError(
-            "The sealed text in this cell was changed. Undo the change, or choose Fresh copy on "
-            "the Contents tab."
+            tr(
+                "The sealed text in this cell was changed. Undo the change, or choose Fresh copy "
+                "on the Contents tab."
+            )
         ) from None
 
 
@@ -56,7 +56,14 @@ def run_sealed(sealed: str, names: dict[str, Any]) -> None:
             raise
         from IPython.display import display
 
-        text = _NOT_READY.format(name=getattr(error, "name", ""))
+        from mslab._base.translation import tr
+
+        text = tr(
+            "**This cell needs `{name}`, which Python does not know yet.** Click the cell, choose "
+            "**Run ▸ Run All Above Selected Cell**, and then run it again. "
+            "Your results so far are kept.",
+            name=getattr(error, "name", ""),
+        )
         display({"text/markdown": text, "text/plain": text}, raw=True)
 
 

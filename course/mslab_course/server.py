@@ -1,9 +1,11 @@
 """The Jupyter server extension behind the Contents tab. It also follows notebooks that move."""
 
 import asyncio
+import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
 
@@ -12,22 +14,27 @@ from jupyter_server.base.handlers import APIHandler
 from jupyter_server.services.contents.largefilemanager import AsyncLargeFileManager
 from jupyter_server.services.sessions.sessionmanager import SessionManager
 from jupyter_server.utils import url_path_join
+from jupyterlab_server import settings_utils, translation_utils, translations_handler
 from tornado import web
 
 from mslab._base.files import write_whole
+from mslab._base.translation import ENGLISH, VARIABLE, language, languages, speaking, tr
 from mslab_course import contents, progress, reopening
-from mslab_course.folder import Folder
-from mslab_course.masters import lessons
+from mslab_course.folder import Folder, hand_out
+from mslab_course.masters import lesson, lessons
 from mslab_widgets.common.upgrading import renew_pictures
 
 
 class ContentsHandler(APIHandler):
-    """GET gives the page, and the copy that each lesson opens. POST makes a fresh copy."""
+    """GET gives the page, and the copy that each lesson opens.
+
+    POST makes a fresh copy, or changes the language.
+    """
 
     auth_resource = "contents"
 
-    def initialize(self, course: dict[str, bytes], root: Path) -> None:
-        self.course, self.root = course, root
+    def initialize(self, root: Path) -> None:
+        self.course, self.root = lessons(), root
 
     @web.authenticated
     @authorized
@@ -46,20 +53,28 @@ class ContentsHandler(APIHandler):
                 with self._writing():
                     path = Folder(self.course, self.root).fresh_copy(name)
                 self.finish({"path": path})
+            case {"language": str(code)} if code in languages():
+                with self._writing(), speaking(code):
+                    hand_out(lessons(), self.root, lesson, code)
+                os.environ[VARIABLE] = code
+                _announce_language(self.serverapp)
+                self.finish({})
             case _:
-                raise web.HTTPError(400, "The course has no such lesson.")
+                raise web.HTTPError(400, tr("The course has no such lesson or language."))
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
         try:
             yield
         except OSError as error:
-            reason = error.strerror
-            raise web.HTTPError(500, "Cannot write to %s (%s).", self.root, reason) from error
+            said = tr(
+                "Cannot write to {folder} ({reason}).", folder=self.root, reason=error.strerror
+            )
+            raise web.HTTPError(500, "%s", said) from error
 
 
 class Sessions(SessionManager):
-    """Tells a running kernel the new path of its notebook, which Jupyter does only at a restart."""
+    """Tells running kernels the language, and the new path of a notebook that has moved."""
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -74,23 +89,38 @@ class Sessions(SessionManager):
         if session["type"] == "notebook" and session["path"].endswith(".ipynb"):
             connection = self.kernel_manager.get_kernel(session["kernel"]["id"]).connection_file
             notebook = Path(self.kernel_manager.root_dir, session["path"].strip("/"))
-            note = Path(self._notes.name, Path(connection).name)
-            with suppress(OSError):  # answers under the old name still count for the lesson
-                note.parent.mkdir(0o700, exist_ok=True)
-                write_whole(note, str(notebook).encode())
+            self.note(Path(connection).name, str(notebook))
+
+    def note(self, name: str, text: str) -> None:
+        with suppress(OSError):  # answers under an old name still count for the lesson
+            Path(self._notes.name).mkdir(0o700, exist_ok=True)
+            write_whole(Path(self._notes.name, name), text.encode())
 
 
 class Files(AsyncLargeFileManager):
     """Reads notebooks for the page and for exports. A file changes only when it is saved."""
 
-    course: dict[str, bytes]
-
     async def get(self, *args: Any, **kwargs: Any) -> Any:
         model = await super().get(*args, **kwargs)
         if model["type"] == "notebook" and model["content"]:
-            reopening.add_verdicts(model["content"], self.course)
+            reopening.add_verdicts(model["content"], _english_lessons)
             await asyncio.to_thread(renew_pictures, model["content"])
         return model
+
+
+def _english_lessons() -> dict[str, bytes]:
+    with speaking(ENGLISH):
+        return lessons()
+
+
+def _announce_language(server: Any) -> None:
+    """To the tab's script, to running kernels, and to JupyterLab's own menus."""
+    server.web_app.settings.setdefault("page_config_data", {})["mslabWords"] = contents.words()
+    server.session_manager.note(VARIABLE, language())
+    # JupyterLab has no setting for its default, and the user's would change their other labs too.
+    packs = sorted(entry_points(group=translation_utils.JUPYTERLAB_LANGUAGEPACK_ENTRY).names)
+    locale = next((each for each in packs if each.startswith(language())), ENGLISH)
+    settings_utils.SYS_LOCALE = translations_handler.SYS_LOCALE = locale
 
 
 def _jupyter_server_extension_points() -> list[dict[str, str]]:
@@ -102,12 +132,12 @@ def _link_jupyter_server_extension(server: Any) -> None:
 
 
 def _load_jupyter_server_extension(server: Any) -> None:
-    course, root = lessons(), Path(server.root_dir)
+    root = Path(server.root_dir)
     route = url_path_join(server.base_url, "mslab/contents")
-    server.web_app.add_handlers(".*$", [(route, ContentsHandler, {"course": course, "root": root})])
+    server.web_app.add_handlers(".*$", [(route, ContentsHandler, {"root": root})])
     server.config.HTMLExporter.preprocessors.append(reopening.for_export)
     server.config.HTMLExporter.filters.update({"clean_html": reopening.clean_html})
-    server.contents_manager.course = course
+    _announce_language(server)
 
     async def follow(logger: Any, schema_id: str, data: dict) -> None:
         """A folder needs no help: the stores of its notebooks are inside it."""

@@ -1,5 +1,9 @@
 """The chapter that explains each topic of the doctor's findings."""
 
+import re
+
+from mslab._base.translation import ENGLISH, language, read, tr
+
 CHAPTERS = {
     "tensors": (1, "Tensors"),
     "initializers": (2, "Initializers"),
@@ -22,4 +26,18 @@ CHAPTERS = {
 def chapter_on(topic: str) -> str:
     """The framework finds this through the entry point `mslab.lessons`."""
     number, title = CHAPTERS[topic]
-    return f"Chapter {number}, {title}"
+    if language() != ENGLISH:
+        title = _translated_title(number) or title
+    return tr("Chapter {number}, {title}", number=number, title=title)
+
+
+def _translated_title(number: int) -> str:
+    """What the lesson's own heading says before any colon."""
+    from mslab_course.copies import title_in
+    from mslab_course.masters import MASTERS
+
+    for catalogue in (MASTERS / language()).glob(f"{number:02}-*.po"):
+        for english, heading in read(catalogue).items():
+            if english.startswith(f"# {number}. "):
+                return re.split("[:\uff1a]", title_in(heading))[0]
+    return ""

@@ -252,7 +252,7 @@ def test_what_the_first_release_stored_carries_over(course, tmp_path, name, blan
 @pytest.mark.parametrize("known", [True, False], ids=["a lesson", "a teacher's own"])
 def test_questions_saved_by_the_first_release_show_their_verdicts(course, tmp_path, known):
     notebook = nbformat.read(released_folder(tmp_path) / course[0].name, 4)
-    reopening.add_verdicts(notebook, editions(course * known))
+    reopening.add_verdicts(notebook, lambda: editions(course * known))
     nbformat.validate(notebook)
     shown = {c.id: c.outputs[-1].data for c in notebook.cells if c.id.startswith("question")}
     assert all(list(data) == ["text/markdown"] for data in shown.values())

@@ -5,19 +5,21 @@
   let shared; // the packages that JupyterLab shares with its extensions
   const borrow = async (name) => (await Object.values(shared[name])[0].get())();
   const namesAFile = location.pathname.includes("/tree/");
+  const words = JSON.parse(document.getElementById("jupyter-config-data").textContent).mslabWords;
 
-  async function activate(app) {
+  async function activate(app, documents, registry) {
     const { Widget } = await borrow("@lumino/widgets");
     const { ServerConnection } = await borrow("@jupyterlab/services");
     const { tocIcon } = await borrow("@jupyterlab/ui-components");
     const settings = app.serviceManager.serverSettings;
     const tab = new Widget();
     Object.assign(tab, { id: "mslab-contents", onAfterShow: refresh, onCloseRequest() {} });
-    Object.assign(tab.title, { label: "Contents", icon: tocIcon, className: "mslab-contents-tab" });
+    Object.assign(tab.title, { label: words.tab, icon: tocIcon, className: "mslab-contents-tab" });
     tab.node.tabIndex = -1;
     tab.onActivateRequest = () => tab.node.focus({ preventScroll: true });
     let drawn;
     let opens = {}; // the learner's copy of each lesson
+    let switching = false;
 
     async function ask(request) {
       const url = `${settings.baseUrl}mslab/contents`;
@@ -27,17 +29,34 @@
       return reply;
     }
 
-    function complain(error) {
-      const note = tab.node.querySelector("[role=alert]") ?? tab.node;
-      const gone = error instanceof ServerConnection.NetworkError;
-      note.textContent = gone ? "The course has stopped. Start it again." : error.message;
+    function tell(text) {
+      (tab.node.querySelector("[role=alert]") ?? tab.node).textContent = text;
       drawn = undefined;
+    }
+    const complain = (error) => tell(error instanceof ServerConnection.NetworkError ? words.stopped : error.message);
+
+    // The server translates the files, and JupyterLab changes its menus only as the page loads.
+    async function switchTo(language) {
+      const files = new Set([...app.shell.widgets("main")].map((each) => documents.contextForWidget(each)));
+      files.delete(undefined);
+      // What a running cell has yet to show would be lost with the page.
+      const isBusy = (file) => file.sessionContext.session?.kernel?.status === "busy";
+      if ([...files].some(isBusy)) throw new Error(words.busy);
+      tell(words.switching);
+      for (const file of files) {
+        if (file.model.dirty) await file.save().catch(() => Promise.reject(new Error(words.unsaved)));
+      }
+      await ask({ method: "POST", body: JSON.stringify({ language }) });
+      // A language from JupyterLab's own Settings menu would overrule the server's.
+      const menus = await registry.load("@jupyterlab/translation-extension:plugin");
+      if (menus.user.locale) await menus.remove("locale");
+      location.reload();
     }
 
     function refresh() {
       return ask({}).then((reply) => {
         opens = reply.opens;
-        if (reply.html !== drawn) tab.node.innerHTML = drawn = reply.html;
+        if (reply.html !== drawn && !switching) tab.node.innerHTML = drawn = reply.html;
       }, complain);
     }
 
@@ -46,6 +65,11 @@
       const { path, fresh } = event.target.closest("[data-path], [data-fresh]")?.dataset ?? {};
       if (path || fresh) event.preventDefault();
       if (path) open(path);
+      const { language } = event.target.closest("[data-language][aria-pressed=false]")?.dataset ?? {};
+      if (language && !switching) {
+        switching = true;
+        switchTo(language).catch(complain).finally(() => (switching = false));
+      }
       if (fresh && event.detail < 2) { // a double click makes one copy
         const body = JSON.stringify({ lesson: fresh });
         ask({ method: "POST", body }).then((reply) => open(reply.path), complain);
@@ -87,7 +111,7 @@
       toDOM() {
         const note = document.createElement("span");
         note.style.cssText = "font-family: var(--jp-ui-font-family); color: var(--jp-ui-font-color2)";
-        note.textContent = "Press Shift + Enter to run this cell. Its code holds the answers, so it is hidden.";
+        note.textContent = words.sealed;
         return note;
       }
     }
@@ -112,7 +136,10 @@
   (window._JUPYTERLAB ??= {})["mslab-contents"] = {
     init: (scope) => void (shared = scope),
     async get() {
-      const plugins = [{ id: "mslab-contents:tab", autoStart: true, activate }, await hidingSeals()];
+      const { IDocumentManager } = await borrow("@jupyterlab/docmanager");
+      const { ISettingRegistry } = await borrow("@jupyterlab/settingregistry");
+      const requires = [IDocumentManager, ISettingRegistry];
+      const plugins = [{ id: "mslab-contents:tab", autoStart: true, requires, activate }, await hidingSeals()];
       return () => ({ __esModule: true, default: plugins });
     },
   };
