@@ -200,7 +200,8 @@ def main(arguments: list[str]) -> int:
             tr(
                 "Set mslab up in a virtual environment of its own, then open the course or "
                 "run the tests.\n\n"
-                "    python start.py [DIR] [--no-browser] [--port N] [--language zh]  open the course\n"
+                "    python start.py [DIR] [--no-browser] [--port N] [--language zh]  "
+                "open the course\n"
                 "    python start.py test [PYTEST ARGUMENTS]                          run the tests"
             )
         )

@@ -1,13 +1,15 @@
 """The contents page and the questions through a learner's days: restarts, renames and retakes."""
 
 import re
+import urllib.request
 
 import nbformat
+import pytest
 from nbformat.v4 import new_code_cell
 
 from asking import released_folder
 from browser.conftest import expect
-from mslab_course.masters import lessons
+from mslab_course.masters import lesson, lessons
 
 LESSON = "00-first-network.ipynb"
 DATA = (
@@ -201,3 +203,55 @@ def test_a_lesson_of_the_first_release_keeps_its_progress_under_any_name(lab):
     expect(current_tab(lab)).to_have_text("21-final-quiz.ipynb")
     page.locator(".jp-MarkdownCell a", has_text="Tensors").click()
     expect(current_tab(lab)).to_have_text("张量.ipynb")
+
+
+@pytest.mark.slow
+def test_switching_the_language_keeps_unsaved_work_and_progress(lab, request):
+    page, (address, token) = lab.page, lab.url.split("/lab?")
+    back = urllib.request.Request(f"{address}/mslab/contents?{token}", b'{"language": "en"}')
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    request.addfinalizer(lambda: opener.open(back).close())  # other tests share this server
+    notebook = nbformat.reads(lessons()[LESSON].decode(), 4)
+    kept = ("question-shape", "prepare-solution", "prepare-check")
+    notebook.cells = [notebook.cells[0], *(c for c in notebook.cells if c.id in kept)]
+    notebook.cells.append(new_code_cell("import time; time.sleep(600)", id="sleep"))
+    nbformat.write(notebook, lab.folder / LESSON)
+    lab.open(LESSON)
+    lab.run()
+    question = page.locator(".mslab-question")
+    expect(page.get_by_text("Hint 1 of 2")).to_be_visible()
+    page.locator(".lm-TabBar-tab.mslab-contents-tab").click()
+    page.get_by_role("button", name="中文").click()
+    expect(page.locator(".mslab-contents [role=alert]")).to_contain_text("still running")
+    page.locator(".mslab-next").click()
+    lab.command("notebook:interrupt-kernel")
+    lab.wait_until_idle()
+    type_in(question, "（8，6，24，24）")
+    expect(question).to_contain_text("Right")
+    shown(lab, ".jp-CodeCell .cm-content", "YOUR CODE HERE").click()
+    page.keyboard.press("ControlOrMeta+End")
+    page.keyboard.type("  # not saved")
+    assert "not saved" not in (lab.folder / LESSON).read_text("utf-8")
+
+    def switch(name, code, menu, count):
+        page.locator(".lm-TabBar-tab.mslab-contents-tab").click()
+        page.get_by_role("button", name=name, exact=True).click()
+        expect(page.locator(".lm-MenuBar-itemLabel").get_by_text(menu, exact=True)).to_be_visible()
+        page.locator(".lm-TabBar-tab.mslab-contents-tab").click()
+        expect(page.locator(".mslab-contents tr").nth(1)).to_contain_text(count)
+        assert not re.search("new edition|新版", page.locator(".mslab-contents").inner_text())
+        page.locator(".mslab-next").click()
+        title = nbformat.reads(lesson(LESSON, code).decode(), 4).cells[0].source.split("\n")[0]
+        expect(shown(lab, "h1")).to_contain_text(title.removeprefix("# "))
+        expect(shown(lab, ".cm-content", "# not saved")).to_be_visible()
+
+    switch("中文", "zh", "运行", "1 / 6")
+    expect(page.get_by_role("tab", name="课程目录")).to_be_visible()
+    expect(page.locator("#jp-main-statusbar")).to_contain_text("| 空闲")
+    shown(lab, ".cm-content", "time.sleep").click()
+    lab.run("all-above")  # in the kernel that was started in English
+    expect(question).to_contain_text("正确")
+    expect(page.get_by_text("提示 1（共 2 条）")).to_be_visible()
+    expect(shown(lab, ".jp-OutputArea", "还没开始做")).to_be_visible()
+    expect(page.locator("#jp-main-statusbar")).to_contain_text("| 空闲")
+    switch("English", "en", "Run", "1 of 6")

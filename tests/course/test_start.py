@@ -1,6 +1,7 @@
 """The set-up script's decisions. `.ci/run` runs it for real."""
 
 import importlib.util
+import runpy
 import shutil
 import subprocess
 import sys
@@ -9,6 +10,9 @@ import venv
 from pathlib import Path
 
 import pytest
+from babel.messages import extract
+
+from mslab_course.translating import catalogues
 
 SCRIPT = Path(__file__).parents[2] / "start.py"
 
@@ -119,7 +123,20 @@ def test_an_installation_under_any_name_is_found_and_mended(tmp_path_factory, na
     assert link.read_bytes().isascii() and start.works("-c", "import lesson")
 
 
-def test_an_old_python_is_told_so():
-    code = f"import sys; sys.version_info = (3, 9); exec(open({str(SCRIPT)!r}, 'rb').read())"
-    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert "needs Python 3.11" in done.stderr
+@pytest.mark.parametrize(
+    ("code", "words"), [("en", "needs Python 3.11"), ("zh", "需要 Python 3.11")]
+)
+def test_an_old_python_is_told_so(code, words):
+    old = f"import runpy, sys; sys.version_info = (3, 9); runpy.run_path({str(SCRIPT)!a})"
+    command = [sys.executable, "-X", "utf8", "-c", old, "--language", code]
+    assert words in subprocess.run(command, capture_output=True, encoding="utf-8").stderr
+
+
+def test_it_finds_each_of_its_messages_in_the_catalogue(monkeypatch):
+    wanted = [each[1] for each in extract.extract_from_file("python", SCRIPT, {"tr": None})]
+    path = SCRIPT.parent / "translations" / "zh" / "start.po"
+    assert not list(catalogues.faults(path, "zh", wanted))
+    monkeypatch.setenv("MSLAB_LANGUAGE", "zh_CN")
+    tr, catalogue = runpy.run_path(str(SCRIPT))["tr"], catalogues.load(path, "zh")
+    values = dict.fromkeys(["folder", "version", "system", "most"], 1)
+    assert all(tr(each, **values) == catalogue[each].string.format(**values) for each in wanted)

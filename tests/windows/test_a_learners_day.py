@@ -1,6 +1,7 @@
 """What a learner and a teacher do, through the real commands, where only Windows can go wrong."""
 
 import json
+import locale
 import os
 import re
 import runpy
@@ -115,14 +116,18 @@ def test_start_knows_how_deep_the_files_lie():
     assert deepest(*ours) <= len(str(ROOT)) + start["DEEPEST_OWN"]
 
 
-def test_start_opens_the_course():
+def test_start_opens_the_course_in_the_computers_language(monkeypatch):
+    monkeypatch.delenv("MSLAB_LANGUAGE", raising=False)
     with running(sys.executable, ROOT / "start.py", "课程", "--no-browser") as lines:
         address, token = next(line for line in lines if "?token=" in line).strip().split("lab?")
         with requests.Session() as browser:
             browser.trust_env = False  # no proxy
             assert browser.get(f"{address}lab?{token}", timeout=120).ok
             listing = browser.get(f"{address}api/contents?{token}", timeout=120).json()
+            contents = browser.get(f"{address}mslab/contents?{token}", timeout=120).json()
     assert "00-first-network.ipynb" in [entry["name"] for entry in listing["content"]]
+    is_chinese = locale.getencoding() == "cp936"  # as under `.ci/windows`
+    assert ("用 MindSpore 学神经网络" in contents["html"]) == is_chinese
 
 
 def test_a_program_trains_and_saves():
