@@ -70,20 +70,20 @@ def _parse(argv: list[str] | None) -> argparse.Namespace:
 
 def _options(argv: list[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
-        prog="mslab lab", description=tr("Open the course in JupyterLab.")
+        prog="mslab lab", description=tr("Open the course in JupyterLab."), add_help=False
     )
-    parser.add_argument(
+    parser.add_argument_group(tr("positional arguments")).add_argument(
         "folder",
         metavar="DIR",
         nargs="?",
         default="~/mslab-course",
         help=tr("where your copies of the lessons are kept (default: %(default)s)"),
     )
-    parser.add_argument("--no-browser", action="store_true", help=tr("only print the address"))
-    parser.add_argument(
-        "--port", type=int, metavar="N", help=tr("default: a free one from 8888 on")
-    )
-    parser.add_argument(
+    group = parser.add_argument_group(tr("options"))
+    group.add_argument("-h", "--help", action="help", help=tr("show this help message and exit"))
+    group.add_argument("--no-browser", action="store_true", help=tr("only print the address"))
+    group.add_argument("--port", type=int, metavar="N", help=tr("default: a free one from 8888 on"))
+    group.add_argument(
         "--language",
         choices=languages(),
         default="",

@@ -12,8 +12,8 @@ from nbformat import NotebookNode
 
 from mslab._base.columns import wrapped
 from mslab._base.translation import language, languages, speaking
-from mslab_course import figures, regions, sealing
-from mslab_course.translating.lessons import in_language, language_of
+from mslab_course import figures, keeping, regions, sealing
+from mslab_course.translating.lessons import catalogue_of, in_language, language_of
 
 _HERE = Path(__file__).resolve().parent
 # A wheel carries the masters inside the package; in a checkout they lie beside it.
@@ -50,9 +50,15 @@ def lessons() -> dict[str, bytes]:
 @cache
 def lesson(name: str, code: str) -> bytes:
     """The learner's copy of one, in the language `code` if it has been translated into that."""
-    master = _master(MASTERS / name, code)
-    with speaking(language_of(master)):
-        return (nbformat.writes(learner_copy(master)) + "\n").encode()
+    path = MASTERS / name
+    catalogue = catalogue_of(path, code)
+
+    def make() -> bytes:
+        master = _master(path, code)
+        with speaking(language_of(master)):
+            return (nbformat.writes(learner_copy(master)) + "\n").encode()
+
+    return keeping.kept(path, catalogue, make) if catalogue.is_file() else make()
 
 
 @cache

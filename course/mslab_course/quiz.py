@@ -69,7 +69,7 @@ class Options:
         self.name, self.texts = name, {str(key): getattr(key, "text", key) for key in keys}
         self.ids = {text: id for id, text in self.texts.items()}
         if len(self.ids) < len(self.texts):
-            raise ValueError(f"In question {name!r}, two options have the same text.")
+            raise ValueError(tr("In question {name!r}, two options have the same text.", name=name))
 
     def picked(self, answer: Any) -> list[str]:
         """The ids in a stored answer. Raises ValueError if it fits none of these options."""
@@ -172,10 +172,18 @@ def order(
     _check_answers(name, right, wrong)
     items = sorted(next(iter(right)))
     if any(sorted(each) != items for each in right) or len(set(items)) < len(items):
-        raise ValueError(f"In question {name!r}, every right order needs the same items, once.")
+        raise ValueError(
+            tr("In question {name!r}, every right order needs the same items, once.", name=name)
+        )
     for key in wrong:
         if not set(key) <= set(items) or any(_in_order(key, each) for each in right):
-            raise ValueError(f"In question {name!r}, {key} is not a wrong order of its items.")
+            raise ValueError(
+                tr(
+                    "In question {name!r}, {key} is not a wrong order of its items.",
+                    name=name,
+                    key=key,
+                )
+            )
     mixes = (_mixed(f"{name}{attempt}", items) for attempt in range(1000))
     options = Options(name, next(mix for mix in mixes if tuple(mix) not in right))
 
@@ -208,7 +216,9 @@ def predict(
     """
     _check_answers(name, right, wrong)
     if len(right) > 1:
-        raise ValueError(f"Question {name!r} predicts one outcome, so `right` needs one key.")
+        raise ValueError(
+            tr("Question {name!r} predicts one outcome, so `right` needs one key.", name=name)
+        )
     ((expected, why),) = right.items()
     forms: dict[type, str] = {str: "choice", Option: "choice", tuple: "shape"}
     form = forms.get(type(expected), "number")
@@ -252,7 +262,9 @@ def predict(
 
 def _check_answers(name: str, right: dict, wrong: dict) -> None:
     if not right or not wrong or right.keys() & wrong.keys():
-        raise ValueError(f"Question {name!r} needs right and wrong answers, and none in both.")
+        raise ValueError(
+            tr("Question {name!r} needs right and wrong answers, and none in both.", name=name)
+        )
 
 
 def _mixed(name: str, options: Iterable[str]) -> list[str]:

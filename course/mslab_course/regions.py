@@ -23,7 +23,8 @@ def replace(source: str, name: str, change: Callable[[str, bool], str]) -> str:
 
     result = re.sub(region, replacement, source, flags=re.MULTILINE | re.DOTALL)
     if has(result, name):
-        raise ValueError(f"BEGIN {name} and END {name} do not pair up in this cell.\n{source}")
+        said = tr("BEGIN {name} and END {name} do not pair up in this cell.", name=name)
+        raise ValueError(f"{said}\n{source}")
     return result
 
 

@@ -47,7 +47,7 @@ class ContentsHandler(APIHandler):
 
     @web.authenticated
     @authorized
-    def post(self) -> None:
+    async def post(self) -> None:
         match self.get_json_body():
             case {"lesson": str(name)} if name in self.course:
                 with self._writing():
@@ -55,6 +55,7 @@ class ContentsHandler(APIHandler):
                 self.finish({"path": path})
             case {"language": str(code)} if code in languages():
                 with self._writing(), speaking(code):
+                    await asyncio.to_thread(lessons)  # the first translation takes seconds
                     hand_out(lessons(), self.root, lesson, code)
                 os.environ[VARIABLE] = code
                 _announce_language(self.serverapp)

@@ -19,6 +19,7 @@ from mslab_course import (
     comparing,
     contents,
     hub,
+    keeping,
     lab,
     masters,
     quiz,
@@ -71,6 +72,7 @@ def root(tmp_path, monkeypatch):
         catalogue.add(*each)
     catalogues.save(tmp_path / "zh" / "01-tensor.po", catalogue)
     monkeypatch.setattr(masters, "MASTERS", tmp_path)
+    monkeypatch.setattr(keeping, "FOLDER", tmp_path / "cache")
     monkeypatch.setenv("JUPYTER_DATA_DIR", str(tmp_path / "jupyter"))
     monkeypatch.setenv(VARIABLE, "en")
     forget_lessons()
@@ -148,6 +150,23 @@ def test_a_new_edition_is_still_announced_in_another_language(root):
     forget_lessons()
     (note,) = switch(root, "zh")
     assert "有新版" in note and "# mine" in (root / NAME).read_text("utf-8")
+
+
+def test_a_translation_is_kept_until_it_is_damaged_or_its_master_changes(root, monkeypatch):
+    made, copy = [], masters.learner_copy
+    monkeypatch.setattr(masters, "learner_copy", lambda master: made.append(1) or copy(master))
+
+    def anew():
+        forget_lessons()
+        return masters.lesson(NAME, "zh")
+
+    assert (first := anew()) == anew() and len(made) == 1
+    (kept,) = keeping.FOLDER.glob("zh/*")
+    kept.write_bytes(kept.read_bytes()[:-9])
+    assert anew() == first and len(made) == 2
+    master = masters.MASTERS / NAME
+    master.write_bytes(master.read_bytes().replace(b"Read on.", b"Read more."))
+    assert b"Read more." in anew()
 
 
 def test_a_teachers_handout_and_a_damaged_file_stay_as_they_are(root):

@@ -46,7 +46,8 @@
       for (const file of files) {
         if (file.model.dirty) await file.save().catch(() => Promise.reject(new Error(words.unsaved)));
       }
-      await ask({ method: "POST", body: JSON.stringify({ language }) });
+      document.body.inert = true; // nothing is typed between the saving and the loading
+      await ask({ method: "POST", body: JSON.stringify({ language }) }).finally(() => (document.body.inert = false));
       // A language from JupyterLab's own Settings menu would overrule the server's.
       const menus = await registry.load("@jupyterlab/translation-extension:plugin");
       if (menus.user.locale) await menus.remove("locale");
