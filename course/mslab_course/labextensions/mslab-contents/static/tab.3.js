@@ -20,6 +20,7 @@
     let drawn;
     let opens = {}; // the learner's copy of each lesson
     let switching = false;
+    let told = 0; // a page that was asked for before a message must not wipe it
 
     async function ask(request) {
       const url = `${settings.baseUrl}mslab/contents`;
@@ -32,6 +33,7 @@
     function tell(text) {
       (tab.node.querySelector("[role=alert]") ?? tab.node).textContent = text;
       drawn = undefined;
+      told += 1;
     }
     const complain = (error) => tell(error instanceof ServerConnection.NetworkError ? words.stopped : error.message);
 
@@ -55,9 +57,10 @@
     }
 
     function refresh() {
+      const before = told;
       return ask({}).then((reply) => {
         opens = reply.opens;
-        if (reply.html !== drawn && !switching) tab.node.innerHTML = drawn = reply.html;
+        if (reply.html !== drawn && told === before && !switching) tab.node.innerHTML = drawn = reply.html;
       }, complain);
     }
 
