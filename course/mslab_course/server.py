@@ -116,12 +116,13 @@ def _english_lessons() -> dict[str, bytes]:
 
 def _announce_language(server: Any) -> None:
     """To the tab's script, to running kernels, and to JupyterLab's own menus."""
-    server.web_app.settings.setdefault("page_config_data", {})["mslabWords"] = contents.words()
     server.session_manager.note(VARIABLE, language())
     # JupyterLab has no setting for its default, and the user's would change their other labs too.
     packs = sorted(entry_points(group=translation_utils.JUPYTERLAB_LANGUAGEPACK_ENTRY).names)
     locale = next((each for each in packs if each.startswith(language())), ENGLISH)
     settings_utils.SYS_LOCALE = translations_handler.SYS_LOCALE = locale
+    page = server.web_app.settings.setdefault("page_config_data", {})
+    page.update(serverLocale=locale, mslabWords=contents.words())
 
 
 def _jupyter_server_extension_points() -> list[dict[str, str]]:
