@@ -378,7 +378,7 @@ class Question:
         self._recall()
         texts = list(self.options.texts.values())
         view = QuestionView(on_answer, options=texts, reply=self.standing(self.answers), **traits)
-        view.show(stand_in(view.options, view.reply), line=LINE, above=self._kept())
+        view.show(stand_in(view.options, view.reply), line=tr(LINE), above=self._kept())
 
     def _verdicts(self, answers: list[Any]) -> list[Verdict]:
         """An earlier answer's verdict never depends on what this kernel has run."""

@@ -241,6 +241,7 @@ def test_switching_the_language_keeps_unsaved_work_and_progress(lab, request):
         expect(page.locator(".mslab-contents tr").nth(1)).to_contain_text(count)
         assert not re.search("new edition|新版", page.locator(".mslab-contents").inner_text())
         page.locator(".mslab-next").click()
+        expect(current_tab(lab)).to_have_text(LESSON)
         title = nbformat.reads(lesson(LESSON, code).decode(), 4).cells[0].source.split("\n")[0]
         expect(shown(lab, "h1")).to_contain_text(title.removeprefix("# "))
         expect(shown(lab, ".cm-content", "# not saved")).to_be_visible()
