@@ -123,5 +123,5 @@ def _map(weights: np.ndarray, text: str, place: int) -> Markup:
 
 
 def _frame(line: int, box: int, side: int, pen: str, **looks: Any) -> Markup:
-    size = {"x": box, "y": box * (line + 1), "width": side - box, "height": box}
-    return tag("rect", **size, fill="transparent", stroke=pen, **looks)
+    looks |= {"x": box, "y": box * (line + 1), "width": side - box, "height": box}
+    return tag("rect", fill="transparent", stroke=pen, **looks)

@@ -37,9 +37,9 @@ class Point(Control):
     def plane(self, point: Any, description: str, *shapes: Markup) -> Markup:
         """A picture of `shapes`, with a handle at `point` above them."""
         x, y = self.place(point)
-        size = {"width": self.side, "height": self.side}
+        size: dict[str, Any] = {"width": self.side, "height": self.side}
         frame = tag("rect", **size, fill="transparent", stroke="var(--mslab-line)")
-        look = {"fill": "var(--mslab-orange)", "stroke": "var(--mslab-text)", "stroke_width": 2}
-        handle = tag("circle", cx=x, cy=y, r=8, class_="mslab-handle", **look)
+        look: dict[str, Any] = {"fill": "var(--mslab-orange)", "stroke": "var(--mslab-text)"}
+        handle = tag("circle", cx=x, cy=y, r=8, stroke_width=2, class_="mslab-handle", **look)
         square = tag("g", frame, *shapes, handle, data_point=self.label)
         return canvas(self.side, self.side, description, square)
