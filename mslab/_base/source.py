@@ -13,6 +13,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mslab._base.translation import tr
+
 _FRAMEWORK = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _NUMPY = os.path.dirname(np.__file__) + os.sep
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
@@ -31,7 +33,7 @@ class Line(NamedTuple):
 
     def __str__(self) -> str:
         if cell := cell_name(self.file):  # its file's name is a number that means nothing
-            return f"{cell}, line {self.number}"
+            return tr("{cell}, line {line}", cell=cell, line=self.number)
         return f"{os.path.basename(self.file)}:{self.number}"
 
 

@@ -134,7 +134,7 @@ def faults(path: Path, language: str, wanted: list[Message]) -> Iterator[str]:
 
 def _placeholders(text: str) -> set[str]:
     text = re.sub(r"(?s)\$\$.*?\$\$|\$[^$\n]+\$", "", text)
-    return set(re.findall(r"\{\w*(?:![rs])?(?::[^{}]*)?\}|%\(\w+\)[sd]", text))
+    return set(re.findall(r"\{[\w.]*(?:![rs])?(?::[^{}]*)?\}|%\(\w+\)[sd]", text))
 
 
 def _verbatim(text: str) -> set[str]:

@@ -16,6 +16,7 @@ import numpy as np
 
 from mslab import nn
 from mslab._base.source import Line, is_learners
+from mslab._base.translation import tr
 from mslab.debug.doctor import origins, replica, samples
 from mslab.debug.doctor.course import Course
 from mslab.debug.doctor.findings import Finding, Trial
@@ -206,9 +207,11 @@ class Case:
     def course(self) -> str:
         course = self.run.course
         if not self.broke:
-            return f"{course} Ignoring the input gives {self.chance:.3g}."
+            return tr(
+                "{course} Ignoring the input gives {chance:.3g}.", course=course, chance=self.chance
+            )
         if math.isfinite(course.latest[-1]):
-            return f"{course} But some weights are NaN or infinite."
+            return tr("{course} But some weights are NaN or infinite.", course=course)
         return str(course)
 
     @cached_property
@@ -358,7 +361,7 @@ class Case:
         """A weight's layer, as the learner would call it."""
         owner, weight = self.program.owner(slot), self.program.weights[slot]
         if owner is None or owner._cells.keys() - {"activation"}:
-            return f"the parameter {weight.name}"
+            return tr("the parameter {name}", name=weight.name)
         return self.cell_name(owner)
 
     def cell_name(self, cell: Any) -> str:
@@ -366,8 +369,10 @@ class Case:
             for path, each in root.cells_and_names():
                 if each is cell and path:
                     path = path.removeprefix("_backbone").removeprefix(".")
-                    return f"layer {path} ({cell.cls_name})" if path else f"the {cell.cls_name}"
-        return f"a {cell.cls_name} layer"
+                    if path:
+                        return tr("layer {path} ({kind})", path=path, kind=cell.cls_name)
+                    return tr("the {kind}", kind=cell.cls_name)
+        return tr("a {kind} layer", kind=cell.cls_name)
 
     def start_lines(self, slot: Value, setting: str = "weight_init") -> list[Line]:
         """Where a weight got its first values."""

@@ -5,6 +5,8 @@ from collections import deque
 
 import numpy as np
 
+from mslab._base.translation import sentences, tr
+
 
 class Course:
     def __init__(self) -> None:
@@ -35,12 +37,26 @@ class Course:
 
     def __str__(self) -> str:
         if self.lost_step == 1 and not math.isfinite(self.latest[-1]):
-            return "The loss was NaN or infinite from the first step."
-        said = [f"The loss began at {self.first:.3g}."]
+            return tr("The loss was NaN or infinite from the first step.")
+        said = [tr("The loss began at {first:.3g}.", first=self.first)]
         if self.peak > 2 * self.first > 0:
-            said.append(f"It rose to {self.peak:.3g} at step {self.peak_step}.")
+            said.append(
+                tr(
+                    "It rose to {peak:.3g} at step {peak_step}.",
+                    peak=self.peak,
+                    peak_step=self.peak_step,
+                )
+            )
         if self.lost_step:
-            said.append(f"It became NaN or infinite at step {self.lost_step}.")
+            said.append(
+                tr("It became NaN or infinite at step {lost_step}.", lost_step=self.lost_step)
+            )
         if math.isfinite(self.recent):
-            said.append(f"After {self.steps} steps it is near {self.recent:.3g}.")
-        return " ".join(said)
+            said.append(
+                tr(
+                    "After {steps} steps it is near {recent:.3g}.",
+                    steps=self.steps,
+                    recent=self.recent,
+                )
+            )
+        return sentences(*said)

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mslab._base.translation import tr
 from mslab.debug.doctor import pace, replica, samples
 from mslab.debug.doctor.case import Case, finding, layer_around, lines_of, plain_op, rms
 from mslab.debug.doctor.findings import Finding
@@ -56,34 +57,45 @@ def _mends(case: Case, program: StepProgram, node: Node, causal: bool) -> Iterat
     for old in {cell.batch_first for cell in inner if hasattr(cell, "batch_first") and not causal}:
         assert call
         fix = (
-            "Make the layer with batch_first=False: its input has time on the first axis."
+            tr("Make the layer with batch_first=False: its input has time on the first axis.")
             if old
-            else "Make the layer with batch_first=True. Without that, it takes the first axis "
-            "for time, and reads across the samples."
+            else tr(
+                "Make the layer with batch_first=True. Without that, it takes the first axis "
+                "for time, and reads across the samples."
+            )
         )
         # A stack of Transformer layers takes its settings from the layer that it was given.
         model = case.lines_like(r"Transformer\w+Layer\(") if hasattr(call.cell, "layers") else []
         with suppress(ValueError):  # a state or a mask fits only the old order
             mended = program.recalling(call, case.at_start, batch_first=not old)
-            yield Mend(mended, f"Set batch_first={not old}", fix, [*model, *lines_of(node)])
+            yield Mend(
+                mended, tr("Set batch_first={value}", value=not old), fix, [*model, *lines_of(node)]
+            )
     if node.op.kind != "softmax" or "axis" not in node.attrs:
         return
     if causal and shape[-2:] == shape[-1:] * 2:
         later = np.triu(np.full(shape[-2:], -1e9, node.outputs[0].dtype), 1)
         yield Mend(
             program.inserting(plain_op(lambda x: x + later, lambda g, out, x: g), node, 0),
-            "Hid the later positions, and scored both copies so",
-            "Hide the later positions from attention, with a mask that is True above the diagonal: "
-            "ops.triu(ops.ones((n, n)), 1).bool(). Built-in layers take it as src_mask, tgt_mask "
-            "or attn_mask. By hand, set those scores to -inf before the softmax.",
+            tr("Hid the later positions, and scored both copies so"),
+            tr(
+                "Hide the later positions from attention, with a mask that is True above the "
+                "diagonal: ops.triu(ops.ones((n, n)), 1).bool(). Built-in layers take it as "
+                "src_mask, tgt_mask or attn_mask. By hand, set those scores to -inf before the "
+                "softmax."
+            ),
             lines_of(node, setting=False),
         )
     for axis in [each for each in reversed(range(len(shape))) if shape[each] > 1][:1]:
         yield Mend(
             program.editing(node, attrs=node.attrs | {"axis": axis}),
-            f"Took the softmax over axis {axis}",
-            f"Take the softmax over axis {axis}. It is now over axis {node.attrs['axis']} of "
-            f"{shape}.",
+            tr("Took the softmax over axis {axis}", axis=axis),
+            tr(
+                "Take the softmax over axis {axis}. It is now over axis {attrs} of {shape}.",
+                axis=axis,
+                attrs=node.attrs["axis"],
+                shape=shape,
+            ),
             lines_of(node),
             "softmax_axis",
         )
@@ -120,7 +132,7 @@ def _with_mend(
 
 def _name(case: Case, node: Node) -> str:
     call = layer_around(node)
-    return case.cell_name(call.cell) if call else f"the op {node.op.name}"
+    return case.cell_name(call.cell) if call else tr("the op {name}", name=node.op.name)
 
 
 def samples_mixed(case: Case) -> Iterator[Finding]:
@@ -136,11 +148,12 @@ def samples_mixed(case: Case) -> Iterator[Finding]:
 
     if (axis is None and not case.poor) or not (node := probe(case.evaluated)):
         return
-    evidence = (
-        "When one sample of a batch is changed, the answers for others change too. They first "
-        f"meet in {_name(case, node)}."
+    evidence = tr(
+        "When one sample of a batch is changed, the answers for others change too. They "
+        "first meet in {name}.",
+        name=_name(case, node),
     )
-    title = "The samples of a batch influence each other"
+    title = tr("The samples of a batch influence each other")
     if mend := _mended(case, probe, node):
         # If nothing tells that these are samples, and not the steps of one series, a trial must.
         call = layer_around(node)
@@ -153,10 +166,10 @@ def samples_mixed(case: Case) -> Iterator[Finding]:
                 found._attempt = None  # the copy would do well by copying
                 yield second
     elif axis is not None and hasattr(getattr(layer_around(node), "cell", None), "batch_first"):
-        fix = "Does a reshape before this layer stand where the axes should be swapped?"
+        fix = tr("Does a reshape before this layer stand where the axes should be swapped?")
         yield finding("samples_mixed", title, evidence, fix, lines_of(node, setting=False))
     elif axis is not None and not case.learnt:  # graph networks and contrastive losses mean to
-        case.notes.append(f"{evidence} Is that meant?")
+        case.notes.append(tr("{evidence} Is that meant?", evidence=evidence))
 
 
 def sees_the_future(case: Case) -> Iterator[Finding]:
@@ -182,30 +195,38 @@ def sees_the_future(case: Case) -> Iterator[Finding]:
         if node is None and slot.dtype.kind in "iu":  # otherwise it may be an autoencoder
             yield finding(
                 "targets_not_shifted",
-                "The targets are the inputs themselves",
-                "At each position the target is the token that the network has just been given, "
-                f"so it only learns to copy. {case.course}",
-                "To predict the next token, shift by one: the inputs are text[:, :-1], and the "
-                "targets text[:, 1:].",
+                tr("The targets are the inputs themselves"),
+                tr(
+                    "At each position the target is the token that the network has just been "
+                    "given, so it only learns to copy. {course}",
+                    course=case.course,
+                ),
+                tr(
+                    "To predict the next token, shift by one: the inputs are text[:, :-1], and the "
+                    "targets text[:, 1:]."
+                ),
                 case.data_lines(case.program.label or case.program.features[0]),
             )
         return
     if node is None:
         return
-    title = "The network sees what it is to predict"
-    evidence = (
-        "The targets are later elements of the input. When those are changed, the answers at "
-        f"earlier positions change too, first through {_name(case, node)}. So it can copy them, "
-        "which it cannot do when it writes."
+    title = tr("The network sees what it is to predict")
+    evidence = tr(
+        "The targets are later elements of the input. When those are changed, the "
+        "answers at earlier positions change too, first through {name}. So it can copy "
+        "them, which it cannot do when it writes.",
+        name=_name(case, node),
     )
     if mend := _mended(case, probe, node, causal=True):
         yield _with_mend(case, "sees_the_future", title, evidence, mend)
         return
-    fix = "Can this step be made to read only earlier positions?"
+    fix = tr("Can this step be made to read only earlier positions?")
     if getattr(getattr(layer_around(node), "cell", None), "bidirectional", False):
-        fix = "Read in one direction only: bidirectional=False, and halve the next layer's inputs."
+        fix = tr(
+            "Read in one direction only: bidirectional=False, and halve the next layer's inputs."
+        )
     elif node.op.kind == "convolution":
-        fix = 'Pad only in front, by dilation * (kernel_size - 1), and use pad_mode="valid".'
+        fix = tr('Pad only in front, by dilation * (kernel_size - 1), and use pad_mode="valid".')
     yield finding("sees_the_future", title, evidence, fix, lines_of(node))
 
 
@@ -225,9 +246,11 @@ def padding(case: Case) -> Iterator[Finding]:
     if np.prod(program.target.shape) == np.prod(pad.slot.shape[:2]):
         yield from _padding_in_loss(case, pad)
     elif case.poor and (share := _heard(case, pad, answer)) > 0.05:
-        evidence = (
-            f"{pad.share:.0%} of the input is padding. When noise is added to the input, "
-            f"{share:.0%} of the change in the answer comes from there."
+        evidence = tr(
+            "{share:.0%} of the input is padding. When noise is added to the input, "
+            "{share2:.0%} of the change in the answer comes from there.",
+            share=pad.share,
+            share2=share,
         )
         layers = [n for n in program.layers.values() if hasattr(n.cell, "hidden_size")]
         movable = layers and not pad.in_front and pad.slot in program.inputs
@@ -237,16 +260,22 @@ def padding(case: Case) -> Iterator[Finding]:
             later = (n for n in program.useful if n.outputs[0] in states)
             yield finding(
                 "listens_to_padding",
-                "The network listens to the padding",
-                f"{evidence} {case.course} With the padding in front, a copy learnt far faster.",
-                "Use the state at each sample's last real step: pass the lengths as seq_length and "
-                "take the final state. Or put the padding in front.",
+                tr("The network listens to the padding"),
+                tr(
+                    "{evidence} {course} With the padding in front, a copy learnt far faster.",
+                    evidence=evidence,
+                    course=case.course,
+                ),
+                tr(
+                    "Use the state at each sample's last real step: pass the lengths as seq_length "
+                    "and take the final state. Or put the padding in front."
+                ),
                 [next(n.line for n in later if n.cell is not layers[-1].cell), layers[-1].line],
-                trial=case.trial("Put the padding in front", setup, outcome, decisive=False),
+                trial=case.trial(tr("Put the padding in front"), setup, outcome, decisive=False),
                 padding=pad.share,
             )
         elif case.left(case.last_loss) > 0.5:
-            case.notes.append(f"{evidence} Is a mask or seq_length missing?")
+            case.notes.append(tr("{evidence} Is a mask or seq_length missing?", evidence=evidence))
 
 
 def _heard(case: Case, pad: samples.Padding, answer: Value) -> float:
@@ -275,11 +304,18 @@ def _padding_in_loss(case: Case, pad: samples.Padding) -> Iterator[Finding]:
     if counted[~real].all() and hits.mean() > hits[real].mean() + 0.15:
         yield finding(
             "padding_in_loss",
-            "The loss counts the padding",
-            f"{pad.share:.0%} of the targets belong to padding, which is easy to predict. The "
-            f"accuracy is {hits.mean():.3f} with them, and {hits[real].mean():.3f} without.",
-            "Give the padding a label that no real target has, and pass that to the loss as "
-            "ignore_index. Leave it out of the accuracy too.",
+            tr("The loss counts the padding"),
+            tr(
+                "{share:.0%} of the targets belong to padding, which is easy to predict. The "
+                "accuracy is {mean:.3f} with them, and {mean2:.3f} without.",
+                share=pad.share,
+                mean=hits.mean(),
+                mean2=hits[real].mean(),
+            ),
+            tr(
+                "Give the padding a label that no real target has, and pass that to the loss as "
+                "ignore_index. Leave it out of the accuracy too."
+            ),
             lines_of(program.meetings[0][0]),
             padding=pad.share,
         )

@@ -5,6 +5,7 @@ from __future__ import annotations
 from contextlib import ExitStack
 from typing import Any, Self
 
+from mslab._base.translation import tr
 from mslab.debug.doctor.examination import examine
 from mslab.debug.doctor.findings import Finding, Report, Trial
 from mslab.debug.doctor.listener import watching
@@ -89,4 +90,10 @@ class Doctor(Callback):
             if finding.can_try:
                 finding.try_fix()
         except Exception as error:
-            report.notes.append(f"A fix could not be tried ({type(error).__name__}: {error}).")
+            report.notes.append(
+                tr(
+                    "A fix could not be tried ({name}: {error}).",
+                    name=type(error).__name__,
+                    error=error,
+                )
+            )

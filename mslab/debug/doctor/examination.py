@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from mslab._base.translation import tr
 from mslab.debug.doctor import (
     dependence,
     learning,
@@ -99,11 +100,17 @@ def examine(watcher: Watcher, experiments: bool) -> Report:
     report.state = max(states, key=list(VERDICTS).index, default="unseen")
     if report.state == "early":  # a short first stage is no matter if the last one has learnt
         report.state = states[-1]
-    report.notes += [f"The doctor lost track of a step ({why})." for why in watcher.failures]
+    report.notes += [
+        tr("The doctor lost track of a step ({why}).", why=why) for why in watcher.failures
+    ]
     if watcher.forgotten:
-        report.notes.append(f"Only the last {len(watcher.runs)} trainings were examined.")
+        report.notes.append(
+            tr("Only the last {count} trainings were examined.", count=len(watcher.runs))
+        )
     if not runs and not report.findings:
-        report.notes.append("No training step was seen: no gradient of a Parameter was computed.")
+        report.notes.append(
+            tr("No training step was seen: no gradient of a Parameter was computed.")
+        )
     report.notes = list(dict.fromkeys(report.notes))
     return report
 
@@ -113,10 +120,17 @@ def _run(check: Callable[[Any], Any], subject: Any, notes: list[str]) -> list[An
     try:
         return list(check(subject))
     except OutOfTime:
-        notes.append("The time for trials ran out, so not every explanation was tried.")
+        notes.append(tr("The time for trials ran out, so not every explanation was tried."))
     except Exception as error:
         name = check.__name__.strip("_").replace("_", " ")
-        notes.append(f"Could not check for {name} ({type(error).__name__}: {error}).")
+        notes.append(
+            tr(
+                "Could not check for {name} ({name2}: {error}).",
+                name=name,
+                name2=type(error).__name__,
+                error=error,
+            )
+        )
     return []
 
 
@@ -149,7 +163,9 @@ def _diagnose(case: Case, experiments: bool) -> list[Finding]:
     # Healthy networks have idle units too. New first weights are advised only if they cure.
     if not causes:
         idle = [each for each in symptoms if each.can_try and not (case.learnt or case.slow)]
-        case.notes += [f"{x.title}, but no trial shows that to be the cause." for x in idle]
+        case.notes += [
+            tr("{title}, but no trial shows that to be the cause.", title=x.title) for x in idle
+        ]
         symptoms = [each for each in symptoms if not each.can_try]
     return causes + [each for each in symptoms if each not in causes] + others
 
@@ -160,8 +176,10 @@ def _diagnose_a_player(case: Case, causes: list[Finding]) -> list[Finding]:
     for each in found:
         each._attempt = None
     case.notes.append(
-        "These networks train against each other, so their losses do not show how well they "
-        "learn, and no fix is tried on a copy. Look at what they make."
+        tr(
+            "These networks train against each other, so their losses do not show how well "
+            "they learn, and no fix is tried on a copy. Look at what they make."
+        )
     )
     return found + _each(case, objective.player_wins)
 
@@ -202,9 +220,11 @@ def _second_fault(case: Case, first: Finding) -> list[Finding]:
     for second in (found for check in _SECOND_FAULTS for found in _each(sequel, check)):
         both, outcome, _ = sequel.tried[second.try_fix()]
         both = replace(both, judge=both.judge or setup.judge)
-        change = f"{trial.change}. {second.try_fix().change}"
+        change = tr("{first}. {second}", first=trial.change, second=second.try_fix().change)
         first.trial = case.trial(change, both, outcome, one_judge, trial.decisive)
-        second.evidence = f"This was measured on a copy with the other fix. {second.evidence}"
+        second.evidence = tr(
+            "This was measured on a copy with the other fix. {evidence}", evidence=second.evidence
+        )
         return [second]
     return []
 
@@ -254,12 +274,19 @@ def _state(case: Case, findings: list[Finding]) -> str:
     if all(each.withdrawn for each in findings):
         moves = targets.random_moves(case)
         case.notes.append(
-            f"{case.course} No fault was proved in the wiring, the scale of the data, the first "
-            "weights or the learning rate. Still open: do the labels belong to their inputs, and "
-            "can a network of this kind and size express the answer?"
+            tr(
+                "{course} No fault was proved in the wiring, the scale of the data, the first "
+                "weights or the learning rate. Still open: do the labels belong to their "
+                "inputs, and can a network of this kind and size express the answer?",
+                course=case.course,
+            )
         )
         case.notes += [
-            f"Does the random change at {x._mslab_made_at} leave each label true?" for x in moves
+            tr(
+                "Does the random change at {mslab_made_at} leave each label true?",
+                mslab_made_at=x._mslab_made_at,
+            )
+            for x in moves
         ]
     return "open"
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import math
-import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from importlib.metadata import entry_points
@@ -12,7 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from mslab._base import columns
 from mslab._base.source import Line
+from mslab._base.translation import sentences, tr, tr_later
 
 __all__ = ["Finding", "Report", "Trial"]
 
@@ -63,10 +64,10 @@ TOPICS = {
 }
 
 VERDICTS = {
-    "well": "Doctor: no problems found",
-    "early": "Doctor: the network has not learnt yet",
-    "open": "Doctor: the network did not learn well, and the cause is still open",
-    "unseen": "Doctor: no training was seen",
+    "well": tr_later("Doctor: no problems found"),
+    "early": tr_later("Doctor: the network has not learnt yet"),
+    "open": tr_later("Doctor: the network did not learn well, and the cause is still open"),
+    "unseen": tr_later("Doctor: no training was seen"),
 }
 
 
@@ -106,20 +107,30 @@ class Trial:
     @property
     def verdict(self) -> str:
         figures = (
-            "{0.change}, for {0.steps} steps on a copy: loss {0.loss_before:.3g} without the fix, "
-            "{0.loss_after:.3g} with it."
+            tr(
+                "{0.change}, for {0.steps} steps on a copy: loss {0.loss_before:.3g} without "
+                "the fix, {0.loss_after:.3g} with it."
+            )
             if self.accuracy_before is None or self.accuracy_after is None
-            else "{0.change}, for {0.steps} steps on a copy: loss {0.loss_before:.3g} without the "
-            "fix, {0.loss_after:.3g} with it; accuracy {0.accuracy_before:.3f} without, "
-            "{0.accuracy_after:.3f} with."
+            else tr(
+                "{0.change}, for {0.steps} steps on a copy: loss {0.loss_before:.3g} without "
+                "the fix, {0.loss_after:.3g} with it; accuracy {0.accuracy_before:.3f} without, "
+                "{0.accuracy_after:.3f} with."
+            )
         ).format(self)
         if not self.unseen:
-            figures += " These figures are of its training data: there was too little to spare."
+            figures = sentences(
+                figures,
+                tr("These figures are of its training data: there was too little to spare."),
+            )
         if self.helped:
-            return f"{figures} The fix helped."
+            return tr("{figures} The fix helped.", figures=figures)
         if self.decisive:
-            return f"{figures} The fix did not help, so it is withdrawn."
-        return f"{figures} That is no clear gain, but the finding does not rest on one."
+            return tr("{figures} The fix did not help, so it is withdrawn.", figures=figures)
+        return tr(
+            "{figures} That is no clear gain, but the finding does not rest on one.",
+            figures=figures,
+        )
 
     def to_dict(self) -> dict[str, Any]:
         return _plain(vars(self) | {"helped": self.helped, "verdict": self.verdict})
@@ -156,7 +167,7 @@ class Finding:
     @property
     def lesson(self) -> str:
         """Where an installed course explains the topic, or "" without one."""
-        return _lesson_on(self.topic)
+        return next((lesson_on(self.topic) for lesson_on in _courses()), "")
 
     @property
     def can_try(self) -> bool:
@@ -186,13 +197,18 @@ class Finding:
         rows = [self.title]
         if self.line:
             rows.append(f"   {self.line}:  {self.line.text}".rstrip())
-        rows += [f"     see also {line}:  {line.text}".rstrip() for line in self.related]
-        parts = [("Evidence", self.evidence)]
-        parts += [("Symptom", f"{each.title}. {each.evidence}") for each in self.symptoms]
-        parts.append(("Fix (withdrawn)" if self.withdrawn else "Fix", self.fix))
-        parts += [("Tried", self.trial.verdict)] if self.trial else []
-        parts += [("Lesson", self.lesson)] if self.lesson else []
-        return "\n".join(rows + [_paragraph(f"{name}: {text}") for name, text in parts])
+        rows += [
+            tr("     see also {line}:  {line2}", line=line, line2=line.text).rstrip()
+            for line in self.related
+        ]
+        parts = [tr("Evidence: {text}", text=self.evidence)]
+        for each in self.symptoms:
+            parts.append(tr("Symptom: {title}. {text}", title=each.title, text=each.evidence))
+        fix = tr("Fix (withdrawn): {text}") if self.withdrawn else tr("Fix: {text}")
+        parts.append(fix.format(text=self.fix))
+        parts += [tr("Tried: {text}", text=self.trial.verdict)] if self.trial else []
+        parts += [tr("Lesson: {text}", text=self.lesson)] if self.lesson else []
+        return "\n".join([*rows, *map(_paragraph, parts)])
 
 
 @dataclass
@@ -207,8 +223,8 @@ class Report:
     def verdict(self) -> str:
         """The report in one line."""
         count = sum(not each.withdrawn for each in self.findings)
-        few = {0: VERDICTS[self.state], 1: "Doctor: 1 problem found"}
-        return few.get(count, f"Doctor: {count} problems found")
+        few = {0: tr(VERDICTS[self.state]), 1: tr("Doctor: 1 problem found")}
+        return few.get(count, tr("Doctor: {count} problems found", count=count))
 
     def to_dict(self) -> dict[str, Any]:
         return _plain(vars(self) | {"verdict": self.verdict})
@@ -223,19 +239,17 @@ class Report:
         rows = [self.verdict]
         rows += [f"\n{number}. {each}" for number, each in enumerate(self.findings, 1)]
         rows += [""] if self.findings and self.notes else []
-        return "\n".join(rows + [_paragraph(f"Note: {note}") for note in self.notes])
+        return "\n".join(rows + [_paragraph(tr("Note: {text}", text=x)) for x in self.notes])
 
 
 @functools.cache
-def _lesson_on(topic: str) -> str:
+def _courses() -> list[Callable[[str], str]]:
     """The framework knows no course. One announces itself with an entry point."""
-    return next((course.load()(topic) for course in entry_points(group="mslab.lessons")), "")
+    return [course.load() for course in entry_points(group="mslab.lessons")]
 
 
 def _paragraph(text: str) -> str:
-    return textwrap.fill(
-        text, 100, initial_indent="   ", subsequent_indent="     ", break_on_hyphens=False
-    )
+    return "\n".join(columns.wrapped(text, 100, "   ", "     "))
 
 
 def _plain(value: Any) -> Any:

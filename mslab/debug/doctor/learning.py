@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from mslab import nn
+from mslab._base.translation import sentences, tr
 from mslab.debug.doctor import replica
 from mslab.debug.doctor.case import Case, finding, plain_op, rms
 from mslab.debug.doctor.findings import Finding
@@ -33,22 +34,34 @@ def symmetric_start(case: Case) -> Iterator[Finding]:
     start = case.run.start[slot]
     units, name = len(start), case.name(slot)
     evidence = (
-        f"The first weights of the {units} units of {name} are all {start.flat[0]:g}, so they all "
-        "compute the same."
+        tr(
+            "The first weights of the {units} units of {name} are all {flat:g}, so they all "
+            "compute the same.",
+            units=units,
+            name=name,
+            flat=start.flat[0],
+        )
         if start.min() == start.max()
-        else f"The first weights of the {units} units of {name} are equal, so they all compute the "
-        "same."
+        else tr(
+            "The first weights of the {units} units of {name} are equal, so they all "
+            "compute the same.",
+            units=units,
+            name=name,
+        )
     )
-    evidence += f" After {case.steps} steps they still do." if still else ""
+    evidence += tr(" After {steps} steps they still do.", steps=case.steps) if still else ""
     redrawn = [each for each in program.layers if _rows_alike(case.run.start[each], 0)]
     found = finding(
         "symmetric_start",
-        "All units of a layer start alike",
-        f"{evidence} {case.course}",
-        f"Start the weights at random values: weight_init={case.good_initializer}.",
+        tr("All units of a layer start alike"),
+        sentences(evidence, case.course),
+        tr(
+            "Start the weights at random values: weight_init={good_initializer}.",
+            good_initializer=case.good_initializer,
+        ),
         [line for each in (slot, *alike) for line in case.start_lines(each)],
         attempt=case.attempt(
-            "Drew random weights", False, not still, start=case.fresh_start(redrawn)
+            tr("Drew random weights"), False, not still, start=case.fresh_start(redrawn)
         ),
         units=units,
     )
@@ -72,22 +85,28 @@ def unscaled_inputs(case: Case) -> Iterator[Finding]:
         return
     low, high = inputs.min(), inputs.max()
     if 0 <= low < 30 and 127 < high <= 255 and inputs[0].size >= 64:
-        change, centre, scale = "Divided the inputs by 255", np.array(0), np.array(255)
-        fix = "Bring the pixels to between 0 and 1: vision.Rescale(1 / 255, 0), or x / 255."
+        change, centre, scale = tr("Divided the inputs by 255"), np.array(0), np.array(255)
+        fix = tr("Bring the pixels to between 0 and 1: vision.Rescale(1 / 255, 0), or x / 255.")
     else:
         # Images have one scale. The columns of a table each have their own.
         axis = 0 if inputs.ndim == 2 and inputs.shape[1] < 64 else None
-        change, centre, scale = "Standardised the inputs", inputs.mean(axis), inputs.std(axis)
+        change, centre, scale = tr("Standardised the inputs"), inputs.mean(axis), inputs.std(axis)
         scale = np.where(scale > 0, scale, 1)
         code = "(x - x.mean(0)) / x.std(0)" if axis == 0 else "(x - x.mean()) / x.std()"
-        fix = f"Bring the inputs to a mean of 0 and a size of 1: {code}."
-        fix += " Is the data divided twice?" if size < 1 else ""
+        fix = tr("Bring the inputs to a mean of 0 and a size of 1: {code}.", code=code)
+        fix += tr(" Is the data divided twice?") if size < 1 else ""
     scaled = plain_op(lambda x: ((x - centre) / scale).astype(x.dtype), lambda g, out, x: g)
     found = finding(
         "unscaled_inputs",
-        "The inputs are not scaled",
-        f"They run from {low:.3g} to {high:.3g}, with a typical size of {size:.3g}. Initializers "
-        f"and learning rates are made for inputs of about 1. {case.course}",
+        tr("The inputs are not scaled"),
+        tr(
+            "They run from {low:.3g} to {high:.3g}, with a typical size of {size:.3g}. "
+            "Initializers and learning rates are made for inputs of about 1. {course}",
+            low=low,
+            high=high,
+            size=size,
+            course=case.course,
+        ),
         fix,
         case.scaling_lines(program.features[0]),
         attempt=case.attempt(change, program=program.inserting(scaled, node, position)),
@@ -99,9 +118,21 @@ def unscaled_inputs(case: Case) -> Iterator[Finding]:
     if (trial.helped and not trial.loss_after > 0.75 * trial.loss_before) or case.proved(found):
         yield found
     elif trial.helped:
-        case.notes.append(f"The inputs reach {high:.3g}, which costs a little. {trial.verdict}")
+        case.notes.append(
+            tr(
+                "The inputs reach {high:.3g}, which costs a little. {verdict}",
+                high=high,
+                verdict=trial.verdict,
+            )
+        )
     elif case.learnt:
-        case.notes.append(f"The inputs reach {high:.3g}, which was suspect. {trial.verdict}")
+        case.notes.append(
+            tr(
+                "The inputs reach {high:.3g}, which was suspect. {verdict}",
+                high=high,
+                verdict=trial.verdict,
+            )
+        )
 
 
 def _signal(case: Case, values: dict[Value, np.ndarray]) -> float:
@@ -128,13 +159,24 @@ def exploding(case: Case) -> Iterator[Finding]:
     gradient = max(case.first_gradients.values())
     found = finding(
         "exploding_gradients",
-        "The gradients explode",
-        f"The first weights are so large that the signal grows {signal:.3g} times on its way "
-        f"through {len(layers)} layers, {_gain(case, worst):.2g} times in {case.name(worst)}. "
-        f"Gradients reach {gradient:.3g} per weight at the first step. {case.course}",
-        f"Start with smaller weights: weight_init={case.good_initializer}.",
+        tr("The gradients explode"),
+        tr(
+            "The first weights are so large that the signal grows {signal:.3g} times on its "
+            "way through {count} layers, {gain:.2g} times in {name}. Gradients reach "
+            "{gradient:.3g} per weight at the first step. {course}",
+            signal=signal,
+            count=len(layers),
+            gain=_gain(case, worst),
+            name=case.name(worst),
+            gradient=gradient,
+            course=case.course,
+        ),
+        tr(
+            "Start with smaller weights: weight_init={good_initializer}.",
+            good_initializer=case.good_initializer,
+        ),
         [line for slot in (worst, *large) for line in case.start_lines(slot)],
-        attempt=case.attempt("Drew smaller weights", start=case.fresh_start(layers)),
+        attempt=case.attempt(tr("Drew smaller weights"), start=case.fresh_start(layers)),
         growth=signal,
         gradient=gradient,
     )
@@ -164,10 +206,13 @@ def slow_start(case: Case) -> str | None:
     losses = replica.train(case.run, setup, more, case.clock.allow(2), goal).losses
     if not np.mean(losses[-20:]) < goal:
         return None
-    return (
-        f"The loss is still {case.run.course.recent:.3g}, but this is a slow start and no fault: "
-        f"the first weights were small, and a copy that trained on began to learn within "
-        f"{len(losses):,} more steps. Train on, or start with weight_init={case.good_initializer}."
+    return tr(
+        "The loss is still {recent:.3g}, but this is a slow start and no fault: the "
+        "first weights were small, and a copy that trained on began to learn within "
+        "{count:,} more steps. Train on, or start with weight_init={good_initializer}.",
+        recent=case.run.course.recent,
+        count=len(losses),
+        good_initializer=case.good_initializer,
     )
 
 
@@ -178,27 +223,44 @@ def vanishing(case: Case) -> Iterator[Finding]:
     first, *_, last = case.first_gradients.values()
     smallest = min(layers, key=lambda slot: _gain(case, slot))
     lines: list[Any] = case.start_lines(smallest)
-    change, fix = "Drew larger weights", f"Start with weight_init={case.good_initializer}."
+    change, fix = (
+        tr("Drew larger weights"),
+        tr("Start with weight_init={good_initializer}.", good_initializer=case.good_initializer),
+    )
     if sigmoids := _sigmoids(case):
         program = program.replacing(dict.fromkeys(sigmoids, kernel_ops.relu))
-        change = "Put ReLU for Sigmoid, with He's weights"
-        fix = (
-            "Each Sigmoid passes on a quarter of the gradient at most. Use nn.ReLU between the "
-            'layers, with weight_init="he_uniform".'
+        change = tr("Put ReLU for Sigmoid, with He's weights")
+        fix = tr(
+            "Each Sigmoid passes on a quarter of the gradient at most. Use nn.ReLU between "
+            'the layers, with weight_init="he_uniform".'
         )
         cell = sigmoids[0].cell
         lines[:0] = [cell._mslab_made_at if type(cell) is nn.Sigmoid else None, sigmoids[0].line]
     signal, start = _signal(case, case.at_start), case.fresh_start(layers, program)
     passing = (
-        f"Only {signal:.2g} of the input's variation gets through the {len(layers)} layers."
+        tr(
+            "Only {signal:.2g} of the input's variation gets through the {count} layers.",
+            signal=signal,
+            count=len(layers),
+        )
         if signal
-        else f"Nothing of the input's variation gets through the {len(layers)} layers."
+        else tr(
+            "Nothing of the input's variation gets through the {count} layers.", count=len(layers)
+        )
     )
     found = finding(
         "vanishing_gradients",
-        "The gradients vanish",
-        f"At the first step they are {first:.2g} per weight in {case.name(layers[0])} and "
-        f"{last:.2g} in {case.name(layers[-1])}. {passing} {case.course}",
+        tr("The gradients vanish"),
+        tr(
+            "At the first step they are {first:.2g} per weight in {name} and {last:.2g} in "
+            "{name2}. {passing} {course}",
+            first=first,
+            name=case.name(layers[0]),
+            last=last,
+            name2=case.name(layers[-1]),
+            passing=passing,
+            course=case.course,
+        ),
         fix,
         lines,
         attempt=case.attempt(change, program=program, start=start),

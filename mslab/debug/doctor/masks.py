@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from mslab._base.translation import tr
 from mslab.debug.doctor.case import Case, finding, lines_of, plain_op
 from mslab.debug.doctor.findings import Finding
 
@@ -32,12 +33,16 @@ def inverted(case: Case) -> Iterator[Finding]:
                 mended = mended.inserting(opposite, each, 0)
         found = finding(
             "mask_inverted",
-            "The mask is the wrong way round",
-            f"It hides {hidden.mean():.0%} of the scores, and in some rows all of them, so the "
-            "softmax has nothing to choose from. The opposite mask leaves something in every row.",
-            "Use the opposite mask. masked_fill hides the places where the mask is True.",
+            tr("The mask is the wrong way round"),
+            tr(
+                "It hides {mean:.0%} of the scores, and in some rows all of them, so the "
+                "softmax has nothing to choose from. The opposite mask leaves something in "
+                "every row.",
+                mean=hidden.mean(),
+            ),
+            tr("Use the opposite mask. masked_fill hides the places where the mask is True."),
             lines_of(node, setting=False),
-            attempt=case.attempt("Used the opposite mask", predicts, program=mended),
+            attempt=case.attempt(tr("Used the opposite mask"), predicts, program=mended),
             hidden=hidden.mean(),
         )
         if case.cures(found):

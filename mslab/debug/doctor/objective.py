@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from mslab import nn
+from mslab._base.translation import tr
 from mslab.debug.doctor import origins, replica
 from mslab.debug.doctor.case import ENOUGH_STEPS, Case, far_better, finding, plain_op
 from mslab.debug.doctor.findings import Finding
@@ -34,13 +35,22 @@ def outputs_summed(case: Case) -> Iterator[Finding]:
     slot = (scores or extras)[0]
     found = finding(
         "outputs_summed",
-        "The gradient is not of the loss alone",
-        f"Besides the loss, the function returns a value of shape {slot.shape}. The "
-        f"gradient is of the sum of all outputs, so training drives that down too. {case.course}",
-        "Pass has_aux=True to value_and_grad or grad. With TrainOneStepCell or GradOperation, "
-        "return only the loss, or the other outputs through ops.stop_gradient.",
+        tr("The gradient is not of the loss alone"),
+        tr(
+            "Besides the loss, the function returns a value of shape {shape}. The gradient "
+            "is of the sum of all outputs, so training drives that down too. {course}",
+            shape=slot.shape,
+            course=case.course,
+        ),
+        tr(
+            "Pass has_aux=True to value_and_grad or grad. With TrainOneStepCell or "
+            "GradOperation, return only the loss, or the other outputs through "
+            "ops.stop_gradient."
+        ),
         origins.derivative(case.run.site.line),
-        attempt=case.attempt("Took the gradient of the loss", program=replace(program, extras={})),
+        attempt=case.attempt(
+            tr("Took the gradient of the loss"), program=replace(program, extras={})
+        ),
         outputs=1 + len(program.extras),
     )
     if found.try_fix().helped if scores else case.cures(found):
@@ -80,16 +90,22 @@ def wrong_sign(case: Case) -> Iterator[Finding]:
         return
     setup = replace(case.setup, program=program.ending_with(_times(-1)))
     outcome = case.train(setup)
-    trial = case.trial("Changed the sign of the loss", setup, outcome, one_judge=True)
+    trial = case.trial(tr("Changed the sign of the loss"), setup, outcome, one_judge=True)
     if trial.helped and _error(case, outcome.weights) < 0.7 * min(began, ended):
         yield finding(
             "loss_has_wrong_sign",
-            "The loss has the wrong sign",
-            f"It fell from {case.first_loss:.3g} to {case.run.course.latest[-1]:.3g}, but the "
-            "predictions came no closer to the labels. An optimizer makes the loss small, and this "
-            "one is smallest for wrong answers.",
-            "Change the sign of the loss. The built-in losses need no minus; a log-probability of "
-            "your own needs one.",
+            tr("The loss has the wrong sign"),
+            tr(
+                "It fell from {first_loss:.3g} to {latest:.3g}, but the predictions came no "
+                "closer to the labels. An optimizer makes the loss small, and this one is "
+                "smallest for wrong answers.",
+                first_loss=case.first_loss,
+                latest=case.run.course.latest[-1],
+            ),
+            tr(
+                "Change the sign of the loss. The built-in losses need no minus; a "
+                "log-probability of your own needs one."
+            ),
             [program.maker[program.loss].line],
             trial=trial,
             first_loss=case.first_loss,
@@ -117,15 +133,17 @@ def _wrong_sign_of_a_term(case: Case) -> Iterator[Finding]:
         mended = program.inserting(_times(-1), node, node.inputs.index(term))
         setup = replace(case.setup, program=mended, judge=fit.program)
         outcome = case.train(setup)
-        trial = case.trial("Changed the sign of this term", setup, outcome, one_judge=True)
+        trial = case.trial(tr("Changed the sign of this term"), setup, outcome, one_judge=True)
         if trial.helped and trial.loss_after < fit.first_loss and min(outcome.losses) >= 0:
             yield finding(
                 "loss_has_wrong_sign",
-                "One term of the loss has the wrong sign",
-                "Training drives this term far below 0, at the cost of the answers. With the other "
-                "sign, the loss stays above 0. The trial's figures are of the term that compares "
-                "answers and targets.",
-                "Change the sign of this term, so that it is smallest where you want it to be.",
+                tr("One term of the loss has the wrong sign"),
+                tr(
+                    "Training drives this term far below 0, at the cost of the answers. With the "
+                    "other sign, the loss stays above 0. The trial's figures are of the term that "
+                    "compares answers and targets."
+                ),
+                tr("Change the sign of this term, so that it is smallest where you want it to be."),
                 [program.maker[term].line, node.line],
                 trial=trial,
                 first_loss=case.first_loss,
@@ -139,10 +157,12 @@ def no_floor(case: Case) -> str | None:
     last = case.run.course.latest[-1]
     if case.steps < ENOUGH_STEPS or not last < -30 * max(abs(case.first_loss), 1):
         return None
-    return (
-        f"The loss fell from {case.first_loss:.3g} to {last:.3g}. If it is not meant to go below "
-        "0, check its sign, that it is the function's first output, and that NLLLoss gets the "
-        "result of log_softmax."
+    return tr(
+        "The loss fell from {first_loss:.3g} to {last:.3g}. If it is not meant to go "
+        "below 0, check its sign, that it is the function's first output, and that "
+        "NLLLoss gets the result of log_softmax.",
+        first_loss=case.first_loss,
+        last=last,
     )
 
 
@@ -155,12 +175,16 @@ def not_averaged(case: Case) -> Iterator[Finding]:
     node = program.maker[program.loss]
     found = finding(
         "loss_not_averaged",
-        "The loss is not averaged over the batch",
-        f"It has {count:,} values, and the gradient is of their sum: {count:,} times that of the "
-        f"mean, so the steps overshoot. {case.course}",
-        'Give the loss reduction="mean", or return loss.mean().',
+        tr("The loss is not averaged over the batch"),
+        tr(
+            "It has {count:,} values, and the gradient is of their sum: {count:,} times "
+            "that of the mean, so the steps overshoot. {course}",
+            count=count,
+            course=case.course,
+        ),
+        tr('Give the loss reduction="mean", or return loss.mean().'),
         [node.cell._mslab_made_at if isinstance(node.cell, nn.LossBase) else None, node.line],
-        attempt=case.attempt("Took the mean of the loss", program=_averaged(program, count)),
+        attempt=case.attempt(tr("Took the mean of the loss"), program=_averaged(program, count)),
         values=count,
     )
     if case.cures(found):
@@ -205,10 +229,14 @@ def term_drowned(case: Case) -> Iterator[Finding]:
             if far_better(part.left(trial.loss_after), min(left, part.left(trial.loss_before))):
                 yield finding(
                     "term_drowned",
-                    "One term of the loss drowns another",
-                    f"The term that compares answers and targets is {part.loss_at_end:.3g}, and "
-                    f"ignoring the input gives {part.chance:.3g}. It falls once the rest of the "
-                    "loss weighs less. The trial's figures are of this term alone.",
+                    tr("One term of the loss drowns another"),
+                    tr(
+                        "The term that compares answers and targets is {loss_at_end:.3g}, and "
+                        "ignoring the input gives {chance:.3g}. It falls once the rest of the loss "
+                        "weighs less. The trial's figures are of this term alone.",
+                        loss_at_end=part.loss_at_end,
+                        chance=part.chance,
+                    ),
                     fix,
                     lines,
                     trial=trial,
@@ -226,16 +254,19 @@ def _reweighings(
     count = math.prod(made.inputs[0].shape) // program.samples
     if made.op.name == "ReduceMean" and count > 1 and program.fed.issuperset(others):
         yield (
-            f"Summed the term over a sample's {count} values",
-            f"This term is averaged over each sample's {count} values. Sum it over them, and "
-            "average only over the batch.",
+            tr("Summed the term over a sample's {count} values", count=count),
+            tr(
+                "This term is averaged over each sample's {count} values. Sum it over them, and "
+                "average only over the batch.",
+                count=count,
+            ),
             [made.line, node.line],
             program.inserting(_times(count), node, position),
         )
     for factor in (100, 10_000):
         yield (
-            f"Divided the other terms by {factor}",
-            f"Give the other terms less weight: divide them by about {factor}.",
+            tr("Divided the other terms by {factor}", factor=factor),
+            tr("Give the other terms less weight: divide them by about {factor}.", factor=factor),
             [node.line, *(program.maker[each].line for each in others)],
             program.inserting(_times(factor), node, position).ending_with(_times(1 / factor)),
         )
@@ -255,14 +286,24 @@ def player_wins(case: Case) -> Iterator[Finding]:
         fast, slow = case.setup.rate, loser.setup.rate
         yield finding(
             "player_wins",
-            "One of the two networks wins outright",
-            f"Its loss fell from {ours.first:.3g} to {ours.recent:.3g}, while its opponent's rose "
-            f"from {theirs.first:.3g} to {theirs.recent:.3g}. The winner's learning rate is "
-            f"{fast:.3g}, and the loser's {slow:.3g}.",
-            "Is the winner's rate too high, or the loser's too low? Try rates of the same size."
+            tr("One of the two networks wins outright"),
+            tr(
+                "Its loss fell from {first:.3g} to {recent:.3g}, while its opponent's rose from "
+                "{first2:.3g} to {recent2:.3g}. The winner's learning rate is {fast:.3g}, and "
+                "the loser's {slow:.3g}.",
+                first=ours.first,
+                recent=ours.recent,
+                first2=theirs.first,
+                recent2=theirs.recent,
+                fast=fast,
+                slow=slow,
+            ),
+            tr("Is the winner's rate too high, or the loser's too low? Try rates of the same size.")
             if fast > 3 * slow
-            else "Does the winner get more steps, or an easy clue such as real samples of another "
-            "scale? Does the loser's loss use the right labels?",
+            else tr(
+                "Does the winner get more steps, or an easy clue such as real samples of "
+                "another scale? Does the loser's loss use the right labels?"
+            ),
             [*loser.rate_lines()[:1], *case.rate_lines()[:1]]
             if fast > 3 * slow
             else [other.site.line],

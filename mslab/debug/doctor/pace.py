@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mslab._base.translation import sentences, tr
 from mslab.debug.doctor import origins, replica
 from mslab.debug.doctor.case import ENOUGH_STEPS, Case, far_better, finding
 from mslab.debug.doctor.findings import Finding
@@ -75,26 +76,38 @@ def _was_set(case: Case) -> bool:
 
 def _rate_finding(case: Case, pace: Pace) -> Finding:
     rate, first, better = case.setup.rate, case.setup.curve[0], pace.setup.rate
-    history = f"It is {rate:.3g}."
+    history = tr("It is {rate:.3g}.", rate=rate)
     if better < rate:
-        kind, title = "rate_too_high", "The learning rate is too high"
-        why = f"The weights have moved {_moved(case):.3g} times their own size: steps overshoot."
-        fix = f"Lower the learning rate to about {better:.2g}."
+        kind, title = "rate_too_high", tr("The learning rate is too high")
+        why = tr(
+            "The weights have moved {moved:.3g} times their own size: steps overshoot.",
+            moved=_moved(case),
+        )
+        fix = tr("Lower the learning rate to about {better:.2g}.", better=better)
         if _was_set(case) and rate > first:
-            history = f"It began at {first:.3g}, and was raised to {rate:.3g} while training ran."
-            fix = f"Train again, and keep the learning rate at about {better:.2g} or below."
+            history = tr(
+                "It began at {first:.3g}, and was raised to {rate:.3g} while training ran.",
+                first=first,
+                rate=rate,
+            )
+            fix = tr(
+                "Train again, and keep the learning rate at about {better:.2g} or below.",
+                better=better,
+            )
     else:
-        kind, title = "rate_too_low", "The learning rate is too low"
-        why = f"The weights have moved by only {_moved(case):.2%} of their size."
-        fix = f"Raise the learning rate to about {better:.2g}."
+        kind, title = "rate_too_low", tr("The learning rate is too low")
+        why = tr("The weights have moved by only {moved:.2%} of their size.", moved=_moved(case))
+        fix = tr("Raise the learning rate to about {better:.2g}.", better=better)
     written_is_wrong = not math.isclose(better, first) and (better < rate) == (better < first)
     return finding(
         kind,
         title,
-        f"{history} {case.course} {why}",
+        sentences(history, case.course, why),
         fix,
         case.optimizer_lines("learning_rate", 1) if written_is_wrong else case.rate_lines(),
-        trial=case.trial(f"Set the rate to {better:.2g}", pace.setup, pace.outcome),
+        trial=case.trial(
+            tr("Set the rate to {better:.2g}", better=better), pace.setup, pace.outcome
+        ),
         rate=rate,
         better_rate=better,
     )
@@ -139,15 +152,28 @@ def rate_decayed(case: Case) -> Iterator[Finding]:
             )
     yield finding(
         "rate_decayed",
-        "The learning rate is gone too early",
-        f"It fell from {setup.rate:.3g} to {setup.curve[place]:.2g} by step {step} of "
-        f"{case.steps}, and ended at {setup.curve[-1]:.2g}. {case.course}",
-        f"Keep the rate near {setup.rate:.2g} for longer: it was lowered while training ran."
+        tr("The learning rate is gone too early"),
+        tr(
+            "It fell from {rate:.3g} to {curve:.2g} by step {step} of {steps}, and ended at "
+            "{curve2:.2g}. {course}",
+            rate=setup.rate,
+            curve=setup.curve[place],
+            step=step,
+            steps=case.steps,
+            curve2=setup.curve[-1],
+            course=case.course,
+        ),
+        tr(
+            "Keep the rate near {rate:.2g} for longer: it was lowered while training ran.",
+            rate=setup.rate,
+        )
         if _was_set(case)
-        else "Let the rate fall more slowly. A schedule counts batches, not epochs, in decay_steps "
-        "too: multiply a number of epochs by dataset.get_dataset_size().",
+        else tr(
+            "Let the rate fall more slowly. A schedule counts batches, not epochs, in "
+            "decay_steps too: multiply a number of epochs by dataset.get_dataset_size()."
+        ),
         lines,
-        trial=case.trial(f"Kept the rate at {setup.rate:.2g}", kept, outcome),
+        trial=case.trial(tr("Kept the rate at {rate:.2g}", rate=setup.rate), kept, outcome),
         rate=setup.rate,
         last_rate=setup.curve[-1],
         step=step,
@@ -173,7 +199,9 @@ def rate_too_low(case: Case) -> Iterator[Finding]:
             yield found
         else:
             case.slow = True
-            case.notes.append(f"It learns, but could do so faster. {found.try_fix().verdict}")
+            case.notes.append(
+                tr("It learns, but could do so faster. {verdict}", verdict=found.try_fix().verdict)
+            )
 
 
 def rate_of_zero(case: Case) -> Iterator[Finding]:
@@ -181,9 +209,9 @@ def rate_of_zero(case: Case) -> Iterator[Finding]:
     if case.run.rates and not case.setup.rate and case.steps >= ENOUGH_STEPS // 4:
         yield next(rate_too_low(case), None) or finding(
             "rate_too_low",
-            "The learning rate is 0",
-            f"It was 0 in all {case.steps} steps, so no weight has moved.",
-            "Give the optimizer a learning rate above 0.",
+            tr("The learning rate is 0"),
+            tr("It was 0 in all {steps} steps, so no weight has moved.", steps=case.steps),
+            tr("Give the optimizer a learning rate above 0."),
             case.rate_lines(),
             rate=0,
         )
@@ -197,10 +225,12 @@ def unlike_its_copy(case: Case) -> str | None:
     copied = case.score(case.as_written, case.setup, early=True).loss
     if not copied < (case.first_loss if rose else 0.6 * min(case.last_loss, case.chance)):
         return None
-    return (
-        f"{case.course} A copy that only followed the gradient got to {copied:.3g}, so look at "
-        "what else your step does: the sign of the update, changes to the gradients, and "
-        "whatever sets the weights or the rate."
+    return tr(
+        "{course} A copy that only followed the gradient got to {copied:.3g}, so look "
+        "at what else your step does: the sign of the update, changes to the gradients, "
+        "and whatever sets the weights or the rate.",
+        course=case.course,
+        copied=copied,
     )
 
 
@@ -211,7 +241,10 @@ def short_run(case: Case) -> str | None:
     later = case.score(case.as_written, case.setup).loss
     if not later < 0.7 * min(case.last_loss, case.chance):
         return None
-    return (
-        f"{case.course} The run was only short: with nothing changed, a copy got to {later:.3g} in "
-        f"{len(case.as_written.losses)} steps. Train on."
+    return tr(
+        "{course} The run was only short: with nothing changed, a copy got to "
+        "{later:.3g} in {count} steps. Train on.",
+        course=case.course,
+        later=later,
+        count=len(case.as_written.losses),
     )

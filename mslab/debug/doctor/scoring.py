@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from mslab._base.source import Line
+from mslab._base.translation import sentences, tr
 from mslab.debug.doctor import origins, samples
 from mslab.debug.doctor.case import ENOUGH_STEPS, Case, finding, spread
 from mslab.debug.doctor.findings import Finding
@@ -26,8 +27,12 @@ def _far_worse(case: Case, bad: Score, good: Score) -> bool:
 
 def _figure(result: Score) -> str:
     if result.accuracy is None:
-        return f"a loss of {result.loss:.3g}"
-    return f"a loss of {result.loss:.3g} and an accuracy of {result.accuracy:.3f}"
+        return tr("a loss of {loss:.3g}", loss=result.loss)
+    return tr(
+        "a loss of {loss:.3g} and an accuracy of {accuracy:.3f}",
+        loss=result.loss,
+        accuracy=result.accuracy,
+    )
 
 
 def modes_disagree(case: Case) -> Iterator[Finding]:
@@ -38,20 +43,28 @@ def modes_disagree(case: Case) -> Iterator[Finding]:
         return
     alone = {x: case.program.recalling(x, case.at_start, training=False) for x in case.modal_calls}
     cell = max(alone, key=lambda x: score(alone[x], case.end, case.batches[:2]).loss).cell
-    fix = "Does it scale its output alike in both modes? Dropout must divide by the share it keeps."
+    fix = tr(
+        "Does it scale its output alike in both modes? Dropout must divide by the share it keeps."
+    )
     if hasattr(cell, "moving_mean"):
-        fix = "Are the batches very small, or unlike each other? Is its momentum near 0.9?"
+        fix = tr("Are the batches very small, or unlike each other? Is its momentum near 0.9?")
         if (stale := (1 - cell.momentum) ** case.steps) > 0.05:
-            fix = (
-                f"Its moving averages still hold {stale:.0%} of their first values. Lower its "
-                "momentum, which is the share of the old average that stays, or train for longer."
+            fix = tr(
+                "Its moving averages still hold {stale:.0%} of their first values. Lower its "
+                "momentum, which is the share of the old average that stays, or train for "
+                "longer.",
+                stale=stale,
             )
     yield finding(
         "modes_disagree",
-        "The network is worse in evaluation mode",
-        f"On the same training batches it has {_figure(trained)} as in training, but "
-        f"{_figure(evaluated)} as in evaluation. Most of that comes through "
-        f"{case.cell_name(cell)}.",
+        tr("The network is worse in evaluation mode"),
+        tr(
+            "On the same training batches it has {figure} as in training, but {figure2} as "
+            "in evaluation. Most of that comes through {cell_name}.",
+            figure=_figure(trained),
+            figure2=_figure(evaluated),
+            cell_name=case.cell_name(cell),
+        ),
         fix,
         [cell._mslab_made_at],
         training_loss=trained.loss,
@@ -131,10 +144,17 @@ def _leaked(exam: Exam) -> Iterator[Finding]:
     if named and len(np.unique(exam.inputs)) > 50:  # rows of a few values are equal by chance
         yield finding(
             "scored_on_training_rows",
-            "The network is scored on samples that it trained on",
-            f"Of {len(exam.inputs):,} scored samples, {exam.seen:.0%} are also in the training "
-            "batches. Such a score says little about new data.",
-            "Split the data once, before any shuffling or repeating, and train on one part only.",
+            tr("The network is scored on samples that it trained on"),
+            tr(
+                "Of {count:,} scored samples, {seen:.0%} are also in the training batches. Such "
+                "a score says little about new data.",
+                count=len(exam.inputs),
+                seen=exam.seen,
+            ),
+            tr(
+                "Split the data once, before any shuffling or repeating, and train on one part "
+                "only."
+            ),
             exam.lines(),
             share=exam.seen,
         )
@@ -147,13 +167,13 @@ def _preparations(ours: np.ndarray, theirs: np.ndarray) -> Iterator[tuple[str, n
         f(x, axes, keepdims=True) for x in (ours, theirs) for f in (np.mean, np.std)
     )
     standard = (theirs - their_mean) / np.where(their_spread > 0, their_spread, 1)
-    yield "With the training inputs' mean and spread", standard * spread_ + mean
+    yield tr("With the training inputs' mean and spread"), standard * spread_ + mean
     if ours[0].size >= 64:
-        yield "With light and dark swapped", mean - standard * spread_
+        yield tr("With light and dark swapped"), mean - standard * spread_
     if ours.ndim == 4 and ours.shape[1] == 3:
-        yield "With the colour channels in the opposite order", theirs[:, ::-1]
+        yield tr("With the colour channels in the opposite order"), theirs[:, ::-1]
         mixed = theirs.reshape(len(theirs), *ours.shape[2:], 3)
-        yield "With the channels moved first, not reshaped", mixed.transpose(0, 3, 1, 2)
+        yield tr("With the channels moved first, not reshaped"), mixed.transpose(0, 3, 1, 2)
 
 
 def _prepared_differently(exam: Exam) -> Iterator[Finding]:
@@ -161,11 +181,15 @@ def _prepared_differently(exam: Exam) -> Iterator[Finding]:
     ours = case.column(case.program.features[0])
     if ours.dtype.kind != "f" or ours.ndim < 2:
         return
-    evidence = (
-        f"In training they have a mean of {ours.mean():.3g} and a spread of {ours.std():.3g}, and "
-        f"in scoring {theirs.mean():.3g} and {theirs.std():.3g}."
+    evidence = tr(
+        "In training they have a mean of {mean:.3g} and a spread of {std:.3g}, and in "
+        "scoring {mean2:.3g} and {std2:.3g}.",
+        mean=ours.mean(),
+        std=ours.std(),
+        mean2=theirs.mean(),
+        std2=theirs.std(),
     )
-    fix = "Prepare the scored inputs with the same steps and numbers as the training inputs."
+    fix = tr("Prepare the scored inputs with the same steps and numbers as the training inputs.")
     if exam.labelled:
         if not _far_worse(
             case, plain := exam.score(), score(case.evaluated, case.end, case.batches)
@@ -175,13 +199,21 @@ def _prepared_differently(exam: Exam) -> Iterator[Finding]:
         way = min(tried, key=lambda way: tried[way].loss)
         if not _far_worse(case, plain, tried[way]) or case.left(tried[way].loss) > 0.9:
             return
-        evidence += f" They score {_figure(plain)}. {way}, they score {_figure(tried[way])}."
+        evidence = sentences(
+            evidence,
+            tr(
+                "They score {figure}. {way}, they score {figure2}.",
+                figure=_figure(plain),
+                way=way,
+                figure2=_figure(tried[way]),
+            ),
+        )
     elif _is_rescaled(ours, theirs):
-        evidence += " Apart from that, their values are distributed alike."
-        fix = "Is a step that scales the training inputs missing here, or applied twice?"
+        evidence = sentences(evidence, tr("Apart from that, their values are distributed alike."))
+        fix = tr("Is a step that scales the training inputs missing here, or applied twice?")
     else:
         return
-    title = "The scored inputs are prepared differently"
+    title = tr("The scored inputs are prepared differently")
     yield finding("prepared_differently", title, evidence, fix, exam.lines())
 
 
@@ -208,20 +240,32 @@ def _overfitting(exam: Exam) -> Iterator[Finding]:
     misses = (fitted.accuracy or 0) - (now.accuracy or 0) > 0.2
     if not (rose or misses or case.left(now.loss - fitted.loss) > 0.5):
         return
-    evidence = (
-        f"It has {_figure(fitted)} on the training data, but {_figure(now)} on "
-        f"{len({*fingerprints(exam.inputs)}):,} samples that it was scored on."
+    evidence = tr(
+        "It has {figure} on the training data, but {figure2} on {count:,} samples that "
+        "it was scored on.",
+        figure=_figure(fitted),
+        figure2=_figure(now),
+        count=len({*fingerprints(exam.inputs)}),
     )
-    fix = "Use more data, a smaller network, Dropout or weight_decay."
+    fix = tr("Use more data, a smaller network, Dropout or weight_decay.")
     if case.left(curve[step]) > 0.97:
-        evidence += " On those it was never better than guessing."
-        fix = f"Are they of the same task, with the classes numbered alike? If so: {fix}"
+        evidence = sentences(evidence, tr("On those it was never better than guessing."))
+        fix = tr(
+            "Are they of the same task, with the classes numbered alike? If so: {fix}", fix=fix
+        )
     elif rose and step:
-        evidence += f" There the loss was lowest, {curve[step]:.3g}, near step {step}."
-        fix = f"Stop near step {step} (EarlyStopping). {fix}"
+        evidence = sentences(
+            evidence,
+            tr(
+                "There the loss was lowest, {curve:.3g}, near step {step}.",
+                curve=curve[step],
+                step=step,
+            ),
+        )
+        fix = tr("Stop near step {step} (EarlyStopping). {fix}", step=step, fix=fix)
     yield finding(
         "overfitting",
-        "The network overfits",
+        tr("The network overfits"),
         evidence,
         fix,
         [case.run.site.line, *exam.scored.lines[:1]],

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from mslab._base.translation import tr
 from mslab.autograd import identity
 from mslab.debug.doctor import samples
 from mslab.debug.doctor.case import Case, finding, lines_of, plain_op, rms
@@ -72,20 +73,33 @@ def output_range(case: Case) -> Iterator[Finding]:
     bends = [n for n in program.useful if n.op.kind in ("activation", "softmax")]
     bend = next((n for n in reversed(bends) if n.outputs[0] in stretch and not by_logits), None)
     removable = bend is not None and (is_gan or program.meetings[0][0].op.name == "Sub")
-    span = f"from {low:.2g} to {high:.2g}" if high < 1e4 else f"of {low:.2g} and more"
+    span = (
+        tr("from {low:.2g} to {high:.2g}", low=low, high=high)
+        if high < 1e4
+        else tr("of {low:.2g} and more", low=low)
+    )
     more: dict[str, Any] = {"lowest": low, "highest": high}
     if bend and removable:
-        fix = f"Remove the {bend.op.name} at the end, or scale the targets into its range."
+        fix = tr(
+            "Remove the {name} at the end, or scale the targets into its range.", name=bend.op.name
+        )
         lines, mended = lines_of(bend), program.replacing({bend: identity})
-        more["attempt"] = case.attempt(f"Removed the {bend.op.name}", False, False, program=mended)
+        more["attempt"] = case.attempt(
+            tr("Removed the {name}", name=bend.op.name), False, False, program=mended
+        )
     else:
-        fix = "Scale the targets into that range."
+        fix = tr("Scale the targets into that range.")
         lines = [*case.scaling_lines(program.label or program.features[0])]
     yield finding(
         "output_range",
-        "The network cannot reach its targets",
-        f"Whatever its last layer learns, it gives only values {span}. The values that it "
-        f"should match run from {wanted.min():.3g} to {wanted.max():.3g}.",
+        tr("The network cannot reach its targets"),
+        tr(
+            "Whatever its last layer learns, it gives only values {span}. The values that "
+            "it should match run from {min:.3g} to {max:.3g}.",
+            span=span,
+            min=wanted.min(),
+            max=wanted.max(),
+        ),
         fix,
         lines,
         **more,
@@ -110,13 +124,21 @@ def unscaled_targets(case: Case) -> Iterator[Finding]:
     and_back = plain_op(lambda y: y * scale + centre, lambda g, out, y: g)
     found = finding(
         "unscaled_targets",
-        "The targets are not scaled",
-        f"They run from {wanted.min():.3g} to {wanted.max():.3g}. First weights and learning rates "
-        f"are made for answers of about 1. {case.course}",
-        "Train on (y - y.mean()) / y.std(), and turn predictions back with * y.std() + y.mean().",
+        tr("The targets are not scaled"),
+        tr(
+            "They run from {min:.3g} to {max:.3g}. First weights and learning rates are "
+            "made for answers of about 1. {course}",
+            min=wanted.min(),
+            max=wanted.max(),
+            course=case.course,
+        ),
+        tr(
+            "Train on (y - y.mean()) / y.std(), and turn predictions back with * y.std() + "
+            "y.mean()."
+        ),
         case.data_lines(program.label),
         attempt=case.attempt(
-            "Standardised the targets, and turned the predictions back",
+            tr("Standardised the targets, and turned the predictions back"),
             program=program.inserting(to_standard, node, node.inputs.index(target)),
             judge=program.inserting(and_back, node, node.inputs.index(answer)),
         ),
@@ -153,11 +175,17 @@ def labels_misaligned(case: Case) -> Iterator[Finding]:
     if share > 0.2 and (stages or np.mean(as_it_lies > 0.5) > 0.2):
         yield finding(
             "labels_misaligned",
-            "Inputs and targets do not line up",
-            f"In {share:.0%} of {len(x)} samples, the target fits its input far better once it is "
-            "flipped or shifted.",
-            "Move each input and its target together: draw the random flip or crop once, in one "
-            "function that gets both.",
+            tr("Inputs and targets do not line up"),
+            tr(
+                "In {share:.0%} of {count} samples, the target fits its input far better once "
+                "it is flipped or shifted.",
+                share=share,
+                count=len(x),
+            ),
+            tr(
+                "Move each input and its target together: draw the random flip or crop once, in "
+                "one function that gets both."
+            ),
             [stage._mslab_made_at for stage in stages] or case.lines_like(r"flip|::-1"),
             share=share,
         )

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from mslab import nn
+from mslab._base.translation import listed, tr
 from mslab.debug.doctor.case import ENOUGH_STEPS, Case, finding
 from mslab.debug.doctor.findings import Finding
 from mslab.debug.doctor.watcher import Scoring, Watcher
@@ -35,21 +36,36 @@ def checkpoints(watcher: Watcher) -> Iterator[Finding]:
         names = ", ".join(each.name for each in missing[:4])
         spare = sorted(load.spare, key=lambda name: load.spare[name] != missing[0].shape)
         fix = (
-            "Build the network with the same layer names as the one that was saved: "
-            f"{missing[0].name} is probably {spare[0]}."
+            tr(
+                "Build the network with the same layer names as the one that was saved: {name} "
+                "is probably {spare}.",
+                name=missing[0].name,
+                spare=spare[0],
+            )
             if missing[0].shape in shapes
-            else "Build the network with the same layer names as the one that was saved."
+            else tr("Build the network with the same layer names as the one that was saved.")
         )
         contents = (
-            f"The network has {names}; the checkpoint has {', '.join(list(load.spare)[:4])}."
+            tr(
+                "The network has {names}; the checkpoint has {names2}.",
+                names=names,
+                names2=", ".join(list(load.spare)[:4]),
+            )
             if load.spare
-            else f"The network has {names}; the checkpoint has no others."
+            else tr("The network has {names}; the checkpoint has no others.", names=names)
         )
         yield finding(
             "checkpoint_not_loaded",
-            "The checkpoint was not loaded" if not load.loaded else "A layer was not loaded",
-            f"{len(load.missing)} of the network's {len(load.missing) + len(load.loaded)} "
-            f"parameters kept their random first values, as no name matched. {contents}",
+            tr("The checkpoint was not loaded")
+            if not load.loaded
+            else tr("A layer was not loaded"),
+            tr(
+                "{count} of the network's {count2} parameters kept their random first values, "
+                "as no name matched. {contents}",
+                count=len(load.missing),
+                count2=len(load.missing) + len(load.loaded),
+                contents=contents,
+            ),
             fix,
             [*(cell._mslab_made_at for cell in owners), load.line],
             not_loaded=len(load.missing),
@@ -66,10 +82,14 @@ def optimizer_made_anew(case: Case) -> Iterator[Finding]:
         if optimizer.dynamic_lr or (built_in and not plain):  # plain SGD has nothing to forget
             yield finding(
                 "optimizer_made_anew",
-                "The optimizer is made anew for each step",
-                f"At least {case.run.remade + 1} optimizers in a row made one step each. A new "
-                f"{optimizer.cls_name} knows neither the earlier gradients nor the step's number.",
-                "Make the optimizer once, before the loop, and only call it in each step.",
+                tr("The optimizer is made anew for each step"),
+                tr(
+                    "At least {remade} optimizers in a row made one step each. A new {cls_name} "
+                    "knows neither the earlier gradients nor the step's number.",
+                    remade=case.run.remade + 1,
+                    cls_name=optimizer.cls_name,
+                ),
+                tr("Make the optimizer once, before the loop, and only call it in each step."),
                 [optimizer._mslab_made_at],
                 optimizers=case.run.remade + 1,
             )
@@ -84,11 +104,15 @@ def too_much_dropout(case: Case) -> Iterator[Finding]:
     nodes = [replace(n, attrs=n.attrs | {"keep": 0.8}) if n in masks else n for n in program.nodes]
     found = finding(
         "too_much_dropout",
-        "Dropout drops nearly everything",
-        f"It sets {1 - keep:.0%} of its values to 0 in each step. {case.course}",
-        "Drop about a fifth: p=0.2. p is the share that goes, keep_prob the share that stays.",
+        tr("Dropout drops nearly everything"),
+        tr(
+            "It sets {value:.0%} of its values to 0 in each step. {course}",
+            value=1 - keep,
+            course=case.course,
+        ),
+        tr("Drop about a fifth: p=0.2. p is the share that goes, keep_prob the share that stays."),
         [cell._mslab_made_at if cell in case.run.modal else None, masks[0].line],
-        attempt=case.attempt("Dropped 20%", program=replace(program, nodes=nodes)),
+        attempt=case.attempt(tr("Dropped 20%"), program=replace(program, nodes=nodes)),
         share_dropped=1 - keep,
     )
     yield from case.proved(found)
@@ -101,19 +125,27 @@ def training_mode_on(watcher: Watcher) -> Iterator[Finding]:
         # A GAN's generator runs in training mode before each of the other network's steps.
         others = [run for run in watcher.touched if run not in trains]
         if calls and not any(0.4 * run.steps < calls <= run.steps + 1 for run in others):
-            kinds = " and ".join(dict.fromkeys(each.cls_name for each in scoring.modal))
+            kinds = listed(dict.fromkeys(each.cls_name for each in scoring.modal))
             share = _differing(_outputs(cell, scoring, True), _outputs(cell, scoring, False))
             seen = (
-                f"{calls} calls outside training ran with {kinds} as in training."
+                tr(
+                    "{calls} calls outside training ran with {kinds} as in training.",
+                    calls=calls,
+                    kinds=kinds,
+                )
                 if calls > 1
-                else f"1 call outside training ran with {kinds} as in training."
+                else tr("1 call outside training ran with {kinds} as in training.", kinds=kinds)
             )
             yield finding(
                 "training_mode_on",
-                "The network is scored in training mode",
-                f"{seen} On one of those batches, {share:.0%} of the predictions differ from those "
-                "in evaluation mode.",
-                "Call net.set_train(False) before scoring, and net.set_train() to train on.",
+                tr("The network is scored in training mode"),
+                tr(
+                    "{seen} On one of those batches, {share:.0%} of the predictions differ from "
+                    "those in evaluation mode.",
+                    seen=seen,
+                    share=share,
+                ),
+                tr("Call net.set_train(False) before scoring, and net.set_train() to train on."),
                 [scoring.switched_on_at, scoring.line],
                 calls=calls,
                 share_changed=share,
@@ -130,10 +162,13 @@ def training_mode_on(watcher: Watcher) -> Iterator[Finding]:
             if share:
                 yield finding(
                     "training_mode_on",
-                    "Dropout stays on in evaluation",
-                    f"Scoring one batch twice in evaluation mode gives other predictions for "
-                    f"{share:.0%} of it. Unlike nn.Dropout, the op does not follow set_train.",
-                    "Use nn.Dropout, or write ops.dropout(x, p, training=self.training).",
+                    tr("Dropout stays on in evaluation"),
+                    tr(
+                        "Scoring one batch twice in evaluation mode gives other predictions for "
+                        "{share:.0%} of it. Unlike nn.Dropout, the op does not follow set_train.",
+                        share=share,
+                    ),
+                    tr("Use nn.Dropout, or write ops.dropout(x, p, training=self.training)."),
                     [masks[0].line],
                     share_changed=share,
                 )
@@ -160,13 +195,19 @@ def training_mode_off(case: Case) -> Iterator[Finding]:
     run = case.run
     if run.steps_switched_off < max(2, case.steps // 10):
         return
-    kinds = " and ".join(dict.fromkeys(each.cls_name for each in run.modal))
+    kinds = listed(dict.fromkeys(each.cls_name for each in run.modal))
     yield finding(
         "training_mode_off",
-        "The network trains in evaluation mode",
-        f"In {run.steps_switched_off} of {case.steps} steps, {kinds} behaved as in evaluation: "
-        "Dropout drops nothing then, and BatchNorm neither uses nor learns the data's statistics.",
-        "Call net.set_train() before the training steps, and again after each evaluation.",
+        tr("The network trains in evaluation mode"),
+        tr(
+            "In {steps_switched_off} of {steps} steps, {kinds} behaved as in evaluation: "
+            "Dropout drops nothing then, and BatchNorm neither uses nor learns the data's "
+            "statistics.",
+            steps_switched_off=run.steps_switched_off,
+            steps=case.steps,
+            kinds=kinds,
+        ),
+        tr("Call net.set_train() before the training steps, and again after each evaluation."),
         [run.switched_off_at, run.site.line],
         steps=run.steps_switched_off,
     )

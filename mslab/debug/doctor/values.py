@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from mslab._base.translation import listed, tr
 from mslab.debug.doctor import replica
 from mslab.debug.doctor.case import (
     RECTIFIERS,
@@ -39,12 +40,22 @@ def first_nan(case: Case) -> Iterator[Finding]:
         if not a_mask and (bad := max(map(_bad, arrays))):
             yield finding(
                 "nan",
-                "The data holds NaN or infinity",
-                f"In one batch, {bad:,} of the labels are not finite. {case.course}"
+                tr("The data holds NaN or infinity"),
+                tr(
+                    "In one batch, {bad:,} of the labels are not finite. {course}",
+                    bad=bad,
+                    course=case.course,
+                )
                 if slot == program.label
-                else f"In one batch, {bad:,} of the inputs are not finite. {case.course}",
-                "Drop or fill those samples first: np.isfinite(array) finds them. A division by a "
-                "standard deviation of 0 is a common source.",
+                else tr(
+                    "In one batch, {bad:,} of the inputs are not finite. {course}",
+                    bad=bad,
+                    course=case.course,
+                ),
+                tr(
+                    "Drop or fill those samples first: np.isfinite(array) finds them. A division "
+                    "by a standard deviation of 0 is a common source."
+                ),
                 case.data_lines(slot),
                 step=step,
                 largest_input=0,
@@ -57,29 +68,43 @@ def first_nan(case: Case) -> Iterator[Finding]:
             culprit, step = _culprit(case, onset), onset.step
     if case.run.course.plunged:  # whichever op overflowed first is not the cause
         course = case.run.course
-        evidence = f"Before that, the loss fell from {course.first:.3g} to {course.lowest:.3g}."
-        fix = "Is the loss meant to go below 0? Does each of its terms have the right sign?"
+        evidence = tr(
+            "Before that, the loss fell from {first:.3g} to {lowest:.3g}.",
+            first=course.first,
+            lowest=course.lowest,
+        )
+        fix = tr("Is the loss meant to go below 0? Does each of its terms have the right sign?")
         line = program.maker[program.loss].line
-        yield finding("nan", "The numbers overflowed", evidence, fix, [line], step=step)
+        yield finding("nan", tr("The numbers overflowed"), evidence, fix, [line], step=step)
         return
     if culprit is None:
-        evidence = f"{case.course} A copy did not show which op it came from."
-        fix = "Is the learning rate too high? Is each log, sqrt and division guarded against 0?"
+        evidence = tr("{course} A copy did not show which op it came from.", course=case.course)
+        fix = tr("Is the learning rate too high? Is each log, sqrt and division guarded against 0?")
         lines = case.rate_lines()
-        yield finding("nan", "Weights became NaN or infinite", evidence, fix, lines, step=step)
+        yield finding("nan", tr("Weights became NaN or infinite"), evidence, fix, lines, step=step)
         return
     node, inputs, going_back = culprit
     name, arrays = node.op.name, [np.asarray(each) for each in inputs if np.size(each)]
-    ranges = " and ".join(f"from {each.min():.3g} to {each.max():.3g}" for each in arrays[:2])
+    ranges = listed(
+        tr("from {min:.3g} to {max:.3g}", min=each.min(), max=each.max()) for each in arrays[:2]
+    )
     if going_back:
-        title = f"The first NaN or infinity comes from the gradient of {name}"
-        evidence = (
-            f"At step {step}, the gradient of {name} turned finite inputs, {ranges}, into NaN or "
-            "infinity."
+        title = tr("The first NaN or infinity comes from the gradient of {name}", name=name)
+        evidence = tr(
+            "At step {step}, the gradient of {name} turned finite inputs, {ranges}, into "
+            "NaN or infinity.",
+            step=step,
+            name=name,
+            ranges=ranges,
         )
     else:
-        title = f"The first NaN or infinity comes from {name}"
-        evidence = f"At step {step}, {name} turned finite inputs, {ranges}, into NaN or infinity."
+        title = tr("The first NaN or infinity comes from {name}", name=name)
+        evidence = tr(
+            "At step {step}, {name} turned finite inputs, {ranges}, into NaN or infinity.",
+            step=step,
+            name=name,
+            ranges=ranges,
+        )
     yield finding(
         "nan",
         title,
@@ -96,12 +121,12 @@ def _remedy(node: Node, arrays: list[np.ndarray]) -> str:
     name = node.op.name
     root = name == "Pow" and arrays[0].max() < 1e6 and bool(np.any(arrays[-1] % 1))
     if (root or name in ("Log", "Sqrt", "Rsqrt")) and arrays[0].min() < -1e-3:
-        return (
+        return tr(
             "Its input is negative, so adding a tiny number will not help. Is that value a "
-            "logarithm or a raw score already? If it should be positive, as a variance is, make "
-            "it so with ops.softplus or ops.exp."
+            "logarithm or a raw score already? If it should be positive, as a variance is, "
+            "make it so with ops.softplus or ops.exp."
         )
-    return node.op.remedy or "Keep its inputs within the range that it is defined for."
+    return node.op.remedy or tr("Keep its inputs within the range that it is defined for.")
 
 
 def _bad(value: Any) -> int:
@@ -180,13 +205,20 @@ def dead_units(case: Case) -> Iterator[Finding]:
             start = case.fresh_start(case.program.layers)
             yield finding(
                 "dead_units",
-                f"The units of {case.name(layer)} are dead",
-                f"{share:.0%} of them give 0 for every sample after ReLU ({before:.0%} at the "
-                "start). A dead unit gets no gradient, so it stays dead.",
-                f'Start the biases at "zeros" and the weights with {case.good_initializer}, or use '
-                "nn.LeakyReLU.",
+                tr("The units of {name} are dead", name=case.name(layer)),
+                tr(
+                    "{share:.0%} of them give 0 for every sample after ReLU ({before:.0%} at the "
+                    "start). A dead unit gets no gradient, so it stays dead.",
+                    share=share,
+                    before=before,
+                ),
+                tr(
+                    'Start the biases at "zeros" and the weights with {good_initializer}, or use '
+                    "nn.LeakyReLU.",
+                    good_initializer=case.good_initializer,
+                ),
                 case.start_lines(layer, "bias_init" if by_bias else "weight_init"),
-                attempt=case.attempt("Drew the weights anew, with biases of 0", start=start),
+                attempt=case.attempt(tr("Drew the weights anew, with biases of 0"), start=start),
                 share=share,
                 share_at_start=before,
             )
@@ -208,12 +240,20 @@ def saturated_units(case: Case) -> Iterator[Finding]:
             start = case.fresh_start(case.program.layers)
             yield finding(
                 "saturated_units",
-                f"The units of {case.name(layer)} are saturated",
-                f"{share:.0%} of their values lie on the flat ends of {node.op.name} ({before:.0%} "
-                "at the start), where almost no gradient passes.",
-                f"Start with smaller weights: weight_init={case.good_initializer}.",
+                tr("The units of {name} are saturated", name=case.name(layer)),
+                tr(
+                    "{share:.0%} of their values lie on the flat ends of {name} ({before:.0%} at "
+                    "the start), where almost no gradient passes.",
+                    share=share,
+                    name=node.op.name,
+                    before=before,
+                ),
+                tr(
+                    "Start with smaller weights: weight_init={good_initializer}.",
+                    good_initializer=case.good_initializer,
+                ),
                 case.start_lines(layer),
-                attempt=case.attempt("Drew smaller weights", start=start),
+                attempt=case.attempt(tr("Drew smaller weights"), start=start),
                 share=share,
                 share_at_start=before,
             )
@@ -234,14 +274,24 @@ def constant_inputs(case: Case) -> Iterator[Finding]:
         low, high, count = sample.min(), sample.max(), len(case.run.batches)
         yield finding(
             "constant_inputs",
-            "All samples have the same input",
-            f"The labels differ, but in all {count} batches examined every input is {low:.3g} "
-            "everywhere. No network can tell such samples apart."
+            tr("All samples have the same input"),
+            tr(
+                "The labels differ, but in all {count} batches examined every input is "
+                "{low:.3g} everywhere. No network can tell such samples apart.",
+                count=count,
+                low=low,
+            )
             if low == high
-            else f"The labels differ, but in all {count} batches examined every input is the same. "
-            "No network can tell such samples apart.",
-            "Print a batch after each step that prepares the data. Look for a factor of 0 "
-            "(1 // 255 is 0: write 1 / 255), a cast of fractions to int, or an index that stays.",
+            else tr(
+                "The labels differ, but in all {count} batches examined every input is the "
+                "same. No network can tell such samples apart.",
+                count=count,
+            ),
+            tr(
+                "Print a batch after each step that prepares the data. Look for a factor of 0 "
+                "(1 // 255 is 0: write 1 / 255), a cast of fractions to int, or an index that "
+                "stays."
+            ),
             case.scaling_lines(program.features[0]),
             lowest=low,
             highest=high,
@@ -278,20 +328,29 @@ def constant_output(case: Case) -> Iterator[Finding]:
             continue
         low, high = end[slot].min(), end[slot].max()
         evidence = (
-            f"Its input differs from sample to sample, but its output is {low:.3g} everywhere for "
-            f"all {program.samples} samples of a batch."
+            tr(
+                "Its input differs from sample to sample, but its output is {low:.3g} "
+                "everywhere for all {samples} samples of a batch.",
+                low=low,
+                samples=program.samples,
+            )
             if low == high
-            else "Its input differs from sample to sample, but its output is the same for all "
-            f"{program.samples} samples of a batch."
+            else tr(
+                "Its input differs from sample to sample, but its output is the same for all "
+                "{samples} samples of a batch.",
+                samples=program.samples,
+            )
         )
         yield finding(
             "constant_output",
-            f"The output of {case.cell_name(call.cell)} is constant"
+            tr("The output of {cell_name} is constant", cell_name=case.cell_name(call.cell))
             if call
-            else f"The output of the op {node.op.name} is constant",
-            f"{evidence} Nothing after it can depend on the input.",
-            "Check its settings: a scale or a weight that is 0 and is not trained, or a "
-            "normalisation or softmax over a single value.",
+            else tr("The output of the op {name} is constant", name=node.op.name),
+            tr("{evidence} Nothing after it can depend on the input.", evidence=evidence),
+            tr(
+                "Check its settings: a scale or a weight that is 0 and is not trained, or a "
+                "normalisation or softmax over a single value."
+            ),
             lines_of(node),
             lowest=low,
             highest=high,

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from mslab import nn
+from mslab._base.translation import sentences, tr
 from mslab.autograd import detach, identity
 from mslab.debug.doctor import origins, samples
 from mslab.debug.doctor.case import Case, finding, plain_op
@@ -45,8 +46,8 @@ def _names(case: Case, slots: list[Value]) -> str:
     others = {owner(slot) for slot in _trainable(case) if slot not in slots} - {None}
     names = [weights[x].name if owner(x) in others else case.name(x) for x in slots]
     names = list(dict.fromkeys(names))
-    listed = ", ".join(names[:4])
-    return f"{listed} and {len(names) - 4} more" if len(names) > 4 else listed
+    shown = ", ".join(names[:4])
+    return tr("{names} and {count} more", names=shown, count=len(names) - 4) if names[4:] else shown
 
 
 def made_anew(case: Case) -> Iterator[Finding]:
@@ -54,13 +55,17 @@ def made_anew(case: Case) -> Iterator[Finding]:
         count, total = _count(case, slots), _count(case, _trainable(case))
         yield finding(
             "parameters_made_anew",
-            "Parameters are made anew on each call",
-            f"{count:,} of the {total:,} weights are created while the network runs, so each step "
-            "starts them from new values and the optimizer never sees them.",
-            "Make the layer once, in __init__, and only call it in construct.",
+            tr("Parameters are made anew on each call"),
+            tr(
+                "{count:,} of the {total:,} weights are created while the network runs, so each "
+                "step starts them from new values and the optimizer never sees them.",
+                count=count,
+                total=total,
+            ),
+            tr("Make the layer once, in __init__, and only call it in construct."),
             [case.program.fresh[slot] for slot in slots],
             attempt=case.attempt(
-                "Made them once and trained them", decisive=False, also_trained=slots
+                tr("Made them once and trained them"), decisive=False, also_trained=slots
             ),
             weights=count,
         )
@@ -79,48 +84,68 @@ def not_optimized(case: Case) -> Iterator[Finding]:
     if not slots or case.steps < 2 or (case.broke and not run.optimizers):
         return
     count, total = _count(case, slots), _count(case, trainable)
-    evidence = (
-        f"{count:,} of the {total:,} weights have a gradient but did not move in {case.steps} "
-        f"steps: {_names(case, slots)}."
+    evidence = tr(
+        "{count:,} of the {total:,} weights have a gradient but did not move in {steps} "
+        "steps: {names}.",
+        count=count,
+        total=total,
+        steps=case.steps,
+        names=_names(case, slots),
     )
     hidden = [slot for slot in slots if _holder(program, slot)]
     lines: list[Any] = case.optimizer_lines("params", 0)
     if hidden:
         name, kind = _holder(program, hidden[0])
-        evidence += f" self.{name} is a plain {kind}, in which trainable_params() does not look."
+        evidence = sentences(
+            evidence,
+            tr(
+                "self.{name} is a plain {kind}, in which trainable_params() does not look.",
+                name=name,
+                kind=kind,
+            ),
+        )
         owners = [program.owner(slot) for slot in hidden]
         holds_cells = any(owners)
         wrapper = "nn.CellDict" if kind == "dict" else "nn.CellList"
-        fix = f"Wrap the {kind} in {wrapper if holds_cells else 'ParameterTuple'}."
+        fix = tr(
+            "Wrap the {kind} in {value}.",
+            kind=kind,
+            value=wrapper if holds_cells else "ParameterTuple",
+        )
         lines = [*(getattr(each, "_mslab_made_at", None) for each in owners), *lines]
     elif foreign:
-        evidence += " The optimizer holds only parameters that this network does not use."
-        fix = (
-            "Make the optimizer from trainable_params() of the very network that you train, and "
-            "make it again whenever you make the network again."
+        evidence = sentences(
+            evidence, tr("The optimizer holds only parameters that this network does not use.")
+        )
+        fix = tr(
+            "Make the optimizer from trainable_params() of the very network that you train, "
+            "and make it again whenever you make the network again."
         )
     elif not run.optimizers and len(slots) == len(trainable):
-        fix = "Nothing uses the gradients. Call optimizer(grads) in each step."
+        fix = tr("Nothing uses the gradients. Call optimizer(grads) in each step.")
     elif all(_was_loaded(program, slot) for slot in slots):  # fine-tuning
         return
     elif held - computed - {id(w) for cell in program.cells for w in cell.get_parameters()}:
-        evidence += " The optimizer holds others that are not in this network."
-        fix = (
-            "Was a layer replaced after this line? An optimizer keeps the parameters that it was "
-            "given, so make it, and the gradient function, after the last change to the network."
+        evidence = sentences(
+            evidence, tr("The optimizer holds others that are not in this network.")
+        )
+        fix = tr(
+            "Was a layer replaced after this line? An optimizer keeps the parameters that "
+            "it was given, so make it, and the gradient function, after the last change to "
+            "the network."
         )
     else:
-        fix = (
-            "Give the optimizer net.trainable_params() of the network that you train. To keep "
-            "weights fixed on purpose, set requires_grad = False on them."
+        fix = tr(
+            "Give the optimizer net.trainable_params() of the network that you train. To "
+            "keep weights fixed on purpose, set requires_grad = False on them."
         )
     yield finding(
         "parameters_not_optimized",
-        "Some parameters never reach the optimizer",
+        tr("Some parameters never reach the optimizer"),
         evidence,
         fix,
         lines,
-        attempt=case.attempt("Gave them to the optimizer", decisive=False, also_trained=slots),
+        attempt=case.attempt(tr("Gave them to the optimizer"), decisive=False, also_trained=slots),
         weights=count,
     )
 
@@ -164,25 +189,31 @@ def no_gradient(case: Case) -> Iterator[Finding]:
     reads = [line for slot, line in program.reads.items() if slot in later]
     if cut:
         name = "stop_gradient" if cut.op is detach else cut.op.name
-        reason = f"Their result passes through {name}, which has no gradient."
-        fix = f"Remove {name}, and compute with Tensor operations all the way to the loss."
+        reason = tr("Their result passes through {name}, which has no gradient.", name=name)
+        fix = tr(
+            "Remove {name}, and compute with Tensor operations all the way to the loss.", name=name
+        )
         lines = [cut.line]
     elif reads:
-        reason = "Their result passes through the detour through NumPy, which has no gradient."
-        fix = (
-            "Remove the detour through NumPy, and compute with Tensor operations all the way to "
-            "the loss."
+        reason = tr("Their result passes through the detour through NumPy, which has no gradient.")
+        fix = tr(
+            "Remove the detour through NumPy, and compute with Tensor operations all the "
+            "way to the loss."
         )
         lines = reads[-1:]
     else:
-        reason = "The loss does not depend on them."
-        fix = "Call the layer in construct and pass its result on, or else remove it."
+        reason = tr("The loss does not depend on them.")
+        fix = tr("Call the layer in construct and pass its result on, or else remove it.")
         lines = [getattr(program.owner(slot), "_mslab_made_at", None) for slot in slots]
         lines += case.optimizer_lines("params", 0) if not any(lines) else []
     yield finding(
         "no_gradient",
-        "Some parameters get no gradient",
-        f"The gradient of {_count(case, slots):,} weights is exactly 0: {_names(case, slots)}. "
+        tr("Some parameters get no gradient"),
+        tr(
+            "The gradient of {count:,} weights is exactly 0: {names}. ",
+            count=_count(case, slots),
+            names=_names(case, slots),
+        )
         + reason,
         fix,
         lines,
@@ -213,14 +244,24 @@ def broadcast(case: Case) -> Iterator[Finding]:
             continue
         yield finding(
             "loss_broadcasts",
-            "The loss broadcasts by accident",
-            f"Predictions of shape {mine} meet targets of shape {target}. That gives {result}: "
-            f"{math.prod(result):,} comparisons in place of {math.prod(mine):,}, of every "
-            "prediction with every target, so the best answer is the same for all samples.",
-            f"Give the targets the shape of the predictions, with reshape({_any_count(mine)}).",
+            tr("The loss broadcasts by accident"),
+            tr(
+                "Predictions of shape {mine} meet targets of shape {target}. That gives "
+                "{result}: {prod:,} comparisons in place of {prod2:,}, of every prediction with "
+                "every target, so the best answer is the same for all samples.",
+                mine=mine,
+                target=target,
+                result=result,
+                prod=math.prod(result),
+                prod2=math.prod(mine),
+            ),
+            tr(
+                "Give the targets the shape of the predictions, with reshape({any_count}).",
+                any_count=_any_count(mine),
+            ),
             [*case.data_lines(program.label), node.line],
             attempt=case.attempt(
-                "Reshaped the targets", True, program=_reshaped(program, mine, target)
+                tr("Reshaped the targets"), True, program=_reshaped(program, mine, target)
             ),
             comparisons=math.prod(result),
             predictions=math.prod(mine),
@@ -260,24 +301,34 @@ def softmax_twice(case: Case) -> Iterator[Finding]:
         else:
             continue
         second = "softmax" if is_softmax else "sigmoid"
-        evidence = (
-            f"The loss applies {second} itself, but what it gets has been through one already: "
-            f"all values lie from {scores.min():.2g} to {scores.max():.2g}."
+        evidence = tr(
+            "The loss applies {second} itself, but what it gets has been through one "
+            "already: all values lie from {min:.2g} to {max:.2g}.",
+            second=second,
+            min=scores.min(),
+            max=scores.max(),
         )
         if is_softmax:
             classes = scores.shape[-1]
             floor = math.log(1 + (classes - 1) / math.e)
-            evidence += (
-                f" With {classes} classes, a sample's loss can never fall below {floor:.2f}."
+            evidence = sentences(
+                evidence,
+                tr(
+                    "With {classes} classes, a sample's loss can never fall below {floor:.2f}.",
+                    classes=classes,
+                    floor=floor,
+                ),
             )
         made_at = first.cell._mslab_made_at if type(first.cell) in _SQUASHING_LAYERS else None
         yield finding(
             "softmax_twice",
-            f"{second.title()} is applied twice",
+            tr("{title} is applied twice", title=second.title()),
             evidence,
-            f"Remove this {second}, so that the loss gets the raw scores.",
+            tr("Remove this {second}, so that the loss gets the raw scores.", second=second),
             [first.line, made_at],
-            attempt=case.attempt(f"Removed the first {second}", True, False, program=fixed),
+            attempt=case.attempt(
+                tr("Removed the first {second}", second=second), True, False, program=fixed
+            ),
             lowest=scores.min(),
             highest=scores.max(),
         )
@@ -313,24 +364,27 @@ def sorted_batches(case: Case) -> Iterator[Finding]:
     share = groups.mean(1).var(0).sum() / total
     if not share > 0.5:
         return
-    evidence = (
-        f"{share:.0%} of the variation of the labels lies between batches; shuffled, that would be "
-        f"about {1 / group:.0%}. Each batch teaches one answer, and undoes the last."
+    evidence = tr(
+        "{share:.0%} of the variation of the labels lies between batches; shuffled, "
+        "that would be about {value:.0%}. Each batch teaches one answer, and undoes the "
+        "last.",
+        share=share,
+        value=1 / group,
     )
     shuffles = [each for each in case.stages() if type(each).__name__ == "ShuffleDataset"]
     if shuffles:
-        fix = "Shuffle before batch, with a buffer as large as the whole dataset."
+        fix = tr("Shuffle before batch, with a buffer as large as the whole dataset.")
         lines = origins.setting(shuffles[0]._mslab_made_at, "shuffle", "buffer_size", 0)
     elif case.stages():
-        source, fix = case.stages()[-1], "Create the training set with shuffle=True."
+        source, fix = case.stages()[-1], tr("Create the training set with shuffle=True.")
         lines = origins.setting(source._mslab_made_at, type(source).__name__, "shuffle")
     else:
-        fix = "Take the samples in a new random order in each epoch: np.random.permutation."
+        fix = tr("Take the samples in a new random order in each epoch: np.random.permutation.")
         lines = [*reversed(case.data_lines(program.label))]
         lines = lines[1:] + lines[:1]  # the step's own line says least
     found = finding(
         "sorted_batches",
-        "The batches are sorted by label",
+        tr("The batches are sorted by label"),
         evidence,
         fix,
         lines,
@@ -348,4 +402,4 @@ def _shuffled(case: Case, decisive: bool) -> Trial:
     columns = samples.columns_of(program, batches)
     columns = {slot: each for slot, each in columns.items() if len(each) == len(order)}
     setup = replace(case.setup, batches=samples.rebatched(program, batches[0], columns, order))
-    return case.trial("Shuffled the samples", setup, None, True, decisive)
+    return case.trial(tr("Shuffled the samples"), setup, None, True, decisive)
