@@ -8,8 +8,11 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
+import english
 import mslab as ms
 from mslab import Parameter, Tensor, nn, ops
+from mslab._base import columns
+from mslab._base.translation import speaking
 from mslab.dataset import GeneratorDataset, MnistDataset, NumpySlicesDataset, transforms, vision
 from mslab.debug import Doctor
 from mslab.initializer import Normal, initializer
@@ -666,6 +669,19 @@ def test_the_first_finding_is_the_cause(program, kind, mode, capsys):
     assert "Could not" not in report and "could not" not in report and "lost track" not in report
     assert not first.withdrawn, report
     assert len(doctor.findings) == 1, report
+
+
+@pytest.mark.once
+@pytest.mark.parametrize(("kind", "program"), {kind: each for each, kind, _ in FAULTS}.items())
+def test_each_kind_is_found_and_told_in_chinese(kind, program, capsys):
+    with speaking("zh"), Doctor() as doctor:
+        program()
+    report, first = capsys.readouterr().out, doctor.findings[0]
+    for line in (first.line, *first.related):
+        report = report.replace(line.text, "")
+    assert first.kind == kind and report.startswith("医生：发现 1 个问题")
+    assert english.left_in(report) == [], report
+    assert all(columns.width(line) <= 100 for line in report.splitlines())
 
 
 @pytest.mark.parametrize(("program", "mode"), HEALTHY)
