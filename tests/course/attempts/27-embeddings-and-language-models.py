@@ -3,7 +3,7 @@ PAIRS = "p = table[ids[:-1], ids[1:]]\n"
 BEST = "kept, best = np.zeros(len(p)), np.argsort({})[:k]\nkept[best] = p[best]\n"
 
 SKIP = ["train", "compare", "map", "sampling", "temperature"]
-QUICKER = {"texts[500:]": "texts[500:2500]"}
+QUICKER = {"texts[:-500]": "texts[:2000]"}
 ATTEMPTS = {
     "nearest": [
         (ALIKE + "return int(np.argsort(alike)[-2])", "right", ""),
