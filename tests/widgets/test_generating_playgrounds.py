@@ -11,7 +11,7 @@ from PIL import Image
 
 from mslab import Tensor
 from mslab_widgets.drawing import tag
-from mslab_widgets.playground import generating
+from mslab_widgets.playground import denoising, generating
 
 CODES = [[-2, 1], [-2, 1.5], [2, -1]]
 
@@ -68,3 +68,28 @@ def test_wrong_input_is_named():
         generating.play_latent_space(lambda codes: codes, CODES, [0, 0, 1], "ab")
     with pytest.raises(ValueError, match="step in common"):
         generating.play_duel({"a": {1: ()}, "b": {2: ()}}, CODES, 3)
+
+
+def test_noising_uses_the_lessons_formula_on_points_and_pictures():
+    draw = denoising.noising(lambda x, noise, t: x * (1 - t), [[3, 0]], [[-1, 1, 1, -1]])
+    page = parsed(draw(0.5))
+    assert places(page.find(".//path")) == [[240, 160]]
+    assert pixels(page.find(".//img").get("src")).tolist() == [[64, 191], [191, 64]]
+
+
+def test_sampling_shows_the_steps_pair_and_samples_once():
+    asked = []
+
+    def sampler(steps):
+        asked.append(steps)
+        return [([[0.3 * n, 0]], [[0, 0.3 * n]]) for n in range(steps + 1)]
+
+    draw = denoising.sampling(sampler, columns=10)
+    for way, done in [(0, 0), (50, 2), (100, 5)]:
+        page = parsed(*draw(5, way))
+        x, guess = (places(each)[0] for each in page.iter("path"))
+        assert (x, guess) == ([160 + 16 * done, 160], [160, 160 - 16 * done])
+        assert f"t = {1 - done / 5:g}." in "".join(page.itertext())
+    assert asked == [5]
+    with pytest.raises(ValueError, match="must give 3 pairs"):
+        denoising.sampling(lambda steps: [], columns=10)(2, 0)
