@@ -5,6 +5,8 @@ import os
 import sys
 import time
 
+from mslab._base.columns import padded, width
+from mslab._base.retelling import retold
 from mslab.cloud import keys
 
 
@@ -16,7 +18,7 @@ def run(options: argparse.Namespace, program: str) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     except (OSError, ValueError, ImportError) as error:
-        print(f"{program}: {keys.hide(str(error))}", file=sys.stderr)
+        print(f"{program}: {retold(keys.hide(str(error)))}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130
@@ -27,7 +29,6 @@ def moment(seconds: float | None) -> str:
 
 
 def print_table(rows: list[list[str]]) -> None:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    widths = [max(map(width, column)) for column in zip(*rows, strict=True)]
     for row in rows:
-        cells = (cell.ljust(width) for cell, width in zip(row, widths, strict=True))
-        print("  ".join(cells).rstrip())
+        print("  ".join(map(padded, row, widths)).rstrip())

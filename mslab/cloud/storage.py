@@ -3,6 +3,7 @@
 import os
 from contextlib import suppress
 
+from mslab._base.translation import tr
 from mslab.cloud import transfer
 from mslab.cloud.locations import Address, Entry, Location
 
@@ -21,7 +22,7 @@ def upload(source: Address, url: Address, *, progress: bool = True) -> list[str]
     >>> storage.exists("bucket/notes.txt")
     True
     """
-    return _copy(source, url, "Uploading", progress, overwrite=True)
+    return _copy(source, url, tr("Uploading"), progress, overwrite=True)
 
 
 def download(
@@ -41,7 +42,7 @@ def download(
     """
     if Location.at(target).remote:
         raise ValueError(f"A download goes to this computer, not to {target}. Use upload.")
-    return _copy(url, target, "Downloading", progress, overwrite)
+    return _copy(url, target, tr("Downloading"), progress, overwrite)
 
 
 def list_files(url: Address, *, recursive: bool = False) -> list[Entry]:

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from mslab._base.translation import tr
 from mslab_widgets.common.chart import Axis, Chart
-from mslab_widgets.common.figure import Drawing
+from mslab_widgets.common.figure import Drawing, width_of
 from mslab_widgets.common.raster import address
 
 # Each line of a chart has a dash pattern as well as a colour.
@@ -144,5 +145,9 @@ def line_chart(
         chart.line(range(first, first + len(heights)), heights, colour, 2.2, dash=dash)
         if several:
             page.key(key, 13, name, colour, dash)
-            key += 58 + 6 * len(name)
-    return canvas(*size, f"{', '.join(lines)} against {x_name}", Markup(page.elements()))
+            key += 58 + width_of(name) * 6 // 7
+    return canvas(
+        *size,
+        tr("{lines} against {axis}", lines=", ".join(lines), axis=x_name),
+        Markup(page.elements()),
+    )

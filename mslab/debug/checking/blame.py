@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from mslab._base.translation import sentences, tr, tr_later
 from mslab.debug.checking.difference import Difference
 from mslab.debug.source import reading
 from mslab.debug.source.places import Place
@@ -20,13 +21,13 @@ _SYMPTOMS: dict[str, Callable[[RecordedTensor], bool]] = {
     "NaN": lambda x: not x.finite,
     "infinity": lambda x: not x.finite,
 }
-_HOLDS_ZEROS = "A parameter was never initialised: {path} holds all zeros."
-_HOLDS_STRAYS = "A parameter was never initialised: {path} holds stray numbers."
+_HOLDS_ZEROS = tr_later("A parameter was never initialised: {path} holds all zeros.")
+_HOLDS_STRAYS = tr_later("A parameter was never initialised: {path} holds stray numbers.")
 _OUTCOMES = {  # by the kind of the difference
-    "all zeros": "That makes the output all zeros.",
-    "NaN": "That makes the output NaN.",
-    "infinity": "That makes the output infinite.",
-    "constant": "That makes the output constant.",
+    "all zeros": tr_later("That makes the output all zeros."),
+    "NaN": tr_later("That makes the output NaN."),
+    "infinity": tr_later("That makes the output infinite."),
+    "constant": tr_later("That makes the output constant."),
 }
 
 
@@ -73,8 +74,10 @@ def parameter(
         if not inside or not any(np.array_equal(x, ours._data, True) for x in arrays):
             continue
         if never_initialised(path, ours, theirs) and (outcome or theirs is not None):
-            holds = (_HOLDS_STRAYS if ours._data.any() else _HOLDS_ZEROS).format(path=path)
-            found.detail = " ".join(filter(None, [holds, _in_the_reference(theirs), outcome]))
+            holds = tr(_HOLDS_STRAYS if ours._data.any() else _HOLDS_ZEROS, path=path)
+            found.detail = sentences(
+                holds, _in_the_reference(theirs), tr(outcome) if outcome else ""
+            )
             found.kind, found.parameter = "uninitialised parameter", path
             found.place = _where_set(cell, path) or found.place
             return
@@ -82,7 +85,9 @@ def parameter(
             found.parameter = found.parameter or path
     if found.parameter:
         found.kind, found.place = "parameter", _where_set(cell, found.parameter) or found.place
-        found.detail = f"The reference has other numbers in {found.parameter}."
+        found.detail = tr(
+            "The reference has other numbers in {parameter}.", parameter=found.parameter
+        )
 
 
 def _where_set(cell: Any, path: str) -> Place | None:
@@ -116,5 +121,5 @@ def _in_the_reference(theirs: Tensor | None) -> str:
         return ""
     low, high = theirs._data.min(), theirs._data.max()
     if low == high:
-        return f"The reference has only the number {low:.6g} there."
-    return f"The reference has numbers from {low:.3g} to {high:.3g} there."
+        return tr("The reference has only the number {low:.6g} there.", low=low)
+    return tr("The reference has numbers from {low:.3g} to {high:.3g} there.", low=low, high=high)

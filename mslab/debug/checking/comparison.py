@@ -10,7 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from mslab._base.retelling import retold
 from mslab._base.source import is_framework
+from mslab._base.translation import tr, tr_later
 from mslab.debug.checking import blame, pairing
 from mslab.debug.checking.difference import Difference, describe, outside, size_of
 from mslab.debug.checking.gradients import bprop_line, copied, input_names
@@ -87,7 +89,13 @@ class _Comparer:
         if ours.error and result.first is None:
             raise ours.error
         if ours.error:
-            result.notes.append(f"Later it raised {type(ours.error).__name__}: {ours.error}")
+            result.notes.append(
+                tr(
+                    "Later it raised {kind}: {message}",
+                    kind=type(ours.error).__name__,
+                    message=retold(str(ours.error)),
+                )
+            )
         if not ours.outputs and not ours.error:
             raise TypeError(f"{result.names[0]} returned no Tensor. Does it end with a return?")
         result.notes += ours.notes
@@ -102,10 +110,10 @@ class _Comparer:
         }
         changed = [path for path, (a, b) in pairs.items() if not np.array_equal(a._data, b._data)]
         if changed:
-            note = "The reference borrowed your values of {}."
+            note = tr_later("The reference borrowed your values of {names}.")
             if len(changed) > 3:
-                note = "The reference borrowed your values of {} and {} more."
-            self.result.notes.append(note.format(", ".join(changed[:3]), len(changed) - 3))
+                note = tr_later("The reference borrowed your values of {names} and {count} more.")
+            self.result.notes.append(tr(note, names=", ".join(changed[:3]), count=len(changed) - 3))
         return [pairs[path] for path in changed]
 
     # Two arrays
@@ -125,12 +133,16 @@ class _Comparer:
     def output_difference(self, call: Event, theirs: list[np.ndarray]) -> Difference | None:
         ours = [_kept(each) for each in call.outputs]
         if len(ours) != len(theirs):
-            detail = f"The number of tensors is {len(ours)}, but should be {len(theirs)}."
+            detail = tr(
+                "The number of tensors is {count}, but should be {wanted}.",
+                count=len(ours),
+                wanted=len(theirs),
+            )
             empty = np.empty(0)
-            return Difference("values", call.path, "the outputs", empty, empty, "shape", detail)
+            return Difference("values", call.path, tr("the outputs"), empty, empty, "shape", detail)
         floor = 1e-2 * min([1, *(size_of(_kept(x)) for x in call.tensors)])
         for position, (a, b) in enumerate(zip(ours, theirs, strict=True)):
-            what = f"output {position}" if len(ours) > 1 else "the output"
+            what = tr("output {position}", position=position) if len(ours) > 1 else tr("the output")
             if found := describe(
                 Difference("values", call.path, what, a, b), self.allowed(b, floor)
             ):
@@ -176,7 +188,9 @@ class _Comparer:
             if result.first or not seeds or result.recording.error or array.dtype.kind != "f":
                 continue
             ours = _kept(value.grad) if value.grad else np.zeros(value.shape)
-            blank = Difference("gradients", "", f"the gradient of {names[position]}", ours, ours)
+            blank = Difference(
+                "gradients", "", tr("the gradient of {name}", name=names[position]), ours, ours
+            )
             wrong, count = measure(blank, array, run, seeds, _SAMPLES, self.tolerance)
             gradients = wrong is None if count else gradients
             if wrong:
@@ -212,7 +226,7 @@ class _Comparer:
         ]
         modes = [getattr(each, "training", None) for each in (self.cell, self.reference)]
         if result.first and set(modes) == {True, False}:
-            result.notes.append("Only one of the two is in training mode: see set_train.")
+            result.notes.append(tr("Only one of the two is in training mode: see set_train."))
 
     def gradient_difference(
         self, a: Event, b: Event, ours: Event | None, theirs: Event | None
@@ -235,12 +249,14 @@ class _Comparer:
             # A parameter's gradient adds up the rounding of all that arrives.
             sizes = [size_of(g) * (g.size**0.5 if x.name else 1) for g in arriving]
             floor = 1e-2 * max(sizes, default=0)
-            blank = Difference("gradients", a.path, f"the gradient of {name}", mine, others)
+            blank = Difference(
+                "gradients", a.path, tr("the gradient of {name}", name=name), mine, others
+            )
             if found := describe(blank, self.allowed(others, floor)):
                 found.event, found.reference_event = ours or a, theirs or b
                 found.place = bprop_line(a.cell, None if x.name else position) or blame.place_of(a)
                 if ours and theirs and a.parent and not self.agree(ours.inputs, theirs.inputs):
-                    found.what = f"the gradient that reaches {a.path}"
+                    found.what = tr("the gradient that reaches {path}", path=a.path)
                     found.layer = _holder(a)
                 return found
         return None
@@ -268,7 +284,11 @@ class _Comparer:
         if other and call.parent and not self.agree(call.tensors, other.tensors):
             for a, b in zip(call.tensors, other.tensors, strict=False):
                 given = Difference(
-                    "values", _holder(call), f"the input of {call.path}", _kept(a), _kept(b)
+                    "values",
+                    _holder(call),
+                    tr("the input of {layer}", layer=call.path),
+                    _kept(a),
+                    _kept(b),
                 )
                 if describe(given, self.allowed(given.theirs, 1e-3)):
                     given.event, given.reference_event = a.made_by or call, b.made_by or other

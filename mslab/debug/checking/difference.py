@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import itertools
-import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from mslab._base.columns import padded, wrapped
+from mslab._base.translation import sentences, tr, tr_later
 from mslab.debug.source.places import Place
 from mslab.debug.stepper.recording import Event
 
@@ -55,29 +56,41 @@ class Difference:
 
     def lines(self, ours: str, theirs: str) -> list[str]:
         """The report, with a name for each side."""
-        rows = {"Tensor": self.what, "Diagnosis": self.detail}
+        rows = {tr("Tensor"): self.what, tr("Diagnosis"): self.detail}
         if self.wrong is not None and self.index is not None:
             a, b = self.ours[self.index], self.theirs[self.index]
             count = self.sampled or self.wrong.size
-            rows["How much"] = (
-                f"{int(self.wrong.sum()):,} of {count:,} numbers differ. The worst is at "
-                f"{list(self.index)}: {ours} {a:.6g}, {theirs} {b:.6g}."
+            rows[tr("How much")] = tr(
+                "{wrong:,} of {count:,} numbers differ. "
+                "The worst is at {index}: {ours} {a:.6g}, {theirs} {b:.6g}.",
+                wrong=int(self.wrong.sum()),
+                count=count,
+                index=list(self.index),
+                ours=ours,
+                a=a,
+                theirs=theirs,
+                b=b,
             )
-            rows["Where"] = "" if self.sampled else _where(self.wrong)
+            rows[tr("Where")] = "" if self.sampled else _where(self.wrong)
         lines = [
             line
             for title, text in rows.items()
             if text
-            for line in textwrap.wrap(
-                text, 100, initial_indent=f"  {title + ':':<13}", subsequent_indent=" " * 15
-            )
+            for line in wrapped(text, 100, _margin(title), " " * 15)
         ]
         if self.place and self.place.text:
-            lines += [f"  {'Look at:':<13}{self.place}", f"{'':<15}{self.place.text.strip()}"]
+            lines += [
+                _margin(tr("Look at")) + str(self.place),
+                f"{'':<15}{self.place.text.strip()}",
+            ]
         return lines
 
     def __repr__(self) -> str:
         return f"Difference(layer={self.layer!r}, what={self.what!r}, kind={self.kind!r})"
+
+
+def _margin(title: str) -> str:
+    return "  " + padded(tr("{title}:", title=title), 13)
 
 
 def size_of(array: np.ndarray) -> float:
@@ -121,67 +134,69 @@ def _kinds(d: Difference, a: np.ndarray, b: np.ndarray, allowed: Any) -> Iterato
 
     for axes in itertools.permutations(range(a.ndim)) if a.ndim == b.ndim <= _MOST_AXES else ():
         if a.transpose(axes).shape == b.shape and fits(a.transpose(axes)):
-            yield "transposed", f"The numbers are right after transpose{axes}."
+            yield "transposed", tr("The numbers are right after transpose{axes}.", axes=axes)
     if d.wrong is None:
-        detail = "The shape is {}, but should be {}."
+        detail = tr_later("The shape is {shape}, but should be {wanted}.")
         if a.size == b.size and fits(a.reshape(b.shape)):
-            detail = "The numbers are right, but the shape is {} and should be {}."
-        yield "shape", detail.format(a.shape, b.shape)
+            detail = tr_later(
+                "The numbers are right, but the shape is {shape} and should be {wanted}."
+            )
+        yield "shape", tr(detail, shape=a.shape, wanted=b.shape)
         return
     if (np.isnan(a) & d.wrong).any():
-        yield "NaN", "It holds NaN. Look for 0 / 0, inf - inf, or a root or log of a negative."
+        yield "NaN", tr("It holds NaN. Look for 0 / 0, inf - inf, or a root or log of a negative.")
     if (np.isinf(a) & d.wrong).any():
-        yield "infinity", "It holds infinity. Look for x / 0, log(0), or exp of a large number."
+        yield "infinity", tr("It holds infinity. Look for x / 0, log(0), or exp of a large number.")
     if not np.isfinite(b[d.wrong]).all():
-        yield "NaN", "The reference itself has NaN or infinity here."
+        yield "NaN", tr("The reference itself has NaN or infinity here.")
     if not a.any():
-        yield "all zeros", "It is all zeros. Is something multiplied by 0, or never filled in?"
+        yield "all zeros", tr("It is all zeros. Is something multiplied by 0, or never filled in?")
     if a.size > 1 and np.all(a == a.flat[0]) and not np.all(b == b.flat[0]):
-        yield "constant", f"Every number is {a.flat[0]:.6g}, whatever the input."
+        yield "constant", tr("Every number is {value:.6g}, whatever the input.", value=a.flat[0])
     factor = np.vdot(b, a).real / np.vdot(b, b).real
     if np.isfinite(factor) and factor and a.size > 1 and fits(a / factor):
         d.factor = float(factor)
-        detail = f"Every number is {factor:.4g} times what it should be."
-        yield "factor", detail + _hint(factor, a.shape)
+        detail = tr("Every number is {factor:.4g} times what it should be.", factor=factor)
+        yield "factor", sentences(detail, _hint(factor, a.shape))
     if a.size > 1 and fits(a - np.mean(a - b)):
-        yield "offset", f"Every number is off by the same {np.mean(a - b):+.6g}."
+        yield "offset", tr("Every number is off by the same {offset:+.6g}.", offset=np.mean(a - b))
     if (
         d.wrong.sum() > 1
         and not outside(np.sort(a[d.wrong]), np.sort(b[d.wrong]), np.max(allowed)).any()
     ):
-        yield "reordered", "The numbers are in another order. Check reshapes and transposes."
+        yield "reordered", tr("The numbers are in another order. Check reshapes and transposes.")
     if a.size == 1 and np.isfinite(factor):
         d.factor = float(factor)
-        detail = f"The number is {factor:.4g} times what it should be."
-        yield "factor", detail + _hint(factor, a.shape)
+        detail = tr("The number is {factor:.4g} times what it should be.", factor=factor)
+        yield "factor", sentences(detail, _hint(factor, a.shape))
     if d.largest < 0.01 * np.abs(b).max():
-        yield "slightly off", "It is slightly off. Check eps, n against n - 1, and the dtype."
+        yield "slightly off", tr("It is slightly off. Check eps, n against n - 1, and the dtype.")
     if d.wrong.mean() < 0.9:
-        yield "part", f"It is right in part. {_part(a, b, d.wrong)}"
-    yield "other", "There is no simple pattern: the formula itself differs."
+        yield "part", sentences(tr("It is right in part."), _part(a, b, d.wrong))
+    yield "other", tr("There is no simple pattern: the formula itself differs.")
 
 
 def _hint(factor: float, shape: tuple[int, ...]) -> str:
     if abs(factor + 1) < 1e-3:
-        return " The sign is flipped."
+        return tr("The sign is flipped.")
     for size in {*shape, int(np.prod(shape))} - {0, 1, 2}:
         if min(abs(factor / size - 1), abs(factor * size - 1)) < 1e-3:
-            return f" The shape is {shape}: is a sum mixed up with a mean?"
+            return tr("The shape is {shape}: is a sum mixed up with a mean?", shape=shape)
     return ""
 
 
 def _part(a: np.ndarray, b: np.ndarray, wrong: np.ndarray) -> str:
     if not a[wrong].any():
-        return "Each wrong number is 0."
+        return tr("Each wrong number is 0.")
     if not b[wrong].any():
-        return "Each wrong number should be 0: is a mask or a case missing?"
-    return "Check the indices, the padding, and each case of the formula."
+        return tr("Each wrong number should be 0: is a mask or a case missing?")
+    return tr("Check the indices, the padding, and each case of the formula.")
 
 
 def _where(wrong: np.ndarray) -> str:
     """The positions along each axis to which the differences keep, if it is not by chance."""
     if wrong.all() or wrong.sum() == 1:
-        return "They differ everywhere." if wrong.size > 1 and wrong.all() else ""
+        return tr("They differ everywhere.") if wrong.size > 1 and wrong.all() else ""
     parts = []
     for axis in range(wrong.ndim):
         hit = np.flatnonzero(np.moveaxis(wrong, axis, 0).reshape(wrong.shape[axis], -1).any(1))
@@ -190,9 +205,9 @@ def _where(wrong: np.ndarray) -> str:
         listed = f"{hit[0]}:{hit[-1] + 1}" if run else str(hit.tolist() if hit[1:].size else hit[0])
         parts.append(":" if whole else listed)
     if set(parts) != {":"}:
-        return f"They differ only within [{', '.join(parts)}]."
+        return tr("They differ only within [{names}].", names=", ".join(parts))
     for width in (1, 2, 3) if wrong.ndim == 4 else ():
         inner = wrong[..., width:-width, width:-width]
         if inner.size and not inner.any():
-            return "They differ only at the borders of the images, as with other padding."
-    return "The differences are scattered over the tensor."
+            return tr("They differ only at the borders of the images, as with other padding.")
+    return tr("The differences are scattered over the tensor.")

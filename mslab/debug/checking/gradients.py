@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from mslab._base import checks
+from mslab._base.translation import tr, tr_later
 from mslab.debug.checking.difference import Difference, outside
 from mslab.debug.checking.measuring import measure, random_seeds
 from mslab.debug.source import reading
@@ -24,8 +25,8 @@ from mslab.ops.arguments import as_tensor
 from mslab.ops.gradient import Forward
 from mslab.tensor import Tensor, wrap
 
-_OTHERS_RIGHT = "Right: {right} ({count:,} numbers agree with finite differences)."
-_ALL_RIGHT = (
+_OTHERS_RIGHT = tr_later("Right: {right} ({count:,} numbers agree with finite differences).")
+_ALL_RIGHT = tr_later(
     "The gradients of {name} are right: {right} ({count:,} numbers agree with finite differences)."
 )
 
@@ -55,20 +56,26 @@ class GradientCheck:
 
     def __repr__(self) -> str:
         if self.inner is not None:
-            return f"The gradients of {self.name} go wrong in one of its cells.\n{self.inner}"
+            return (
+                tr("The gradients of {name} go wrong in one of its cells.", name=self.name)
+                + f"\n{self.inner}"
+            )
         lines = []
         for name, difference in self.wrong.items():
-            lines += [f"{self.name} gives a wrong gradient for {name}."]
-            lines += difference.lines("computed", "measured")
+            lines += [tr("{cell} gives a wrong gradient for {name}.", cell=self.name, name=name)]
+            lines += difference.lines(tr("computed"), tr("measured"))
         right = [name for name, count in self.measured.items() if count and name not in self.wrong]
         if right:
             count = sum(self.measured[name] for name in right)
             text = _OTHERS_RIGHT if lines else _ALL_RIGHT
-            lines.append(text.format(name=self.name, right=", ".join(right), count=count))
+            lines.append(tr(text, name=self.name, right=", ".join(right), count=count))
         if unknown := [name for name, count in self.measured.items() if not count]:
             lines.append(
-                f"Not checked: {', '.join(unknown)}. The output is NaN or infinite there. Choose "
-                "inputs at which the function is defined."
+                tr(
+                    "Not checked: {names}. The output is NaN or infinite there. Choose inputs at "
+                    "which the function is defined.",
+                    names=", ".join(unknown),
+                )
             )
         return "\n".join(lines)
 
@@ -118,7 +125,9 @@ def input_names(function: Any, inputs: Any) -> list[str]:
     with suppress(TypeError, ValueError):
         given = inspect.signature(getattr(function, "construct", function)).parameters.values()
         names = [each.name for each in given if each.kind <= each.POSITIONAL_OR_KEYWORD]
-    names += [f"input {position}" for position in range(len(names), len(inputs))]
+    names += [
+        tr("input {position}", position=position) for position in range(len(names), len(inputs))
+    ]
     return [
         name if isinstance(value, Tensor) else f"{name}[{index}]"
         for name, value in zip(names, inputs, strict=False)
@@ -160,7 +169,7 @@ def _check(cell: Any, inputs: tuple, samples: int, name: str, path: str) -> Grad
         if tensor._data.dtype.kind != "f" or not tensor.size:
             continue
         each, claim = names[position], claims[position]
-        blank = Difference("gradients", path, f"the gradient of {each}", claim, claim)
+        blank = Difference("gradients", path, tr("the gradient of {name}", name=each), claim, claim)
         found, count = measure(blank, tensor._data, lambda: run(precise), seeds, samples)
         result.measured[each] = count
         if found:
@@ -197,16 +206,18 @@ def _usual_slips(found: Difference, doubled: np.ndarray, claims: dict, owner: An
     room = 0.01 * np.abs(found.theirs[known]).max()
     if not found.ours.any():
         if hasattr(owner, "bprop"):
-            found.detail = (
+            found.detail = tr(
                 "It is all zeros. With a bprop, a parameter gets only what that returns for it: "
                 "`return (input_gradients,), {self.weight: gradient}`."
             )
         return
     if np.array_equal(doubled, found.ours):
         found.kind = "ignores dout"
-        found.detail = "It does not depend on dout. By the chain rule, multiply it by dout."
+        found.detail = tr("It does not depend on dout. By the chain rule, multiply it by dout.")
     for name, claim in claims.items():
         alike = claim is not found.ours and claim.shape == found.theirs.shape
         if alike and not outside(claim[known], found.theirs[known], room).any():
             found.kind = "swapped"
-            found.detail = f"It matches what is returned for {name}. Are the two swapped?"
+            found.detail = tr(
+                "It matches what is returned for {name}. Are the two swapped?", name=name
+            )

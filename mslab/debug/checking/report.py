@@ -5,19 +5,28 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from mslab._base.columns import padded, width
+from mslab._base.retelling import retold
+from mslab._base.translation import tr, tr_later
 from mslab.debug.checking.difference import Difference
 from mslab.debug.stepper.recording import Event, Recording
 
 _MOST_ROWS = 12
 _AGREE = {  # by whether gradients were compared, and whether there are several layers
-    (False, False): "{} and the reference {} agree in their values.",
-    (False, True): "{} and the reference {} agree in their values, at each of {} layers.",
-    (True, False): "{} and the reference {} agree in their values and gradients.",
-    (True, True): "{} and the reference {} agree in their values and gradients, at each of {} "
-    "layers.",
+    (False, False): tr_later("{ours} and the reference {theirs} agree in their values."),
+    (False, True): tr_later(
+        "{ours} and the reference {theirs} agree in their values, at each of {count} layers."
+    ),
+    (True, False): tr_later(
+        "{ours} and the reference {theirs} agree in their values and gradients."
+    ),
+    (True, True): tr_later(
+        "{ours} and the reference {theirs} agree in their values and gradients, at each "
+        "of {count} layers."
+    ),
 }
-_PART = "{} and the reference {} first part in the outermost call."
-_PART_AT = "{} and the reference {} first part at {layer}."
+_PART = tr_later("{ours} and the reference {theirs} first part in the outermost call.")
+_PART_AT = tr_later("{ours} and the reference {theirs} first part at {layer}.")
 
 
 class Layer(NamedTuple):
@@ -56,29 +65,30 @@ class Comparison:
         return self.agrees
 
     def __repr__(self) -> str:
-        first = self.first
+        first, names = self.first, {"ours": self.names[0], "theirs": self.names[1]}
         if first is None:
             text = _AGREE[any(each.gradients for each in self.layers), len(self.layers) > 2]
-            lines = [text.format(*self.names, len(self.layers) - 1)]
+            lines = [tr(text, **names, count=len(self.layers) - 1)]
         else:
             name = next((f" ({x.name})" for x in self.layers if x.path == first.layer), "")
             text = _PART_AT if first.layer else _PART
-            lines = [text.format(*self.names, layer=first.layer + name)]
-            lines += first.lines("yours", "reference")
+            lines = [tr(text, **names, layer=first.layer + name)]
+            lines += first.lines(tr("yours"), tr("reference"))
             lines += self._table(first) if len(self.layers) > 1 else []
-        return "\n".join([*lines, *self.notes])
+        return "\n".join([*lines, *map(retold, self.notes)])
 
     def _table(self, first: Difference) -> list[str]:
-        words = {True: "same", False: "DIFFER", None: "-"}
-        rows = [("Layer", "Type", "Values", "Gradients")]
+        words = {True: tr("same"), False: tr("DIFFER"), None: "-"}
+        rows = [(tr("Layer"), tr("Type"), tr("Values"), tr("Gradients"))]
         rows += [
-            (x.path or "(whole)", x.name, words[x.values], words[x.gradients]) for x in self.layers
+            (x.path or tr("(whole)"), x.name, words[x.values], words[x.gradients])
+            for x in self.layers
         ]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        head, *lines = ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+        widths = [max(map(width, column)) for column in zip(*rows, strict=True)]
+        head, *lines = ["  " + "  ".join(map(padded, row, widths)).rstrip() for row in rows]
         ours = [x.path == first.layer and False in (x.values, x.gradients) for x in self.layers]
         at = ours.index(True) if any(ours) else len(lines) - 1
-        lines[at] += "  <- first"
+        lines[at] += "  <- " + tr("first")
         start = max(0, min(at - _MOST_ROWS // 2, len(lines) - _MOST_ROWS))
         before, after = start > 0, start + _MOST_ROWS < len(lines)
         return ["", head, *["  ..."] * before, *lines[start:][:_MOST_ROWS], *["  ..."] * after]

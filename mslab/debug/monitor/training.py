@@ -15,6 +15,7 @@ import numpy as np
 from mslab import nn
 from mslab._base import checks
 from mslab._base.notices import say
+from mslab._base.translation import tr
 from mslab.debug.doctor import Doctor
 from mslab.debug.monitor.evaluation import Evaluation, Regression, evaluate
 from mslab.debug.monitor.history import LONGEST_TEXT, NAMES, History
@@ -271,7 +272,7 @@ class TrainingRecorder(Callback):
         if number is None or _array(rate).dtype == bool or not 0 <= number < 1e30:
             raise ValueError(f"A learning rate is a number from 0 up, but got {rate!r}.")
         self._probe.set_rate(number)
-        self.history.mark(f"rate {number:.3g}")
+        self.history.mark(tr("rate {rate:.3g}", rate=number))
         self._read_rate()
 
     # The run

@@ -5,7 +5,9 @@ from __future__ import annotations
 import functools
 from typing import Any
 
+from mslab._base.columns import padded
 from mslab._base.source import Line
+from mslab._base.translation import tr, tr_later
 from mslab.debug.profiler.stopwatch import COMPILE, DATA, MOST_EVENTS, PYTHON, Account, Stopwatch
 from mslab.graph.origin import layer_name
 from mslab.nn import Optimizer
@@ -14,10 +16,12 @@ VERSION = 1
 PHASES = ("data", "forward", "backward", "update", "compile", "other")
 _NO_OPS = {DATA: "data", COMPILE: "compile", PYTHON: "other"}
 _GROUPINGS = {
-    "op": lambda row: f"({row['op']})" if row["op"] in _NO_OPS else row["op"],
-    "layer": lambda row: row["layer"] or f"({row['op']})",
-    "line": lambda row: (
-        f"{Line(row['file'], row['line'])}  {row['text']}" if row["file"] else f"({row['op']})"
+    tr_later("op"): lambda row: f"({op_name(row['op'])})" if row["op"] in _NO_OPS else row["op"],
+    tr_later("layer"): lambda row: row["layer"] or f"({op_name(row['op'])})",
+    tr_later("line"): lambda row: (
+        f"{Line(row['file'], row['line'])}  {row['text']}"
+        if row["file"]
+        else f"({op_name(row['op'])})"
     ),
 }
 _LARGEST_PART = {  # what is said if it takes more than half of the time, and if less
@@ -39,6 +43,11 @@ _SHARES_BESIDE_COMPILING = (
     "Apart from compiling, {computation:.0%} of the time went into computing, {data:.0%} into "
     "waiting for data, and {other:.0%} into other Python code, such as callbacks."
 )
+
+
+def op_name(op: str) -> str:
+    """For display. Three of the accounts are no ops, and are named by words."""
+    return tr(op) if op in _NO_OPS else op
 
 
 def _described(account: Account) -> dict[str, Any]:
@@ -140,13 +149,16 @@ def trace_of(watch: Stopwatch) -> dict[str, Any]:
 def table(profile: dict[str, Any], by: str, rows: int) -> str:
     if by not in _GROUPINGS:
         raise ValueError(f"by must be 'op', 'layer' or 'line', but got {by!r}.")
-    groups = {f"({DATA})": [profile["phases"]["data"], 0.0, 0.0]}  # in all, forward, backward
+    groups = {
+        f"({op_name(DATA)})": [profile["phases"]["data"], 0.0, 0.0]
+    }  # in all, forward, backward
     for row in profile["ops"]:
         times = groups.setdefault(_GROUPINGS[by](row), [0.0, 0.0, 0.0])
         for column, phase in enumerate((row["phase"], "forward", "backward")):
             times[column] += row["seconds"] * (row["phase"] == phase)
     scale, total = 1000 / max(profile["steps"], 1), profile["seconds"] or 1
-    lines = [f"{'ms/step':>8} {'forward':>8} {'backward':>8} {'share':>6}  {by}"]
+    heads = {tr("ms/step"): 8, tr("forward"): 8, tr("backward"): 8, tr("share"): 6}
+    lines = [" ".join(padded(*head, ">") for head in heads.items()) + f"  {tr(by)}"]
     for name, times in sorted(groups.items(), key=lambda group: -group[1][0])[:rows]:
         columns = " ".join(f"{each * scale:8.3f}" if each else " " * 8 for each in times)
         lines += [f"{columns} {times[0] / total:6.0%}  {name}"] if times[0] else []

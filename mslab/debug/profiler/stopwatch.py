@@ -9,13 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from mslab._base.translation import tr_later
 from mslab.dispatch import Step
 from mslab.graph.origin import Locator, Origin
 from mslab.nn import Optimizer
 
 Account = tuple[str, Origin, tuple[str, ...]]  # an op's name, its origin, its native kernels
 
-PYTHON, COMPILE, DATA = "Python", "Compile", "Waiting for data"
+PYTHON, COMPILE, DATA = "Python", tr_later("Compile"), tr_later("Waiting for data")
 MOST_EVENTS = 20_000
 # Inside a cell, a shorter pause is the cost of calling the next op. A longer one is other code.
 _PAUSE = 1e-4

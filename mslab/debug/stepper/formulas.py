@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mslab._base.translation import tr, tr_later
 from mslab.debug.stepper.recording import Event, RecordedTensor
 from mslab.dispatch import Op
 from mslab.ops.math import einstein
@@ -25,32 +26,40 @@ _SHORT_TERMS = 6
 ELEMENTWISE = ("elementwise", "activation")  # each element comes from the same one of each input
 _TYPESET = {" ** 2": "²", "**": "^", "*": "×", "-": "−"}
 _PRODUCTS = {  # by which of the two matrices are transposed
-    (False, False): "row {} of {} times column {} of {}, pair by pair, added up",
-    (False, True): "row {} of {} times row {} of {}, pair by pair, added up",
-    (True, False): "column {} of {} times column {} of {}, pair by pair, added up",
-    (True, True): "column {} of {} times row {} of {}, pair by pair, added up",
+    (False, False): tr_later(
+        "row {i} of {first} times column {j} of {second}, pair by pair, added up"
+    ),
+    (False, True): tr_later("row {i} of {first} times row {j} of {second}, pair by pair, added up"),
+    (True, False): tr_later(
+        "column {i} of {first} times column {j} of {second}, pair by pair, added up"
+    ),
+    (True, True): tr_later(
+        "column {i} of {first} times row {j} of {second}, pair by pair, added up"
+    ),
 }
-STATES = ("hidden state", "cell state")
+STATES = (tr_later("hidden state"), tr_later("cell state"))
 # One step of each recurrent layer. Wx and Uh are weighted sums of the input and the hidden state.
 _STEPS = {
     "tanh": [(STATES[0], "h", "tanh(Wx + Uh)")],
     "relu": [(STATES[0], "h", "max(Wx + Uh, 0)")],
     "gru": [
-        ("reset gate", "r", "sigmoid(Wx + Uh)"),
-        ("update gate", "z", "sigmoid(Wx + Uh)"),
-        ("candidate", "n", "tanh(Wx + r × (Uh))"),
+        (tr_later("reset gate"), "r", "sigmoid(Wx + Uh)"),
+        (tr_later("update gate"), "z", "sigmoid(Wx + Uh)"),
+        (tr_later("candidate"), "n", "tanh(Wx + r × (Uh))"),
         (STATES[0], "h", "(1 − z) × n + z × h_old"),
     ],
     "lstm": [
-        ("input gate", "i", "sigmoid(Wx + Uh)"),
-        ("forget gate", "f", "sigmoid(Wx + Uh)"),
-        ("cell gate", "g", "tanh(Wx + Uh)"),
-        ("output gate", "o", "sigmoid(Wx + Uh)"),
+        (tr_later("input gate"), "i", "sigmoid(Wx + Uh)"),
+        (tr_later("forget gate"), "f", "sigmoid(Wx + Uh)"),
+        (tr_later("cell gate"), "g", "tanh(Wx + Uh)"),
+        (tr_later("output gate"), "o", "sigmoid(Wx + Uh)"),
         (STATES[1], "c", "f × c_old + i × g"),
         (STATES[0], "h", "o × tanh(c)"),
     ],
 }
 GATES = {kind: [x[0] for x in lines if x[0] not in STATES] for kind, lines in _STEPS.items()}
+_PARTS = {line[0] for lines in _STEPS.values() for line in lines}
+_PARTS |= {tr_later("total"), tr_later("mean"), tr_later("variance")}
 
 
 class Working(NamedTuple):
@@ -61,6 +70,11 @@ class Working(NamedTuple):
     text: str
     full: str
     result: float
+
+    @property
+    def title(self) -> str:
+        """The name in the user's language, unless it is an op's."""
+        return tr(self.name) if self.name in _PARTS else self.name
 
 
 @dataclass
@@ -113,7 +127,7 @@ class Element:
             chosen = slice(limit) if telling is None or limit >= count else np.sort(telling[:limit])
             rows = zip(*(column[chosen] for column in columns), strict=True)
             terms = [pattern.format(*map(self.number, row)) for row in rows]
-            more = [f"{count - limit:,} more terms"] * (count > limit)
+            more = [tr("{count:,} more terms", count=count - limit)] * (count > limit)
             return around.format(joint.join(terms + more) or "0")
 
         return [written(count if count < 10 else _SHORT_TERMS), written(_MOST_TERMS)]
@@ -172,11 +186,17 @@ def _product(at: Element) -> Derivation:
         for i, (term, array) in enumerate(zip(terms, at.arrays, strict=True))
     ]
     factors = [np.ravel(each) for each in np.broadcast_arrays(*(numbers for numbers, _ in taken))]
-    words = "the products over the letters that the result lacks, added up"
+    words = tr("the products over the letters that the result lacks, added up")
     if at.record.kind == "product":
-        names = ("the input", "the weight") if at.op.inputs[1].name else ("the first", "the second")
+        names = (
+            (tr("the input"), tr("the weight"))
+            if at.op.inputs[1].name
+            else (tr("the first"), tr("the second"))
+        )
         flips = terms[0][-1] != "k", terms[1][-1] == "k"
-        words = _PRODUCTS[flips].format(at.index[-2], names[0], at.index[-1], names[1])
+        words = tr(
+            _PRODUCTS[flips], i=at.index[-2], first=names[0], j=at.index[-1], second=names[1]
+        )
     line = at.line(words, at.terms(" × ".join(["{}"] * len(terms)), *factors))
     return Derivation([line], [operand for _, operand in taken], factors=factors)
 
@@ -184,7 +204,11 @@ def _product(at: Element) -> Derivation:
 def _embedding(at: Element) -> Derivation:
     *place, column = at.index
     row, ids = at.take(1, *place)
-    words = f"the id {row} picks row {row} of the table, and this is its column {column}"
+    words = tr(
+        "the id {row} picks row {row} of the table, and this is its column {column}",
+        row=row,
+        column=column,
+    )
     return Derivation(
         [at.line(words, f"table[{row}, {column}]")], [ids, at.take(0, row, column)[1]]
     )
@@ -199,7 +223,7 @@ def _recurrent(at: Element) -> Derivation:
         return Derivation([], [at.take(2, part, sample, unit)[1]])
     old, new, size = states[:, before, sample], states[:, after, sample, unit], states.shape[3]
     if not at.arrays[1][step, sample]:
-        words = "the sequence has ended, so the state stays as it is"
+        words = tr("the sequence has ended, so the state stays as it is")
         return Derivation([at.line(words, at.number(at.result), STATES[part])], [])
     x, given = at.take(0, step, sample, np.arange(at.arrays[0].shape[2]))
     rows, operands = np.arange(unit, len(at.arrays[3]), size), [given]
@@ -232,7 +256,7 @@ def _filled(formula: str, numbers: dict[str, str]) -> str:
 def _bias_add(at: Element) -> Derivation:
     (x, first), (bias, second) = at.take(0, *at.index), at.take(1, at.index[1])
     text = f"{at.number(x)} + {at.number(bias)}"
-    return Derivation([at.line(f"plus bias[{at.index[1]}]", text)], [first, second])
+    return Derivation([at.line(tr("plus bias[{index}]", index=at.index[1]), text)], [first, second])
 
 
 def _under_window(at: Element, channels: np.ndarray, transposed: bool = False) -> tuple[Any, Any]:
@@ -276,7 +300,9 @@ def _convolution(at: Element) -> Derivation:
         }
         for channel, part, w in zip(channels, patch, weights, strict=True)
     ]
-    words = f"each input under the window times its weight in filter {out}, added up"
+    words = tr(
+        "each input under the window times its weight in filter {filter}, added up", filter=out
+    )
     return Derivation([at.line(words, at.terms("{} × {}", x, weights))], [first, second], windows)
 
 
@@ -284,11 +310,11 @@ def _pooling(at: Element) -> Derivation:
     patch, operand = _under_window(at, np.array(at.index[1:2]))
     if at.record is kernel_ops.max_pool:
         text = at.terms("{}", patch.compressed(), around="max({})", joint=", ")
-        line = at.line("the largest number under the window", text)
+        line = at.line(tr("the largest number under the window"), text)
     else:
         count = 1 / at.settings["scale"]
         text = at.terms("{}", patch.compressed(), around=f"({{}}) / {count:.12g}")
-        words = "the sum under the window" if count == 1 else "the mean under the window"
+        words = tr("the sum under the window") if count == 1 else tr("the mean under the window")
         line = at.line(words, text)
     return Derivation([line], [operand], [{"channel": at.index[1], "input": patch[0]}])
 
@@ -313,12 +339,12 @@ def _reduction(at: Element) -> Derivation:
     around = {"sum": "{}", "mean": f"({{}}) / {x.size}"}.get(how)
     text = at.terms("{}", x, around=around or f"{how}({{}})", joint=" + " if around else ", ")
     words = {
-        "sum": "the sum of {:,} numbers",
-        "mean": "the mean of {:,} numbers",
-        "max": "the largest of {:,} numbers",
-        "min": "the smallest of {:,} numbers",
-    }.get(how, "the {1} of {0:,} numbers")
-    return Derivation([at.line(words.format(x.size, how), text)], [operand])
+        "sum": tr_later("the sum of {count:,} numbers"),
+        "mean": tr_later("the mean of {count:,} numbers"),
+        "max": tr_later("the largest of {count:,} numbers"),
+        "min": tr_later("the smallest of {count:,} numbers"),
+    }.get(how, tr_later("the {result} of {count:,} numbers"))
+    return Derivation([at.line(tr(words, count=x.size, result=how), text)], [operand])
 
 
 def _softmax(at: Element) -> Derivation:
@@ -335,12 +361,12 @@ def _softmax(at: Element) -> Derivation:
         total = np.exp(x.astype(np.float64) - shift).sum()
     share = f"{power.format(own)} / {at.number(total)}"
     words = {
-        "share": "this score's share of the total",
-        "log(share)": "the logarithm of this score's share",
-        "-log(share)": f"−log of the share of the label, {index[-1]}",
+        "share": tr("this score's share of the total"),
+        "log(share)": tr("the logarithm of this score's share"),
+        "-log(share)": tr("−log of the share of the label, {label}", label=index[-1]),
     }.get(at.record.formula, at.formula())
     text = at.formula(share=share)
-    first = at.line("exp of every score, added up", at.terms(power, x), "total", total)
+    first = at.line(tr("exp of every score, added up"), at.terms(power, x), "total", total)
     return Derivation([first, at.line(words, text)], [operand, *operands])
 
 
@@ -350,13 +376,17 @@ def _statistics(at: Element, axes: Sequence[int], over: str) -> tuple[list, list
     mean, variance, each = x.mean(dtype=np.float64), x.var(dtype=np.float64), f"({{}}) / {x.size}"
     squares = at.terms(f"({{}} − {at.number(mean)})²", x, around=each)
     first = at.line(over, at.terms("{}", x, around=each), "mean", mean)
-    return [first, at.line(over, squares, "variance", variance)], [mean, variance], operand
+    return (
+        [first, at.line(over, squares, "variance", variance)],
+        [mean, variance],
+        operand,
+    )
 
 
 def _normalization(at: Element) -> Derivation:
     if len(at.arrays) > 1:
         return _batch_norm(at)
-    lines, both, operand = _statistics(at, at.settings["axis"], "of the numbers in this group")
+    lines, both, operand = _statistics(at, at.settings["axis"], tr("of the numbers in this group"))
     template, numbers = "({} − {}) / sqrt({} + {})", [at.arrays[0][at.index], *both]
     text = template.format(*map(at.number, [*numbers, at.settings["eps"]]))
     words = template.format("x", "mean", "variance", "eps")
@@ -369,7 +399,7 @@ def _batch_norm(at: Element) -> Derivation:
     numbers, operands = [number for number, _ in taken], [operand for _, operand in taken]
     if at.record is kernel_ops.batch_norm:
         axes = [axis for axis in range(len(at.index)) if axis != 1]
-        over = f"of channel {channel}, over the whole batch"
+        over = tr("of channel {channel}, over the whole batch", channel=channel)
         lines, both, operands[0] = _statistics(at, axes, over)
         numbers = [*numbers, *map(np.asarray, both)]
     template = "({0} − {3}) / sqrt({4} + {5}) × {1} + {2}"
@@ -383,7 +413,7 @@ def _weighed(at: Element) -> Derivation:
     every = np.indices(at.arrays[0].shape) if at.settings.get("add_up") else at.index
     (losses, first), (shares, second) = at.take(0, *every), at.take(1, *every)
     text = at.terms("{} × {}", np.where(shares == 0, 0, losses), shares)
-    return Derivation([at.line("each sample's loss times its share", text)], [first, second])
+    return Derivation([at.line(tr("each sample's loss times its share"), text)], [first, second])
 
 
 _BY_OP = {einstein._einsum: _product, embedding_op: _embedding}

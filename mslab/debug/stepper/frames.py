@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from mslab._base.source import is_learners, is_own, span_at
+from mslab._base.translation import tr
 from mslab.debug.source.places import Source
 from mslab.debug.stepper.recording import Event, RecordedTensor
 from mslab.nn.cell import Cell
@@ -228,7 +229,11 @@ class _Brief(reprlib.Repr):
             return f"{type(x).__name__}{x.shape}"
         if isinstance(x, float | complex | bool | np.generic | range | slice | None):
             return str(x)
-        return f"a {type(x).__name__} cell" if isinstance(x, Cell) else f"a {type(x).__name__}"
+        return (
+            tr("a {kind} cell", kind=type(x).__name__)
+            if isinstance(x, Cell)
+            else tr("a {kind}", kind=type(x).__name__)
+        )
 
 
 _brief = _Brief().repr

@@ -10,12 +10,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mslab._base.columns import padded, width
+from mslab._base.retelling import retold
+from mslab._base.translation import tr, tr_later
 from mslab.debug.source.places import Excerpt
 from mslab.dispatch import Op
 from mslab.graph.ir import CellCall, Node, Value
 
 __all__ = ["Event", "RecordedTensor", "Recording", "Summary"]
 
+HEADINGS = (
+    tr_later("Layer"),
+    tr_later("Type"),
+    tr_later("Input"),
+    tr_later("Output"),
+    tr_later("Parameters"),
+)
 _MIXING = ("product", "convolution", "normalization", "pooling", "reduction", "weighting")
 
 
@@ -271,9 +281,9 @@ class Recording:
             depth = sum(each.kind == "cell" for each in call.ancestors())
             own = {value.name: value.size for value in call.parameters.values()}
             count = f"{sum(own.values()):,}" if own else ""
-            count = "shared" if own and counted.issuperset(own) else count
+            count = tr("shared") if own and counted.issuperset(own) else count
             counted.update(own)
-            output = "failed" if call.failed else _shapes(call.outputs)
+            output = tr("failed") if call.failed else _shapes(call.outputs)
             name = "  " * depth + (call.path or call.name)
             rows.append((name, call.name, _shapes(call.tensors), output, count))
         return rows
@@ -282,32 +292,46 @@ class Recording:
         """The lines below the table."""
         total = sum(value.size for value in self.parameters.values())
         trainable = sum(self.parameters[path].size for path in self.trainable)
-        lines = [f"{total:,} parameters, {trainable:,} trainable"]
+        lines = [
+            tr("{total:,} parameters, {trainable:,} trainable", total=total, trainable=trainable)
+        ]
         if trainable == total:
-            lines = [f"{total:,} parameters, all trainable" if total else "No parameters"]
+            lines = [
+                tr("{total:,} parameters, all trainable", total=total)
+                if total
+                else tr("No parameters")
+            ]
         if self.loss and self.loss.size:
-            mean = f"{self.loss.summary.mean:.6g}" if self.loss.finite else "not finite"
-            lines.append(f"Loss: {mean}" if self.loss.size == 1 else f"Mean loss: {mean}")
+            mean = f"{self.loss.summary.mean:.6g}" if self.loss.finite else tr("not finite")
+            lines.append(
+                tr("Loss: {loss}", loss=mean)
+                if self.loss.size == 1
+                else tr("Mean loss: {loss}", loss=mean)
+            )
         if first := self.first_nonfinite:
             lines.append(
-                f"First NaN or infinity: the gradient of {_where(first)}"
+                tr("First NaN or infinity: the gradient of {place}", place=_where(first))
                 if first.mirrors
-                else f"First NaN or infinity: {_where(first)}"
+                else tr("First NaN or infinity: {place}", place=_where(first))
             )
         if self.failure:
             where, back = _where(self.failure), self.failure.mirrors
-            lines.append(f"Stopped in the gradient of {where}" if back else f"Stopped in {where}")
+            lines.append(
+                tr("Stopped in the gradient of {place}", place=where)
+                if back
+                else tr("Stopped in {place}", place=where)
+            )
             lines.append(f"{type(self.error).__name__}: {self.error}")
-        return lines + self.notes
+        return [*lines, *map(retold, self.notes)]
 
     def __repr__(self) -> str:
-        rows = [("Layer", "Type", "Input", "Output", "Parameters"), *self.table()]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        rows = [tuple(map(tr, HEADINGS)), *self.table()]
+        widths = [max(map(width, column)) for column in zip(*rows, strict=True)]
         lines = [
-            "  ".join([*map(str.ljust, row[:-1], widths), row[-1].rjust(widths[-1])]).rstrip()
+            "  ".join([*map(padded, row[:-1], widths), padded(row[-1], widths[-1], ">")]).rstrip()
             for row in rows
         ]
-        rule = "-" * len(lines[0])
+        rule = "-" * width(lines[0])
         return "\n".join([lines[0], rule, *lines[1:], rule, *self.remarks()])
 
 
@@ -331,4 +355,13 @@ def _shapes(values: list[RecordedTensor]) -> str:
 
 def _where(event: Event) -> str:
     name = f"{event.name} ({event.path})" if event.path else event.name
-    return f"{name}, line {event.place.span[0]}: {event.place.text}" if event.place else name
+    return (
+        tr(
+            "{name}, line {line}: {code}",
+            name=name,
+            line=event.place.span[0],
+            code=event.place.text,
+        )
+        if event.place
+        else name
+    )

@@ -35,7 +35,7 @@ class Arithmetic:
     unexplained: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:
-        return "\n".join(f"{line.name}: {line.text} = {line.result:.4g}" for line in self.lines)
+        return "\n".join(f"{line.title}: {line.text} = {line.result:.4g}" for line in self.lines)
 
 
 def arithmetic(event: Event, index: Any, *, output: int = 0, digits: int = 4) -> Arithmetic:

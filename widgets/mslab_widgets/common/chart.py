@@ -12,8 +12,9 @@ from typing import Any
 
 import numpy as np
 
+from mslab._base.translation import tr
 from mslab.debug.monitor.histogram import HIGHEST, LOWEST
-from mslab_widgets.common.figure import COLOURS, DASHES, ORANGE, Drawing
+from mslab_widgets.common.figure import COLOURS, DASHES, ORANGE, Drawing, width_of
 
 _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
@@ -40,7 +41,7 @@ class Axis:
 
     @classmethod
     def of_steps(cls, first: float, last: float) -> "Axis":
-        return cls(first, last, {at: f"{at:,.0f}" for at in _round(first, last, 1)}, "step")
+        return cls(first, last, {at: f"{at:,.0f}" for at in _round(first, last, 1)}, tr("step"))
 
     @classmethod
     def between(cls, ends: list[float], name: str = "") -> "Axis":
@@ -131,7 +132,7 @@ def curve_chart(
     values = np.concatenate([[room], *pale, *(each["smooth"] for each in lines)])
     chart = Chart(page, box, steps, Axis.around(values, log))
     for line, raw in zip(lines, pale, strict=True):
-        at, colour, dash = line["step"], COLOURS[line["run"] % 4], DASHES[line["run"] % 8]
+        at, colour, dash = line[tr("step")], COLOURS[line["run"] % 4], DASHES[line["run"] % 8]
         if len(raw):
             chart.line(at.repeat(2), raw, colour, 1, 0.32, dash)
         chart.line(at, line["smooth"], colour, 2.5 if len(at) > 1 else 7, 1, dash)
@@ -145,7 +146,7 @@ class LayerChart(Chart):
         """The names take room from the box's left, and many rows make it taller."""
         names, (left, top, right, bottom) = [cut(row["name"], 24) for row in rows], box
         box = (
-            left + 7 * max([4, *map(len, names)]) + 8,
+            left + max([28, *map(width_of, names)]) + 8,
             top,
             right,
             max(bottom, top + 18 * len(rows)),

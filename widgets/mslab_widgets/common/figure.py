@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from mslab._base.files import atomic_write
-from mslab_datasets.font import lend_to_matplotlib
+from mslab_datasets.font import FALLBACKS, lend_to_matplotlib
 from mslab_widgets.common.raster import NOT_XML, address, to_png
 
 GREY, ORANGE = "#555555", "#cf6a00"  # on white paper, whatever the theme
@@ -96,7 +96,8 @@ class Drawing:
         return (
             f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
             f'viewBox="{-_MARGIN} {-_MARGIN} {width} {height}" style="background: white" '
-            'font-family="system-ui, sans-serif" font-size="12" stroke-linecap="round">'
+            f'font-family="system-ui, sans-serif, {FALLBACKS}" font-size="12" '
+            'stroke-linecap="round">'
             f"{self.elements()}</svg>"
         )
 

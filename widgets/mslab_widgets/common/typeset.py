@@ -23,6 +23,8 @@ _NAMESPACE = ' xmlns="http://www.w3.org/2000/svg"'
 _INLINE = {"a", "b", "code", "del", "em", "i", "small", "span", "strong", "sub", "sup"}
 _BOLD = {"b", "figcaption", "strong", "th"}
 _ROWS = {"mslab-beside": 16, "mslab-rows": 4}  # and the gaps in them
+# No line starts with a closing mark, or ends with an opening one.
+_WORD = re.compile(r"[“（《]?(?:[!-~]{1,60}|.)[，。、；：！？”）》]{0,3}|\n")  # noqa: RUF001
 _STYLE = """
 .words { fill: var(--mslab-text); font-size: 13px }
 .small, .mslab-ghost, .mslab-sign { fill: var(--mslab-faint) }
@@ -174,7 +176,7 @@ def _runs(node: Element, kinds: str = "") -> Iterator[tuple[str, str]]:
     for text, child in [(node.text, None), *((each.tail, each) for each in node)]:
         if child is not None:
             yield from _runs(child, kinds)
-        yield from ((word, kinds) for word in re.findall(r"[!-~]{1,60}|.|\n", text or ""))
+        yield from ((word, kinds) for word in _WORD.findall(text or ""))
 
 
 def _length(word: str, kinds: str) -> float:

@@ -10,12 +10,13 @@ from contextlib import suppress
 from itertools import pairwise
 from typing import Any
 
+from mslab._base.translation import tr, tr_later
 from mslab_widgets.common import raster
 from mslab_widgets.common.typeset import typeset
 
 _WIDGET = "application/vnd.jupyter.widget-view+json"
 _VIEWS = ("A playground", "The dashboard", "The stepper", "The viewer", "Training jobs")
-_LINE = "This is a saved picture. To use it again, run the cells up to this one."
+_LINE = tr_later("This is a saved picture. To use it again, run the cells up to this one.")
 
 
 def renew_pictures(notebook: Any) -> None:
@@ -28,7 +29,7 @@ def renew_pictures(notebook: Any) -> None:
                 with suppress(Exception):  # whatever is wrong with it, the notebook must open
                     data = raster.picture(_svg(page["text/html"]), page["text/plain"])
                     first.update(data=data, metadata=raster.metadata_of(data))
-                second.update(data={"text/plain": _LINE})
+                second.update(data={"text/plain": tr(_LINE)})
 
 
 def _svg(page: str) -> str:

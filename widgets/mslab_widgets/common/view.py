@@ -13,6 +13,7 @@ import anywidget
 import traitlets
 from IPython.display import display
 
+from mslab._base.retelling import retold
 from mslab_widgets.common.frontend import WIDGETS, Json, script, styles
 from mslab_widgets.common.raster import metadata_of
 
@@ -48,7 +49,10 @@ class View(anywidget.AnyWidget):
         except Exception as error:
             if "ticket" not in request:
                 raise
-            found = {"trouble": f"{type(error).__name__}: {error}"}, []  # the page is waiting
+            found = (
+                {"trouble": f"{type(error).__name__}: {retold(str(error))}"},
+                [],
+            )  # the page is waiting
         if found:
             self.respond(request, *found)
 

@@ -6,6 +6,7 @@ import os
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
+from mslab._base.translation import tr
 from mslab.debug import History, TrainingRecorder, Trial
 from mslab.train.callback import RunContext
 from mslab_widgets.common.frontend import in_notebook
@@ -87,7 +88,7 @@ class Dashboard(TrainingRecorder):
 
     def _ipython_display_(self) -> None:
         if not self.runs or self._running:
-            return print("A dashboard with no run to show.")
+            return print(tr("A dashboard with no run to show."))
         self.show()
 
     def _open(self, tab: str, anew: bool = False) -> Any:
@@ -133,7 +134,7 @@ class _TerminalView:
 
         self.history = history
         total = history.total_steps or None
-        self.bar = tqdm(total=total, unit="step", dynamic_ncols=True, miniters=1)
+        self.bar = tqdm(total=total, unit=tr("step"), dynamic_ncols=True, miniters=1)
 
     def between_steps(self) -> None:
         """A terminal has no controls."""
@@ -143,7 +144,10 @@ class _TerminalView:
     def refresh(self) -> None:
         history, bar = self.history, self.bar
         if history.epoch:
-            bar.set_description(f"epoch {history.epoch}/{history.total_epochs}", refresh=False)
+            bar.set_description(
+                tr("epoch {epoch}/{total}", epoch=history.epoch, total=history.total_epochs),
+                refresh=False,
+            )
         if history.loss.steps:
             metrics = [f"{k} {[*v.values()][-1]:.3g}" for k, v in history.metrics.items()]
             bar.set_postfix_str(", ".join([loss_text(history), *metrics]), refresh=False)

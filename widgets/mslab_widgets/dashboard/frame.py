@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from mslab._base.retelling import retold
+from mslab._base.translation import listed, tr, tr_later
 from mslab.debug import History, TrainingRecorder
 from mslab.debug.monitor.curve import Curve
 from mslab.debug.monitor.histogram import Histogram
@@ -20,24 +22,66 @@ POINTS = 500  # a chart is about this many pixels wide
 
 # For each chart: its title, and what healthy looks like, in words that pass no verdict on the run.
 WORDS = {
-    "loss": ("Loss", "The thick line should fall, then level off."),
-    "losses": ("Losses", "Rivals, as in a GAN, or the parts of one loss need not all fall."),
-    "gradients": ("Gradients, layer by layer", "Every layer should have some near the middle."),
-    "weights": ("Weights, layer by layer", "Each should be a broad hill, not one spike."),
-    "activations": (
-        "Activations, layer by layer",
-        "They should be spread out, and of like size in all layers.",
+    "loss": (tr_later("Loss"), tr_later("The thick line should fall, then level off.")),
+    "losses": (
+        tr_later("Losses"),
+        tr_later("Rivals, as in a GAN, or the parts of one loss need not all fall."),
     ),
-    "sizes": ("Size of the gradients", "The dots should lie in the band, one below the other."),
-    "updates": ("Update ÷ weight", "The dots should lie in the band, near a thousandth."),
-    "metrics": ("Validation", "Accuracy should rise and loss fall, and neither turn back."),
-    "rate": ("Learning rate", "It should be steady, or fall towards the end."),
-    "confusion": ("Confusion matrix", "Nearly everything should lie on the diagonal."),
-    "positions": ("Share right, by position", "Early positions have the least to go on."),
-    "scatter": ("Predicted against true", "The dots should lie along the diagonal."),
-    "samples": ("Samples", ""),
+    "gradients": (
+        tr_later("Gradients, layer by layer"),
+        tr_later("Every layer should have some near the middle."),
+    ),
+    "weights": (
+        tr_later("Weights, layer by layer"),
+        tr_later("Each should be a broad hill, not one spike."),
+    ),
+    "activations": (
+        tr_later("Activations, layer by layer"),
+        tr_later("They should be spread out, and of like size in all layers."),
+    ),
+    "sizes": (
+        tr_later("Size of the gradients"),
+        tr_later("The dots should lie in the band, one below the other."),
+    ),
+    "updates": (
+        tr_later("Update ÷ weight"),
+        tr_later("The dots should lie in the band, near a thousandth."),
+    ),
+    "metrics": (
+        tr_later("Validation"),
+        tr_later("Accuracy should rise and loss fall, and neither turn back."),
+    ),
+    "rate": (tr_later("Learning rate"), tr_later("It should be steady, or fall towards the end.")),
+    "confusion": (
+        tr_later("Confusion matrix"),
+        tr_later("Nearly everything should lie on the diagonal."),
+    ),
+    "positions": (
+        tr_later("Share right, by position"),
+        tr_later("Early positions have the least to go on."),
+    ),
+    "scatter": (
+        tr_later("Predicted against true"),
+        tr_later("The dots should lie along the diagonal."),
+    ),
+    "samples": (tr_later("Samples"), ""),
+}
+SIZE_NAMES = {
+    "gradients": tr_later("size of the gradient"),
+    "weights": tr_later("size of the weight"),
+    "activations": tr_later("size of the activation"),
+}
+_ENDINGS = {
+    "finished": tr_later("finished after {time}"),
+    "stopped": tr_later("stopped after {time}"),
+    "interrupted": tr_later("interrupted after {time}"),
+    "failed": tr_later("failed after {time}"),
 }
 BANDS = {"sizes": (1e-5, 1.0), "updates": (1e-4, 1e-2)}
+
+
+def chart_words() -> dict[str, list[str]]:
+    return {chart: [tr(text) for text in texts] for chart, texts in WORDS.items()}
 
 
 def frame(history: History, points: int = POINTS) -> Json:
@@ -63,16 +107,16 @@ def frame(history: History, points: int = POINTS) -> Json:
         "metrics": [[name, _readings(each)] for name, each in history.metrics.items()],
         "kept": kept | {"samples": sorted(set().union(*history.samples.values()))},
         "report": history.report and history.report.to_dict(),
-        "notes": history.notes,
+        "notes": [retold(note) for note in history.notes],
     }
 
 
 def _curve(curve: Curve, most: int) -> Json:
     points = curve.points(most)
-    kinds = {"NaN": points["nan"].sum(), "infinite": points["inf"].sum()}
-    seen = " or ".join(kind for kind, count in kinds.items() if count)
+    kinds = {"NaN": points["nan"].sum(), tr("infinite"): points["inf"].sum()}
+    seen = listed((kind for kind, count in kinds.items() if count), "or")
     columns = {name: points[name] for name in ("step", "low", "high", "smooth", "nan", "inf")}
-    return columns | {"warning": seen and f"shaded: the loss was {seen}"}
+    return columns | {"warning": seen and tr("shaded: the loss was {kind}", kind=seen)}
 
 
 def soars(low: np.ndarray, high: np.ndarray) -> bool:
@@ -103,43 +147,62 @@ def _finite(value: float | None) -> float | None:
 def status(history: History) -> str:
     loss, total = history.loss, history.total_steps
     if history.state == "training" and not loss.steps:
-        return "Starting…"
-    parts = [f"epoch {history.epoch} of {history.total_epochs}"] if history.epoch else []
+        return tr("Starting…")
+    parts = (
+        [tr("epoch {epoch} of {total}", epoch=history.epoch, total=history.total_epochs)]
+        if history.epoch
+        else []
+    )
     if history.state != "evaluated":
-        parts.append(f"step {loss.steps:,}" + (f" of {total:,}" if total else ""))
+        text = tr_later("step {step:,} of {total:,}") if total else tr_later("step {step:,}")
+        parts.append(tr(text, step=loss.steps, total=total))
     if loss.steps:
         parts.append(loss_text(history))
     for name, readings in list(history.metrics.items())[:1]:
         parts.append(f"{name} {next(reversed(readings.values())):.3g}")
     if history.state == "evaluated":
-        parts.insert(0, history.state)
+        parts.insert(0, tr("evaluated"))
     elif history.state != "training":
-        parts.insert(0, f"{history.state} after {_duration(history.seconds)}")
+        parts.insert(0, tr(_ENDINGS[history.state], time=_duration(history.seconds)))
     elif history.seconds_left is not None:
-        parts.append(f"{_duration(history.seconds_left)} left")
+        parts.append(tr("{time} left", time=_duration(history.seconds_left)))
     line = " · ".join(parts)
     return line[0].upper() + line[1:]
 
 
 def more_runs(recorder: TrainingRecorder) -> str:
     shown, total = len(recorder.recent_runs), len(recorder.runs)
-    return f"These are the latest {shown} of {total} runs." if shown < total else ""
+    return (
+        tr("These are the latest {shown} of {total} runs.", shown=shown, total=total)
+        if shown < total
+        else ""
+    )
 
 
 def loss_text(history: History) -> str:
     def text(name: str, loss: Curve) -> str:
         if math.isfinite(loss.last):
-            return f"smoothed {name} {loss.smooth:.3g}"
-        return f"{name} NaN" if math.isnan(loss.last) else f"{name} infinite"
+            return tr("smoothed {name} {value:.3g}", name=name, value=loss.smooth)
+        return f"{name} NaN" if math.isnan(loss.last) else tr("{name} infinite", name=name)
 
-    return " · ".join(text(*each) for each in (history.losses or {"loss": history.loss}).items())
+    return " · ".join(
+        text(*each) for each in (history.losses or {tr("loss"): history.loss}).items()
+    )
 
 
 def _duration(seconds: float) -> str:
     if seconds < 59.5:
-        return f"{seconds:.1f} s" if seconds < 9.95 else f"{seconds:.0f} s"
+        return (
+            tr("{seconds:.1f} s", seconds=seconds)
+            if seconds < 9.95
+            else tr("{seconds:.0f} s", seconds=seconds)
+        )
     minutes, rest = divmod(round(seconds), 60)
-    return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+    return (
+        tr("{minutes} min {seconds} s", minutes=minutes, seconds=rest)
+        if minutes < 60
+        else tr("{hours} h {minutes} min", hours=minutes // 60, minutes=minutes % 60)
+    )
 
 
 def layers(snapshot: Snapshot) -> Json:
@@ -154,7 +217,7 @@ def _dot(name: str, value: float) -> Json:
 
 
 def _name(layer: str) -> str:
-    return f"layer {layer}" if layer.isdigit() else layer
+    return tr("layer {layer}", layer=layer) if layer.isdigit() else layer
 
 
 def _row(name: str, now: Histogram) -> Json:
@@ -162,12 +225,13 @@ def _row(name: str, now: Histogram) -> Json:
     count, kind = (count, kind) if count else (now.zero, "zero")
     total = now.total or 1
     percent = min(max(round(100 * count / total), 1), 100 if count == total else 99)
+    note = tr("{percent}% zero", percent=percent) if kind == "zero" else f"{percent}% {kind}"
     return _dot(name, now.rms) | {
         "counts": now.counts.astype("<f4"),
         "signed": now.signed.astype("<f4"),
         "reach": now.reach,
         "total": total,
-        "note": f"{percent}% {kind}" if count else "",
+        "note": note if count else "",
         "warning": kind != "zero" or percent == 100,
     }
 

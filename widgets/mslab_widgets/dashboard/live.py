@@ -13,6 +13,7 @@ from typing import Any
 import traitlets
 from IPython.core.getipython import get_ipython
 
+from mslab._base.translation import tr, tr_later
 from mslab.debug import History, TrainingRecorder
 from mslab_widgets.common import control_channel
 from mslab_widgets.common.frontend import Json
@@ -24,8 +25,8 @@ from mslab_widgets.dashboard.steering import Steering
 _MOST_VIEWS = 16
 _SHEETS = ["common/charts.css", "dashboard/dashboard.css", "stepping/stepper.css"]
 _PICTURE_EVERY = 10  # seconds at least, so that a restart in mid-run leaves a picture too
-_LINE = "This is a saved picture. For a live dashboard, run the cells up to this one."
-_UNDER_WAY = "Training had just begun. If you only reloaded the page, it goes on."
+_LINE = tr_later("This is a saved picture. For a live dashboard, run the cells up to this one.")
+_UNDER_WAY = tr_later("Training had just begun. If you only reloaded the page, it goes on.")
 
 
 def _cell() -> Any:
@@ -46,13 +47,13 @@ class LiveView(View):
         self.steering = Steering(dashboard, self._changed, False, classes)
         self.live, self._serial, self._sent = False, 0, dict[str, int]()
         self._ids: dict[History, int] = {}
-        setup: Json = {"tab": tab, "words": frame.WORDS, "bands": frame.BANDS}
+        setup: Json = {"tab": tab, "words": frame.chart_words(), "bands": frame.BANDS}
         setup["doctor"] = dashboard._with_doctor
         super().__init__(["dashboard/dashboard.js"], _SHEETS, self._hear, setup=setup)
         control_channel.listen(self.model_id, self._hear_while_busy)
         self.make_room(_MOST_VIEWS)
         self._send_archive()
-        self.show({"text/plain": _UNDER_WAY}, {}, line=_LINE)
+        self.show({"text/plain": tr(_UNDER_WAY)}, {}, line=tr(_LINE))
         self._drawn, self._next_picture = -math.inf, monotonic() + _PICTURE_EVERY
 
     def is_in_this_cell(self) -> bool:
@@ -113,9 +114,9 @@ class LiveView(View):
         elif self.live:
             self.steering.requests.put((request, reply))
         elif not may_work:
-            reply({"trouble": "Training is over."})
+            reply({"trouble": tr("Training is over.")})
         elif self.dashboard._running or self.runs != self.dashboard.recent_runs:
-            reply({"trouble": "This dashboard has gone on to other runs. Use its newest view."})
+            reply({"trouble": tr("This dashboard has gone on to other runs. Use its newest view.")})
         else:
             reply(*self.steering.answer(request))
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from mslab._base.translation import tr, tr_later
 from mslab.debug import History
 from mslab.debug.monitor.evaluation import (
     Classification,
@@ -49,10 +50,14 @@ def _confusion(evaluation: Classification, name: Naming) -> Json:
     counts = evaluation.confusion
     errors = counts.sum(0) + counts.sum(1) - 2 * counts.diagonal()
     shown = np.sort(np.argsort(-errors, kind="stable")[:LARGEST_MATRIX])
+    summary = tr("{right:,} of {total:,} right", right=counts.trace(), total=counts.sum())
+    if len(shown) < len(counts):
+        summary = tr(
+            "{summary}; the {count} most confused classes", summary=summary, count=len(shown)
+        )
     return _cards(evaluation, card) | {
         "chart": "confusion",
-        "summary": f"{counts.trace():,} of {counts.sum():,} right"
-        + (f"; the {len(shown)} most confused classes" if len(shown) < len(counts) else ""),
+        "summary": summary,
         "classes": [name(number) for number in shown],
         "confusion": counts[np.ix_(shown, shown)].tolist(),
     }
@@ -67,16 +72,20 @@ def _positions(evaluation: Sequences, name: Naming) -> Json:
         at = [i for i, label in enumerate(each.label) if label >= 0]
         rows = {}
         if each.input is not None and each.input.dtype.kind in "iu":
-            rows["input"] = [(token if evaluation.continues else str)(each.input[i]) for i in at]
-        rows["true"] = [token(each.label[i]) for i in at]
-        rows["predicted"] = [token(each.predicted[i]) for i in at]
+            rows[tr_later("input")] = [
+                (token if evaluation.continues else str)(each.input[i]) for i in at
+            ]
+        rows[tr_later("true")] = [token(each.label[i]) for i in at]
+        rows[tr_later("predicted")] = [token(each.predicted[i]) for i in at]
         return {"rows": rows, "wrong": [each.label[i] != each.predicted[i] for i in at]}
 
     right, counted = evaluation.right, evaluation.counted
     shares = np.where(counted, right / np.maximum(counted, 1), np.nan)
     return _cards(evaluation, card, MOST_SEQUENCES) | {
         "chart": "positions",
-        "summary": f"{right.sum():,} of {counted.sum():,} tokens right",
+        "summary": tr(
+            "{right:,} of {total:,} tokens right", right=right.sum(), total=counted.sum()
+        ),
         "line": {"step": np.arange(len(shares)) + 1.0, "smooth": shares, "run": 0},
     }
 
@@ -93,7 +102,9 @@ def _scatter(evaluation: Regression) -> Json:
     error, spread = number(evaluation.error), number(evaluation.spread)
     return _cards(evaluation, card) | {
         "chart": "scatter",
-        "summary": f"root mean square error {error}; guessing gives {spread}",
+        "summary": tr(
+            "root mean square error {error}; guessing gives {spread}", error=error, spread=spread
+        ),
         "true": points[:, 0],
         "predicted": points[:, 1],
         "range": [points.min(), points.max()] if points.size and np.ptp(points) else [0, 1],
@@ -130,5 +141,5 @@ def sheet(images: Pictures) -> np.ndarray:
 
 
 def scale(images: Pictures) -> str:
-    words = f"Black is {images.low:.3g}, and white {images.high:.3g}."
-    return "Some values are NaN or infinite. They are black." if images.broken else words
+    words = tr("Black is {low:.3g}, and white {high:.3g}.", low=images.low, high=images.high)
+    return tr("Some values are NaN or infinite. They are black.") if images.broken else words

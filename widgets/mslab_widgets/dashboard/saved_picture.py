@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from mslab._base.translation import tr
 from mslab.debug import History, TrainingRecorder
 from mslab.debug.monitor.histogram import LOWEST
 from mslab.debug.monitor.history import Snapshot
@@ -72,7 +73,7 @@ def drawing(dashboard: TrainingRecorder, view: str, classes: Sequence[str] = ())
             data = predictions(history.evaluation, classes)
             getattr(panel, chart := data["chart"])(data)
         elif chart == "confusion":
-            page.text(panel.left, panel.top + 12, "Nothing was evaluated.")
+            page.text(panel.left, panel.top + 12, tr("Nothing was evaluated."))
         elif chart == "samples":
             panel.samples()
         elif chart in frame.BANDS:
@@ -84,8 +85,8 @@ def drawing(dashboard: TrainingRecorder, view: str, classes: Sequence[str] = ())
             panel.readings(chart)
         else:
             panel.histograms(chart)
-        page.text(panel.left, top + 12, frame.WORDS[chart][0], bold=True)
-        page.text(panel.left, panel.bottom + 52, frame.WORDS[chart][1])
+        page.text(panel.left, top + 12, tr(frame.WORDS[chart][0]), bold=True)
+        page.text(panel.left, panel.bottom + 52, tr(frame.WORDS[chart][1]))
     return page
 
 
@@ -116,7 +117,7 @@ class _Panel:
         plot = self._plot(lines, any(run["soars"] for run in self.frames), chance or 0)
         if chance:
             plot.line([0, plot.across.high], [chance] * 2, GREY, dash="2 4")
-            page.text(self.right, plot.y(chance) + 13, "guessing", "end")
+            page.text(self.right, plot.y(chance) + 13, tr("guessing"), "end")
         for n, line in enumerate(lines * together):
             x, y = self.left + 56 + n % 3 * 130, self.bottom + 54 + n // 3 * 17
             page.key(x, y, fitted(line["name"], 98), COLOURS[n % 4], DASHES[n])
@@ -152,14 +153,17 @@ class _Panel:
         return plot
 
     def histograms(self, chart: str) -> None:
-        plot = self._lay_out(chart, f"size of the {chart[:-1]}")
+        plot = self._lay_out(chart, tr(frame.SIZE_NAMES[chart]))
         plot.histograms(self._rows(self.current, chart, 0), COLOURS[self.number % 4])
         plot.notes([row["note"] for row in plot.rows])
-        note = f"outline: first step · filled: step {max(self.current.snapshots, default=0):,}"
+        note = tr(
+            "outline: first step · filled: step {step:,}",
+            step=max(self.current.snapshots, default=0),
+        )
         self.page.text(self.right, self.top - 8, note, "end")
 
     def dots(self, chart: str) -> None:
-        plot = self._lay_out(chart, "root mean square" if chart == "sizes" else "ratio")
+        plot = self._lay_out(chart, tr("root mean square") if chart == "sizes" else tr("ratio"))
         low, high = plot.x(np.log10(frame.BANDS[chart]))
         self.page.box(low, self.top, high, self.bottom, GREY, 0.15)
         middles = {row["name"]: i + 0.5 for i, row in enumerate(plot.rows)}
@@ -187,12 +191,12 @@ class _Panel:
                     x, y, shade = left + j * wide, self.top + i * high, math.sqrt(number / sum(row))
                     page.box(x, y, x + wide, y + high, COLOURS[i != j], 0.08 + 0.3 * shade)
                     page.text(x + wide / 2, y + high / 2 + 4, str(number), "middle")
-        page.text(left, self.bottom + 32, "rows: true class · columns: predicted class")
+        page.text(left, self.bottom + 32, tr("rows: true class · columns: predicted class"))
         page.text(self.right, self.top - 8, data["summary"], "end")
 
     def scatter(self, data: Json) -> None:
         box, ends = (self.left + 56, self.top, self.right, self.bottom), data["range"]
-        plot = Chart(self.page, box, Axis.between(ends, "true"), Axis.between(ends))
+        plot = Chart(self.page, box, Axis.between(ends, tr("true")), Axis.between(ends))
         plot.line(ends, ends, GREY, dash="4 3")
         for x, y in zip(plot.x(data["true"]), plot.y(data["predicted"]), strict=True):
             self.page.line([x], [y], COLOURS[0], 5, 0.55)
@@ -201,7 +205,7 @@ class _Panel:
     def positions(self, data: Json) -> None:
         page, line = self.page, data["line"]
         across = Axis.of_steps(1, len(line["step"]))
-        across.name, self.bottom = "position", self.top + PLOT / 2
+        across.name, self.bottom = tr("position"), self.top + PLOT / 2
         curve_chart(
             page, (self.left + 56, self.top, self.right, self.bottom), [line], across, False, 1
         )
@@ -209,7 +213,7 @@ class _Panel:
         for card in data["samples"]:
             x, ys = self.left + 64, self.bottom + 52 + 15 * np.arange(len(card["rows"]))
             for name, y in zip(card["rows"], ys, strict=True):
-                page.text(x - 8, y, name, "end")
+                page.text(x - 8, y, tr(name), "end")
             for wrong, *tokens in zip(card["wrong"], *card["rows"].values(), strict=True):
                 if (x := x + (wide := max(map(width_of, tokens)) + 6)) > self.right:
                     break
@@ -222,10 +226,10 @@ class _Panel:
         """The latest under each name."""
         page, room, y = self.page, self.right - self.left, self.top
         if not self.current.samples:
-            page.text(self.left, y + 12, "No images or texts were logged.")
+            page.text(self.left, y + 12, tr("No images or texts were logged."))
         for name, logged in self.current.samples.items():
             step, sample = next(reversed(logged.items()))
-            page.text(self.left, y, f"{cut(name, 30)}, at step {step:,}")
+            page.text(self.left, y, tr("{name}, at step {step:,}", name=cut(name, 30), step=step))
             if isinstance(sample, str):
                 lines = _wrapped(sample, room)
             else:

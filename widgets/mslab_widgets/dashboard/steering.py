@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from time import monotonic, perf_counter
 from typing import Any
 
+from mslab._base.retelling import retold
+from mslab._base.translation import tr
 from mslab.debug import TrainingRecorder
 from mslab_widgets.common.frontend import Json
 from mslab_widgets.stepping.requests import Stepping
@@ -61,7 +63,7 @@ class Steering:
                 self.changed()
             if now > self.heard + PATIENCE:
                 self.paused, self.delay = False, 0.0
-                self.dashboard.history.mark("resumed: no page")
+                self.dashboard.history.mark(tr("resumed: no page"))
             self.serve(0.02)
 
     def serve(self, patience: float = 0.0) -> None:
@@ -80,7 +82,7 @@ class Steering:
                 return self._step_through(request.get("ask", {}))
             self._carry_out(request["do"], request.get("value"))
         except Exception as error:  # the page is waiting, and training must go on
-            return {"trouble": str(error) or type(error).__name__}, []
+            return {"trouble": retold(str(error)) or type(error).__name__}, []
         self.changed()
         return {}, []
 
@@ -95,7 +97,7 @@ class Steering:
             raise RuntimeError("Training is over.")
         elif action in ("pause", "step"):
             if not self.paused:
-                history.mark("paused")
+                history.mark(tr("paused"))
             self._steps_allowed += self.paused and action == "step"
             self.paused = True
         elif action == "resume":
@@ -106,7 +108,7 @@ class Steering:
             dashboard.set_rate(value)
         elif action == "delay" and 0 <= value <= 10:
             self.delay = float(value)
-            history.mark("slow motion" if value else "full speed")
+            history.mark(tr("slow motion") if value else tr("full speed"))
         else:
             raise ValueError(f"There is no control {action!r} that takes {value!r}.")
 

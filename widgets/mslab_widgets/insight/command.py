@@ -13,37 +13,44 @@ from typing import Any
 import platformdirs
 import psutil
 
+from mslab._base.retelling import retold
+from mslab._base.translation import tr, tr_later
+
 ADDRESS, READY = "127.0.0.1", "ready at "
 # -P keeps a learner's own random.py, or the like, from being imported.
 _SERVER = ["-P", "-m", "mslab_widgets.insight.server"]
-_ON_A_HUB = (
-    "That address is the hub's own, which your browser may not reach. "
-    "In a notebook, use mslab_widgets.show_runs({!r})."
+_ON_A_HUB = tr_later(
+    "That address is the hub's own, which your browser may not reach. In a "
+    "notebook, use mslab_widgets.show_runs({folder!r})."
 )
 
 
 def main(argv: list[str]) -> int:
     """Browse recorded runs in a web page."""
-    parser = argparse.ArgumentParser(prog="mslab insight", description=main.__doc__)
+    parser = argparse.ArgumentParser(
+        prog="mslab insight", description=tr("Browse recorded runs in a web page.")
+    )
     verbs = parser.add_subparsers(dest="verb", required=True)
-    start = verbs.add_parser("start", help="serve the page, in the background")
-    stop = verbs.add_parser("stop", help="end the viewer at a port")
-    about = "the folder that holds the runs (default: the current one)"
+    start = verbs.add_parser("start", help=tr("serve the page, in the background"))
+    stop = verbs.add_parser("stop", help=tr("end the viewer at a port"))
+    about = tr("the folder that holds the runs (default: the current one)")
     start.add_argument("--summary-base-dir", default=".", metavar="DIR", help=about)
     for verb in (start, stop):
-        verb.add_argument("--port", type=_port, default=8080, help="default: 8080")
+        verb.add_argument("--port", type=_port, default=8080, help=tr("default: 8080"))
     given = parser.parse_args(argv)
     try:
         _start(given.summary_base_dir, given.port) if given.verb == "start" else _stop(given.port)
     except (OSError, RuntimeError) as error:
-        print(f"mslab insight: {error}", file=sys.stderr)
+        print(f"mslab insight: {retold(str(error))}", file=sys.stderr)
         return 1
     return 0
 
 
 def _port(text: str) -> int:
     if not (text.isdecimal() and 1 <= int(text) <= 65535):
-        raise argparse.ArgumentTypeError(f"must be a number from 1 to 65535, but is {text!r}")
+        raise argparse.ArgumentTypeError(
+            tr("must be a number from 1 to 65535, but is {text!r}", text=text)
+        )
     return int(text)
 
 
@@ -53,9 +60,11 @@ def _start(given: str, port: int) -> None:
     folder = Runs(given, read=False).folder
     running = _viewers(port)
     address = _address_of(running[0], folder, port) if running else _launch(folder, port)
-    print(f"Web address: {address}\nservice start state: success")
+    print(
+        tr("Web address: {address}", address=address), tr("service start state: success"), sep="\n"
+    )
     if "JUPYTERHUB_USER" in os.environ:
-        print(_ON_A_HUB.format(str(folder)), file=sys.stderr)
+        print(tr(_ON_A_HUB, folder=str(folder)), file=sys.stderr)
 
 
 def _address_of(viewer: psutil.Process, folder: Path, port: int) -> str:
@@ -125,7 +134,7 @@ def _stop(port: int) -> None:
         raise RuntimeError(f"the viewer at port {port}, process {running[0].pid}, does not end.")
     with suppress(OSError):
         _address_file(port).unlink()
-    print(f"Stopped the viewer at port {port}.")
+    print(tr("Stopped the viewer at port {port}.", port=port))
 
 
 def _viewers(port: int) -> list[psutil.Process]:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from mslab._base.translation import tr
 from mslab.debug.runs import Run, Scalars
 from mslab.debug.runs.run import LOSS, RATE
 
@@ -56,9 +57,9 @@ def _chart(overlay: Overlay, tag: str, smoothing: float, zoom: Any, points: int)
         for ((colour, title), each), gap in zip(series.items(), gaps, strict=True)
     ]
     odd = [title for (_, title), each in series.items() if not np.isfinite(each.value).all()]
-    warning = "shaded: NaN or infinite"
+    warning = tr("shaded: NaN or infinite")
     if len(overlay) > 1:
-        warning = f"NaN or infinite in: {', '.join(odd)}"
+        warning = tr("NaN or infinite in: {runs}", runs=", ".join(odd))
     return {
         "tag": tag,
         "lines": lines,

@@ -7,8 +7,11 @@ from pathlib import PureWindowsPath
 
 import numpy as np
 
+from mslab._base.retelling import retold
+from mslab._base.translation import tr, tr_later
 from mslab.debug.monitor.histogram import Histogram
 from mslab.debug.monitor.history import Snapshot
+from mslab.debug.profiler.report import op_name
 from mslab.debug.runs import Run, Scalars
 from mslab.debug.runs.run import PROFILES
 from mslab.debug.runs.values import regrouped
@@ -19,8 +22,8 @@ from mslab_widgets.insight.curves import Overlay, line
 from mslab_widgets.insight.picture import graph_view
 
 MOST_ROWS, MOST_RIDGES, MOST_IMAGES, SLOWEST, MOST_PLACES = 60, 20, 24, 12, 1000
-_COMPUTING = ("forward", "backward", "update")
-_SUFFIXES = {"gradients": "/gradient", "weights": "/auto"}
+_COMPUTING = (tr_later("forward"), tr_later("backward"), tr_later("update"))
+_SUFFIXES = {tr_later("gradients"): "/gradient", tr_later("weights"): "/auto"}
 
 
 def has(run: Run, view: str) -> bool:
@@ -48,7 +51,9 @@ def _spread(steps: np.ndarray, count: int) -> np.ndarray:
 
 def _families(run: Run) -> dict[str, dict[str, tuple[str, str]]]:
     """For gradients, weights and the rest: each layer's name, with its kind and tag."""
-    found: dict[str, Json] = {name: {} for name in (*_SUFFIXES, "other", "tensors")}
+    found: dict[str, Json] = {
+        name: {} for name in (*_SUFFIXES, tr_later("other"), tr_later("tensors"))
+    }
     for tag in run.tags("histogram"):
         family = next((name for name, end in _SUFFIXES.items() if tag.endswith(end)), "other")
         found[family][tag.removesuffix(_SUFFIXES.get(family, ""))] = ("histogram", tag)
@@ -70,7 +75,7 @@ def histograms(run: Run, wish: Json) -> Json:
     """`wish` may have the `family`, a `filter` for its layers, one `layer`, and the `step`."""
     families = _families(run)
     if not families:
-        return {"empty": "This run recorded no histograms."}
+        return {"empty": tr("This run recorded no histograms.")}
     family = wish["family"] if wish.get("family") in families else next(iter(families))
     members, words = families[family], wish.get("filter", "").casefold()
     names = [name for name in members if words in name.casefold()]
@@ -103,7 +108,7 @@ def sizes(overlay: Overlay, shown: Json) -> Json:
         if rows := [_row(run, n, members[n], shown["step"]) for n in names if n in members]:
             dots = [{"name": row["name"], "value": row["value"]} for row in rows]
             at = rows[0]["step"]  # a shorter run has ended by then
-            name = title if at == shown["step"] else f"{title} (step {at:,})"
+            name = title if at == shown["step"] else tr("{run} (step {step:,})", run=title, step=at)
             runs[colour % len(COLOURS)] = {"run": colour, "name": name, "rows": dots}
     return {"runs": list(runs.values()), "band": BANDS["sizes"]}
 
@@ -111,7 +116,7 @@ def sizes(overlay: Overlay, shown: Json) -> Json:
 def images(run: Run, wish: Json) -> Json:
     """`wish` may have a `filter` for the tags, and the `step`."""
     if not (every := run.tags("image")):
-        return {"empty": "This run recorded no images."}
+        return {"empty": tr("This run recorded no images.")}
     tags = [tag for tag in every if wish.get("filter", "").casefold() in tag.casefold()]
     shown = tags[:MOST_IMAGES]
     when, pictures = _timeline([run.steps("image", tag) for tag in shown or every], wish), []
@@ -124,7 +129,7 @@ def images(run: Run, wish: Json) -> Json:
 
 def graph(run: Run, wish: Json) -> Json:
     found = run.graph()
-    return graph_view(found, wish) if found else {"empty": "This run recorded no graph."}
+    return graph_view(found, wish) if found else {"empty": tr("This run recorded no graph.")}
 
 
 def profile(run: Run, wish: Json) -> Json:
@@ -132,19 +137,21 @@ def profile(run: Run, wish: Json) -> Json:
     found = run.profile()
     if found is None:
         return {
-            "empty": "This run has no profile. Before training, make "
-            "`profiler = ms.Profiler(output_path=summary_dir)`, and after it call "
-            "`profiler.analyse()`."
+            "empty": tr(
+                "This run has no profile. Before training, make `profiler = "
+                "ms.Profiler(output_path=summary_dir)`, and after it call `profiler.analyse()`."
+            )
         }
     ops = [op for op in found["ops"] if op["phase"] in _COMPUTING]  # the rest is in `phases`
     by_layer: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
     for op in ops:
-        by_layer[op["layer"] or "outside any layer"][op["phase"]] += op["seconds"]
+        by_layer[op["layer"] or tr("outside any layer")][op["phase"]] += op["seconds"]
     slowest = sorted(by_layer.items(), key=lambda pair: -sum(pair[1].values()))[:SLOWEST]
     ops = sorted(ops, key=lambda op: -op["seconds"])[:SLOWEST]
     times = [1e3 * np.array(found[key], float) for key in ("step_seconds", "step_data_seconds")]
     series = [Scalars(np.arange(1, len(each) + 1), each, each) for each in times]
-    return {key: found[key] for key in ("verdict", "mode", "steps", "seconds", "phases")} | {
+    return {key: found[key] for key in ("mode", "steps", "seconds", "phases")} | {
+        "verdict": retold(found["verdict"]),
         "ops": [op | {"file": PureWindowsPath(op["file"]).name} for op in ops],
         "layers": [{"layer": name, "phases": phases} for name, phases in slowest],
         "step_times": [line(each, 0, 0, len(each.step), 600) for each in series],
@@ -169,7 +176,7 @@ def _one_step(trace: list[Json], times: list[np.ndarray], wish: Json) -> Json:
     start, length = steps[step - 1]["ts"], steps[step - 1]["dur"]
     within = [each for each in events if start < each["ts"] + each["dur"] / 2 < start + length]
     bars = [
-        {"name": each["name"], "phase": each.get("cat"), "args": each.get("args", {})}
+        {"name": op_name(each["name"]), "phase": each.get("cat"), "args": each.get("args", {})}
         | {"start": (each["ts"] - start) / 1e3, "length": each["dur"] / 1e3}
         for each in within
     ]

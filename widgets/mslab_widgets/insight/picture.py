@@ -6,6 +6,7 @@ from itertools import pairwise
 from pathlib import PureWindowsPath
 from typing import Any
 
+from mslab._base.translation import tr, tr_later
 from mslab.debug.runs.graph import INPUT, OUTPUT, Graph, GraphOp
 from mslab_widgets.drawing import Markup, tag
 from mslab_widgets.insight.boxes import Box, gather, opening
@@ -20,7 +21,7 @@ def graph_view(graph: Graph, wish: dict[str, Any]) -> dict[str, Any]:
     and `training` for the backward pass and the optimizer too."""
     ops = graph.ops if wish.get("training") else graph.forward()
     if not ops:
-        return {"empty": "This graph has no ops."}
+        return {"empty": tr("This graph has no ops.")}
     root = gather(graph.name, ops)
     cells = {box.key: box for box in root.walk() if box.children and box.key}
     asked = wish.get("open")
@@ -59,6 +60,12 @@ def _matches(box: Box, words: str) -> bool:
     return by_path or any(words in name.casefold() for name in names)
 
 
+def _kind(box: Box) -> str:
+    """An op's or a class's name is code, but these few are words."""
+    words = tr_later("input"), tr_later("output"), tr_later("backward pass")
+    return tr(box.kind) if box.kind in words else box.kind
+
+
 def _cut(text: str, most: int = 26) -> str:
     text = "".join(each if each.isprintable() else " " for each in text)
     return text if len(text) <= most else text[: most - 1] + "…"
@@ -91,14 +98,14 @@ class _Painter:
     def words(self, box: Box) -> tuple[str, str]:
         """A box's name and, paler, its kind. A number is no name to put first."""
         if not box.name or box.kind == INPUT:
-            return _cut(box.name or box.kind), ""
-        return _cut(box.name), _cut(box.kind, 32)
+            return _cut(box.name or _kind(box)), ""
+        return _cut(box.name), _cut(_kind(box), 32)
 
     def outline(self, boxes: list[Box]) -> list[list[str]]:
         """The table that stands for the picture where there is only text."""
         place = {name: number for number, name in enumerate(self.ops)}
         boxes = sorted(boxes, key=lambda box: place[box.ops[-1].name])
-        return [[box.path or box.name, box.kind, self.shape(box)] for box in boxes]
+        return [[box.path or box.name, _kind(box), self.shape(box)] for box in boxes]
 
     def measure(self, box: Box, is_open: bool) -> tuple[float, float]:
         text = _width("  ".join(self.words(box)).strip())
@@ -170,30 +177,32 @@ class _Painter:
         is_layer = all(child.path == box.path for child in box.children) and box.key
         places = dict.fromkeys(op.source for op in box.ops if op.source and box.key)
         sections = {
-            "Ops" if len(kinds) > 1 else "Op": [", ".join(kinds)] * bool(kinds),
-            "Takes": [f"{_shapes(op)} {op.dtype}" for op in takes if op.shapes],
-            "Gives": [f"{_shapes(op)} {op.dtype}" for op in gives if op.shapes],
-            "Source": [_source(*place) for place in places],
-            f"Parameters: {count:,} numbers": [f"{k} {v}" for k, v in parameters.items()],
-            "Constants": [each for op in box.ops for each in op.constants if not box.children],
-            "Settings": [f"{k} = {v}" for k, v in main.settings.items() if is_layer],
+            tr("Ops") if len(kinds) > 1 else tr("Op"): [", ".join(kinds)] * bool(kinds),
+            tr("Takes"): [f"{_shapes(op)} {op.dtype}" for op in takes if op.shapes],
+            tr("Gives"): [f"{_shapes(op)} {op.dtype}" for op in gives if op.shapes],
+            tr("Source"): [_source(*place) for place in places],
+            tr("Parameters: {count:,} numbers", count=count): [
+                f"{k} {v}" for k, v in parameters.items()
+            ],
+            tr("Constants"): [each for op in box.ops for each in op.constants if not box.children],
+            tr("Settings"): [f"{k} = {v}" for k, v in main.settings.items() if is_layer],
         }
         return {
-            "title": box.path if box.name and box.kind != INPUT else box.name or box.kind,
-            "kind": box.kind if box.name else f"in {box.path}" * bool(box.path),
+            "title": box.path if box.name and box.kind != INPUT else box.name or _kind(box),
+            "kind": _kind(box) if box.name else tr("in {path}", path=box.path) * bool(box.path),
             "sections": [[title, _few(lines)] for title, lines in sections.items() if lines],
         }
 
 
 def _source(file: str, number: int, text: str) -> str:
     in_notebook = "ipykernel" in file or "ipython-input" in file  # a name that its author never saw
-    where = "a notebook cell" if in_notebook else PureWindowsPath(file).name
-    return f"{where}, line {number}\n{text}".strip()
+    where = tr("a notebook cell") if in_notebook else PureWindowsPath(file).name
+    return (tr("{file}, line {line}", file=where, line=number) + f"\n{text}").strip()
 
 
 def _few(lines: list[str], most: int = 12) -> list[str]:
     rest = lines[most - 1 :]
-    return lines if len(rest) < 2 else [*lines[: most - 1], f"and {len(rest)} more"]
+    return lines if len(rest) < 2 else [*lines[: most - 1], tr("and {count} more", count=len(rest))]
 
 
 def _sign(x: float, y: float, sign: str) -> Markup:

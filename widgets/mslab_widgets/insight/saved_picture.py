@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from mslab._base.columns import padded, width, wrapped
+from mslab._base.translation import tr
 from mslab_widgets.common import raster
 from mslab_widgets.common.chart import Axis, LayerChart, curve_chart
 from mslab_widgets.common.figure import COLOURS, DASHES, Drawing
@@ -22,8 +24,8 @@ _TINTS = (  # only a browser knows the variable from which graph.css takes them
 
 def words(reply: Json) -> str:
     message, rows = _message(reply), _rows(reply)
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ["  ".join(map(str.ljust, each, widths)).rstrip() for each in rows]
+    widths = [max(map(width, column)) for column in zip(*rows, strict=True)]
+    lines = ["  ".join(map(padded, each, widths)).rstrip() for each in rows]
     return "\n".join(filter(None, [message, *lines]))
 
 
@@ -40,7 +42,10 @@ def bundle(reply: Json) -> Json:
 def _message(reply: Json) -> str:
     data = reply.get("data", reply)
     if reply.get("runs") == []:
-        return f"There are no runs in {reply['folder']} yet. SummaryCollector records them."
+        return tr(
+            "There are no runs in {folder} yet. SummaryCollector records them.",
+            folder=reply["folder"],
+        )
     problems = [
         f"{run['title']}: {each}" for run in reply.get("runs", ()) for each in run["problems"]
     ]
@@ -56,29 +61,38 @@ def _rows(reply: Json) -> list[list[str]]:
     """A table with its heading, or nothing."""
     data, rows = reply.get("data", {}), []
     if "outline" in data:
-        rows = [["layer", "kind", "gives"], *data["outline"]]
+        rows = [[tr("layer"), tr("kind"), tr("gives")], *data["outline"]]
     elif "ridges" in data:
-        rows = [[data["family"], "size at first", f"at step {data['step']}"]]
+        rows = [[tr(data["family"]), tr("size at first"), tr("at step {step}", step=data["step"])]]
         pairs = zip(data["first"], data["rows"], strict=True)
         rows += [[now["name"], first["value"], now["value"]] for first, now in pairs]
     elif "pictures" in data:
-        rows = [["image", "step"], *([each["tag"], each["step"]] for each in data["pictures"])]
+        rows = [
+            [tr("image"), tr("step")],
+            *([each["tag"], each["step"]] for each in data["pictures"]),
+        ]
     elif "ops" in data:
-        rows = [["op", "phase", "layer", "ms"]]
-        rows += [[op["op"], op["phase"], op["layer"], 1e3 * op["seconds"]] for op in data["ops"]]
+        rows = [[tr("op"), tr("phase"), tr("layer"), "ms"]]
+        rows += [
+            [op["op"], tr(op["phase"]), op["layer"], 1e3 * op["seconds"]] for op in data["ops"]
+        ]
     elif "charts" in data and reply["runs"]:
         runs = reply["runs"][:_MOST_RUNS]
         keys = _columns(runs)
-        rows = [["run", *(key for _, key in keys)]]
+        rows = [[tr("run"), *(key for _, key in keys)]]
         rows += [[run["title"], *(_entry(run, *each) for each in keys)] for run in runs]
         if more := len(reply["runs"]) - len(runs):
-            rows.append([f"and {more} more"] + [""] * len(keys))
+            rows.append([tr("and {count} more", count=more)] + [""] * len(keys))
     return [list(map(_cell, each)) for each in rows]
 
 
 def _entry(run: Json, part: str, key: str) -> str:
     text, step = _cell(run[part].get(key, "")), run["measured"].get(key)
-    return f"{text} at step {step:,}" if part == "results" and step is not None else text
+    return (
+        tr("{value} at step {step:,}", value=text, step=step)
+        if part == "results" and step is not None
+        else text
+    )
 
 
 def _columns(runs: list[Json]) -> list[tuple[str, str]]:
@@ -108,13 +122,15 @@ def _pictures(reply: Json) -> list[Markup]:
 def curves(data: Json) -> Markup:
     page, right, key = Drawing(_WIDTH), _WIDTH - 24, 274
     page.text(0, 14, data["tag"], bold=True)
-    page.text(right, 14, "smoothed" * data["smoothed"], "end")
+    page.text(right, 14, tr("smoothed") * data["smoothed"], "end")
     steps = Axis.of_steps(data["start"], data["steps"])
     curve_chart(page, (56, 30, right, 220), data["lines"], steps, data.get("log", False))
     for each in data["lines"]:
         page.key(56, key, "", COLOURS[each["run"] % 4], DASHES[each["run"] % 8])
-        name = each["name"] + " (with NaN or infinity)" * bool(np.any(each.get("broken", False)))
-        for piece in textwrap.wrap(name, 48):
+        name = each["name"]
+        if np.any(each.get("broken", False)):
+            name = tr("{name} (with NaN or infinity)", name=name)
+        for piece in [part for line in wrapped(name, 48) for part in textwrap.wrap(line, 48)]:
             page.text(84, key, piece)
             key += 16
     return Markup(page.svg())
@@ -122,8 +138,13 @@ def curves(data: Json) -> Markup:
 
 def _histograms(data: Json) -> str:
     page, rows = Drawing(664), data["rows"]
-    page.text(0, 14, f"Size of the {data['family']} at step {data['step']:,}", bold=True)
-    chart = LayerChart(page, (0, 28, 594, 28 + 22 * len(rows)), rows, "outline: first step")
+    page.text(
+        0,
+        14,
+        tr("Size of the {family} at step {step:,}", family=tr(data["family"]), step=data["step"]),
+        bold=True,
+    )
+    chart = LayerChart(page, (0, 28, 594, 28 + 22 * len(rows)), rows, tr("outline: first step"))
     chart.histograms(data["first"], COLOURS[0])
     chart.notes([each["note"] or f"{float(each['value']):.2g}" for each in rows])
     return page.svg()

@@ -1,6 +1,6 @@
 """The stand-alone page's server. `mslab insight start` runs it as a process of its own.
 
-No address names a file: the page is three fixed texts, and all else is an answer from `Site`.
+No address names a file: the page is four fixed files, and all else is an answer from `Site`.
 
 Every user of a computer can reach its ports, so every request must carry the token in its address.
 A cookie would not do: browsers send it to the other ports too, where anyone may listen.
@@ -16,13 +16,16 @@ from typing import Any
 
 from tornado import httpserver, netutil, web
 
+from mslab._base.retelling import retold
+from mslab._base.translation import language, sentences, tr
+from mslab_datasets import font
 from mslab_widgets.common.frontend import WIDGETS, script, styles
 from mslab_widgets.insight.command import ADDRESS, READY
 from mslab_widgets.insight.site import STYLES, Site, to_json
 
 _OWN_NAMES = {ADDRESS, "localhost", "[::1]"}
 _POLICY = (
-    "default-src 'none'; script-src 'self'; connect-src 'self'; img-src data:; "
+    "default-src 'none'; script-src 'self'; connect-src 'self'; img-src data:; font-src 'self'; "
     "style-src 'self' 'unsafe-inline'; frame-ancestors 'none'"
 )
 _NO_TOKEN = (
@@ -51,16 +54,18 @@ class _Handler(web.RequestHandler):
     def refuse(self, status: int, reason: str) -> None:
         self.set_status(status)
         self.set_header("Content-Type", "text/plain; charset=utf-8")
-        self.finish(reason)
+        self.finish(retold(reason))
 
 
-class _Text(_Handler):
-    def initialize(self, kind: str, text: str) -> None:
-        self.kind, self.text = kind, text
+class _Fixed(_Handler):
+    def initialize(self, kind: str, content: str | bytes) -> None:
+        self.kind, self.content = kind, content
 
     def get(self) -> None:
-        self.set_header("Content-Type", f"text/{self.kind}; charset=utf-8")
-        self.finish(self.text)
+        self.set_header(
+            "Content-Type", self.kind + "; charset=utf-8" * isinstance(self.content, str)
+        )
+        self.finish(self.content)
 
     head = get
 
@@ -89,12 +94,17 @@ class _Missing(_Handler):
 
 
 def application(site: Site, token: str) -> web.Application:
-    page = (WIDGETS / "insight/insight.html").read_text(encoding="utf-8").format(token=token)
-    sheets = styles(*STYLES, "insight/insight_page.css")
+    page = (WIDGETS / "insight/insight.html").read_text(encoding="utf-8")
+    page = page.format(
+        token=token, language=language(), no_script=tr("This page needs JavaScript.")
+    )
+    sheets = styles(*STYLES, "insight/insight_page.css") + font.face(f"han.ttf?token={token}")
+    code = script("insight/insight_page.js")
     routes: Any = [
-        (r"/", _Text, {"kind": "html", "text": page}),
-        (r"/insight\.js", _Text, {"kind": "javascript", "text": script("insight/insight_page.js")}),
-        (r"/insight\.css", _Text, {"kind": "css", "text": sheets}),
+        (r"/", _Fixed, {"kind": "text/html", "content": page}),
+        (r"/insight\.js", _Fixed, {"kind": "text/javascript", "content": code}),
+        (r"/insight\.css", _Fixed, {"kind": "text/css", "content": sheets}),
+        (r"/han\.ttf", _Fixed, {"kind": "font/ttf", "content": font.FILE.read_bytes()}),
         (r"/ask", _Ask, {"site": site}),
     ]
     return web.Application(routes, default_handler_class=_Missing, token=token)
@@ -106,11 +116,11 @@ async def _serve(port: int, folder: str) -> None:
     try:
         server.add_sockets(netutil.bind_sockets(port, ADDRESS))
     except OSError as error:
-        why = "is in use by another program"
-        if error.errno != errno.EADDRINUSE:
-            why = f"cannot be used ({error.strerror})"
         other = port + 1 if 1024 <= port < 65535 else 8080
-        sys.exit(f"port {port} {why}. Choose another, such as --port {other}.")
+        why = tr("port {port} is in use by another program.", port=port)
+        if error.errno != errno.EADDRINUSE:
+            why = tr("port {port} cannot be used ({reason}).", port=port, reason=error.strerror)
+        sys.exit(sentences(why, tr("Choose another, such as --port {port}.", port=other)))
     print(f"{READY}http://{ADDRESS}:{port}/?token={token}", flush=True)
     with open(os.devnull, "wb") as nowhere:  # the command that was listening now ends
         for stream in (sys.stdout, sys.stderr):

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from typing import Any
 
+from mslab._base.translation import tr
 from mslab_widgets.common.frontend import Json, in_notebook
 
 _MOST_VIEWS = 24
@@ -66,5 +67,5 @@ def _show(answer: Callable[[Json], Json], opening: Json) -> None:
 
     view = View(["insight/insight_widget.js"], STYLES, as_text, setup=to_json(opening))
     view.make_room(_MOST_VIEWS)
-    line = "This is a saved picture. Run the cell again to explore it."
+    line = tr("This is a saved picture. Run the cell again to explore it.")
     view.show(saved_picture.bundle(opening), line=line)

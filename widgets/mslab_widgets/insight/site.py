@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from mslab._base.retelling import retold
 from mslab.debug.runs import Run, Runs
 from mslab_widgets.common.frontend import Json
 from mslab_widgets.insight import curves, panels
@@ -61,8 +62,11 @@ class Site:
             "view": view,
             "folder": self.runs.folder.name or str(self.runs.folder),
             "path": self.runs.folder.as_posix(),
-            "runs": [self._rows[name] | {"problems": self.runs[name].problems} for name in names],
-            "problems": self.runs.problems,
+            "runs": [
+                self._rows[name] | {"problems": [*map(retold, self.runs[name].problems)]}
+                for name in names
+            ],
+            "problems": [*map(retold, self.runs.problems)],
             "waiting": len(self.runs.waiting),
             "chosen": chosen,
             "run": one,
@@ -115,8 +119,8 @@ def guarded(work: Callable[[], Json]) -> Json:
     try:
         return work()
     except Exception as error:
-        plain = type(error) is ValueError
-        return {"trouble": str(error) if plain else f"{type(error).__name__}: {error}"}
+        plain, message = type(error) is ValueError, retold(str(error))
+        return {"trouble": message if plain else f"{type(error).__name__}: {message}"}
 
 
 def to_json(reply: Any) -> str:

@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 import traitlets
 
+from mslab._base.retelling import retold
+from mslab._base.translation import tr, tr_later
 from mslab.cloud import jobs, keys
 from mslab.cloud.jobs import checks, log, records
 from mslab.cloud.jobs.losses import Losses
@@ -27,8 +29,12 @@ from mslab_widgets.insight.site import to_json
 _ROWS, _KEPT_ROWS, _LOG_CHARACTERS, _POINTS, _MOST_LINES = 200, 10, 20_000, 500, 8
 _MOST_VIEWS = 6
 _SHEETS = ["common/charts.css", "jobs/jobs.css"]
-_NEEDED = {"code_dir": "code folder", "boot_file": "boot file", "train_url": "train URL"}
-_ESTIMATED = "estimated steps: the log gives no epoch's length"
+_NEEDED = {
+    "code_dir": tr_later("Fill in the code folder."),
+    "boot_file": tr_later("Fill in the boot file."),
+    "train_url": tr_later("Fill in the train URL."),
+}
+_ESTIMATED = tr_later("estimated steps: the log gives no epoch's length")
 
 
 class _LogTail:
@@ -49,18 +55,19 @@ class _LogTail:
                 self.chart = self._chart()
         text = log.plain(self._tail.decode(errors="replace"))
         if self.size > len(self._tail):
-            text = f"(For the start: mslab job logs {self.key[0]})\n" + text.partition("\n")[2]
+            hint = tr("(For the start: mslab job logs {job})", job=self.key[0])
+            text = hint + "\n" + text.partition("\n")[2]
         return {"log": text, "loss": json.loads(to_json(self.chart))}
 
     def _chart(self) -> Json:
         found = {n: self._losses.curve(n) for n in self._losses.networks[-_MOST_LINES:]}
         if not found:
-            return {"lines": [], "empty": "No LossMonitor has printed a loss."}
+            return {"lines": [], "empty": tr("No LossMonitor has printed a loss.")}
         steps, losses, certain = zip(*found.values(), strict=True)
         smoothed = all(len(each) >= curves.FEW and (np.diff(each) == 1).all() for each in steps)
         lines = []
         for run, (number, (step, loss, _)) in enumerate(found.items()):
-            name = f"network {number}" * (len(found) > 1)
+            name = tr("network {number}", number=number) * (len(found) > 1)
             line = curves.line(Scalars(step, loss, step), 0.9 * smoothed, 0, step[-1], _POINTS)
             lines.append(line | {"run": run, "name": name, "tag": name})
         return {
@@ -68,7 +75,7 @@ class _LogTail:
             "steps": max(each[-1] for each in steps),
             "smoothed": smoothed,
             "log": any(soars(each, each) for each in losses),
-            "warning": "" if all(certain) else _ESTIMATED,
+            "warning": "" if all(certain) else tr(_ESTIMATED),
         }
 
 
@@ -88,7 +95,7 @@ def _row(job: jobs.Job, shared: set[tuple[str, str]]) -> Json:
     return {
         "id": job.id,
         "state": job.state,
-        "reason": job.reason if job.state == "failed" else "",
+        "reason": retold(job.reason) if job.state == "failed" else "",
         "finished": job.finished,
         "time": records.duration(job),
         "script": job.boot_file,
@@ -101,16 +108,20 @@ def _row(job: jobs.Job, shared: set[tuple[str, str]]) -> Json:
 def _saved_picture(rows: list[Json], tail: _LogTail | None) -> Json:
     """Jobs outlive the kernel, so this claims of none that it is still running."""
     moment = time.strftime("%Y-%m-%d %H:%M")
-    table = [["Job", "State", "Script"]]
+    table = [[tr("Job"), tr("State"), tr("Script")]]
     for row in rows[:_KEPT_ROWS]:
         command = " ".join([row["script"], *row["varied"], *row["shared"]])[:300]
-        state = row["state"] if row["finished"] else "not finished by then"
+        state = tr(row["state"]) if row["finished"] else tr("not finished by then")
         table.append([row["id"], state, command])
-    title = f"The newest jobs at {moment}:" if rows else f"There were no jobs at {moment}."
+    title = (
+        tr("The newest jobs at {moment}:", moment=moment)
+        if rows
+        else tr("There were no jobs at {moment}.", moment=moment)
+    )
     parts = [tag("p", title), listing(table if rows else [])]
     if tail and tail.chart["lines"]:
         lines = [e | {"name": f"{tail.key[0]} {e['name']}"} for e in tail.chart["lines"]]
-        name = "Loss, at estimated steps" if tail.chart["warning"] else "Loss"
+        name = tr("Loss, at estimated steps") if tail.chart["warning"] else tr("Loss")
         chart = tail.chart | {"tag": name, "start": 0, "lines": lines, "warning": ""}
         parts.append(draw_curves(chart))
     words = "\n".join([title, *map("  ".join, table[1:])])
@@ -137,7 +148,9 @@ class JobsView(View):
         self._kept = self._facts()
         self.show(
             _saved_picture(self.rows, self._log),
-            line="Jobs go on without the notebook. Run this cell again to see how they are now.",
+            line=tr(
+                "Jobs go on without the notebook. Run this cell again to see how they are now."
+            ),
         )
         threading.Thread(target=self._keep_fresh, daemon=True).start()
 
@@ -189,7 +202,7 @@ class JobsView(View):
             with self._lock:
                 self.refresh()
         except Exception as error:  # the page waits for an answer, whatever it is
-            problem = keys.hide(str(error))
+            problem = retold(keys.hide(str(error)))
         self.respond(request, {"problem": problem})
 
     def close(self) -> None:
@@ -199,8 +212,8 @@ class JobsView(View):
 
 def _submit(form: dict[str, str]) -> str:
     settings: Json = {name: text.strip() or None for name, text in form.items()}
-    for name, label in _NEEDED.items():
+    for name, request in _NEEDED.items():
         if not settings[name]:
-            raise ValueError(f"Fill in the {label}.")
+            raise ValueError(tr(request))
     settings["hyperparameters"] = checks.pairs(form["hyperparameters"].splitlines())
     return jobs.submit(**settings)

@@ -6,10 +6,11 @@ from typing import Any
 
 import traitlets
 
+from mslab._base.translation import listed, sentences, tr, tr_count, tr_later
 from mslab_widgets.common.view import Output, View
 
 Reply = dict[str, Any]
-LINE = "To answer, choose Run ▸ Run All Cells. Your earlier answers are kept."
+LINE = tr_later("To answer, choose Run ▸ Run All Cells. Your earlier answers are kept.")
 
 
 class QuestionView(View):
@@ -32,15 +33,21 @@ def stand_in(options: list[str], reply: Reply) -> Output:
     answer = reply.get("answer")
     parts = ["\n".join(f"- {_prose(option)}" for option in options)]
     if not reply:
-        parts.append("Not answered yet.")
+        parts.append(tr("Not answered yet."))
     elif isinstance(answer, str):
-        parts.append(f"Your answer: `{' '.join(answer.replace('`', '').split())}`")
+        parts.append(
+            tr("Your answer: `{answer}`", answer=" ".join(answer.replace("`", "").split()))
+        )
     else:
-        parts = ["Your answer:", "\n".join(f"- {_prose(str(option))}" for option in answer or [])]
+        parts = [
+            tr("Your answer:"),
+            "\n".join(f"- {_prose(str(option))}" for option in answer or []),
+        ]
     if reply:
-        parts.append(f"**{reply['heading']}.** " + " ".join(map(_prose, reply["explanations"])))
+        heading = tr("**{heading}.**", heading=reply["heading"])
+        parts.append(sentences(heading, *map(_prose, reply["explanations"])))
     if reply.get("output"):
-        parts.append(f"The code gave:\n\n````text\n{reply['output'][:2000]}\n````")
+        parts.append(tr("The code gave:") + f"\n\n````text\n{reply['output'][:2000]}\n````")
     text = "\n\n".join(filter(None, parts))
     return {"text/markdown": text, "text/plain": text}
 

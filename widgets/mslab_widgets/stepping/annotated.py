@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from mslab._base.retelling import retold
+from mslab._base.translation import tr
 from mslab.debug import (
     Comparison,
     Event,
@@ -62,7 +64,7 @@ class AnnotatedRecording:
             text = captions.nonfinite(recording, event, self.stops.visible(event))
             yield _flag("nan", text, self._request(event, index, [value]))
         for note in recording.notes if comparison is None else comparison.notes:
-            yield _flag("note", note)
+            yield _flag("note", retold(note))
 
     def _request(
         self, event: Event, index: Any = (), values: Sequence[RecordedTensor] = ()
@@ -111,5 +113,5 @@ class AnnotatedRecording:
 
 def _flag(kind: str, text: str, to: Json | None = None) -> Json:
     """`to` is the request that leads to the place."""
-    button = "Go to the error" if kind == "error" else "Go there"
+    button = tr("Go to the error") if kind == "error" else tr("Go there")
     return {"kind": kind, "text": text} | ({"button": button, "to": to} if to else {})

@@ -6,6 +6,8 @@ import re
 from typing import Any
 
 from mslab import nn
+from mslab._base.retelling import retold
+from mslab._base.translation import sentences, tr, tr_later
 from mslab.debug import Arithmetic, Event, RecordedTensor, Recording, explain
 from mslab.ops.nn import kernel_ops
 from mslab.ops.nn.recurrence import recurrent
@@ -17,51 +19,59 @@ _MOST_WINDOWS = 6
 # What each common layer does, for someone who meets it for the first time. An op says so itself.
 _DOES = {
     (nn.Conv1d, nn.Conv2d): kernel_ops.conv2d.doc,
-    (nn.Dense,): "Each output is a weighted sum of all the sample's inputs.",
+    (nn.Dense,): tr_later("Each output is a weighted sum of all the sample's inputs."),
     (nn.MaxPool2d,): kernel_ops.max_pool.doc,
     (nn.AvgPool2d,): kernel_ops.sum_pool.doc,
-    (nn.Flatten,): "The same numbers, in one row for each sample.",
-    (nn.Dropout,): "In training, random numbers become zero and the rest grow to make up for it.",
+    (nn.Flatten,): tr_later("The same numbers, in one row for each sample."),
+    (nn.Dropout,): tr_later(
+        "In training, random numbers become zero and the rest grow to make up for it."
+    ),
     (nn.BatchNorm1d, nn.BatchNorm2d): kernel_ops.batch_norm.doc,
-    (nn.LayerNorm, nn.GroupNorm): "Each sample is shifted and scaled by its own mean and variance.",
+    (nn.LayerNorm, nn.GroupNorm): tr_later(
+        "Each sample is shifted and scaled by its own mean and variance."
+    ),
     (nn.CrossEntropyLoss, nn.SoftmaxCrossEntropyWithLogits): kernel_ops.sparse_cross_entropy.doc,
-    (nn.Embedding,): "Each id picks one row of the table.",
+    (nn.Embedding,): tr_later("Each id picks one row of the table."),
     (nn.RNN, nn.GRU, nn.LSTM): recurrent.doc,
-    (
-        nn.MultiheadAttention,
-    ): "Each query gets a mix of the values, by how well their keys match it.",
-    (nn.MSELoss,): "The loss is the squared distance between the output and the label.",
+    (nn.MultiheadAttention,): tr_later(
+        "Each query gets a mix of the values, by how well their keys match it."
+    ),
+    (nn.MSELoss,): tr_later("The loss is the squared distance between the output and the label."),
 }
 _GOALS = (
     (
-        "The backward pass starts from the loss.",
-        "A gradient says how much the loss grows when that number grows a little.",
+        tr_later("The backward pass starts from the loss."),
+        tr_later("A gradient says how much the loss grows when that number grows a little."),
     ),
     (
-        "The backward pass starts from the sum of the outputs.",
-        "A gradient says how much the sum of the outputs grows when that number grows a little.",
+        tr_later("The backward pass starts from the sum of the outputs."),
+        tr_later(
+            "A gradient says how much the sum of the outputs grows when that number grows a little."
+        ),
     ),
     (
-        "The backward pass starts from a weighted sum of the outputs.",
-        "A gradient says how much that weighted sum grows when that number grows a little.",
+        tr_later("The backward pass starts from a weighted sum of the outputs."),
+        tr_later(
+            "A gradient says how much that weighted sum grows when that number grows a little."
+        ),
     ),
 )
 _PLACES = {  # by whether it is in the backward pass, and whether the line is known
-    (False, False): "That is in `{}`.",
-    (False, True): "That is in `{}`, on line {}.",
-    (True, False): "That is in the gradient of `{}`.",
-    (True, True): "That is in the gradient of `{}`, on line {}.",
+    (False, False): tr_later("That is in `{name}`."),
+    (False, True): tr_later("That is in `{name}`, on line {line}."),
+    (True, False): tr_later("That is in the gradient of `{name}`."),
+    (True, True): tr_later("That is in the gradient of `{name}`, on line {line}."),
 }
 _BROKEN = {  # by whether it is NaN
     True: (
-        "A NaN appears for the first time.",
-        "`{}` already holds NaN when it is first used.",
-        "An input already holds NaN when it is first used.",
+        tr_later("A NaN appears for the first time."),
+        tr_later("`{name}` already holds NaN when it is first used."),
+        tr_later("An input already holds NaN when it is first used."),
     ),
     False: (
-        "An infinity appears for the first time.",
-        "`{}` already holds infinity when it is first used.",
-        "An input already holds infinity when it is first used.",
+        tr_later("An infinity appears for the first time."),
+        tr_later("`{name}` already holds infinity when it is first used."),
+        tr_later("An input already holds infinity when it is first used."),
     ),
 }
 
@@ -78,17 +88,29 @@ def summary(value: RecordedTensor, masked: bool = False) -> dict[str, str]:
     found, facts = value.summary, []
     if value.size > 1 and not math.isnan(found.low):
         low, high = (number(each, 3) for each in (found.low, found.high))
-        facts = [f"all {low}" if found.low == found.high else f"from {low} to {high}"]
+        facts = [
+            tr("all {value}", value=low)
+            if found.low == found.high
+            else tr("from {low} to {high}", low=low, high=high)
+        ]
     if value.size > 1:
         share = f"{found.zeros:.0%}"
         share = (
-            {"0%": "under 1%", "100%": "over 99%"}.get(share, share) if found.zeros % 1 else share
+            {"0%": tr("under 1%"), "100%": tr("over 99%")}.get(share, share)
+            if found.zeros % 1
+            else share
         )
-        facts.append(f"{share} zeros" if found.zeros else "no zeros")
-    faults = [f"{n:,} {what}" for n, what in ((found.nan, "NaN"), (found.inf, "infinite")) if n]
+        facts.append(tr("{share} zeros", share=share) if found.zeros else tr("no zeros"))
+    faults = [
+        tr("{count:,} {kind}", count=n, kind=what)
+        for n, what in ((found.nan, "NaN"), (found.inf, tr("infinite")))
+        if n
+    ]
     if masked:
-        facts, faults = [*facts, f"{found.inf:,} masked"], []
-    missing = "Past the memory limit: only this summary was kept." if value.array is None else ""
+        facts, faults = [*facts, tr("{count:,} masked", count=found.inf)], []
+    missing = (
+        tr("Past the memory limit: only this summary was kept.") if value.array is None else ""
+    )
     return {"facts": " · ".join(facts), "faults": ", ".join(faults), "missing": missing}
 
 
@@ -98,7 +120,7 @@ def name(event: Event) -> str:
 
 def title(event: Event) -> str:
     if event.kind == "line":
-        return f"Line {event.place.span[0]}" if event.place else "A line"
+        return tr("Line {line}", line=event.place.span[0]) if event.place else tr("A line")
     return name(event)
 
 
@@ -109,7 +131,11 @@ def detail(event: Event) -> str:
         settings = re.sub(r", \w+=Parameter \(.*?requires_grad=\w+\)", "", settings)
         return f"{event.name}({settings})" if event.path or settings else ""
     given = (event.mirrors or event).inputs
-    parts = [f"with the number {number(x)}" for x in given if not isinstance(x, RecordedTensor)]
+    parts = [
+        tr("with the number {number}", number=number(x))
+        for x in given
+        if not isinstance(x, RecordedTensor)
+    ]
     for key, value in event.settings.items():
         pairs = value._asdict() if hasattr(value, "_asdict") else {key: value}
         parts += [f"{k}={v}" for k, v in pairs.items() if len(str(v)) < 40]
@@ -119,34 +145,36 @@ def detail(event: Event) -> str:
 def sentence(event: Event, recording: Recording, next_line: int | None) -> str:
     if event.kind == "parameter":
         if not event.outputs:
-            return "No gradient reached this parameter, so training would never change it."
-        return "The optimizer would move each number of this parameter against its gradient."
+            return tr("No gradient reached this parameter, so training would never change it.")
+        return tr("The optimizer would move each number of this parameter against its gradient.")
     if event.mirrors:
         return _backward_sentence(event, recording)
     if event.failed:
         return (
-            "The run stopped here." if event is recording.failure else "An error ended this call."
+            tr("The run stopped here.")
+            if event is recording.failure
+            else tr("An error ended this call.")
         )
     if event.kind == "line":
-        then = f" Next comes line {next_line}." if next_line else ""
-        return f"This line runs no op on tensors.{then}"
+        then = tr("Next comes line {line}.", line=next_line) if next_line else ""
+        return sentences(tr("This line runs no op on tensors."), then)
     if event is recording.forward[0] and event.learners:
-        return "The whole call, from input to output. Press Step to follow it line by line."
+        return tr("The whole call, from input to output. Press Step to follow it line by line.")
     if event.learners:
-        return "This is your own code. Step goes into it, and Over skips to what comes after."
+        return tr("This is your own code. Step goes into it, and Over skips to what comes after.")
     if event.kind == "cell" and not event.children:
-        return "It hands its input on as it is."
+        return tr("It hands its input on as it is.")
     ops = [each.op for each in event.walk() if each.op]
     does = (text for kinds, text in _DOES.items() if isinstance(event.cell, kinds))
-    return next(does, ops[0].doc if len(ops) == 1 else "")
+    return retold(tr(next(does, ops[0].doc if len(ops) == 1 else "")))  # an op's `doc` is retold
 
 
 def _backward_sentence(event: Event, recording: Recording) -> str:
-    start, meaning = _GOALS[0 if recording.loss else 1 + recording.weighted]
+    start, meaning = map(tr, _GOALS[0 if recording.loss else 1 + recording.weighted])
     if event is recording.backward[0] and not hasattr(event.cell, "bprop"):
-        return f"{start} It visits the same lines in reverse."
+        return sentences(start, tr("It visits the same lines in reverse."))
     if event.kind == "cell" and hasattr(event.cell, "bprop"):
-        return "Your own `bprop` turns the gradient that arrives into the one that leaves."
+        return tr("Your own `bprop` turns the gradient that arrives into the one that leaves.")
     return meaning
 
 
@@ -154,15 +182,17 @@ def _place(event: Event) -> str:
     """Where something happened, as a sentence."""
     line = event.place.span[0] if event.place else None
     if event.kind == "line":
-        return f"That is on line {line}." if line else ""
-    return _PLACES[event.mirrors is not None, line is not None].format(name(event), line)
+        return tr("That is on line {line}.", line=line) if line else ""
+    return tr(_PLACES[event.mirrors is not None, line is not None], name=name(event), line=line)
 
 
 def failure(recording: Recording) -> str:
     assert recording.failure
     inner = [each for each in recording.failure.ancestors() if each.kind == "cell"][-1:]
     event = inner[0] if inner and not inner[0].learners else recording.failure
-    return f"{type(recording.error).__name__} stopped the run. {_place(event)}".strip()
+    return sentences(
+        tr("{error} stopped the run.", error=type(recording.error).__name__), _place(event)
+    )
 
 
 def error(recording: Recording) -> str:
@@ -177,20 +207,25 @@ def nonfinite(recording: Recording, op: Event, stop: Event) -> str:
     given = recording.broken(op.tensors)
     value = (given or recording.broken(op.outputs))[0]
     made, weight, other = _BROKEN[value.summary.nan > 0]
-    text = made if not given else weight.format(value.name) if value.name else other
-    return f"{text} {_place(stop)}".strip()
+    text = made if not given else weight if value.name else other
+    return sentences(tr(text, name=value.name), _place(stop))
 
 
 def trail_note(found: Arithmetic, event: Event) -> str:
     if found.unexplained and event.kind != "op":
         ops = ", ".join(found.unexplained)
-        return (
-            f"Some of these numbers come from earlier ops in here ({ops}). Press Into to see them."
+        return tr(
+            "Some of these numbers come from earlier ops in here ({ops}). Press Into to see them.",
+            ops=ops,
         )
     if found.unexplained:
-        return "This op's arithmetic is not written out."
+        return tr("This op's arithmetic is not written out.")
     if not found.lines:
-        return "No arithmetic: this number was only moved." if found.sources else "This is padding."
+        return (
+            tr("No arithmetic: this number was only moved.")
+            if found.sources
+            else tr("This is padding.")
+        )
     return ""
 
 
@@ -200,7 +235,9 @@ def percent(share: float) -> str:
 
 def working(found: Arithmetic, element: str, result: Any) -> Json:
     """One element's arithmetic, as the page lays it out."""
-    lines = [line._asdict() | {"result": number(line.result)} for line in found.lines]
+    lines = [
+        line._asdict() | {"name": line.title, "result": number(line.result)} for line in found.lines
+    ]
     result = "" if result is None else number(result)
     return {"element": element, "result": result, "lines": lines} | _windows(found)
 

@@ -2,12 +2,13 @@
 
 import numpy as np
 
+from mslab._base.translation import tr
 from mslab.debug import RecordedTensor
 from mslab.dtype import as_dtype
 from mslab_widgets.common.frontend import Json
 from mslab_widgets.stepping import captions
 from mslab_widgets.stepping.annotated import AnnotatedRecording
-from mslab_widgets.stepping.pictures import Picture, is_weight, picture, rows_of
+from mslab_widgets.stepping.pictures import Picture, is_weight, joined, picture, rows_of
 
 
 class Cards:
@@ -64,7 +65,7 @@ class Cards:
         candidates = owners if focus is None or not focus.size else owners[focus // value.shape[-1]]
         sample = self.sample if self.sample in candidates else int(candidates[0])
         found = rows_of(starts[owners == sample], value.shape[-1], focus)
-        found.caption = ", ".join(filter(None, [f"sample {sample}", found.caption]))
+        found.caption = joined(tr("sample {sample}", sample=sample), found.caption)
         return found
 
     def drawn(

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from mslab._base.translation import sentences, tr
 from mslab.debug import Comparison, RecordedTensor
 
 
@@ -65,7 +66,7 @@ def verdict(comparison: Comparison) -> str:
     first = comparison.first
     if first is None:
         return repr(comparison).splitlines()[0]
-    where = "Yours and the reference first differ in the outermost call."
+    where = tr("Yours and the reference first differ in the outermost call.")
     if first.layer:
-        where = f"Yours and the reference first differ at `{first.layer}`."
-    return f"{where} Tensor: {first.what}. {first.detail}"
+        where = tr("Yours and the reference first differ at `{layer}`.", layer=first.layer)
+    return sentences(where, tr("Tensor: {what}.", what=first.what), first.detail)

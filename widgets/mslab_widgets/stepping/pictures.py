@@ -2,13 +2,19 @@
 
 import math
 from dataclasses import dataclass, field
+from functools import reduce
 
 import numpy as np
 
+from mslab._base.translation import tr, tr_count, tr_later
 from mslab.debug import RecordedTensor
 
 _MOST_TILES, _MOST_PIXELS, _MOST_BARS = 64, 65_536, 12
 _ROW = 32  # a long vector wraps after so many elements
+_PARTS = {
+    "channel": tr_later("channels {first} to {last} of {count}"),
+    "filter": tr_later("filters {first} to {last} of {count}"),
+}
 
 
 @dataclass
@@ -63,12 +69,16 @@ def picture(
         if not is_weight(value) and shape[0] > 1 and samples in (0, shape[0]):
             rows = found.where[0, :, 0] // shape[1]
             found.row = int(np.argmax(rows == sample)) if sample in rows else None
-            found.caption = _joined("one row for each sample", found.caption)
+            found.caption = joined(tr("one row for each sample"), found.caption)
         return found
-    whose = f"{'filter' if is_weight(value) else 'sample'} {sample}"
+    whose = (
+        tr("filter {filter}", filter=sample)
+        if is_weight(value)
+        else tr("sample {sample}", sample=sample)
+    )
     if len(shape) == 3:
         found = matrices("heat", np.array([sample]), shape[1:], focus)
-        found.caption = _joined(whose, found.caption)
+        found.caption = joined(whose, found.caption)
         return found
     if is_weight(value) and focus is None:
         return _filters(shape, channel)
@@ -76,25 +86,30 @@ def picture(
     if lit is not None and focus and channel is not None:
         channel = channel if channel in lit // area % channels else None
     if channel is not None and channel < channels:
-        shown, which = np.array([channel]), f"channel {channel}"
+        shown, which = np.array([channel]), tr("channel {channel}", channel=channel)
     else:
         first = int(lit[0]) // area % channels if lit is not None and focus else 0
         shown, which = _page(channels, first, "channel")
     found = matrices("maps", sample * channels + shown, shape[-2:], focus)
     found.tiles = shown.tolist() if channels > 1 else []
-    found.caption = _joined(whose, which * (channels > 1), found.caption)
+    found.caption = joined(whose, which * (channels > 1), found.caption)
     return found
 
 
-def _joined(*parts: str) -> str:
-    return ", ".join(filter(None, parts))
+def joined(*parts: str) -> str:
+    return reduce(
+        lambda a, b: tr("{clause}, {next}", clause=a, next=b), [*filter(None, parts)] or [""]
+    )
 
 
 def _page(count: int, including: int, noun: str) -> tuple[np.ndarray, str]:
     start = including // _MOST_TILES * _MOST_TILES
     shown = np.arange(start, min(count, start + _MOST_TILES))
-    whole = f"{count} {noun}{'s' * (count > 1)}"
-    return shown, whole if len(shown) == count else f"{noun}s {start} to {shown[-1]} of {count}"
+    if len(shown) < count:
+        return shown, tr(_PARTS[noun], first=start, last=shown[-1], count=count)
+    if noun == "filter":
+        return shown, tr_count("{count} filter", "{count} filters", count)
+    return shown, tr_count("{count} channel", "{count} channels", count)
 
 
 def _filters(shape: tuple[int, ...], channel: int | None) -> Picture:
@@ -103,13 +118,20 @@ def _filters(shape: tuple[int, ...], channel: int | None) -> Picture:
     if channels > 1 and filters <= 16 and channels <= 8:
         tiles = np.arange(filters * channels).reshape(filters, channels).T.ravel()
         found = matrices("maps", tiles, shape[-2:], None)
-        found.across, found.caption = filters, f"{filters} filters across, {channels} channels down"
+        found.across, found.caption = (
+            filters,
+            tr(
+                "{filters} filters across, {channels} channels down",
+                filters=filters,
+                channels=channels,
+            ),
+        )
         return found
     channel = min(channel or 0, channels - 1)
     shown, which = _page(filters, 0, "filter")
     found = matrices("maps", shown * channels + channel, shape[-2:], None)
     found.tiles = shown.tolist() if filters > 1 else []
-    found.caption = _joined(which, f"input channel {channel}" * (channels > 1))
+    found.caption = joined(which, tr("input channel {channel}", channel=channel) * (channels > 1))
     return found
 
 
@@ -124,10 +146,9 @@ def matrices(kind: str, tiles: np.ndarray, size: tuple[int, ...], focus: tuple |
     )
     where = (tiles[:, None, None] * height + rows[:, None]) * width + columns
     few = len(tiles) <= 3 and len(tiles) * height <= 10 and width <= 6
-    thinned = [
-        f"1 {what} in {n}" for what, n in zip(("row", "column"), steps, strict=True) if n > 1
-    ]
-    return Picture("numbers" if few else kind, where, _joined(*thinned))
+    texts = tr_later("1 row in {step}"), tr_later("1 column in {step}")
+    thinned = [tr(text, step=step) for text, step in zip(texts, steps, strict=True) if step > 1]
+    return Picture("numbers" if few else kind, where, joined(*thinned))
 
 
 def rows_of(starts: np.ndarray, width: int, lit: np.ndarray | None = None) -> Picture:
@@ -144,7 +165,10 @@ def _vector(size: int, focus: int) -> Picture:
     step = -(-size // (_ROW * _ROW))
     indices = np.arange(focus % step, size, step)
     where = np.append(indices, [-1] * (-len(indices) % width)).astype(int).reshape(1, -1, width)
-    caption = _joined(f"in rows of {width}" * (size > width), f"1 in {step}" * (step > 1))
+    caption = joined(
+        tr("in rows of {width}", width=width) * (size > width),
+        tr("1 in {step}", step=step) * (step > 1),
+    )
     return Picture("numbers" if size <= 20 else "heat", where, caption)
 
 
@@ -153,6 +177,6 @@ def _bars(scores: np.ndarray, sample: int, focus: tuple | None) -> Picture:
     if len(scores) > _MOST_BARS:
         classes = np.argsort(-np.nan_to_num(scores.astype(float)), kind="stable")[:10]
         classes = np.append(classes, focus[1]) if focus and focus[1] not in classes else classes
-        which = f"the 10 highest of {len(scores):,}"
+        which = tr("the 10 highest of {count:,}", count=len(scores))
     where = (sample * len(scores) + classes).reshape(1, -1, 1)
-    return Picture("bars", where, _joined(f"sample {sample}", which), row=sample)
+    return Picture("bars", where, joined(tr("sample {sample}", sample=sample), which), row=sample)

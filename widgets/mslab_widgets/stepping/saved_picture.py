@@ -2,7 +2,9 @@
 
 import numpy as np
 
+from mslab._base.translation import tr
 from mslab.debug import RecordedTensor
+from mslab.debug.stepper.recording import HEADINGS
 from mslab_widgets.common.typeset import saved_picture
 from mslab_widgets.drawing import canvas, listing, png, say, tag
 from mslab_widgets.stepping.pictures import picture
@@ -15,14 +17,19 @@ _STRETCHED: dict = {"preserveAspectRatio": "none", "image_rendering": "optimizeS
 def overview(stepping: Stepping) -> dict[str, str]:
     recording = stepping.recording
     calls = recording.calls or recording.forward
-    heads: tuple = ("Layer", "Type", "Input", "Output", "Parameters", "First sample's output")
+    heads: tuple = (*map(tr, HEADINGS), tr("First sample's output"))
     rows = [heads]
     for number, (call, row) in enumerate(zip(calls[:_MOST_ROWS], recording.table(), strict=False)):
         image = _image(call.outputs[0]) if call.outputs and number < _MOST_PICTURES else ""
         rows.append((*row, image))
     remarks = [*recording.remarks()]
     if len(calls) > _MOST_ROWS:
-        remarks.insert(0, f"These are the first {_MOST_ROWS} of {len(calls):,} rows.")
+        remarks.insert(
+            0,
+            tr(
+                "These are the first {shown} of {count:,} rows.", shown=_MOST_ROWS, count=len(calls)
+            ),
+        )
     found = [flag["text"] for flag in stepping.flags[:1] if stepping.comparison is not None]
     parts = [listing(rows), *map(say, remarks + found)]
     return saved_picture(parts, "\n".join([repr(recording), *found]))
@@ -44,4 +51,4 @@ def _image(value: RecordedTensor) -> str:
         image = png(tile[:: len(tile) // 64 + 1, :: tile.shape[1] // 512 + 1], largest)
         shapes.append(tag("rect", fill="#f2f2f2", **place))
         shapes.append(tag("image", href=image, **place, **_STRETCHED))
-    return canvas(_WIDTH, height, "The first sample's output", *shapes)
+    return canvas(_WIDTH, height, tr("The first sample's output"), *shapes)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from mslab._base.translation import sentences, tr, tr_later
 from mslab.debug import Arithmetic, Attention, Event, RecordedTensor, Recurrence, likeliest
 from mslab_widgets.common.frontend import Json
 from mslab_widgets.stepping import captions
@@ -54,12 +55,19 @@ class Panels:
             | ({"label": cell(*each.label)} if each.label else {})
             for each in found[-_MOST_POSITIONS:]
         ]
-        sentence = (
+        sentence = tr(
             "Each row has the token that was read, and then the highest scores at that place."
         )
         if len(found) > len(rows):
-            sentence += f" These are the last {len(rows)} of {len(found):,} places."
-        title = "Likeliest classes" if classes else "Likeliest next tokens"
+            sentence = sentences(
+                sentence,
+                tr(
+                    "These are the last {shown} of {count:,} places.",
+                    shown=len(rows),
+                    count=len(found),
+                ),
+            )
+        title = tr("Likeliest classes") if classes else tr("Likeliest next tokens")
         return {"title": title, "sentence": sentence, "table": rows} if rows else None
 
     # Attention
@@ -68,7 +76,7 @@ class Panels:
         uses = [each for each in self.run.attention if each.ops[-1] in self.inside]
         if not uses:
             return None
-        which = self.choice(ATTENTION, "layer", _numbered([each.ops[-1] for each in uses]))
+        which = self.choice(ATTENTION, tr("layer"), _numbered([each.ops[-1] for each in uses]))
         use = uses[which["chosen"]]
         weights, (queries, keys) = use.weights, use.weights.shape[-2:]
         shown = weights.grad if self.backward else weights
@@ -77,15 +85,17 @@ class Panels:
         heads, index = self.heads(weights), self.picked(ATTENTION, weights.shape)
         lit = None if index is None else np.ravel(np.ravel_multi_index(index, weights.shape))
         pointed = None if lit is None else int(np.argmax(heads == lit[0] // (queries * keys)))
-        head = self.choice("head", "head", [str(n) for n in range(len(heads))], pointed)
+        head = self.choice("head", tr("head"), [str(n) for n in range(len(heads))], pointed)
         one = matrices("heat", heads[head["chosen"]][None], (queries, keys), index)
-        one.caption = "one row for each query, one column for each key"
-        pictures = [(one, f"Head {head['chosen']}" if len(heads) > 1 else "Weights")]
+        one.caption = tr("one row for each query, one column for each key")
+        pictures = [
+            (one, tr("Head {number}", number=head["chosen"]) if len(heads) > 1 else tr("Weights"))
+        ]
         if len(heads) > 1:
             every = matrices("maps", heads[:_MOST_HEADS], (queries, keys), index)
             every.tiles = list(range(len(every.where)))
             pictures.append(
-                (every, "All heads" if len(heads) <= _MOST_HEADS else "The first heads")
+                (every, tr("All heads") if len(heads) <= _MOST_HEADS else tr("The first heads"))
             )
         cards = [
             {"title": title, "shape": shown.shape}
@@ -95,15 +105,17 @@ class Panels:
         ]
         if index is not None:
             self.explain_weight(use, index)
-        sentence = (
-            "Each query shares its attention out among the keys, so a row adds up to 1. Grey cells "
-            "are masked. Click a cell to see its query and its key."
+        sentence = tr(
+            "Each query shares its attention out among the keys, so a row adds up to 1. "
+            "Grey cells are masked. Click a cell to see its query and its key."
         )
         if self.backward:
-            sentence = "These are the gradients of the attention weights. Grey cells are masked."
+            sentence = tr(
+                "These are the gradients of the attention weights. Grey cells are masked."
+            )
         return {
             "name": ATTENTION,
-            "title": "Attention",
+            "title": tr("Attention"),
             "sentence": sentence,
             "choices": [which, head],
             "cards": cards,
@@ -128,14 +140,17 @@ class Panels:
         found, weights = use.arithmetic(index), use.weights
         flat, (queries, keys) = np.ravel_multi_index(index, weights.shape), weights.shape[-2:]
         titles = []
-        for role, size, stride, axis in (("Query", queries, keys, -2), ("Key", keys, 1, -1)):
+        for role, size, stride, axis in (
+            (tr("Query"), queries, keys, -2),
+            (tr("Key"), keys, 1, -1),
+        ):
             names = self.run.tokens.along(weights, flat + (np.arange(size) - index[axis]) * stride)
             titles.append(f"{role} {index[axis]}" + (f": {names[index[axis]]}" if names else ""))
         vectors = [*found.factors, np.prod(found.factors, axis=0)] if found.factors else []
         cards = [
             {"title": title, "plain": True, "shape": vector.shape}
             | self.cards.drawn(RecordedTensor.on(vector), rows_of(np.zeros(1, int), len(vector)))
-            for vector, title in zip(vectors, [*titles, "Their products"], strict=False)
+            for vector, title in zip(vectors, [*titles, tr("Their products")], strict=False)
         ]
         self.explain(found, f"weights{list(index)}", np.asarray(weights.array)[index], cards=cards)
 
@@ -150,8 +165,11 @@ class Panels:
         if not passes:
             return None
         names = _numbered([each.events[0] for each in passes])
-        names = [f"{x} (backwards)" if y.reverse else x for x, y in zip(names, passes, strict=True)]
-        which = self.choice(RECURRENCE, "layer", names)
+        names = [
+            tr("{layer} (backwards)", layer=x) if y.reverse else x
+            for x, y in zip(names, passes, strict=True)
+        ]
+        which = self.choice(RECURRENCE, tr("layer"), names)
         found = passes[which["chosen"]]
         parts = found.gradients if self.backward else found.gates | found.states
         if not parts:
@@ -164,7 +182,7 @@ class Panels:
         picture = rows_of(starts * units, units, lit)
         picture.rows = [tokens[n] for n in picture.where[0, :, 0] // (units * self.samples)]
         cards = [
-            {"title": (_GRADIENTS if self.backward else _TITLES)[name], "shape": shape}
+            {"title": tr((_GRADIENTS if self.backward else _TITLES)[name]), "shape": shape}
             | self.cards.drawn(RecordedTensor.on(array), picture, lit)
             | (
                 {"output": RECURRENCE}
@@ -175,30 +193,31 @@ class Panels:
         ]
         panel: Json = {
             "name": RECURRENCE,
-            "title": "Through time",
+            "title": tr("Through time"),
             "choices": [which],
             "cards": cards,
         }
         if self.backward:
             sizes = (self.fading(each[:, sample], tokens) for each in parts.values())
             panel["cards"] = [card for pair in zip(cards, sizes, strict=True) for card in pair]
-            sentence = (
-                "Each row is one step. Where the gradient has faded, what the layer read at that "
-                "step hardly changes what it learns."
+            sentence = tr(
+                "Each row is one step. Where the gradient has faded, what the layer read at "
+                "that step hardly changes what it learns."
             )
             return panel | {"sentence": sentence}
         if not isinstance(found, Recurrence):
             return panel | {
-                "sentence": "Each row is one turn of your loop, and each column one unit."
+                "sentence": tr("Each row is one turn of your loop, and each column one unit.")
             }
         moves = _moves(found, shape, index, sample)
         if index is not None:
             hidden = next(iter(found.states.values()))[index]
             self.explain(found.arithmetic(*index), f"h{list(index)}", hidden, moves=moves)
-        sentence = (
-            "Each row is one step, and each column one unit. Click a cell, or press Next step, to "
-            "follow one unit through its gates. Wx and Uh are weighted sums of the input and of "
-            "the last hidden state. The backward pass shows the gradient at each step."
+        sentence = tr(
+            "Each row is one step, and each column one unit. Click a cell, or press Next "
+            "step, to follow one unit through its gates. Wx and Uh are weighted sums of the "
+            "input and of the last hidden state. The backward pass shows the gradient at "
+            "each step."
         )
         return panel | {"sentence": sentence, "moves": moves}
 
@@ -208,19 +227,25 @@ class Panels:
         steps = np.unique(np.linspace(0, len(tokens) - 1, _MOST_BARS).round().astype(int))
         card = self.cards.drawn(sizes, Picture("bars", steps.reshape(1, -1, 1)))
         card["picture"] |= {"labels": [tokens[t] for t in steps], "gradient": True}
-        return {"title": "Its size at each step", "shape": sizes.shape} | card
+        return {"title": tr("Its size at each step"), "shape": sizes.shape} | card
 
 
 _TITLES = {
-    "input gate": "Input gate", "forget gate": "Forget gate", "cell gate": "Cell gate",
-    "output gate": "Output gate", "reset gate": "Reset gate", "update gate": "Update gate",
-    "candidate": "Candidate", "hidden state": "Hidden state", "cell state": "Cell state",
-    "output": "Output",
-}  # fmt: skip
+    "input gate": tr_later("Input gate"),
+    "forget gate": tr_later("Forget gate"),
+    "cell gate": tr_later("Cell gate"),
+    "output gate": tr_later("Output gate"),
+    "reset gate": tr_later("Reset gate"),
+    "update gate": tr_later("Update gate"),
+    "candidate": tr_later("Candidate"),
+    "hidden state": tr_later("Hidden state"),
+    "cell state": tr_later("Cell state"),
+    "output": tr_later("Output"),
+}
 _GRADIENTS = {
-    "hidden state": "Hidden state's gradient",
-    "cell state": "Cell state's gradient",
-    "output": "Output's gradient",
+    "hidden state": tr_later("Hidden state's gradient"),
+    "cell state": tr_later("Cell state's gradient"),
+    "output": tr_later("Output's gradient"),
 }
 
 
@@ -234,8 +259,8 @@ def _moves(found: Recurrence, shape: tuple[int, ...], index: Any, sample: int) -
         return [RECURRENCE, int(np.ravel_multi_index((to, sample, unit), shape))] if there else None
 
     return [
-        {"text": "\N{BLACK LEFT-POINTING SMALL TRIANGLE} Step before", "pick": pick(step - ahead)},
-        {"text": "Next step \N{BLACK RIGHT-POINTING SMALL TRIANGLE}", "pick": pick(step + ahead)},
+        {"text": tr("◂ Step before"), "pick": pick(step - ahead)},
+        {"text": tr("Next step ▸"), "pick": pick(step + ahead)},
     ]
 
 

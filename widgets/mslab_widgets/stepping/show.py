@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from mslab._base.translation import tr, tr_later
 from mslab.debug import Comparison, Recording, compare, record
 from mslab.debug.stepper.recorder import MEMORY_LIMIT
 from mslab_widgets.common.frontend import in_notebook
@@ -10,7 +11,9 @@ from mslab_widgets.stepping.requests import Stepping
 from mslab_widgets.stepping.saved_picture import overview
 
 _MOST_BYTES = 2**30  # for all the steppers of one kernel
-_LINE = "This is a saved picture. To step through the network, run the cells up to this one."
+_LINE = tr_later(
+    "This is a saved picture. To step through the network, run the cells up to this one."
+)
 
 
 def step_through(
@@ -61,4 +64,4 @@ def show(stepping: Stepping) -> None:
     opening = {"reply": reply, "buffers": buffers}
     view = View(["stepping/stepper.js"], ["stepping/stepper.css"], stepping.answer, setup=opening)
     view.make_room(_MOST_BYTES, stepping.recording.nbytes)
-    view.show(overview(stepping), line=_LINE)
+    view.show(overview(stepping), line=tr(_LINE))

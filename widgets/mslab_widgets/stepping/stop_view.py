@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 
+from mslab._base.translation import tr
 from mslab.debug import Arithmetic, Event, RecordedTensor, arithmetic
 from mslab.dtype import as_dtype
 from mslab_widgets.common.frontend import Json
@@ -84,14 +85,14 @@ class StopView:
             ]
         if event.kind == "parameter":
             left = [(event.inputs[0], event.name)]
-            right = [(g, "Its gradient") for g in event.outputs]
+            right = [(g, tr("Its gradient")) for g in event.outputs]
         elif event.mirrors:
-            left = [(g, "Gradient that arrives") for g in event.inputs]
+            left = [(g, tr("Gradient that arrives")) for g in event.inputs]
             right = [(g, self.leaving_title(g)) for g in event.outputs]
         else:
             given = dict.fromkeys([*event.tensors, *event.parameters.values()])
             left = [(value, self.input_title(value)) for value in given]
-            right = [(value, value.name or "Output") for value in _outputs(event)]
+            right = [(value, value.name or tr("Output")) for value in _outputs(event)]
         paired = [pair for pair in right if pair[0] in self.run.counterparts]
         if paired:
             return self.side_by_side(left, paired)
@@ -126,7 +127,7 @@ class StopView:
         bars = self.cards.is_scores(mine) and gap is not None
         if gap and mine in self.cards.lit:
             self.cards.lit |= dict.fromkeys([theirs, gap], self.cards.lit[mine])
-        both = [self.card(mine, title), self.card(theirs, "Reference", bars)]
+        both = [self.card(mine, title), self.card(theirs, tr("Reference"), bars)]
         scale = max(card.get("picture", {}).get("scale", 0) for card in both)
         for card in both:  # on one scale, or a constant factor would not show
             card.get("picture", {})["scale"] = scale
@@ -134,21 +135,23 @@ class StopView:
             self.column([pair for pair in left if not is_weight(pair[0]) or len(left) == 1]),
             {"cards": both[:1], "arrow": True},
             {"cards": both[1:]},
-            {"cards": [self.card(gap, "Yours minus reference", bars)] if gap else []},
+            {"cards": [self.card(gap, tr("Yours minus reference"), bars)] if gap else []},
         ]
 
     def input_title(self, value: RecordedTensor) -> str:
         if value is self.run.recording.label:
-            return "Label"
-        return value.name or (f"Input `{self.names[value]}`" if value in self.names else "Input")
+            return tr("Label")
+        return value.name or (
+            tr("Input `{name}`", name=self.names[value]) if value in self.names else tr("Input")
+        )
 
     def leaving_title(self, gradient: RecordedTensor) -> str:
         value = gradient.gradient_of
         if value and value.name:
-            return f"Gradient of {value.name}"
+            return tr("Gradient of {name}", name=value.name)
         if value in self.names:
-            return f"Gradient that leaves, for `{self.names[value]}`"
-        return "Gradient that leaves"
+            return tr("Gradient that leaves, for `{name}`", name=self.names[value])
+        return tr("Gradient that leaves")
 
     def card(self, value: RecordedTensor, title: str, bars: bool | None = None) -> Json:
         card = self.cards.card(value, title, bars)
@@ -180,7 +183,7 @@ class StopView:
             if ids.array is not None and len(used := found.sources.get(ids, np.empty(0))) == 1:
                 number = int(ids.array.flat[used[0]])
                 if (name := tokens.name(number, source)) != str(number):
-                    return f"The id {number} is the token “{name}”."
+                    return tr("The id {number} is the token “{name}”.", number=number, name=name)
         return ""
 
 

@@ -7,6 +7,7 @@ from typing import Any
 from pygments.lexers.python import PythonLexer
 from pygments.token import Comment, Keyword, Name, Number, Operator, String
 
+from mslab._base.translation import tr
 from mslab.debug import Event, Recording
 from mslab.debug.source.places import Source
 
@@ -72,5 +73,5 @@ def _listing(source: Source, numbers: range) -> dict[str, Any]:
             lines += [[]] if i else []
             lines[-1] += [(colour, part)] if part else []
     in_a_cell = re.search(r"ipykernel_\d+|^<ipython", source.file)
-    name = "your notebook" if in_a_cell else os.path.basename(source.file)
+    name = tr("your notebook") if in_a_cell else os.path.basename(source.file)
     return {"name": name, "first": numbers[0], "lines": lines[: len(numbers)]}
