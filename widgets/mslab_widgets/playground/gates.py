@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
+from typing import Any
 
 import numpy as np
 
@@ -129,11 +130,19 @@ def _strips(text: str, own: dict[str, np.ndarray], now: int) -> Markup:
         span = "0 to 1" if gate else f"±{largest:.2g}"
         shapes += [label(_LEFT - 6, top + 14, _NAMES[name], "end")]
         shapes += [label(_LEFT - 6, top + 29, span, "end")]
-        band = {"width": _COLUMN * len(text), "height": room, "fill": "#888", "opacity": 0.12}
+        band: dict[str, Any] = {
+            "width": _COLUMN * len(text),
+            "height": room,
+            "fill": "#888",
+            "opacity": 0.12,
+        }
         shapes.append(tag("rect", x=_LEFT, y=top, **band))
         for t, value in enumerate(values.tolist()):
             colour = "faint" if gate else "orange" if value < 0 else "blue"
-            looks = {"fill": f"var(--mslab-{colour})", "opacity": 1 if t <= now else 0.25}
+            looks: dict[str, Any] = {
+                "fill": f"var(--mslab-{colour})",
+                "opacity": 1 if t <= now else 0.25,
+            }
             x, y = _LEFT + _COLUMN * t + 2, zero - scale * max(value, 0)
             shapes.append(tag("rect", x=x, y=y, width=14, height=scale * abs(value), **looks))
     for t, token in enumerate(text):

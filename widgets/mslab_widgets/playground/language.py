@@ -81,7 +81,11 @@ class Atlas:
     def _map(self, table: str, chosen: str, nearest: list[str]) -> Markup:
         places, shapes = dict(zip(self.meanings, self.tiles[table], strict=True)), []
         for n, (name, tokens) in enumerate(self.groups.items()):
-            paint = {"fill": _COLOURS[n % len(_COLOURS)], "fill_opacity": 0.3, "rx": 5}
+            paint: dict[str, Any] = {
+                "fill": _COLOURS[n % len(_COLOURS)],
+                "fill_opacity": 0.3,
+                "rx": 5,
+            }
             x, y = n % 8 * 78, _ROWS * _HEIGHT + 10 + n // 8 * 20
             shapes += [tag("rect", x=x, y=y, width=14, height=14, **paint)]
             shapes += [label(x + 17, y + 11, name, "start")]
