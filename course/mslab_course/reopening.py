@@ -10,6 +10,7 @@ from nbformat.v4 import new_output
 from mslab._base.translation import languages, messages, tr
 from mslab_course import contents, progress, saved, sealing
 from mslab_course.results import MIME_TYPE
+from mslab_datasets import font
 from mslab_widgets.question import LINE, stand_in
 
 _WIDGET = "application/vnd.jupyter.widget-view+json"
@@ -55,6 +56,9 @@ def for_export(notebook: Any, resources: Any) -> tuple[Any, Any]:
             for output in cell.outputs:
                 if (line := output.get("data", {}).get("text/plain")) in lines:
                     output.data = {"text/markdown": f"*{line}*"}
+    if face := font.embedded_face(str(notebook.cells)):  # its reader may have no Chinese font
+        sheets = resources.setdefault("inlining", {}).setdefault("css", [])
+        sheets.append(font.jupyter_style(face))
     return notebook, resources
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from jupyter_server.auth.decorator import authorized
-from jupyter_server.base.handlers import APIHandler
+from jupyter_server.base.handlers import APIHandler, JupyterHandler
 from jupyter_server.services.contents.largefilemanager import AsyncLargeFileManager
 from jupyter_server.services.sessions.sessionmanager import SessionManager
 from jupyter_server.utils import url_path_join
@@ -22,6 +22,7 @@ from mslab._base.translation import ENGLISH, VARIABLE, language, languages, spea
 from mslab_course import contents, progress, reopening
 from mslab_course.folder import Folder, hand_out
 from mslab_course.masters import lesson, lessons
+from mslab_datasets import font
 from mslab_widgets.common.upgrading import renew_pictures
 
 
@@ -72,6 +73,15 @@ class ContentsHandler(APIHandler):
                 "Cannot write to {folder} ({reason}).", folder=self.root, reason=error.strerror
             )
             raise web.HTTPError(500, "%s", said) from error
+
+
+class FontHandler(JupyterHandler):
+    """The Chinese font, and a style sheet that puts it behind JupyterLab's own."""
+
+    @web.authenticated
+    def get(self, kind: str) -> None:
+        self.set_header("Content-Type", "text/css" if kind == "css" else "font/ttf")
+        self.finish(font.jupyter_style(font.face("font.ttf")) if kind == "css" else font.FILE.read_bytes())
 
 
 class Sessions(SessionManager):
@@ -139,6 +149,8 @@ def _load_jupyter_server_extension(server: Any) -> None:
     server.web_app.add_handlers(".*$", [(route, ContentsHandler, {"root": root})])
     server.config.HTMLExporter.preprocessors.append(reopening.for_export)
     server.config.HTMLExporter.filters.update({"clean_html": reopening.clean_html})
+    fonts = url_path_join(server.base_url, r"mslab/font\.(css|ttf)")
+    server.web_app.add_handlers(".*$", [(fonts, FontHandler)])
     _announce_language(server)
 
     async def follow(logger: Any, schema_id: str, data: dict) -> None:

@@ -26,6 +26,14 @@ def embedded_face(text: str) -> str:
     return face(f"data:font/woff;base64,{_packed(letters)}") if letters else ""
 
 
+def jupyter_style(rule: str) -> str:
+    """`rule`, and the fallbacks at the end of each list of fonts that a Jupyter page has."""
+    names = [f"--jp-{each}-font-family" for each in ("ui", "content", "code")]
+    own = "".join(f"{name}-own: var({name}); " for name in names)
+    longer = "".join(f"{name}: var({name}-own), {FALLBACKS}; " for name in names)
+    return f"{rule}\n:root {{ {own}}}\nbody {{ {longer}}}"
+
+
 @lru_cache(maxsize=256)
 def _packed(letters: str) -> str:
     return base64.b64encode(subset(FILE, letters, "woff")).decode()

@@ -135,7 +135,6 @@ def test_an_old_python_is_told_so(code, words):
 def test_it_finds_each_of_its_messages_in_the_catalogue(monkeypatch):
     wanted = [each[1] for each in extract.extract_from_file("python", SCRIPT, {"tr": None})]
     path = SCRIPT.parent / "translations" / "zh" / "start.po"
-    assert not list(catalogues.faults(path, "zh", wanted))
     monkeypatch.setenv("MSLAB_LANGUAGE", "zh_CN")
     tr, catalogue = runpy.run_path(str(SCRIPT))["tr"], catalogues.load(path, "zh")
     values = dict.fromkeys(["folder", "version", "system", "most"], 1)

@@ -19,6 +19,7 @@ Message = str | tuple[str, str]  # the second has a plural
 ROOT = translation.CATALOGUES.parent
 # A file's messages go to the first catalogue whose pattern fits its path.
 AREAS = {
+    "start": r"start\.py",
     "scripts": r".*\.js",
     "doctor": r"mslab/debug/doctor/.*",
     "errors": r"mslab/debug/errors/.*",
@@ -51,7 +52,7 @@ def sources(language: str) -> dict[Path, partial[list[Message]]]:
 @cache
 def _in_area(area: str) -> list[Message]:
     found: list[Any] = []
-    for folder in ("mslab", "datasets", "widgets", "course/mslab_course"):
+    for folder in ("mslab", "datasets", "widgets", "course/mslab_course", "start.py"):
         for path in _files(folder):
             name = path.relative_to(ROOT).as_posix()
             own = next((a for a, pattern in AREAS.items() if re.fullmatch(pattern, name)), None)
@@ -77,7 +78,8 @@ def _in_errors() -> list[Message]:
 
 def _files(folder: str) -> list[Path]:
     """Without the script that makes the embedded data, which no learner runs."""
-    return sorted(path for path in (ROOT / folder).rglob("*") if path.parent.name != "datasets")
+    paths = [ROOT / folder, *(ROOT / folder).rglob("*")]
+    return sorted(path for path in paths if path.parent.name != "datasets")
 
 
 @cache

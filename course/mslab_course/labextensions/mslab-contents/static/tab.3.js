@@ -12,6 +12,7 @@
     const { ServerConnection } = await borrow("@jupyterlab/services");
     const { tocIcon } = await borrow("@jupyterlab/ui-components");
     const settings = app.serviceManager.serverSettings;
+    document.head.append(Object.assign(document.createElement("link"), { rel: "stylesheet", href: `${settings.baseUrl}mslab/font.css` }));
     const tab = new Widget();
     Object.assign(tab, { id: "mslab-contents", onAfterShow: refresh, onCloseRequest() {} });
     Object.assign(tab.title, { label: words.tab, icon: tocIcon, className: "mslab-contents-tab" });
