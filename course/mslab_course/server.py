@@ -81,7 +81,9 @@ class FontHandler(JupyterHandler):
     @web.authenticated
     def get(self, kind: str) -> None:
         self.set_header("Content-Type", "text/css" if kind == "css" else "font/ttf")
-        self.finish(font.jupyter_style(font.face("font.ttf")) if kind == "css" else font.FILE.read_bytes())
+        self.finish(
+            font.jupyter_style(font.face("font.ttf")) if kind == "css" else font.FILE.read_bytes()
+        )
 
 
 class Sessions(SessionManager):

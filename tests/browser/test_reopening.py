@@ -120,3 +120,22 @@ def test_every_view_leaves_its_last_picture_and_a_line(lab):
         expect(page.get_by_text("changed elsewhere")).to_be_attached()
         looks_whole(page)
         expect(page.locator(".mslab-line")).to_have_count(0)  # no script has run
+
+
+def test_diagrams_formulas_and_chinese_show_in_a_lesson_and_diagrams_in_its_export(lab):
+    lesson = nbformat.read(lab.folder / "00-first-network.ipynb", 4)
+    lesson.cells = [cell for cell in lesson.cells if "new parameter" in cell.source]
+    lesson.cells[0].source = "猫 ![](spy.png)\n\n" + lesson.cells[0].source
+    (lab.folder / "moved").mkdir()
+    nbformat.write(lesson, lab.folder / "moved/lesson.ipynb")
+    lab.open("moved/lesson.ipynb", kernel=False)
+    expect(lab.page.locator("mjx-container")).to_be_visible()
+    for page in (lab.page, lab.export()):
+        page.wait_for_function("document.querySelector('img[alt^=The]')?.naturalWidth === 680")
+        fonts = "getComputedStyle(document.querySelector('.jp-RenderedMarkdown p')).fontFamily"
+        assert "mslab Han" in page.evaluate(fonts)
+        assert page.evaluate(
+            """async () => (await document.fonts.load('9px "mslab Han"', '猫')).length"""
+        )
+    assert "spy.png" not in page.content()
+    page.close()

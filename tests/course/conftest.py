@@ -26,6 +26,7 @@ class Kernel:
         shown = [message["content"].get("data", {}) for message in messages]
         error = reply["status"] != "ok" and f"{reply.get('ename')}: {reply.get('evalue')}"
         self.text = "".join(data.get("text/markdown", "") for data in shown)
+        self.printed = "".join(message["content"].get("text", "") for message in messages)
         return error, [data[MIME_TYPE] for data in shown if MIME_TYPE in data]
 
     def stop(self):

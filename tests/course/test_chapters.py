@@ -1,19 +1,25 @@
 """Every chapter: what it must hold, and its learner's copy against blank, wrong and right work."""
 
 import ast
+import base64
+import functools
 import json
 import re
 import runpy
 import textwrap
+from contextlib import contextmanager
 from pathlib import Path
 from xml.etree import ElementTree
 
 import nbformat
 import pytest
 
-from mslab_course import history, quiz, regions
+import english
+from mslab._base.translation import speaking
+from mslab_course import history, quiz, regions, sealing
 from mslab_course.masters import MASTERS, learner_copy, masters, tagged, tasks
 from mslab_course.on_mindspore import plain_cells
+from mslab_course.translating.lessons import in_language
 
 CHAPTERS = {Path(name).stem: master for name, master in masters().items()}
 # The fewest questions and exercises, where a lesson is no ordinary chapter.
@@ -190,30 +196,36 @@ def faults_of_nonsense(kernel, task, check):
             yield f"{task.name}: returning {value} should be wrong: {error or got}"
 
 
+@contextmanager
+def forgetting(kernel):
+    kernel.run("_before = {_n: _v for _n, _v in globals().items() if _n[0] != '_'}")
+    yield
+    kernel.run(
+        "[globals().pop(_n) for _n in list(globals()) if _n not in _before and _n[0] != '_']\n"
+        "globals().update(_before)"
+    )
+
+
 def faults_of_attempts(kernel, task, check, attempts):
     solution = [ast.dump(ast.parse(cell.source)) for cell in task.work]
     named, right = set(), False
-    kernel.run("_before = {_n: _v for _n, _v in globals().items() if _n[0] != '_'}")
     for code, status, words in attempts:
         cells = filled_in(task, code)
-        errors = [error for cell in cells if (error := kernel.run(cell)[0])]
-        error, records = kernel.run(check)
+        with forgetting(kernel):
+            errors = [error for cell in cells if (error := kernel.run(cell)[0])]
+            error, records = kernel.run(check)
         got = next((each for each in records if each["name"] == task.name), {})
         if errors or error or got["status"] != status or words not in got["message"]:
             yield f"{task.name}: {code!r} should be {status} ({words}): {errors or error or got}"
         elif status == "wrong" and got["misconception"]:
             named.add(got["misconception"])
         right |= status == "right" and [ast.dump(ast.parse(cell)) for cell in cells] != solution
-        kernel.run(
-            "[globals().pop(_n) for _n in list(globals()) if _n not in _before and _n[0] != '_']\n"
-            "globals().update(_before)"
-        )
     if len(named) < 2 or not right:
         yield f"{task.name} needs two named misconceptions and another right solution"
 
 
 def faults_of_prediction(kernel, task):
-    (expected,) = task.argument("right")
+    (expected,) = eval(ast.unparse(next(k.value for k in task.call.keywords if k.arg == "right")))
     guess = [expected] if isinstance(expected, str) else str(expected)
     question = f"__import__('mslab_course.quiz').quiz._asked[{task.name!r}]"
     error, _ = kernel.run(
@@ -254,3 +266,105 @@ def test_the_learners_copy_runs_and_judges_attempts(name, kernel):
             elif task.form == "predict":
                 faults += faults_of_prediction(kernel, task)
     assert not faults, "\n".join(faults)
+
+
+# The Chinese edition
+
+
+@functools.cache
+def in_chinese(name):
+    """The master, and the learner's copy."""
+    master = in_language(CHAPTERS[name], MASTERS / f"{name}.ipynb", "zh")
+    with speaking("zh"):
+        return master, learner_copy(master)
+
+
+class WithoutWords(ast.NodeTransformer):
+    def visit_Constant(self, node):
+        return ast.Constant("") if isinstance(node.value, str) else node
+
+    def visit_JoinedStr(self, node):
+        values = [each for each in node.values if isinstance(each, ast.FormattedValue)]
+        return ast.Constant(sorted(map(ast.dump, values)))
+
+    def visit_Call(self, node):
+        is_option = getattr(node.func, "attr", "") == "Option"
+        return ast.Constant("") if is_option else self.generic_visit(node)
+
+
+def skeleton(source):
+    code = re.sub(r"(?m)^ *[%!](.*\\\n)*.*", "", source)
+    return ast.dump(WithoutWords().visit(ast.parse(code)))
+
+
+@pytest.mark.once
+@every_chapter
+def test_the_chinese_edition_has_the_same_code_and_answers(name):
+    master, edition = CHAPTERS[name], in_chinese(name)[0]
+    for ours, theirs in zip(master.cells, edition.cells, strict=True):
+        for version in (regions.solved, regions.unsolved) if ours.cell_type == "code" else ():
+            assert skeleton(version(ours.source)) == skeleton(version(theirs.source)), ours.id
+    for ours, theirs in zip(of_kind(master, "question"), of_kind(edition, "question"), strict=True):
+        ids = (list(asked(each).options.texts) for each in (ours, theirs))
+        assert ours.name == theirs.name and next(ids) == next(ids)
+
+
+@pytest.mark.once
+@every_chapter
+def test_the_chinese_edition_has_no_english_prose(name):
+    master, copy = in_chinese(name)
+    drawings = re.findall(r"svg\+xml;base64,(\S+)", prose(copy))
+    text = re.sub(r"(?m)^\[picture \d+\]: .*", "", prose(copy))
+    seen = [text, *(base64.b64decode(each).decode() for each in drawings)]
+    for cell in (cell for cell in copy.cells if cell.cell_type == "code"):
+        seen += re.findall(r"(?m)(?:^| )# (.*)", sealing.readable(cell.source))
+    for question in map(asked, of_kind(master, "question")):
+        seen += [question.text, *question.options.texts.values()]
+    assert english.left_in("\n".join(seen)) == []
+    # Markdown sets nothing in bold if the stars stand between a punctuation mark and a letter.
+    for bold in re.finditer(r"(?s)(?<=(.))\*\*(.+?)\*\*(?=(.))", re.sub("`[^`]*`", "``", text)):
+        before, inside, after = bold.groups()
+        for inner, outer in ((inside[0], before), (inside[-1], after)):
+            assert inner.isalnum() or not outer.isalnum(), bold[0]
+
+
+@pytest.mark.slow
+@every_chapter
+def test_the_chinese_copy_runs_and_judges_attempts(name, kernel, request):
+    """Its code is that of the English copy, so one right and one wrong attempt will do."""
+    master, copy = in_chinese(name)
+    path = Path(__file__).with_name("attempts") / f"{name}.py"
+    listed = runpy.run_path(str(path)) if of_kind(master, "exercise") else {}
+    speak = "__import__('os').environ['MSLAB_LANGUAGE'] = '{}'".format
+    kernel.run(speak("zh"))
+    request.addfinalizer(lambda: kernel.run(speak("en")))
+    found, faults = list(tasks(master)), []
+    for cell in copy.cells:
+        if cell.cell_type != "code" or cell.id in listed.get("SKIP", []):
+            continue
+        source = cell.source
+        for slow, quick in listed.get("QUICKER", {}).items():
+            source = source.replace(slow, quick)
+        error, records = kernel.run(source)
+        assert bool(error) == tagged(cell, "raises-exception"), f"cell {cell.id}: {error}"
+        faults += re.findall("Glyph .* missing", kernel.printed)
+        faults += [f"when blank: {each}" for each in records if each["status"] != "unattempted"]
+        faults += english.left_in(kernel.text)
+        for task in (task for task in found if task.cell.id == cell.id):
+            if task.kind == "exercise":
+                faults += faults_in_chinese(kernel, task, source, listed["ATTEMPTS"][task.name])
+            elif task.form == "predict":
+                faults += faults_of_prediction(kernel, task)
+    assert not faults, "\n".join(faults)
+
+
+def faults_in_chinese(kernel, task, check, attempts):
+    for wanted in ("right", "wrong"):
+        code = next(code for code, status, _ in attempts if status == wanted)
+        with forgetting(kernel):
+            for cell in filled_in(task, code):
+                kernel.run(cell)
+            error, records = kernel.run(check)
+            said = kernel.text
+        if error or [each["status"] for each in records] != [wanted] or english.left_in(said):
+            yield f"{task.name}: {code!r} should be {wanted}, in Chinese: {error or said}"
