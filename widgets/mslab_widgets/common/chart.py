@@ -132,7 +132,7 @@ def curve_chart(
     values = np.concatenate([[room], *pale, *(each["smooth"] for each in lines)])
     chart = Chart(page, box, steps, Axis.around(values, log))
     for line, raw in zip(lines, pale, strict=True):
-        at, colour, dash = line[tr("step")], COLOURS[line["run"] % 4], DASHES[line["run"] % 8]
+        at, colour, dash = line["step"], COLOURS[line["run"] % 4], DASHES[line["run"] % 8]
         if len(raw):
             chart.line(at.repeat(2), raw, colour, 1, 0.32, dash)
         chart.line(at, line["smooth"], colour, 2.5 if len(at) > 1 else 7, 1, dash)
