@@ -6,7 +6,7 @@ function panelChoice({ key, label, options, chosen }, request) {
   const onchange = ({ target }) => request({ [key]: target.selectedIndex, pick: null });
   const select = html("select", { "data-choice": key, onchange }, options.map((text) => html("option", {}, text)));
   select.selectedIndex = chosen;
-  return options.length > 1 && html(tr("label"), {}, `${label} `, select);
+  return options.length > 1 && html("label", {}, `${label} `, select);
 }
 
 export function moveButtons(moves, request) {
