@@ -2,22 +2,38 @@
 
 import argparse
 
+from mslab._base.translation import (
+    languages,
+    speaking,
+    tr,
+)
 from mslab_course.grading import options as shared
 
 
 def main(argv: list[str] | None = None) -> int:
     """Validate a master notebook, and make the students' copy of it."""
-    parser = argparse.ArgumentParser(prog="mslab assign", description=main.__doc__)
-    parser.add_argument("master", help="your master notebook, or a chapter of the course")
-    parser.add_argument(
+    with speaking(shared.asked_language(argv)):
+        options = _parse(argv)
+        from mslab_course.grading.handout import assign  # which `--help` should not wait for
+
+        return shared.run(lambda _: assign(options))
+
+
+def _parse(argv: list[str] | None) -> argparse.Namespace:
+    description = tr("Validate a master notebook, and make the students' copy of it.")
+    parser, positional, group = shared.parser_of("mslab assign", description)
+    positional.add_argument("master", help=tr("your master notebook, or a chapter of the course"))
+    group.add_argument(
         "--out",
         type=shared.path,
         default="handout",
         metavar="DIR",
-        help="the folder for the students' copy (default: %(default)s)",
+        help=tr("the folder for the students' copy (default: %(default)s)"),
     )
-    shared.add_shared(parser)
-    options = parser.parse_args(argv)
-    from mslab_course.grading.handout import assign  # which `--help` should not wait for
-
-    return shared.run(lambda _: assign(options))
+    group.add_argument(
+        "--language",
+        choices=languages(),
+        help=tr("of the copy, its feedback and this output (default: the computer's)"),
+    )
+    shared.add_shared(group)
+    return parser.parse_args(argv)

@@ -5,4 +5,5 @@ In a `run`, `files` finds a notebook, `students` says who sent it, `notebooks` r
 `sandbox`, where the `examiner` gives the verdicts. `matching` looks for the sender on the `roster`,
 `crediting` merges the marks into the `book` (after `enrolment` of the roster, and `settling` of the
 teacher's decisions), and the `store` keeps that as a `sheet` and `pages`, with their `edits`.
+`editions` tells a notebook's language, and `wording` translates the English that the book keeps.
 """

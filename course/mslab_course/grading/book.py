@@ -5,11 +5,19 @@ import unicodedata
 from collections import Counter
 from dataclasses import dataclass, field
 
+from mslab._base.translation import (
+    ENGLISH,
+    language,
+    tr,
+    tr_later,
+)
 from mslab_course.grading.job import Mark, Outcome
 from mslab_course.grading.roster import PARTICIPANT, Person
 from mslab_course.grading.students import Sender
 
-EDITED_EARLIER = "The work or its computed marks changed after your edit, which still counts."
+EDITED_EARLIER = tr_later(
+    "The work or its computed marks changed after your edit, which still counts."
+)
 _SAME_TIME = 60  # seconds. Between files that were unpacked together, the later run decides.
 
 
@@ -49,6 +57,8 @@ class Unit:
     title: str
     columns: list[Column]
     edition: str = ""  # a digest of its checks; empty if only an earlier book tells of it
+    # By language, its title and its questions.
+    translations: dict[str, dict[str, str]] = field(default_factory=dict)
 
 
 @dataclass
@@ -68,6 +78,7 @@ class Paper:
     points: dict[str, float] = field(default_factory=dict)  # by key; none where a check failed
     work: dict[str, str] = field(default_factory=dict)
     failure: str = ""  # why it could not be graded, through no known fault of the student's
+    language: str = ENGLISH  # of the notebook, and so of the marks' messages
 
     @property
     def claims(self) -> list[str]:
@@ -132,6 +143,12 @@ class Row:
         return {paper.chapter: paper for paper in self.papers if paper.path and not paper.failure}
 
     @property
+    def language(self) -> str:
+        """That of the latest graded notebook. Without one, the teacher's."""
+        graded = [paper.language for paper in self.papers if paper in self.graded.values()]
+        return graded[-1] if graded else language()
+
+    @property
     def remarks(self) -> list[str]:
         """Without those on attempts that were replaced, or on files that were graded since."""
         counted = self.graded
@@ -146,7 +163,10 @@ class Row:
         found += [paper.failure for paper in self.papers]
         found += [each for paper in self.graded.values() for each in paper.outcome.concerns]
         typed = [text for text in self.edits.marks.values() if text and number(text) is None]
-        found += [f"The mark {text} is no number, so it counts as 0." for text in typed]
+        found += [
+            tr_later("The mark {text} is no number, so it counts as 0.").format(text=text)
+            for text in typed
+        ]
         return list(filter(None, dict.fromkeys(found)))
 
     @property
@@ -241,7 +261,13 @@ class Book:
             clashes.append(str(theirs.total))
         notes = [ours.note, theirs.note]
         if clashes:
-            notes.append(f"In the row of {gone.name}, you had written: {'; '.join(clashes)}.")
+            notes.append(
+                tr(
+                    "In the row of {name}, you had written: {names}.",
+                    name=gone.name,
+                    names="; ".join(clashes),
+                )
+            )
         ours.note = " ".join(filter(None, notes))
         row.claims += gone.claims
         self.rows.remove(gone)
@@ -257,6 +283,11 @@ class Book:
     @property
     def possible(self) -> float:
         return sum(column.points for column in self.columns)
+
+    def worded(self, text: str, code: str = "") -> str:
+        """A title or a question in the language `code`, or else in the user's."""
+        known = (unit.translations.get(code or language(), {}) for unit in self.units)
+        return next((each[text] for each in known if text in each), text)
 
     def is_waiting(self, row: Row) -> bool:
         """Whether work that this student lacks may lie in a row that is credited to nobody."""

@@ -4,6 +4,7 @@ import ast
 import builtins
 import difflib
 import functools
+import json
 import math
 import re
 import textwrap
@@ -11,12 +12,21 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import nbformat
+
+from mslab._base.translation import (
+    languages,
+    tr,
+    tr_later,
+)
 from mslab_course import masters, regions
 from mslab_course.grading import files, notebooks
 from mslab_course.grading.book import Column
 from mslab_course.grading.job import Refusal
 from mslab_course.grading.notebooks import Cell, Notebook, Unreadable
+from mslab_course.grading.wording import lesson_catalogue, told
 from mslab_course.statements import Names, defined, needed
+from mslab_course.translating.lessons import catalogue_of, in_language
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,6 +46,18 @@ class Chapter:
     cells: list[Cell] = field(default_factory=list)  # as handed out; "work" is a further type
     tasks: list[Task] = field(default_factory=list)
     solved: Notebook | None = None  # None where only a student's copy is known
+    path: Path | None = None  # of one of the course's masters, which may have been translated
+
+    @functools.cached_property
+    def translations(self) -> dict[str, "Chapter"]:
+        """By language. Each has the same cells and tasks, with other comments and strings."""
+        if not self.path:
+            return {}
+        codes = [code for code in languages() if catalogue_of(self.path, code).is_file()]
+        return {code: chapter_of(self.name, translated(self.path, code)) for code in codes}
+
+    def edition(self, code: str) -> "Chapter":
+        return self.translations.get(code, self)
 
     @property
     def title(self) -> str:
@@ -57,6 +79,12 @@ class Chapter:
         return {n: names for n, c in work.items() if (names := defined(c.source) & task.subjects)}
 
     @functools.cached_property
+    def translated_headings(self) -> set[str]:
+        """From the catalogues alone, since translating every chapter would take long."""
+        catalogues = [lesson_catalogue(self.name, code) for code in languages() if self.path]
+        return {each[heading] for each in catalogues if (heading := f"# {self.title}") in each}
+
+    @functools.cached_property
     def signs(self) -> set[str]:
         """What shows that a notebook is this chapter, even when much of it has been deleted."""
         return {task.key for task in self.tasks}.union(self.asked, [f"# {self.title}"])
@@ -74,24 +102,34 @@ def find(name: str) -> Path:
         if name in (stem, path.name, stem.partition("-")[0]):
             return path
     near = difflib.get_close_matches(name, course(), 1) or ["01-tensor"]
-    raise Refusal(f"{name} is neither a file nor a chapter of the course, such as {near[0]}.")
+    raise Refusal(
+        tr(
+            "{name} is neither a file nor a chapter of the course, such as {near}.",
+            name=name,
+            near=near[0],
+        )
+    )
 
 
 def load(path: Path) -> Chapter:
     try:
         return _loaded(path.resolve(), files.read_file(path, notebooks.LARGEST))
     except Unreadable as error:
-        raise Refusal(f"{path}: {error}") from None
+        raise Refusal(told(f"{path}: {error}")) from None
 
 
-@functools.lru_cache(maxsize=32)
+def translated(path: Path, code: str) -> Notebook:
+    return notebooks.read(json.dumps(in_language(nbformat.read(path, 4), path, code)).encode())
+
+
+@functools.lru_cache(maxsize=128)  # the whole course fits
 def _loaded(path: Path, content: bytes) -> Chapter:
     notebook = notebooks.read(content)
     if path.parent == masters.MASTERS:  # there, hidden tests only verify what the text claims
         cells = [
             replace(c, source=regions.without(c.source, regions.HIDDEN)) for c in notebook.cells
         ]
-        notebook = replace(notebook, cells=tuple(cells))
+        return replace(chapter_of(path.stem, replace(notebook, cells=tuple(cells))), path=path)
     return chapter_of(path.stem, notebook)
 
 
@@ -109,13 +147,19 @@ def chapter_of(name: str, notebook: Notebook) -> Chapter:
                 solved.append(replace(each, type="text") if each.type == "sealed" else each)
         except (SyntaxError, ValueError, TypeError, RecursionError) as error:
             problem = str(error).partition("\n")[0]
-            raise Unreadable(f"It has a fault in cell {number}: {problem}") from None
+            raise Unreadable(
+                tr_later("It has a fault in cell {number}: {problem}").format(
+                    number=number, problem=problem
+                )
+            ) from None
     keys = [task.key for task in chapter.tasks]
     if twice := [task.name for task in chapter.tasks if keys.count(task.key) > 1]:
-        raise Unreadable(f"It uses the name {twice[0]!r} twice.")
+        raise Unreadable(tr_later("It uses the name {twice!r} twice.").format(twice=twice[0]))
     if not keys:
-        raise Unreadable("It has no question and no check in a cell with the tag `sealed`.")
-    chapter.solved = None if is_copy else Notebook(tuple(solved), {})
+        raise Unreadable(
+            tr_later("It has no question and no check in a cell with the tag `sealed`.")
+        )
+    chapter.solved = None if is_copy else Notebook(tuple(solved), {}, language=notebook.language)
     return chapter
 
 
@@ -123,6 +167,8 @@ def recognise(notebook: Notebook, chapters: list[Chapter]) -> Chapter | None:
     signs = notebook.keys() | {cell.source.partition("\n")[0] for cell in notebook.cells}
     for cell in notebook.cells:
         signs.update(re.findall(r"(?m)^(?:def|class) +(\w+)", cell.source))
+    if not any(f"# {chapter.title}" in signs for chapter in chapters):
+        signs |= {f"# {each.title}" for each in chapters if each.translated_headings & signs}
     best = max(chapters, key=lambda chapter: len(signs & chapter.signs))
     # With sealed cells, most must be this chapter's. Without any, its functions have to do.
     keys = notebook.keys()
@@ -143,7 +189,7 @@ def _from_copy(cell: Cell) -> list[Cell]:
     if cell.type != "sealed":
         return [cell] * (cell.type == "text")
     if not (source := notebooks.unsealed(cell)):
-        raise ValueError("Its sealed text was changed.")
+        raise ValueError(tr_later("Its sealed text was changed."))
     work = []
     if source.startswith("__handouts__ = "):
         first, _, source = source.partition("\n")
@@ -206,4 +252,6 @@ def _points(name: str, call: ast.Call) -> float:
             return 1
         case [ast.Constant(int(points) | float(points))] if math.isfinite(points):
             return points
-    raise ValueError(f"Write the points of {name!r} as a plain number, 0 or more.")
+    raise ValueError(
+        tr_later("Write the points of {name!r} as a plain number, 0 or more.").format(name=name)
+    )

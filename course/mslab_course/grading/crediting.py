@@ -4,6 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from mslab._base.translation import (
+    languages,
+    tr,
+    tr_later,
+)
 from mslab_course.grading.book import EDITED_EARLIER, Book, Paper, Row
 from mslab_course.grading.enrolment import enrol
 from mslab_course.grading.gather import Handin
@@ -65,7 +70,8 @@ def _place(row: Row) -> tuple:
 def _titles(book: Book, handins: list[Handin]) -> list[str]:
     """The words of the chapters' and tasks' names, and those in many senders' file names."""
     uses = Counter(word for each in handins for word in set(words(" ".join(each.inside))))
-    names = [*(unit.title for unit in book.units), *(column.id for column in book.columns)]
+    names = [book.worded(unit.title, code) for unit in book.units for code in languages()]
+    names += [column.id for column in book.columns]
     return [*words(" ".join(names)), *(word for word, times in uses.items() if times > 2)]
 
 
@@ -218,10 +224,9 @@ def _review(row: Row, before: dict[str, tuple]) -> None:
     for name, paper in row.graded.items():
         earlier = [p for p in row.papers if p.chapter == name and p.path and not p.failure][:-1]
         if passed := [p for p in earlier if not p.digest or p.digest != paper.digest]:
-            row.alerts[f"attempt/{name}"] = (
-                f"An earlier attempt, {passed[-1].path}, had a total of "
-                f"{sum(passed[-1].points.values()):g}. The later {paper.path} counts."
-            )
+            row.alerts[f"attempt/{name}"] = tr_later(
+                "An earlier attempt, {path}, had a total of {total:g}. The later {later} counts."
+            ).format(path=passed[-1].path, total=sum(passed[-1].points.values()), later=paper.path)
     edited = {*map(_chapter_of, edits.marks), *(edits.covers if edits.total is not None else ())}
     if not edited:
         row.alerts.pop("edit", None)
@@ -235,5 +240,6 @@ def _review_status(row: Row, has_arrived: bool) -> None:
     edits = row.edits
     if edits.status and (has_arrived or not set(row.concerns) <= set(edits.seen)):
         if edits.status != "graded":
-            edits.note = f"{edits.note} You had set the status to {edits.status}.".strip()
+            said = tr("You had set the status to {status}.", status=edits.status)
+            edits.note = f"{edits.note} {said}".strip()
         edits.status = ""

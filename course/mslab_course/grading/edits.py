@@ -2,11 +2,17 @@
 
 import locale
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from mslab._base.translation import (
+    languages,
+    messages,
+    tr,
+)
 from mslab_course.grading import tables
 from mslab_course.grading.book import Book, Column, Paper, Row, Unit, number
 from mslab_course.grading.job import MB, Refusal
@@ -36,14 +42,14 @@ def read(path: Path, raw: bytes, names: list[str]) -> Sheet:
     spelt = [name for name in names if not name.isascii()]
     pages = [locale.getencoding(), "utf-8", "gb18030", "cp1252"]
     proven = (p for p in pages if 2 * sum(_is_in(raw, name, p) for name in spelt) > len(spelt))
-    text, guess = tables.text(path, raw, next(proven, None), "Save it as CSV UTF-8.")
+    text, guess = tables.text(path, raw, next(proven, None), tr("Save it as CSV UTF-8."))
     for separator, rows in tables.readings(path, text).items():
         for start, row in enumerate(rows[:20]):
             found = {cell.lower() for cell in row}
             if {"student", "id", "status"} <= found or {"computed", "key"} <= found:
                 headings = row + [""] * (max(map(len, rows[start:])) - len(row))
                 return Sheet(rows[:start], headings, rows[start + 1 :], separator, guess)
-    raise Refusal(f"{path} exists and is no grade book. Give --csv another name.")
+    raise Refusal(tr("{path} exists and is no grade book. Give --csv another name.", path=path))
 
 
 def _is_in(raw: bytes, name: str, encoding: str) -> bool:
@@ -154,10 +160,12 @@ def _serials(lines: list[Cells], record: Record) -> dict[int, str]:
 
 def _pattern(text: str) -> str:
     """Saved in a code page, a letter that it lacks becomes `?`, or one that looks like it."""
-    return "".join(
-        "'?" if c == "'" else re.escape(c) if c.isascii() else f"(?:[{c}{plain(c)}]|\\?\\??)"
-        for c in text
-    )
+
+    def letter(c: str) -> str:
+        alike = re.escape(c + plain(c) + unicodedata.normalize("NFKC", c))
+        return f"[{alike}?]" if c <= "\uffff" else f"(?:[{alike}]|\\?\\??)"
+
+    return "".join("'?" if c == "'" else re.escape(c) if c.isascii() else letter(c) for c in text)
 
 
 def _same_text(typed: str, text: str) -> bool:
@@ -238,5 +246,6 @@ def _adopted(book: Book, cells: Cells) -> Row:
     row.by_hand = status not in ("missing", "unreadable")
     if not row.by_hand or (row.papers and status == "graded"):
         ours |= {"status": status, "total": cells.get("computed", "0" * (not row.papers))}
-    _take(book, row, cells, Line(ours, [NOTHING]))
+    nothing = [messages(code).get(NOTHING, NOTHING) for code in languages()]
+    _take(book, row, cells, Line(ours, nothing))
     return row

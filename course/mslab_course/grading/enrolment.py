@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from mslab._base.translation import tr_later
 from mslab_course.grading.book import Book, Row
 from mslab_course.grading.matching import DOUBTS, Matcher
 from mslab_course.grading.names import ROUNDED, id_key, is_han, plain
@@ -113,7 +114,8 @@ def _join(row: Row, person: Person) -> None:
 def _flag(row: Row, twins: list[Row]) -> None:
     if twins:
         row.candidates = [twin.serial for twin in twins]
-        row.alerts["twin"] = (
-            "This student is new on the roster, but may have a row already. To join the two, write "
-            "that row's `key` as the `id` here. If they are two students, set the status to graded."
+        row.alerts["twin"] = tr_later(
+            "This student is new on the roster, but may have a row already. To join the "
+            "two, write that row's `key` as the `id` here. If they are two students, set "
+            "the status to graded."
         )

@@ -22,15 +22,20 @@ import numpy as np
 
 import mslab
 import mslab_course
+from mslab._base.translation import (
+    sentences,
+    tr,
+    tr_later,
+)
 from mslab_course import comparing, exercise, history, quiz
 from mslab_course.grading.job import Mark
 
 ENTRY = "_mslab_examine"
 _SET_BY_THE_KERNEL = ("input", "exit", "quit", "_")
 _SEALED = "<sealed cell>"
-_HIDDEN = "This passes the checks in your notebook, but not a hidden one."
+_HIDDEN = tr_later("This passes the checks in your notebook, but not a hidden one.")
 _FAILED = "check-failed"  # the fault is the master's, so the student gets no mark and no blame
-_TAMPERED = "Your code changed the check while it ran, so the check shows nothing."
+_TAMPERED = tr_later("Your code changed the check while it ran, so the check shows nothing.")
 
 
 def signature(key: str, *texts: str) -> str:
@@ -95,7 +100,7 @@ def _install(shell: Any, key: str) -> None:
             judge = _question if request["kind"] == "question" else _exercise
             mark = judge(request, names | {"__name__": "__main__"})
             if meanwhile := repair():
-                mark, tampered = Mark("error", _TAMPERED), tampered + meanwhile
+                mark, tampered = Mark("error", tr(_TAMPERED)), tampered + meanwhile
         reply = json.dumps({"mark": mark and asdict(mark), "tampered": tampered})
         payload = {"source": "mslab", "reply": reply, "signed": signature(key, text, reply)}
         shell.payload_manager.write_payload(payload)
@@ -154,11 +159,13 @@ def _exercise(request: dict[str, Any], names: dict[str, Any]) -> Mark:
     if result.passed and request["hidden"]:
         hidden = _checked(request["hidden"], request, dict(names))
         if hidden.reason == _FAILED:
-            result = exercise.Result("error", "A hidden check could not finish.", reason=_FAILED)
+            result = exercise.Result(
+                "error", tr("A hidden check could not finish."), reason=_FAILED
+            )
         elif not hidden.passed:  # its inputs stay secret; its named misconception does not
             only_hidden = bool(request["shown"])
-            opening = _HIDDEN if only_hidden else "This hidden check did not pass."
-            message = f"{opening} {hidden.misconception or ''}".strip()
+            opening = tr(_HIDDEN) if only_hidden else tr("This hidden check did not pass.")
+            message = sentences(opening, str(hidden.misconception or "")).strip()
             status = "unattempted" if hidden.status == "unattempted" else "wrong"
             result = exercise.Result(status, message, hidden.misconception)
     named = [str(result.misconception)[:1000]] if result.misconception else []
@@ -189,7 +196,7 @@ def _checked(source: str, request: dict[str, Any], names: dict[str, Any]) -> exe
             reason = None if results or _is_students(error, request) else _FAILED
             return exercise.Result("error", f"{type(error).__name__}: {error}", reason=reason)
     if not results:
-        return exercise.Result("error", "The check did not run.", reason=_FAILED)
+        return exercise.Result("error", tr("The check did not run."), reason=_FAILED)
     return results[0]
 
 
@@ -219,13 +226,17 @@ def _question(request: dict[str, Any], names: dict[str, Any]) -> Mark:
         asked = _run(request["shown"], names, lambda *_, **__: lambda _: None)
         question = next(each for each in asked if each.name == request["name"])
     except Exception as error:
-        message = f"The question could not be asked. {type(error).__name__}: {error}"
+        message = tr(
+            "The question could not be asked. {name}: {error}",
+            name=type(error).__name__,
+            error=error,
+        )
         return Mark("error", message, reason=_FAILED)
     if request.get("rehearsal"):
         return _rehearsed(question)
     verdicts = quiz.counting(question, request["answers"])
     if not verdicts:
-        return Mark("error", "The saved answer does not fit this edition of the question.")
+        return Mark("error", tr("The saved answer does not fit this edition of the question."))
     *earlier, last = verdicts
     before = dict.fromkeys(why for verdict in earlier for why in verdict.misconceptions)
     outgrown = [why for why in before if why not in last.misconceptions]
@@ -240,5 +251,8 @@ def _rehearsed(question: quiz.Question) -> Mark:
     except quiz.NotReady as error:
         verdict = quiz.Verdict(False, [], output=error.output)
     if verdict and not verdict.right:
-        return Mark("wrong", f"Its code gives {verdict.output}, which is not the key of `right`.")
+        return Mark(
+            "wrong",
+            tr("Its code gives {output}, which is not the key of `right`.", output=verdict.output),
+        )
     return Mark("right")

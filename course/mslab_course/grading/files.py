@@ -14,9 +14,14 @@ from functools import lru_cache, partial
 from pathlib import Path
 from unicodedata import normalize
 
+from mslab._base.translation import (
+    tr,
+    tr_later,
+)
 from mslab_course.grading import notebooks
 from mslab_course.grading.job import MB, REPORT_SIGN, Refusal
 from mslab_course.grading.notebooks import LARGEST, Notebook, Unreadable
+from mslab_course.grading.wording import told
 
 MOST_FILES = 100_000
 LARGEST_ARCHIVE = 8192 * MB  # unpacked, of one that is named in the command
@@ -55,7 +60,7 @@ class Entry:
 
     def notebook(self) -> Notebook:
         if not self.content:
-            raise Unreadable(self.problem or "It holds no notebook.")
+            raise Unreadable(self.problem or tr_later("It holds no notebook."))
         return notebooks.read(self.content())
 
 
@@ -69,7 +74,9 @@ class _Room:
     def take(self, size: int, files: int) -> None:
         self.size, self.files = self.size + size, self.files + files
         if self.size > 4 * LARGEST_INNER or self.files > 20_000:
-            raise Unreadable("It is in an archive that holds too much: unpack that one first.")
+            raise Unreadable(
+                tr_later("It is in an archive that holds too much: unpack that one first.")
+            )
 
 
 def entries(path: Path, ignore: set[Path], stack: ExitStack, alone: bool) -> list[Entry]:
@@ -80,7 +87,7 @@ def entries(path: Path, ignore: set[Path], stack: ExitStack, alone: bool) -> lis
     name = tuple(_on_disk(path.resolve().name))
     stack.callback(_packed.cache_clear)
     if not path.exists():
-        raise Refusal(f"there is no file or folder {path}.")
+        raise Refusal(tr("there is no file or folder {path}.", path=path))
     if path.is_dir():
         found = _in_folder(path.resolve(), name, ignore)
     elif path.suffix.lower() == ".zip":
@@ -88,7 +95,7 @@ def entries(path: Path, ignore: set[Path], stack: ExitStack, alone: bool) -> lis
             archive = stack.enter_context(_opened(path, LARGEST_ARCHIVE))
         except Unreadable as error:
             if alone:
-                raise Refusal(f"{path}: {error}") from None
+                raise Refusal(told(f"{path}: {error}")) from None
             return [Entry(name, problem=str(error))]
         found = _in_archive(archive, name, partial(_member, archive))
     else:
@@ -98,7 +105,13 @@ def entries(path: Path, ignore: set[Path], stack: ExitStack, alone: bool) -> lis
     for entry in found:
         listed.append(entry)
         if len(listed) > MOST_FILES:
-            raise Refusal(f"{path} holds more than {MOST_FILES:,} files. Name a smaller folder.")
+            raise Refusal(
+                tr(
+                    "{path} holds more than {most_files:,} files. Name a smaller folder.",
+                    path=path,
+                    most_files=MOST_FILES,
+                )
+            )
     return listed
 
 
@@ -154,21 +167,26 @@ def _in_folder(folder: Path, parts: tuple[str, ...], ignore: set[Path]) -> Itera
     try:
         paths = sorted(folder.iterdir())
     except OSError as error:
-        yield Entry(parts, problem=f"It cannot be opened ({error.strerror}).")
+        yield Entry(
+            parts,
+            problem=tr_later("It cannot be opened ({strerror}).").format(strerror=error.strerror),
+        )
         return
     for path, name in zip(paths, _on_disk(*(path.name for path in paths)), strict=True):
         here = (*parts, name)
         if _is_litter(path.name) or path in ignore or os.path.exists(path / REPORT_SIGN):
             continue
         if path.is_symlink() or not (path.is_dir() or path.is_file()):
-            yield Entry(here, problem="It is a link or a device, which is never followed.")
+            yield Entry(
+                here, problem=tr_later("It is a link or a device, which is never followed.")
+            )
         elif not path.is_dir():
             yield from _classified(here, path.stat().st_mtime, partial(read_file, path))
         elif len(here) < 50:
             yield Entry(here)
             yield from _in_folder(path, here, ignore)
         else:
-            yield Entry(here, problem="It lies 50 folders deep, and was not opened.")
+            yield Entry(here, problem=tr_later("It lies 50 folders deep, and was not opened."))
 
 
 def _classified(
@@ -184,10 +202,10 @@ def _classified(
     elif re.search(r"\.ipynb([^.]*|\.txt|\.json)$", name):
         yield Entry(parts, changed, partial(read, LARGEST))
     elif name.endswith((".rar", ".7z", ".tar", ".gz", ".tgz")):
-        yield Entry(parts, problem="It is an archive but no zip file: unpack it first.")
+        yield Entry(parts, problem=tr_later("It is an archive but no zip file: unpack it first."))
     else:
         text = partial(read, MB) if name.endswith(".txt") else None
-        yield Entry(parts, problem="It is not a notebook.", text=text, is_spare=True)
+        yield Entry(parts, problem=tr_later("It is not a notebook."), text=text, is_spare=True)
 
 
 def _in_inner(parts: tuple[str, ...], read: Callable[[int], bytes], room: _Room) -> Iterator[Entry]:
@@ -198,7 +216,11 @@ def _in_inner(parts: tuple[str, ...], read: Callable[[int], bytes], room: _Room)
             return _member(archive, info, largest)
 
     if sum(part.lower().endswith(".zip") for part in parts) > DEEPEST:
-        raise Unreadable(f"It lies inside {DEEPEST} other archives: unpack them first.")
+        raise Unreadable(
+            tr_later("It lies inside {deepest} other archives: unpack them first.").format(
+                deepest=DEEPEST
+            )
+        )
     room.take(0, 0)
     with _opened(io.BytesIO(_packed(read)), LARGEST_INNER, 5000) as archive:
         room.take(sum(each.file_size for each in archive.infolist()), len(archive.infolist()))
@@ -214,11 +236,15 @@ def _opened(file: Path | io.BytesIO, largest: int, most: int = MOST_FILES) -> zi
     try:
         archive = zipfile.ZipFile(file)
     except _DAMAGE:
-        raise Unreadable("It is damaged, or is no zip file.") from None
+        raise Unreadable(tr_later("It is damaged, or is no zip file.")) from None
     members = archive.infolist()
     if sum(each.file_size for each in members) > largest or len(members) > most:
         archive.close()
-        raise Unreadable(f"It unpacks to more than {largest // MB:,} MB or {most:,} files.")
+        raise Unreadable(
+            tr_later("It unpacks to more than {largest:,} MB or {most:,} files.").format(
+                largest=largest // MB, most=most
+            )
+        )
     return archive
 
 
@@ -245,14 +271,14 @@ def _in_archive(
 def _member(archive: zipfile.ZipFile, info: zipfile.ZipInfo, largest: int) -> bytes:
     _check_size(info.file_size, largest)
     if info.flag_bits & 1:
-        raise Unreadable("It is locked with a password.")
+        raise Unreadable(tr_later("It is locked with a password."))
     if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-        raise Unreadable("It is packed in an unusual way: unpack its archive first.")
+        raise Unreadable(tr_later("It is packed in an unusual way: unpack its archive first."))
     try:
         with archive.open(info) as file:
             return file.read(info.file_size + 1)  # in bounded steps, whatever the header claims
     except _DAMAGE:
-        raise Unreadable("It is damaged inside its archive.") from None
+        raise Unreadable(tr_later("It is damaged inside its archive.")) from None
 
 
 def read_file(path: Path, largest: int) -> bytes:
@@ -260,9 +286,11 @@ def read_file(path: Path, largest: int) -> bytes:
         _check_size(path.stat().st_size, largest)
         return path.read_bytes()
     except OSError as error:
-        raise Unreadable(f"It cannot be read ({error.strerror}).") from None
+        raise Unreadable(
+            tr_later("It cannot be read ({strerror}).").format(strerror=error.strerror)
+        ) from None
 
 
 def _check_size(size: int, largest: int) -> None:
     if size > largest:
-        raise Unreadable(f"It is larger than {largest // MB} MB.")
+        raise Unreadable(tr_later("It is larger than {largest} MB.").format(largest=largest // MB))

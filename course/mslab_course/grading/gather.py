@@ -6,7 +6,11 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from mslab_course.grading import chapters, files
+from mslab._base.translation import (
+    tr,
+    tr_later,
+)
+from mslab_course.grading import chapters, files, wording
 from mslab_course.grading.book import Paper
 from mslab_course.grading.chapters import Chapter
 from mslab_course.grading.files import Entry
@@ -17,12 +21,14 @@ from mslab_course.grading.students import Delivery, Sender, deliveries
 from mslab_course.grading.units import unit_of
 
 MOST_NOTEBOOKS = 100  # of one student
-_OWN_CHECKS = (
-    "It was graded by the checks in a student's copy, with no hidden ones. Marks that count need "
-    "--master and the teacher's master."
+_OWN_CHECKS = tr_later(
+    "It was graded by the checks in a student's copy, with no hidden ones. Marks "
+    "that count need --master and the teacher's master."
 )
-_UNKNOWN = "It is none of the chapters being graded."
-_NO_MASTER = f"{_UNKNOWN} Name a chapter of your own with --master."
+_UNKNOWN = tr_later("It is none of the chapters being graded.")
+_NO_MASTER = tr_later(
+    "It is none of the chapters being graded. Name a chapter of your own with --master."
+)
 
 
 class _NoMaster(Unreadable):
@@ -53,10 +59,10 @@ def gather(
     wanted = [path for path in paths if path.resolve() not in ignore]
     listed = [files.entries(path, ignore, stack, len(paths) == 1) for path in wanted]
     if not any(listed):
-        raise Refusal(f"found nothing to grade in {', '.join(map(str, paths))}.")
+        raise Refusal(tr("found nothing to grade in {names}.", names=", ".join(map(str, paths))))
     known = [chapters.load(path) for path in masters or chapters.course().values()]
     if len({chapter.name for chapter in known}) < len(known):
-        raise Refusal("two masters have the same name. Rename one.")
+        raise Refusal(tr("two masters have the same name. Rename one."))
     if not masters and len(paths) == 1 and paths[0].is_file() and paths[0].suffix.lower() != ".zip":
         known = _own_chapter(listed[0][0], known) or known
     names = [chapter.name for chapter in known]
@@ -71,8 +77,8 @@ def gather(
     handins = [_handin(*each, graded) for each in zip(everyone, kinds, strict=True)]
     if not graded:
         remarks = [remark for each in handins for remark in each.papers[0].remarks][:5]
-        reasons = "".join(f"\n- {printable(remark)}" for remark in remarks)
-        raise Refusal(f"found no notebook to grade, so nothing was written.{reasons}")
+        reasons = "".join(f"\n- {printable(wording.told(remark))}" for remark in remarks)
+        raise Refusal(tr("found no notebook to grade, so nothing was written.") + reasons)
     return graded, handins
 
 
@@ -101,7 +107,11 @@ def _kinds(delivery: Delivery, known: list[Chapter], told: bool) -> Kinds:
     for entry in delivery.entries:
         try:
             if entry in too_old:
-                raise Unreadable(f"It is not among the latest {MOST_NOTEBOOKS} notebooks.")
+                raise Unreadable(
+                    tr_later("It is not among the latest {most_notebooks} notebooks.").format(
+                        most_notebooks=MOST_NOTEBOOKS
+                    )
+                )
             notebook = entry.notebook()
             chapter = chapters.recognise(notebook, known)
             # A teacher's chapter may have grown out of one of the course's.
@@ -132,11 +142,21 @@ def _handin(delivery: Delivery, kinds: Kinds, graded: list[Chapter]) -> Handin:
             if not handin.papers or not (entry.is_spare or entry.is_folder):
                 remarks.append(f"{entry.path}: {kind}")
         elif kind not in graded:
-            remarks.append(f"{entry.path}: It is {kind.name}, which is not being graded.")
+            remarks.append(
+                tr_later("{path}: It is {name}, which is not being graded.").format(
+                    path=entry.path, name=kind.name
+                )
+            )
         elif (later := latest[kind.name]) is not entry:
-            remarks.append(f"{entry.path}: It was passed over for the later {later.parts[-1]}.")
+            remarks.append(
+                tr_later("{path}: It was passed over for the later {name}.").format(
+                    path=entry.path, name=later.parts[-1]
+                )
+            )
     if len(remarks) > 5:
-        remarks[5:] = [f"The like holds for {len(remarks) - 5} more files."]
+        remarks[5:] = [
+            tr_later("The like holds for {count} more files.").format(count=len(remarks) - 5)
+        ]
     handin.papers = handin.papers or [Paper(handin.sender, graded[0].name if graded else "")]
     handin.papers[0].remarks += remarks
     return handin

@@ -4,6 +4,10 @@ import hashlib
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from mslab._base.translation import (
+    ENGLISH,
+)
+
 MB = 1 << 20
 REPORT_SIGN = ".mslab-report"  # the folder, inside a report's, that holds the outcomes
 
@@ -46,9 +50,11 @@ class GradingJob:
     files: tuple[tuple[str, bytes], ...] = ()  # for the scratch folder
     contain: bool = True
     secrets: tuple[str, ...] = ()  # paths to hide, should they lie among what Python needs
+    language: str = ENGLISH  # of the marks' messages
 
-    def taking(self, steps: tuple[Instruction, ...], seconds: float) -> "GradingJob":
-        return replace(self, steps=steps, limits=replace(self.limits, seconds=seconds))
+    def taking(self, steps: tuple[Instruction, ...], seconds: float, language: str) -> "GradingJob":
+        limits = replace(self.limits, seconds=seconds)
+        return replace(self, steps=steps, limits=limits, language=language)
 
 
 @dataclass

@@ -20,6 +20,10 @@ from jupyter_client.blocking import BlockingKernelClient
 from jupyter_client.connect import write_connection_file
 from nbval.kernel import RunningKernel
 
+from mslab._base.translation import (
+    VARIABLE,
+    tr_later,
+)
 from mslab_course.exercise import without_temporary_names
 from mslab_course.grading import examiner, sandbox
 from mslab_course.grading.job import MB, GradingJob, Refusal
@@ -40,7 +44,7 @@ class Kernel(RunningKernel):
         try:
             self.await_reply(self.execute_cell_input(code, allow_stdin=False))
         except (ValueError, LookupError, TypeError, AttributeError, RuntimeError):
-            raise Stopped("The code broke the kernel's messages.") from None
+            raise Stopped(tr_later("The code broke the kernel's messages.")) from None
         if self.reply["status"] == "ok":
             return ""
         error = f"{self.reply.get('ename')}: {self.reply.get('evalue')}"[:1000]
@@ -54,7 +58,7 @@ class Kernel(RunningKernel):
             case [*_, {"reply": str(reply), "signed": str(signed)}] if (reply + signed).isascii():
                 if hmac.compare_digest(signed, examiner.signature(self.key, text, reply)):
                     return json.loads(reply)
-        raise Stopped("The code kept the check from giving a verdict.")
+        raise Stopped(tr_later("The code kept the check from giving a verdict."))
 
     def get_message(self, stream: str, timeout: float | None = None) -> dict[str, Any]:
         """Wait for a reply within the limits, throwing the output away as it comes."""
@@ -84,7 +88,7 @@ def started(job: GradingJob, halt: threading.Event) -> Iterator[Kernel]:
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(_scratch_folder())).resolve()
         draws = any("matplotlib" in step.code or "widgets" in step.code for step in job.steps)
-        environment = sandbox.prepare(scratch, job.files, draws)
+        environment = sandbox.prepare(scratch, job.files, draws) | {VARIABLE: job.language}
         connection, client = _client(scratch, stack)
         command = [sys.executable, "-P", "-c", f"import {examiner.__name__} as e; e.main()"]
         if job.contain:
@@ -113,7 +117,8 @@ def started(job: GradingJob, halt: threading.Event) -> Iterator[Kernel]:
         except (Stopped, OSError) as error:
             log.seek(0)
             said = log.read(100_000).decode(errors="replace").strip()[-500:]
-            raise Refusal(f"a kernel did not start. {error} {said}".strip()) from None
+            problem = tr_later("a kernel did not start. {error}")
+            raise Refusal(problem.format(error=f"{error} {said}".strip())) from None
         watch.limits = job.limits
         watch.reset()
         yield kernel

@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Literal
 
+from mslab._base.translation import tr_later
 from mslab_course.grading import names
 from mslab_course.grading.names import id_key, is_about_work, is_date, is_han, plain, words
 from mslab_course.grading.roster import Person
@@ -23,12 +24,14 @@ from mslab_course.masters import MASTERS
 _MOST_WORDS, _LONGEST_NAME, _MOST_CANDIDATES = 30, 8, 5
 Doubt = Literal["", "unknown", "id", "stranger", "namesakes", "conflict", "rivals"]
 DOUBTS: dict[Doubt, str] = {
-    "unknown": "This name is not on the roster, or only in part.",
-    "id": "The id in this file's path is not on the roster.",
-    "stranger": "This file's path seems to name someone else too, who is not on the roster.",
-    "namesakes": "This name fits several students.",
-    "conflict": "The names and ids in this file's path speak of different students.",
-    "rivals": "Another sender has the same name.",
+    "unknown": tr_later("This name is not on the roster, or only in part."),
+    "id": tr_later("The id in this file's path is not on the roster."),
+    "stranger": tr_later(
+        "This file's path seems to name someone else too, who is not on the roster."
+    ),
+    "namesakes": tr_later("This name fits several students."),
+    "conflict": tr_later("The names and ids in this file's path speak of different students."),
+    "rivals": tr_later("Another sender has the same name."),
 }
 # An abstract noun, an abbreviation without a vowel, or a word of many titles.
 _NO_NAME = re.compile(

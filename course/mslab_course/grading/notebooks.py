@@ -5,14 +5,15 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
+from mslab._base.translation import tr_later
 from mslab_course import results, sealing
 from mslab_course.grading.job import MB
 
 LARGEST, MOST_CODE, MOST_CELLS = 64 * MB, 1 * MB, 2000
 _OTHER_KINDS = {
-    b"%PDF": "It is a PDF, not a notebook.",
-    b"PK\x03": "It is an archive, not a notebook.",
-    b"<": "It is a web page, not a notebook.",
+    b"%PDF": tr_later("It is a PDF, not a notebook."),
+    b"PK\x03": tr_later("It is an archive, not a notebook."),
+    b"<": tr_later("It is a web page, not a notebook."),
 }
 
 
@@ -33,6 +34,7 @@ class Notebook:
     cells: tuple[Cell, ...]
     records: dict[str, dict[str, Any]]  # by key; what they claim is never taken on trust
     assignment: str = ""  # the name that `mslab assign` gave it
+    language: str = ""  # as its metadata has it
 
     def keys(self) -> set[str]:
         """The questions and exercises that it speaks of."""
@@ -46,11 +48,15 @@ def key(kind: str, name: str) -> str:
 def read(content: bytes) -> Notebook:
     data = _json(content)
     if isinstance(data, dict) and "worksheets" in data:
-        raise Unreadable("It is in a format from before 2015: open it in Jupyter and save it.")
+        raise Unreadable(
+            tr_later("It is in a format from before 2015: open it in Jupyter and save it.")
+        )
     if not isinstance(data, dict) or not isinstance(data.get("cells"), list):
-        raise Unreadable("It is JSON, but not a notebook: it has no list of cells.")
+        raise Unreadable(tr_later("It is JSON, but not a notebook: it has no list of cells."))
     if len(data["cells"]) > MOST_CELLS:
-        raise Unreadable(f"It has more than {MOST_CELLS} cells.")
+        raise Unreadable(
+            tr_later("It has more than {most_cells} cells.").format(most_cells=MOST_CELLS)
+        )
     cells = []
     records: dict[str, dict[str, Any]] = {}
     for raw in data["cells"]:
@@ -62,12 +68,18 @@ def read(content: bytes) -> Notebook:
             answers = _part(record, list, "answers")
             if record and len(answers) >= len(records.get(name, {}).get("answers", [])):
                 if record.get("version") not in results.READABLE:
-                    raise Unreadable("It holds results of another version of mslab: upgrade mslab.")
+                    raise Unreadable(
+                        tr_later("It holds results of another version of mslab: upgrade mslab.")
+                    )
                 records[name] = {"status": record.get("status"), "answers": _plain(answers)}
                 records[name]["worded"] = _plain(results.worded(record))
     if sum(len(cell.source) for cell in cells if cell.type != "text") > MOST_CODE:
-        raise Unreadable(f"It holds more than {MOST_CODE // MB} MB of code.")
-    return Notebook(tuple(cells), records, _part(data, str, "metadata", "mslab", "assignment"))
+        raise Unreadable(
+            tr_later("It holds more than {most_code} MB of code.").format(most_code=MOST_CODE // MB)
+        )
+    assignment = _part(data, str, "metadata", "mslab", "assignment")
+    language = _part(data, str, "metadata", "mslab_language")
+    return Notebook(tuple(cells), records, assignment, language)
 
 
 def unsealed(cell: Cell) -> str:
@@ -83,19 +95,23 @@ def keys_in(cell: Cell) -> tuple[str, ...]:
 
 def _json(content: bytes) -> Any:
     if not content.strip():
-        raise Unreadable("It is empty.")
+        raise Unreadable(tr_later("It is empty."))
     try:
         return json.loads(content)  # which knows UTF-8, -16 and -32, and their byte-order marks
     except UnicodeDecodeError:
-        problem = "It is not UTF-8 text, as a notebook is."
+        problem = tr_later("It is not UTF-8 text, as a notebook is.")
     except json.JSONDecodeError as error:
-        problem = f"It is damaged or cut short (line {error.lineno}: {error.msg})."
+        problem = tr_later("It is damaged or cut short (line {lineno}: {msg}).").format(
+            lineno=error.lineno, msg=error.msg
+        )
         if b"\n<<<<<<< " in content:
-            problem = "It holds an unresolved merge conflict."
+            problem = tr_later("It holds an unresolved merge conflict.")
         elif not error.doc.lstrip().startswith("{"):
-            problem = "It is not a notebook, whatever its name."
+            problem = tr_later("It is not a notebook, whatever its name.")
     except (ValueError, RecursionError):
-        problem = "It is not a notebook: its JSON is too deep, or holds too long a number."
+        problem = tr_later(
+            "It is not a notebook: its JSON is too deep, or holds too long a number."
+        )
     others = (said for start, said in _OTHER_KINDS.items() if content.lstrip().startswith(start))
     raise Unreadable(next(others, problem))
 
@@ -106,7 +122,7 @@ def _cell(raw: Any) -> Cell:
         source = "".join(source)
     kind = _part(raw, str, "cell_type").strip().lower()
     if not isinstance(source, str) or kind not in ("code", "markdown", "raw"):
-        raise Unreadable("It is damaged: one of its cells has no known type or no text.")
+        raise Unreadable(tr_later("It is damaged: one of its cells has no known type or no text."))
     source = source.encode(errors="replace").decode().replace("\r\n", "\n")
     kind = "text" if kind != "code" else "sealed" if sealing.CALL.search(source) else "code"
     tags = tuple(tag for tag in _part(raw, list, "metadata", "tags") if isinstance(tag, str))

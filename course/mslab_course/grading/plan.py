@@ -4,10 +4,17 @@ import re
 import zlib
 from dataclasses import dataclass, field
 
+from mslab._base.translation import (
+    ENGLISH,
+    speaking,
+    tr_later,
+)
 from mslab_course.grading.chapters import Chapter, Task
+from mslab_course.grading.editions import language_of
 from mslab_course.grading.job import Instruction, Mark
 from mslab_course.grading.needs import Line, needs
 from mslab_course.grading.notebooks import Cell, Notebook, keys_in
+from mslab_course.grading.wording import told
 from mslab_course.statements import Names, defined, statements
 
 # Ways into the check or the kernel, which no exercise needs.
@@ -15,7 +22,7 @@ _PRYING = re.compile(
     r"\b(mslab_course|_mslab\w*|_getframe|currentframe|f_back|tb_frame|get_objects|get_referrers"
     r"|__closure__|__code__|settrace|setprofile|ctypes|mock|showtraceback|\w+_transformers)\b"
 )
-NO_OUTPUTS = "It was saved without outputs, so it holds no quiz answers."
+NO_OUTPUTS = tr_later("It was saved without outputs, so it holds no quiz answers.")
 
 
 @dataclass
@@ -26,11 +33,15 @@ class Plan:
     concerns: list[str] = field(default_factory=list)
     claimed: set[str] = field(default_factory=set)  # the tasks that the notebook shows as right
     is_cleared: bool = False
+    language: str = ENGLISH
 
 
-def plan(chapter: Chapter, notebook: Notebook) -> Plan:
-    placed = _placed(chapter, notebook)
-    program, result = _program(chapter, placed), Plan()
+def plan(master: Chapter, notebook: Notebook) -> Plan:
+    """By the edition in the notebook's language. Its cells may be those of any edition."""
+    result = Plan(language=language_of(notebook, master))
+    chapter, editions = master.edition(result.language), [master, *master.translations.values()]
+    placed = _placed(chapter, editions, notebook)
+    program = _program(chapter, editions, placed)
     turns: dict[int, float] = {}
     serves: dict[int, list[str]] = {}
     props: set[str] = set()
@@ -56,7 +67,7 @@ def plan(chapter: Chapter, notebook: Notebook) -> Plan:
             turns[index] = min(turn, turns.get(index, turn))
             serves.setdefault(index, []).append(task.key)
         props |= task.props
-        step = Instruction((task.key,), request=request(task, answers, _seed(chapter, task, own)))
+        step = Instruction((task.key,), request=request(task, answers, _seed(editions, task, own)))
         ordered.append((-1 if alone else end - 0.0001, step))
     for index, turn in turns.items():
         line, keys = program[index], tuple(serves[index])
@@ -72,7 +83,8 @@ def plan(chapter: Chapter, notebook: Notebook) -> Plan:
     spare = [line for index, line in enumerate(program) if line.own and index not in turns]
     for task in chapter.tasks:
         if task.key in result.marks and (said := _misnamed(chapter, task, spare)):
-            result.marks[task.key].message = said
+            with speaking(result.language):
+                result.marks[task.key].message = told(said)
             result.concerns += [] if said in result.concerns else [said]
     return result
 
@@ -109,22 +121,34 @@ def _misnamed(chapter: Chapter, task: Task, spare: list[Line]) -> str:
     if not (others := sorted(written.difference(*lesson))[:3]):
         return ""
     asked = ", ".join(sorted(gaps[home]))
-    return f"The notebook defines {', '.join(others)}, but the exercise asks for the name {asked}."
+    return tr_later(
+        "The notebook defines {names}, but the exercise asks for the name {asked}."
+    ).format(names=", ".join(others), asked=asked)
 
 
-def _seed(chapter: Chapter, task: Task, own: list[Line]) -> int:
+def _seed(editions: list[Chapter], task: Task, own: list[Line]) -> int:
     """The same solution meets the same inputs, and one with their answers pasted in does not."""
-    asked = chapter.asked & task.subjects
+    asked = editions[0].asked & task.subjects
     code = [line.statement.code for line in own if line.statement.defines & asked]
+    handed = [_lines_of_work(each) for each in editions]
+    translated = set.union(*handed) - set.intersection(*handed)  # such as a docstring's
+    code = [row for row in "\n".join(code).splitlines() if row not in translated]
     return zlib.crc32("\n".join([task.name, *code]).encode(errors="replace"))
 
 
-def _placed(chapter: Chapter, notebook: Notebook) -> dict[tuple[int, int], Cell]:
+def _lines_of_work(chapter: Chapter) -> set[str]:
+    found = (each for c in chapter.cells if c.type == "work" for each in statements(c.source))
+    return {row for each in found for row in each.code.splitlines()}
+
+
+def _placed(
+    chapter: Chapter, editions: list[Chapter], notebook: Notebook
+) -> dict[tuple[int, int], Cell]:
     """The student's added and changed cells, each behind the master's cell that it follows."""
     by_id = {cell.id: place for place, cell in enumerate(chapter.cells) if cell.id}
     by_key = {task.key: task.place for task in chapter.tasks}
     by_content: dict[object, list[int]] = {}
-    for place, cell in enumerate(chapter.cells):
+    for place, cell in _lesson(editions):
         by_content.setdefault(_content(cell), []).append(place)
     placed, edited, place = {}, set(), 0
     for number, cell in enumerate(notebook.cells, 1):
@@ -135,7 +159,7 @@ def _placed(chapter: Chapter, notebook: Notebook) -> dict[tuple[int, int], Cell]
         elif same := by_content.get(content):
             place = next((each for each in same if each >= place), same[-1])
         elif cell.type == "code":
-            origin = by_id.get(cell.id, _origin(chapter, cell))
+            origin = by_id.get(cell.id, _origin(editions, cell))
             if origin is not None and chapter.cells[origin].type in ("code", "work"):
                 place = origin
                 edited |= {number} if chapter.cells[origin].type == "code" else set()
@@ -148,10 +172,16 @@ def _content(cell: Cell) -> object:
     return cell.source.strip() if cell.type == "text" else statements(cell.source)
 
 
-def _origin(chapter: Chapter, cell: Cell) -> int | None:
+def _lesson(editions: list[Chapter]) -> list[tuple[int, Cell]]:
+    """The cells of all editions, in the order of their places."""
+    places = enumerate(zip(*(each.cells for each in editions), strict=True))
+    return [(place, cell) for place, cells in places for cell in cells]
+
+
+def _origin(editions: list[Chapter], cell: Cell) -> int | None:
     """The lesson's cell of which this one still holds more than half."""
     mine = set(statements(cell.source))
-    for place, other in enumerate(chapter.cells):
+    for place, other in _lesson(editions):
         theirs = set(statements(other.source)) if other.type == "code" else set()
         if 2 * len(mine & theirs) > max(len(mine), len(theirs)):
             return place
@@ -176,14 +206,17 @@ def _fetch_strays(chapter: Chapter, placed: dict[tuple[int, int], Cell], edited:
             placed[home.start, stray[1]] = placed[stray]
 
 
-def _program(chapter: Chapter, placed: dict[tuple[int, int], Cell]) -> list[Line]:
+def _program(
+    chapter: Chapter, editions: list[Chapter], placed: dict[tuple[int, int], Cell]
+) -> list[Line]:
     lines = [
         Line(statement, (place, 0), always="setup" in cell.tags)
         for place, cell in enumerate(chapter.cells)
         if cell.type in ("code", "work")
         for statement in statements(cell.source)
     ]
-    handed = {line.statement for line in lines}
+    code = [cell for _, cell in _lesson(editions) if cell.type in ("code", "work")]
+    handed = {statement for cell in code for statement in statements(cell.source)}
     lines += [
         Line(statement, at, own=statement not in handed)
         for at, cell in placed.items()
@@ -198,9 +231,17 @@ def _concerns(notebook: Notebook, program: list[Line]) -> list[str]:
     lent = Names().union(*(x.statement.defines for x in program if x.statement.kind == "import"))
     assigned = re.findall(r"(?m)^ *((\w+)(?:\.\w+)+) = ", code)
     if patched := sorted({target for target, root in assigned if root in lent})[:5]:
-        concerns.append(f"Its code assigns to {', '.join(patched)}, which a check may rely on.")
+        concerns.append(
+            tr_later("Its code assigns to {names}, which a check may rely on.").format(
+                names=", ".join(patched)
+            )
+        )
     if words := sorted(set(_PRYING.findall(code)))[:5]:
-        concerns.append(f"Its code uses {', '.join(words)}, which can tamper with a check.")
+        concerns.append(
+            tr_later("Its code uses {names}, which can tamper with a check.").format(
+                names=", ".join(words)
+            )
+        )
     if any("### BEGIN SOLUTION" in cell.source for cell in notebook.cells if cell.type == "code"):
-        concerns.append("It holds a master's solution markers.")
+        concerns.append(tr_later("It holds a master's solution markers."))
     return concerns

@@ -41,6 +41,11 @@ def read(report: Path, sheet: Sheet) -> tuple[Book, Record]:
     """The book, and the record of it that would have been kept."""
     book, index = Book(pages=pages(report)), _page(report / "index.html")
     record = Record()
+    # A later report may have pages in other languages, whose marks must not be taken for missing.
+    if any(
+        '<html lang="en">' not in p for p in [index, *(_page(report / n) for n in book.pages)] if p
+    ):
+        return book, record
     concerns = {
         link: re.findall(r"(?s)<div>(.*?)</div>", td) for link, td in _CONCERNS.findall(index)
     }

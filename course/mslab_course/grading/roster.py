@@ -7,6 +7,11 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
 
+from mslab._base.translation import (
+    sentences,
+    tr,
+    tr_later,
+)
 from mslab_course.grading import tables
 from mslab_course.grading.job import MB, Refusal
 from mslab_course.grading.names import ROUNDED, is_han, plain, unformatted
@@ -40,12 +45,12 @@ _CONTENTS = {
     "login": r"\S+@\S+",
 }
 _READ_AS = {
-    "name": "Whole names were read from: {}.",
-    "first": "Given names were read from: {}.",
-    "last": "Family names were read from: {}.",
-    "id": "Ids were read from: {}.",
-    "login": "Logins and e-mail addresses were read from: {}.",
-    None: "These columns were not used: {}.",
+    "name": tr_later("Whole names were read from: {columns}."),
+    "first": tr_later("Given names were read from: {columns}."),
+    "last": tr_later("Family names were read from: {columns}."),
+    "id": tr_later("Ids were read from: {columns}."),
+    "login": tr_later("Logins and e-mail addresses were read from: {columns}."),
+    None: tr_later("These columns were not used: {columns}."),
 }
 
 
@@ -70,7 +75,7 @@ class Roster:
 
 
 def read(path: Path, encoding: str | None = None) -> Roster:
-    way_out = "Save it as CSV UTF-8, or name its encoding with --roster-encoding."
+    way_out = tr("Save it as CSV UTF-8, or name its encoding with --roster-encoding.")
     text, guess = tables.text(path, tables.content(path, LARGEST), encoding, way_out)
     found = {
         separator: [[" ".join(c.split()) for c in row] for row in rows if row[0][:2] != "# "]
@@ -92,29 +97,40 @@ def read(path: Path, encoding: str | None = None) -> Roster:
     people = [_person(row, columns, is_canvas) for row in rows]
     people = [each for each in people if plain(each.name) not in {"", *_NOBODY}]
     if not people:
-        raise Refusal(f"the roster {path} lists nobody. It needs a column Name, and a row each.")
-    remark = " ".join([*_read_as(titles, columns), *_remarks(people, guess, bool(headings))])
+        raise Refusal(
+            tr("the roster {path} lists nobody. It needs a column Name, and a row each.", path=path)
+        )
+    remark = sentences(*_read_as(titles, columns), *_remarks(people, guess, bool(headings)))
     return Roster(tuple(dict.fromkeys(people)), ";" if separator == ";" else ",", remark)
 
 
 def _read_as(titles: list[str], columns: dict[int, str]) -> Iterator[str]:
     for role, sentence in _READ_AS.items():
         if found := [title for n, title in enumerate(titles) if title and columns.get(n) == role]:
-            yield sentence.format(", ".join(found[:8]) + ", …" * (len(found) > 8))
+            yield tr(sentence, columns=", ".join(found[:8]) + ", …" * (len(found) > 8))
     if "id" not in columns.values():
-        yield "No column holds ids, so an id in a file's name cannot be checked."
+        yield tr("No column holds ids, so an id in a file's name cannot be checked.")
 
 
 def _remarks(people: list[Person], guess: str, has_headings: bool) -> list[str]:
     found = []
     if guess:
-        found.append(f"{guess} If that is wrong, save it as CSV UTF-8, or give --roster-encoding.")
+        found.append(
+            tr(
+                "{guess} If that is wrong, save it as CSV UTF-8, or give --roster-encoding.",
+                guess=guess,
+            )
+        )
     if not has_headings:
-        found.append("The roster has no heading such as Name or ID, so every row is a student.")
+        found.append(tr("The roster has no heading such as Name or ID, so every row is a student."))
     if rounded := next((each.id for each in people if ROUNDED.fullmatch(each.id)), None):
-        found.append(f"Excel has rounded the roster's id {rounded}. Format ids as text.")
+        found.append(
+            tr("Excel has rounded the roster's id {rounded}. Format ids as text.", rounded=rounded)
+        )
     if twice := [person.name for person, times in Counter(people).items() if times > 1]:
-        found.append(f"The roster lists {twice[0]} twice. Give namesakes different ids.")
+        found.append(
+            tr("The roster lists {twice} twice. Give namesakes different ids.", twice=twice[0])
+        )
     return found
 
 

@@ -13,32 +13,47 @@ from pathlib import Path
 
 import platformdirs
 
+from mslab._base.translation import (
+    CATALOGUES,
+    tr,
+    tr_later,
+)
 from mslab.kernels import library
 from mslab_course.grading.job import Refusal
+from mslab_course.grading.wording import told
 
 MARKER = "MSLAB_SUBMISSION"  # in the environment of every process that a submission starts
-CONTAINED = (
-    "Student code ran inside bubblewrap: no network, and no view of other submissions, the "
-    "solutions, the grade book or your files."
+CONTAINED = tr_later(
+    "Student code ran inside bubblewrap: no network, and no view of other "
+    "submissions, the solutions, the grade book or your files."
 )
-UNCONTAINED = (
-    "Student code was NOT contained, because --no-sandbox was given. It ran in a scratch folder "
-    "with a clean environment and limits, but could use the network, and read and change all that "
-    "you can."
+UNCONTAINED = tr_later(
+    "Student code was NOT contained, because --no-sandbox was given. It ran in a "
+    "scratch folder with a clean environment and limits, but could use the network, "
+    "and read and change all that you can."
 )
-_REFUSED = (
-    "no student's code was run. {why} Without a sandbox, that code could read the master "
-    "and the others' work, and change your files. The ways out:"
+_REFUSED = tr_later(
+    "no student's code was run. {why} Without a sandbox, that code could read the "
+    "master and the others' work, and change your files. The ways out:"
 )
 _WAYS_OUT = {
-    "linux": "Install bubblewrap (`sudo apt install bubblewrap`). If you have it, let it make user "
-    "namespaces: a container or AppArmor may forbid that.",
-    "win32": "Grade in WSL 2 (`wsl --install`), with mslab and bubblewrap installed there.",
+    "linux": tr_later(
+        "Install bubblewrap (`sudo apt install bubblewrap`). If you have it, let it "
+        "make user namespaces: a container or AppArmor may forbid that."
+    ),
+    "win32": tr_later(
+        "Grade in WSL 2 (`wsl --install`), with mslab and bubblewrap installed there."
+    ),
 }
-_VIRTUAL_MACHINE = "Grade in a Linux virtual machine, with mslab and bubblewrap installed there."
+_VIRTUAL_MACHINE = tr_later(
+    "Grade in a Linux virtual machine, with mslab and bubblewrap installed there."
+)
 _WAYS_ANYWHERE = [
-    "Grade on a Dask worker on Linux that has bubblewrap: `mslab grade ... --scheduler ADDRESS`.",
-    "If you trust the code, as you do your own notebook, add --no-sandbox.",
+    tr_later(
+        "Grade on a Dask worker on Linux that has bubblewrap: `mslab grade ... "
+        "--scheduler ADDRESS`."
+    ),
+    tr_later("If you trust the code, as you do your own notebook, add --no-sandbox."),
 ]
 _SYSTEM = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store", "/etc/ld.so.cache"]
 _SYSTEM += ["/etc/alternatives", "/etc/fonts", "/etc/localtime", "/sys/devices/system/cpu"]
@@ -58,21 +73,22 @@ def demand() -> None:
     """Refuse to go on where there is no sandbox, and name the ways out for this system."""
     if why := obstacle():
         ways = [_WAYS_OUT.get(sys.platform, _VIRTUAL_MACHINE), *_WAYS_ANYWHERE]
-        raise Refusal(_REFUSED.format(why=why) + "".join(f"\n- {way}" for way in ways))
+        raise Refusal(tr(_REFUSED, why=told(why)) + "".join(f"\n- {tr(way)}" for way in ways))
 
 
 @functools.cache
 def _probe() -> str:
     if sys.platform != "linux":
-        return "Bubblewrap exists only on Linux."
+        return tr_later("Bubblewrap exists only on Linux.")
     if not (bwrap := shutil.which("bwrap")):
-        return "Bubblewrap is not installed."
+        return tr_later("Bubblewrap is not installed.")
     trial = [bwrap, *_ISOLATION, *_mounts(()), sys.executable, "-S", "-c", ""]
+    broken = tr_later("Bubblewrap does not work here ({error}).")
     try:
         tried = subprocess.run(trial, capture_output=True, text=True, timeout=60)
     except (OSError, subprocess.TimeoutExpired) as error:
-        return f"Bubblewrap does not work here ({error})."
-    return f"Bubblewrap does not work here ({tried.stderr.strip()})." if tried.returncode else ""
+        return broken.format(error=error)
+    return broken.format(error=tried.stderr.strip()) if tried.returncode else ""
 
 
 def wrapped(command: list[str], scratch: Path, secrets: tuple[str, ...]) -> list[str]:
@@ -91,6 +107,7 @@ def wrapped(command: list[str], scratch: Path, secrets: tuple[str, ...]) -> list
 def _mounts(secrets: tuple[str, ...]) -> list[str]:
     python = [sys.prefix, sys.base_prefix, Path(sys.executable).resolve().parents[1]]
     python += [*site.getsitepackages(), *_user_site(), *_packages(), *_caches().values()]
+    python += [CATALOGUES]  # which in a checkout lie beside the packages
     shown = dict.fromkeys([*_SYSTEM, *(str(path) for path in python if str(path) != "/")])
     mounts = ["--proc", "/proc", "--dev", "/dev"]
     for path in shown:

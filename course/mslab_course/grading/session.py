@@ -2,14 +2,26 @@
 
 import threading
 
+from mslab._base.translation import (
+    sentences,
+    speaking,
+    tr,
+    tr_later,
+)
 from mslab_course.grading import sandbox
 from mslab_course.grading.job import GradingJob, Instruction, Mark, Outcome
 from mslab_course.grading.kernel import Kernel, started
 from mslab_course.grading.watch import Stopped
+from mslab_course.grading.wording import told
 
 
 def examine(job: GradingJob, halt: threading.Event | None = None) -> Outcome:
     """Whatever stops a kernel is left out of the next one, which goes on with the other tasks."""
+    with speaking(job.language):
+        return _examined(job, halt or threading.Event())
+
+
+def _examined(job: GradingJob, halt: threading.Event) -> Outcome:
     outcome = Outcome(containment=sandbox.CONTAINED if job.contain else sandbox.UNCONTAINED)
     keys = [step.serves[0] for step in job.steps if step.judges]
     faults: dict[str, list[str]] = {key: [] for key in keys}
@@ -18,7 +30,7 @@ def examine(job: GradingJob, halt: threading.Event | None = None) -> Outcome:
         steps = [step for step in steps if not step.serves or set(step.serves) - set(outcome.marks)]
         if not steps:
             break
-        with started(job, halt or threading.Event()) as kernel:
+        with started(job, halt) as kernel:
             for step in steps:
                 try:
                     _take(step, kernel, outcome, faults)
@@ -27,7 +39,9 @@ def examine(job: GradingJob, halt: threading.Event | None = None) -> Outcome:
                     steps.remove(step)
                     break
     for key in keys:
-        mark = outcome.marks.setdefault(key, Mark("stopped", "Your code was stopped too often."))
+        mark = outcome.marks.setdefault(
+            key, Mark("stopped", tr("Your code was stopped too often."))
+        )
         if faults[key] and mark.status != "right":
             said = "\n\n".join(list(dict.fromkeys(faults[key]))[:3])
             if mark.status == "unattempted":  # it was, but never came to be defined
@@ -44,13 +58,16 @@ def _take(
         if (error := kernel.run(step.code)) and not step.may_raise:
             outcome.errors.append((step.code[:1000], error))
             for key in step.serves:
-                faults[key].append(f"`{_opening(step.code)}` raised `{error}`")
+                said = tr("`{code}` raised `{error}`", code=_opening(step.code), error=error)
+                faults[key].append(said)
         return
     if step.judges:  # a slow run-up must not leave the check without time
         outcome.seconds = max(outcome.seconds, kernel.watch.reset())
     reply = kernel.examine(step.request)
     if changed := reply["tampered"][:5]:
-        outcome.concerns.append(f"Its code replaced {', '.join(changed)}. That was undone.")
+        outcome.concerns.append(
+            tr_later("Its code replaced {names}. That was undone.").format(names=", ".join(changed))
+        )
     if step.judges:
         outcome.marks[step.serves[0]] = Mark(**reply["mark"])
         outcome.seconds = max(outcome.seconds, kernel.watch.reset())
@@ -58,14 +75,14 @@ def _take(
 
 def _note(step: Instruction, reason: str, outcome: Outcome, faults: dict[str, list[str]]) -> None:
     if step.judges:
-        outcome.marks[step.serves[0]] = Mark("stopped", reason)
+        outcome.marks[step.serves[0]] = Mark("stopped", told(reason))
         outcome.concerns.append(f"{step.request['name']}: {reason}")
         return
     said = f"`{_opening(step.code)}`: {reason}" if step.code else reason
     outcome.errors.append((step.code[:1000], reason))
     outcome.concerns.append(said)
     for key in step.serves:
-        faults[key].append(f"{said} It was left out.")
+        faults[key].append(sentences(told(said), tr("It was left out.")))
 
 
 def _opening(code: str) -> str:

@@ -2,15 +2,22 @@
 
 import re
 
+from mslab._base.translation import (
+    tr_later,
+)
 from mslab_course.grading.book import Book, Paper, Row
 from mslab_course.grading.names import plain, same_id
 
 KEY_AS_ID = re.compile(r"r(\d+)(-[0-9a-f]{6})?")
-_TAKEN_OUT = "You changed the id of the row that held this work, so it needs your decision."
-_NO_WORK = "The id that you wrote is another student's. This row had no work to move to them."
-_NOBODY = (
-    "{} names no single student of this book. Write the `key` of their row as the `id` here, or "
-    "set the status to graded to keep this row."
+_TAKEN_OUT = tr_later(
+    "You changed the id of the row that held this work, so it needs your decision."
+)
+_NO_WORK = tr_later(
+    "The id that you wrote is another student's. This row had no work to move to them."
+)
+_NOBODY = tr_later(
+    "{owner} names no single student of this book. Write the `key` of their row as the "
+    "`id` here, or set the status to graded to keep this row."
 )
 
 
@@ -50,7 +57,7 @@ def _correct(book: Book, row: Row, owners: list[Row]) -> bool:
     settled = [paper for paper in row.papers if set(paper.claims) & set(row.claims)]
     is_undone = settled and row.id != id and row.person and row.person.ids
     if not (owners or is_undone):  # a mended spelling, or a mended id
-        row.alerts |= {"owner": _NOBODY.format(owner)} if KEY_AS_ID.fullmatch(owner) else {}
+        row.alerts |= {"owner": _NOBODY.format(owner=owner)} if KEY_AS_ID.fullmatch(owner) else {}
         return False
     row.name, row.id = name, id
     if len(owners) == 1 and (
@@ -100,7 +107,7 @@ def _settle(book: Book, row: Row) -> None:
         row.doubt, row.candidates, edits.owner = "", [], ""
         row.claims += [claim for paper in row.papers for claim in paper.claims]
     elif edits.owner and (row.doubt or owners or KEY_AS_ID.fullmatch(edits.owner)):
-        row.alerts["owner"] = _NOBODY.format(edits.owner)
+        row.alerts["owner"] = _NOBODY.format(owner=edits.owner)
     else:
         edits.owner = ""
 

@@ -11,12 +11,17 @@ import re
 from collections import Counter
 from dataclasses import asdict, dataclass, field
 
+from mslab._base.translation import (
+    tr,
+    tr_later,
+)
 from mslab_course.grading.book import Book, Row, number
 from mslab_course.grading.job import digest
+from mslab_course.grading.wording import told
 
 FIRST = ["student", "id", "status", "total", "possible", "computed"]
 LAST = ["files", "notes", "key"]
-NOTHING = "Nothing was handed in."
+NOTHING = tr_later("Nothing was handed in.")
 
 
 @dataclass
@@ -24,7 +29,7 @@ class Line:
     """A row as it was written."""
 
     cells: dict[str, str]  # by the column's id: what mslab would write, were it not for edits
-    notes: list[str] = field(default_factory=list)  # ours
+    notes: list[str] = field(default_factory=list)  # ours, in the language of that run
     concerns: list[str] = field(default_factory=list)
     total: str = ""  # as shown, with an edit
     covers: list[str] = field(default_factory=list)  # the chapters of that edit
@@ -106,23 +111,33 @@ def _files(book: Book, row: Row) -> list[str]:
 
 def notes_on(book: Book, row: Row) -> list[str]:
     """All that the teacher should know of a row."""
-    notes = row.concerns + [NOTHING] * (not row.papers)
+    notes = list(map(told, row.concerns)) + [tr(NOTHING)] * (not row.papers)
     if row.doubt:
-        notes.insert(1, "To credit it, write the student's id into this row and grade again.")
+        notes.insert(1, tr("To credit it, write the student's id into this row and grade again."))
     if candidates := [each for n in row.candidates[:10] for each in book.rows if each.serial == n]:
-        notes.insert(1, f"Candidates: {'; '.join(map(str, candidates))}.")
+        notes.insert(1, tr("Candidates: {names}.", names="; ".join(map(str, candidates))))
     doubtful = [each.name for each in book.rows if each.doubt and row.serial in each.candidates]
-    notes += [f"The row of {name} may be this student's work." for name in doubtful[:3]]
+    notes += [
+        tr("The row of {name} may be this student's work.", name=name) for name in doubtful[:3]
+    ]
     editions = {unit.name: unit.edition for unit in book.units}
     for name, paper in row.graded.items():
         if paper.edition not in ("", editions[name]):
-            notes.append(f"{name} was marked before its master changed. Grade that file again.")
+            notes.append(
+                tr("{name} was marked before its master changed. Grade that file again.", name=name)
+            )
     for column in book.columns:
         typed, computed = row.edits.marks.get(column.id), row.computed(column)
         if typed is not None and computed is not None:
-            notes.append(f"{column.name}: your mark counts, and {computed:g} was computed.")
+            notes.append(
+                tr(
+                    "{name}: your mark counts, and {computed:g} was computed.",
+                    name=column.name,
+                    computed=computed,
+                )
+            )
     if row.edits.total is not None and row.graded:
-        notes.append(f"Your total counts, and the marks add up to {book.sum(row):g}.")
+        notes.append(tr("Your total counts, and the marks add up to {sum:g}.", sum=book.sum(row)))
     return list(dict.fromkeys(notes))
 
 

@@ -8,9 +8,12 @@ from types import UnionType
 from typing import Any, get_args, get_origin
 
 from mslab._base.files import write_whole
+from mslab._base.translation import (
+    tr,
+)
 from mslab_course.grading import edits, pages, released, sheet, tables
 from mslab_course.grading.book import Book
-from mslab_course.grading.job import REPORT_SIGN, Refusal, digest
+from mslab_course.grading.job import REPORT_SIGN, Refusal
 from mslab_course.grading.sheet import Record
 
 FORMAT = 1
@@ -24,12 +27,21 @@ class Store:
         self._earlier = self.report / "earlier" / time.strftime("%Y-%m-%d %H.%M.%S")
         self.remarks: list[str] = []
         if csv.is_dir():
-            raise Refusal(f"{csv} is a folder. Give --csv the name of a file, such as marks.csv.")
+            raise Refusal(
+                tr("{csv} is a folder. Give --csv the name of a file, such as marks.csv.", csv=csv)
+            )
         # Excel opens no CSV that is called marks.xlsx, and it would share marks.csv's report.
         if csv.suffix.lower() != ".csv" and not csv.exists():
-            raise Refusal(f"the grade book is a CSV file. Give --csv {csv.with_suffix('.csv')}")
+            raise Refusal(
+                tr(
+                    "the grade book is a CSV file. Give --csv {csv}",
+                    csv=csv.with_suffix(".csv"),
+                )
+            )
         if self.report.exists() and not self.outcomes.is_dir():
-            raise Refusal(f"{self.report} exists and is no report. Give --csv another name.")
+            raise Refusal(
+                tr("{report} exists and is no report. Give --csv another name.", report=self.report)
+            )
         if csv.exists():
             open(csv, "r+b").close()  # Excel's lock shows now, and not after the whole run
 
@@ -42,16 +54,22 @@ class Store:
             earlier = dict.fromkeys(book.pages, "") if saved else released.pages(self.report)
             return Book(serial=book.serial, pages=earlier)
         names = [row.name for row in book.rows] or released.names(self.report)
+        record = (self._record(saved["record"]) if saved else None) or Record()
+        if all(map(str.isascii, names)):  # then only our notes can show the code page
+            names = [note for line in record.lines.values() for note in line.notes]
         found = edits.read(self.csv, raw, names)
-        if saved:
-            record = self._record(saved["record"]) or Record()
-        else:
+        if not saved:
             book, record = released.read(self.report, found)
         self.remarks = [
-            f"{found.guess} If that is wrong, take the copy from "
-            f"{self._earlier.parent}, and save that as CSV UTF-8."
+            tr(
+                "{guess} If that is wrong, take the copy from {folder}, "
+                "and save that as CSV UTF-8.",
+                guess=found.guess,
+                folder=self._earlier.parent,
+            )
         ] * bool(found.guess)
-        edits.apply(book, found, record, self._record)
+        # With no book, a record tells of rows and columns that nothing else knows.
+        edits.apply(book, found, record, self._record if saved or book.units else lambda _: None)
         return book
 
     def save(self, book: Book) -> None:
@@ -71,11 +89,16 @@ class Store:
         found = {path.relative_to(self.report).as_posix() for path in self.report.glob("*/*.html")}
         new = pages.rendered(book, taken={name.casefold() for name in found} - ours)
         for name, was in list({"index.html": "", **book.pages}.items()):
-            path, is_due = self.report / name, name not in new or digest(new[name]) != was
+            path, is_due = (
+                self.report / name,
+                name not in new or pages.fingerprint(new[name]) != was,
+            )
             if is_due and path.is_file():
-                if digest(path.read_bytes()) != was:
+                if pages.fingerprint(path.read_bytes()) != was:
                     self._set_aside(path)
-                    said = f"Your changes to {path} are in {self._earlier}."
+                    said = tr(
+                        "Your changes to {path} are in {earlier}.", path=path, earlier=self._earlier
+                    )
                     self.remarks += [said] * bool(was)
                 path.unlink()
             if is_due:
@@ -83,7 +106,7 @@ class Store:
         for name, page in new.items():
             if not (path := self.report / name).exists():
                 write_whole(path, page)
-            book.pages[name] = digest(page)
+            book.pages[name] = pages.fingerprint(page)
 
     def _set_aside(self, path: Path) -> None:
         copy, count = self._earlier / path.name, 1
@@ -103,9 +126,13 @@ class Store:
         except FileNotFoundError:
             return {}
         except (ValueError, TypeError, KeyError):
-            raise Refusal(f"{path} is damaged. Delete it: the marks are in {self.csv}.") from None
+            raise Refusal(
+                tr("{path} is damaged. Delete it: the marks are in {csv}.", path=path, csv=self.csv)
+            ) from None
         if version != FORMAT:
-            raise Refusal(f"{self.report} was written by a later mslab. Upgrade mslab.")
+            raise Refusal(
+                tr("{report} was written by a later mslab. Upgrade mslab.", report=self.report)
+            )
         return saved
 
 

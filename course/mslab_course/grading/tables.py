@@ -6,6 +6,9 @@ import re
 from pathlib import Path
 
 from mslab._base.files import encoding_of
+from mslab._base.translation import (
+    tr,
+)
 from mslab_course.grading.job import MB, Refusal
 
 Table = list[list[str]]
@@ -14,12 +17,16 @@ Table = list[list[str]]
 def content(path: Path, largest: int) -> bytes:
     try:
         if path.stat().st_size > largest:
-            raise Refusal(f"{path} is larger than {largest // MB} MB.")
+            raise Refusal(
+                tr("{path} is larger than {largest} MB.", path=path, largest=largest // MB)
+            )
         raw = path.read_bytes()
     except OSError as error:
-        raise Refusal(f"cannot read {path}: {error.strerror}.") from None
+        raise Refusal(
+            tr("cannot read {path}: {strerror}.", path=path, strerror=error.strerror)
+        ) from None
     if raw.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        raise Refusal(f"{path} is a workbook. In Excel, save it as CSV UTF-8.")
+        raise Refusal(tr("{path} is a workbook. In Excel, save it as CSV UTF-8.", path=path))
     return raw
 
 
@@ -29,13 +36,31 @@ def text(path: Path, raw: bytes, encoding: str | None, way_out: str) -> tuple[st
     try:
         decoded = raw.decode(used) if used else "\0"
     except (LookupError, UnicodeError):
-        raise Refusal(f"{path} is not in the encoding {used}. {way_out}") from None
+        raise Refusal(
+            tr(
+                "{path} is not in the encoding {used}. {way_out}",
+                path=path,
+                used=used,
+                way_out=way_out,
+            )
+        ) from None
     if "\0" in decoded:
-        raise Refusal(f"{path} is not text in an encoding that can be told. {way_out}")
+        raise Refusal(
+            tr(
+                "{path} is not text in an encoding that can be told. {way_out}",
+                path=path,
+                way_out=way_out,
+            )
+        )
     if encoding or decoded.isascii() or str(used).lower().startswith("utf"):
         return decoded.removeprefix("\ufeff"), ""
     cells = [cell for cell in re.split(r'[,;\t|"\r\n]', decoded) if not cell.isascii()]
-    return decoded, f"{path} was read as {used}, which gives {cells[-1][:40]!r}."
+    return decoded, tr(
+        "{path} was read as {used}, which gives {sample!r}.",
+        path=path,
+        used=used,
+        sample=cells[-1][:40],
+    )
 
 
 def readings(path: Path, text: str) -> dict[str, Table]:
@@ -48,5 +73,7 @@ def readings(path: Path, text: str) -> dict[str, Table]:
         try:
             found[separator] = [[c.strip() for c in row] for row in rows if "".join(row).strip()]
         except csv.Error as error:
-            raise Refusal(f"{path} is no table ({error}). Save it as CSV.") from None
+            raise Refusal(
+                tr("{path} is no table ({error}). Save it as CSV.", path=path, error=error)
+            ) from None
     return found

@@ -1,5 +1,6 @@
 """Which chapter of the grade book a master is."""
 
+from mslab._base.translation import tr
 from mslab_course.grading.book import Book, Column, Unit
 from mslab_course.grading.chapters import Chapter
 from mslab_course.grading.job import Refusal, digest
@@ -11,7 +12,12 @@ def unit_of(chapter: Chapter) -> Unit:
     columns = [Column(chapter.name, t.kind, t.name, t.points, t.text) for t in chapter.tasks]
     checks = ascii([(task.key, task.points, task.shown, task.hidden) for task in chapter.tasks])
     edition = digest(checks.encode()) if chapter.solved else OWN_CHECKS
-    return Unit(chapter.name, chapter.title, columns, edition)
+    translations = {
+        code: {chapter.title: other.title}
+        | {ours.text: theirs.text for ours, theirs in zip(chapter.tasks, other.tasks, strict=True)}
+        for code, other in chapter.translations.items()
+    }
+    return Unit(chapter.name, chapter.title, columns, edition, translations)
 
 
 def admit(book: Book, chapters: list[Chapter]) -> None:
@@ -21,11 +27,16 @@ def admit(book: Book, chapters: list[Chapter]) -> None:
         free = [unit for unit in book.units if unit.name not in names - {new.name}]
         old = next((unit for unit in free if _is_same(unit, new)), None)
         if new.edition == OWN_CHECKS and old and old.edition != OWN_CHECKS:
-            raise Refusal(f"the book's marks for {new.name} are by your master. Give --master.")
+            raise Refusal(
+                tr("the book's marks for {name} are by your master. Give --master.", name=new.name)
+            )
         if any(unit.name == new.name and unit is not old for unit in book.units):
             raise Refusal(
-                f"the book has marks for another chapter that is also called {new.name}. Rename "
-                "this master, or give --csv another name."
+                tr(
+                    "the book has marks for another chapter that is also called {name}. Rename "
+                    "this master, or give --csv another name.",
+                    name=new.name,
+                )
             )
         if old:
             _succeed(book, old, new)

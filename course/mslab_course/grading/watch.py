@@ -9,6 +9,7 @@ from pathlib import Path
 
 import psutil
 
+from mslab._base.translation import tr_later
 from mslab_course.grading.job import MB, Limits
 from mslab_course.grading.sandbox import MARKER
 
@@ -41,9 +42,13 @@ class Watchdog:
 
     def look(self) -> None:
         if self.process.poll() is not None:
-            raise Stopped("The code crashed Python.")
+            raise Stopped(tr_later("The code crashed Python."))
         if self.output > self.limits.output:
-            raise Stopped(f"The code printed more than {self.limits.output // MB} MB.")
+            raise Stopped(
+                tr_later("The code printed more than {output} MB.").format(
+                    output=self.limits.output // MB
+                )
+            )
         if (passed := time.monotonic() - self.looked) < INTERVAL:
             return
         self.looked += passed
@@ -66,15 +71,23 @@ class Watchdog:
         # One look counts for a second at most: the whole computer may have been asleep.
         self.seconds += computed if runnable else max(computed, min(passed, 1))
         if memory > self.limits.memory:
-            raise Stopped(f"The code used more than {self.limits.memory // MB} MB of memory.")
+            raise Stopped(
+                tr_later("The code used more than {memory} MB of memory.").format(
+                    memory=self.limits.memory // MB
+                )
+            )
         if self.seconds > self.limits.seconds:
-            raise Stopped("The code ran past the time limit.")
+            raise Stopped(tr_later("The code ran past the time limit."))
 
     def _find_family(self) -> None:
         with suppress(psutil.Error):
             self.family.update(self.root.children(recursive=True))
         if len(self.family) > self.limits.processes:
-            raise Stopped(f"The code started more than {self.limits.processes} processes.")
+            raise Stopped(
+                tr_later("The code started more than {processes} processes.").format(
+                    processes=self.limits.processes
+                )
+            )
 
     def _weigh_folder(self) -> None:
         size = count = 0
@@ -86,7 +99,11 @@ class Watchdog:
                         size += os.lstat(os.path.join(folder, name)).st_size
                 if size > self.limits.disk or count > _MOST_FILES:
                     most = self.limits.disk // MB
-                    raise Stopped(f"The code wrote more than {most} MB or {_MOST_FILES:,} files.")
+                    raise Stopped(
+                        tr_later(
+                            "The code wrote more than {most} MB or {most_files:,} files."
+                        ).format(most=most, most_files=_MOST_FILES)
+                    )
 
     def end_all(self, contained: bool) -> None:
         """End every process by its id, since one inside compiled code hears no interrupt."""
