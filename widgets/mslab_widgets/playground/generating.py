@@ -71,8 +71,9 @@ class LatentSpace:
             for n in np.unique(labels)
         ]
         middle = self.point.side / 2
-        ring = {"fill": "none", "stroke": "var(--mslab-text)", "stroke_dasharray": "4 3"}
-        shapes.append(tag("circle", cx=middle, cy=middle, r=2 * middle / self.point.reach, **ring))
+        ring = "fill: none; stroke: var(--mslab-text); stroke-dasharray: 4 3"
+        radius = 2 * middle / self.point.reach
+        shapes.append(tag("circle", cx=middle, cy=middle, r=radius, style=ring))
         halo = "fill: var(--mslab-text); stroke: var(--jp-layout-color0); paint-order: stroke"
         taken: list[tuple[float, float]] = []
         for name in sorted(self.middles, key=lambda name: -self.middles[name][1]):
