@@ -5,7 +5,7 @@ import { tr } from "../common/translation.js";
 
 function sideLabel(y, text) {
   const side = label(0, 0, "middle", text);
-  side.setAttribute("transform", `translate(10 ${y}) rotate(-90)`);
+  side.setAttribute("transform", `translate(12 ${y}) rotate(-90)`);
   return side;
 }
 

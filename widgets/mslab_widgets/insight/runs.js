@@ -3,11 +3,21 @@ import { fillSelect, html, pushButton, rebuild } from "../common/dom.js";
 import { runSwatch, short } from "../common/axes.js";
 import { wishing } from "./insight_parts.js";
 import { overlayCharts } from "./scalars.js";
-import { LANGUAGE, tr } from "../common/translation.js";
+import { LANGUAGE, tr, trLater } from "../common/translation.js";
 
 const MOST_COLUMNS = 24; // of each kind
 const MOST_LEADING = 4; // settings before the results, which would else be pushed out of sight
 const byName = new Intl.Collator("en", { numeric: true }).compare;
+// What SummaryCollector records. Any other name is the user's own.
+const COLLECTED = [
+  trLater("learning rate"), trLater("batch size"), trLater("epochs"), trLater("steps per epoch"),
+  trLater("network"), trLater("optimizer"), trLater("loss function"), trLater("loss"),
+];
+
+function columnTitle(name) {
+  const words = name.replaceAll("_", " ");
+  return COLLECTED.includes(words) ? tr(words) : words;
+}
 
 function cellText(value) {
   if (typeof value !== "number") return value ?? "";
@@ -29,7 +39,7 @@ function runColumns(runs) {
     [...new Set(runs.flatMap((run) => Object.keys(run[part])))].map((name) => {
       const value = (run) => (Object.hasOwn(run[part], name) ? run[part][name] : undefined);
       const when = (run) => (part === "results" && Object.hasOwn(run.measured, name) ? [html("small", {}, " ", tr("at step {step}", { step: run.measured[name] }))] : []);
-      return { id: `${part} ${name}`, title: name.replaceAll("_", " "), value, when, part, same: new Set(runs.map(value)).size === 1 };
+      return { id: `${part} ${name}`, title: columnTitle(name), value, when, part, same: new Set(runs.map(value)).size === 1 };
     });
   const settings = of("settings").sort((a, b) => a.same - b.same).slice(0, MOST_COLUMNS);
   const leading = settings.filter((column) => !column.same).slice(0, MOST_LEADING); // they explain the results
