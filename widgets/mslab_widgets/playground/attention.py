@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from mslab._base.translation import tr, tr_later
 from mslab_widgets.drawing import Markup, canvas, label, listing, row, say, tag, titled
 from mslab_widgets.playground.controls import Position, Text
 from mslab_widgets.playground.point import Point
 from mslab_widgets.playground.show import play
 
-_QUERY = Point("query", (1.0, -0.5), reach=4, side=360)
+_QUERY = Point(tr_later("query"), (1.0, -0.5), reach=4, side=360)
 _MOST_KEYS, _MOST_TOKENS, _MOST_HEADS = 12, 48, 12
 _BLUE = "var(--mslab-blue)"
 
@@ -30,7 +31,7 @@ def play_query(keys: Any, values: Any, names: Sequence[str]) -> None:
         )
     if not (0 < len(keys) <= _MOST_KEYS and np.abs(keys).max() <= _QUERY.reach):
         raise ValueError(f"There is room for 1 to {_MOST_KEYS} keys, with numbers from -4 to 4.")
-    examples = {"No query": [0, 0], "Short": [0.4, -0.3], "Ten times as long": [4, -3]}
+    examples = {tr("No query"): [0, 0], tr("Short"): [0.4, -0.3], tr("Ten times as long"): [4, -3]}
     play(
         partial(draw_query, keys, values, names),
         {name: {"query": point} for name, point in examples.items()},
@@ -56,10 +57,14 @@ def draw_query(
         [name, f"{score:.2f}", f"{weight:.2f}", _bar(weight), f"{value:g}"]
         for name, score, weight, value in zip(names, scores, weights, values, strict=True)
     ]
-    plane = _QUERY.plane(query, "The query and the keys, as lines from (0, 0)", *shapes)
-    sums = listing([["key", "score", "weight", "", "value"], *lines])
-    answer = say(f"Each value times its weight, added up: `{weights @ values:.2f}`")
-    return [row(titled("The query and the keys", plane), titled("The answer", sums, answer))]
+    plane = _QUERY.plane(query, tr("The query and the keys, as lines from (0, 0)"), *shapes)
+    sums = listing([[tr("key"), tr("score"), tr("weight"), "", tr("value")], *lines])
+    answer = say(
+        tr("Each value times its weight, added up: `{weights:.2f}`", weights=weights @ values)
+    )
+    return [
+        row(titled(tr("The query and the keys"), plane), titled(tr("The answer"), sums, answer))
+    ]
 
 
 def _ray(point: np.ndarray, colour: str, width: float) -> Markup:
@@ -80,8 +85,8 @@ def play_heads(look: Callable[[str], tuple[Any, str]], text: str, *examples: str
     play(
         partial(draw_heads, look),
         {each: {"text": each} for each in examples},
-        text=Text("text", text, width=2 * len(text)),
-        place=Position("the query's place", 0, lambda values: max(1, len(values["text"]))),
+        text=Text(tr("text"), text, width=2 * len(text)),
+        place=Position(tr("the query's place"), 0, lambda values: max(1, len(values["text"]))),
     )
 
 
@@ -95,11 +100,21 @@ def draw_heads(look: Callable[[str], tuple[Any, str]], text: str, place: int) ->
             f"The weights should have the shape (heads, {len(text)}, {len(text)}), with at most "
             f"{_MOST_HEADS} heads, but have {weights.shape}."
         )
-    maps = [titled(f"Head {n}", _map(head, text, place)) for n, head in enumerate(weights)]
+    maps = [
+        titled(tr("Head {number}", number=n), _map(head, text, place))
+        for n, head in enumerate(weights)
+    ]
     found = [
         say(
-            f"From place {place}, head {n} looks most at the `{text[line.argmax()]}` in place "
-            f"{line.argmax()}, with a weight of {line.max():.2f}."
+            tr(
+                "From place {place}, head {n} looks most at the `{text}` in place {argmax}, "
+                "with a weight of {max:.2f}.",
+                place=place,
+                n=n,
+                text=text[line.argmax()],
+                argmax=line.argmax(),
+                max=line.max(),
+            )
         )
         for n, line in enumerate(weights[:, place])
     ]
@@ -119,7 +134,7 @@ def _map(weights: np.ndarray, text: str, place: int) -> Markup:
         shapes += [label(middle, box - 3, token), label(box / 2, middle + 4, token)]
         shapes.append(_frame(n, box, side, "var(--mslab-line)", sets={"place": n}))
     shapes.append(_frame(place, box, side, "var(--mslab-orange)", stroke_width=2))
-    return canvas(side + 2, side + 2, "The weight of each key for each query", *shapes)
+    return canvas(side + 2, side + 2, tr("The weight of each key for each query"), *shapes)
 
 
 def _frame(line: int, box: int, side: int, pen: str, **looks: Any) -> Markup:

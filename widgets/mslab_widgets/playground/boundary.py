@@ -5,6 +5,7 @@ from functools import cache, lru_cache
 import numpy as np
 
 from mslab import Tensor, float32, int32, nn, ops
+from mslab._base.translation import tr, tr_later
 from mslab_widgets.drawing import Markup, canvas, line_chart, png, row, say, tag, titled
 from mslab_widgets.playground.controls import Choice, Slider
 from mslab_widgets.playground.race import OPTIMIZERS
@@ -13,7 +14,7 @@ from mslab_widgets.playground.show import play
 _POINTS, _STEPS, _EVERY = 160, 400, 5
 _SIDE, _GRID, _REACH = 300, 75, 2.0
 _CLASSES = np.arange(_POINTS) % 2
-_ACTIVATIONS = {"ReLU": [nn.ReLU], "Tanh": [nn.Tanh], "none": []}
+_ACTIVATIONS = {"ReLU": [nn.ReLU], "Tanh": [nn.Tanh], tr_later("none"): []}
 
 
 def play_boundary() -> None:
@@ -21,15 +22,17 @@ def play_boundary() -> None:
     play(
         draw_boundary,
         {
-            "No ReLU": {"shape": "moons", "activation": "none"},
-            "Spirals": {"shape": "spirals", "activation": "ReLU", "units": 16},
+            tr("No ReLU"): {"shape": "moons", "activation": "none"},
+            tr("Spirals"): {"shape": "spirals", "activation": "ReLU", "units": 16},
         },
-        shape=Choice("points", "moons", ["moons", "ring", "spirals"]),
-        units=Choice("units in a layer", 8, [1, 2, 4, 8, 16, 32]),
-        activation=Choice("activation", "ReLU", list(_ACTIVATIONS)),
-        optimizer=Choice("optimizer", "Adam", list(OPTIMIZERS)),
-        rate=Slider("learning rate", 0.01, [0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0]),
-        step=Slider("step", _STEPS, range(0, _STEPS + 1, _EVERY), playable=True),
+        shape=Choice(
+            tr("points"), "moons", [tr_later("moons"), tr_later("ring"), tr_later("spirals")]
+        ),
+        units=Choice(tr("units in a layer"), 8, [1, 2, 4, 8, 16, 32]),
+        activation=Choice(tr("activation"), "ReLU", list(_ACTIVATIONS)),
+        optimizer=Choice(tr("optimizer"), "Adam", list(OPTIMIZERS)),
+        rate=Slider(tr("learning rate"), 0.01, [0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0]),
+        step=Slider(tr("step"), _STEPS, range(0, _STEPS + 1, _EVERY), playable=True),
     )
 
 
@@ -111,14 +114,21 @@ def draw_boundary(
     strength = 0.45 * float(np.abs(np.nan_to_num(leaning)).max())  # `png` stretches to the largest
     answers = tag("image", href=png(leaning), width=_SIDE, opacity=strength)
     picture = canvas(
-        _SIDE, _SIDE, "Two classes, and the answer at each place", answers, _dots(shape)
+        _SIDE, _SIDE, tr("Two classes, and the answer at each place"), answers, _dots(shape)
     )
     ticks = {0: "0", 0.25: "0.25", 0.5: "0.5", 0.75: "0.75", 1: "1"}
     losses = run.losses[: step + 1]
-    chart = line_chart({"loss": losses}, "step", range(0, _STEPS + 1, 100), ticks, 0, (400, _SIDE))
-    text = f"After {step} steps the loss is `{losses[-1]:.3f}`, "
-    text += f"and {right} of {_POINTS} points are on the right side."
+    chart = line_chart(
+        {tr("loss"): losses}, tr("step"), range(0, _STEPS + 1, 100), ticks, 0, (400, _SIDE)
+    )
+    text = tr("After {step} steps the loss is `{losses:.3f}`, ", step=step, losses=losses[-1])
+    text += tr("and {right} of {points} points are on the right side.", right=right, points=_POINTS)
     return [
-        row(titled("Its answers: the stronger, the surer", picture), titled("The loss", chart)),
-        say(text) if np.isfinite(losses[-1]) else say("The training has diverged.", warning=True),
+        row(
+            titled(tr("Its answers: the stronger, the surer"), picture),
+            titled(tr("The loss"), chart),
+        ),
+        say(text)
+        if np.isfinite(losses[-1])
+        else say(tr("The training has diverged."), warning=True),
     ]

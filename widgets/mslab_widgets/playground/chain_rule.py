@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from mslab import Tensor, grad
+from mslab._base.translation import tr
 from mslab.debug import unwatched
 from mslab_widgets.drawing import Markup, number, row, say, table, tint, titled
 from mslab_widgets.playground.controls import Choice, Grid, Position
@@ -25,8 +26,8 @@ def play_chain_rule(cell: Callable[..., Tensor], **inputs: Tensor) -> None:
     play(
         chain.draw,
         {},
-        name=Choice("input", chain.names[0], chain.names),
-        element=Position("element", 0, lambda values: inputs[values["name"]].size),
+        name=Choice(tr("input"), chain.names[0], chain.names),
+        element=Position(tr("element"), 0, lambda values: inputs[values["name"]].size),
         dout=Grid("dout", arriving.tolist()),
     )
 
@@ -77,23 +78,28 @@ class Chain:
         place = f"{name}[{index}]" if index else name
         # The error of a measurement grows with its terms, even where they cancel.
         agree = abs(measured - computed) <= 0.01 * np.abs(shares).sum() + 1e-3 * np.abs(dout).max()
-        differ = "They differ. Unless the function bends sharply here, the rule is wrong."
+        differ = tr("They differ. Unless the function bends sharply here, the rule is wrong.")
         return [
             row(
-                titled(f"{name}: click an element", _numbers(_matrix(x), element)),
-                titled("Its gradient, by the rule", _numbers(gradient, element)),
+                titled(tr("{name}: click an element", name=name), _numbers(_matrix(x), element)),
+                titled(tr("Its gradient, by the rule"), _numbers(gradient, element)),
             ),
             row(
-                titled(f"Each output's rate for {place}", _numbers(rates)),
+                titled(tr("Each output's rate for {place}", place=place), _numbers(rates)),
                 "\N{MULTIPLICATION SIGN}",
                 titled("dout", _numbers(dout)),
                 "=",
-                titled("The shares", _numbers(shares)),
+                titled(tr("The shares"), _numbers(shares)),
             ),
             say(
-                f"The measured shares add up to `{number(round(measured, 3))}`, and the rule gives "
-                f"`{number(round(computed, 3))}` for `{place}`. "
-                + ("They agree." if agree else differ),
+                tr(
+                    "The measured shares add up to `{number}`, and the rule gives `{number2}` for "
+                    "`{place}`. ",
+                    number=number(round(measured, 3)),
+                    number2=number(round(computed, 3)),
+                    place=place,
+                )
+                + (tr("They agree.") if agree else differ),
                 warning=not agree,
             ),
         ]

@@ -9,6 +9,7 @@ import numpy as np
 
 import mslab_datasets
 from mslab import Tensor, grad, jit, nn
+from mslab._base.translation import sentences, tr, tr_later
 from mslab.dataset import MnistDataset
 from mslab.debug import Doctor
 from mslab.debug.doctor.course import Course
@@ -20,15 +21,15 @@ from mslab_widgets.playground.show import play
 _SIZES, _STEPS, _BATCH = [196, *[48] * 7, 10], 150, 32
 _ACTIVATIONS = {"ReLU": nn.ReLU, "Tanh": nn.Tanh, "Sigmoid": nn.Sigmoid}
 _SIGMAS = {'"normal"': 0.01, '"he_uniform"': None, "Normal(0.5)": 0.5}
-_DIVISORS = {"0 to 1": 255, "0 to 255": 1}
+_DIVISORS = {tr_later("0 to 1"): 255, tr_later("0 to 255"): 1}
 _RATES = ["0.00001", "0.0001", "0.001", "0.01", "0.1", "1"]
 _HEALTHY = {"activation": "ReLU", "init": '"he_uniform"', "pixels": "0 to 1", "rate": "0.01"}
 PATIENTS = {
-    "Patient A": _HEALTHY | {"init": '"normal"'},
-    "Patient B": _HEALTHY | {"rate": "1"},
-    "Patient C": _HEALTHY | {"pixels": "0 to 255"},
-    "Patient D": _HEALTHY | {"rate": "0.00001"},
-    "Patient E": _HEALTHY | {"activation": "Sigmoid", "rate": "1"},
+    tr_later("Patient A"): _HEALTHY | {"init": '"normal"'},
+    tr_later("Patient B"): _HEALTHY | {"rate": "1"},
+    tr_later("Patient C"): _HEALTHY | {"pixels": "0 to 255"},
+    tr_later("Patient D"): _HEALTHY | {"rate": "0.00001"},
+    tr_later("Patient E"): _HEALTHY | {"activation": "Sigmoid", "rate": "1"},
 }
 
 
@@ -47,10 +48,10 @@ def play_clinic() -> None:
     play(
         draw_patient,
         PATIENTS,
-        activation=Choice("activation", first["activation"], list(_ACTIVATIONS)),
+        activation=Choice(tr("activation"), first["activation"], list(_ACTIVATIONS)),
         init=Choice("weight_init", first["init"], list(_SIGMAS)),
-        pixels=Choice("pixels", first["pixels"], list(_DIVISORS)),
-        rate=Choice("learning rate", first["rate"], _RATES),
+        pixels=Choice(tr("pixels"), first["pixels"], list(_DIVISORS)),
+        rate=Choice(tr("learning rate"), first["rate"], _RATES),
     )
 
 
@@ -88,7 +89,10 @@ def examine(activation: str, init: str, pixels: str, rate: str) -> Examination:
     findings = [
         text
         for found in doctor.findings
-        for text in (f"{found.title}. {found.evidence}", f"Fix: {found.fix}")
+        for text in (
+            tr("{title}. {text}", title=found.title, text=found.evidence),
+            tr("Fix: {text}", text=found.fix),
+        )
     ]
     return Examination(
         [float(np.linalg.norm(g.asnumpy().astype(float))) for g in first],
@@ -103,17 +107,29 @@ def draw_patient(activation: str, init: str, pixels: str, rate: str) -> list[Mar
     found = examine(activation, init, pixels, rate)
     chart = partial(line_chart, size=(330, 210), log=True)
     heights = powers_of_ten(-1, 1, 2, 3) | {float(np.log10(2.3)): "2.3"}
-    norms = chart({"norm": found.norms}, "layer", range(1, 9), powers_of_ten(-10, -6, -3, 0, 3, 6))
-    losses = chart({"loss": found.losses}, "step", [1, 50, 100, _STEPS], heights)
+    norms = chart(
+        {tr("norm"): found.norms}, tr("layer"), range(1, 9), powers_of_ten(-10, -6, -3, 0, 3, 6)
+    )
+    losses = chart({tr("loss"): found.losses}, tr("step"), [1, 50, 100, _STEPS], heights)
     course = Course()  # the doctor reads its figures from one too
     for loss in found.losses:
         course.add(loss)
     cured = found.accuracy > 0.6
-    verdict = f"{course} The network reads {found.accuracy:.0%} of the test digits."
-    nothing = "No problems found." if cured else "The doctor can name no single cause."
+    verdict = tr(
+        "{course} The network reads {accuracy:.0%} of the test digits.",
+        course=course,
+        accuracy=found.accuracy,
+    )
+    nothing = tr("No problems found.") if cured else tr("The doctor can name no single cause.")
     opinion = found.findings or [nothing, *found.notes]
     return [
-        row(titled("Norm of the first gradients", norms), titled("Loss (2.3 is guessing)", losses)),
-        say(f"{'✓ It learns.' if cured else 'Still sick.'} {verdict}", warning=not cured),
-        tag("details", tag("summary", "The doctor's opinion"), *map(say, opinion)),
+        row(
+            titled(tr("Norm of the first gradients"), norms),
+            titled(tr("Loss (2.3 is guessing)"), losses),
+        ),
+        say(
+            sentences(tr("✓ It learns.") if cured else tr("Still sick."), verdict),
+            warning=not cured,
+        ),
+        tag("details", tag("summary", tr("The doctor's opinion")), *map(say, opinion)),
     ]

@@ -9,6 +9,8 @@ from xml.etree.ElementTree import ParseError
 
 import numpy as np
 
+from mslab._base.retelling import retold
+from mslab._base.translation import tr
 from mslab_widgets.common.typeset import saved_picture
 from mslab_widgets.drawing import Markup, say, tag
 
@@ -49,6 +51,10 @@ class Choice(Control):
         if value not in self.options:
             raise ValueError(f"{self.label} must be one of {self.options}, but is {value!r}.")
         return self.options[self.options.index(value)]  # the page sends 1.0 back as 1
+
+    def describe(self, value: Any) -> str:
+        """An option is the same in every language. Only its name on the page is translated."""
+        return tr(str(value))
 
 
 @dataclass
@@ -103,9 +109,14 @@ class Playground:
         controls = [
             {"name": name, "kind": type(control).__name__}
             | {key: value for key, value in vars(control).items() if not callable(value)}
+            | {
+                "label": tr(control.label),
+                "names": [*map(control.describe, getattr(control, "options", ()))],
+            }
             for name, control in self.controls.items()
         ]
-        return {"controls": controls, "examples": list(self.examples.items())}
+        examples = [(tr(name), values) for name, values in self.examples.items()]
+        return {"controls": controls, "examples": examples}
 
     def picture(self, values: dict[str, Any]) -> Markup:
         """The drawing or, since the page is waiting, the error that came instead."""
@@ -113,11 +124,11 @@ class Playground:
             parts = self.draw(**{name: c.read(values[name]) for name, c in self.controls.items()})
         except Exception as error:
             kind = "" if isinstance(error, ValueError) else f"{type(error).__name__}: "
-            parts = say(f"{kind}{error}", warning=True)
+            parts = say(kind + retold(str(error)), warning=True)
         return tag("div", *([parts] if isinstance(parts, str) else parts), class_="mslab-drawn")
 
     def settings(self, values: dict[str, Any]) -> str:
-        named = ((c.label, c.describe(values[name])) for name, c in self.controls.items())
+        named = ((tr(c.label), c.describe(values[name])) for name, c in self.controls.items())
         return "; ".join(f"{label.rstrip('.:')}: {value}" for label, value in named if value)
 
     def words(self, values: dict[str, Any], picture: Markup) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from mslab import Tensor, float32
+from mslab._base.translation import tr
 from mslab_widgets.drawing import Markup, canvas, row, say, tag, titled
 from mslab_widgets.playground.controls import Choice, Slider
 from mslab_widgets.playground.generating import dots, mosaic
@@ -41,7 +42,7 @@ def noising(mix: Callable[..., Tensor], *batches: Any) -> Callable[[float], Mark
 
     def draw(t: float) -> Markup:
         mixed = (mix(x, noise, Tensor(np.full((len(x), 1), t), float32)) for x, noise in pairs)
-        return row(*(scene(f"At t = {t:g}", each) for each in mixed))
+        return row(*(scene(tr("At t = {t:g}", t=t), each) for each in mixed))
 
     return draw
 
@@ -52,7 +53,7 @@ def play_noising(mix: Callable[..., Tensor], *batches: Any) -> None:
     At most 1,000 points and 60 pictures are drawn.
     """
     levels = [n / _LEVELS for n in range(_LEVELS + 1)]
-    play(noising(mix, *batches), t=Slider("noise level t", 0.1, levels, playable=True))
+    play(noising(mix, *batches), t=Slider(tr("noise level t"), 0.1, levels, playable=True))
 
 
 def sampling(sampler: Sampler, columns: int) -> Callable[[int, int], list[Markup]]:
@@ -67,8 +68,15 @@ def sampling(sampler: Sampler, columns: int) -> Callable[[int, int], list[Markup
         done = way * steps // 100
         x, guess = film(steps)[done]
         return [
-            row(scene("x", x, "blue", columns), scene("The guess", guess, "orange", columns)),
-            say(f"After step {done} of {steps}, the noise level is `t = {1 - done / steps:.3g}`."),
+            row(scene("x", x, "blue", columns), scene(tr("The guess"), guess, "orange", columns)),
+            say(
+                tr(
+                    "After step {done} of {steps}, the noise level is `t = {value:.3g}`.",
+                    done=done,
+                    steps=steps,
+                    value=1 - done / steps,
+                )
+            ),
         ]
 
     return draw
@@ -82,6 +90,6 @@ def play_sampling(sampler: Sampler, columns: int = _COLUMNS) -> None:
     """
     play(
         sampling(sampler, columns),
-        steps=Choice("steps", _LEVELS, [1, 2, 5, 10, _LEVELS]),
-        way=Slider("way gone, in %", 70, range(0, 101, 2), playable=True),
+        steps=Choice(tr("steps"), _LEVELS, [1, 2, 5, 10, _LEVELS]),
+        way=Slider(tr("way gone, in %"), 70, range(0, 101, 2), playable=True),
     )

@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 
 from mslab import Tensor, nn, ops, value_and_grad
+from mslab._base.translation import tr, tr_later
 from mslab.initializer import Constant, Normal
 from mslab_widgets.common.chart import powers_of_ten
 from mslab_widgets.drawing import Markup, line_chart, row, say, titled
@@ -24,7 +25,7 @@ _INITIALIZERS = {
     '"zeros"': "zeros",
     '"ones"': "ones",
     "Constant(0.01)": Constant(0.01),
-    "None (today's default)": None,
+    tr_later("None (today's default)"): None,
 }
 _ACTIVATIONS = {"ReLU": ops.relu, "Tanh": ops.tanh, "Sigmoid": ops.sigmoid}
 _POWERS = powers_of_ten(*range(-12, 7, 3))
@@ -35,8 +36,8 @@ def play_initializers() -> None:
     play(
         draw_depth,
         init=Choice("weight_init", '"normal"', list(_INITIALIZERS)),
-        activation=Choice("activation function", "ReLU", list(_ACTIVATIONS)),
-        depth=Slider("layers", 8, range(2, _DEEPEST + 1)),
+        activation=Choice(tr("activation function"), "ReLU", list(_ACTIVATIONS)),
+        depth=Slider(tr("layers"), 8, range(2, _DEEPEST + 1)),
     )
 
 
@@ -76,27 +77,34 @@ def draw_depth(init: str, activation: str, depth: int) -> list[Markup]:
 
     def chart(lines: dict[str, list[float]]) -> Markup:
         return line_chart(
-            lines, "layer", [1, 5, 10, 15, _DEEPEST], _POWERS, size=(380, 250), log=True
+            lines, tr("layer"), [1, 5, 10, 15, _DEEPEST], _POWERS, size=(380, 250), log=True
         )
 
-    backwards = {"of the activations": gradients, "of the weights": of_weights}
+    backwards = {tr("of the activations"): gradients, tr("of the weights"): of_weights}
     parts = [
         row(
-            titled("Forwards: typical size of the activations", chart({"activations": outputs})),
-            titled("Backwards: typical size of the gradients", chart(backwards)),
+            titled(
+                tr("Forwards: typical size of the activations"), chart({tr("activations"): outputs})
+            ),
+            titled(tr("Backwards: typical size of the gradients"), chart(backwards)),
         ),
-        _verdict(f"Inputs of size 1 go in. The activations of layer {depth}", outputs[-1]),
-        _verdict("Gradients of size 1 go back. Those that reach layer 1", gradients[0]),
+        _verdict(
+            tr("Inputs of size 1 go in. The activations of layer {depth}", depth=depth), outputs[-1]
+        ),
+        _verdict(tr("Gradients of size 1 go back. Those that reach layer 1"), gradients[0]),
     ]
     if np.ptp(_network(init)[0][0].weight.asnumpy()) == 0:
-        parts.append(say("All weights are equal, so a layer's units are copies.", warning=True))
+        parts.append(say(tr("All weights are equal, so a layer's units are copies."), warning=True))
     return parts
 
 
 def _verdict(what: str, size: float) -> Markup:
     if size == 0:
-        return say(f"{what} are all 0.", warning=True)
+        return say(tr("{what} are all 0.", what=what), warning=True)
     if size == np.inf:
-        return say(f"{what} are too large for float32.", warning=True)
-    trouble = ": they vanish" if size < 0.01 else ": they explode" if size > 100 else ""
-    return say(f"{what} have size `{size:.2g}`{trouble}.", warning=bool(trouble))
+        return say(tr("{what} are too large for float32.", what=what), warning=True)
+    if size < 0.01:
+        return say(tr("{what} have size `{size:.2g}`: they vanish.", what=what, size=size), True)
+    if size > 100:
+        return say(tr("{what} have size `{size:.2g}`: they explode.", what=what, size=size), True)
+    return say(tr("{what} have size `{size:.2g}`.", what=what, size=size))

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mslab import Tensor, float32, nn
+from mslab._base.translation import tr
 from mslab.debug.doctor.listener import unwatched
 from mslab_widgets.common.raster import address
 from mslab_widgets.drawing import Markup, canvas, png, say, tag, titled
@@ -37,8 +38,8 @@ def play_features(layers: Mapping[str, tuple[nn.Cell, int, int]], images: Any) -
     grey = 255.0 * (images[:, 0] - images.min()) / (np.ptp(images) or 1)
     play(
         partial(draw_features, seen, grey),
-        layer=Choice("layer", next(iter(seen)), list(seen)),
-        channel=Position("channel", 0, lambda values: seen[values["layer"]].maps.shape[1]),
+        layer=Choice(tr("layer"), next(iter(seen)), list(seen)),
+        channel=Position(tr("channel"), 0, lambda values: seen[values["layer"]].maps.shape[1]),
     )
 
 
@@ -63,16 +64,23 @@ def draw_features(
     maps = maps[:, channel]
     peaks = maps.max(axis=(1, 2))
     if not peaks.max() > 0:
-        return [say("This channel answers to none of these images.", warning=True)]
+        return [say(tr("This channel answers to none of these images."), warning=True)]
     best = np.argsort(-peaks)[:_SHOWN]
     framed = [_framed(grey[n], maps[n], field, jump) for n in best]
     answers = [png(maps[n], peaks.max()) for n in best]
     return [
-        _strip("The strongest answers, each with its receptive field", list(map(address, framed))),
-        _strip("The channel's whole map for these images: the bluer, the stronger", answers),
+        _strip(
+            tr("The strongest answers, each with its receptive field"), list(map(address, framed))
+        ),
+        _strip(tr("The channel's whole map for these images: the bluer, the stronger"), answers),
         say(
-            f"Each number of this map depends on at most {field} by {field} pixels. The strongest "
-            f"answer among {len(maps)} images is `{peaks.max():.2f}`."
+            tr(
+                "Each number of this map depends on at most {field} by {field} pixels. The "
+                "strongest answer among {count} images is `{max:.2f}`.",
+                field=field,
+                count=len(maps),
+                max=peaks.max(),
+            )
         ),
     ]
 

@@ -7,17 +7,18 @@ from typing import Any
 import numpy as np
 
 from mslab import Tensor, ops
+from mslab._base.translation import tr, tr_later
 from mslab_widgets.drawing import Markup, number, row, say, table, tag, tint, titled
 from mslab_widgets.playground.controls import Choice, Grid, Position
 from mslab_widgets.playground.show import play
 
 _LONGEST = 16
 _KERNELS = {
-    "copy": [[0, 0, 0], [0, 1, 0], [0, 0, 0]],
-    "upright edges": [[-1, 0, 1], [-1, 0, 1], [-1, 0, 1]],
-    "level edges": [[-1, -1, -1], [0, 0, 0], [1, 1, 1]],
-    "slanted strokes": [[-1, -1, 2], [-1, 2, -1], [2, -1, -1]],
-    "blur": [[0.1, 0.1, 0.1], [0.1, 0.2, 0.1], [0.1, 0.1, 0.1]],
+    tr_later("copy"): [[0, 0, 0], [0, 1, 0], [0, 0, 0]],
+    tr_later("upright edges"): [[-1, 0, 1], [-1, 0, 1], [-1, 0, 1]],
+    tr_later("level edges"): [[-1, -1, -1], [0, 0, 0], [1, 1, 1]],
+    tr_later("slanted strokes"): [[-1, -1, 2], [-1, 2, -1], [2, -1, -1]],
+    tr_later("blur"): [[0.1, 0.1, 0.1], [0.1, 0.2, 0.1], [0.1, 0.1, 0.1]],
 }
 
 
@@ -38,11 +39,11 @@ def play_convolution(image: Any) -> None:
     play(
         partial(draw_convolution, pixels),
         {name: {"kernel": kernel} for name, kernel in _KERNELS.items()},
-        kernel=Grid("kernel", _KERNELS["upright edges"]),
+        kernel=Grid(tr("kernel"), _KERNELS["upright edges"]),
         pad_mode=Choice("pad_mode", "valid", ["valid", "same"]),
         stride=Choice("stride", 1, [1, 2]),
-        down=Position("row", height // 3, partial(count, height)),
-        across=Position("column", width // 3, partial(count, width)),
+        down=Position(tr("row"), height // 3, partial(count, height)),
+        across=Position(tr("column"), width // 3, partial(count, width)),
     )
 
 
@@ -69,19 +70,33 @@ def draw_convolution(
         style = tint(output[r, c], np.abs(output).max(), 65)
         return {"class_": kind, "style": style, "sets": {"down": r, "across": c}}
 
-    border_note = " with a border of zeros" * (padded.shape != pixels.shape)
+    bordered = padded.shape != pixels.shape
+    title = tr("image {shape} with a border of zeros") if bordered else tr("image {shape}")
     pictures = row(
-        titled(f"image {pixels.shape}{border_note}", table(padded, pixel_look)),
+        titled(title.format(shape=pixels.shape), table(padded, pixel_look)),
         "→",
-        titled(f"output {output.shape}: click a number", table(output, output_look)),
+        titled(
+            tr("output {shape}: click a number", shape=output.shape), table(output, output_look)
+        ),
     )
-    products = titled("products", table((window * kernel).round(4)))
+    products = titled(tr("products"), table((window * kernel).round(4)))
     times = "\N{MULTIPLICATION SIGN}"
     return [
         tag("div", pictures, class_="mslab-compact"),
-        row(titled("window", table(window)), times, titled("kernel", table(kernel)), "=", products),
+        row(
+            titled(tr("window"), table(window)),
+            times,
+            titled(tr("kernel"), table(kernel)),
+            "=",
+            products,
+        ),
         say(
-            f"The nine products add up to `{number(output[down, across])}`, "
-            f"which is the output at row {down}, column {across}."
+            tr(
+                "The nine products add up to `{number}`, which is the output at row {down}, "
+                "column {across}.",
+                number=number(output[down, across]),
+                down=down,
+                across=across,
+            )
         ),
     ]

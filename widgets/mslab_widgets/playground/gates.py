@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from mslab import Tensor, nn, ops
+from mslab._base.translation import tr, tr_later
 from mslab_widgets.drawing import Markup, canvas, label, row, say, tag, titled
 from mslab_widgets.playground.controls import Slider, Text
 from mslab_widgets.playground.language import INK, bar_chart, visible
@@ -16,12 +17,12 @@ from mslab_widgets.playground.show import play
 _LONGEST, _LEFT, _COLUMN, _ROW = 34, 96, 18, 42
 _LINE_ENDS = "\N{FULLWIDTH COMMA}。\n"
 _NAMES = {
-    "f": "forget gate f",
-    "i": "input gate i",
-    "g": "candidate g",
-    "c": "cell state c",
-    "o": "output gate o",
-    "h": "hidden state h",
+    "f": tr_later("forget gate f"),
+    "i": tr_later("input gate i"),
+    "g": tr_later("candidate g"),
+    "c": tr_later("cell state c"),
+    "o": tr_later("output gate o"),
+    "h": tr_later("hidden state h"),
 }
 
 
@@ -42,9 +43,9 @@ def play_gates(
     play(
         reader.draw,
         examples,
-        text=Text("text", texts[0][:_LONGEST], width=64),
-        unit=Slider("unit", next(iter(examples.values()))["unit"], range(lstm.hidden_size)),
-        step=Slider("step", 20, range(1, _LONGEST + 1), playable=True),
+        text=Text(tr("text"), texts[0][:_LONGEST], width=64),
+        unit=Slider(tr("unit"), next(iter(examples.values()))["unit"], range(lstm.hidden_size)),
+        step=Slider(tr("step"), 20, range(1, _LONGEST + 1), playable=True),
     )
 
 
@@ -83,9 +84,9 @@ class Reader:
         in_line = [n for text in texts for n in _places_in_line(text)]
         in_text = [n for text in texts for n in range(len(text))]
         fits = {
-            "most like a count along the line": _correlation(c, in_line),
-            "most like a count along the text": _correlation(c, in_text),
-            "shortest memory": -f.mean(0),
+            tr("most like a count along the line"): _correlation(c, in_line),
+            tr("most like a count along the text"): _correlation(c, in_text),
+            tr("shortest memory"): -f.mean(0),
         }
         return {name: {"unit": int(fit.argmax())} for name, fit in fits.items()}
 
@@ -100,13 +101,23 @@ class Reader:
         bars = [(visible(self.vocab[n]), p[n]) for n in np.argsort(-p)[:5]]
         old = own["c"][t - 1] if t else 0
         sums = titled(
-            f"Unit {unit} reads {visible(shown[t])}",
-            say(f"It keeps {f:.0%} of its memory, and lets in {i:.0%} of the candidate."),
+            tr("Unit {unit} reads {visible}", unit=unit, visible=visible(shown[t])),
+            say(
+                tr(
+                    "It keeps {f:.0%} of its memory, and lets in {i:.0%} of the candidate.",
+                    f=f,
+                    i=i,
+                )
+            ),
             say(f"`c = {f:.2f} * {old:.2f} + {i:.2f} * {g:.2f} = {c:.2f}`"),
             say(f"`h = {o:.2f} * tanh({c:.2f}) = {h:.2f}`"),
         )
-        expected = titled("What the whole network expects next", bar_chart(bars))
-        cut = [say(f"Only the first {_LONGEST} tokens are shown.")] if shown != text else []
+        expected = titled(tr("What the whole network expects next"), bar_chart(bars))
+        cut = (
+            [say(tr("Only the first {longest} tokens are shown.", longest=_LONGEST))]
+            if shown != text
+            else []
+        )
         return [_strips(shown, own, t), row(sums, expected), *cut]
 
 
@@ -127,8 +138,8 @@ def _strips(text: str, own: dict[str, np.ndarray], now: int) -> Markup:
         top, room, gate = 28 + _ROW * n, _ROW - 8, name in "fio"
         largest = max(1.0, float(np.abs(values).max()))
         zero, scale = (top + room, room) if gate else (top + room / 2, room / 2 / largest)
-        span = "0 to 1" if gate else f"±{largest:.2g}"
-        shapes += [label(_LEFT - 6, top + 14, _NAMES[name], "end")]
+        span = tr("0 to 1") if gate else f"±{largest:.2g}"
+        shapes += [label(_LEFT - 6, top + 14, tr(_NAMES[name]), "end")]
         shapes += [label(_LEFT - 6, top + 29, span, "end")]
         band: dict[str, Any] = {
             "width": _COLUMN * len(text),
@@ -150,5 +161,5 @@ def _strips(text: str, own: dict[str, np.ndarray], now: int) -> Markup:
         frame = {"width": _COLUMN, "height": height - 5, "fill_opacity": 0, "stroke": pen}
         shapes.append(tag("text", visible(token), x=x + 9, y=19, text_anchor="middle", style=INK))
         shapes.append(tag("rect", x=x, y=1, sets={"step": t + 1}, **frame))
-    about = "One unit's gates and states at each token of the text"
+    about = tr("One unit's gates and states at each token of the text")
     return canvas(_LEFT + _COLUMN * _LONGEST + 2, height, about, *shapes)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from mslab import Tensor, float32
+from mslab._base.translation import tr, tr_later
 from mslab_widgets.common.raster import address
 from mslab_widgets.drawing import Markup, canvas, png, row, say, tag, titled
 from mslab_widgets.playground.controls import Choice, Slider
@@ -58,8 +59,11 @@ class LatentSpace:
             names[n]: np.median(self.codes[self.labels == n], axis=0).round(2).tolist()
             for n in np.unique(self.labels)
         }
-        self.point = Point("code", next(iter(self.middles.values())), reach, side=400)
-        self.maps = {"real pictures' codes": self._scattered(), "decoded pictures": self._tiled()}
+        self.point = Point(tr("code"), next(iter(self.middles.values())), reach, side=400)
+        self.maps = {
+            tr_later("real pictures' codes"): self._scattered(),
+            tr_later("decoded pictures"): self._tiled(),
+        }
 
     def _decode(self, codes: np.ndarray) -> np.ndarray:
         return self.decoder(Tensor(codes, float32)).asnumpy()
@@ -93,16 +97,25 @@ class LatentSpace:
 
     def draw(self, code: np.ndarray, behind: str) -> list[Markup]:
         reach, made = self.point.reach, mosaic(self._decode(code[None]), 1)
-        plane = self.point.plane(code, "The latent space", *self.maps[behind])
-        picture = tag("img", src=made, alt="The decoded picture", width=224)
+        plane = self.point.plane(code, tr("The latent space"), *self.maps[behind])
+        picture = tag("img", src=made, alt=tr("The decoded picture"), width=224)
         distances = np.linalg.norm(self.codes - code, axis=1)
         nearest = self.names[self.labels[distances.argmin()]]
         return [
             row(
-                titled(f"The latent space, from {-reach:g} to {reach:g}", plane),
-                titled("What the decoder makes of it", picture),
+                titled(
+                    tr("The latent space, from {value:g} to {reach:g}", value=-reach, reach=reach),
+                    plane,
+                ),
+                titled(tr("What the decoder makes of it"), picture),
             ),
-            say(f"The nearest code of a real picture ({nearest}) is {distances.min():.2f} away."),
+            say(
+                tr(
+                    "The nearest code of a real picture ({nearest}) is {min:.2f} away.",
+                    nearest=nearest,
+                    min=distances.min(),
+                )
+            ),
         ]
 
 
@@ -119,7 +132,7 @@ def play_latent_space(
         space.draw,
         {name: {"code": middle} for name, middle in space.middles.items()},
         code=space.point,
-        behind=Choice("show", next(iter(space.maps)), list(space.maps)),
+        behind=Choice(tr("show"), next(iter(space.maps)), list(space.maps)),
     )
 
 
@@ -131,14 +144,22 @@ def draw_duel(films: Mapping[str, Film], real: np.ndarray, reach: float, step: i
         scene = canvas(
             plane.side,
             plane.side,
-            "Real and generated points, on the discriminator's verdict",
+            tr("Real and generated points, on the discriminator's verdict"),
             tag("image", href=verdict, width=plane.side, opacity=0.45),
             dots(plane, real, "var(--mslab-blue)", 2.5),
             dots(plane, made, "var(--mslab-text)"),
         )
-        notes = [say(f"Its verdicts range from {belief.min():.2f} to {belief.max():.2f}.")]
+        notes = [
+            say(
+                tr(
+                    "Its verdicts range from {min:.2f} to {max:.2f}.",
+                    min=belief.min(),
+                    max=belief.max(),
+                )
+            )
+        ]
         if lost := int((~(np.abs(made) <= reach).all(axis=1)).sum()):
-            notes.append(say(f"Generated points outside the picture: {lost}."))
+            notes.append(say(tr("Generated points outside the picture: {lost}.", lost=lost)))
         scenes.append(titled(name, scene, *notes))
     return row(*scenes)
 
@@ -154,10 +175,12 @@ def play_duel(films: Mapping[str, Film], real: Any, reach: float) -> None:
         raise ValueError("The films must have at least one step in common.")
     points = as_points(real, "real points")
     key = say(
-        "Small blue dots are real, and the larger dots are generated. The discriminator leans to "
-        "“real” where the ground is blue, and to “fake” where it is orange."
+        tr(
+            "Small blue dots are real, and the larger dots are generated. The discriminator "
+            "leans to “real” where the ground is blue, and to “fake” where it is orange."
+        )
     )
     play(
         lambda step: [draw_duel(films, points, reach, step), key],
-        step=Slider("step", steps[-1], steps, playable=True),
+        step=Slider(tr("step"), steps[-1], steps, playable=True),
     )

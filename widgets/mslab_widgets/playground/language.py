@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from mslab._base.translation import tr
 from mslab_widgets.drawing import Markup, canvas, label, listing, row, say, tag, titled
 from mslab_widgets.playground.controls import Choice, Slider, Text
 from mslab_widgets.playground.show import play
@@ -32,8 +33,8 @@ def play_embeddings(tables: Mapping[str, Any], vocab: Sequence[str], groups: Gro
     atlas = Atlas(tables, vocab, groups)
     play(
         atlas.draw,
-        table=Choice("embeddings", next(iter(tables)), list(tables)),
-        token=Text("click a tile, or type a token", next(iter(atlas.meanings)), width=3),
+        table=Choice(tr("embeddings"), next(iter(tables)), list(tables)),
+        token=Text(tr("click a tile, or type a token"), next(iter(atlas.meanings)), width=3),
     )
 
 
@@ -64,7 +65,7 @@ class Atlas:
     def draw(self, table: str, token: str) -> list[Markup]:
         token = token if token in self.vocab else token.strip()
         if token not in self.vocab:
-            return [self._map(table, "", []), say("Type one token of the vocabulary.", True)]
+            return [self._map(table, "", []), say(tr("Type one token of the vocabulary."), True)]
         own = self.vocab.index(token)
         similarity = self.directions[table] @ self.directions[table][own]
         nearest = [int(i) for i in np.argsort(-similarity) if i != own][:_NEIGHBOURS]
@@ -73,9 +74,11 @@ class Atlas:
             [tag("span", visible(t), sets={"token": t}), self.meanings.get(t, ""), f"{s:.2f}"]
             for t, s in zip(names, similarity[nearest], strict=True)
         ]
-        title = f"Nearest to {visible(token)} {self.meanings.get(token, '')}"
-        beside = titled(title, listing([["token", "meaning", "similarity"], *lines]))
-        note = "The list searches the whole vocabulary. Dashed tiles are in the list."
+        title = tr(
+            "Nearest to {visible} {get}", visible=visible(token), get=self.meanings.get(token, "")
+        )
+        beside = titled(title, listing([[tr("token"), tr("meaning"), tr("similarity")], *lines]))
+        note = tr("The list searches the whole vocabulary. Dashed tiles are in the list.")
         return [row(self._map(table, token, names), beside), say(note)]
 
     def _map(self, table: str, chosen: str, nearest: list[str]) -> Markup:
@@ -96,7 +99,7 @@ class Atlas:
                 }
                 shapes.append(_tile(*places[token], token, meaning, paint | outline))
         height = _ROWS * _HEIGHT + 10 + 20 * -(-len(self.groups) // 8)
-        about = "A map on which tokens with similar embeddings lie close together"
+        about = tr("A map on which tokens with similar embeddings lie close together")
         return canvas(_COLUMNS * _WIDTH, height, about, *shapes)
 
 
@@ -151,9 +154,9 @@ def play_temperature(
     """
     play(
         partial(draw_temperature, next_probabilities, write, vocab),
-        start=Text("beginning", start),
-        temperature=Slider("temperature", 1.0, _TEMPERATURES),
-        seed=Slider("seed", 1, range(1, 21)),
+        start=Text(tr("beginning"), start),
+        temperature=Slider(tr("temperature"), 1.0, _TEMPERATURES),
+        seed=Slider(tr("seed"), 1, range(1, 21)),
     )
 
 
@@ -168,11 +171,20 @@ def draw_temperature(
     (p,) = next_probabilities([start], temperature)
     # The order at temperature 1, since a low one rounds most probabilities to 0.
     best = np.argsort(-next_probabilities([start], 1.0)[0])[:_BARS]
-    bars = [(visible(vocab[i]), p[i]) for i in best] + [("all others", np.delete(p, best).sum())]
+    bars = [(visible(vocab[i]), p[i]) for i in best] + [
+        (tr("all others"), np.delete(p, best).sum())
+    ]
     samples = [say(text) for text in write(start, temperature, 5, seed)]
-    parts = [row(titled("The next token", bar_chart(bars)), titled("Five samples", *samples))]
+    parts = [
+        row(titled(tr("The next token"), bar_chart(bars)), titled(tr("Five samples"), *samples))
+    ]
     if unknown := sorted(set(start) - set(vocab)):
-        parts.append(say(f"These are not in the vocabulary: {visible(''.join(unknown))}", True))
+        parts.append(
+            say(
+                tr("These are not in the vocabulary: {visible}", visible=visible("".join(unknown))),
+                True,
+            )
+        )
     return parts
 
 
@@ -186,4 +198,4 @@ def bar_chart(bars: Sequence[tuple[str, float]]) -> Markup:
             tag("rect", x=68, y=y + 4, width=length, height=14, fill="var(--mslab-blue)"),
             label(72 + length, y + 15, f"{p:.1%}", "start"),
         ]
-    return canvas(270, 22 * len(bars), "The probabilities of the next token", *shapes)
+    return canvas(270, 22 * len(bars), tr("The probabilities of the next token"), *shapes)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from mslab._base.translation import tr, tr_later
 from mslab_widgets.common.raster import address
 from mslab_widgets.drawing import Markup, canvas, png, row, say, tag, titled
 from mslab_widgets.playground.controls import Choice, Slider
@@ -13,7 +14,11 @@ from mslab_widgets.playground.show import play
 
 Votes = Callable[[np.ndarray], Any]
 _SIDE, _MOST_MAPS, _GREY = 180, 3, 128
-_COVERS = {"nothing": 0, "a small patch": 0.15, "a large patch": 0.3}  # its reach, in sides
+_COVERS = {
+    tr_later("nothing"): 0,
+    tr_later("a small patch"): 0.15,
+    tr_later("a large patch"): 0.3,
+}  # its reach, in sides
 _PLACES = range(10)  # the patch's middle, in tenths of a side
 
 
@@ -31,10 +36,10 @@ def play_class_maps(photos: Any, votes: Votes, names: Sequence[str]) -> None:
         )
     play(
         partial(draw_class_maps, photos, votes, names),
-        photo=Slider("photo", 0, range(len(photos))),
-        cover=Choice("cover", "nothing", list(_COVERS)),
-        down=Slider("down", 4, _PLACES),
-        across=Slider("across", 4, _PLACES),
+        photo=Slider(tr("photo"), 0, range(len(photos))),
+        cover=Choice(tr("cover"), "nothing", list(_COVERS)),
+        down=Slider(tr("down"), 4, _PLACES),
+        across=Slider(tr("across"), 4, _PLACES),
     )
 
 
@@ -62,13 +67,20 @@ def draw_class_maps(
 
     def map_of(label: int) -> Markup:
         heat = _image(png(maps[..., label], 1.2 * np.abs(maps).max()))
-        picture = canvas(_SIDE, _SIDE, f"The votes for {names[label]}", grey, heat)
+        picture = canvas(_SIDE, _SIDE, tr("The votes for {names}", names=names[label]), grey, heat)
         return titled(f"{names[label]}: {chances[label]:.0%}", picture)
 
-    clickable = canvas(_SIDE, _SIDE, f"Photo {photo}", _image(address(seen)), *_targets(cover))
+    clickable = canvas(
+        _SIDE, _SIDE, tr("Photo {number}", number=photo), _image(address(seen)), *_targets(cover)
+    )
     return [
-        row(titled("click to cover a part", clickable), *map(map_of, likeliest)),
-        say(f"The answer is “{names[likeliest[0]]}”. Blue is for a class, and orange against it."),
+        row(titled(tr("click to cover a part"), clickable), *map(map_of, likeliest)),
+        say(
+            tr(
+                "The answer is “{names}”. Blue is for a class, and orange against it.",
+                names=names[likeliest[0]],
+            )
+        ),
     ]
 
 

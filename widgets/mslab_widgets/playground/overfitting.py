@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from mslab import Tensor, float32, int32, jit, nn, value_and_grad
+from mslab._base.translation import tr
 from mslab.debug.doctor.listener import unwatched
 from mslab_widgets.drawing import Markup, line_chart, row, say, titled
 from mslab_widgets.playground.controls import Slider
@@ -29,14 +30,14 @@ def play_overfitting(train: tuple[Any, Any], valid: tuple[Any, Any]) -> None:
     play(
         partial(draw_overfitting, lru_cache(maxsize=256)(partial(curves, train, valid))),
         {
-            "Too small": few | {"units": 1},
-            "Learns by heart": few,
-            "Weight decay": few | {"decay": 0.03},
-            "More data": few | {"examples": counts[-1]},
+            tr("Too small"): few | {"units": 1},
+            tr("Learns by heart"): few,
+            tr("Weight decay"): few | {"decay": 0.03},
+            tr("More data"): few | {"examples": counts[-1]},
         },
-        examples=Slider("training images", few["examples"], counts),
-        units=Slider("hidden units", 64, [1, 2, 4, 16, 64, 128]),
-        decay=Slider("weight decay", 0.0, [0.0, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3]),
+        examples=Slider(tr("training images"), few["examples"], counts),
+        units=Slider(tr("hidden units"), 64, [1, 2, 4, 16, 64, 128]),
+        decay=Slider(tr("weight decay"), 0.0, [0.0, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3]),
         dropout=Slider("dropout", 0.0, [0.0, 0.2, 0.5, 0.8]),
     )
 
@@ -95,21 +96,36 @@ def draw_overfitting(trained: Any, **settings: float) -> list[Markup]:
     train, valid = trained(**settings)
 
     def chart(kind: int, ticks: dict[float, str]) -> Markup:
-        lines = {"training": train[kind], "validation": valid[kind]}
-        return line_chart(lines, f"rounds of {_STEPS_A_ROUND} steps", [0, 4, 8, 12], ticks, 0)
+        lines = {tr("training"): train[kind], tr("validation"): valid[kind]}
+        return line_chart(
+            lines,
+            tr("rounds of {steps_a_round} steps", steps_a_round=_STEPS_A_ROUND),
+            [0, 4, 8, 12],
+            ticks,
+            0,
+        )
 
     return [
         row(
-            titled("Loss", chart(0, {n / 2: f"{n / 2:g}" for n in range(6)})),
-            titled("Accuracy", chart(1, {n / 4: f"{n / 4:.0%}" for n in range(5)})),
+            titled(tr("Loss"), chart(0, {n / 2: f"{n / 2:g}" for n in range(6)})),
+            titled(tr("Accuracy"), chart(1, {n / 4: f"{n / 4:.0%}" for n in range(5)})),
         ),
         say(
-            f"At the end the training loss is `{train[0, -1]:.2f}` and the validation loss "
-            f"`{valid[0, -1]:.2f}`, a gap of `{valid[0, -1] - train[0, -1]:.2f}`. "
-            f"The validation accuracy is `{valid[1, -1]:.0%}`."
+            tr(
+                "At the end the training loss is `{train:.2f}` and the validation loss "
+                "`{valid:.2f}`, a gap of `{valid2:.2f}`. The validation accuracy is "
+                "`{valid3:.0%}`.",
+                train=train[0, -1],
+                valid=valid[0, -1],
+                valid2=valid[0, -1] - train[0, -1],
+                valid3=valid[1, -1],
+            )
         ),
         say(
-            f"The validation loss was lowest after round {valid[0].argmin()}, "
-            f"at `{valid[0].min():.2f}`."
+            tr(
+                "The validation loss was lowest after round {argmin}, at `{min:.2f}`.",
+                argmin=valid[0].argmin(),
+                min=valid[0].min(),
+            )
         ),
     ]

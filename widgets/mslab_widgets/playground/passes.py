@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from mslab._base.translation import sentences, tr, tr_later
 from mslab.graph import stages
 from mslab.graph.ir import Graph, Node, Value
 from mslab.ops.nn import kernel_ops
@@ -15,13 +16,31 @@ from mslab_widgets.playground.show import play
 _ROW, _MARGIN = 22, 70  # pixels: a row's height, and the room for the curves
 # What each pass does, and why an op goes in it.
 _PASSES = {
-    "traced": ("The ops as they ran, before any pass.", ""),
-    "constant folding": ("What depends on no input or weight is computed now, once.", "constant"),
-    "common subexpressions": ("The same op on the same inputs is computed only once.", "a repeat"),
-    "dead code": ("An op whose result nobody needs is dropped.", "never needed"),
-    "fusion": ("Ops that follow each other are joined, and run as one.", "joined below"),
-    "layout": ("Each op gets mslab's machine code if there is some for it, or else NumPy.", ""),
-    "buffer reuse": ("A result that is no longer needed leaves its buffer (its memory) free.", ""),
+    tr_later("traced"): (tr_later("The ops as they ran, before any pass."), ""),
+    tr_later("constant folding"): (
+        tr_later("What depends on no input or weight is computed now, once."),
+        tr_later("constant"),
+    ),
+    tr_later("common subexpressions"): (
+        tr_later("The same op on the same inputs is computed only once."),
+        tr_later("a repeat"),
+    ),
+    tr_later("dead code"): (
+        tr_later("An op whose result nobody needs is dropped."),
+        tr_later("never needed"),
+    ),
+    tr_later("fusion"): (
+        tr_later("Ops that follow each other are joined, and run as one."),
+        tr_later("joined below"),
+    ),
+    tr_later("layout"): (
+        tr_later("Each op gets mslab's machine code if there is some for it, or else NumPy."),
+        "",
+    ),
+    tr_later("buffer reuse"): (
+        tr_later("A result that is no longer needed leaves its buffer (its memory) free."),
+        "",
+    ),
 }
 _SIGNS = {"kept": "", "removed": "\N{MINUS SIGN}", "changed": "+"}
 _TINTS = {"kept": "", "removed": "orange", "changed": "blue"}
@@ -36,7 +55,7 @@ class Row:
 def play_passes(target: Any) -> None:
     """Move through the passes of the graph that a Cell or a `jit` function ran last."""
     graphs = stages(target)
-    play(partial(draw_pass, graphs), stage=Slider("pass", "traced", list(graphs)))
+    play(partial(draw_pass, graphs), stage=Slider(tr("pass"), "traced", list(graphs)))
 
 
 def changes(before: Graph, after: Graph) -> list[Row]:
@@ -68,7 +87,10 @@ def draw_pass(graphs: dict[str, Graph], stage: str) -> list[Markup]:
         return ", ".join(_name(value, names) for value in values)
 
     rows = changes(before, after)
-    given = ", ".join(f"{names[value]} of shape {value.shape}" for value in after.inputs)
+    given = ", ".join(
+        tr("{names} of shape {shape}", names=names[value], shape=value.shape)
+        for value in after.inputs
+    )
     lines = [_line("kept", f"input {given}")]
     for row in rows:
         node, source = row.node, row.node.line.text if row.node.line else ""
@@ -78,7 +100,7 @@ def draw_pass(graphs: dict[str, Graph], stage: str) -> list[Markup]:
     listing = tag("div", *lines, style="flex: 1; min-width: 620px")
     box = "display: flex; align-items: flex-start; max-height: 440px; overflow: auto"
     return [
-        say(f"{_PASSES[stage][0]} {_summary(stage, before, after)}"),
+        say(sentences(tr(_PASSES[stage][0]), _summary(stage, before, after))),
         tag("div", _curves(rows, after), listing, style=box, tabindex=0),
     ]
 
@@ -96,25 +118,31 @@ def _note(row: Row, stage: str, graph: Graph) -> str:
     if row.fate == "removed":
         idle = node.op.kind == "identity" and stage == "common subexpressions"
         moved = stage == "fusion" and node.op in (kernel_ops.relu_grad, kernel_ops.max_pool_grad)
-        return "changes nothing" if idle else "reordered" if moved else _PASSES[stage][1]
+        return (
+            tr("changes nothing") if idle else tr("reordered") if moved else tr(_PASSES[stage][1])
+        )
     if row.fate == "changed":
-        return "joined" if "+" in node.op.name else "reordered"
+        return tr("joined") if "+" in node.op.name else tr("reordered")
     if stage == "layout":
-        return "machine code" if node in graph.jobs else "NumPy"
+        return tr("machine code") if node in graph.jobs else "NumPy"
     if stage == "buffer reuse" and node.outputs:
         number = graph.buffers.get(graph.blocks[node.outputs[0]].memory)
-        return "" if number is None else f"in buffer {number}"
+        return "" if number is None else tr("in buffer {number}", number=number)
     return ""
 
 
 def _summary(stage: str, before: Graph, after: Graph) -> str:
     was, count = len(before.nodes), len(after.nodes)
     if stage == "layout":
-        return f"Machine code runs {len(after.jobs)} of {count}."
+        return tr("Machine code runs {count} of {total}.", count=len(after.jobs), total=count)
     if stage == "buffer reuse":
         used = Counter(after.buffers.values())
-        return f"Buffers: {used.total()} before, {len(used)} after."
-    return f"Ops: {count}." if stage == "traced" else f"Ops: {was} before, {count} after."
+        return tr("Buffers: {total} before, {count} after.", total=used.total(), count=len(used))
+    return (
+        tr("Ops: {count}.", count=count)
+        if stage == "traced"
+        else tr("Ops: {was} before, {count} after.", was=was, count=count)
+    )
 
 
 def _line(fate: str, call: str, note: str = "", source: str = "") -> Markup:

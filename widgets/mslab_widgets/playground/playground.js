@@ -14,8 +14,8 @@ export const KINDS = {
     onTyped(input, () => change(input.value));
     return { nodes: [input], show: (value) => (input.value = value) };
   },
-  Choice({ options }, change) {
-    const list = html("select", {}, ...options.map((option) => html("option", {}, option)));
+  Choice({ options, names }, change) {
+    const list = html("select", {}, ...names.map((name) => html("option", {}, name)));
     list.oninput = () => change(options[list.selectedIndex]);
     return { nodes: [list], show: (value) => (list.selectedIndex = options.indexOf(value)) };
   },
@@ -25,13 +25,13 @@ export const KINDS = {
     const show = (value, count = list.length) => fillSelect(list, [...Array(count).keys()], value);
     return { nodes: [list], show };
   },
-  Slider({ options }, change) {
+  Slider({ options, names }, change) {
     const input = html("input", { type: "range", max: options.length - 1 });
-    const longest = Math.max(...options.map((option) => String(option).length));
+    const longest = Math.max(...names.map((name) => name.length * (/[^\x00-\xff]/.test(name) ? 2 : 1)));
     const text = html("span", { style: `min-width: ${longest}ch`, "aria-hidden": true });
     const show = (value) => {
       input.value = options.indexOf(value);
-      input.ariaValueText = text.textContent = value;
+      input.ariaValueText = text.textContent = names[options.indexOf(value)] ?? value;
     };
     input.oninput = () => {
       show(options[input.value]);

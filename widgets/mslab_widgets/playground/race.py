@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from mslab import Parameter, Tensor, float32, nn, ops, value_and_grad
+from mslab._base.translation import sentences, tr, tr_later
 from mslab_widgets.common.chart import powers_of_ten
 from mslab_widgets.drawing import Markup, canvas, line_chart, path, png, row, say, tag, titled
 from mslab_widgets.playground.controls import Choice, Slider
@@ -19,10 +20,10 @@ _STAR = "font-size: 24px; fill: currentColor"
 _ACROSS, _UP = [n / 4 for n in range(-11, 12)], [n / 4 for n in range(-7, 8)]
 # Each is lowest at (2, 0), where it is 0.
 _SURFACES: dict[str, Callable[[Any, Any], Any]] = {
-    "narrow valley": lambda a, b: 0.1 * (a - 2) ** 2 + 5 * b**2,
-    "round bowl": lambda a, b: 0.5 * ((a - 2) ** 2 + b**2),
-    "bent valley": lambda a, b: 0.1 * (a - 2) ** 2 + (b - 0.3 * a**2 + 1.2) ** 2,
-    "two dips": lambda a, b: (
+    tr_later("narrow valley"): lambda a, b: 0.1 * (a - 2) ** 2 + 5 * b**2,
+    tr_later("round bowl"): lambda a, b: 0.5 * ((a - 2) ** 2 + b**2),
+    tr_later("bent valley"): lambda a, b: 0.1 * (a - 2) ** 2 + (b - 0.3 * a**2 + 1.2) ** 2,
+    tr_later("two dips"): lambda a, b: (
         (0.1 * (a - 2) ** 2 + 0.3 * b**2) * (1 - 0.7 * ops.exp(-4 * ((a + 0.5) ** 2 + 0.3 * b**2)))
     ),
 }
@@ -32,9 +33,9 @@ OPTIMIZERS: dict[str, Callable[..., Any]] = {
     "Adam": nn.Adam,
 }
 _EXAMPLES = {
-    "SGD zigzags": {"surface": "narrow valley", "rate": 0.18, "w1": -2.5, "w2": 1.25},
-    "A dip on the way": {"surface": "two dips", "rate": 0.1, "w1": -2.75, "w2": 0.75},
-    "Momentum overshoots": {"surface": "round bowl", "rate": 0.18, "w1": 0.0, "w2": 1.0},
+    tr_later("SGD zigzags"): {"surface": "narrow valley", "rate": 0.18, "w1": -2.5, "w2": 1.25},
+    tr_later("A dip on the way"): {"surface": "two dips", "rate": 0.1, "w1": -2.75, "w2": 0.75},
+    tr_later("Momentum overshoots"): {"surface": "round bowl", "rate": 0.18, "w1": 0.0, "w2": 1.0},
 }
 
 
@@ -43,11 +44,13 @@ def play_optimizers() -> None:
     play(
         draw_race,
         {name: sets | {"step": _STEPS} for name, sets in _EXAMPLES.items()},
-        surface=Choice("loss", "narrow valley", list(_SURFACES)),
-        rate=Slider("learning rate", 0.06, [0.003, 0.01, 0.03, 0.06, 0.1, 0.18, 0.21, 0.3, 0.5]),
-        step=Slider("step", _STEPS, range(_STEPS + 1), playable=True),
-        w1=Slider("start at w1", -2.5, _ACROSS),
-        w2=Slider("and w2", 1.25, _UP),
+        surface=Choice(tr("loss"), "narrow valley", list(_SURFACES)),
+        rate=Slider(
+            tr("learning rate"), 0.06, [0.003, 0.01, 0.03, 0.06, 0.1, 0.18, 0.21, 0.3, 0.5]
+        ),
+        step=Slider(tr("step"), _STEPS, range(_STEPS + 1), playable=True),
+        w1=Slider(tr("start at w1"), -2.5, _ACROSS),
+        w2=Slider(tr("and w2"), 1.25, _UP),
     )
 
 
@@ -110,23 +113,28 @@ def draw_race(surface: str, rate: float, step: int, w1: float, w2: float) -> lis
         (x, y), kind = places[-1], f"mslab-series mslab-series-{n}"
         lines.append(path(places, n))
         runners.append(tag("circle", cx=x, cy=y, r=4 + 2 * n, class_=kind))
-    words = f"The paths of three optimizers over a {surface}"
+    words = tr("The paths of three optimizers over a {surface}", surface=tr(surface))
     losses = {name: track[:, 2] + 1e-9 for name, track in tracks.items()}
     steps, powers = range(0, _STEPS + 1, 25), powers_of_ten(-4, -2, 0, 2)
-    chart = line_chart(losses, "step", steps, powers, 0, (340, _HEIGHT), log=True)
+    chart = line_chart(losses, tr("step"), steps, powers, 0, (340, _HEIGHT), log=True)
     bands, *marks = _ground(surface)
     ground = canvas(_WIDTH, _HEIGHT, words, bands, *lines, *marks, *runners, _starts())
     return [
-        row(titled("The loss from above", ground), titled("The loss at each step", chart)),
+        row(titled(tr("The loss from above"), ground), titled(tr("The loss at each step"), chart)),
         *(_verdict(name, track[:, 2]) for name, track in tracks.items()),
     ]
 
 
 def _verdict(name: str, losses: np.ndarray) -> Markup:
     if not losses[-1] < _LOST:
-        return say(f"{name} has diverged: its steps overshoot more each time.", warning=True)
-    text = f"{name}: the loss is `{losses[-1]:.2g}`."
+        return say(
+            tr("{name} has diverged: its steps overshoot more each time.", name=name), warning=True
+        )
+    text = tr("{name}: the loss is `{losses:.2g}`.", name=name, losses=losses[-1])
     if losses[-1] < _ARRIVED:
         since = np.flatnonzero(losses >= _ARRIVED).max(initial=-1) + 1
-        text += f" It has been below {_ARRIVED} since step {since}."
+        text = sentences(
+            text,
+            tr("It has been below {arrived} since step {since}.", arrived=_ARRIVED, since=since),
+        )
     return say(text)

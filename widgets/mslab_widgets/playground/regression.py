@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from mslab import Tensor, float32, nn
+from mslab._base.translation import tr, tr_later
 from mslab_widgets.common.chart import Axis, Chart
 from mslab_widgets.common.figure import Drawing
 from mslab_widgets.drawing import Markup, canvas, label, line_chart, number, row, say, tag, titled
@@ -29,16 +30,20 @@ def play_fit(columns: Mapping[str, Any], targets: Any) -> None:
     play(
         fits.draw,
         {
-            "Raw numbers": line | {"scale": "nothing", "rate": 1e-5},
-            "Raw targets": curve | {"scale": "inputs"},
-            "A curve": curve | {"scale": "inputs and targets"},
+            tr("Raw numbers"): line | {"scale": "nothing", "rate": 1e-5},
+            tr("Raw targets"): curve | {"scale": "inputs"},
+            tr("A curve"): curve | {"scale": "inputs and targets"},
         },
-        column=Choice("input", next(iter(columns)), list(columns)),
-        scale=Choice("scale", "inputs and targets", ["nothing", "inputs", "inputs and targets"]),
-        network=Choice("network", "line", ["line", "hidden layer"]),
-        optimizer=Choice("optimizer", "SGD", list(OPTIMIZERS)),
-        rate=Slider("learning rate", 0.03, _RATES),
-        step=Slider("step", _STEPS, range(_STEPS + 1), playable=True),
+        column=Choice(tr("input"), next(iter(columns)), list(columns)),
+        scale=Choice(
+            tr("scale"),
+            "inputs and targets",
+            [tr_later("nothing"), tr_later("inputs"), tr_later("inputs and targets")],
+        ),
+        network=Choice(tr("network"), "line", [tr_later("line"), tr_later("hidden layer")]),
+        optimizer=Choice(tr("optimizer"), "SGD", list(OPTIMIZERS)),
+        rate=Slider(tr("learning rate"), 0.03, _RATES),
+        step=Slider(tr("step"), _STEPS, range(_STEPS + 1), playable=True),
     )
 
 
@@ -47,10 +52,12 @@ def play_leak(inputs: Any, targets: Any) -> None:
     play(
         Visits(inputs, targets).draw,
         {},
-        visits=Slider("visits of each animal", 1, range(1, 6)),
-        split=Choice("split by", "row", ["row", "animal"]),
-        model=Choice("model", "nearest neighbour", ["nearest neighbour", "linear"]),
-        shuffle=Slider("shuffle number", 1, range(1, 11)),
+        visits=Slider(tr("visits of each animal"), 1, range(1, 6)),
+        split=Choice(tr("split by"), "row", [tr_later("row"), tr_later("animal")]),
+        model=Choice(
+            tr("model"), "nearest neighbour", [tr_later("nearest neighbour"), tr_later("linear")]
+        ),
+        shuffle=Slider(tr("shuffle number"), 1, range(1, 11)),
     )
 
 
@@ -123,17 +130,25 @@ class Fits:
         chart, baseline = _chart(_axis(x, settings["column"]), _axis(y)), float(y.std())
         chart.line(places, curves[step], "var(--mslab-orange)", 3)
         shapes = _dots(chart, x, y, "blue"), Markup(chart.page.elements())
-        picture = canvas(*_SIZE, "The targets against the input, and the fit", *shapes)
-        lines = {"network": errors[: step + 1], "always the mean": [baseline] * (_STEPS + 1)}
+        picture = canvas(*_SIZE, tr("The targets against the input, and the fit"), *shapes)
+        lines = {
+            tr("network"): errors[: step + 1],
+            tr("always the mean"): [baseline] * (_STEPS + 1),
+        }
         ticks = Axis.between([0, 1.9 * baseline or 1]).ticks
-        falling = line_chart(lines, "step", range(0, _STEPS + 1, 25), ticks, 0, _SIZE)
+        falling = line_chart(lines, tr("step"), range(0, _STEPS + 1, 25), ticks, 0, _SIZE)
         words = say(
-            f"After {step} steps the RMSE on these rows is `{number(errors[step])}`. "
-            f"Always answering their mean gives `{number(baseline)}`."
+            tr(
+                "After {step} steps the RMSE on these rows is `{number}`. Always answering "
+                "their mean gives `{number2}`.",
+                step=step,
+                number=number(errors[step]),
+                number2=number(baseline),
+            )
         )
         if not errors[step] < 100 * errors[0]:
-            words = say("The training has diverged.", warning=True)
-        return [row(titled("The fit", picture), titled("Its RMSE", falling)), words]
+            words = say(tr("The training has diverged."), warning=True)
+        return [row(titled(tr("The fit"), picture), titled(tr("Its RMSE"), falling)), words]
 
 
 def _network(kind: str) -> nn.Cell:
@@ -178,24 +193,38 @@ class Visits:
         promised, real = errors
         met = np.isin(held_out[0][0], trained)
         return [
-            row(titled("The validation set", pictures[0]), titled("New animals", pictures[1])),
-            say(f"The validation set promises an RMSE of `{promised}`. New animals give `{real}`."),
+            row(
+                titled(tr("The validation set"), pictures[0]),
+                titled(tr("New animals"), pictures[1]),
+            ),
             say(
-                f"{met.sum()} of the {len(met)} validation rows are of an animal that is also in "
-                "the training set. Such rows are orange triangles.",
+                tr(
+                    "The validation set promises an RMSE of `{promised}`. New animals give "
+                    "`{real}`.",
+                    promised=promised,
+                    real=real,
+                )
+            ),
+            say(
+                tr(
+                    "{sum} of the {count} validation rows are of an animal that is also in the "
+                    "training set. Such rows are orange triangles.",
+                    sum=met.sum(),
+                    count=len(met),
+                ),
                 warning=bool(met.any()),
             ),
         ]
 
     def _picture(self, targets: np.ndarray, guesses: np.ndarray, met: np.ndarray) -> Markup:
-        chart = _chart(_axis(self.y, "target"), _axis(self.y))
+        chart = _chart(_axis(self.y, tr("target")), _axis(self.y))
         ends = [self.y.min(), self.y.max()]
         chart.line(ends, ends, "", 1, dash="4 4")
         return canvas(
             *_SIZE,
-            "Predictions against targets. A perfect one lies on the diagonal",
+            tr("Predictions against targets. A perfect one lies on the diagonal"),
             Markup(chart.page.elements()),
-            label(4, 12, "prediction", "start"),
+            label(4, 12, tr("prediction"), "start"),
             _dots(chart, targets[~met], guesses[~met], "blue"),
             _dots(chart, targets[met], guesses[met], "orange"),
         )

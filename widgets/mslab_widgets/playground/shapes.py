@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from mslab import Tensor, ops
+from mslab._base.translation import tr
 from mslab_widgets.drawing import Markup, row, say, table, tag, tint, titled
 from mslab_widgets.playground.controls import Text
 from mslab_widgets.playground.show import play
@@ -21,14 +22,14 @@ _MOST_AXES, _MOST_ELEMENTS, _MOST_DRAWN = 6, 20_000_000, 100
 def play_broadcasting() -> None:
     """Type two shapes, and see how they are stretched to fit each other, or why they cannot be."""
     pairs = {
-        "a column and a row": ("(3, 1)", "(4,)"),
-        "a bias for each column": ("(3, 4)", "(4,)"),
-        "one number for each row?": ("(3, 4)", "(3,)"),
-        "three axes": ("(2, 3, 4)", "(3, 1)"),
-        "a batch of images": ("(32, 3, 28, 28)", "(3, 1, 1)"),
+        tr("a column and a row"): ("(3, 1)", "(4,)"),
+        tr("a bias for each column"): ("(3, 4)", "(4,)"),
+        tr("one number for each row?"): ("(3, 4)", "(3,)"),
+        tr("three axes"): ("(2, 3, 4)", "(3, 1)"),
+        tr("a batch of images"): ("(32, 3, 28, 28)", "(3, 1, 1)"),
     }
     examples = {name: {"a": a, "b": b} for name, (a, b) in pairs.items()}
-    a, b = Text("shape of a", "(3, 1)", 16), Text("shape of b", "(4,)", 16)
+    a, b = Text(tr("shape of a"), "(3, 1)", 16), Text(tr("shape of b"), "(4,)", 16)
     play(draw_broadcasting, examples, a=a, b=b)
 
 
@@ -36,7 +37,7 @@ def play_slicing() -> None:
     """Type an index, and see which elements of a (2, 3, 4) tensor it picks."""
     indices = ["0", "1, 2, 3", ":, 1", ":, 1:2", "..., -1", ":, :, ::2", "0, :, ::-1"]
     examples = {f"x[{index}]": {"index": f"x[{index}]"} for index in indices}
-    play(draw_slicing, examples, index=Text("slice", "x[0, 1:, :2]", 26))
+    play(draw_slicing, examples, index=Text(tr("slice"), "x[0, 1:, :2]", 26))
 
 
 def draw_broadcasting(a: str, b: str) -> list[Markup]:
@@ -51,7 +52,11 @@ def draw_broadcasting(a: str, b: str) -> list[Markup]:
         total = x + y
     except ValueError:
         m, n = (shape[clashes[-1]] for shape in padded)
-        why = f"`a + b` fails: {m} meets {n}. Two sizes fit only if they are equal, or one is 1."
+        why = tr(
+            "`a + b` fails: {m} meets {n}. Two sizes fit only if they are equal, or one is 1.",
+            m=m,
+            n=n,
+        )
         parts = [_lined_up({"a": first, "b": second}, clashes), say(why, warning=True)]
         if max(x.size, y.size) <= _MOST_DRAWN:
             parts.append(row(_stretched("a", x, first), "+", _stretched("b", y, second)))
@@ -59,11 +64,18 @@ def draw_broadcasting(a: str, b: str) -> list[Markup]:
     shape = total.shape
     parts = [_lined_up({"a": first, "b": second, "a + b": shape}, [])]
     if total.size > _MOST_DRAWN:
-        return [*parts, say(f"`a + b` has shape `{shape}`. That is too many numbers to draw.")]
-    copies = " The pale numbers are copies, made by stretching." * (padded[0] != padded[1])
+        return [
+            *parts,
+            say(tr("`a + b` has shape `{shape}`. That is too many numbers to draw.", shape=shape)),
+        ]
+    copies = tr(" The pale numbers are copies, made by stretching.") * (padded[0] != padded[1])
     sums = titled(f"a + b {shape}", *_matrices(total.asnumpy()))
     picture = row(_stretched("a", x, shape), "+", _stretched("b", y, shape), "=", sums)
-    return [*parts, say(f"`a + b` has shape `{shape}`.{copies}"), picture]
+    return [
+        *parts,
+        say(tr("`a + b` has shape `{shape}`.{copies}", shape=shape, copies=copies)),
+        picture,
+    ]
 
 
 def _read_shape(text: str) -> Shape:
@@ -88,7 +100,7 @@ def _lined_up(shapes: dict[str, Shape], clashes: list[int]) -> Markup:
             class_, style = ("mslab-marked", tint(-1, 1)) if axis in clashes else (None, None)
             cells.append(tag("td", size, class_=class_, style=style))
         lines.append(tag("tr", tag("th", name), *cells))
-    return titled("Sizes, lined up from the right", tag("table", *lines, class_="mslab-matrix"))
+    return titled(tr("Sizes, lined up from the right"), tag("table", *lines, class_="mslab-matrix"))
 
 
 def _stretched(name: str, x: Tensor, shape: Shape) -> Markup:
@@ -121,10 +133,17 @@ def draw_slicing(index: str) -> list[Markup]:
 
     pages = [titled(f"x[{n}]", page) for n, page in enumerate(_matrices(x.asnumpy(), look))]
     drawn = _matrices(picked) if 0 < picked.size <= _MOST_DRAWN else []
-    nothing = " It holds no elements." * (picked.size == 0)
+    nothing = tr(" It holds no elements.") * (picked.size == 0)
     return [
-        row(*pages, "→", titled("result", *drawn)),
-        say(f"`x` has shape `{x.shape}`, and the result has shape `{picked.shape}`.{nothing}"),
+        row(*pages, "→", titled(tr("result"), *drawn)),
+        say(
+            tr(
+                "`x` has shape `{shape}`, and the result has shape `{shape2}`.{nothing}",
+                shape=x.shape,
+                shape2=picked.shape,
+                nothing=nothing,
+            )
+        ),
     ]
 
 

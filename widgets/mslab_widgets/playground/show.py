@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from mslab._base.translation import tr
 from mslab_widgets.common.frontend import Json, in_notebook
 from mslab_widgets.drawing import Markup
 from mslab_widgets.playground.controls import Control, Playground
@@ -33,5 +34,5 @@ def play(
     files = dict.fromkeys([Control.files, *(each.files for each in controls.values())])
     scripts, sheets = ([f"{each}.{kind}" for each in files] for kind in ("js", "css"))
     view = View(scripts, sheets, answer, setup=playground.layout(), shown=first)
-    line = "This is a saved picture. To use its controls, run the cells up to this one."
+    line = tr("This is a saved picture. To use its controls, run the cells up to this one.")
     view.show(playground.saved_picture(first["values"], first["picture"]), line=line)

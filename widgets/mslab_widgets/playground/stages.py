@@ -7,29 +7,35 @@ from typing import Any
 import numpy as np
 
 import mslab_datasets
+from mslab._base.translation import tr, tr_later
 from mslab.dataset import MnistDataset, NumpySlicesDataset, vision
 from mslab_widgets.drawing import Markup, png, say, tag, titled
 from mslab_widgets.playground.controls import Choice, Slider
 from mslab_widgets.playground.show import play
 
-_NOTHING, _DIGITS, _MOST_REPEATS = "(nothing)", 8, 2
+_NOTHING, _DIGITS, _MOST_REPEATS = tr_later("(nothing)"), 8, 2
 _STAGES: dict[str, Callable[[Any], Any]] = {
     "shuffle(16)": lambda data: data.shuffle(16),
     "shuffle(2)": lambda data: data.shuffle(2),
-    "map: random turn": lambda data: data.map(
+    tr_later("map: random turn"): lambda data: data.map(
         vision.RandomRotation(40, vision.Inter.BILINEAR), "image"
     ),
-    "map: random shift": lambda data: data.map(vision.RandomCrop(28, padding=5), "image"),
-    "map: negative": lambda data: data.map(lambda image: 255 - image, "image"),
+    tr_later("map: random shift"): lambda data: data.map(vision.RandomCrop(28, padding=5), "image"),
+    tr_later("map: negative"): lambda data: data.map(lambda image: 255 - image, "image"),
     "batch(3)": lambda data: data.batch(3),
     "batch(3, True)": lambda data: data.batch(3, drop_remainder=True),
     "repeat(2)": lambda data: data.repeat(2),
 }
 _EXAMPLES = {
-    "The usual order": ["shuffle(16)", "map: random turn", "batch(3)", "repeat(2)"],
-    "Shuffle too late": ["batch(3)", "shuffle(16)", _NOTHING, _NOTHING],
-    "Repeat first": ["repeat(2)", "shuffle(16)", "batch(3)", _NOTHING],
-    "A small buffer": ["shuffle(2)", _NOTHING, _NOTHING, _NOTHING],
+    tr_later("The usual order"): [
+        "shuffle(16)",
+        "map: random turn",
+        "batch(3)",
+        "repeat(2)",
+    ],
+    tr_later("Shuffle too late"): ["batch(3)", "shuffle(16)", _NOTHING, _NOTHING],
+    tr_later("Repeat first"): ["repeat(2)", "shuffle(16)", "batch(3)", _NOTHING],
+    tr_later("A small buffer"): ["shuffle(2)", _NOTHING, _NOTHING, _NOTHING],
 }
 _SLOTS = ["first", "second", "third", "fourth"]
 
@@ -43,7 +49,7 @@ def play_pipeline() -> None:
         slot: Choice(f"{n}.", stage, [_NOTHING, *_STAGES])
         for n, (slot, stage) in enumerate(examples["The usual order"].items(), 1)
     }
-    play(draw_stages, examples, **slots, epoch=Slider("epoch", 1, range(1, 11)))
+    play(draw_stages, examples, **slots, epoch=Slider(tr("epoch"), 1, range(1, 11)))
 
 
 @cache
@@ -95,9 +101,9 @@ def draw_stages(epoch: int, **slots: str) -> list[Markup]:
     if kinds.count("rep") > _MOST_REPEATS:
         raise ValueError(f"There is room to draw only {_MOST_REPEATS} stages of `repeat`.")
     passed = flow(stages, epoch)
-    names = ["load", *(name.replace("True", "drop_remainder=True") for name in stages)]
+    names = [tr("load"), *(tr(name).replace("True", "drop_remainder=True") for name in stages)]
     order = " ".join(str(label) for _, label in passed[-1])
-    return [*map(_stage, names, passed), say(f"The labels arrive as `{order}`.")]
+    return [*map(_stage, names, passed), say(tr("The labels arrive as `{order}`.", order=order))]
 
 
 def _stage(name: str, rows: Rows) -> Markup:
@@ -106,8 +112,10 @@ def _stage(name: str, rows: Rows) -> Markup:
         tag("span", *map(_digit, *(row if batched else zip(row))), class_="mslab-batch" * batched)
         for row in rows
     )
-    title = f"{name} → {len(rows)} {'batches' if batched else 'rows'}"
-    return titled(title, tag("div", *groups, class_="mslab-rows"))
+    title = tr("{name} → {count} batches") if batched else tr("{name} → {count} rows")
+    return titled(
+        title.format(name=name, count=len(rows)), tag("div", *groups, class_="mslab-rows")
+    )
 
 
 def _digit(image: np.ndarray, label: np.ndarray) -> Markup:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from mslab._base.translation import sentences, tr, tr_later
 from mslab_widgets.drawing import Markup, canvas, heat_map, label, row, say, tag, titled
 from mslab_widgets.playground.controls import Choice, Control
 from mslab_widgets.playground.show import play
@@ -14,13 +15,13 @@ from mslab_widgets.playground.show import play
 _PAD = 224  # the side of the pad, in the units of its points
 _SIDE, _BOX, _PEN = 28, 20, 2.4  # MNIST's pictures, the box that its digits fill, a typical stroke
 _FINE, _MOST_POINTS = 8, 20_000
-_AS_MNIST, _AS_DRAWN = "centred and scaled, as in MNIST", "left as you drew it"
+_AS_MNIST, _AS_DRAWN = tr_later("centred and scaled, as in MNIST"), tr_later("left as you drew it")
 _SEVEN = [[[60, 55], [110, 52], [160, 50], [128, 115], [102, 185]]]
 _EXAMPLES = {
-    "Clear": [],
-    "A 7": _SEVEN,
-    "A small 4 in a corner": [[[36, 14], [16, 56], [64, 56]], [[54, 20], [50, 88]]],
-    "Not a digit": [[[50, 50], [175, 175]], [[175, 50], [50, 175]]],
+    tr_later("Clear"): [],
+    tr_later("A 7"): _SEVEN,
+    tr_later("A small 4 in a corner"): [[[36, 14], [16, 56], [64, 56]], [[54, 20], [50, 88]]],
+    tr_later("Not a digit"): [[[50, 50], [175, 175]], [[175, 50], [50, 175]]],
 }
 
 
@@ -48,8 +49,8 @@ def play_drawing(read: Callable[[np.ndarray], Any]) -> None:
     play(
         partial(draw_reading, read),
         {name: {"strokes": strokes} for name, strokes in _EXAMPLES.items()},
-        strokes=Sketch("Draw here", _SEVEN),
-        placing=Choice("The drawing is", _AS_MNIST, [_AS_MNIST, _AS_DRAWN]),
+        strokes=Sketch(tr("Draw here"), _SEVEN),
+        placing=Choice(tr("The drawing is"), _AS_MNIST, [_AS_MNIST, _AS_DRAWN]),
     )
 
 
@@ -86,12 +87,19 @@ def draw_reading(read: Callable, strokes: list[np.ndarray], placing: str) -> lis
         image = like_mnist(strokes)
     else:
         image = _inked([stroke * _SIDE / _PAD for stroke in strokes])
-    chances, text = np.zeros(10), "Draw one digit with the mouse, a pen or a finger."
+    chances, text = np.zeros(10), tr("Draw one digit with the mouse, a pen or a finger.")
     if strokes:
         chances = _probabilities(read(image[..., None].copy()))
-        text = f"It reads `{chances.argmax()}`, with a probability of {chances.max():.0%}."
-    seen = heat_map(image, "The drawing as 28 by 28 pixels", zoom=6)
-    return [row(titled("What it gets", seen), titled("What it answers", _bars(chances))), say(text)]
+        text = tr(
+            "It reads `{digit}`, with a probability of {chance:.0%}.",
+            digit=chances.argmax(),
+            chance=chances.max(),
+        )
+    seen = heat_map(image, tr("The drawing as 28 by 28 pixels"), zoom=6)
+    return [
+        row(titled(tr("What it gets"), seen), titled(tr("What it answers"), _bars(chances))),
+        say(text),
+    ]
 
 
 def _probabilities(answer: Any) -> np.ndarray:
@@ -116,4 +124,4 @@ def _bars(chances: np.ndarray) -> Markup:
             label(x, top - 5, f"{chance:.0%}" if chance >= 0.01 else ""),
             label(x, 166, digit),
         ]
-    return canvas(304, 168, "The probability of each digit", *shapes)
+    return canvas(304, 168, tr("The probability of each digit"), *shapes)
