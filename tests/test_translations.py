@@ -26,7 +26,12 @@ def test_the_codes_catalogues_agree_since_they_are_merged(language):
 
 
 def test_each_kind_of_fault_is_noticed(tmp_path):
-    entries = {"Old.": "旧。", "Step {n}": "第 {m} 步", "Use `x`.": "请用它。", "Fine {n}": "好 {n}"}
+    entries = {
+        "Old.": "旧。",
+        "Step {n}": "第 {m} 步",
+        "Use `x`.": "请用它。",
+        "Fine {n}": "好 {n}",
+    }
     text = "".join(f'msgid "{a}"\nmsgstr "{b}"\n\n' for a, b in entries.items())
     path = tmp_path / "some.po"
     path.write_text(text + '#, fuzzy\nmsgid "Changed."\nmsgstr "变。"\n', encoding="utf-8")

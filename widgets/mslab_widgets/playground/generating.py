@@ -59,7 +59,7 @@ class LatentSpace:
             names[n]: np.median(self.codes[self.labels == n], axis=0).round(2).tolist()
             for n in np.unique(self.labels)
         }
-        self.point = Point(tr("code"), next(iter(self.middles.values())), reach, side=400)
+        self.point = Point(tr("latent code"), next(iter(self.middles.values())), reach, side=400)
         self.maps = {
             tr_later("real pictures' codes"): self._scattered(),
             tr_later("decoded pictures"): self._tiled(),

@@ -55,7 +55,7 @@ class Row:
 def play_passes(target: Any) -> None:
     """Move through the passes of the graph that a Cell or a `jit` function ran last."""
     graphs = stages(target)
-    play(partial(draw_pass, graphs), stage=Slider(tr("pass"), "traced", list(graphs)))
+    play(partial(draw_pass, graphs), stage=Slider(tr("graph pass"), "traced", list(graphs)))
 
 
 def changes(before: Graph, after: Graph) -> list[Row]:

@@ -25,7 +25,7 @@ _MARKS = {"blue": "m-2.5,0a2.5,2.5 0 1 0 5,0a2.5,2.5 0 1 0 -5,0", "orange": "m0,
 def play_fit(columns: Mapping[str, Any], targets: Any) -> None:
     """Watch a network learn the `targets` from one of the named `columns`, scaled or not."""
     fits = Fits(columns, targets)
-    line = {"network": "line", "optimizer": "SGD", "step": _STEPS}
+    line = {"network": "straight line", "optimizer": "SGD", "step": _STEPS}
     curve = {"network": "hidden layer", "optimizer": "Adam", "rate": 0.03, "step": _STEPS}
     play(
         fits.draw,
@@ -40,7 +40,9 @@ def play_fit(columns: Mapping[str, Any], targets: Any) -> None:
             "inputs and targets",
             [tr_later("nothing"), tr_later("inputs"), tr_later("inputs and targets")],
         ),
-        network=Choice(tr("network"), "line", [tr_later("line"), tr_later("hidden layer")]),
+        network=Choice(
+            tr("network"), "straight line", [tr_later("straight line"), tr_later("hidden layer")]
+        ),
         optimizer=Choice(tr("optimizer"), "SGD", list(OPTIMIZERS)),
         rate=Slider(tr("learning rate"), 0.03, _RATES),
         step=Slider(tr("step"), _STEPS, range(_STEPS + 1), playable=True),
@@ -152,7 +154,7 @@ class Fits:
 
 
 def _network(kind: str) -> nn.Cell:
-    if kind == "line":
+    if kind == "straight line":
         return nn.Dense(1, 1, "zeros", "zeros")
     rng = np.random.default_rng(0)  # the same start each time, and the learner's seed is left alone
     weight, bias = (Tensor(rng.normal(size=shape), float32) for shape in [[_UNITS, 1], [_UNITS]])
