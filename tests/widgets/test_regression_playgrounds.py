@@ -10,7 +10,7 @@ from mslab_widgets.playground import regression
 RNG = np.random.default_rng(0)
 X = RNG.normal(200, 14, (160, 3))
 Y = 50 * X[:, 0] - 5800 + RNG.normal(0, 400, 160)
-LINE = {"column": "x", "network": "line", "optimizer": "SGD", "step": 100}
+LINE = {"column": "x", "network": "straight line", "optimizer": "SGD", "step": 100}
 
 
 def figures(paragraph):
