@@ -10,7 +10,7 @@ import re
 import string
 import textwrap
 import tokenize
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator, Mapping
 
 Translate = Callable[[str], str]
 Edit = tuple[int, int, str]  # from which byte to which, and the new text
@@ -26,18 +26,19 @@ _SHOWN = re.compile(
 )
 
 
-def translated(source: str, translate: Translate, keys: Collection[str] = ()) -> str:
-    """`keys` are strings that code looks up or compares, and so must stay."""
+def translated(source: str, translate: Translate, verdicts: Mapping[str, bool]) -> str:
+    """`verdicts` says of some strings whether they are text for people, whatever they look like."""
     source = _BROKEN.sub(lambda m: re.sub(r"(?m)^( *)# ?", r"\1", m[0]), source)
-    strings = _Strings(source, translate, keys)
+    strings = _Strings(source, translate, verdicts)
     source = _edited(source, [*_comments(source, translate), *strings.edits])
     return _BROKEN.sub(lambda m: _commented_out(m[0]), source)
 
 
 def keys_in(source: str) -> Iterator[str]:
+    """Strings that the code looks up or compares, and that must stay as they are."""
     for node in ast.walk(_parsed(source)):
         match node:
-            case ast.Subscript(_, ast.Constant(str(key))):
+            case ast.Subscript(_, ast.Constant(str(key)), ast.Load()):
                 yield key
             case ast.Compare(left, _, others):
                 yield from (each.value for each in (left, *others) if _is_string(each))  # type: ignore[attr-defined]
@@ -62,8 +63,8 @@ def template(node: Text) -> tuple[str, dict[str, ast.FormattedValue]]:
 class _Strings:
     """Walks a cell, and notes an edit for each string that has a translation."""
 
-    def __init__(self, source: str, translate: Translate, keys: Collection[str]) -> None:
-        self.translate, self.keys, self.starts = translate, keys, _line_starts(source)
+    def __init__(self, source: str, translate: Translate, verdicts: Mapping[str, bool]) -> None:
+        self.translate, self.verdicts, self.starts = translate, verdicts, _line_starts(source)
         self.source = source.encode()
         self.edits: list[Edit] = []
         self.visit(_parsed(source))
@@ -117,7 +118,7 @@ class _Strings:
         """The source of the translated string, or nothing if it stays."""
         text, fields = template(node)
         words = re.sub(r"\{\w+\}", "", text) if fields else text
-        is_prose = _WORD.search(words) and (shown or " " in words) and text not in self.keys
+        is_prose = self.verdicts.get(text, _WORD.search(words) and (shown or " " in words))
         if not is_prose or (new := self.translate(text)) == text:
             return ""
         if isinstance(node, ast.JoinedStr):

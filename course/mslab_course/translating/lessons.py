@@ -41,10 +41,11 @@ def translated(master: NotebookNode, folder: Path, translate: Translate) -> Note
     code = [cell for cell in edition.cells if cell.cell_type == "code"]
     for cell in code:
         cell.source = regions.without(cell.source, regions.HIDDEN)
-    keys = {key for cell in code for key in cells.keys_in(cell.source)}
+    verdicts = dict.fromkeys(master.metadata.get("mslab_words", []), True)
+    verdicts |= {key: False for cell in code for key in cells.keys_in(cell.source)}
     for cell in edition.cells:
         if cell.cell_type == "code":
-            cell.source = cells.translated(cell.source, translate, keys)
+            cell.source = cells.translated(cell.source, translate, verdicts)
         else:
             text = _PARAGRAPH.sub(
                 lambda m: translate(m[0]) if _has_prose(m[0]) else m[0], cell.source
