@@ -86,7 +86,7 @@ def _templates() -> jinja2.Environment:
     templates.filters |= {"prose": _prose, "g": lambda number: f"{round(number, 2):g}"}
     templates.globals |= {"STATUSES": STATUSES, "NO_OUTPUTS": NO_OUTPUTS}
     templates.globals |= {"UNDECIDED": UNDECIDED, "notes_on": notes_on, "number": number}
-    templates.globals |= {"KINDS": KINDS, "FALLBACKS": Markup(font.FALLBACKS), "language": language}
+    templates.globals |= {"KINDS": KINDS, "HAN": font.FAMILY, "language": language}
     templates.globals |= {"tr": tr, "told": told, "misconception_told": misconception_told}
     templates.globals |= {"status_of": status_of}
     return templates
