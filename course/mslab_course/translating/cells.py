@@ -118,7 +118,7 @@ class _Strings:
         """The source of the translated string, or nothing if it stays."""
         text, fields = template(node)
         words = re.sub(r"\{\w+\}", "", text) if fields else text
-        is_prose = self.verdicts.get(text, _WORD.search(words) and (shown or " " in words))
+        is_prose = _WORD.search(words) and (shown or self.verdicts.get(text, " " in words))
         if not is_prose or (new := self.translate(text)) == text:
             return ""
         if isinstance(node, ast.JoinedStr):
