@@ -16,6 +16,7 @@ ATTEMPTS = {
     ],
     "ring-round": [
         (ring("new[r + 1 - n, c] += held[r, c]"), "right", ""),
+        (ring("new[r + 1 - n, c] += held[r, c]").replace(".copy()", ""), "wrong", "wrote into"),
         (ring("new[r + 1 - n, c] = held[r, c]"), "wrong", "it is added"),
         (ring("new[r - 1, c] += held[r, c]"), "wrong", "wrong way round"),
         (ring("new[r + 1, c] += held[r, c]", "range(n - 1)"), "wrong", "The last rank"),
