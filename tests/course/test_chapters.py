@@ -318,8 +318,9 @@ def test_the_chinese_edition_has_no_english_prose(name):
     seen = [text, *(base64.b64decode(each).decode() for each in drawings)]
     for cell in (cell for cell in copy.cells if cell.cell_type == "code"):
         seen += re.findall(r"(?m)(?:^| )# (.*)", sealing.readable(cell.source))
-    for question in map(asked, of_kind(master, "question")):
-        seen += [question.text, *question.options.texts.values()]
+    with speaking("zh"):
+        for question in map(asked, of_kind(master, "question")):
+            seen += [question.text, *question.options.texts.values()]
     assert english.left_in("\n".join(seen)) == []
     # Markdown sets nothing in bold if the stars stand between a punctuation mark and a letter.
     for bold in re.finditer(r"(?s)(?<=(.))\*\*(.+?)\*\*(?=(.))", re.sub("`[^`]*`", "``", text)):
