@@ -10,8 +10,8 @@ from mslab_datasets.real import EMBEDDED
 
 FILE, FAMILY = EMBEDDED / "han.ttf", "mslab Han"
 FIRST = "\u2e80"  # the characters before this one are in every font
-# What ends a list of fonts in a style sheet. A computer's own look better, so they come first.
-FALLBACKS = f"'Microsoft YaHei', 'PingFang SC', 'Noto Sans CJK SC', '{FAMILY}'"
+_USUAL = ("Microsoft YaHei", "PingFang SC", "Noto Sans CJK SC")  # they look better, if installed
+FALLBACKS = ", ".join(map(repr, (*_USUAL, FAMILY)))  # the end of a style sheet's list of fonts
 
 
 def face(address: str) -> str:
@@ -27,11 +27,16 @@ def embedded_face(text: str) -> str:
 
 
 def jupyter_style(rule: str) -> str:
-    """`rule`, and the fallbacks at the end of each list of fonts that a Jupyter page has."""
+    """`rule`, and its font at the head of each list of fonts that a Jupyter page has.
+
+    Further down a list, Chromium leaves boxes in the text that it set before the font arrived.
+    """
+    rule = rule.replace("src: ", "src: " + "".join(f"local('{name}'), " for name in _USUAL), 1)
     names = [f"--jp-{each}-font-family" for each in ("ui", "content", "code")]
     own = "".join(f"{name}-own: var({name}); " for name in names)
-    longer = "".join(f"{name}: var({name}-own), {FALLBACKS}; " for name in names)
-    return f"{rule}\n:root {{ {own}}}\nbody {{ {longer}}}"
+    longer = "".join(f"{name}: '{FAMILY}', var({name}-own); " for name in names)
+    formulas = f"mjx-utext {{ font-family: '{FAMILY}', serif !important }}"
+    return f"{rule}\n:root {{ {own}}}\nbody {{ {longer}}}\n{formulas}"
 
 
 @lru_cache(maxsize=256)
