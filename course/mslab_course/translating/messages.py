@@ -14,8 +14,9 @@ _TELLING = ("say", "say_once", "warn", "add_note", "error")
 
 def sentences_in(source: str) -> Iterator[str]:
     for text in _texts(ast.parse(source), told=False):
-        text = re.sub(r"(?<=[.?])(\{\w+\})+(?=$|\s)", "", text)  # a further sentence, or none
+        text = re.sub(r"(?<=[.?])(\{\w+\})+(?=$|\n| [A-Z{])", "", text)  # a further sentence
         for sentence in (each for line in text.splitlines() for each in retelling.split(line)):
+            sentence = re.sub(r"^\{\w+\} (?=[A-Z][a-z]* )", "", sentence)  # an earlier one
             if re.search(r"[A-Za-z]{2}.* .*[a-z]{2}", re.sub(r"\{\w+\}", "", sentence)):
                 yield sentence
 
