@@ -15,6 +15,7 @@ ATTEMPTS = {
     "gru-step": [
         (CANDIDATE + "return (n + z * (h - n)).asnumpy()", "right", ""),
         (CANDIDATE + "return z * n + (1 - z) * h", "wrong", "other way round"),
+        (GATES + "return z * h + (1 - z) * ops.tanh(x_n + r * h)", "wrong", "not `h` itself"),
         (CANDIDATE + "return n", "wrong", "That is the candidate"),
         (GATES + "return z * h + (1 - z) * ops.tanh(x_n + h_n)", "wrong", "not used"),
         (GATES + "return z * h + (1 - z) * ops.tanh(r * (x_n + h_n))", "wrong", "only on the old"),
