@@ -9,8 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import english
-from mslab._base import columns
+from mslab._base import columns, translation
 from mslab._base.translation import language, listed, sentences, speaking
+from mslab_course.translating import cells
 
 
 @pytest.mark.once
@@ -64,3 +65,11 @@ def test_english_prose_is_noticed_and_names_are_not():
     assert not english.left_in(
         "链式法则（the chain rule）见 `x if a else b`，用 nn.Dense 和 Batch Norm。"
     )
+
+
+def test_a_slip_in_a_translation_leaves_the_english(monkeypatch):
+    monkeypatch.setattr(translation, "messages", lambda _: {"Step {n}": "第 {m} 步"})
+    assert translation.tr("Step {n}", n=3) == "Step 3"
+    code = 'print(f"Step {n}")'
+    assert cells.translated(code, lambda _: "第 {m} 步", {}) == code
+    assert cells.translated(code, lambda _: "第 {n} 步", {}) == 'print(f"第 {n} 步")'

@@ -4,7 +4,7 @@ import locale
 import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache, reduce
 from pathlib import Path
@@ -22,8 +22,10 @@ _spoken: ContextVar[str] = ContextVar("language", default="")
 
 def tr(text: str, /, **values: Any) -> str:
     """`text` in the user's language, with `values` in its `{placeholders}`."""
-    text = messages(language()).get(text, text)
-    return text.format(**values) if values else text
+    translated = messages(language()).get(text, text)
+    with suppress(LookupError, ValueError):  # a slip in a translation leaves the English
+        return translated.format(**values) if values else translated
+    return text.format(**values)
 
 
 def tr_count(one: str, many: str, count: float, /, **values: Any) -> str:

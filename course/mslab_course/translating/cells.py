@@ -11,6 +11,7 @@ import string
 import textwrap
 import tokenize
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 
 Translate = Callable[[str], str]
 Edit = tuple[int, int, str]  # from which byte to which, and the new text
@@ -122,7 +123,9 @@ class _Strings:
         if not is_prose or (new := self.translate(text)) == text:
             return ""
         if isinstance(node, ast.JoinedStr):
-            return _formatted(new, fields)
+            with suppress(KeyError, ValueError):  # a slip in a translation leaves the English
+                return _formatted(new, fields)
+            return ""
         plain = json.dumps(new, ensure_ascii=False)
         is_block = self.is_triple_quoted(node) and not re.search(r'\\|"""|"$', new)
         return f'"""{new}"""' if is_block else plain
