@@ -199,7 +199,7 @@ def test_a_lesson_of_the_first_release_keeps_its_progress_under_any_name(lab):
 
     (lab.folder / "01-tensor.ipynb").rename(lab.folder / "第一周/张量.ipynb")
     contents(lab)
-    page.get_by_role("link", name="Final quiz").click()
+    page.get_by_role("link", name="Final quiz of part one").click()
     expect(current_tab(lab)).to_have_text("21-final-quiz.ipynb")
     page.locator(".jp-MarkdownCell a", has_text="Tensors").click()
     expect(current_tab(lab)).to_have_text("张量.ipynb")
