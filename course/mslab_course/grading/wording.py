@@ -95,7 +95,7 @@ def _backwards(chapter: str, check: str, code: str) -> Phrasebook:
     """Of the lesson, only this check's words count: another's may have the same translation."""
     own: dict[str, str] = {}
     if catalogue := lesson_catalogue(chapter, code):
-        cells.translated(check, lambda text: own.setdefault(text, catalogue.get(text, text)))
+        cells.translated(check, lambda text: own.setdefault(text, catalogue.get(text, text)), {})
     return Phrasebook({new: text for text, new in (_sentences(code) | own).items()})
 
 
