@@ -66,6 +66,18 @@ def load_tokenizer(source: str | os.PathLike[str], mirror: str | None = None) ->
     Args:
         source: a model's name on Hugging Face, or a folder with vocab.json and merges.txt.
         mirror: the address of a server to download from in place of Hugging Face.
+
+    The smallest such folder has a letter for each of the 256 bytes, and here one merge:
+
+    >>> import json, pathlib, tempfile
+    >>> tokens = [*map(chr, [*range(33, 127), *range(161, 173), *range(174, 324)]), "hi"]
+    >>> vocab = json.dumps({token: number for number, token in enumerate(tokens)})
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = pathlib.Path(folder, "vocab.json").write_text(vocab, "utf-8")
+    ...     _ = pathlib.Path(folder, "merges.txt").write_text("h i", "utf-8")
+    ...     tokenizer = mindspore.load_tokenizer(folder)
+    >>> tokenizer.encode("hi!"), tokenizer.decode([256, 0])
+    ([256, 0], 'hi!')
     """
     from mslab.formats import hub
 

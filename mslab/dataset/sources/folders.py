@@ -119,7 +119,13 @@ class MnistDataset(_StandardDataset):
 
 
 class FashionMnistDataset(MnistDataset):
-    """Ten kinds of clothing, in the files and columns of `MnistDataset`."""
+    """Ten kinds of clothing, in the files and columns of `MnistDataset`.
+
+    >>> import mslab_datasets
+    >>> clothes = ds.FashionMnistDataset(mslab_datasets.fashion_mnist() / "test")
+    >>> len(clothes), clothes.get_col_names(), clothes.output_shapes()
+    (2000, ['image', 'label'], [[28, 28, 1], []])
+    """
 
     _mslab_way_out = "Download Fashion-MNIST's four files into it."
 
@@ -177,6 +183,16 @@ class ImageFolderDataset(MappableDataset):
     """Pictures in one subfolder for each class; the int32 `label` counts them alphabetically.
 
     `image` holds the file's bytes, or with `decode=True` its uint8 (height, width, 3) pixels.
+
+    >>> import pathlib, tempfile
+    >>> from PIL import Image
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     for name in ("dog", "cat"):
+    ...         pathlib.Path(folder, name).mkdir()
+    ...         Image.new("RGB", (6, 4)).save(f"{folder}/{name}/1.png")  # 6 wide, 4 high
+    ...     pets = ds.ImageFolderDataset(folder, decode=True)
+    ...     print(pets.get_class_indexing(), pets.output_shapes())
+    {'cat': 0, 'dog': 1} [[4, 6, 3], []]
     """
 
     def __init__(

@@ -135,3 +135,17 @@ LeakyReLU.__doc__ = """
 >>> print(nn.LeakyReLU(0.25)(Tensor([-4.0, 2.0])))
 [-1.  2.]
 """
+GELU.__doc__ = """
+A smooth ReLU: x times the chance that a standard normal number is below x, element by element.
+
+By default that chance is approximated with tanh. `approximate=False` computes it exactly.
+
+>>> print(nn.GELU()(Tensor([-1.0, 0.0, 1.0])).round(decimals=2))
+[-0.16  0.    0.84]
+"""
+Tanh.__doc__ = """
+`(exp(x) - exp(-x)) / (exp(x) + exp(-x))`, element by element: between -1 and 1.
+
+>>> print(nn.Tanh()(Tensor([-1.0, 0.0, 1.0])).round(decimals=2))
+[-0.76  0.    0.76]
+"""

@@ -30,6 +30,17 @@ class MultiheadAttention(Cell):
         dropout: the probability of dropping a weight in training.
         add_bias_kv, add_zero_attn: append one more key and value, learned or of zeros.
         kdim, vdim: the features of the keys and values, if not `embed_dim`.
+
+    Sequences are (length, batch, features), or with `batch_first` (batch, length, features).
+    The output has the query's shape, and the weights are (batch, queries, keys).
+
+    >>> attention = nn.MultiheadAttention(8, num_heads=2, batch_first=True)
+    >>> query, keys = ops.ones((1, 1, 8)), ops.ones((1, 4, 8))
+    >>> output, weights = attention(query, keys, keys)
+    >>> output.shape
+    (1, 1, 8)
+    >>> print(weights.round(decimals=2))  # equal keys get equal shares
+    [[[0.25 0.25 0.25 0.25]]]
     """
 
     def __init__(

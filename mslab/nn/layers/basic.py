@@ -133,7 +133,11 @@ class Flatten(Cell):
 
 
 class Identity(Cell):
-    """Passes its input on: a stand-in for a layer that is left out, whatever its arguments."""
+    """Passes its input on: a stand-in for a layer that is left out, whatever its arguments.
+
+    >>> print(nn.Identity()(Tensor([-1.0, 2.0])))
+    [-1.  2.]
+    """
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__()
@@ -213,6 +217,13 @@ class Embedding(Cell):
         embedding_table: how the table starts. See `initializer`.
         dtype: that of the one-hot vectors, so it does not matter here either.
         padding_idx: a row that starts as zeros.
+
+    It turns ids of any shape into (..., embedding_size).
+
+    >>> table = Tensor([[1.0, 2.0], [3.0, 4.0], [5.0, 6.0]])
+    >>> print(nn.Embedding(3, 2, embedding_table=table)(Tensor([2, 0])))
+    [[5. 6.]
+     [1. 2.]]
     """
 
     def __init__(

@@ -172,7 +172,14 @@ class _Conv1d(_Conv):
 
 
 class Conv1d(_Conv1d):
-    """Filters that slide along (batch, in_channels, length). The settings are `Conv2d`'s."""
+    """Filters that slide along (batch, in_channels, length). The settings are `Conv2d`'s.
+
+    It gives (batch, out_channels, new length). A filter of two ones adds up neighbours:
+
+    >>> layer = nn.Conv1d(1, 1, 2, pad_mode="valid", weight_init="ones")
+    >>> print(layer(Tensor([[[1.0, 2.0, 3.0, 4.0]]])))
+    [[[3. 5. 7.]]]
+    """
 
 
 class Conv1dTranspose(_Conv1d):

@@ -85,11 +85,25 @@ class BatchNorm2d(_BatchNorm):
         momentum: the share of the old moving averages that stays at each step.
         affine: whether `gamma` and `beta` are trained.
         use_batch_statistics: True or False to use one kind of statistics in both modes.
+
+    The formula is `gamma * (x - mean) / sqrt(variance + eps) + beta`. The shape stays.
+
+    >>> layer = nn.BatchNorm2d(1).set_train()
+    >>> print(layer(Tensor([[[[2.0, 6.0]]]])).round(decimals=2))  # mean 4, variance 4
+    [[[[-1.  1.]]]]
+    >>> print(layer.moving_mean.value().round(decimals=2))  # 0.9 * 0 + 0.1 * 4
+    [0.4]
     """
 
 
 class BatchNorm1d(_BatchNorm):
-    """`BatchNorm2d` for (batch, channels) or (batch, channels, length)."""
+    """`BatchNorm2d` for (batch, channels) or (batch, channels, length).
+
+    >>> layer = nn.BatchNorm1d(2).set_train()  # each column is normalised by itself
+    >>> print(layer(Tensor([[1.0, 50.0], [3.0, 10.0]])).round(decimals=2))
+    [[-1.  1.]
+     [ 1. -1.]]
+    """
 
     _mslab_layouts = (("batch", "channels"), expect.SIGNALS)
 
@@ -98,6 +112,13 @@ class SyncBatchNorm(_BatchNorm):
     """`BatchNorm1d` or `BatchNorm2d` with the statistics of all processes' batches together.
 
     That costs two exchanges in the forward pass and two in the backward pass.
+
+    In a single process it is the ordinary layer:
+
+    >>> layer = nn.SyncBatchNorm(1).set_train()
+    >>> print(layer(Tensor([[2.0], [6.0]])).round(decimals=2))
+    [[-1.]
+     [ 1.]]
     """
 
     def __init__(
@@ -265,6 +286,13 @@ class LayerNorm(Cell):
     """Normalise each sample over its axes from `begin_norm_axis` on.
 
     `gamma` and `beta` have `normalized_shape`: the input's shape from `begin_params_axis` on.
+
+    The formula is `gamma * (x - mean) / sqrt(variance + epsilon) + beta`. The shape stays.
+
+    >>> layer = nn.LayerNorm((2,))  # each row is normalised by itself
+    >>> print(layer(Tensor([[1.0, 3.0], [50.0, 10.0]])).round(decimals=2))
+    [[-1.  1.]
+     [ 1. -1.]]
     """
 
     def __init__(

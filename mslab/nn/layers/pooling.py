@@ -149,6 +149,9 @@ class AvgPool2d(_AvgPool):
     Args:
         count_include_pad: count the zeros of `padding`. Those that 'same' adds never count.
         divisor_override: divide each window's sum by this, not by its count.
+
+    >>> print(nn.AvgPool2d(2, 2)(Tensor([[[[1.0, 2.0, 0.0, 0.0], [3.0, 4.0, 6.0, 0.0]]]])))
+    [[[[2.5 1.5]]]]
     """
 
 

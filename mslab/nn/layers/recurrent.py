@@ -90,7 +90,14 @@ class RNNCell(_RecurrentCell):
 
 
 class GRUCell(_RecurrentCell):
-    """One step of a `GRU`: from x (batch, input_size) and h (batch, hidden_size), the next h."""
+    """One step of a `GRU`: from x (batch, input_size) and h (batch, hidden_size), the next h.
+
+    >>> cell, h = nn.GRUCell(3, 8), ops.zeros((2, 8))
+    >>> for x in ops.ones((5, 2, 3)):  # 5 steps of a batch of 2
+    ...     h = cell(x, h)
+    >>> h.shape
+    (2, 8)
+    """
 
     _mslab_kind = "gru"
 
@@ -181,6 +188,12 @@ class RNN(_RecurrentLayer):
             (num_layers * directions, batch, hidden_size).
         dropout: the share dropped between layers in training.
         bidirectional: also read backwards, which makes the output twice as wide.
+
+    >>> output, h = nn.RNN(3, 8)(ops.ones((5, 2, 3)))  # 5 steps of a batch of 2
+    >>> output.shape, h.shape
+    ((5, 2, 8), (1, 2, 8))
+    >>> print((output[-1] == h[0]).all())
+    True
     """
 
     def __init__(
@@ -208,6 +221,10 @@ class GRU(_RecurrentLayer):
 
     The reset gate r and the update gate z are each `sigmoid(Dense(x) + Dense(h))`. With the
     candidate `n = tanh(Dense(x) + r * Dense(h))`, the next state is `(1 - z) * n + z * h`.
+
+    >>> output, h = nn.GRU(3, 8, batch_first=True)(ops.ones((2, 5, 3)))  # 2 sequences of 5 steps
+    >>> output.shape, h.shape
+    ((2, 5, 8), (1, 2, 8))
     """
 
     _mslab_kind = "gru"
@@ -218,6 +235,10 @@ class LSTM(_RecurrentLayer):
 
     The input, forget and output gates i, f and o are each `sigmoid(Dense(x) + Dense(h))`, and the
     cell gate g is the same with tanh. Then `c = f * c + i * g` and `h = o * tanh(c)`.
+
+    >>> output, (h, c) = nn.LSTM(3, 8)(ops.ones((5, 2, 3)))  # 5 steps of a batch of 2
+    >>> output.shape, h.shape, c.shape
+    ((5, 2, 8), (1, 2, 8), (1, 2, 8))
     """
 
     _mslab_kind = "lstm"

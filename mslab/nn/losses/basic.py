@@ -285,7 +285,15 @@ class BCELoss(LossBase):
 
 
 class BCEWithLogitsLoss(LossBase):
-    """Sigmoid and `BCELoss` in one, which is safer. `pos_weight` weighs the labels that are 1."""
+    """Sigmoid and `BCELoss` in one, which is safer. `pos_weight` weighs the labels that are 1.
+
+    With `p = sigmoid(logit)`, a label y costs `-y * log(p) - (1 - y) * log(1 - p)`.
+    The logits and the labels are floats of one shape.
+
+    >>> loss = nn.BCEWithLogitsLoss(reduction="none")  # unsure, right and wrong:
+    >>> print(loss(Tensor([0.0, 2.0, 2.0]), Tensor([1.0, 1.0, 0.0])).round(decimals=2))
+    [0.69 0.13 2.13]
+    """
 
     def __init__(
         self,

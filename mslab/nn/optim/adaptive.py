@@ -195,6 +195,12 @@ class AdamWeightDecay(_DecoupledDecay):
     """`w -= learning_rate * (m / (sqrt(v) + eps) + weight_decay * w)`, with Adam's `m` and `v`.
 
     Unlike Adam, it has no bias correction, so its first steps are larger.
+
+    >>> w = Parameter(Tensor([1.0]), name="w")
+    >>> optimizer = nn.AdamWeightDecay([w], learning_rate=0.1, weight_decay=0.5)
+    >>> _ = optimizer((Tensor([10.0]),))  # m is 1 and v is 0.1, so 1 - 0.1 * (3.16 + 0.5)
+    >>> print(w.value().round(decimals=3))
+    [0.634]
     """
 
     def __init__(

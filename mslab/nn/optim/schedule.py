@@ -111,7 +111,14 @@ inverse_decay_lr = _decay_list(
 def cosine_decay_lr(
     min_lr: float, max_lr: float, total_step: int, step_per_epoch: int, decay_epoch: int
 ) -> list[float]:
-    """Rates that fall from `max_lr` to `min_lr` along half a cosine, in `decay_epoch` epochs."""
+    """Rates that fall from `max_lr` to `min_lr` along half a cosine, in `decay_epoch` epochs.
+
+    The list has a rate for each of `total_step` steps. The rate changes once an epoch.
+
+    >>> rates = nn.cosine_decay_lr(0.1, 0.5, total_step=6, step_per_epoch=2, decay_epoch=2)
+    >>> [round(rate, 2) for rate in rates]
+    [0.5, 0.5, 0.3, 0.3, 0.1, 0.1]
+    """
     _check(min_lr=min_lr, max_lr=max_lr, decay_epoch=decay_epoch)
     return _listed(_cosine, total_step, step_per_epoch, decay_epoch, min_lr, max_lr)
 

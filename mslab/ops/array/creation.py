@@ -58,12 +58,20 @@ def full_like(input: Tensor, fill_value: Any, *, dtype: Any = None) -> Tensor:
 
 
 def zeros_like(input: Tensor, *, dtype: Any = None) -> Tensor:
-    """Zeros in the shape and dtype of `input`."""
+    """Zeros in the shape and dtype of `input`.
+
+    >>> print(ops.zeros_like(Tensor([[4, 5, 6]])))
+    [[0 0 0]]
+    """
     return full_like(as_tensor(input, "zeros_like"), 0, dtype=dtype)
 
 
 def ones_like(input: Tensor, *, dtype: Any = None) -> Tensor:
-    """Ones in the shape and dtype of `input`."""
+    """Ones in the shape and dtype of `input`.
+
+    >>> print(ops.ones_like(Tensor([[4.0, 5.0, 6.0]])))
+    [[1. 1. 1.]]
+    """
     return full_like(as_tensor(input, "ones_like"), 1, dtype=dtype)
 
 
@@ -128,7 +136,12 @@ def tuple_to_array(input_x: tuple) -> Tensor:
 def one_hot(
     indices: Tensor, depth: int, on_value: Any = 1, off_value: Any = 0, axis: int = -1
 ) -> Tensor:
-    """A new axis of size `depth`, with `on_value` at each index and `off_value` elsewhere."""
+    """A new axis of size `depth`, with `on_value` at each index and `off_value` elsewhere.
+
+    >>> print(ops.one_hot(Tensor([0, 2]), 3))
+    [[1 0 0]
+     [0 0 1]]
+    """
     own = as_tensor(indices, "one_hot")._data.dtype
     if own.kind not in "iu":
         raise wrong_type(

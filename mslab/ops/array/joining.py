@@ -141,7 +141,11 @@ def split(tensor: Tensor, split_size_or_sections: Any, axis: int = 0) -> tuple[T
 
 
 def chunk(input: Tensor, chunks: int, axis: int = 0) -> tuple[Tensor, ...]:
-    """Cut into at most `chunks` pieces, all of one size but the last."""
+    """Cut into at most `chunks` pieces, all of one size but the last.
+
+    >>> [piece.tolist() for piece in ops.chunk(Tensor([1, 2, 3, 4, 5]), 3)]
+    [[1, 2], [3, 4], [5]]
+    """
     if chunks <= 0:
         raise ValueError(f"chunks must be positive, but got {chunks}.")
     return split(input, -(-input.shape[as_axis(axis, input.ndim)] // chunks) or 1, axis)

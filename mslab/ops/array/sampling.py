@@ -120,12 +120,22 @@ def randint(low: int, high: int, size: Any, seed: Any = None, *, dtype: Any = No
 
 
 def rand_like(input: Tensor, seed: Any = None, *, dtype: Any = None) -> Tensor:
-    """`rand` in the shape and dtype of `input`."""
+    """`rand` in the shape and dtype of `input`.
+
+    >>> x = ops.rand_like(ops.zeros((2, 3)))  # uniform, from 0 up to 1
+    >>> print(x.shape, x.min() >= 0, x.max() < 1)
+    (2, 3) True True
+    """
     return rand(input.shape, dtype=dtype or input.dtype, seed=seed)
 
 
 def randn_like(input: Tensor, seed: Any = None, *, dtype: Any = None) -> Tensor:
-    """`randn` in the shape of `input`."""
+    """`randn` in the shape of `input`.
+
+    >>> noise = ops.randn_like(ops.zeros((100, 100)))  # normal, with mean 0 and deviation 1
+    >>> print(noise.shape, abs(noise.mean()) < 0.1, abs(noise.std() - 1) < 0.1)
+    (100, 100) True True
+    """
     return randn(input.shape, dtype=dtype, seed=seed)
 
 

@@ -170,3 +170,11 @@ method("where")(lambda x, condition, y: where(condition, x, y))
 Select = primitive(_select)
 MaskedFill = primitive(masked_fill, "MaskedFill")
 IsClose = primitive(isclose, "IsClose", rtol=1e-5, atol=1e-8, equal_nan=False)
+
+
+logical_or.__doc__ = """
+Whether at least one of the two is true, element by element. The shapes broadcast.
+
+>>> print(ops.logical_or(Tensor([True, False, False]), Tensor([True, True, False])))
+[ True  True False]
+"""

@@ -217,3 +217,27 @@ The square root, element by element. That of a negative number is NaN.
 >>> print(ops.sqrt(Tensor([4.0, 9.0, -1.0])))
 [ 2.  3. nan]
 """
+log.__doc__ = """
+The natural logarithm, element by element. That of 0 is -inf, and that of a negative number NaN.
+
+>>> print(ops.log(Tensor([1.0, 10.0])).round(decimals=2))
+[0.  2.3]
+"""
+square.__doc__ = """
+`input ** 2`, element by element.
+
+>>> print(ops.square(Tensor([-2.0, 3.0])))
+[4. 9.]
+"""
+sin.__doc__ = """
+The sine of angles in radians, element by element.
+
+>>> print(ops.sin(Tensor([0.0, np.pi / 6, np.pi / 2])).round(decimals=2))
+[0.  0.5 1. ]
+"""
+cos.__doc__ = """
+The cosine of angles in radians, element by element.
+
+>>> print(ops.cos(Tensor([0.0, np.pi / 3, np.pi])).round(decimals=2))
+[ 1.   0.5 -1. ]
+"""

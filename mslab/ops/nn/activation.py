@@ -119,7 +119,13 @@ def gumbel_softmax(logits: Tensor, tau: float = 1.0, hard: bool = False, dim: in
 
 
 def log_softmax(logits: Tensor, axis: int = -1) -> Tensor:
-    """The logarithm of `softmax`, exact even where that is next to zero."""
+    """The logarithm of `softmax`, exact even where that is next to zero.
+
+    The formula is `x - log(sum(exp(x)))` along `axis`. The shape stays.
+
+    >>> print(ops.log_softmax(Tensor([1.0, 2.0, 3.0])).round(decimals=2))
+    [-2.41 -1.41 -0.41]
+    """
     return _log_softmax(logits, axis=_axis("LogSoftmax", logits, axis))
 
 

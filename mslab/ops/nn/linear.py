@@ -34,7 +34,12 @@ def _bias_add(input_x: Tensor, bias: Tensor, *, data_format: str = "NCHW") -> Te
 
 
 def dense(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """`input @ weight.T + bias` along the last axis. The weight is (outputs, inputs)."""
+    """`input @ weight.T + bias` along the last axis. The weight is (outputs, inputs).
+
+    >>> weight = Tensor([[1.0, 1.0], [3.0, 0.0]])
+    >>> print(ops.dense(Tensor([[1.0, 4.0]]), weight, Tensor([0.5, 0.5])))
+    [[5.5 3.5]]
+    """
     expect.like_weight("Dense", input, weight)
     shape = input._data.shape
     if weight._data.ndim != 2 or shape[-1:] != weight._data.shape[1:]:
