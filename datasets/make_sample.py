@@ -87,12 +87,12 @@ def shakespeare(folder: Path) -> Files:
 
 
 def han(folder: Path) -> Files:
-    """The characters of everyday Chinese, those of the poems, and all wide punctuation."""
+    """The characters of everyday Chinese, those of the poems and of Ascend's name, and signs."""
     everyday = (
         bytes([a, b]).decode("gb2312", "ignore") for a in range(161, 248) for b in range(161, 255)
     )
     signs = map(chr, [*range(0x3000, 0x3040), *range(0xFF00, 0xFFF0)])
-    letters = {*"".join([*everyday, *signs, *mslab_datasets.poems()])}
+    letters = {*"".join([*everyday, *signs, *mslab_datasets.poems(), "\u6607"])}
     wanted = "".join(each for each in letters if each >= font.FIRST)
     part = TTFont(
         io.BytesIO(font.subset(found(folder, "wqy-microhei.ttc")[0], wanted)), recalcTimestamp=False

@@ -150,6 +150,7 @@ def _load_jupyter_server_extension(server: Any) -> None:
     route = url_path_join(server.base_url, "mslab/contents")
     server.web_app.add_handlers(".*$", [(route, ContentsHandler, {"root": root})])
     server.config.HTMLExporter.preprocessors.append(reopening.for_export)
+    server.config.HTMLExporter.raw_template = reopening.PAGE
     server.config.HTMLExporter.filters.update({"clean_html": reopening.clean_html})
     fonts = url_path_join(server.base_url, r"mslab/font\.(css|ttf)")
     server.web_app.add_handlers(".*$", [(fonts, FontHandler)])

@@ -13,6 +13,11 @@ _BETWEEN_SENTENCES = re.compile(r"(?<=[^.][.?]) +(?=[^\d\s\]])")
 _PLACEHOLDER = re.compile(r"(?<!\{)\{(\w+)\}")
 
 
+def clause(text: str) -> str:
+    """Marks words that will stand inside a message, so that the catalogues get them too."""
+    return text
+
+
 def split(line: str) -> list[str]:
     return _BETWEEN_SENTENCES.split(line.strip())
 
@@ -32,8 +37,12 @@ def _line(line: str) -> str:
 def _sentence(sentence: str) -> str:
     for longest, pattern, translated in _templates(translation.language()):
         if longest in sentence and (found := re.fullmatch(pattern, sentence)):
-            return translated.format(**{k: _sentence(v) for k, v in found.groupdict().items()})
+            return translated.format(**{k: _clauses(v) for k, v in found.groupdict().items()})
     return sentence
+
+
+def _clauses(text: str) -> str:
+    return "; ".join(map(_sentence, text.split("; ")))
 
 
 @cache

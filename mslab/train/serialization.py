@@ -12,6 +12,7 @@ from mslab import nn
 from mslab._base.exports import internal
 from mslab._base.files import atomic_write
 from mslab._base.notices import say
+from mslab._base.retelling import clause
 from mslab._base.source import Line, learners_line
 from mslab.formats import checkpoint
 from mslab.formats.arguments import check_path, checkpoint_format, refuse_unsupported
@@ -245,12 +246,12 @@ def _is_optimizers(name: str) -> bool:
 
 
 def _misfit(parameter: Any, value: Tensor, strict: bool) -> str | None:
-    ours, theirs = parameter.shape, value.shape
+    name, ours, theirs = parameter.name, parameter.shape, value.shape
     if theirs[: len(ours)] != ours or value.size != parameter.size:  # trailing 1s do no harm
-        return f"{parameter.name} has shape {ours} in the network and {theirs} in the checkpoint"
+        return clause(f"{name} has shape {ours} in the network and {theirs} in the checkpoint")
     convertible = not strict and parameter._data.dtype.kind == value._data.dtype.kind
     if parameter.dtype != value.dtype and not convertible:
-        return f"{parameter.name} is {parameter.dtype} here and {value.dtype} in the checkpoint"
+        return clause(f"{name} is {parameter.dtype} here and {value.dtype} in the checkpoint")
     return None
 
 

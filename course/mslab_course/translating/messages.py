@@ -9,7 +9,7 @@ from mslab._base import retelling
 from mslab_course.translating.cells import template
 
 _TRANSLATED = ("tr", "tr_count", "tr_later")
-_TELLING = ("say", "say_once", "warn", "add_note", "error")
+_TELLING = ("say", "say_once", "warn", "add_note", "error", "clause")
 
 
 def sentences_in(source: str) -> Iterator[str]:

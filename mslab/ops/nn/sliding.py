@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from mslab._base import checks
+from mslab._base.retelling import clause
 from mslab.kernels.window import Pair, Window
 from mslab.ops import expect
 from mslab.ops.arguments import as_tensor
@@ -27,7 +28,7 @@ class Sliding(NamedTuple):
         """The window, with the padding that an input of this size needs."""
         window = _fit(self, size)
         if window is None:
-            sides = "depth, height and width" if len(size) == 3 else "height and width"
+            sides = clause("depth, height and width" if len(size) == 3 else "height and width")
             raise error(
                 f"{self.who}'s window spans {self.dilated_size}, which does not fit into an "
                 f"input of {sides} {size}. Each pooling and each unpadded convolution "
