@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 import english
 from mslab._base import columns, translation
+from mslab._base.retelling import retold
 from mslab._base.translation import language, listed, sentences, speaking
 from mslab_course.translating import cells
 
@@ -73,3 +74,12 @@ def test_a_slip_in_a_translation_leaves_the_english(monkeypatch):
     code = 'print(f"Step {n}")'
     assert cells.translated(code, lambda _: "第 {m} 步", {}) == code
     assert cells.translated(code, lambda _: "第 {n} 步", {}) == 'print(f"第 {n} 步")'
+
+
+def test_a_message_is_retold_sentence_by_sentence():
+    shares = "5% of the time went into computing, 3% into waiting for data, and 4% into other "
+    message = f"Data is the bottleneck. {shares}Python code, such as callbacks. Unknown [1. 2.]."
+    assert retold(message) == message
+    with speaking("zh"):
+        assert english.left_in(retold(message)) == []
+        assert "5%" in retold(message) and retold(message).endswith("。Unknown [1. 2.].")

@@ -9,7 +9,8 @@ from functools import cache
 
 from mslab._base import translation
 
-_BETWEEN_SENTENCES = re.compile(r"(?<=[^.][.?]) +(?=[^\d\s\]])")
+# Not inside an array that NumPy prints as `[1. 2.]`.
+_BETWEEN_SENTENCES = re.compile(r"(?<=[^.][.?]) +(?=[^\d\s\]])|(?<=[a-z)][.?]) +(?=\d)")
 _PLACEHOLDER = re.compile(r"(?<!\{)\{(\w+)\}")
 
 
