@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import nh3
+from nbconvert.preprocessors import CSSHTMLHeaderPreprocessor
 from nbformat.v4 import new_output
 
 from mslab._base.translation import languages, messages, tr
@@ -13,8 +14,6 @@ from mslab_course.results import MIME_TYPE
 from mslab_datasets import font
 from mslab_widgets.question import LINE, stand_in
 
-PAGE = """{% extends "index.html.j2" %}
-{% block extra_css %}<style>{{ resources.mslab_style }}</style>{% endblock %}"""
 _WIDGET = "application/vnd.jupyter.widget-view+json"
 _TAGS = nh3.ALLOWED_TAGS - {"map", "area"}
 _SCHEMES = nh3.ALLOWED_URL_SCHEMES | {"data"}
@@ -58,8 +57,9 @@ def for_export(notebook: Any, resources: Any) -> tuple[Any, Any]:
             for output in cell.outputs:
                 if (line := output.get("data", {}).get("text/plain")) in lines:
                     output.data = {"text/markdown": f"*{line}*"}
-    face = font.embedded_face(str(notebook.cells))  # its reader may have no Chinese font
-    resources["mslab_style"] = face and font.jupyter_style(face)
+    notebook, resources = CSSHTMLHeaderPreprocessor().preprocess(notebook, resources)
+    if face := font.embedded_face(str(notebook.cells)):  # its reader may have no Chinese font
+        resources["inlining"]["css"].append(font.jupyter_style(face))
     return notebook, resources
 
 

@@ -150,7 +150,8 @@ def _load_jupyter_server_extension(server: Any) -> None:
     route = url_path_join(server.base_url, "mslab/contents")
     server.web_app.add_handlers(".*$", [(route, ContentsHandler, {"root": root})])
     server.config.HTMLExporter.preprocessors.append(reopening.for_export)
-    server.config.HTMLExporter.raw_template = reopening.PAGE
+    # It would run last and wipe our styles, so `for_export` runs it first.
+    server.config.CSSHTMLHeaderPreprocessor.enabled = False
     server.config.HTMLExporter.filters.update({"clean_html": reopening.clean_html})
     fonts = url_path_join(server.base_url, r"mslab/font\.(css|ttf)")
     server.web_app.add_handlers(".*$", [(fonts, FontHandler)])

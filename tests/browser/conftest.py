@@ -279,8 +279,17 @@ class Lab:
 
     def export(self):
         """Export to HTML with the dialog's defaults, and give a page that shows the file."""
+
+        def offered():  # the menu is filled once the server has listed its formats
+            self.page.keyboard.press("Escape")
+            self.menu("File", "Save and Export Notebook As")
+            self.page.wait_for_timeout(500)
+            return html.is_visible() or self.page.keyboard.press("Escape")
+
+        html = self.page.locator(".lm-Menu-itemLabel").get_by_text("HTML", exact=True)
+        self.wait_for(offered)
         with self.page.expect_download() as download:
-            self.menu("File", "Save and Export Notebook As", "HTML")
+            html.click()
             self.page.locator(".jp-Dialog .jp-mod-accept").click()
         download.value.save_as(path := self.scratch / "exported.html")
         page = self.page.context.new_page()
