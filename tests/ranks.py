@@ -1,6 +1,7 @@
 """Starting real runs of several processes."""
 
 import os
+import signal
 import subprocess
 import sys
 from importlib.util import find_spec
@@ -25,7 +26,14 @@ def environment(**more):
 def start(count, *words, folder, **variables):
     command = [sys.executable, "-m", "mslab", "run", "-n", str(count), *map(str, words)]
     pipes = dict.fromkeys(["stdout", "stderr"], subprocess.PIPE)
-    return subprocess.Popen(command, cwd=folder, env=environment(**variables), text=True, **pipes)
+    # Tests that were started in the background ignore Ctrl-C, and a child would inherit that.
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        return subprocess.Popen(
+            command, cwd=folder, env=environment(**variables), text=True, **pipes
+        )
+    finally:
+        signal.signal(signal.SIGINT, usual)
 
 
 def finish(process):

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import Any
 
 import nh3
-from nbconvert.preprocessors import CSSHTMLHeaderPreprocessor
 from nbformat.v4 import new_output
 
 from mslab._base.translation import languages, messages, tr
@@ -57,6 +56,8 @@ def for_export(notebook: Any, resources: Any) -> tuple[Any, Any]:
             for output in cell.outputs:
                 if (line := output.get("data", {}).get("text/plain")) in lines:
                     output.data = {"text/markdown": f"*{line}*"}
+    from nbconvert.preprocessors import CSSHTMLHeaderPreprocessor
+
     notebook, resources = CSSHTMLHeaderPreprocessor().preprocess(notebook, resources)
     if face := font.embedded_face(str(notebook.cells)):  # its reader may have no Chinese font
         resources["inlining"]["css"].append(font.jupyter_style(face))

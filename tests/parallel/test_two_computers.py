@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 import sysconfig
+import time
 import uuid
 from contextlib import ExitStack
 from pathlib import Path
@@ -57,6 +58,10 @@ def computers():
                 "link set lo up",
             ):
                 ip(f"-n {name} {words}")
+        deadline = time.monotonic() + ranks.PATIENCE  # MPI ignores a cable that is not up yet
+        while not all("state UP" in ip(f"-n {name} link show cable") for name in names):
+            assert time.monotonic() < deadline
+            time.sleep(0.1)
         yield names
 
 
