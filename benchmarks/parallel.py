@@ -118,6 +118,13 @@ def run_mslab(size, what="step"):
     return speed.finish(start(runner, "mslab", what, options.steps))
 
 
+def run_apart(size):
+    """Processes that exchange nothing show how much this computer's cores can gain at best."""
+    request = [sys.executable, "-m", "mslab", "run"], "mslab", "step", options.steps
+    processes = [start(*request) for _ in range(size)]
+    return max(map(speed.finish, processes), key=lambda figures: figures["step"])
+
+
 def run_torch(size):
     with tempfile.TemporaryDirectory() as folder:
         store, request = Path(folder, "store").as_uri(), ("torch", options.layout, options.steps)
@@ -127,8 +134,9 @@ def run_torch(size):
 
 def compare():
     entrants = [(run, size) for run in (run_mslab, run_torch) for size in (1, 2)]
+    entrants.insert(2, (run_apart, 2))
     rounds = [[run(size) for run, size in entrants] for _ in range(options.rounds)]
-    one, two, torch_one, torch_two = (
+    one, two, apart, torch_one, torch_two = (
         [size * BATCH / each[place]["step"] for each in rounds]
         for place, (_, size) in enumerate(entrants)
     )
@@ -141,6 +149,7 @@ def compare():
         rates = f"{statistics.median(alone):.0f}, {statistics.median(both):.0f}"
         print(f"  {name}: {rates}: {ratio(both, alone)}")
     print("Two of mslab against two of PyTorch:", ratio(two, torch_two))
+    print("Two of mslab that exchange nothing, against one:", ratio(apart, one))
     return {key: statistics.median(each[1][key] for each in rounds) for key in rounds[0][1]}
 
 
