@@ -49,7 +49,7 @@ def template(node: Text) -> tuple[str, dict[str, ast.FormattedValue]]:
     """An f-string as a message with named placeholders, and what stands in each."""
     if isinstance(node, ast.Constant):
         return str(node.value), {}
-    text, fields = "", {}
+    text, fields = "", dict[str, ast.FormattedValue]()
     for part in node.values:
         if isinstance(part, ast.FormattedValue):
             names = (each.id for each in ast.walk(part.value) if isinstance(each, ast.Name))

@@ -50,7 +50,7 @@ def _shrunk(images: Any, labels: Any, most: int) -> Examples:
             "Give images of shape (count, channels, height, width), with an even height and "
             f"width, and one label for each. These have the shapes {x.shape} and {y.shape}."
         )
-    x = sum(x[:most, :, i::2, j::2] / 4 for i in (0, 1) for j in (0, 1))
+    x = np.mean([x[:most, :, i::2, j::2] for i in (0, 1) for j in (0, 1)], axis=0)
     return np.reshape(x, (len(x), -1)), y[:most]
 
 
