@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import nbformat.sign
+import pytest
 
 from browser.conftest import Lab, expect, jupyter
 
@@ -122,6 +123,7 @@ def test_every_view_leaves_its_last_picture_and_a_line(lab):
         expect(page.locator(".mslab-line")).to_have_count(0)  # no script has run
 
 
+@pytest.mark.slow
 def test_diagrams_formulas_and_chinese_show_in_a_lesson_and_diagrams_in_its_export(lab):
     lesson = nbformat.read(lab.folder / "00-first-network.ipynb", 4)
     lesson.cells = [cell for cell in lesson.cells if "new parameter" in cell.source]

@@ -23,6 +23,7 @@ def gone(pid):
     return not psutil.pid_exists(pid) or psutil.Process(pid).status() == "zombie"
 
 
+@pytest.mark.slow
 def test_a_sweep_on_a_cluster_survives_a_worker(script, bucket, until, tmp_path, capsys):
     script("""
         import mindspore as ms

@@ -28,10 +28,12 @@ class Sliding(NamedTuple):
         """The window, with the padding that an input of this size needs."""
         window = _fit(self, size)
         if window is None:
-            sides = clause("depth, height and width" if len(size) == 3 else "height and width")
+            sides = clause(
+                f"depth, height and width {size}" if len(size) == 3 else f"height and width {size}"
+            )
             raise error(
                 f"{self.who}'s window spans {self.dilated_size}, which does not fit into an "
-                f"input of {sides} {size}. Each pooling and each unpadded convolution "
+                f"input of {sides}. Each pooling and each unpadded convolution "
                 "shrinks the image: use a smaller kernel_size, pad_mode='same', fewer layers or "
                 "larger images."
             )

@@ -129,6 +129,7 @@ def interrupted_at_cy(paper, *rest, usual=marking._finish):
     usual(paper, *rest)
 
 
+@pytest.mark.slow
 def test_a_cluster_that_loses_a_worker_gives_the_same_book(graded, tmp_path, monkeypatch, capsys):
     with Cluster(tmp_path) as dask:
 

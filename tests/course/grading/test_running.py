@@ -163,7 +163,9 @@ def one_sandbox():
         yield kernel
 
 
-@pytest.mark.parametrize("name", chapters.course())
+@pytest.mark.parametrize(
+    "name", [pytest.param(x, marks=[pytest.mark.slow] * (x > "22")) for x in chapters.course()]
+)
 def test_a_chapters_solutions_earn_full_marks(name, one_sandbox, monkeypatch):
     new_folder = "import os, tempfile; os.chdir(tempfile.mkdtemp())"
     assert not one_sandbox.run(new_folder + AS_IF_RESTARTED)
