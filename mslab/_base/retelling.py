@@ -31,8 +31,9 @@ def retold(text: str) -> str:
 
 
 def _line(line: str) -> str:
-    told = [_sentence(each) for each in split(line)]
-    return line if told == split(line) else translation.sentences(*told)
+    said = split(line)
+    told = [_sentence(each) for each in said]
+    return line if told == said else translation.sentences(*told)
 
 
 def _sentence(sentence: str) -> str:

@@ -37,6 +37,7 @@ _KEYWORDS: Any = {
     "tr_count": (1, 2),
     "trCount": (1, 2),
 }
+_CALL = re.compile(rb"\btr(_\w+|Count|Later)?\(")
 _METHODS = {".py": "python", ".js": "javascript", ".html": "jinja2.ext:babel_extract"}
 _VERBATIM = re.compile(r"(?s)`[^`\n]+`|\$\$.*?\$\$|\$[^$\n]+\$|\]\([^)\s]+\)|</?[a-z]+\b[^<>]*>")
 
@@ -51,22 +52,22 @@ def sources(language: str) -> dict[Path, partial[list[Message]]]:
 
 @cache
 def _in_area(area: str) -> list[Message]:
-    found: list[Any] = []
-    for folder in ("mslab", "datasets", "widgets", "course/mslab_course", "start.py"):
-        for path in _files(folder):
-            name = path.relative_to(ROOT).as_posix()
-            own = next((a for a, pattern in AREAS.items() if re.fullmatch(pattern, name)), None)
-            if (
-                own == area
-                and path.suffix in _METHODS
-                and re.search(rb"\btr(_\w+|Count|Later)?\(", path.read_bytes())
-            ):
-                options = {"template_string": True, "silent": "false"}
-                entries = extract.extract_from_file(
-                    _METHODS[path.suffix], path, _KEYWORDS, options=options
-                )
-                found += [message for _, message, *_ in entries]
-    return list(dict.fromkeys(found))
+    tops = "mslab", "datasets", "widgets", "course/mslab_course", "start.py"
+    paths = (path for top in tops for path in _files(top) if _area_of(path) == area)
+    return list(dict.fromkeys(message for path in paths for message in _in_file(path)))
+
+
+def _area_of(path: Path) -> str | None:
+    name = path.relative_to(ROOT).as_posix()
+    return next((area for area, pattern in AREAS.items() if re.fullmatch(pattern, name)), None)
+
+
+def _in_file(path: Path) -> list[Any]:
+    if path.suffix not in _METHODS or not _CALL.search(path.read_bytes()):
+        return []
+    options = {"template_string": True, "silent": "false"}
+    entries = extract.extract_from_file(_METHODS[path.suffix], path, _KEYWORDS, options=options)
+    return [message for _, message, *_ in entries]
 
 
 @cache
@@ -76,6 +77,7 @@ def _in_errors() -> list[Message]:
     return list(dict.fromkeys(each for text in code for each in messages.sentences_in(text)))
 
 
+@cache
 def _files(folder: str) -> list[Path]:
     """Without the script that makes the embedded data, which no learner runs."""
     paths = [ROOT / folder, *(ROOT / folder).rglob("*")]
